@@ -1,0 +1,55 @@
+AC_INIT([perftop], [0.1.0])
+AC_CONFIG_SRCDIR([src/model/interval.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([foreign subdir-objects nostdinc -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+AC_CANONICAL_HOST
+
+AC_PROG_CC
+AM_PROG_AR
+AC_PROG_RANLIB
+
+dnl PERFTOP_MISSING(what, Debian package). All are collected, so that one run names them all.
+AC_DEFUN([PERFTOP_MISSING], [missing="${missing:+$missing, }$1"; packages="$packages $2"])
+dnl PERFTOP_LIBRARY(prefix, pkg-config module, Debian package)
+AC_DEFUN([PERFTOP_LIBRARY], [PKG_CHECK_MODULES([$1], [$2], [], [PERFTOP_MISSING([$2], [$3])])])
+
+m4_ifndef([PKG_PROG_PKG_CONFIG], [m4_fatal([pkg-config is missing: apt-get install pkg-config])])
+PKG_PROG_PKG_CONFIG
+AS_IF([test -z "$PKG_CONFIG"], [PERFTOP_MISSING([pkg-config], [pkg-config])])
+
+AC_ARG_VAR([CLANG], [compiler for the BPF programs])
+AC_ARG_VAR([BPFTOOL], [bpftool, which embeds the BPF programs])
+AC_PATH_PROG([CLANG], [clang])
+AS_IF([test -z "$CLANG"], [PERFTOP_MISSING([clang], [clang])])
+AC_PATH_PROG([BPFTOOL], [bpftool], [], [$PATH:/usr/sbin:/sbin])
+AS_IF([test -z "$BPFTOOL"], [PERFTOP_MISSING([bpftool], [bpftool])])
+
+PERFTOP_LIBRARY([LIBBPF], [libbpf >= 1.1], [libbpf-dev])
+PERFTOP_LIBRARY([LIBELF], [libelf], [libelf-dev])
+PERFTOP_LIBRARY([LIBUNWIND], [libunwind-generic], [libunwind-dev])
+PERFTOP_LIBRARY([NCURSES], [ncursesw], [libncurses-dev])
+PERFTOP_LIBRARY([ZLIB], [zlib], [zlib1g-dev])
+PERFTOP_LIBRARY([ZSTD], [libzstd], [libzstd-dev])
+
+AC_ARG_ENABLE([tests], [AS_HELP_STRING([--disable-tests], [build without cmocka and the tests])])
+AS_IF([test "$enable_tests" != no], [PERFTOP_LIBRARY([CMOCKA], [cmocka], [libcmocka-dev])])
+AM_CONDITIONAL([TESTS_ENABLED], [test "$enable_tests" != no])
+
+AS_IF([test -n "$missing"],
+      [AC_MSG_ERROR([missing: $missing. On Debian: apt-get install$packages])])
+
+AS_CASE([$host_cpu],
+        [x86_64], [BPF_ARCH=x86],
+        [aarch64], [BPF_ARCH=arm64],
+        [AC_MSG_ERROR([perftop runs on x86-64 and arm64, not on $host_cpu])])
+AC_SUBST([BPF_ARCH])
+AC_SUBST([MULTIARCH], [`$CC -print-multiarch 2>/dev/null`])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+AS_IF([test "$enable_werror" = yes], [WERROR=-Werror])
+AC_SUBST([WERROR])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

@@ -1,0 +1,11 @@
+libperftop_a_SOURCES += \
+	src/base/arena.c src/base/arena.h \
+	src/base/clock.h \
+	src/base/cursor.h \
+	src/base/error.c src/base/error.h \
+	src/base/hash.h \
+	src/base/mem.c src/base/mem.h \
+	src/base/printable.c src/base/printable.h \
+	src/base/refs.h \
+	src/base/table.c src/base/table.h \
+	src/base/text.c src/base/text.h

@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "model/interval.h"
+
+#include "base/hash.h"
+#include "base/mem.h"
+
+// One walk serves both sealing and freeing, so that the two cannot drift apart.
+static void hold_text(const struct text *text, bool take)
+{
+    if (take)
+        text_ref(text);
+    else
+        text_unref(text);
+}
+
+static void hold_stack(const struct stack *stack, bool take)
+{
+    if (take)
+        stack_ref(stack);
+    else
+        stack_unref(stack);
+}
+
+static void hold_cause(const struct cause *cause, bool take)
+{
+    hold_stack(cause->stack, take);
+    hold_text(cause->object, take);
+}
+
+static void hold_thread(const struct thread *thread, bool take)
+{
+    hold_text(thread->comm, take);
+    FOR_EACH (wait, thread->waits, thread->wait_count)
+        hold_cause(&wait->cause, take);
+    FOR_EACH (peer, thread->peers, thread->peer_count) {
+        hold_text(peer->comm, take);
+        hold_stack(peer->stack, take);
+        hold_stack(peer->waited, take);
+    }
+}
+
+static void hold_contents(const struct interval *interval, bool take)
+{
+    hold_text(interval->filter, take);
+    FOR_EACH (note, interval->notes, interval->note_count)
+        hold_text(*note, take);
+    FOR_EACH (cgroup, interval->cgroups, interval->cgroup_count)
+        hold_text(cgroup->path, take);
+    FOR_EACH (process, interval->processes, interval->process_count) {
+        hold_text(process->comm, take);
+        hold_text(process->command_line, take);
+        hold_text(process->user, take);
+        FOR_EACH (thread, process->threads, process->thread_count)
+            hold_thread(thread, take);
+    }
+    FOR_EACH (deadlock, interval->deadlocks, interval->deadlock_count)
+        FOR_EACH (lock, deadlock->locks, deadlock->length)
+            hold_text(*lock, take);
+}
+
+struct interval *interval_create(const struct session *session)
+{
+    struct interval *interval = NEW(struct interval);
+
+    refs_init(&interval->refs);
+    interval->session = session_ref(session);
+    interval->self_ns = UNKNOWN;
+    interval->hooks_ns = UNKNOWN;
+    return interval;
+}
+
+const struct interval *interval_seal(struct interval *interval)
+{
+    hold_contents(interval, true);
+    return interval;
+}
+
+const struct interval *interval_ref(const struct interval *interval)
+{
+    if (interval)
+        refs_take(&interval->refs);
+    return interval;
+}
+
+void interval_unref(const struct interval *interval)
+{
+    if (!interval || !refs_drop(&interval->refs))
+        return;
+
+    struct interval *owned = (struct interval *)interval;
+
+    hold_contents(owned, false);
+    session_unref(owned->session);
+    arena_deinit(&owned->arena);
+    free(owned);
+}
+
+static int compare_cgroup_id(const void *id, const void *cgroup)
+{
+    return COMPARE(*(const uint64_t *)id, ((const struct cgroup *)cgroup)->id);
+}
+
+const struct cgroup *interval_find_cgroup(const struct interval *interval, uint64_t id)
+{
+    if (!interval->cgroup_count)
+        return NULL;
+    return bsearch(&id, interval->cgroups, interval->cgroup_count, sizeof(struct cgroup),
+                   compare_cgroup_id);
+}
+
+bool cause_equal(const struct cause *a, const struct cause *b)
+{
+    return a->kind == b->kind && a->reason == b->reason && a->estimated == b->estimated &&
+           a->idle == b->idle && a->holder == b->holder && a->cgroup_id == b->cgroup_id &&
+           stack_equal(a->stack, b->stack) && text_equal(a->object, b->object);
+}
+
+uint64_t cause_hash(const struct cause *cause)
+{
+    uint64_t small = (uint64_t)cause->holder << 32 | (uint64_t)cause->reason << 8 |
+                     (uint64_t)cause->kind << 2 | (uint64_t)cause->estimated << 1 | cause->idle;
+
+    return hash_mix(hash_mix(stack_hash(cause->stack), text_hash(cause->object)),
+                    hash_mix(small, cause->cgroup_id));
+}
+
+void cause_ref(const struct cause *cause)
+{
+    hold_cause(cause, true);
+}
+
+void cause_unref(const struct cause *cause)
+{
+    hold_cause(cause, false);
+}

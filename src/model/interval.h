@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Everything that is known about one span of time: one refresh, or a total of many.
+//
+// Every view and format reads this and nothing else. A producer creates an interval, fills it with
+// arrays from its arena and with borrowed texts and stacks, and seals it. Sealing takes a reference
+// to each text and stack; from then on it is immutable and may cross threads.
+//
+// Only threads hold measurements. Processes and cgroups are sums of them (see rollup.h), so the
+// three cannot disagree. "Offsets" count from the session's start, on the monotonic clock.
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/arena.h"
+#include "model/reason.h"
+#include "model/session.h"
+#include "model/stack.h"
+#include "model/usage.h"
+
+// Why a thread waited, apart from how long. Equal causes of one thread are one struct wait.
+struct cause {
+    const struct stack *stack; // NULL: time that was lost or never sampled
+    const struct text *object; // the lock, file, peer or throttled cgroup
+    uint64_t cgroup_id;
+    pid_t holder;   // the tid that holds the lock; 0 if unknown
+    uint8_t kind;   // enum time_kind
+    uint8_t reason; // enum reason
+    bool estimated; // scaled up from samples
+    bool idle;      // plain waiting for work, which is not counted as stalled
+};
+
+// A thread's blocked waits add up to its blocked_ns, and its queued ones to its queued_ns.
+struct wait {
+    struct cause cause;
+    uint64_t ns;
+    // A stack can become known after its wait began. This much time, which earlier intervals gave
+    // to this thread without a stack, belongs here too. A total moves it over, as far as it holds
+    // such time, and has none itself. ns may be 0 beside it; a view then skips the wait.
+    uint64_t earlier_ns;
+};
+
+enum peer_role {
+    PEER_WAKER,
+    PEER_PREEMPTOR,
+};
+
+// Who ended a thread's waits, or had the CPU while it was queued. It need not be watched.
+struct peer {
+    uint64_t serial; // 0 for an interrupt
+    pid_t pid;       // 0 for an interrupt, and outside perftop's pid namespace
+    pid_t tid;
+    const struct text *comm;
+    const struct stack *stack;  // the waker's own, at the wake-up
+    const struct stack *waited; // the stack of the waits that it ended
+    uint64_t ns;
+    uint8_t role; // enum peer_role
+    bool estimated;
+};
+
+// The part of a thread's time that it spent in one cgroup.
+struct stay {
+    uint64_t cgroup_id;
+    struct usage usage;
+};
+
+struct thread {
+    uint64_t serial; // never 0, and never reused within a session
+    const struct text *comm;
+    uint64_t cgroup_id;            // at the end of the span
+    const struct usage *usage;     // never NULL; threads that slept throughout share one
+    const struct latency *latency; // NULL if no wait ended
+    const struct wait *waits;
+    const struct peer *peers;
+    const struct stay *stays; // they add up to usage; none if all of it was in cgroup_id
+    uint32_t wait_count;
+    uint32_t peer_count;
+    uint32_t stay_count;
+    // The wait that is still open at the end of the span, as 1 + its index; 0 if there is none.
+    uint32_t open_wait;
+    // The offset at which that wait began. 0: at or before the session's start.
+    uint64_t open_since_ns;
+    pid_t tid;
+    char state; // as in ps, at the end of the span; 'X' once it has exited
+    bool exited;
+};
+
+struct process {
+    uint64_t serial;        // never 0, and never reused within a session
+    uint64_t parent_serial; // of the process that forked it; 0 if unknown
+    pid_t pid;
+    pid_t ppid;
+    uid_t uid; // effective
+    bool exited;
+    bool kernel;
+    // Not 0 in a total's row that stands for this many exited processes of one command. Its pid
+    // is 0.
+    uint32_t folded_count;
+    const struct text *comm;
+    const struct text *command_line;
+    const struct text *user;
+    uint64_t started_realtime_ns;
+    uint64_t rss_bytes; // may be UNKNOWN
+    uint64_t cgroup_id;
+    const struct thread *threads; // at least one, by rising serial
+    size_t thread_count;
+};
+
+struct cgroup {
+    uint64_t id;             // the inode of its cgroup2 directory
+    uint64_t parent_id;      // 0 for the root
+    const struct text *path; // as /proc/PID/cgroup prints it
+};
+
+struct cpu {
+    uint32_t number;
+    // Of watched threads: run_ns, switches and counts. NULL if that is unknown, as after filtering
+    // a snapshot.
+    const struct usage *usage;
+    // Of the whole machine, watched or not, at the grain of the kernel's tick. May be UNKNOWN.
+    uint64_t busy_ns;
+    uint64_t steal_ns;
+};
+
+// Thread i waits for lock i, which the next thread holds.
+struct deadlock {
+    pid_t pid;
+    size_t length;
+    const pid_t *tids;
+    const struct text *const *locks;
+};
+
+struct losses {
+    uint64_t stacks;  // due, but not delivered
+    uint64_t threads; // not watched, because the table was full
+    uint64_t events;  // scheduler, cgroup or mapping events that were missed
+};
+
+struct interval {
+    struct refs refs;
+    struct arena arena;
+    const struct session *session;
+
+    uint64_t start_ns; // an offset
+    uint64_t elapsed_ns;
+    uint64_t end_realtime_ns;
+    struct losses lost;
+    uint64_t self_ns;  // perftop's own CPU time; may be UNKNOWN
+    uint64_t hooks_ns; // an estimate of the time in its kernel hooks; may be UNKNOWN
+
+    const struct text *filter;       // in words, such as "cgroup /shop"; NULL for none
+    const struct text *const *notes; // what is unavailable and why, a line each
+    size_t note_count;
+
+    const struct cpu *cpus; // the online ones, by rising number
+    size_t cpu_count;
+    const struct cgroup *cgroups; // each one that is referred to, and its ancestors, by rising id
+    size_t cgroup_count;
+    const struct process *processes; // by rising serial
+    size_t process_count;
+    const struct deadlock *deadlocks;
+    size_t deadlock_count;
+};
+
+// The caller owns one reference, and must seal the interval before dropping it.
+struct interval *interval_create(const struct session *session);
+const struct interval *interval_seal(struct interval *interval);
+const struct interval *interval_ref(const struct interval *interval);
+void interval_unref(const struct interval *interval);
+
+// NULL if it has none with that id.
+const struct cgroup *interval_find_cgroup(const struct interval *interval, uint64_t id);
+
+bool cause_equal(const struct cause *a, const struct cause *b);
+uint64_t cause_hash(const struct cause *cause);
+// For whoever keeps a cause beyond its interval.
+void cause_ref(const struct cause *cause);
+void cause_unref(const struct cause *cause);

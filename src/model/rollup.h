@@ -1,0 +1,17 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Processes and cgroups as sums of their threads.
+#pragma once
+
+#include "model/interval.h"
+
+void process_usage(const struct process *process, struct usage *out);
+
+struct cgroup_sum {
+    struct usage usage;
+    size_t thread_count; // living at the end of the span
+};
+
+// One sum for each of interval->cgroups, subtree included. The caller frees the array.
+struct cgroup_sum *cgroup_sums_create(const struct interval *interval);
+// Whether `id` is `ancestor_id` or lies below it.
+bool cgroup_is_within(const struct interval *interval, uint64_t id, uint64_t ancestor_id);

@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "model/stack.h"
+
+#include "base/hash.h"
+#include "base/mem.h"
+
+static const struct text *frame_of(const struct stack_parts *parts, size_t index)
+{
+    return index < parts->user_count ? parts->user[index]
+                                     : parts->kernel[index - parts->user_count];
+}
+
+static uint64_t hash_parts(const struct stack_parts *parts)
+{
+    uint64_t hash = hash_mix(parts->cut + 1, parts->user_count);
+
+    for (size_t i = 0; i < parts->user_count + parts->kernel_count; i++)
+        hash = hash_mix(hash, frame_of(parts, i)->hash);
+    return hash;
+}
+
+static bool is_made_of(const void *value, const void *wanted)
+{
+    const struct stack *stack = value;
+    const struct stack_parts *parts = wanted;
+
+    if (stack->user_count != parts->user_count || stack->kernel_count != parts->kernel_count ||
+        stack->cut != parts->cut)
+        return false;
+    for (size_t i = 0; i < stack_depth(stack); i++)
+        if (!text_equal(stack->frames[i], frame_of(parts, i)))
+            return false;
+    return true;
+}
+
+const struct stack *stack_create(const struct stack_parts *parts)
+{
+    size_t depth = parts->user_count + parts->kernel_count;
+    struct stack *stack = mem_alloc(1, sizeof(*stack) + depth * sizeof(const struct text *));
+
+    refs_init(&stack->refs);
+    stack->user_count = parts->user_count;
+    stack->kernel_count = parts->kernel_count;
+    stack->cut = parts->cut;
+    stack->hash = hash_parts(parts);
+    for (size_t i = 0; i < depth; i++)
+        stack->frames[i] = text_ref(frame_of(parts, i));
+    return stack;
+}
+
+const struct stack *stack_ref(const struct stack *stack)
+{
+    if (stack)
+        refs_take(&stack->refs);
+    return stack;
+}
+
+void stack_unref(const struct stack *stack)
+{
+    if (!stack || !refs_drop(&stack->refs))
+        return;
+    for (size_t i = 0; i < stack_depth(stack); i++)
+        text_unref(stack->frames[i]);
+    free((void *)stack);
+}
+
+bool stack_equal(const struct stack *a, const struct stack *b)
+{
+    if (a == b || !a || !b || a->hash != b->hash)
+        return a == b;
+    return is_made_of(a, &(struct stack_parts){b->frames, b->user_count, b->frames + b->user_count,
+                                               b->kernel_count, b->cut});
+}
+
+const struct stack *stack_intern(struct stack_pool *pool, const struct stack_parts *parts)
+{
+    const struct stack *stack = table_find(&pool->stacks, hash_parts(parts), is_made_of, parts);
+
+    if (!stack) {
+        stack = stack_create(parts);
+        table_add(&pool->stacks, stack->hash, (void *)stack);
+    }
+    return stack;
+}
+
+static bool drop_if_unused(void *value, void *context)
+{
+    const struct stack *stack = value;
+    bool unused = refs_is_last(&stack->refs);
+
+    (void)context;
+    if (unused)
+        stack_unref(stack);
+    return unused;
+}
+
+void stack_pool_sweep(struct stack_pool *pool)
+{
+    table_sweep(&pool->stacks, drop_if_unused, NULL);
+}
+
+void stack_pool_deinit(struct stack_pool *pool)
+{
+    const struct stack *stack;
+
+    TABLE_FOR_EACH (stack, &pool->stacks)
+        stack_unref(stack);
+    table_deinit(&pool->stacks);
+}

@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// A named call stack: immutable, reference-counted, and compared by content.
+//
+// NULL stands for "no stack", and every function accepts it. Stacks may cross threads; a pool may
+// not.
+#pragma once
+
+#include "base/text.h"
+
+#define STACK_MAX_FRAMES 512 // user and kernel together
+
+struct stack {
+    struct refs refs;
+    uint16_t user_count;
+    uint16_t kernel_count;
+    bool cut; // its outer user frames are missing
+    uint64_t hash;
+    const struct text *frames[]; // outermost first: the user frames, then the kernel's
+};
+
+// What a stack is made from. The names are borrowed, and never NULL.
+struct stack_parts {
+    const struct text *const *user;
+    size_t user_count;
+    const struct text *const *kernel;
+    size_t kernel_count;
+    bool cut;
+};
+
+// The caller owns one reference.
+const struct stack *stack_create(const struct stack_parts *parts);
+const struct stack *stack_ref(const struct stack *stack);
+void stack_unref(const struct stack *stack);
+bool stack_equal(const struct stack *a, const struct stack *b);
+
+static inline uint64_t stack_hash(const struct stack *stack)
+{
+    return stack ? stack->hash : 0;
+}
+
+static inline size_t stack_depth(const struct stack *stack)
+{
+    return stack ? (size_t)stack->user_count + stack->kernel_count : 0;
+}
+
+// All zeros is an empty pool.
+struct stack_pool {
+    struct table stacks;
+};
+
+// The result is borrowed: it lasts until the next sweep, unless the caller takes a reference.
+const struct stack *stack_intern(struct stack_pool *pool, const struct stack_parts *parts);
+// Frees the stacks that only the pool still holds.
+void stack_pool_sweep(struct stack_pool *pool);
+void stack_pool_deinit(struct stack_pool *pool);

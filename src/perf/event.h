@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Counter events by perf's names, and opening them on a CPU.
+#pragma once
+
+#include <linux/perf_event.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/error.h"
+
+#define EVENT_LIST_MAX 12
+#define EVENT_NAME_MAX 96
+
+// Where a count comes from. The kernel's own events for the last two would mislead: a per-CPU
+// clock is wall time, and context-switches ticks after the hook that reads it.
+enum event_origin {
+    EVENT_FROM_PERF,
+    EVENT_FROM_RUN_TIME,
+    EVENT_FROM_SWITCHES,
+};
+
+struct event {
+    char name[EVENT_NAME_MAX]; // the usual spelling: "cycles" for "CPU-Cycles"
+    enum event_origin origin;
+    bool hardware;
+    struct perf_event_attr attr;
+};
+
+struct event_list {
+    struct event events[EVENT_LIST_MAX];
+    size_t count;
+};
+
+// Adds a comma-separated list; "none" adds nothing.
+int event_list_parse(struct event_list *list, const char *names, struct error *error);
+// cycles and instructions; without a PMU, page-faults. Returns whether there is a PMU.
+bool event_list_default(struct event_list *list);
+// Opens it for all tasks on one CPU, counting and close-on-exec. Returns the descriptor, or a
+// negative errno: -ENODEV if the CPU is offline, -EOPNOTSUPP if the machine lacks the event.
+int event_open(const struct event *event, int cpu, struct error *error);

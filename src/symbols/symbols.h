@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// From a process's mappings and a copy of its stack to function names.
+//
+// One thread uses a struct symbols and all that is made from it. Files are the target's, and so
+// bad input: whatever is wrong with one costs that module its names, and nothing more.
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/text.h"
+
+#define TRACE_MAX_FRAMES 256
+#define USER_REGISTER_WORDS 34
+
+// The modules that all address spaces share, cached by file identity.
+struct symbols;
+// One process's executable mappings, as of some moment.
+struct space;
+// Unwound frames, as module and offset. Immutable, reference-counted, and independent of the space.
+struct trace;
+
+struct symbols_options {
+    unsigned workers; // that load symbol tables; 0 for the default
+};
+
+struct symbols *symbols_create(const struct symbols_options *options);
+void symbols_destroy(struct symbols *symbols);
+// Trims the caches to their bounds. Call it now and then.
+void symbols_trim(struct symbols *symbols);
+
+struct mapping {
+    uint64_t start;
+    uint64_t end;
+    uint64_t file_offset;
+    dev_t device;
+    uint64_t inode; // 0 for anonymous memory and the vdso
+    const char *path;
+};
+
+// pid is in perftop's namespace. The space opens files through it while that process lives.
+struct space *space_create(struct symbols *symbols, pid_t pid);
+struct space *space_fork(const struct space *parent, pid_t pid);
+void space_destroy(struct space *space);
+// Replaces whatever it overlaps, and takes hold of the file at once, since it may soon be gone.
+void space_map(struct space *space, const struct mapping *mapping);
+void space_unmap(struct space *space, uint64_t start, uint64_t end);
+// Replaces all mappings with those in /proc. Returns 0 or a negative errno.
+int space_read_proc(struct space *space);
+
+struct user_stack {
+    // USER_REGISTER_WORDS words: struct user_regs_struct, as far as the kernel's pt_regs fills it.
+    const uint64_t *registers;
+    const uint8_t *bytes; // from the stack pointer up
+    size_t size;
+};
+
+// Never NULL; the caller owns the reference. space is NULL if the mappings are unknown.
+struct trace *space_unwind(struct symbols *symbols, struct space *space,
+                           const struct user_stack *stack);
+void trace_unref(struct trace *trace);
+
+struct trace_names {
+    const struct text *const *frames; // outermost first; they last as long as the trace
+    size_t count;
+    bool cut; // the outer frames are missing
+};
+
+// False while a symbol table that it needs is still loading, unless `wait` is set.
+bool trace_names(struct trace *trace, bool wait, struct trace_names *out);

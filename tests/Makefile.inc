@@ -1,0 +1,19 @@
+# A cmocka program named test_NAME needs only its name and its sources: LDADD is the default.
+LDADD = tests/libsupport.a $(PERFTOP_LIBS) $(CMOCKA_LIBS)
+UNIT_TESTS =
+check_PROGRAMS += $(UNIT_TESTS)
+TESTS += $(UNIT_TESTS)
+
+check_LIBRARIES += tests/libsupport.a
+tests_libsupport_a_SOURCES = tests/unit/unit.h tests/unit/unit.c
+
+include tests/unit/base/Makefile.inc
+include tests/unit/model/Makefile.inc
+include tests/unit/perf/Makefile.inc
+include tests/unit/symbols/Makefile.inc
+include tests/unit/live/Makefile.inc
+include tests/unit/snapshot/Makefile.inc
+include tests/unit/report/Makefile.inc
+include tests/unit/cmd/Makefile.inc
+include tests/screen/Makefile.inc
+include tests/workloads/Makefile.inc

@@ -1,0 +1,14 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// What every cmocka program includes, and the seeded generator of the property tests.
+#pragma once
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+// Advances *seed. A test starts from a fixed seed, so a failure repeats.
+uint64_t random_next(uint64_t *seed);
+uint64_t random_below(uint64_t *seed, uint64_t bound);
