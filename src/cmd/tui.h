@@ -1,0 +1,30 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The loop that feeds the screen from a source, and carries out what the screen asks for.
+//
+// Both entry points need a terminal on standard output, and setlocale(LC_CTYPE) done. They return
+// 0 or a negative errno with the terminal restored, print nothing, and only borrow what they get.
+#pragma once
+
+#include "live/live.h"
+#include "model/columns.h"
+#include "model/source.h"
+
+struct command;
+struct outputs;
+
+struct tui_options {
+    struct table_options table;  // already checked by layout_init()
+    const struct filter *filter; // the one in force; never NULL
+    uint64_t delay_ns;
+    struct outputs *outputs; // live: gets every interval, and the caller finishes it; may be NULL
+    struct command *command; // live: already released, and the caller reaps it; may be NULL
+    const char *file_name;   // a snapshot's, for the header
+};
+
+// Fails, with the remedy, if this terminal cannot show the TUI. Call it before a run starts.
+int tui_check_terminal(struct error *error);
+// `live` is started. On success it has given its last interval.
+int tui_run_live(struct live *live, const struct tui_options *options, struct error *error);
+// Opens on the total of `range`, which is not empty. `source` is unfiltered.
+int tui_run_source(struct source *source, struct source_range range,
+                   const struct tui_options *options, struct error *error);

@@ -1,0 +1,13 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Batch text: a summary and an aligned table, for people and for awk.
+#pragma once
+
+#include <stdio.h>
+
+#include "model/columns.h"
+#include "model/interval.h"
+
+// Writes one interval or total, and an empty line. It fails only as layout_init() does: the caller
+// checks the stream.
+int text_write(FILE *out, const struct interval *interval, const struct table_options *options,
+               struct error *error);
