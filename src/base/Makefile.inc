@@ -9,3 +9,4 @@ libperftop_a_SOURCES += \
 	src/base/refs.h \
 	src/base/table.c src/base/table.h \
 	src/base/text.c src/base/text.h
+libperftop_a_SOURCES += src/base/nearest.c src/base/nearest.h

@@ -1,0 +1,2 @@
+libperftop_a_SOURCES += src/perf/cpus.c src/perf/cpus.h
+libperftop_a_SOURCES += src/perf/event.c src/perf/event.h
