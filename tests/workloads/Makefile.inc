@@ -1,0 +1,18 @@
+# A workload NAME is built from NAME.c, and needs only its name and its LDADD here.
+WORKLOADS =
+check_PROGRAMS += $(WORKLOADS)
+
+check_LIBRARIES += tests/workloads/libworkload.a
+tests_workloads_libworkload_a_SOURCES = tests/workloads/workload.h tests/workloads/workload.c
+WORKLOAD_LIBS = tests/workloads/libworkload.a
+
+# Tests know a workload's frames, faults and threads, so the user's flags (a sanitizer above all)
+# must not reach it. Binding at load keeps the dynamic linker out of what is measured.
+tests/workloads/%: override CFLAGS = -O2 -g -fno-optimize-sibling-calls -fno-sanitize=all
+tests/workloads/%: override LDFLAGS = -Wl,-z,now
+
+.PHONY: workloads
+workloads: $(WORKLOADS)
+
+WORKLOADS += tests/workloads/idler
+tests_workloads_idler_LDADD = $(WORKLOAD_LIBS)

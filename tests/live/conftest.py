@@ -1,0 +1,91 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Fixtures for tests of the real binary. Each undoes what it made, whatever the test's outcome."""
+
+import contextlib
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import machine
+from harness.cgroups import Cgroup
+from harness.child import Child
+from harness.perftop import Perftop
+from harness.redis import Redis
+from harness.terminal import Terminal
+
+
+def pytest_collection_modifyitems(config, items):
+    unsafe = [item for item in items if item.get_closest_marker("guest_only")]
+    if unsafe and not machine.GUEST:
+        config.hook.pytest_deselected(items=unsafe)
+        items[:] = [item for item in items if item not in unsafe]
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    report = (yield).get_result()
+    if machine.CI and report.skipped:
+        report.outcome = "failed"
+        report.longrepr = f"a test may not skip with CI=true: {report.longrepr}"
+
+
+@pytest.fixture
+def directory():
+    """Unlike tmp_path, it is open to every user, on a disk, and short enough for a socket."""
+    parent = "/var/tmp" if Path("/var/tmp").is_dir() else None
+    path = Path(tempfile.mkdtemp(prefix="perftop-", dir=parent))
+    path.chmod(0o1777)
+    yield path
+    shutil.rmtree(path)
+
+
+@pytest.fixture
+def spawn(directory):
+    """spawn(argv, **options) starts a Child. Asking for the directory makes it outlive them."""
+    with contextlib.ExitStack() as cleanup:
+        yield lambda argv, **options: cleanup.enter_context(
+            contextlib.closing(Child(argv, **options)))
+
+
+@pytest.fixture
+def workload(spawn, directory):
+    """workload(name, *args, **options) starts one, and keeps its first line as `.ready`."""
+    def start(name, *args, **options):
+        path = machine.workload_path(name)
+        if "user" in options:
+            path = shutil.copy(path, tempfile.mkdtemp(dir=directory))
+            Path(path).parent.chmod(0o755)
+        child = spawn([path, *args], **options)
+        child.ready = child.read()
+        return child
+
+    return start
+
+
+@pytest.fixture
+def perftop(spawn, directory):
+    machine.require_root()
+    with contextlib.closing(Perftop(spawn, directory)) as runner:
+        yield runner
+
+
+@pytest.fixture
+def cgroup():
+    machine.require_root()
+    group = Cgroup.create()
+    yield group
+    group.remove()
+
+
+@pytest.fixture
+def terminal(perftop, directory):
+    with contextlib.closing(Terminal(perftop, directory)) as window:
+        yield window
+
+
+@pytest.fixture
+def redis(spawn, directory, cgroup):
+    """It runs alone in the group `cgroup`/redis."""
+    return Redis(spawn, directory, cgroup.child("redis"))

@@ -1,0 +1,85 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""perftop's JSON: what must hold for all of it, and ways to look things up."""
+
+import json
+
+TIMES = ("run_ns", "queued_ns", "blocked_ns")
+
+
+def parse(line):
+    """One line of JSON output. Intervals and totals are checked."""
+    result = json.loads(line)
+    if "processes" in result:
+        check(result)
+    return result
+
+
+def check(interval):
+    for process in interval["processes"]:
+        _check_process(process)
+        for thread in process["threads"]:
+            _check_thread(thread, interval["elapsed_ns"])
+    for cpu in interval["cpus"]:
+        assert (cpu["run_ns"] or 0) <= interval["elapsed_ns"], f"more time than elapsed: {cpu}"
+
+
+def _check_process(process):
+    members = process["threads"]
+    who = f"process {process['pid']} ({process['comm']})"
+    for key in (*TIMES, "switches"):
+        assert process[key] == sum(t[key] for t in members), f"{key} of {who}"
+    for event, count in process["counters"].items():
+        counts = [t["counters"][event] for t in members]
+        if count is not None and None not in counts:
+            assert count == sum(counts), f"{event} of {who}"
+
+
+def _check_thread(thread, elapsed_ns):
+    who = f"thread {thread['tid']} ({thread['comm']})"
+    assert min(thread[key] for key in TIMES) >= 0, who
+    assert life_ns(thread) <= elapsed_ns, f"{who} has more time than the interval"
+    for kind in ("blocked", "queued"):
+        assert ns(stacks(thread, kind)) == thread[f"{kind}_ns"], f"{kind} stacks of {who}"
+
+
+def life_ns(row):
+    return sum(row[key] for key in TIMES)
+
+
+def ns(entries):
+    return sum(entry["ns"] for entry in entries)
+
+
+def one(rows, **wanted):
+    """The only row that has these values."""
+    found = [row for row in rows if all(row[key] == value for key, value in wanted.items())]
+    seen = [{key: row[key] for key in wanted} for row in rows[:50]]
+    assert len(found) == 1, f"{len(found)} rows have {wanted}, among {seen}"
+    return found[0]
+
+
+def threads(interval):
+    return [thread for process in interval["processes"] for thread in process["threads"]]
+
+
+def pids(interval):
+    return {process["pid"] for process in interval["processes"]}
+
+
+def tids(interval):
+    return {thread["tid"] for thread in threads(interval)}
+
+
+def find_process(interval, **wanted):
+    return one(interval["processes"], **wanted)
+
+
+def find_thread(interval, **wanted):
+    return one(threads(interval), **wanted)
+
+
+def stacks(thread, kind=None, through=None):
+    """A thread's stacks of one kind, with the function `through` among their frames."""
+    return [stack for stack in thread["stacks"]
+            if kind in (None, stack["kind"])
+            and (through is None or through in stack["user"] + stack["kernel"])]
