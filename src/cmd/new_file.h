@@ -1,0 +1,24 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Creates a file safely, as root among other users' files.
+//
+// The data goes to a fresh file, private to the invoking user, which takes the name only when it
+// is published: until then, a file of that name stays as it was. Nothing is written through a
+// link. A pipe, a terminal, "-" and /dev/fd/N are written in place.
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+
+#include "base/error.h"
+
+struct new_file;
+
+// Without may_wait, a FIFO that has no reader yet is an error.
+int new_file_create(const char *path, bool may_wait, struct new_file **out, struct error *error);
+// Write to one of these. Both stay the file's own.
+FILE *new_file_stream(const struct new_file *file);
+int new_file_fd(const struct new_file *file);
+// Flushes, and the first time gives the file its name. Writing may go on. -EPIPE: its reader left.
+int new_file_publish(struct new_file *file, struct error *error);
+// Discards a file that was never published. Accepts NULL.
+void new_file_destroy(struct new_file *file);

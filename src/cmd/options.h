@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The command line. One table in options.c drives both parsing and --help.
+//
+// Strings are borrowed from argv; the options own their filter and vectors.
+#pragma once
+
+#include <stdio.h>
+
+#include "model/filter.h"
+#include "perf/event.h"
+
+struct format;
+
+// Which subcommands an option belongs to.
+enum option_scope {
+    FOR_WATCH = 1 << 0,
+    FOR_REPORT = 1 << 1,
+};
+
+struct options {
+    struct filter filter;
+    struct event_list events;
+    bool events_given;
+    uint64_t delay_ns;
+    uint64_t iterations;  // 0: no limit
+    uint64_t duration_ns; // 0: no limit
+    uint32_t max_threads; // 0: follow the machine
+
+    bool batch; // also set by --format and --total
+    bool total;
+    bool threads;
+    const char *sort;            // a column's name, as typed; NULL for the default
+    const char *columns;         // a list of them, as typed; NULL for the default
+    const struct format *format; // NULL unless --format was given
+    VECTOR(const char *) outputs;
+
+    bool verbose;
+    bool help;
+    bool version;
+    VECTOR(const char *) operands;
+    char *const *command; // what follows "--", ending in NULL; NULL if nothing does
+};
+
+// arguments ends in NULL, and starts after the subcommand. Call options_deinit() even on an error.
+int options_parse(struct options *options, enum option_scope scope, char *const *arguments,
+                  struct error *error);
+void options_deinit(struct options *options);
+void options_print_help(FILE *out, enum option_scope scope);

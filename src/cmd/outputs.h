@@ -1,0 +1,28 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Where intervals are written: each -o file and, in batch, standard output.
+#pragma once
+
+#include "cmd/options.h"
+#include "model/source.h"
+
+struct outputs;
+
+// Checks that each can be written; an existing file is replaced only once there is data for it.
+// It borrows the options. Without `batch`, standard output is left to the screen.
+int outputs_create(const struct options *options, bool batch, struct outputs **out,
+                   struct error *error);
+// An output that fails is dropped and the others go on. A reader that leaves is not a failure.
+int outputs_take(struct outputs *outputs, const struct interval *interval, struct error *error);
+// Writes the totals, and completes the files.
+int outputs_finish(struct outputs *outputs, struct error *error);
+// Accepts NULL.
+void outputs_destroy(struct outputs *outputs);
+
+// True once no output is left to write to.
+bool outputs_are_closed(const struct outputs *outputs);
+// True if standard output carries a format that a command's own output would corrupt.
+bool outputs_reserve_stdout(const struct outputs *outputs);
+
+// Writes all of a source to one new file: a snapshot, or the format that the ending names.
+int outputs_save(const struct options *options, const char *path, struct source *source,
+                 struct error *error);

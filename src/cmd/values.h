@@ -1,0 +1,20 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Values as people type them, on the command line or at a prompt.
+//
+// A message quotes the value, but does not name the option. On an error, nothing is stored.
+#pragma once
+
+#include "base/clock.h"
+#include "model/filter.h"
+
+#define DELAY_MIN_NS (10 * NS_PER_MS)
+#define DELAY_MAX_NS (3600 * NS_PER_S)
+
+int value_parse_count(const char *typed, uint64_t max, uint64_t *out, struct error *error);
+// "10", "1.5s", "0,5", "250ms", "5m", "1h30m". Seconds if it has no unit; above 0, at most a year.
+int value_parse_duration(const char *typed, uint64_t *out_ns, struct error *error);
+// A duration from DELAY_MIN_NS to DELAY_MAX_NS.
+int value_parse_delay(const char *typed, uint64_t *out_ns, struct error *error);
+// These add the ids of a list such as "12, 34" or "12 34" that the filter does not yet have.
+int value_parse_pids(const char *typed, struct filter *filter, struct error *error);
+int value_parse_tids(const char *typed, struct filter *filter, struct error *error);
