@@ -1,0 +1,20 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Listens on every CPU for perf's records of mmap, exec, fork and exit, and queues them as changes.
+// Wherever a record may be missing, it queues a gap.
+#pragma once
+
+#include "base/error.h"
+#include "live/changes.h"
+
+struct sideband;
+
+// `changes` is borrowed for the listener's life.
+int sideband_create(struct changes *changes, struct sideband **out, struct error *error);
+void sideband_destroy(struct sideband *sideband);
+// The same one for the listener's life. Polling it clears its readiness.
+int sideband_fd(const struct sideband *sideband);
+// Queues all that has happened until now.
+void sideband_drain(struct sideband *sideband);
+// Listens on the CPUs that are online now. If it cannot, all is a gap until a retry succeeds.
+void sideband_reopen(struct sideband *sideband);
+uint64_t sideband_lost(const struct sideband *sideband);
