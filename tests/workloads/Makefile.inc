@@ -16,3 +16,21 @@ workloads: $(WORKLOADS)
 
 WORKLOADS += tests/workloads/idler
 tests_workloads_idler_LDADD = $(WORKLOAD_LIBS)
+WORKLOADS += tests/workloads/execer
+tests_workloads_execer_LDADD = $(WORKLOAD_LIBS)
+WORKLOADS += tests/workloads/faulter
+tests_workloads_faulter_LDADD = $(WORKLOAD_LIBS)
+WORKLOADS += tests/workloads/looper
+tests_workloads_looper_LDADD = $(WORKLOAD_LIBS)
+WORKLOADS += tests/workloads/outlier
+tests_workloads_outlier_LDADD = $(WORKLOAD_LIBS)
+WORKLOADS += tests/workloads/pool
+tests_workloads_pool_LDADD = $(WORKLOAD_LIBS)
+WORKLOADS += tests/workloads/reuser
+tests_workloads_reuser_LDADD = $(WORKLOAD_LIBS)
+WORKLOADS += tests/workloads/sleepers
+tests_workloads_sleepers_LDADD = $(WORKLOAD_LIBS)
+WORKLOADS += tests/workloads/turns
+tests_workloads_turns_LDADD = $(WORKLOAD_LIBS)
+WORKLOADS += tests/workloads/vforker
+tests_workloads_vforker_LDADD = $(WORKLOAD_LIBS)

@@ -2,7 +2,6 @@
 #include "workload.h"
 
 #include <err.h>
-#include <fcntl.h>
 #include <sched.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -42,6 +41,18 @@ void report(const char *format, ...)
     require(dprintf(STDOUT_FILENO, "{%s}\n", members) > 0, "write a report");
 }
 
+void report_life(uint64_t born_ns)
+{
+    // Or it could wait for a CPU between the last reading and its exit.
+    set_priority(PROMPT);
+    struct rusage usage;
+    require(getrusage(RUSAGE_THREAD, &usage) == 0, "getrusage");
+    report("\"tid\": %d, \"life_ns\": %" PRIu64 ", \"cpu_ns\": %" PRIu64
+           ", \"switches\": %ld, \"faults\": %ld",
+           gettid(), now_ns() - born_ns, thread_cpu_ns(), usage.ru_nvcsw + usage.ru_nivcsw,
+           usage.ru_minflt + usage.ru_majflt);
+}
+
 void await_line(void)
 {
     // Unbuffered, so that threads, children and later programs each get their own line.
@@ -71,12 +82,14 @@ void pin_to(int cpu)
     require(sched_setaffinity(0, sizeof(set), &set) == 0, "pin to a CPU");
 }
 
-void become_realtime(void)
+void set_priority(enum priority priority)
 {
     struct rlimit limit = {REALTIME_LIMIT_US, REALTIME_LIMIT_US};
     require(setrlimit(RLIMIT_RTTIME, &limit) == 0, "limit real-time running");
-    struct sched_param lowest = {.sched_priority = 1};
-    require(sched_setscheduler(0, SCHED_FIFO, &lowest) == 0, "become real-time");
+    struct sched_param parameters = {.sched_priority = (int)priority};
+    int policy = priority == ORDINARY ? SCHED_OTHER : SCHED_FIFO;
+    require(sched_setscheduler(0, policy | SCHED_RESET_ON_FORK, &parameters) == 0,
+            "set the priority");
 }
 
 pthread_t start_thread(void *(*function)(void *), void *argument)
@@ -108,28 +121,15 @@ uint64_t thread_cpu_ns(void)
     return read_clock(CLOCK_THREAD_CPUTIME_ID);
 }
 
-uint64_t thread_queued_ns(void)
+uint64_t realtime_ns(void)
 {
-    char line[128] = "";
-    int file = open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC);
-    require(file >= 0 && read(file, line, sizeof(line) - 1) > 0, "read schedstat");
-    close(file);
-    char *second_field;
-    (void)strtoull(line, &second_field, 10);
-    return strtoull(second_field, NULL, 10);
-}
-
-long thread_faults(void)
-{
-    struct rusage usage;
-    require(getrusage(RUSAGE_THREAD, &usage) == 0, "getrusage");
-    return usage.ru_minflt + usage.ru_majflt;
+    return read_clock(CLOCK_REALTIME);
 }
 
 void spin_for(uint64_t ns)
 {
-    uint64_t end = now_ns() + ns;
-    while (now_ns() < end)
+    uint64_t end = thread_cpu_ns() + ns;
+    while (thread_cpu_ns() < end)
         continue;
 }
 

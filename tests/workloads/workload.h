@@ -19,11 +19,19 @@
 // For a function that tests look for in stacks. Workloads are built without tail calls.
 #define FRAME __attribute__((noinline))
 
+enum priority {
+    ORDINARY,
+    HOGGING, // keeps every ordinary thread off its CPU
+    PROMPT,  // runs as soon as it wakes, so that its clock readings are those of the event
+};
+
 void require(bool ok, const char *what);
 long number_argument(int argc, char **argv, int index);
 
 // Prints a JSON object with these members.
 void report(const char *format, ...) __attribute__((format(printf, 1, 2)));
+// A thread's last act: prints its tid, life_ns, cpu_ns, switches and faults.
+void report_life(uint64_t born_ns);
 void await_line(void);
 // Prints the first line, with the pid, and waits for the word to start.
 void report_ready_and_wait(void);
@@ -31,19 +39,19 @@ void report_ready_and_wait(void);
 // These act on the calling thread.
 void set_name(const char *name);
 void pin_to(int cpu);
-// Keeps every ordinary thread off its CPU. The kernel ends the process if the thread then runs for
-// several seconds without a pause, so a test that goes wrong cannot take the machine with it.
-void become_realtime(void);
+// New threads and children start as ORDINARY again. The kernel ends a process whose real-time
+// thread runs for seconds without a pause, so a test that goes wrong cannot hang the machine.
+void set_priority(enum priority priority);
 
 pthread_t start_thread(void *(*function)(void *), void *argument);
 void join_thread(pthread_t thread);
 
 uint64_t now_ns(void);
 uint64_t thread_cpu_ns(void);
-// The calling thread's time on run queues, by the kernel's own account.
-uint64_t thread_queued_ns(void);
-long thread_faults(void);
+// On the clock of perftop's "time".
+uint64_t realtime_ns(void);
 
+// Until the thread has had this much more CPU time.
 void spin_for(uint64_t ns);
 // Returns how long it took, which includes the wait for a CPU afterwards.
 uint64_t sleep_for(uint64_t ns);

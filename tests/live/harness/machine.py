@@ -2,6 +2,7 @@
 """Where the build is, and what the machine under test offers."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -65,15 +66,18 @@ def mounts(kind):
     return points
 
 
-def steal_ns(cpu):
-    """How long the hypervisor has withheld a CPU so far, in whole ticks."""
-    for line in Path("/proc/stat").read_text().splitlines():
-        fields = line.split()
-        if fields[0] == f"cpu{cpu}":
-            return int(fields[8]) * SECOND // os.sysconf("SC_CLK_TCK")
-    raise LookupError(f"CPU {cpu} is not in /proc/stat")
+def steal_ns():
+    """How long the hypervisor has withheld CPUs so far. Run includes it; CPU clocks do not."""
+    ticks = int(Path("/proc/stat").read_text().split()[8])
+    return ticks * SECOND // os.sysconf("SC_CLK_TCK")
+
+
+def task_status(tid, field):
+    """The first word of a field of /proc/TID/status."""
+    status = Path(f"/proc/{tid}/status").read_text(errors="replace")
+    return re.search(rf"^{field}:\s+(\S+)", status, re.M)[1]
 
 
 def task_state(tid):
     """The state that ps would print."""
-    return Path(f"/proc/{tid}/stat").read_bytes().rsplit(b") ", 1)[1][:1].decode()
+    return task_status(tid, "State")

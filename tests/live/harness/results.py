@@ -2,6 +2,7 @@
 """perftop's JSON: what must hold for all of it, and ways to look things up."""
 
 import json
+from datetime import datetime
 
 TIMES = ("run_ns", "queued_ns", "blocked_ns")
 
@@ -46,6 +47,13 @@ def life_ns(row):
     return sum(row[key] for key in TIMES)
 
 
+def bounds_ns(interval):
+    """When it began and ended on the real-time clock, up to a millisecond early."""
+    end = datetime.fromisoformat(interval["time"].replace("Z", "+00:00"))
+    end_ns = round(end.timestamp() * 1000) * 1_000_000
+    return end_ns - interval["elapsed_ns"], end_ns
+
+
 def ns(entries):
     return sum(entry["ns"] for entry in entries)
 
@@ -83,3 +91,13 @@ def stacks(thread, kind=None, through=None):
     return [stack for stack in thread["stacks"]
             if kind in (None, stack["kind"])
             and (through is None or through in stack["user"] + stack["kernel"])]
+
+
+def taken(entries):
+    """The stacks that have frames, unlike time that was lost or never sampled."""
+    return [stack for stack in entries if stack["user"] or stack["kernel"]]
+
+
+def in_order(frames, *names):
+    remaining = iter(frames)
+    return all(name in remaining for name in names)

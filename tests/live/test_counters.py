@@ -1,0 +1,60 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Counters are opened once per CPU, and must still land on the right thread, CPU and cgroup."""
+
+import pytest
+from pytest import approx
+
+from harness.machine import CPUS, MS, require_cpus
+from harness.results import find_thread, one
+
+
+def faults(row):
+    return row["counters"]["page-faults"]
+
+
+@pytest.mark.guest
+def test_threads_on_one_cpu_get_their_own_faults(perftop, workload, cgroup):
+    cpu, group = CPUS[-1], cgroup.child("faulter")
+    faulter = workload("faulter", cpu, 20_000, 5_000, cgroup=group)
+    unwatched = workload("faulter", cpu, 10_000, 10_000)
+    watch = perftop.watch("-e", "page-faults", "-G", cgroup.path)
+    unwatched.send()
+    faulter.ask()
+    unwatched.read()
+    total = watch.stop()
+
+    assert faults(find_thread(total, comm="first")) == approx(20_000, rel=0.02)
+    assert faults(find_thread(total, comm="second")) == approx(5_000, rel=0.02)
+    both = approx(25_000, rel=0.02)
+    assert faults(one(total["cpus"], cpu=cpu)) == both
+    assert faults(one(total["cgroups"], id=group.id)) == both
+    assert faults(one(total["cgroups"], id=cgroup.id)) == both
+    assert all(faults(row) == 0 for row in total["cpus"] if row["cpu"] != cpu)
+
+
+def watch_a_thread_that_keeps_its_cpu(perftop, workload, **options):
+    """Its row in each of several intervals, all of which it spent faulting."""
+    require_cpus(2)
+    looper = workload("looper", "fault", CPUS[-1])
+    watch = perftop.watch("-e", "page-faults", "-p", looper.pid, delay=0.05, **options)
+    looper.ask()
+    steady = [watch.fresh(), *watch.span(400 * MS)]
+    tid = looper.ask()["tid"]
+    rows = [find_thread(interval, tid=tid) for interval in steady]
+    assert any(row["switches"] == 0 for row in rows), "it should have kept its CPU"
+    return rows
+
+
+def faults_show_in_every_interval(rows):
+    return all(faults(row) for row in rows)
+
+
+def test_faults_show_without_a_context_switch(perftop, workload):
+    rows = watch_a_thread_that_keeps_its_cpu(perftop, workload)
+    assert faults_show_in_every_interval(rows), [faults(row) for row in rows]
+
+
+def test_that_check_fails_without_the_read_trigger(perftop, workload):
+    rows = watch_a_thread_that_keeps_its_cpu(perftop, workload,
+                                             env={"PERFTOP_TEST_NO_READ_TRIGGER": "1"})
+    assert not faults_show_in_every_interval(rows), [faults(row) for row in rows]
