@@ -6,3 +6,4 @@ libperftop_a_SOURCES += src/model/session.c src/model/session.h
 libperftop_a_SOURCES += src/model/source.h
 libperftop_a_SOURCES += src/model/stack.c src/model/stack.h
 libperftop_a_SOURCES += src/model/usage.c src/model/usage.h
+libperftop_a_SOURCES += src/model/cgroup_spec.c src/model/cgroup_spec.h

@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "model/cgroup_spec.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/mem.h"
+
+// Runtimes use 64 digits; some schedulers use half of that.
+#define MIN_CONTAINER_DIGITS 32
+
+typedef bool fits_fn(const char *value, const struct cgroup_candidate *candidate);
+
+static const char *after_prefix(const char *string, const char *prefix)
+{
+    return strncmp(string, prefix, strlen(prefix)) ? NULL : string + strlen(prefix);
+}
+
+static const char *last_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return slash ? slash + 1 : path;
+}
+
+// Leading, trailing and doubled slashes make no difference.
+static bool fits_path(const char *value, const struct cgroup_candidate *candidate)
+{
+    const char *path = candidate->path;
+
+    if (*path != '/')
+        return false;
+    for (;;) {
+        value += strspn(value, "/");
+        path += strspn(path, "/");
+
+        size_t length = strcspn(value, "/");
+        if (length != strcspn(path, "/") || strncmp(value, path, length) != 0)
+            return false;
+        if (!length)
+            return true;
+        value += length;
+        path += length;
+    }
+}
+
+static bool fits_mounted_path(const char *value, const struct cgroup_candidate *candidate)
+{
+    const char *rest = after_prefix(value, "/sys/fs/cgroup/unified");
+
+    if (!rest || (*rest && *rest != '/'))
+        rest = after_prefix(value, "/sys/fs/cgroup");
+    return fits_path(value, candidate) ||
+           (rest && (!*rest || *rest == '/') && fits_path(rest, candidate));
+}
+
+static bool fits_id(const char *value, const struct cgroup_candidate *candidate)
+{
+    char digits[24];
+
+    snprintf(digits, sizeof(digits), "%" PRIu64, candidate->id);
+    return !strcmp(value, digits);
+}
+
+static bool fits_unit(const char *value, const struct cgroup_candidate *candidate)
+{
+    static const char *const endings[] = {"", ".service", ".scope", ".slice"};
+    const char *ending = after_prefix(last_name(candidate->path), value);
+
+    for (size_t i = 0; ending && i < ARRAY_LEN(endings); i++)
+        if (!strcmp(ending, endings[i]))
+            return true;
+    return false;
+}
+
+// A container's group is named ID, RUNTIME-ID or RUNTIME-ID.scope. Its monitor's is not it.
+static bool fits_container(const char *value, const struct cgroup_candidate *candidate)
+{
+    const char *name = last_name(candidate->path);
+    const char *id = name;
+
+    for (const char *at = name; *at; at++)
+        if (*at == '-' || *at == ':')
+            id = at + 1;
+
+    size_t digits = strspn(id, "0123456789abcdef");
+    return digits >= MIN_CONTAINER_DIGITS && strlen(value) <= digits && after_prefix(id, value) &&
+           !strstr(name, "-conmon-");
+}
+
+static bool fits_word(const char *value, const struct cgroup_candidate *candidate)
+{
+    return fits_path(value, candidate) || fits_id(value, candidate) ||
+           fits_unit(value, candidate) || fits_container(value, candidate);
+}
+
+// The first whose prefix fits applies.
+static const struct form {
+    const char *prefix;
+    fits_fn *fits;
+    const char *remedy;
+} forms[] = {
+    {"id:", fits_id, "give the inode of a cgroup2 directory, as stat -c %i prints it"},
+    {"unit:", fits_unit, "give a unit's name as systemctl prints it"},
+    {"container:", fits_container, "give the first digits of the container's id, not its name"},
+    {"/", fits_mounted_path, "give a cgroup v2 path, as on the 0:: line of /proc/PID/cgroup"},
+    {"", fits_word, "give a path, id:INODE, unit:NAME or container:PREFIX"},
+};
+
+int cgroup_spec_match(const char *spec, struct cgroup_candidate *candidates, size_t count,
+                      struct error *error)
+{
+    const struct form *form = forms;
+    const char *found = NULL;
+
+    while (!after_prefix(spec, form->prefix))
+        form++;
+
+    char *value = mem_strdup(*spec == '/' ? spec : spec + strlen(form->prefix));
+    int result = 0;
+
+    for (size_t end = strlen(value); end > 1 && value[end - 1] == '/'; end--)
+        value[end - 1] = '\0';
+    if (!*value)
+        result = error_set(error, -EINVAL, "'%s' names no cgroup; %s", spec, form->remedy);
+    for (size_t i = 0; !result && i < count; i++) {
+        if (!form->fits(value, &candidates[i]))
+            continue;
+        if (found && strcmp(found, candidates[i].path) != 0)
+            result = error_set(error, -EINVAL, "'%s' fits both %s and %s; give the whole path",
+                               spec, found, candidates[i].path);
+        found = candidates[i].path;
+    }
+    if (!result && !found)
+        result = error_set(error, -ENOENT, "no cgroup matches '%s'; %s", spec, form->remedy);
+    for (size_t i = 0; !result && i < count; i++)
+        candidates[i].matched |= form->fits(value, &candidates[i]);
+    free(value);
+    return result;
+}

@@ -1,0 +1,35 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Adds up consecutive intervals into one.
+//
+// Amounts are summed, and names and states are the latest. Notes and deadlocks are those of any
+// interval. Waits and peers come longest first. What is folded at a limit keeps its time, and the
+// total's notes say so.
+#pragma once
+
+#include "model/interval.h"
+
+// Past this many exited threads, the earliest to exit fold into one thread of their process, with
+// tid 0. An exited process with no other thread left folds into its command's row.
+#define TOTAL_MAX_EXITED 10000
+// Rows of folded processes, by command and user. Further commands share one row.
+#define TOTAL_MAX_COMMANDS 1000
+
+struct total;
+
+struct total *total_create(void);
+// Accepts NULL.
+void total_destroy(struct total *total);
+void total_add(struct total *total, const struct interval *interval);
+// The total so far, which the caller owns; NULL if nothing was added. Adding may go on.
+const struct interval *total_interval(struct total *total);
+
+// total_add() in steps, for a caller that knows what changed and so need not visit the rest.
+// For each interval: the cgroups, processes and threads that are new or changed, then the span.
+void total_add_cgroup(struct total *total, const struct cgroup *cgroup);
+// Ignores the process's threads.
+void total_add_process(struct total *total, const struct process *process);
+void total_add_thread(struct total *total, uint64_t process_serial, const struct thread *thread);
+// The thread slept on in its open wait. Due before that thread is added again.
+void total_add_sleep(struct total *total, uint64_t thread_serial, uint64_t ns);
+// Ignores the interval's cgroups and processes.
+void total_add_span(struct total *total, const struct interval *interval);

@@ -1,0 +1,24 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The recent intervals of a live run, in memory and in the snapshot's encoding.
+#pragma once
+
+#include "model/source.h"
+
+#define HISTORY_DEFAULT_BYTES ((size_t)4 << 20)
+
+struct history;
+
+// Past max_bytes of encoded intervals it forgets the oldest, about a quarter at a time. It goes
+// over only if one interval alone takes most of that.
+struct history *history_create(const struct session *session, size_t max_bytes);
+// Accepts NULL.
+void history_destroy(struct history *history);
+
+// Borrowed. Its destroy() is history_destroy(). Loading the newest interval costs nothing.
+struct source *history_source(struct history *history);
+// Takes its own reference. It fails only for an interval that a snapshot cannot hold, and then
+// leaves the history as it was.
+int history_append(struct history *history, const struct interval *interval, struct error *error);
+size_t history_bytes(const struct history *history);
+// Writes all of it as a complete snapshot. `name` is for messages.
+int history_save(const struct history *history, int fd, const char *name, struct error *error);

@@ -1,0 +1,23 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Appends intervals to a snapshot (docs/snapshot-format.md).
+//
+// The caller opens the descriptor, which may be a pipe, and closes it afterwards.
+#pragma once
+
+#include "base/error.h"
+#include "model/interval.h"
+
+struct writer;
+
+// Writes the file's header. `name` is for messages, and is copied.
+int writer_create(int fd, const char *name, const struct session *session, struct writer **out,
+                  struct error *error);
+// Once this returns 0 the interval is with the kernel, and outlives the process. After a failed
+// write every later call fails too, and the earlier intervals still open.
+int writer_append(struct writer *writer, const struct interval *interval, struct error *error);
+// Marks the file as complete, and waits for the disk. Without it, the file opens with a warning.
+int writer_finish(struct writer *writer, struct error *error);
+// The size of the file so far.
+uint64_t writer_bytes(const struct writer *writer);
+// Accepts NULL.
+void writer_destroy(struct writer *writer);
