@@ -1,0 +1,2 @@
+UNIT_TESTS += tests/unit/live/test_space_history
+tests_unit_live_test_space_history_SOURCES = tests/unit/live/test_space_history.c
