@@ -59,7 +59,13 @@ class Terminal:
         self._on_pane("send-keys", *keys)
 
     def type(self, text):
-        self._on_pane("send-keys", "-l", "--", text)
+        self._on_pane("send-keys", "-l", "--", str(text))
+
+    def answer(self, key, text):
+        """Presses a key that opens a prompt, and replaces what that offers."""
+        self.press(key, "C-u")
+        self.type(text)
+        self.press("Enter")
 
     def resize(self, columns, rows):
         self._on_pane("resize-window", "-x", columns, "-y", rows)
@@ -74,6 +80,13 @@ class Terminal:
 
         return wait_until(matching_screen,
                           lambda: f"{patterns} without {without!r} on:\n{self.screen()}")
+
+    def wait_for_rows(self, *pids):
+        """Until these are the only processes of root's in the table."""
+        def shown():
+            return {int(pid) for pid in re.findall(r"^\W*(\d+) +root ", self.screen(), re.M)}
+
+        wait_until(lambda: shown() == set(pids), lambda: f"only {pids} on:\n{self.screen()}")
 
     def wait_for_exit(self):
         return int(re.search(EXITED, self.wait_for(EXITED))[1])
