@@ -25,8 +25,10 @@ void mem_sort(void *items, size_t count, size_t size, int (*compare)(const void 
 #define NEW(type) ((type *)mem_alloc(1, sizeof(type)))
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `item` is the name being declared.
 #define FOR_EACH(item, items, count)                                                               \
     for (__typeof__((items)[0]) *item = (items); item && item != (items) + (count); item++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 // All zeros is an empty vector. Growth moves the items.
 #define VECTOR(type)                                                                               \
