@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Copies parts of one interval for another. Texts and stacks are borrowed, as before sealing.
+#pragma once
+
+#include "model/interval.h"
+
+// An unsealed interval with the session, times, losses and filter of `model`, and no arrays.
+struct interval *interval_create_like(const struct interval *model);
+struct deadlock *deadlocks_copy(struct arena *arena, const struct deadlock *deadlocks,
+                                size_t count);
+void thread_copy(struct arena *arena, struct thread *to, const struct thread *from);
+
+// For whoever keeps a process beyond its interval: `held` has references of its own, and no
+// threads. It starts as all zeros, and a NULL `process` releases it.
+void process_hold(struct process *held, const struct process *process);
+
+// A table of held cgroups, by id.
+void cgroup_table_put(struct table *table, const struct cgroup *cgroup);
+// False if it has none with that id.
+bool cgroup_table_remove(struct table *table, uint64_t id);
+// Makes them the cgroups of an unsealed interval.
+void cgroup_table_read(const struct table *table, struct interval *interval);
+void cgroup_table_deinit(struct table *table);
+
+// A thread, and the held process that it belongs to.
+struct placed_thread {
+    const struct process *process;
+    struct thread thread;
+};
+
+// Sorts them, and makes them the processes and threads of an unsealed interval.
+void interval_place_threads(struct interval *interval, struct placed_thread *placed, size_t count);

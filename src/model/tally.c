@@ -1,0 +1,321 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "model/tally.h"
+
+#include <string.h>
+
+#include "base/hash.h"
+#include "base/mem.h"
+
+#define RETURN_IF_ORDERED(order)                                                                   \
+    do {                                                                                           \
+        int order_ = (order);                                                                      \
+        if (order_)                                                                                \
+            return order_;                                                                         \
+    } while (0)
+
+// Orders go by content, never by address or hash, so that they are the same everywhere.
+static int compare_texts(const struct text *a, const struct text *b)
+{
+    if (a == b || !a || !b)
+        return COMPARE(a != NULL, b != NULL);
+    RETURN_IF_ORDERED(memcmp(a->chars, b->chars, MIN(a->length, b->length)));
+    return COMPARE(a->length, b->length);
+}
+
+static int compare_stacks(const struct stack *a, const struct stack *b)
+{
+    if (a == b || !a || !b)
+        return COMPARE(a == NULL, b == NULL);
+    for (size_t i = 0; i < MIN(stack_depth(a), stack_depth(b)); i++)
+        RETURN_IF_ORDERED(compare_texts(a->frames[i], b->frames[i]));
+    RETURN_IF_ORDERED(COMPARE(a->user_count, b->user_count));
+    RETURN_IF_ORDERED(COMPARE(a->kernel_count, b->kernel_count));
+    return COMPARE(a->cut, b->cut);
+}
+
+static int compare_waits(const void *left, const void *right)
+{
+    const struct wait *a = left, *b = right;
+
+    RETURN_IF_ORDERED(COMPARE(b->ns, a->ns));
+    RETURN_IF_ORDERED(COMPARE(a->cause.kind, b->cause.kind));
+    RETURN_IF_ORDERED(COMPARE(a->cause.reason, b->cause.reason));
+    RETURN_IF_ORDERED(COMPARE(a->cause.cgroup_id, b->cause.cgroup_id));
+    RETURN_IF_ORDERED(COMPARE(a->cause.holder, b->cause.holder));
+    RETURN_IF_ORDERED(COMPARE(a->cause.estimated, b->cause.estimated));
+    RETURN_IF_ORDERED(COMPARE(a->cause.idle, b->cause.idle));
+    RETURN_IF_ORDERED(compare_texts(a->cause.object, b->cause.object));
+    return compare_stacks(a->cause.stack, b->cause.stack);
+}
+
+static int compare_peers(const void *left, const void *right)
+{
+    const struct peer *a = left, *b = right;
+
+    RETURN_IF_ORDERED(COMPARE(b->ns, a->ns));
+    RETURN_IF_ORDERED(COMPARE(a->role, b->role));
+    RETURN_IF_ORDERED(COMPARE(a->serial, b->serial));
+    RETURN_IF_ORDERED(COMPARE(a->estimated, b->estimated));
+    RETURN_IF_ORDERED(COMPARE(a->tid, b->tid));
+    RETURN_IF_ORDERED(compare_texts(a->comm, b->comm));
+    RETURN_IF_ORDERED(compare_stacks(a->stack, b->stack));
+    return compare_stacks(a->waited, b->waited);
+}
+
+static int compare_stays(const void *a, const void *b)
+{
+    return COMPARE(((const struct stay *)a)->cgroup_id, ((const struct stay *)b)->cgroup_id);
+}
+
+static bool has_cause(const void *wait, const void *cause)
+{
+    return cause_equal(&((const struct wait *)wait)->cause, cause);
+}
+
+static struct wait *wait_for(struct tally *tally, const struct cause *cause)
+{
+    struct wait *wait = table_find(&tally->waits, cause_hash(cause), has_cause, cause);
+    struct cause plain = {
+        .cgroup_id = cause->cgroup_id,
+        .kind = cause->kind,
+        .reason = cause->reason,
+        .idle = cause->idle,
+    };
+
+    if (!wait && tally->waits.count >= TALLY_MAX_WAITS) {
+        tally->overflowed = true;
+        cause = &plain;
+        wait = table_find(&tally->waits, cause_hash(cause), has_cause, cause);
+    }
+    if (!wait) {
+        wait = NEW(struct wait);
+        wait->cause = *cause;
+        cause_ref(cause);
+        table_add(&tally->waits, cause_hash(cause), wait);
+    }
+    return wait;
+}
+
+// A thread is known by its serial, and may be renamed. Interrupts differ by name alone.
+static bool is_peer(const void *value, const void *wanted)
+{
+    const struct peer *a = value, *b = wanted;
+
+    return a->serial == b->serial && a->role == b->role && a->estimated == b->estimated &&
+           stack_equal(a->stack, b->stack) && stack_equal(a->waited, b->waited) &&
+           (a->serial || (a->tid == b->tid && text_equal(a->comm, b->comm)));
+}
+
+static uint64_t hash_peer(const struct peer *peer)
+{
+    return hash_mix(hash_mix(peer->serial ? peer->serial : text_hash(peer->comm), peer->role),
+                    hash_mix(stack_hash(peer->stack), stack_hash(peer->waited)));
+}
+
+static void add_peer(struct tally *tally, const struct peer *peer)
+{
+    struct peer *sum = table_find(&tally->peers, hash_peer(peer), is_peer, peer);
+    struct peer others = {.serial = TALLY_OTHER_PEERS_SERIAL, .ns = peer->ns, .role = peer->role};
+
+    if (!sum && tally->peers.count >= TALLY_MAX_PEERS) {
+        tally->overflowed = true;
+        others.estimated = peer->estimated;
+        peer = &others;
+        sum = table_find(&tally->peers, hash_peer(peer), is_peer, peer);
+    }
+    if (!sum) {
+        sum = NEW(struct peer);
+        *sum = (struct peer){
+            .serial = peer->serial,
+            .comm = peer == &others ? text_from("[others]") : NULL,
+            .stack = stack_ref(peer->stack),
+            .waited = stack_ref(peer->waited),
+            .role = peer->role,
+            .estimated = peer->estimated,
+        };
+        table_add(&tally->peers, hash_peer(peer), sum);
+    }
+    sum->ns += peer->ns;
+    sum->pid = peer->pid;
+    sum->tid = peer->tid;
+    if (peer->comm && peer->comm != sum->comm)
+        text_assign(&sum->comm, peer->comm);
+}
+
+static struct usage *usage_in(struct tally *tally, uint64_t cgroup_id)
+{
+    struct stay *stay = table_get(&tally->stays, cgroup_id);
+
+    if (!stay) {
+        stay = NEW(struct stay);
+        stay->cgroup_id = cgroup_id;
+        table_add(&tally->stays, cgroup_id, stay);
+    }
+    return &stay->usage;
+}
+
+static void settle_sleep(struct tally *tally)
+{
+    if (tally->slept_ns && tally->open) {
+        tally->open->ns += tally->slept_ns;
+        usage_in(tally, tally->latest.cgroup_id)->blocked_ns += tally->slept_ns;
+    }
+    tally->slept_ns = 0;
+}
+
+static bool can_give(const struct wait *wait, const struct cause *to)
+{
+    return wait && wait->ns && !wait->cause.stack && wait->cause.kind == to->kind;
+}
+
+// Where the earlier time of `cause` most likely went: to the wait that was left open, else to one
+// in its cgroup.
+static struct wait *find_giver(const struct tally *tally, const struct cause *cause)
+{
+    struct wait *best = NULL;
+    struct wait *wait;
+
+    if (can_give(tally->open, cause))
+        return tally->open;
+    TABLE_FOR_EACH (wait, &tally->waits) {
+        if (!can_give(wait, cause))
+            continue;
+
+        int nearer = best ? (wait->cause.cgroup_id == cause->cgroup_id) -
+                                (best->cause.cgroup_id == cause->cgroup_id)
+                          : 1;
+        if (nearer > 0 || (!nearer && compare_waits(wait, best) < 0))
+            best = wait;
+    }
+    return best;
+}
+
+static void move_earlier(struct tally *tally, const struct wait *wait)
+{
+    struct cause cause = wait->cause;
+
+    for (uint64_t left_ns = wait->earlier_ns; left_ns;) {
+        struct wait *giver = find_giver(tally, &wait->cause);
+
+        if (!giver)
+            return;
+
+        uint64_t ns = MIN(left_ns, giver->ns);
+        // The time keeps the cgroup that it was spent in.
+        cause.cgroup_id = giver->cause.cgroup_id;
+
+        struct wait *taker = wait_for(tally, &cause);
+        if (!taker->cause.stack)
+            return;
+        giver->ns -= ns;
+        taker->ns += ns;
+        left_ns -= ns;
+    }
+}
+
+void tally_add(struct tally *tally, const struct thread *thread)
+{
+    settle_sleep(tally);
+    FOR_EACH (wait, thread->waits, thread->wait_count)
+        move_earlier(tally, wait);
+    tally->open = NULL;
+    for (uint32_t i = 0; i < thread->wait_count; i++) {
+        struct wait *sum = wait_for(tally, &thread->waits[i].cause);
+
+        sum->ns += thread->waits[i].ns;
+        if (i + 1 == thread->open_wait)
+            tally->open = sum;
+    }
+    FOR_EACH (peer, thread->peers, thread->peer_count)
+        add_peer(tally, peer);
+    FOR_EACH (stay, thread->stays, thread->stay_count)
+        usage_add(usage_in(tally, stay->cgroup_id), &stay->usage);
+    if (!thread->stay_count)
+        usage_add(usage_in(tally, thread->cgroup_id), thread->usage);
+    if (thread->latency && !tally->latency)
+        tally->latency = NEW(struct latency);
+    latency_add(tally->latency, thread->latency);
+
+    if (tally->latest.comm != thread->comm)
+        text_assign(&tally->latest.comm, thread->comm);
+    tally->latest.serial = thread->serial;
+    tally->latest.cgroup_id = thread->cgroup_id;
+    tally->latest.open_since_ns = thread->open_since_ns;
+    tally->latest.tid = thread->tid;
+    tally->latest.state = thread->state;
+    tally->latest.exited = thread->exited;
+}
+
+static void *copy_sorted(const struct table *table, struct arena *arena, size_t size,
+                         int (*compare)(const void *, const void *))
+{
+    char *items = arena_alloc(arena, table->count, size);
+    size_t count = 0;
+    const void *value;
+
+    TABLE_FOR_EACH (value, table)
+        memcpy(items + size * count++, value, size);
+    mem_sort(items, count, size, compare);
+    return items;
+}
+
+static void read_waits(const struct tally *tally, struct arena *arena, struct thread *out)
+{
+    struct wait *waits = copy_sorted(&tally->waits, arena, sizeof(*waits), compare_waits);
+
+    for (size_t i = 0; i < tally->waits.count; i++) {
+        bool open = tally->open && cause_equal(&waits[i].cause, &tally->open->cause);
+
+        if (waits[i].ns || open)
+            waits[out->wait_count++] = waits[i];
+        if (open)
+            out->open_wait = out->wait_count;
+    }
+    out->waits = waits;
+}
+
+void tally_read(struct tally *tally, struct arena *arena, struct thread *out)
+{
+    struct usage *usage = ARENA_NEW(arena, struct usage, 1);
+    const struct stay *stay;
+
+    settle_sleep(tally);
+    *out = tally->latest;
+    out->usage = usage;
+    TABLE_FOR_EACH (stay, &tally->stays)
+        usage_add(usage, &stay->usage);
+    if (tally->stays.count > 1 || !table_get(&tally->stays, out->cgroup_id)) {
+        out->stays = copy_sorted(&tally->stays, arena, sizeof(struct stay), compare_stays);
+        out->stay_count = tally->stays.count;
+    }
+    if (tally->latency)
+        out->latency = arena_copy(arena, tally->latency, 1, sizeof(struct latency));
+    out->peers = copy_sorted(&tally->peers, arena, sizeof(struct peer), compare_peers);
+    out->peer_count = tally->peers.count;
+    read_waits(tally, arena, out);
+}
+
+void tally_deinit(struct tally *tally)
+{
+    struct wait *wait;
+    struct peer *peer;
+    struct stay *stay;
+
+    TABLE_FOR_EACH (wait, &tally->waits) {
+        cause_unref(&wait->cause);
+        free(wait);
+    }
+    TABLE_FOR_EACH (peer, &tally->peers) {
+        text_unref(peer->comm);
+        stack_unref(peer->stack);
+        stack_unref(peer->waited);
+        free(peer);
+    }
+    TABLE_FOR_EACH (stay, &tally->stays)
+        free(stay);
+    table_deinit(&tally->waits);
+    table_deinit(&tally->peers);
+    table_deinit(&tally->stays);
+    text_unref(tally->latest.comm);
+    free(tally->latency);
+}
