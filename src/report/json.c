@@ -1,0 +1,277 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "report/json.h"
+
+#include "base/mem.h"
+#include "model/rollup.h"
+#include "report/json_writer.h"
+
+// It changes only when a key changes its meaning or goes away.
+#define JSON_VERSION 1
+
+static void write_texts(struct json *json, const char *key, const struct text *const *texts,
+                        size_t count)
+{
+    json_open(json, key, '[');
+    FOR_EACH (text, texts, count)
+        json_text(json, NULL, *text);
+    json_close(json, ']');
+}
+
+// usage is NULL if it is unknown.
+static void write_counts(struct json *json, const struct session *session,
+                         const struct usage *usage)
+{
+    json_number(json, "switches", usage ? usage->switches : UNKNOWN);
+    json_open(json, "counters", '{');
+    for (unsigned i = 0; i < session->event_count; i++)
+        json_number(json, text_chars(session->events[i].name),
+                    usage ? usage_count(usage, i) : UNKNOWN);
+    json_close(json, '}');
+    json_open(json, "scaled", '[');
+    for (unsigned i = 0; usage && i < session->event_count; i++)
+        if (usage_is_scaled(usage, i))
+            json_text(json, NULL, session->events[i].name);
+    json_close(json, ']');
+}
+
+static void write_usage(struct json *json, const struct session *session, const struct usage *usage)
+{
+    json_number(json, "run_ns", usage->run_ns);
+    json_number(json, "queued_ns", usage->queued_ns);
+    json_number(json, "blocked_ns", usage->blocked_ns);
+    write_counts(json, session, usage);
+}
+
+static void write_cpus(struct json *json, const struct interval *interval)
+{
+    json_open(json, "cpus", '[');
+    FOR_EACH (cpu, interval->cpus, interval->cpu_count) {
+        json_open(json, NULL, '{');
+        json_number(json, "cpu", cpu->number);
+        json_number(json, "run_ns", cpu->usage ? cpu->usage->run_ns : UNKNOWN);
+        write_counts(json, interval->session, cpu->usage);
+        json_number(json, "busy_ns", cpu->busy_ns);
+        json_number(json, "steal_ns", cpu->steal_ns);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
+
+static void write_cgroups(struct json *json, const struct interval *interval)
+{
+    struct cgroup_sum *sums = cgroup_sums_create(interval);
+
+    json_open(json, "cgroups", '[');
+    for (size_t i = 0; i < interval->cgroup_count; i++) {
+        json_open(json, NULL, '{');
+        json_id(json, "id", interval->cgroups[i].id);
+        json_text(json, "path", interval->cgroups[i].path);
+        json_id(json, "parent_id", interval->cgroups[i].parent_id);
+        write_usage(json, interval->session, &sums[i].usage);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+    free(sums);
+}
+
+static void write_reasons(struct json *json, const struct thread *thread)
+{
+    uint64_t ns[REASON_COUNT] = {0};
+
+    FOR_EACH (wait, thread->waits, thread->wait_count)
+        if (wait->cause.reason < REASON_COUNT)
+            ns[wait->cause.reason] += wait->ns;
+    json_open(json, "reasons", '{');
+    for (enum reason reason = 0; reason < REASON_COUNT; reason++)
+        if (ns[reason] && reason_name(reason))
+            json_number(json, reason_name(reason), ns[reason]);
+    json_close(json, '}');
+}
+
+static int compare_identity(const void *first, const void *second)
+{
+    const struct peer *a = first;
+    const struct peer *b = second;
+
+    if (a->serial != b->serial)
+        return COMPARE(a->serial, b->serial);
+    return COMPARE(text_hash(a->comm), text_hash(b->comm));
+}
+
+static int compare_longest(const void *first, const void *second)
+{
+    const struct peer *a = first;
+    const struct peer *b = second;
+
+    return a->ns != b->ns ? COMPARE(b->ns, a->ns) : compare_identity(a, b);
+}
+
+// The model keeps a peer once for each pair of stacks; here it stands once.
+static void write_peers(struct json *json, const char *key, const struct thread *thread,
+                        enum peer_role role)
+{
+    VECTOR(struct peer) peers = {0};
+    size_t kept = 0;
+
+    FOR_EACH (peer, thread->peers, thread->peer_count)
+        if (peer->role == role)
+            VECTOR_PUSH(&peers, *peer);
+    VECTOR_SORT(&peers, compare_identity);
+    VECTOR_FOR_EACH (peer, &peers) {
+        if (kept && !compare_identity(&peers.items[kept - 1], peer)) {
+            peers.items[kept - 1].ns += peer->ns;
+            peers.items[kept - 1].estimated |= peer->estimated;
+        } else {
+            peers.items[kept++] = *peer;
+        }
+    }
+    peers.count = kept;
+    VECTOR_SORT(&peers, compare_longest);
+
+    json_open(json, key, '[');
+    VECTOR_FOR_EACH (peer, &peers) {
+        json_open(json, NULL, '{');
+        json_id(json, "pid", peer->pid);
+        json_id(json, "tid", peer->tid);
+        json_text(json, "comm", peer->comm);
+        json_number(json, "ns", peer->ns);
+        json_bool(json, "estimated", peer->estimated);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+    VECTOR_FREE(&peers);
+}
+
+static void write_wait(struct json *json, const struct wait *wait)
+{
+    static const struct stack no_stack;
+    const struct cause *cause = &wait->cause;
+    const struct stack *stack = cause->stack ? cause->stack : &no_stack;
+
+    json_open(json, NULL, '{');
+    json_string(json, "kind", time_kind_name(cause->kind));
+    json_number(json, "ns", wait->ns);
+    json_string(json, "reason", reason_name(cause->reason));
+    json_text(json, "object", cause->object);
+    json_id(json, "holder", cause->holder);
+    json_id(json, "cgroup_id", cause->cgroup_id);
+    json_bool(json, "estimated", cause->estimated);
+    json_bool(json, "idle", cause->idle);
+    json_bool(json, "cut", stack->cut);
+    write_texts(json, "user", stack->frames, stack->user_count);
+    write_texts(json, "kernel", stack->frames + stack->user_count, stack->kernel_count);
+    json_close(json, '}');
+}
+
+static void write_thread(struct json *json, const struct session *session,
+                         const struct thread *thread)
+{
+    const char state[] = {thread->state, '\0'};
+
+    json_open(json, NULL, '{');
+    json_id(json, "tid", thread->tid);
+    json_text(json, "comm", thread->comm);
+    json_bool(json, "exited", thread->exited);
+    json_string(json, "state", thread->state ? state : NULL);
+    json_id(json, "cgroup_id", thread->cgroup_id);
+    write_usage(json, session, thread->usage);
+    write_reasons(json, thread);
+    write_peers(json, "wakers", thread, PEER_WAKER);
+    write_peers(json, "preemptors", thread, PEER_PREEMPTOR);
+    json_open(json, "stacks", '[');
+    FOR_EACH (wait, thread->waits, thread->wait_count)
+        if (wait->ns)
+            write_wait(json, wait);
+    json_close(json, ']');
+    json_close(json, '}');
+}
+
+static void write_process(struct json *json, const struct interval *interval,
+                          const struct process *process)
+{
+    const struct cgroup *cgroup = interval_find_cgroup(interval, process->cgroup_id);
+    struct usage usage;
+
+    json_open(json, NULL, '{');
+    json_id(json, "pid", process->pid);
+    json_number(json, "ppid", process->folded_count ? UNKNOWN : (uint64_t)process->ppid);
+    json_text(json, "comm", process->comm);
+    json_text(json, "command_line", process->command_line);
+    json_number(json, "uid", process->uid == (uid_t)-1 ? UNKNOWN : process->uid);
+    json_text(json, "user", process->user);
+    json_time(json, "started", process->started_realtime_ns);
+    json_bool(json, "exited", process->exited);
+    json_bool(json, "kernel", process->kernel);
+    json_number(json, "folded", process->folded_count);
+    json_number(json, "rss_bytes", process->rss_bytes);
+    json_open(json, "cgroup", '{');
+    json_id(json, "id", process->cgroup_id);
+    json_text(json, "path", cgroup ? cgroup->path : NULL);
+    json_close(json, '}');
+    process_usage(process, &usage);
+    write_usage(json, interval->session, &usage);
+    json_open(json, "threads", '[');
+    FOR_EACH (thread, process->threads, process->thread_count)
+        write_thread(json, interval->session, thread);
+    json_close(json, ']');
+    json_close(json, '}');
+}
+
+static void write_deadlocks(struct json *json, const struct interval *interval)
+{
+    json_open(json, "deadlocks", '[');
+    FOR_EACH (deadlock, interval->deadlocks, interval->deadlock_count) {
+        json_open(json, NULL, '{');
+        json_id(json, "pid", deadlock->pid);
+        json_open(json, "tids", '[');
+        FOR_EACH (tid, deadlock->tids, deadlock->length)
+            json_id(json, NULL, *tid);
+        json_close(json, ']');
+        write_texts(json, "locks", deadlock->locks, deadlock->length);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
+
+static void write_summary(struct json *json, const struct interval *interval)
+{
+    const struct session *session = interval->session;
+
+    json_number(json, "version", JSON_VERSION);
+    json_time(json, "time", interval->end_realtime_ns);
+    json_number(json, "elapsed_ns", interval->elapsed_ns);
+    json_text(json, "host", session->host);
+    json_text(json, "kernel", session->kernel);
+    json_text(json, "filter", interval->filter);
+    json_open(json, "events", '[');
+    FOR_EACH (event, session->events, session->event_count)
+        json_text(json, NULL, event->name);
+    json_close(json, ']');
+    json_open(json, "lost", '{');
+    json_number(json, "stacks", interval->lost.stacks);
+    json_number(json, "threads", interval->lost.threads);
+    json_number(json, "events", interval->lost.events);
+    json_close(json, '}');
+    json_number(json, "self_ns", interval->self_ns);
+    json_number(json, "hooks_ns", interval->hooks_ns);
+    write_texts(json, "notes", interval->notes, interval->note_count);
+}
+
+void json_write(FILE *out, const struct interval *interval)
+{
+    struct json json = {.out = out};
+
+    json_open(&json, NULL, '{');
+    write_summary(&json, interval);
+    write_cpus(&json, interval);
+    write_cgroups(&json, interval);
+    json_open(&json, "processes", '[');
+    FOR_EACH (process, interval->processes, interval->process_count)
+        write_process(&json, interval, process);
+    json_close(&json, ']');
+    write_deadlocks(&json, interval);
+    json_open(&json, "regions", '[');
+    json_close(&json, ']');
+    json_close(&json, '}');
+    fputc('\n', out);
+}

@@ -1,0 +1,10 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// An interval or a total as one line of JSON. docs/json.md describes the keys.
+#pragma once
+
+#include <stdio.h>
+
+#include "model/interval.h"
+
+// The caller checks the stream.
+void json_write(FILE *out, const struct interval *interval);
