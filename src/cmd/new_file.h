@@ -22,3 +22,10 @@ int new_file_fd(const struct new_file *file);
 int new_file_publish(struct new_file *file, struct error *error);
 // Discards a file that was never published. Accepts NULL.
 void new_file_destroy(struct new_file *file);
+
+// Words the negative errno of a failed write to it, and returns that.
+int new_file_explain(const struct new_file *file, int code, struct error *error);
+// Whether publishing one of them would replace the other.
+bool new_file_same_target(const struct new_file *a, const struct new_file *b);
+// The descriptor that a path such as "-" or /dev/fd/3 stands for; -1 for any other path.
+int new_file_descriptor_named(const char *path);

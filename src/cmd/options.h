@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// The command line. One table in options.c drives both parsing and --help.
+// The command line. The table in option_table.c drives both parsing and --help.
 //
 // Strings are borrowed from argv; the options own their filter and vectors.
 #pragma once
 
 #include <stdio.h>
 
+#include "model/columns.h"
 #include "model/filter.h"
 #include "perf/event.h"
 
@@ -46,3 +47,10 @@ int options_parse(struct options *options, enum option_scope scope, char *const 
                   struct error *error);
 void options_deinit(struct options *options);
 void options_print_help(FILE *out, enum option_scope scope);
+
+struct table_options options_table(const struct options *options);
+// Whether --sort and --columns name columns that this session has.
+int options_check_table(const struct options *options, const struct session *session,
+                        struct error *error);
+// The TUI rather than batch.
+bool options_want_screen(const struct options *options);

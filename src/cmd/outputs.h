@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cmd/options.h"
+#include "model/select.h"
 #include "model/source.h"
 
 struct outputs;
@@ -15,6 +16,10 @@ int outputs_create(const struct options *options, bool batch, struct outputs **o
 int outputs_take(struct outputs *outputs, const struct interval *interval, struct error *error);
 // Writes the totals, and completes the files.
 int outputs_finish(struct outputs *outputs, struct error *error);
+// Instead of those two, for what is already recorded: snapshots get each interval of the source,
+// and formats get its total. selection may be NULL.
+int outputs_export(struct outputs *outputs, struct source *source, const struct interval *total,
+                   const struct selection *selection, struct error *error);
 // Accepts NULL.
 void outputs_destroy(struct outputs *outputs);
 
@@ -23,6 +28,7 @@ bool outputs_are_closed(const struct outputs *outputs);
 // True if standard output carries a format that a command's own output would corrupt.
 bool outputs_reserve_stdout(const struct outputs *outputs);
 
-// Writes all of a source to one new file: a snapshot, or the format that the ending names.
+// Writes all of a source to one new file: a snapshot, or its total in the format that the ending
+// names. Of the options, only the table's rows and columns matter.
 int outputs_save(const struct options *options, const char *path, struct source *source,
                  struct error *error);

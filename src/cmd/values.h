@@ -11,7 +11,7 @@
 #define DELAY_MAX_NS (3600 * NS_PER_S)
 
 int value_parse_count(const char *typed, uint64_t max, uint64_t *out, struct error *error);
-// "10", "1.5s", "0,5", "250ms", "5m", "1h30m". Seconds if it has no unit; above 0, at most a year.
+// "10", "1.5s", "0,5", "250ms", "5m", "1h30m". Seconds if it has no unit; from 1 ms to a year.
 int value_parse_duration(const char *typed, uint64_t *out_ns, struct error *error);
 // A duration from DELAY_MIN_NS to DELAY_MAX_NS.
 int value_parse_delay(const char *typed, uint64_t *out_ns, struct error *error);

@@ -1,0 +1,4 @@
+UNIT_TESTS += tests/unit/cmd/test_values
+tests_unit_cmd_test_values_SOURCES = tests/unit/cmd/test_values.c
+UNIT_TESTS += tests/unit/cmd/test_new_file
+tests_unit_cmd_test_new_file_SOURCES = tests/unit/cmd/test_new_file.c

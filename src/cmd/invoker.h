@@ -1,0 +1,18 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The user who started perftop, also through sudo, and the paths that this user can trust.
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct invoker {
+    uid_t uid;
+    gid_t gid;
+};
+
+struct invoker invoker_get(void);
+// Root, the invoker, and the user that perftop runs as.
+bool invoker_trusts(uid_t owner);
+// An O_PATH descriptor, or a negative errno: -EXDEV if the way leads through a symbolic link of a
+// user who is not trusted.
+int invoker_open_directory(const char *path);

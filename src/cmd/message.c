@@ -1,0 +1,29 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "cmd/message.h"
+
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/printable.h"
+
+#define LINE_BYTES 1024
+
+void message_print(const char *format, ...)
+{
+    char raw[LINE_BYTES];
+    char safe[LINE_BYTES];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(raw, sizeof(raw), format, arguments);
+    va_end(arguments);
+    printable_copy(safe, sizeof(safe), raw, INT_MAX);
+    fprintf(stderr, "perftop: %s\n", safe);
+}
+
+int message_fail(const struct error *error, int status)
+{
+    message_print("%s", error->message);
+    return status;
+}

@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "cmd/option_table.h"
+
+#include <errno.h>
+
+#include "cmd/values.h"
+#include "report/format.h"
+
+#define MAX_OUTPUTS 16
+#define MAX_ITERATIONS 1000000000
+#define MAX_THREADS_LIMIT 4194304 // the kernel's PID_MAX_LIMIT
+
+static int set_pids(struct options *options, const char *typed, struct error *error)
+{
+    return value_parse_pids(typed, &options->filter, error);
+}
+
+static int set_tids(struct options *options, const char *typed, struct error *error)
+{
+    return value_parse_tids(typed, &options->filter, error);
+}
+
+static int set_cgroup(struct options *options, const char *typed, struct error *error)
+{
+    if (options->filter.cgroups.count == FILTER_MAX_VALUES)
+        return error_set(error, -E2BIG, "more than %d cgroups; name a parent of theirs instead",
+                         FILTER_MAX_VALUES);
+    VECTOR_PUSH(&options->filter.cgroups, mem_strdup(typed));
+    return 0;
+}
+
+static int set_user(struct options *options, const char *typed, struct error *error)
+{
+    if (options->filter.user)
+        return error_set(error, -EINVAL, "it takes one user; give it once");
+    options->filter.user = mem_strdup(typed);
+    return 0;
+}
+
+static int set_events(struct options *options, const char *typed, struct error *error)
+{
+    options->events_given = true;
+    return event_list_parse(&options->events, typed, error);
+}
+
+static int set_delay(struct options *options, const char *typed, struct error *error)
+{
+    return value_parse_delay(typed, &options->delay_ns, error);
+}
+
+static int set_iterations(struct options *options, const char *typed, struct error *error)
+{
+    return value_parse_count(typed, MAX_ITERATIONS, &options->iterations, error);
+}
+
+static int set_duration(struct options *options, const char *typed, struct error *error)
+{
+    return value_parse_duration(typed, &options->duration_ns, error);
+}
+
+static int set_max_threads(struct options *options, const char *typed, struct error *error)
+{
+    uint64_t count = 0;
+    int result = value_parse_count(typed, MAX_THREADS_LIMIT, &count, error);
+
+    options->max_threads = count;
+    return result;
+}
+
+// Column names are checked once the events are known.
+static int set_sort(struct options *options, const char *typed, struct error *error)
+{
+    (void)error;
+    options->sort = typed;
+    return 0;
+}
+
+static int set_columns(struct options *options, const char *typed, struct error *error)
+{
+    (void)error;
+    options->columns = typed;
+    return 0;
+}
+
+static int set_format(struct options *options, const char *typed, struct error *error)
+{
+    const struct format *earlier = options->format;
+    int result = format_find(typed, &options->format, error);
+
+    if (!result && earlier && earlier != options->format)
+        return error_set(error, -EINVAL, "standard output takes one format; use -o FILE%s as well",
+                         options->format->ending);
+    return result;
+}
+
+static int set_output(struct options *options, const char *typed, struct error *error)
+{
+    const struct format *format;
+
+    if (options->outputs.count == MAX_OUTPUTS)
+        return error_set(error, -E2BIG, "more than %d files; write a snapshot, and report on it",
+                         MAX_OUTPUTS);
+    VECTOR_PUSH(&options->outputs, typed);
+    return format_for_path(typed, &format, error);
+}
+
+static void list_formats(char *out, size_t size)
+{
+    format_list(out, size, false);
+}
+
+static void list_endings(char *out, size_t size)
+{
+    format_list(out, size, true);
+}
+
+static void list_columns(char *out, size_t size)
+{
+    const struct column_type *type;
+    size_t used = 0;
+
+    for (size_t i = 0; used < size && (type = column_type_at(i)); i++)
+        used += snprintf(out + used, size - used, "%s%s", i ? ", " : "", type->name);
+}
+
+#define FLAG(member) .flag = offsetof(struct options, member)
+#define FOR_ALL (FOR_WATCH | FOR_REPORT)
+
+static const struct option_type option_types[] = {
+    {"pid", 'p', "PID[,...]", FOR_ALL, "these processes, with all their threads", .set = set_pids},
+    {"children", 0, NULL, FOR_ALL, "with -p: their descendants too", FLAG(filter.children)},
+    {"tid", 't', "TID[,...]", FOR_ALL, "these threads", .set = set_tids},
+    {"cgroup", 'G', "PATH", FOR_ALL, "this cgroup and all below it; may repeat", .set = set_cgroup},
+    {"user", 'u', "USER", FOR_ALL, "this user's processes, by name or number", .set = set_user},
+    {"event", 'e', "LIST", FOR_WATCH,
+     "counters by perf's names, or none (default: cycles,instructions; without a PMU, page-faults)",
+     .set = set_events},
+    {"delay", 'd', "SECONDS", FOR_WATCH, "the interval, from 0.01 to 3600 (default: 1)",
+     .set = set_delay},
+    {"iterations", 'n', "N", FOR_WATCH, "stop after N intervals", .set = set_iterations},
+    {"duration", 0, "TIME", FOR_WATCH, "stop after this long: 10, 1.5s, 5m", .set = set_duration},
+    {"batch", 'b', NULL, FOR_ALL, "print text instead of showing the screen", FLAG(batch)},
+    {"threads", 'H', NULL, FOR_ALL, "a row for each thread", FLAG(threads)},
+    {"sort", 0, "COLUMN", FOR_ALL, "order the rows by this column", .set = set_sort},
+    {"columns", 0, "LIST", FOR_ALL, "the columns to show: events by name, and", .set = set_columns,
+     .list_choices = list_columns},
+    {"format", 0, "NAME", FOR_ALL, "implies -b; standard output's format:", .set = set_format,
+     .list_choices = list_formats},
+    {"total", 0, NULL, FOR_ALL, "implies -b; write once, for the whole run", FLAG(total)},
+    {"output", 'o', "FILE", FOR_ALL,
+     "write FILE; may repeat. It is a snapshot of every interval unless it ends in one of",
+     .set = set_output, .list_choices = list_endings},
+    {"max-threads", 0, "N", FOR_WATCH, "make room for N threads (default: by the machine)",
+     .set = set_max_threads},
+    {"verbose", 'v', NULL, FOR_WATCH, "print diagnostics to standard error", FLAG(verbose)},
+    {"help", 'h', NULL, FOR_ALL, "print this help", FLAG(help)},
+    {"version", 'V', NULL, FOR_ALL, "print the version", FLAG(version)},
+};
+
+const struct option_type *option_type_at(size_t index)
+{
+    return index < ARRAY_LEN(option_types) ? &option_types[index] : NULL;
+}

@@ -1,0 +1,20 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Every option, for the parser and for --help. A new option is one entry in option_table.c.
+#pragma once
+
+#include "cmd/options.h"
+
+struct option_type {
+    const char *name;
+    char letter;       // 0 for none
+    const char *value; // what help calls it; NULL for a flag
+    unsigned scopes;   // of enum option_scope
+    const char *help;
+    // The message need not name the option. NULL for a flag that only sets the bool at `flag`.
+    int (*set)(struct options *options, const char *typed, struct error *error);
+    size_t flag;
+    void (*list_choices)(char *out, size_t size); // help ends with them; may be NULL
+};
+
+// In the order of help, NULL past the last.
+const struct option_type *option_type_at(size_t index);

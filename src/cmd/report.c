@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// perftop report: a snapshot on the screen, or its total in batch.
+#include <sys/stat.h>
+
+#include "cmd/message.h"
+#include "cmd/outputs.h"
+#include "cmd/signals.h"
+#include "cmd/subcommand.h"
+#include "cmd/tui.h"
+#include "snapshot/reader.h"
+
+static bool would_replace_snapshot(const struct options *options, const char *path)
+{
+    struct stat snapshot;
+    struct stat other;
+
+    VECTOR_FOR_EACH (output, &options->outputs)
+        if (!stat(path, &snapshot) && !lstat(*output, &other) && snapshot.st_dev == other.st_dev &&
+            snapshot.st_ino == other.st_ino)
+            return true;
+    return false;
+}
+
+static int write_outputs(const struct options *options, bool batch, struct source *source,
+                         struct error *error)
+{
+    const struct interval *total = NULL;
+    struct selection *selection = NULL;
+    struct outputs *outputs = NULL;
+    int result = outputs_create(options, batch, &outputs, error);
+
+    if (!result)
+        result = source->ops->total(source, source->ops->range(source), &total, error);
+    if (!result && !filter_is_empty(&options->filter))
+        result = selection_create(&options->filter, total, &selection, error);
+    if (!result)
+        result = outputs_export(outputs, source, total, selection, error);
+    selection_destroy(selection);
+    interval_unref(total);
+    outputs_destroy(outputs);
+    return result;
+}
+
+static int show(const struct options *options, struct source *source, struct error *error)
+{
+    const struct tui_options tui = {
+        .table = options_table(options),
+        .filter = &options->filter,
+        .file_name = options->operands.items[0],
+    };
+    bool screen = options_want_screen(options);
+    int result = screen ? tui_check_terminal(error) : 0;
+
+    if (!result && (!screen || options->outputs.count))
+        result = write_outputs(options, !screen, source, error);
+    if (!result && screen)
+        result = tui_run_source(source, source->ops->range(source), &tui, error);
+    return result;
+}
+
+static int report_main(const struct options *options)
+{
+    const char *path = options->operands.items[0];
+    struct reader *reader;
+    struct error error;
+    int status = STATUS_OK;
+
+    if (would_replace_snapshot(options, path)) {
+        message_print("-o would replace %.300s, which is being read; choose another name", path);
+        return STATUS_USAGE;
+    }
+    signals_ignore_write_errors();
+    if (reader_open(path, &reader, &error))
+        return message_fail(&error, STATUS_FAILED);
+    if (options_check_table(options, reader_session(reader), &error))
+        status = message_fail(&error, STATUS_USAGE);
+    else if (show(options, reader_source(reader), &error))
+        status = message_fail(&error, STATUS_FAILED);
+    else if (reader_warning(reader))
+        message_print("%s", reader_warning(reader));
+    reader_destroy(reader);
+    return status;
+}
+
+const struct subcommand subcommand_report = {
+    .name = "report",
+    .scope = FOR_REPORT,
+    .usage = "FILE [OPTIONS]",
+    .summary = "Opens a snapshot that -o or the w key wrote: interactively on a terminal,\n"
+               "otherwise as its total. Needs no privilege.",
+    .examples = "  perftop report now.ptop                   browse it\n"
+                "  perftop report now.ptop -b -H -p 4121     one process's threads, as text\n"
+                "  perftop report now.ptop --format json     the total, for a script\n"
+                "  perftop report now.ptop -u me -o me.ptop  a smaller snapshot to pass on\n",
+    .operand_count = 1,
+    .run = report_main,
+};

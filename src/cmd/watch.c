@@ -1,0 +1,260 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The default subcommand: watches the live machine, on the screen or in batch.
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "cmd/command.h"
+#include "cmd/message.h"
+#include "cmd/outputs.h"
+#include "cmd/signals.h"
+#include "cmd/subcommand.h"
+#include "cmd/tui.h"
+
+// A command that got the same Ctrl-C has this long to end, so that its status can be passed on.
+#define COMMAND_GRACE_MS 1000
+// Soon enough to feel immediate, long enough for the first figures to mean something.
+#define FIRST_SCREEN_NS (250 * NS_PER_MS)
+
+struct watch {
+    const struct options *options;
+    bool screen;
+    int signal_fd;
+    struct outputs *outputs;
+    struct command *command;
+    struct live *live;
+    size_t notes_printed;
+};
+
+static bool becomes_readable(int fd, int timeout_ms)
+{
+    return TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, timeout_ms)) >
+           0;
+}
+
+// Each CPU takes a descriptor for each event.
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+
+    if (!getrlimit(RLIMIT_NOFILE, &limit) && limit.rlim_cur < limit.rlim_max) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+// Finds a mistyped column before anything needs privilege, by assuming that every event opens.
+static int check_columns_early(const struct options *options, struct error *error)
+{
+    struct event_list events = options->events;
+    struct session *session = session_create();
+
+    if (!options->events_given)
+        event_list_parse(&events, "cycles,instructions,page-faults", NULL);
+    FOR_EACH (event, events.events, MIN(events.count, MAX_EVENTS))
+        session->events[session->event_count++].name = text_from(event->name);
+
+    int result = options_check_table(options, session, error);
+
+    session_unref(session);
+    return result;
+}
+
+static int create_live(struct watch *watch, struct error *error)
+{
+    const struct options *options = watch->options;
+    const char *no_trigger = getenv("PERFTOP_TEST_NO_READ_TRIGGER");
+    // -n counts whole intervals.
+    bool quick_start = watch->screen && !options->iterations;
+    const struct live_options live_options = {
+        .events = options->events_given ? &options->events : NULL,
+        .filter = &options->filter,
+        .command_pid = watch->command ? command_pid(watch->command) : 0,
+        .delay_ns = options->delay_ns,
+        .first_delay_ns = quick_start ? MIN(options->delay_ns, FIRST_SCREEN_NS) : 0,
+        .iterations = options->iterations,
+        .duration_ns = options->duration_ns,
+        .interactive = watch->screen,
+        .max_threads = options->max_threads,
+        .diagnostics = options->verbose ? stderr : NULL,
+        .disable_read_trigger = no_trigger && !strcmp(no_trigger, "1"),
+    };
+
+    return live_create(&live_options, &watch->live, error);
+}
+
+static int create_command(struct watch *watch, struct error *error)
+{
+    enum command_streams streams = COMMAND_INHERITS;
+
+    if (watch->screen)
+        streams = COMMAND_CAPTURED;
+    else if (outputs_reserve_stdout(watch->outputs))
+        streams = COMMAND_STDOUT_TO_STDERR;
+    return command_create(watch->options->command, streams, &watch->command, error);
+}
+
+static int prepare(struct watch *watch, struct error *error)
+{
+    int result = watch->screen ? tui_check_terminal(error) : 0;
+
+    // Outputs come first: opening a FIFO waits for its reader, and Ctrl-C must end that.
+    if (!result)
+        result = outputs_create(watch->options, !watch->screen, &watch->outputs, error);
+    if (!result && watch->options->command)
+        result = create_command(watch, error);
+    if (result)
+        return result;
+    raise_descriptor_limit();
+    watch->signal_fd = signals_watch(error);
+    result = watch->signal_fd < 0 ? watch->signal_fd : create_live(watch, error);
+    return result ? result : live_start(watch->live, error);
+}
+
+static void print_new_notes(struct watch *watch)
+{
+    for (const char *note; (note = live_note(watch->live, watch->notes_printed));
+         watch->notes_printed++)
+        message_print("%s", note);
+}
+
+// Writes the intervals that are ready. Returns LIVE_LAST, LIVE_NOTHING or a negative errno.
+static int write_ready(struct watch *watch, struct error *error)
+{
+    const struct interval *interval;
+    int event = live_next(watch->live, &interval, error);
+
+    if (event <= LIVE_NOTHING)
+        return event;
+    print_new_notes(watch);
+
+    int result = outputs_take(watch->outputs, interval, error);
+
+    interval_unref(interval);
+    if (result)
+        return result;
+    return event == LIVE_LAST || outputs_are_closed(watch->outputs) ? LIVE_LAST : LIVE_NOTHING;
+}
+
+static int run_batch(struct watch *watch, struct error *error)
+{
+    struct pollfd watched[] = {
+        {.fd = live_fd(watch->live), .events = POLLIN},
+        {.fd = watch->signal_fd, .events = POLLIN},
+        {.fd = watch->command ? command_fd(watch->command) : -1, .events = POLLIN},
+    };
+    size_t count = ARRAY_LEN(watched);
+    int result;
+
+    do {
+        if (TEMP_FAILURE_RETRY(poll(watched, count, -1)) < 0)
+            return error_set(error, -errno, "cannot wait for an interval: %s; try again",
+                             strerror(errno));
+        if (count > 1 && (watched[1].revents || watched[2].revents)) {
+            live_finish(watch->live);
+            count = 1;
+        }
+        result = write_ready(watch, error);
+    } while (result == LIVE_NOTHING);
+    return MIN(result, 0);
+}
+
+static int run_screen(struct watch *watch, struct error *error)
+{
+    const struct tui_options tui = {
+        .table = options_table(watch->options),
+        .filter = &watch->options->filter,
+        .delay_ns = watch->options->delay_ns,
+        .outputs = watch->outputs,
+        .command = watch->command,
+    };
+
+    return tui_run_live(watch->live, &tui, error);
+}
+
+static int failure_status(const struct watch *watch)
+{
+    return watch->options->command && !watch->screen ? STATUS_FAILED_BESIDE_COMMAND : STATUS_FAILED;
+}
+
+// Returns the command's status, or 0 if it still runs.
+static int part_from_command(struct watch *watch)
+{
+    pid_t pid = command_pid(watch->command);
+
+    if (becomes_readable(watch->signal_fd, 0))
+        becomes_readable(command_fd(watch->command), COMMAND_GRACE_MS);
+
+    int status = command_status(watch->command);
+
+    command_destroy(watch->command);
+    watch->command = NULL;
+    if (status < 0)
+        message_print("%.200s is still running; to end it: kill %d", watch->options->command[0],
+                      pid);
+    return MAX(status, 0);
+}
+
+static int run(struct watch *watch)
+{
+    struct error error;
+    struct error finish_error;
+
+    if (prepare(watch, &error))
+        return message_fail(&error, failure_status(watch));
+    if (options_check_table(watch->options, live_session(watch->live), &error))
+        return message_fail(&error, STATUS_USAGE);
+    if (!watch->screen)
+        print_new_notes(watch);
+    if (watch->command && command_release(watch->command, &error))
+        return message_fail(&error, command_status(watch->command));
+
+    int result = watch->screen ? run_screen(watch, &error) : run_batch(watch, &error);
+    // After a failure too: what was measured until then is kept.
+    int finish_result = outputs_finish(watch->outputs, &finish_error);
+    int status = watch->command ? part_from_command(watch) : STATUS_OK;
+
+    if (result)
+        message_print("%s", error.message);
+    if (finish_result)
+        message_print("%s", finish_error.message);
+    if (result || finish_result)
+        return failure_status(watch);
+    return watch->screen ? STATUS_OK : status;
+}
+
+static int watch_main(const struct options *options)
+{
+    struct watch watch = {.options = options, .screen = options_want_screen(options)};
+    struct error error;
+
+    if (check_columns_early(options, &error))
+        return message_fail(&error, STATUS_USAGE);
+
+    int status = run(&watch);
+
+    if (watch.live)
+        live_destroy(watch.live);
+    command_destroy(watch.command);
+    outputs_destroy(watch.outputs);
+    return status;
+}
+
+const struct subcommand subcommand_watch = {
+    .scope = FOR_WATCH,
+    .usage = "[OPTIONS] [-- COMMAND...]",
+    .summary = "Shows how long each thread runs, is queued for a CPU and is blocked, and where\n"
+               "it waits. Needs root. On a terminal it is interactive: press ? for the keys.\n"
+               "With a COMMAND, it watches that and its descendants until the command exits.",
+    .examples = "  sudo perftop                          the whole machine\n"
+                "  sudo perftop -p \"$(pgrep nginx)\" -H   some processes, thread by thread\n"
+                "  sudo perftop -G /system.slice         a cgroup and all below it\n"
+                "  sudo perftop --total -- make -j8      where a build's time went\n"
+                "  sudo perftop --format json -n 10      ten intervals, for a script\n"
+                "  sudo perftop -b -o now.ptop           record until Ctrl-C\n"
+                "  perftop report now.ptop               look at it later, without root\n",
+    .run = watch_main,
+};
