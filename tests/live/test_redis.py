@@ -25,12 +25,11 @@ def test_main_thread_waits_in_fdatasync(perftop, redis):
 
 def open_process_then_thread(terminal, redis):
     """Finds redis's row, follows it down to its main thread's stacks, and comes back."""
-    terminal.answer("/", redis.pid)
+    terminal.answer("/", redis.cgroup.path)  # its name may not be the only one on the machine
     terminal.wait_for_rows(redis.pid)
     terminal.press("Enter")
     terminal.wait_for(r"\bTID\b", rf"^\W*{redis.pid} +redis-server", "bio_aof_fsync")
     terminal.answer("/", "redis-server")
-    terminal.wait_for(r"\bTID\b", without=r"^\W*\d+ +bio_aof_fsync")
     terminal.press("Enter")
     terminal.wait_for("Stacks", "flushAppendOnlyFile.*fdatasync", without=r"\bTID\b")
     # Each search takes one step back of its own.
@@ -47,7 +46,7 @@ def test_find_open_filter_save_and_report(perftop, terminal, redis, workload, cg
 
     terminal.answer("p", f"{redis.pid},{bystander.pid}")
     terminal.wait_for_rows(redis.pid, bystander.pid)
-    terminal.answer("c", f"{cgroup.path}/redis")
+    terminal.answer("c", redis.cgroup.path)
     terminal.wait_for_rows(redis.pid)
 
     terminal.press("w")

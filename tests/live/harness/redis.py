@@ -6,8 +6,9 @@ from .waiting import wait_until
 
 
 class Redis:
-    def __init__(self, spawn, directory, cgroup=None):
+    def __init__(self, spawn, directory, cgroup):
         self._spawn = spawn
+        self.cgroup = cgroup
         self._socket = directory / "redis.sock"
         self.server = spawn(
             [require_program("redis-server", "redis-server"), "--port", 0,
