@@ -7,8 +7,8 @@
 struct option_type {
     const char *name;
     char letter;       // 0 for none
-    const char *value; // what help calls it; NULL for a flag
     unsigned scopes;   // of enum option_scope
+    const char *value; // what help calls it; NULL for a flag
     const char *help;
     // The message need not name the option. NULL for a flag that only sets the bool at `flag`.
     int (*set)(struct options *options, const char *typed, struct error *error);
