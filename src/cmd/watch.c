@@ -111,7 +111,12 @@ static int prepare(struct watch *watch, struct error *error)
     raise_descriptor_limit();
     watch->signal_fd = signals_watch(error);
     result = watch->signal_fd < 0 ? watch->signal_fd : create_live(watch, error);
-    return result ? result : live_start(watch->live, error);
+    if (result)
+        return result;
+    // Released now, the command would be left running with nobody watching.
+    if (watch->command && becomes_readable(watch->signal_fd, 0))
+        return error_set(error, -EINTR, "interrupted while starting; the command was not run");
+    return live_start(watch->live, error);
 }
 
 static void print_new_notes(struct watch *watch)
