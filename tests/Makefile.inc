@@ -17,3 +17,5 @@ include tests/unit/report/Makefile.inc
 include tests/unit/cmd/Makefile.inc
 include tests/screen/Makefile.inc
 include tests/workloads/Makefile.inc
+include tests/vm/Makefile.inc
+include tests/bench/Makefile.inc

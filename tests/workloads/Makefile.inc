@@ -34,3 +34,5 @@ WORKLOADS += tests/workloads/turns
 tests_workloads_turns_LDADD = $(WORKLOAD_LIBS)
 WORKLOADS += tests/workloads/vforker
 tests_workloads_vforker_LDADD = $(WORKLOAD_LIBS)
+WORKLOADS += tests/workloads/pingpong
+tests_workloads_pingpong_LDADD = $(WORKLOAD_LIBS)

@@ -1,0 +1,7 @@
+EXTRA_DIST += tests/bench/bench.py tests/bench/programs.py tests/bench/switch_cost.py
+
+# For example: make bench BENCH_FLAGS='--rounds 3 switch-plain'
+.PHONY: bench
+bench: all workloads
+	$(AM_V_at)$(srcdir)/scripts/install-packages bench
+	$(AM_V_at)PERFTOP_BUILD=. /usr/bin/python3 -B $(srcdir)/tests/bench/bench.py $(BENCH_FLAGS)

@@ -1,0 +1,120 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Measures perftop beside its peers in interleaved rounds. Needs root and a quiet machine."""
+
+import argparse
+import fnmatch
+import os
+import platform
+import statistics
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import partial
+
+import switch_cost
+from programs import BenchError
+
+# Takes one figure. Lines that hold the same Measure share its figures.
+Measure = Callable[[], float]
+
+
+@dataclass(frozen=True)
+class Peer:
+    name: str
+    unit: str
+    measure: Measure
+
+
+@dataclass(frozen=True)
+class Line:
+    name: str
+    what: str
+    measure: Measure
+    peer: Peer
+    goal: Fraction  # the highest acceptable ratio to the peer
+
+
+OFFCPUTIME = Peer("offcputime", "ns", switch_cost.offcputime)
+
+LINES = (
+    Line("switch-counter", "time added to a watched context switch, with -e page-faults",
+         partial(switch_cost.perftop, "-e", "page-faults"), OFFCPUTIME, Fraction(1, 5)),
+    Line("switch-plain", "time added to a watched context switch, with -e none",
+         partial(switch_cost.perftop, "-e", "none"), OFFCPUTIME, Fraction(1, 8)),
+    Line("switch-excluded", "time added to a switch that the filter excludes, with -e page-faults",
+         partial(switch_cost.perftop, "-e", "page-faults", excluded=True), OFFCPUTIME,
+         Fraction(1, 10)),
+)
+
+
+def take_figures(lines: list[Line], rounds: int) -> dict[Measure, list[float]]:
+    figures: dict[Measure, list[float]] = {
+        measure: [] for line in lines for measure in (line.measure, line.peer.measure)}
+    order = list(figures)
+    for number in range(1, rounds + 1):
+        print(f"round {number} of {rounds}", file=sys.stderr)
+        for measure in order:
+            figures[measure].append(measure())
+        # So that none always comes first.
+        order.append(order.pop(0))
+    return figures
+
+
+def summary(values: list[float], unit: str) -> str:
+    return f"{statistics.median(values):,.0f} {unit} ({min(values):,.0f} to {max(values):,.0f})"
+
+
+def row(line: Line, figures: dict[Measure, list[float]]) -> list[str]:
+    ours, theirs = figures[line.measure], figures[line.peer.measure]
+    ratio = statistics.median(ours) / statistics.median(theirs)
+    if statistics.median(ours) <= 0 or min(theirs) <= 0:
+        verdict = "lost in noise"
+    else:
+        verdict = "met" if ratio <= line.goal else "MISSED"
+    return [line.name, summary(ours, line.peer.unit), line.peer.name,
+            summary(theirs, line.peer.unit), f"{ratio:.3f}", f"{line.goal} {verdict}"]
+
+
+def print_table(rows: list[list[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    for cells in rows:
+        print("  ".join(cell.ljust(width) for cell, width in zip(cells, widths)).rstrip())
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="LINE", help="a name or a glob; default all")
+    parser.add_argument("--rounds", type=int, default=7, help="default %(default)s")
+    parser.add_argument("--list", action="store_true", help="describe the lines, and run none")
+    options = parser.parse_args()
+
+    for name in options.names:
+        if not fnmatch.filter((line.name for line in LINES), name):
+            parser.error(f"no line is called {name}; see --list")
+    if options.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    lines = [line for line in LINES
+             if any(fnmatch.fnmatch(line.name, name) for name in options.names or ["*"])]
+    if options.list:
+        print_table([[line.name, line.what] for line in lines])
+        return 0
+
+    try:
+        if os.geteuid() != 0:
+            raise BenchError("perftop and its peers need root: run it with sudo")
+        figures = take_figures(lines, options.rounds)
+    except (BenchError, OSError, subprocess.TimeoutExpired) as error:
+        print(f"bench: {error}", file=sys.stderr)
+        return 1
+    print(f"Linux {platform.release()}, {platform.machine()}, {os.cpu_count()} CPUs; "
+          f"median (lowest to highest) of {options.rounds} rounds")
+    print_table([["line", "perftop", "peer", "", "ratio", "goal"],
+                 *(row(line, figures) for line in lines)])
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

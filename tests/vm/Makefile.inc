@@ -1,0 +1,8 @@
+EXTRA_DIST += tests/vm/run tests/vm/init tests/vm/debian.py tests/vm/guests.py tests/vm/qemu.py
+
+# For example: make check-vm GUESTS=6.12-amd64 PYTEST_FLAGS='-k split'
+GUESTS = all
+
+.PHONY: check-vm
+check-vm: all workloads
+	$(srcdir)/tests/vm/run --build . $(GUESTS:%=--guest %) $(PYTEST_FLAGS)
