@@ -2,7 +2,7 @@
 // The loop that feeds the screen from a source, and carries out what the screen asks for.
 //
 // Both entry points need a terminal on standard output, and setlocale(LC_CTYPE) done. They return
-// 0 or a negative errno with the terminal restored, print nothing, and only borrow what they get.
+// 0 or a negative errno with the terminal restored, print no error, and only borrow what they get.
 #pragma once
 
 #include "live/live.h"
@@ -23,7 +23,8 @@ struct tui_options {
 
 // Fails, with the remedy, if this terminal cannot show the TUI. Call it before a run starts.
 int tui_check_terminal(struct error *error);
-// `live` is started. On success it has given its last interval.
+// `live` is started. It has given its last interval on return. A run that ends by itself, with
+// its command or at a limit, leaves its total on standard output.
 int tui_run_live(struct live *live, const struct tui_options *options, struct error *error);
 // Opens on the total of `range`, which is not empty. `source` is unfiltered.
 int tui_run_source(struct source *source, struct source_range range,

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "model/session.h"
+#include "model/units.h"
 
 #define MAX_COLUMNS 32
 
@@ -20,6 +21,8 @@ enum unit {
     UNIT_TEXT,
     UNIT_PATH, // text whose end matters most
     UNIT_ID,   // a number that is never abbreviated
+    UNIT_TREE, // text, indented by the row's depth
+    UNIT_LETTER,
     UNIT_BYTES,
     UNIT_SHARE, // nanoseconds, shown as a percentage of the span
     UNIT_COUNT, // occurrences within the span
@@ -41,8 +44,11 @@ struct column_type {
     enum unit unit;
     int width; // the least that shows a usual value
     int keep;  // a narrow screen drops the lowest first
-    struct value (*get)(const struct row *row, const unsigned *events);
+    struct value (*get)(const struct row *row);
+    // In place of get(), for a column that reads events.
+    struct value (*derive)(const struct row *row, const unsigned *events);
     const char *needs[2]; // the events that it is derived from
+    bool view_only;       // it belongs to the rows of one view, so --columns does not offer it
 };
 
 // A column of one session, which must outlive it.
@@ -66,10 +72,16 @@ int column_find(const struct session *session, const char *name, struct column *
 void column_title(const struct column *column, char *out, size_t size);
 struct value column_value(const struct column *column, const struct row *row);
 bool column_is_text(const struct column *column);
+// Whether it sorts upwards unless reversed.
+bool column_rises(const struct column *column);
+// Its value as text, which is borrowed from the row or from `buffer`, and not yet printable. An
+// estimate starts with '~'. `exact` asks for whole counts.
+const char *column_format(const struct column *column, const struct row *row, bool exact,
+                          struct amount *buffer);
 bool column_equal(const struct column *a, const struct column *b);
 
 // Resolves the options. Its errors are wrong usage, so call it once before a run starts.
 int layout_init(struct layout *layout, const struct table_options *options,
                 const struct session *session, struct error *error);
-// Appends the columns of a list that this session has. "*" stands for its events.
+// Appends those of a list of names that this session has. "*" stands for its events.
 void layout_add_available(struct layout *layout, const struct session *session, const char *names);

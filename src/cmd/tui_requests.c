@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Carries out what the screen asks for.
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "cmd/message.h"
+#include "cmd/outputs.h"
+#include "cmd/tui_state.h"
+#include "cmd/values.h"
+
+// Takes over the filter if it is accepted, and frees it if not.
+static int change_filter(struct tui *tui, struct filter *filter, int result, struct error *error)
+{
+    if (result >= 0)
+        result = tui->live ? live_set_filter(tui->live, filter, error)
+                           : playback_set_filter(&tui->playback, filter, error);
+    filter_deinit(result < 0 ? filter : &tui->filter);
+    if (result < 0)
+        return result;
+    tui->filter = *filter;
+    // A paused screen would not show the change.
+    if (tui->live && tui->playback.position.paused)
+        return playback_toggle_pause(&tui->playback, error);
+    return 0;
+}
+
+static bool is_blank(const char *text)
+{
+    return !text[strspn(text, " ")];
+}
+
+static int filter_pids(struct tui *tui, const char *typed, struct error *error)
+{
+    struct filter filter = {0};
+
+    filter_copy(&filter, &tui->filter);
+    filter.pids.count = 0;
+    filter.tids.count = 0;
+    return change_filter(tui, &filter,
+                         is_blank(typed) ? 0 : value_parse_pids(typed, &filter, error), error);
+}
+
+static int filter_cgroup(struct tui *tui, const char *typed, struct error *error)
+{
+    struct filter filter = {0};
+
+    filter_copy(&filter, &tui->filter);
+    VECTOR_FOR_EACH (name, &filter.cgroups)
+        free(*name);
+    filter.cgroups.count = 0;
+    if (!is_blank(typed))
+        VECTOR_PUSH(&filter.cgroups, mem_strdup(typed));
+    return change_filter(tui, &filter, 0, error);
+}
+
+static int set_delay(struct tui *tui, const char *typed, struct error *error)
+{
+    uint64_t *delay_ns = &tui->playback.position.delay_ns;
+    int result = value_parse_delay(typed, delay_ns, error);
+
+    if (result < 0)
+        return result;
+    if (tui->live)
+        live_set_delay(tui->live, *delay_ns);
+    else
+        ui_say(tui->ui, STYLE_PLAIN, "Space plays an interval every %s.",
+               amount_duration(*delay_ns).text);
+    tui->next_step_ns = clock_now_ns() + *delay_ns;
+    return 0;
+}
+
+static void save_as(struct tui *tui, const char *name)
+{
+    const struct table_options *table = &tui->options->table;
+    const struct options options = {
+        .threads = table->threads, .sort = table->sort, .columns = table->columns};
+    struct error error;
+
+    if (outputs_save(&options, name, &tui->playback.visible, &error) < 0) {
+        tui->save_error = error;
+        tui->save_failed_ns = clock_now_ns();
+        ui_say(tui->ui, STYLE_ALARM, "%s", error.message);
+    } else if (tui->terminal) {
+        ui_say(tui->ui, STYLE_RUN, "Saved %s", name);
+    } else {
+        message_print("saved %s", name);
+    }
+}
+
+void tui_save(struct tui *tui)
+{
+    VECTOR_FOR_EACH (name, &tui->unsaved) {
+        save_as(tui, *name);
+        free(*name);
+    }
+    VECTOR_FREE(&tui->unsaved);
+}
+
+static int request_save(struct tui *tui, struct request request, struct error *error)
+{
+    struct stat existing;
+
+    if (is_blank(request.text))
+        return error_set(error, -EINVAL, "nothing was saved; press w and give a name");
+    if (!lstat(request.text, &existing) && !request.confirmed) {
+        ui_say(tui->ui, STYLE_WARNING, "That file exists. Enter replaces it, and Esc keeps it.");
+        ui_confirm(tui->ui, ACTION_SAVE);
+        return 0;
+    }
+    VECTOR_PUSH(&tui->unsaved, mem_strdup(request.text));
+    if (tui->live) {
+        ui_say(tui->ui, STYLE_PLAIN, "Saving...");
+        live_complete(tui->live);
+    } else {
+        tui_save(tui);
+    }
+    return 0;
+}
+
+static int dispatch(struct tui *tui, struct request request, struct error *error)
+{
+    switch (request.action) {
+    case ACTION_FILTER_PIDS:
+        return filter_pids(tui, request.text, error);
+    case ACTION_FILTER_CGROUP:
+        return filter_cgroup(tui, request.text, error);
+    case ACTION_DELAY:
+        return set_delay(tui, request.text, error);
+    case ACTION_SAVE:
+        return request_save(tui, request, error);
+    case ACTION_PAUSE:
+        tui->next_step_ns = clock_now_ns() + tui->playback.position.delay_ns;
+        return playback_toggle_pause(&tui->playback, error);
+    case ACTION_EARLIER:
+        return playback_step(&tui->playback, -1, error);
+    case ACTION_LATER:
+        return playback_step(&tui->playback, 1, error);
+    case ACTION_TOTAL:
+        return playback_toggle_total(&tui->playback, error);
+    case ACTION_REDRAW:
+        terminal_invalidate(tui->terminal);
+        return 0;
+    case ACTION_QUIT:
+        tui->quitting = true;
+        return 0;
+    default:
+        return 0;
+    }
+}
+
+void tui_carry_out(struct tui *tui, struct request request)
+{
+    struct error error;
+
+    if (dispatch(tui, request, &error) < 0)
+        ui_say(tui->ui, STYLE_ALARM, "%s", error.message);
+}

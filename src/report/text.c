@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "report/text.h"
+
+#include "base/printable.h"
+#include "model/summary.h"
+#include "model/waitsums.h"
+
+#define MAX_PADDED_WIDTH 64 // a longer value is written whole, and pushes the rest of its row
+#define WAIT_PROCESSES 10
+#define WAITS_EACH 3
+#define STACK_WIDTH 100
+
+static void put_printable(FILE *out, const char *string)
+{
+    for (int width; *string;) {
+        const char *start = string;
+
+        if (printable_next(&string, &width) == '?')
+            fputc('?', out);
+        else
+            fwrite(start, 1, string - start, out);
+    }
+}
+
+static void put_line(FILE *out, const char *label, const char *string)
+{
+    fputs(label, out);
+    put_printable(out, string);
+    fputc('\n', out);
+}
+
+static void put_figures(FILE *out, const char *gap, const struct figure *figures, size_t count)
+{
+    FOR_EACH (figure, figures, count)
+        fprintf(out, "%s%s %s", figure == figures ? gap : "  ", figure->label, figure->value.text);
+    fputc('\n', out);
+}
+
+static void write_summary(FILE *out, const struct interval *interval)
+{
+    struct summary summary;
+
+    summary_init(&summary, interval);
+    fputs("perftop  ", out);
+    put_printable(out, text_chars(interval->session->host));
+    fprintf(out, "  %s  over %s", amount_clock(interval->end_realtime_ns, "%F %T").text,
+            amount_duration(interval->elapsed_ns).text);
+    put_figures(out, "  ", summary.cost, ARRAY_LEN(summary.cost));
+    put_figures(out, "", summary.load, ARRAY_LEN(summary.load));
+    if (interval->filter)
+        put_line(out, "filter: ", interval->filter->chars);
+    if (summary.losses[0])
+        put_line(out, "", summary.losses);
+    FOR_EACH (note, interval->notes, interval->note_count)
+        put_line(out, "note: ", text_chars(*note));
+}
+
+struct cell {
+    char title[MAX_PADDED_WIDTH];
+    struct amount amount;
+};
+
+// A NULL row is the heading.
+static const char *cell_text(struct cell *cell, const struct column *column, const struct row *row)
+{
+    if (row)
+        return column_format(column, row, true, &cell->amount);
+    column_title(column, cell->title, sizeof(cell->title));
+    return cell->title;
+}
+
+static int measure_column(const struct column *column, const struct rows *rows)
+{
+    struct cell cell;
+    int width = printable_width(cell_text(&cell, column, NULL));
+
+    // So that the tables of successive intervals mostly line up.
+    width = MAX(width, column->type->width);
+    VECTOR_FOR_EACH (row, rows) {
+        int needed = printable_width(cell_text(&cell, column, row));
+
+        width = MAX(width, MIN(needed, MAX_PADDED_WIDTH));
+    }
+    return width;
+}
+
+static void write_row(FILE *out, const struct layout *layout, const int *widths,
+                      const struct row *row)
+{
+    for (size_t i = 0; i < layout->count; i++) {
+        const struct column *column = &layout->columns[i];
+        struct cell cell;
+        const char *text = cell_text(&cell, column, row);
+        int spare = widths[i] - printable_width(text);
+        int before = column_is_text(column) ? 0 : MAX(spare, 0);
+
+        fprintf(out, "%*s", before, "");
+        put_printable(out, text);
+        if (i + 1 < layout->count)
+            fprintf(out, "%*s", MAX(spare, 0) - before + 1, "");
+    }
+    fputc('\n', out);
+}
+
+static void write_waits_of(FILE *out, const struct row *owner)
+{
+    struct rows waits = {0};
+    char name[128];
+
+    rows_add_waits(&waits, owner->interval, row_scope(owner, (struct scope){0}));
+    if (waits.count) {
+        row_describe(owner, name, sizeof(name));
+        put_printable(out, name);
+        fputs(": where it waits\n", out);
+    }
+    FOR_EACH (row, waits.items, MIN(waits.count, WAITS_EACH)) {
+        const struct wait_sum *wait = row->wait;
+        struct stack_line line;
+
+        stack_line_init(&line, wait->cause.stack, STACK_WIDTH);
+        fprintf(out, "  %5s%% %7s  %-11s %s%s\n", amount_percent(wait->ns, wait->all_ns).text,
+                wait_sum_duration(wait).text, row->name, line.user, line.kernel);
+    }
+    if (waits.count)
+        fputc('\n', out);
+    rows_deinit(&waits);
+}
+
+static int write_interval(FILE *out, const struct interval *interval,
+                          const struct table_options *options, size_t rows_with_waits,
+                          struct error *error)
+{
+    int widths[MAX_COLUMNS] = {0};
+    struct rows rows = {0};
+    struct layout layout;
+    int result = layout_init(&layout, options, interval->session, error);
+
+    if (result < 0)
+        return result;
+    (options->threads ? rows_add_threads : rows_add_processes)(&rows, interval, (struct scope){0});
+    rows_sort(&rows, &layout.sort, false);
+    for (size_t i = 0; i < layout.count; i++)
+        widths[i] = measure_column(&layout.columns[i], &rows);
+
+    write_summary(out, interval);
+    write_row(out, &layout, widths, NULL);
+    VECTOR_FOR_EACH (row, &rows)
+        write_row(out, &layout, widths, row);
+    fputc('\n', out);
+    FOR_EACH (row, rows.items, MIN(rows.count, rows_with_waits))
+        write_waits_of(out, row);
+    rows_deinit(&rows);
+    return 0;
+}
+
+int text_write(FILE *out, const struct interval *interval, const struct table_options *options,
+               struct error *error)
+{
+    return write_interval(out, interval, options, 0, error);
+}
+
+int text_write_total(FILE *out, const struct interval *total, const struct table_options *options,
+                     struct error *error)
+{
+    // Whoever names columns wants only those.
+    return write_interval(out, total, options, options->columns ? 0 : WAIT_PROCESSES, error);
+}

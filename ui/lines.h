@@ -1,0 +1,9 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Rows that are lines of text, for the views that are read rather than chosen from.
+#pragma once
+
+#include "ui/view.h"
+
+// Adds a line of two parts. `text` is outside text, and wraps to the width of the screen.
+void lines_add(struct view *view, const char *label, enum style style, const char *text);
+void lines_draw_row(const struct view *view, const struct row *row, struct pen pen);

@@ -1,0 +1,35 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The state of the screen, shared by the files that change it and draw it. Private to ui/.
+#pragma once
+
+#include "ui/prompt.h"
+#include "ui/ui.h"
+#include "ui/view.h"
+
+#define MAX_TABS 8
+
+struct tab {
+    const struct view_type *type;
+    struct view *view; // the innermost that is open
+    struct pen place;  // where its title was last drawn
+};
+
+struct ui {
+    struct scene scene;
+    struct tab tabs[MAX_TABS];
+    size_t tab_count;
+    size_t tab;
+    int width;
+
+    enum action asking; // whose answer the prompt is for; ACTION_NONE while it is closed
+    struct prompt prompt;
+    bool confirming;
+
+    char message[1024];
+    enum style message_style;
+};
+
+// The view on the screen, with its rows made.
+struct view *ui_view(struct ui *ui);
+// Drops the rows of every view.
+void ui_invalidate(struct ui *ui);

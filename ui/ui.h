@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The whole screen, without a terminal: keys go in, and a grid and requests come out.
+#pragma once
+
+#include "ui/grid.h"
+#include "ui/keys.h"
+#include "ui/scene.h"
+
+struct ui;
+
+// What the screen cannot do by itself: one of the actions, or ACTION_NONE.
+struct request {
+    enum action action;
+    const char *text; // the answer, if the action asks for one; it lasts until the next call
+    bool confirmed;   // the answer came unchanged from ui_confirm()
+};
+
+// The options have passed layout_init(). It borrows their strings and the session.
+struct ui *ui_create(const struct session *session, const struct table_options *options);
+void ui_destroy(struct ui *ui);
+
+// Takes a reference. The interval may be NULL, before the first one.
+void ui_show(struct ui *ui, const struct interval *interval, const struct position *position);
+struct request ui_handle(struct ui *ui, struct input input);
+// Onto a grid that was just reset.
+void ui_draw(struct ui *ui, struct grid *grid);
+
+// A line that stays until the next key.
+void ui_say(struct ui *ui, enum style style, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+// Asks the last question again, offering its answer.
+void ui_confirm(struct ui *ui, enum action action);
+// The process that is selected or open; 0 for none.
+uint64_t ui_focus(const struct ui *ui);

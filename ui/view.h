@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// A view is a list of rows with a selection. A view's own file says only which rows, how one is
+// drawn if it is not by columns, and what lies inside one.
+#pragma once
+
+#include "model/rows.h"
+#include "ui/grid.h"
+#include "ui/scene.h"
+
+struct view;
+
+struct view_type {
+    const char *title;
+    const char *empty; // said in place of no rows
+    // Adds the rows.
+    void (*fill)(struct view *view, const struct scene *scene);
+    // For a table: its columns, and the one that it is sorted by at first.
+    void (*choose_columns)(struct layout *layout, const struct scene *scene);
+    // Reorders the sorted rows, unless a search has thinned them. May be NULL.
+    void (*arrange)(struct rows *rows);
+    // In place of a table.
+    void (*draw_heading)(const struct view *view, struct pen pen);
+    void (*draw_row)(const struct view *view, const struct row *row, struct pen pen);
+    // What Enter shows of a row. May be NULL, and may return NULL.
+    const struct view_type *(*inner)(const struct row *row);
+    bool shows_waits; // of the selected row, in a pane below
+    bool is_text;     // it scrolls, and has no selection
+    bool needs_no_interval;
+};
+
+extern const struct view_type view_processes;
+extern const struct view_type view_threads;
+extern const struct view_type view_cgroups;
+extern const struct view_type view_cpus;
+extern const struct view_type view_stacks;
+extern const struct view_type view_frames;
+extern const struct view_type view_help;
+
+// Where a column was last drawn.
+struct placement {
+    int x;
+    int width; // 0 if it did not fit
+};
+
+struct view {
+    const struct view_type *type;
+    struct view *outer; // NULL in a tab's own view
+    char label[96];     // of the row that it was opened from
+    struct scope scope;
+    struct cause cause; // of the wait that it was opened from; the view holds a reference
+    uint64_t cause_key;
+
+    struct layout layout;
+    struct placement placements[MAX_COLUMNS];
+    bool reverse;
+    char search[256];
+
+    struct rows rows;
+    bool filled;
+    int width; // of the screen that they were made for
+    size_t selected;
+    uint64_t selected_key;
+    bool pinned; // the user chose that row; until then, the selection stays at the top
+    size_t top;
+    struct band body; // where the rows were last drawn; their heading is the line above
+};
+
+struct view *view_create(const struct view_type *type);
+// A view of what the selected row holds, above `outer`.
+struct view *view_open(struct view *outer, const struct view_type *type);
+// Returns the outer view, which stays.
+struct view *view_close(struct view *view);
+
+// Drops the rows. Call it before their interval goes, and when a setting that shapes them changes.
+void view_invalidate(struct view *view);
+// Makes the rows, unless they are there.
+void view_fill(struct view *view, const struct scene *scene, int width);
+// NULL if there are no rows.
+const struct row *view_selection(const struct view *view);
+void view_move(struct view *view, long distance);
+void view_draw(struct view *view, const struct scene *scene, struct band band);

@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// One whole stack. It stays on the screen after its waits have ended.
+#include <stdio.h>
+
+#include "model/waitsums.h"
+#include "ui/lines.h"
+
+static void add_time(struct view *view, const struct scene *scene)
+{
+    char line[160] = "Nothing waited here in this span.";
+    struct rows waits = {0};
+
+    rows_add_waits(&waits, scene->interval, view->scope);
+    VECTOR_FOR_EACH (row, &waits)
+        if (row->key == view->cause_key)
+            snprintf(line, sizeof(line), "%s for %s%s, %s%% of the time off a CPU", row->name,
+                     wait_sum_duration(row->wait).text,
+                     row->wait->estimated ? " (estimated from samples)" : "",
+                     amount_percent(row->wait->ns, row->wait->all_ns).text);
+    rows_deinit(&waits);
+    lines_add(view, " ", STYLE_STRONG, line);
+    lines_add(view, "", STYLE_PLAIN, "");
+}
+
+static void fill(struct view *view, const struct scene *scene)
+{
+    const struct stack *stack = view->cause.stack;
+
+    add_time(view, scene);
+    if (stack->cut)
+        lines_add(view, "   user  ", STYLE_WARNING, "[cut] the outer frames are missing");
+    for (size_t i = 0; i < stack_depth(stack); i++) {
+        bool user = i < stack->user_count;
+
+        lines_add(view, user ? "   user  " : " kernel  ", user ? STYLE_PLAIN : STYLE_KERNEL,
+                  text_chars(stack->frames[i]));
+    }
+}
+
+static void draw_heading(const struct view *view, struct pen pen)
+{
+    pen_printf(&pen, STYLE_HEADING, " %zu FRAMES, outermost first", stack_depth(view->cause.stack));
+}
+
+const struct view_type view_frames = {
+    .title = "Frames",
+    .empty = "",
+    .fill = fill,
+    .draw_heading = draw_heading,
+    .draw_row = lines_draw_row,
+    .is_text = true,
+};
