@@ -129,22 +129,29 @@ static int append_to_snapshot(struct output *output, const struct interval *inte
     return result ? result : writer_append(output->writer, interval, error);
 }
 
-// A recording is published as it grows, so that it outlives a crash. A copy of what is already
-// recorded replaces an existing file only once it is whole.
+enum piece {
+    PIECE_INTERVAL, // published at once, so that a recording outlives a crash
+    PIECE_COPIED,   // of a copy, which replaces an existing file only once it is whole
+    PIECE_TOTAL,
+};
+
 static void write_to(const struct outputs *outputs, struct output *output,
-                     const struct interval *interval, bool publish, struct outcome *outcome)
+                     const struct interval *interval, enum piece piece, struct outcome *outcome)
 {
+    const struct format *format = output->format;
     struct error cause;
     int result;
 
     if (!output->file)
         return;
-    if (output->format)
-        result =
-            output->format->write(new_file_stream(output->file), interval, &outputs->table, &cause);
-    else
+    if (format) {
+        format_writer *writer = piece == PIECE_TOTAL ? format->write_total : format->write;
+
+        result = writer(new_file_stream(output->file), interval, &outputs->table, &cause);
+    } else {
         result = append_to_snapshot(output, interval, &cause);
-    if (!result && publish)
+    }
+    if (!result && piece != PIECE_COPIED)
         result = new_file_publish(output->file, &cause);
     drop_if_failed(output, result, &cause, outcome);
 }
@@ -155,7 +162,7 @@ int outputs_take(struct outputs *outputs, const struct interval *interval, struc
 
     VECTOR_FOR_EACH (output, &outputs->list) {
         if (!output->format || !outputs->formats_take_total)
-            write_to(outputs, output, interval, true, &outcome);
+            write_to(outputs, output, interval, PIECE_INTERVAL, &outcome);
         else if (!outputs->total)
             outputs->total = total_create();
     }
@@ -171,7 +178,7 @@ static void complete(struct outputs *outputs, const struct interval *total, stru
         struct error cause;
 
         if (output->format && total) {
-            write_to(outputs, output, total, true, outcome);
+            write_to(outputs, output, total, PIECE_TOTAL, outcome);
         } else if (output->writer) {
             int result = writer_finish(output->writer, &cause);
 
@@ -228,7 +235,7 @@ int outputs_export(struct outputs *outputs, struct source *source, const struct 
         interval = narrow(selection, interval);
         VECTOR_FOR_EACH (output, &outputs->list)
             if (!output->format)
-                write_to(outputs, output, interval, false, &outcome);
+                write_to(outputs, output, interval, PIECE_COPIED, &outcome);
         interval_unref(interval);
     }
     total = narrow(selection, interval_ref(total));

@@ -18,8 +18,12 @@ static int write_json(FILE *out, const struct interval *interval, const struct t
 }
 
 static const struct format formats[] = {
-    {.name = "text", .ending = ".txt", .for_people = true, .write = text_write},
-    {.name = "json", .ending = ".json", .write = write_json},
+    {.name = "text",
+     .ending = ".txt",
+     .for_people = true,
+     .write = text_write,
+     .write_total = text_write_total},
+    {.name = "json", .ending = ".json", .write = write_json, .write_total = write_json},
     // A snapshot under one of these endings would mislead whatever opens it.
     {.name = "csv", .ending = ".csv"},
     {.name = "folded", .ending = ".folded"},

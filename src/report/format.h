@@ -7,13 +7,17 @@
 #include "model/columns.h"
 #include "model/interval.h"
 
+// The caller checks the stream.
+typedef int format_writer(FILE *out, const struct interval *interval,
+                          const struct table_options *table, struct error *error);
+
 struct format {
     const char *name;
     const char *ending;
     bool for_people; // other text may stand between its lines
-    // The caller checks the stream. NULL in an entry that only reserves its name and ending.
-    int (*write)(FILE *out, const struct interval *interval, const struct table_options *table,
-                 struct error *error);
+    // Both are NULL in an entry that only reserves its name and ending.
+    format_writer *write;
+    format_writer *write_total;
 };
 
 // What batch writes unless it is told otherwise.
