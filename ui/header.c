@@ -227,7 +227,7 @@ void header_draw(const struct scene *scene, struct band *screen)
         draw_title(band_pen(band_take_top(screen, 1), 0), scene, interval ? &summary : NULL);
     if (!interval || height < 8)
         return;
-    draw_meters(interval, screen, MIN(height / 6, 4));
+    draw_meters(interval, screen, MIN(screen->grid->height / 6, 4));
     draw_load(band_pen(band_take_top(screen, 1), 0), &summary);
     if (interval->filter || summary.losses[0]) {
         struct pen pen = band_pen(band_take_top(screen, 1), 0);

@@ -159,6 +159,10 @@ void stack_line_init(struct stack_line *line, const struct stack *stack, int wid
         snprintf(line->kernel, sizeof(line->kernel), "%s%s [k]", stack->user_count ? SEPARATOR : "",
                  name);
     }
+    // On a short line, the program's own frames say more.
+    if (stack->user_count && width - printable_width(line->kernel) < FRAME_WIDTH &&
+        first_fitting(stack, width - printable_width(line->kernel), sizeof(line->user)))
+        line->kernel[0] = '\0';
     at = stpcpy(at, stack->cut ? "[cut] " : "");
     width -= printable_width(line->user) + printable_width(line->kernel);
 

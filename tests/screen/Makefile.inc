@@ -1,0 +1,11 @@
+tests_libsupport_a_SOURCES += tests/screen/screen.c tests/screen/screen.h
+tests_libsupport_a_SOURCES += tests/screen/shop.c tests/screen/shop.h
+
+UNIT_TESTS += tests/screen/test_views
+tests_screen_test_views_SOURCES = tests/screen/test_views.c
+UNIT_TESTS += tests/screen/test_limits
+tests_screen_test_limits_SOURCES = tests/screen/test_limits.c
+UNIT_TESTS += tests/screen/test_playback
+tests_screen_test_playback_SOURCES = tests/screen/test_playback.c
+UNIT_TESTS += tests/screen/test_terminal
+tests_screen_test_terminal_SOURCES = tests/screen/test_terminal.c
