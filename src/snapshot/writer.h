@@ -15,6 +15,8 @@ int writer_create(int fd, const char *name, const struct session *session, struc
 // Once this returns 0 the interval is with the kernel, and outlives the process. After a failed
 // write every later call fails too, and the earlier intervals still open.
 int writer_append(struct writer *writer, const struct interval *interval, struct error *error);
+// In place of writer_append(), for a history: whole segments that are already encoded.
+int writer_put_frames(struct writer *writer, const void *frames, size_t size, struct error *error);
 // Marks the file as complete, and waits for the disk. Without it, the file opens with a warning.
 int writer_finish(struct writer *writer, struct error *error);
 // The size of the file so far.

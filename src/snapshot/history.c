@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "snapshot/history.h"
+
+#include "snapshot/encoder.h"
+#include "snapshot/playback.h"
+#include "snapshot/writer.h"
+
+// Only whole segments can be forgotten, so there must be a few.
+#define MIN_SEGMENTS 4
+
+struct history {
+    struct playback playback;
+    struct encoder encoder;
+    const struct interval *newest;
+    struct bytes frames;
+    uint64_t forgotten_bytes; // offsets go on counting them
+    size_t max_bytes;
+    size_t later_bytes; // of the newest segment, after its first frame
+};
+
+static ssize_t read_memory(struct frame_store *store, uint64_t offset, void *out, size_t size)
+{
+    const struct history *history =
+        (void *)((char *)store - offsetof(struct history, playback.store));
+    size_t at = MIN(offset - history->forgotten_bytes, history->frames.size);
+
+    size = MIN(size, history->frames.size - at);
+    memcpy(out, history->frames.data + at, size);
+    return (ssize_t)size;
+}
+
+static int load(struct source *source, uint64_t index, const struct interval **out,
+                struct error *error)
+{
+    const struct history *history = (struct history *)source;
+
+    if (!history->newest || index != history->playback.end - 1)
+        return playback_load(source, index, out, error);
+    *out = interval_ref(history->newest);
+    return 0;
+}
+
+static void destroy_source(struct source *source)
+{
+    history_destroy((struct history *)source);
+}
+
+struct history *history_create(const struct session *session, size_t max_bytes)
+{
+    static const struct source_ops ops = {playback_range, load, playback_total, destroy_source};
+    struct history *history = NEW(struct history);
+
+    history->playback.source.ops = &ops;
+    history->playback.store.read = read_memory;
+    history->playback.name = "the recent history";
+    history->playback.session = session_ref(session);
+    history->max_bytes = max_bytes;
+    return history;
+}
+
+void history_destroy(struct history *history)
+{
+    if (!history)
+        return;
+    interval_unref(history->newest);
+    encoder_deinit(&history->encoder);
+    playback_deinit(&history->playback);
+    bytes_deinit(&history->frames);
+    free(history);
+}
+
+struct source *history_source(struct history *history)
+{
+    return &history->playback.source;
+}
+
+size_t history_bytes(const struct history *history)
+{
+    return history->frames.size;
+}
+
+static void forget_oldest(struct history *history)
+{
+    struct segment *segments = history->playback.segments.items;
+    size_t size = segments[1].offset - segments[0].offset;
+
+    memmove(segments, segments + 1, --history->playback.segments.count * sizeof(*segments));
+    history->frames.size -= size;
+    memmove(history->frames.data, history->frames.data + size, history->frames.size);
+    history->forgotten_bytes += size;
+}
+
+int history_append(struct history *history, const struct interval *interval, struct error *error)
+{
+    const struct frame_label *label = &history->encoder.label;
+    size_t start = history->frames.size;
+
+    if (history->later_bytes > history->max_bytes / MIN_SEGMENTS)
+        encoder_end_segment(&history->encoder);
+
+    int result = encoder_put(&history->encoder, interval, &history->frames, error);
+    if (result)
+        return result;
+    playback_add(&history->playback, history->forgotten_bytes + start, label);
+    history->later_bytes =
+        label->position ? history->later_bytes + history->frames.size - start : 0;
+    interval_ref(interval);
+    interval_unref(history->newest);
+    history->newest = interval;
+    while (history->frames.size > history->max_bytes && history->playback.segments.count > 1)
+        forget_oldest(history);
+    return 0;
+}
+
+int history_save(const struct history *history, int fd, const char *name, struct error *error)
+{
+    struct writer *writer = NULL;
+    int result = writer_create(fd, name, history->playback.session, &writer, error);
+
+    if (!result)
+        result = writer_put_frames(writer, history->frames.data, history->frames.size, error);
+    if (!result)
+        result = writer_finish(writer, error);
+    writer_destroy(writer);
+    return result;
+}

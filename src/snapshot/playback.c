@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "snapshot/playback.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "snapshot/decoder.h"
+
+void playback_deinit(struct playback *playback)
+{
+    decoder_destroy(playback->decoder);
+    session_unref(playback->session);
+    bytes_deinit(&playback->store.buffer);
+    VECTOR_FREE(&playback->segments);
+}
+
+void playback_add(struct playback *playback, uint64_t offset, const struct frame_label *label)
+{
+    size_t count = playback->segments.count;
+
+    if (!label->position) {
+        struct segment next = count ? playback->segments.items[count - 1] : (struct segment){0};
+
+        next.first = playback->end;
+        next.offset = offset;
+        VECTOR_PUSH(&playback->segments, next);
+    }
+
+    struct segment *segment = &playback->segments.items[playback->segments.count - 1];
+
+    segment->end_ns = MAX(segment->end_ns, label->start_ns + label->elapsed_ns);
+    segment->end_realtime_ns = MAX(segment->end_realtime_ns, label->end_realtime_ns);
+    playback->end++;
+}
+
+struct source_range playback_range(const struct source *source)
+{
+    const struct playback *playback = (const struct playback *)source;
+    uint64_t first = playback->segments.count ? playback->segments.items[0].first : 0;
+
+    return (struct source_range){first, playback->end - first};
+}
+
+static int report_change(const struct playback *playback, struct error *error)
+{
+    return error_set(error, -EIO, "%s changed or failed while it was read; open it again",
+                     playback->name);
+}
+
+int playback_read(struct playback *playback, uint64_t *offset, struct frame *frame,
+                  struct error *error)
+{
+    do {
+        if (frame_read(&playback->store, *offset, frame))
+            return report_change(playback, error);
+        *offset = frame->next_offset;
+    } while (frame->type != FRAME_INTERVAL);
+    return 0;
+}
+
+static const struct segment *segment_of(const struct playback *playback, uint64_t index)
+{
+    size_t low = 0, high = playback->segments.count;
+
+    while (high - low > 1) {
+        size_t middle = low + (high - low) / 2;
+
+        *(playback->segments.items[middle].first <= index ? &low : &high) = middle;
+    }
+    return &playback->segments.items[low];
+}
+
+// Decodes from where the decoder stands, up to and including `index`.
+static int advance(struct playback *playback, uint64_t index, struct error *error)
+{
+    while (playback->decoded <= index) {
+        uint64_t next = playback->decoded;
+        struct frame frame;
+
+        playback->decoded = 0;
+
+        int result = playback_read(playback, &playback->next_offset, &frame, error);
+        if (result)
+            return result;
+        if (frame.label.position != next - segment_of(playback, next)->first)
+            return report_change(playback, error);
+
+        const char *failure = decoder_step(playback->decoder, &frame);
+        if (failure)
+            return error_set(error, -EBADMSG,
+                             "%s: interval %" PRIu64 " is invalid, as %s; record it again",
+                             playback->name, next + 1, failure);
+        playback->decoded = next + 1;
+    }
+    return 0;
+}
+
+static int check_range(const struct playback *playback, struct source_range wanted,
+                       struct error *error)
+{
+    if (wanted.count && wanted.first >= playback_range(&playback->source).first &&
+        wanted.first < playback->end && wanted.count <= playback->end - wanted.first)
+        return 0;
+    return error_set(error, -ERANGE, "%s does not hold that time; choose another", playback->name);
+}
+
+int playback_load(struct source *source, uint64_t index, const struct interval **out,
+                  struct error *error)
+{
+    struct playback *playback = (struct playback *)source;
+    int result = check_range(playback, (struct source_range){index, 1}, error);
+
+    if (result)
+        return result;
+
+    const struct segment *segment = segment_of(playback, index);
+
+    if (!playback->decoder)
+        playback->decoder = decoder_create(playback->session);
+    if (playback->decoded <= segment->first || playback->decoded > index + 1) {
+        playback->decoded = segment->first;
+        playback->next_offset = segment->offset;
+    }
+    result = advance(playback, index, error);
+    if (!result)
+        *out = decoder_interval(playback->decoder);
+    return result;
+}
+
+int playback_total(struct source *source, struct source_range range, const struct interval **out,
+                   struct error *error)
+{
+    struct playback *playback = (struct playback *)source;
+    const struct interval *first = NULL;
+    int result = check_range(playback, range, error);
+
+    if (!result)
+        result = playback_load(source, range.first, &first, error);
+    if (result)
+        return result;
+
+    struct total *total = total_create();
+
+    total_add(total, first);
+    interval_unref(first);
+    decoder_feed(playback->decoder, total);
+    result = advance(playback, range.first + range.count - 1, error);
+    decoder_feed(playback->decoder, NULL);
+    if (!result)
+        *out = total_interval(total);
+    total_destroy(total);
+    return result;
+}

@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "snapshot/writer.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "snapshot/encoder.h"
+
+struct writer {
+    int fd;
+    char *name;
+    struct encoder encoder;
+    struct bytes frame;
+    uint64_t written;
+    int failure; // sticky: a frame after a torn one could never be read
+};
+
+static int report(const struct writer *writer, struct error *error)
+{
+    bool full = writer->failure == -ENOSPC || writer->failure == -EDQUOT;
+
+    if (!writer->failure)
+        return 0;
+    return error_set(error, writer->failure, "cannot write %s: %s; %s", writer->name,
+                     strerror(-writer->failure),
+                     full ? "free some space, or write elsewhere" : "write elsewhere");
+}
+
+int writer_put_frames(struct writer *writer, const void *frames, size_t size, struct error *error)
+{
+    for (size_t done = 0; done < size && !writer->failure;) {
+        ssize_t count = write(writer->fd, (const char *)frames + done, size - done);
+
+        if (count > 0) {
+            done += count;
+            writer->written += count;
+        } else if (!count || errno != EINTR) {
+            writer->failure = count ? -errno : -EIO;
+        }
+    }
+    return report(writer, error);
+}
+
+static int flush(struct writer *writer, struct error *error)
+{
+    size_t size = writer->frame.size;
+
+    writer->frame.size = 0;
+    return writer_put_frames(writer, writer->frame.data, size, error);
+}
+
+int writer_create(int fd, const char *name, const struct session *session, struct writer **out,
+                  struct error *error)
+{
+    struct writer *writer = NEW(struct writer);
+
+    writer->fd = fd;
+    writer->name = mem_strdup(name);
+    encoder_put_start(session, &writer->frame);
+
+    int result = flush(writer, error);
+    if (result)
+        writer_destroy(writer);
+    else
+        *out = writer;
+    return result;
+}
+
+int writer_append(struct writer *writer, const struct interval *interval, struct error *error)
+{
+    int result = encoder_put(&writer->encoder, interval, &writer->frame, error);
+
+    return result ? result : flush(writer, error);
+}
+
+int writer_finish(struct writer *writer, struct error *error)
+{
+    frame_put(&writer->frame, FRAME_END, "", 0);
+    // A pipe or a terminal has nothing to sync.
+    if (!flush(writer, error) && fdatasync(writer->fd) && errno != EINVAL && errno != EROFS)
+        writer->failure = -errno;
+    return report(writer, error);
+}
+
+uint64_t writer_bytes(const struct writer *writer)
+{
+    return writer->written;
+}
+
+void writer_destroy(struct writer *writer)
+{
+    if (!writer)
+        return;
+    encoder_deinit(&writer->encoder);
+    bytes_deinit(&writer->frame);
+    free(writer->name);
+    free(writer);
+}
