@@ -6,7 +6,8 @@
 #include "base/printable.h"
 
 #define TITLE_SIZE 40
-#define GAP 1 // after each column; in the heading it holds the sort arrow
+#define INDENT 3 // for each level of a tree
+#define GAP 1    // after each column; in the heading it holds the sort arrow
 
 // Numbers that are on the screen are never cut: their column grows.
 static int needed_width(const struct view *view, const struct column *column, bool whole_text)
@@ -22,7 +23,8 @@ static int needed_width(const struct view *view, const struct column *column, bo
         return width;
     for (size_t i = 0; i < visible; i++) {
         const struct row *row = &view->rows.items[view->top + i];
-        int needed = printable_width(column_format(column, row, false, &buffer)) + 3 * row->depth;
+        int indent = column->type->unit == UNIT_TREE ? INDENT * row->depth : 0;
+        int needed = indent + printable_width(column_format(column, row, false, &buffer));
 
         width = MAX(width, needed);
     }
@@ -125,7 +127,7 @@ static void draw_branches(struct pen *pen, const struct row *row)
 {
     for (unsigned level = 0; level < row->depth; level++) {
         bool goes_on = row->branches >> level & 1;
-        struct pen step = pen_take(pen, 3);
+        struct pen step = pen_take(pen, INDENT);
 
         if (level + 1 < row->depth) {
             pen_glyphs(&step, STYLE_DIM, GLYPH_TRUNK, goes_on);

@@ -15,10 +15,8 @@ struct sort_key {
     bool kernel;
 };
 
-static int compare_keys(const void *first, const void *second)
+static int compare_values(const struct sort_key *a, const struct sort_key *b)
 {
-    const struct sort_key *a = first;
-    const struct sort_key *b = second;
     int order = COMPARE(a->number, b->number);
 
     if (a->unknown != b->unknown)
@@ -29,7 +27,41 @@ static int compare_keys(const void *first, const void *second)
         return order < 0 ? -a->direction : a->direction;
     if (a->busy_ns != b->busy_ns)
         return COMPARE(b->busy_ns, a->busy_ns);
-    return a->kernel != b->kernel ? a->kernel - b->kernel : COMPARE(a->index, b->index);
+    return a->kernel - b->kernel;
+}
+
+static int compare_keys(const void *first, const void *second)
+{
+    const struct sort_key *a = first;
+    const struct sort_key *b = second;
+    int order = compare_values(a, b);
+
+    return order ? order : COMPARE(a->index, b->index);
+}
+
+// Most rows slept and are alike, so they are in order already. Only those that differ from the
+// middle one are sorted.
+static void sort_keys(struct sort_key *keys, size_t count)
+{
+    const struct sort_key usual = keys[count / 2];
+    VECTOR(struct sort_key) others = {0};
+    size_t alike = 0;
+    size_t before = 0;
+
+    FOR_EACH (key, keys, count) {
+        int order = compare_values(key, &usual);
+
+        if (order)
+            VECTOR_PUSH(&others, *key);
+        else
+            keys[alike++] = *key;
+        before += order < 0;
+    }
+    VECTOR_SORT(&others, compare_keys);
+    memmove(keys + before, keys, alike * sizeof(*keys));
+    for (size_t i = 0; i < others.count; i++)
+        keys[i < before ? i : i + alike] = others.items[i];
+    VECTOR_FREE(&others);
 }
 
 static struct sort_key make_key(const struct rows *rows, size_t index, const struct column *column,
@@ -67,11 +99,13 @@ static void permute(struct row *rows, struct sort_key *keys, size_t count)
 
 void rows_sort(struct rows *rows, const struct column *column, bool reverse)
 {
-    struct sort_key *keys = mem_resize(NULL, rows->count + 1, sizeof(*keys));
+    if (!rows->count)
+        return;
 
+    struct sort_key *keys = mem_resize(NULL, rows->count, sizeof(*keys));
     for (size_t i = 0; i < rows->count; i++)
         keys[i] = make_key(rows, i, column, reverse);
-    mem_sort(keys, rows->count, sizeof(*keys), compare_keys);
+    sort_keys(keys, rows->count);
     permute(rows->items, keys, rows->count);
     free(keys);
 }

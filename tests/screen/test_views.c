@@ -39,7 +39,7 @@ static void enter_leads_from_a_cgroup_to_one_stack_and_escape_back(void **state)
     screen_type(*state, "\tj");
     assert_selected(*state, "├─ shop 4 ");
     assert_shows(*state, "│ └─ web 3 ");
-    assert_shows(*state, "└─ batch 1 ");
+    assert_shows(*state, "└─ batch 1 ██▒▒▒▒▒▒▒▒▒▒ 20.0");
     screen_type(*state, "\n");
     assert_shows(*state, "redis-server");
     assert_lacks(*state, "ffmpeg");
