@@ -62,7 +62,7 @@ static void keep_interval(struct tui *tui, const struct interval *interval, stru
     if (history_append(tui->history, interval, &error) < 0)
         ui_say(tui->ui, STYLE_ALARM, "%s", error.message);
     else
-        playback_arrived(&tui->playback, interval);
+        viewpoint_arrived(&tui->viewpoint, interval);
 }
 
 static void take_interval(struct tui *tui, struct failure *failure)
@@ -83,7 +83,7 @@ static void take_interval(struct tui *tui, struct failure *failure)
 
 static void update_ui(struct tui *tui)
 {
-    ui_show(tui->ui, tui->playback.shown, &tui->playback.position);
+    ui_show(tui->ui, tui->viewpoint.shown, &tui->viewpoint.position);
 }
 
 // False if there were none.
@@ -110,7 +110,7 @@ static void draw(struct tui *tui)
 
 static bool is_playing(const struct tui *tui)
 {
-    return !tui->live && !tui->playback.position.paused;
+    return !tui->live && !tui->viewpoint.position.paused;
 }
 
 static void play(struct tui *tui)
@@ -119,8 +119,8 @@ static void play(struct tui *tui)
 
     if (!is_playing(tui) || clock_now_ns() < tui->next_step_ns)
         return;
-    tui->next_step_ns = clock_now_ns() + tui->playback.position.delay_ns;
-    if (playback_advance(&tui->playback, &error) < 0)
+    tui->next_step_ns = clock_now_ns() + tui->viewpoint.position.delay_ns;
+    if (viewpoint_advance(&tui->viewpoint, &error) < 0)
         ui_say(tui->ui, STYLE_ALARM, "%s", error.message);
 }
 
@@ -221,7 +221,7 @@ static int close_tui(struct tui *tui, uint64_t screen_end_ns, struct failure *fa
         fail(failure, -EIO, &tui->save_error);
     if (tui->ui)
         ui_destroy(tui->ui);
-    playback_deinit(&tui->playback);
+    viewpoint_deinit(&tui->viewpoint);
     filter_deinit(&tui->filter);
     total_destroy(tui->command_total);
     history_destroy(tui->history);
@@ -240,7 +240,7 @@ int tui_run_live(struct live *live, const struct tui_options *options, struct er
     };
 
     filter_copy(&tui.filter, options->filter);
-    playback_init_live(&tui.playback, history_source(tui.history), options->delay_ns);
+    viewpoint_init_live(&tui.viewpoint, history_source(tui.history), options->delay_ns);
     run_screen(&tui, &failure);
 
     uint64_t screen_end_ns = clock_now_ns();
@@ -257,10 +257,10 @@ int tui_run_source(struct source *source, struct source_range range,
     struct tui tui = {.options = options};
 
     filter_copy(&tui.filter, options->filter);
-    playback_init_file(&tui.playback, source, range, options->file_name, options->delay_ns);
-    failure.code = playback_set_filter(&tui.playback, options->filter, error);
+    viewpoint_init_file(&tui.viewpoint, source, range, options->file_name, options->delay_ns);
+    failure.code = viewpoint_set_filter(&tui.viewpoint, options->filter, error);
     if (!failure.code) {
-        tui.ui = ui_create(tui.playback.shown->session, &options->table);
+        tui.ui = ui_create(tui.viewpoint.shown->session, &options->table);
         run_screen(&tui, &failure);
     }
     return close_tui(&tui, clock_now_ns(), &failure);

@@ -14,14 +14,14 @@ static int change_filter(struct tui *tui, struct filter *filter, int result, str
 {
     if (result >= 0)
         result = tui->live ? live_set_filter(tui->live, filter, error)
-                           : playback_set_filter(&tui->playback, filter, error);
+                           : viewpoint_set_filter(&tui->viewpoint, filter, error);
     filter_deinit(result < 0 ? filter : &tui->filter);
     if (result < 0)
         return result;
     tui->filter = *filter;
     // A paused screen would not show the change.
-    if (tui->live && tui->playback.position.paused)
-        return playback_toggle_pause(&tui->playback, error);
+    if (tui->live && tui->viewpoint.position.paused)
+        return viewpoint_toggle_pause(&tui->viewpoint, error);
     return 0;
 }
 
@@ -56,7 +56,7 @@ static int filter_cgroup(struct tui *tui, const char *typed, struct error *error
 
 static int set_delay(struct tui *tui, const char *typed, struct error *error)
 {
-    uint64_t *delay_ns = &tui->playback.position.delay_ns;
+    uint64_t *delay_ns = &tui->viewpoint.position.delay_ns;
     int result = value_parse_delay(typed, delay_ns, error);
 
     if (result < 0)
@@ -77,7 +77,7 @@ static void save_as(struct tui *tui, const char *name)
         .threads = table->threads, .sort = table->sort, .columns = table->columns};
     struct error error;
 
-    if (outputs_save(&options, name, &tui->playback.visible, &error) < 0) {
+    if (outputs_save(&options, name, &tui->viewpoint.visible, &error) < 0) {
         tui->save_error = error;
         tui->save_failed_ns = clock_now_ns();
         ui_say(tui->ui, STYLE_ALARM, "%s", error.message);
@@ -130,14 +130,14 @@ static int dispatch(struct tui *tui, struct request request, struct error *error
     case ACTION_SAVE:
         return request_save(tui, request, error);
     case ACTION_PAUSE:
-        tui->next_step_ns = clock_now_ns() + tui->playback.position.delay_ns;
-        return playback_toggle_pause(&tui->playback, error);
+        tui->next_step_ns = clock_now_ns() + tui->viewpoint.position.delay_ns;
+        return viewpoint_toggle_pause(&tui->viewpoint, error);
     case ACTION_EARLIER:
-        return playback_step(&tui->playback, -1, error);
+        return viewpoint_step(&tui->viewpoint, -1, error);
     case ACTION_LATER:
-        return playback_step(&tui->playback, 1, error);
+        return viewpoint_step(&tui->viewpoint, 1, error);
     case ACTION_TOTAL:
-        return playback_toggle_total(&tui->playback, error);
+        return viewpoint_toggle_total(&tui->viewpoint, error);
     case ACTION_REDRAW:
         terminal_invalidate(tui->terminal);
         return 0;

@@ -2,8 +2,8 @@
 // What the TUI's loop and its requests share. Private to tui.c and tui_requests.c.
 #pragma once
 
-#include "cmd/playback.h"
 #include "cmd/tui.h"
+#include "cmd/viewpoint.h"
 #include "ui/terminal.h"
 #include "ui/ui.h"
 
@@ -11,7 +11,7 @@ struct tui {
     const struct tui_options *options;
     struct terminal *terminal; // NULL once the screen has ended
     struct ui *ui;
-    struct playback playback;
+    struct viewpoint viewpoint;
     struct filter filter;
     bool quitting;         // by the user, a signal or a terminal that went away
     uint64_t next_step_ns; // when a snapshot that plays moves on

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // Which interval is on the screen after pausing, stepping, totalling and filtering.
-#include "cmd/playback.h"
+#include "cmd/viewpoint.h"
 #include "model/total.h"
 #include "tests/screen/shop.h"
 #include "tests/unit/unit.h"
@@ -10,7 +10,7 @@ struct reel {
     struct fake *fake;
     const struct interval *intervals[8];
     struct source_range range;
-    struct playback playback;
+    struct viewpoint viewpoint;
 };
 
 static struct source_range reel_range(const struct source *source)
@@ -51,7 +51,7 @@ static int set_up(void **state)
 
     reel->source.ops = &ops;
     reel->fake = fake_create(SHOP_EVENTS);
-    playback_init_live(&reel->playback, &reel->source, NS_PER_S);
+    viewpoint_init_live(&reel->viewpoint, &reel->source, NS_PER_S);
     *state = reel;
     return 0;
 }
@@ -60,7 +60,7 @@ static int tear_down(void **state)
 {
     struct reel *reel = *state;
 
-    playback_deinit(&reel->playback);
+    viewpoint_deinit(&reel->viewpoint);
     FOR_EACH (interval, reel->intervals, ARRAY_LEN(reel->intervals))
         interval_unref(*interval);
     fake_destroy(reel->fake);
@@ -75,75 +75,75 @@ static void arrive(struct reel *reel, int count, const char *filter)
 
         shop_begin(reel->fake, 200)->filter = filter ? fake_text(reel->fake, filter) : NULL;
         *slot = fake_end(reel->fake);
-        playback_arrived(&reel->playback, *slot);
+        viewpoint_arrived(&reel->viewpoint, *slot);
     }
 }
 
-static void assert_span(const struct playback *playback, uint64_t start_s, uint64_t length_s)
+static void assert_span(const struct viewpoint *viewpoint, uint64_t start_s, uint64_t length_s)
 {
-    assert_int_equal(playback->shown->start_ns, start_s * NS_PER_S);
-    assert_int_equal(playback->shown->elapsed_ns, length_s * NS_PER_S);
+    assert_int_equal(viewpoint->shown->start_ns, start_s * NS_PER_S);
+    assert_int_equal(viewpoint->shown->elapsed_ns, length_s * NS_PER_S);
 }
 
 static void a_paused_screen_stays_while_the_history_moves_on(void **state)
 {
     struct reel *reel = *state;
-    struct playback *playback = &reel->playback;
+    struct viewpoint *viewpoint = &reel->viewpoint;
 
-    assert_int_equal(playback_step(playback, -1, NULL), 0);
+    assert_int_equal(viewpoint_step(viewpoint, -1, NULL), 0);
     arrive(reel, 2, NULL);
-    playback_step(playback, -1, NULL);
-    playback_step(playback, -1, NULL);
+    viewpoint_step(viewpoint, -1, NULL);
+    viewpoint_step(viewpoint, -1, NULL);
     arrive(reel, 2, NULL);
-    assert_span(playback, 0, 1);
-    assert_int_equal(playback->position.count, 4);
+    assert_span(viewpoint, 0, 1);
+    assert_int_equal(viewpoint->position.count, 4);
     reel->range = (struct source_range){2, 2};
-    playback_step(playback, 1, NULL);
-    assert_span(playback, 2, 1);
-    playback_toggle_pause(playback, NULL);
-    assert_span(playback, 3, 1);
+    viewpoint_step(viewpoint, 1, NULL);
+    assert_span(viewpoint, 2, 1);
+    viewpoint_toggle_pause(viewpoint, NULL);
+    assert_span(viewpoint, 3, 1);
     arrive(reel, 1, NULL);
-    assert_span(playback, 4, 1);
+    assert_span(viewpoint, 4, 1);
 }
 
 static void a_live_total_grows_and_restarts_with_the_filter(void **state)
 {
     struct reel *reel = *state;
-    struct playback *playback = &reel->playback;
+    struct viewpoint *viewpoint = &reel->viewpoint;
 
     arrive(reel, 2, NULL);
-    playback_toggle_total(playback, NULL);
+    viewpoint_toggle_total(viewpoint, NULL);
     arrive(reel, 1, NULL);
-    assert_span(playback, 0, 3);
-    assert_int_equal(playback->shown->processes[1].threads->usage->run_ns, 990 * NS_PER_MS);
+    assert_span(viewpoint, 0, 3);
+    assert_int_equal(viewpoint->shown->processes[1].threads->usage->run_ns, 990 * NS_PER_MS);
     arrive(reel, 2, "pid 1");
-    assert_span(playback, 3, 2);
-    playback_toggle_total(playback, NULL);
-    assert_span(playback, 4, 1);
-    playback_toggle_total(playback, NULL);
-    assert_span(playback, 3, 2);
+    assert_span(viewpoint, 3, 2);
+    viewpoint_toggle_total(viewpoint, NULL);
+    assert_span(viewpoint, 4, 1);
+    viewpoint_toggle_total(viewpoint, NULL);
+    assert_span(viewpoint, 3, 2);
 }
 
 static void a_snapshot_plays_its_range_through_the_filter(void **state)
 {
     struct reel *reel = *state;
-    struct playback *playback = &reel->playback;
+    struct viewpoint *viewpoint = &reel->viewpoint;
     struct filter filter = {0};
 
     arrive(reel, 5, NULL);
-    playback_deinit(playback);
-    playback_init_file(playback, &reel->source, (struct source_range){1, 2}, "f", NS_PER_S);
+    viewpoint_deinit(viewpoint);
+    viewpoint_init_file(viewpoint, &reel->source, (struct source_range){1, 2}, "f", NS_PER_S);
     VECTOR_PUSH(&filter.pids, 3310);
-    assert_int_equal(playback_set_filter(playback, &filter, NULL), 0);
-    assert_span(playback, 1, 2);
+    assert_int_equal(viewpoint_set_filter(viewpoint, &filter, NULL), 0);
+    assert_span(viewpoint, 1, 2);
     filter.pids.items[0] = 99;
-    assert_true(playback_set_filter(playback, &filter, NULL) < 0);
-    playback_toggle_pause(playback, NULL);
-    assert_span(playback, 1, 1);
-    playback_advance(playback, NULL);
-    assert_span(playback, 2, 1);
-    assert_true(playback->position.paused);
-    assert_int_equal(playback->shown->process_count, 1);
+    assert_true(viewpoint_set_filter(viewpoint, &filter, NULL) < 0);
+    viewpoint_toggle_pause(viewpoint, NULL);
+    assert_span(viewpoint, 1, 1);
+    viewpoint_advance(viewpoint, NULL);
+    assert_span(viewpoint, 2, 1);
+    assert_true(viewpoint->position.paused);
+    assert_int_equal(viewpoint->shown->process_count, 1);
     filter_deinit(&filter);
 }
 

@@ -6,7 +6,7 @@
 #include "model/source.h"
 #include "ui/scene.h"
 
-struct playback {
+struct viewpoint {
     struct source visible; // the source, within its range and through the filter
     struct source *source;
     struct source_range range; // of a snapshot; a live history's own range moves
@@ -22,23 +22,23 @@ struct playback {
 };
 
 // Follows the newest interval.
-void playback_init_live(struct playback *playback, struct source *history, uint64_t delay_ns);
-// Starts paused on the total; call playback_set_filter() to load it.
-void playback_init_file(struct playback *playback, struct source *source, struct source_range range,
-                        const char *name, uint64_t delay_ns);
-void playback_deinit(struct playback *playback);
+void viewpoint_init_live(struct viewpoint *viewpoint, struct source *history, uint64_t delay_ns);
+// Starts paused on the total; call viewpoint_set_filter() to load it.
+void viewpoint_init_file(struct viewpoint *viewpoint, struct source *source,
+                         struct source_range range, const char *name, uint64_t delay_ns);
+void viewpoint_deinit(struct viewpoint *viewpoint);
 
 // On an error, these leave what is shown as it was.
 
 // The live history has just got this interval.
-void playback_arrived(struct playback *playback, const struct interval *interval);
+void viewpoint_arrived(struct viewpoint *viewpoint, const struct interval *interval);
 // An interval back (-1) or forward (1). It pauses, but past the newest it follows the machine
 // again.
-int playback_step(struct playback *playback, int direction, struct error *error);
-int playback_toggle_pause(struct playback *playback, struct error *error);
-int playback_toggle_total(struct playback *playback, struct error *error);
+int viewpoint_step(struct viewpoint *viewpoint, int direction, struct error *error);
+int viewpoint_toggle_pause(struct viewpoint *viewpoint, struct error *error);
+int viewpoint_toggle_total(struct viewpoint *viewpoint, struct error *error);
 // Moves a snapshot that is playing on by one interval, and pauses at its end.
-int playback_advance(struct playback *playback, struct error *error);
+int viewpoint_advance(struct viewpoint *viewpoint, struct error *error);
 // For a snapshot.
-int playback_set_filter(struct playback *playback, const struct filter *filter,
-                        struct error *error);
+int viewpoint_set_filter(struct viewpoint *viewpoint, const struct filter *filter,
+                         struct error *error);
