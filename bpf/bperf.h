@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Charges a CPU's counters, which are opened once, to the thread that was on it.
+#pragma once
+
+#include "maps.h"
+
+static __always_inline bool read_event(__u32 event, __u64 now, struct bperf_reading *out)
+{
+    __u32 index = bpf_get_smp_processor_id() * event_count + event;
+
+    if (has_read_value)
+        return !bpf_perf_event_read_value(&perf_events, index, (void *)out, sizeof(*out));
+    out->value = bpf_perf_event_read(&perf_events, index);
+    out->enabled_ns = out->running_ns = now;
+    return (__s64)out->value >= 0 || (__s64)out->value < -4095;
+}
+
+// What one event counted since its baseline, which it then replaces.
+static __always_inline struct bperf_count take_count(struct cpu_record *cpu, __u32 event, __u64 now)
+{
+    struct bperf_count count = {.uncounted_ns = now - cpu->state.since_ns};
+    struct bperf_reading *baseline = &cpu->baselines[event];
+    struct bperf_reading reading;
+    __u16 bit = 1 << event;
+
+    // A failed read gives zeros, which must not become the baseline.
+    if (!read_event(event, now, &reading)) {
+        cpu->valid_baselines &= ~bit;
+        return count;
+    }
+    if (cpu->valid_baselines & bit) {
+        __s64 enabled_ns = (__s64)(reading.enabled_ns - baseline->enabled_ns);
+        __s64 running_ns = (__s64)(reading.running_ns - baseline->running_ns);
+
+        // An event on a CPU that has been offline still reads, but its clock stands.
+        if (!enabled_ns && count.uncounted_ns > 100000)
+            cpu->counters_dead = true;
+        if (enabled_ns > 0 && running_ns > 0 && reading.value >= baseline->value) {
+            count.value = reading.value - baseline->value;
+            count.uncounted_ns = enabled_ns > running_ns ? enabled_ns - running_ns : 0;
+        }
+    }
+    *baseline = reading;
+    cpu->valid_baselines |= bit;
+    return count;
+}
+
+// Charges the CPU and the thread in `slot` if the CPU was watching; else only takes the baselines.
+// Global, so that its loop is verified once.
+__noinline int bperf_charge(struct cpu_record *cpu, __u32 slot, __u64 now)
+{
+    struct bperf_counter *thread = element(&counters, slot);
+
+    if (!cpu || !thread)
+        return 0;
+    for (__u32 i = 0; i < event_count; i++) {
+        struct bperf_count count = take_count(cpu, i, now);
+
+        if (!cpu->state.watching)
+            continue;
+        thread[i].now.value += count.value;
+        thread[i].now.uncounted_ns += count.uncounted_ns;
+        cpu->counters[i].now.value += count.value;
+        cpu->counters[i].now.uncounted_ns += count.uncounted_ns;
+    }
+    return 0;
+}
+
+static __always_inline void cpu_begin(struct cpu_record *cpu, union stamp stamp)
+{
+    sequence_step(&cpu->sequence);
+    if (cpu->cuts == stamp.cuts)
+        return;
+    cpu->cuts = stamp.cuts;
+    cpu->saved = cpu->state;
+    for (__u32 i = 0; i < event_count; i++)
+        cpu->counters[i].saved = cpu->counters[i].now;
+}
+
+// The counters are read once for each stretch that touches a watched thread, and not otherwise.
+static __always_inline void cpu_end(struct cpu_record *cpu, __u32 slot, bool busy, bool watched,
+                                    __u64 now)
+{
+    if (cpu->state.busy)
+        cpu->state.busy_ns += now - cpu->state.since_ns;
+    if (cpu->state.watching)
+        cpu->state.run_ns += now - cpu->state.since_ns;
+    else if (watched && event_count)
+        bperf_charge(cpu, slot, now);
+    cpu->state.since_ns = now;
+    cpu->state.busy = busy;
+    cpu->state.watching = watched;
+    cpu->current_slot = slot;
+    sequence_step(&cpu->sequence);
+}

@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The kernel's structures, cut down to the fields that are read. CO-RE finds their real offsets at
+// load time. A name with a ___suffix is another layout of the same structure.
+#pragma once
+
+#include <linux/bpf.h>
+#include <linux/types.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#define TASK_INTERRUPTIBLE 0x1
+#define TASK_UNINTERRUPTIBLE 0x2
+#define TASK_STOPPED 0x4
+#define TASK_TRACED 0x8
+#define TASK_PARKED 0x40
+#define TASK_DEAD 0x80
+#define TASK_WAKING 0x200
+#define TASK_NOLOAD 0x400
+
+#define PF_IO_WORKER 0x10
+#define PF_KTHREAD 0x200000
+
+#define RWSEM_WRITER_OR_WAITERS 0x3
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+typedef struct {
+    __u32 val;
+} kuid_t;
+
+typedef struct {
+    __s64 counter;
+} atomic_long_t;
+
+struct cred {
+    kuid_t euid;
+};
+
+struct upid {
+    int nr;
+    struct pid_namespace *ns;
+};
+
+struct pid {
+    unsigned int level;
+    struct upid numbers[1];
+};
+
+struct kernfs_node {
+    const char *name;
+    __u64 id;
+};
+
+struct cgroup_subsys_state {
+    struct cgroup *cgroup;
+    struct cgroup_subsys_state *parent;
+};
+
+struct cgroup_root {
+    int hierarchy_id;
+};
+
+struct cgroup {
+    struct cgroup_subsys_state self;
+    struct kernfs_node *kn;
+    struct cgroup_root *root;
+};
+
+struct css_set {
+    struct cgroup *dfl_cgrp;
+};
+
+struct cgroup_namespace {
+    struct css_set *root_cset;
+};
+
+struct nsproxy {
+    struct cgroup_namespace *cgroup_ns;
+};
+
+struct rw_semaphore {
+    atomic_long_t count;
+};
+
+struct mm_struct {
+    struct rw_semaphore mmap_lock;
+    unsigned long start_stack;
+};
+
+struct thread_struct {
+#ifdef __TARGET_ARCH_x86
+    unsigned long fsbase;
+#else
+    struct {
+        unsigned long tp_value;
+    } uw;
+#endif
+};
+
+struct raw_spinlock {
+};
+
+struct task_struct {
+    unsigned int __state;
+    unsigned int flags;
+    int on_cpu;
+    int pid;
+    int tgid;
+    __u64 start_time;
+    __u64 start_boottime;
+    char comm[16];
+    struct raw_spinlock pi_lock;
+    struct task_struct *real_parent;
+    struct task_struct *group_leader;
+    struct pid *thread_pid;
+    const struct cred *real_cred;
+    struct mm_struct *mm;
+    struct nsproxy *nsproxy;
+    struct css_set *cgroups;
+    struct thread_struct thread;
+};
+
+struct bpf_iter__task {
+    struct task_struct *task;
+};
+
+#pragma clang attribute pop
+
+// The user registers at the start of pt_regs, whose layout is part of the ptrace ABI.
+#ifdef __TARGET_ARCH_x86
+#define USER_REGISTER_COUNT 21
+#define REGISTER_SP 19
+
+static __always_inline bool is_32_bit(const __u64 *registers)
+{
+    return (__u16)registers[17] == 0x23;
+}
+
+static __always_inline __u64 thread_pointer_of(struct task_struct *task)
+{
+    return task->thread.fsbase;
+}
+#else
+#define USER_REGISTER_COUNT 34
+#define REGISTER_SP 31
+
+static __always_inline bool is_32_bit(const __u64 *registers)
+{
+    return registers[33] & 0x10;
+}
+
+static __always_inline __u64 thread_pointer_of(struct task_struct *task)
+{
+    return task->thread.uw.tp_value;
+}
+#endif
+
+#define READ_ONCE(place) (*(const volatile __typeof__(place) *)&(place))
+#define WRITE_ONCE(place, value) (*(volatile __typeof__(place) *)&(place) = (value))

@@ -1,0 +1,118 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The maps and globals of all programs. User space sets the sizes that are 1 here.
+#pragma once
+
+#include "kernel.h"
+#include "shared.h"
+
+#define MOVE_STAMPS 1024
+// Reads of user memory are all or nothing, so they must not cross a page of the smallest size.
+#define COPY_STEP 4096
+
+// With room for one step past the end, which the verifier cannot rule out.
+struct scratch_entry {
+    struct capture capture;
+    __u8 overhang[COPY_STEP];
+};
+
+// Fixed before loading, so the verifier removes the code that they rule out.
+const volatile __u32 event_count;
+const volatile bool has_read_value;
+const volatile __u64 stack_ring_bytes;
+const volatile __u64 notice_ring_bytes;
+
+struct control control;
+// The stamp of the last move of a process, by its tgid. A collision costs one needless checkpoint.
+__u32 move_stamps[MOVE_STAMPS];
+// Whether a process has a watched thread, by its pid. A collision only opens a file early or late.
+__u8 watched_pid_hints[WATCHED_PID_HINTS];
+// How many more stacks the iterator may take before it pauses.
+__s32 fetch_allowance;
+
+#define MAP(name, map_type, key_type, value_type, entries, flags)                                  \
+    struct {                                                                                       \
+        __uint(type, map_type);                                                                    \
+        __uint(key_size, sizeof(key_type));                                                        \
+        __uint(value_size, sizeof(value_type));                                                    \
+        __uint(max_entries, entries);                                                              \
+        __uint(map_flags, flags);                                                                  \
+    } name SEC(".maps")
+
+#define RING(name)                                                                                 \
+    struct {                                                                                       \
+        __uint(type, BPF_MAP_TYPE_RINGBUF);                                                        \
+        __uint(max_entries, 1);                                                                    \
+    } name SEC(".maps")
+
+MAP(threads, BPF_MAP_TYPE_ARRAY, __u32, struct thread_record, 1, BPF_F_MMAPABLE);
+// Its values grow to one counter for each event.
+MAP(counters, BPF_MAP_TYPE_ARRAY, __u32, struct bperf_counter, 1, BPF_F_MMAPABLE);
+MAP(cpus, BPF_MAP_TYPE_ARRAY, __u32, struct cpu_record, 1, BPF_F_MMAPABLE);
+MAP(slot_by_task, BPF_MAP_TYPE_HASH, __u64, __u32, 1, 0);
+// Indexed by cpu * event_count + event.
+MAP(perf_events, BPF_MAP_TYPE_PERF_EVENT_ARRAY, __u32, __u32, 1, 0);
+MAP(named_cgroups, BPF_MAP_TYPE_HASH, __u64, __u8, 8192, 0);
+MAP(chosen_cgroups, BPF_MAP_TYPE_HASH, __u64, __u8, FILTER_MAX_CGROUPS, 0);
+// One for the iterator, then one for each CPU.
+MAP(scratch, BPF_MAP_TYPE_ARRAY, __u32, struct scratch_entry, 1, 0);
+RING(stack_ring);
+RING(notice_ring);
+
+// Last in, first out, which keeps the records in use at the front of the array.
+struct {
+    __uint(type, BPF_MAP_TYPE_STACK);
+    __uint(value_size, sizeof(__u32));
+    __uint(max_entries, 1);
+} free_slots SEC(".maps");
+
+static __always_inline void *element(void *array, __u32 index)
+{
+    return bpf_map_lookup_elem(array, &index);
+}
+
+static __always_inline struct cpu_record *this_cpu(void)
+{
+    return element(&cpus, bpf_get_smp_processor_id());
+}
+
+// Brackets a change: the count is odd in between, and a reader then tries again.
+static __always_inline void sequence_step(__u32 *sequence)
+{
+    asm volatile("" ::: "memory");
+#ifdef __TARGET_ARCH_x86
+    WRITE_ONCE(*sequence, *sequence + 1);
+#else
+    // An exchange is the only barrier that BPF has; x86 orders stores without one.
+    __sync_lock_test_and_set(sequence, *sequence + 1);
+#endif
+    asm volatile("" ::: "memory");
+}
+
+// A wake-up for every record would feed on the reader's own switches.
+static __always_inline __u64 wakeup_flag(void *ring, __u64 ring_bytes)
+{
+    return bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > ring_bytes / 8 ? BPF_RB_FORCE_WAKEUP
+                                                                       : BPF_RB_NO_WAKEUP;
+}
+
+static __always_inline struct notice *notice_begin(enum notice_type type, __u64 now)
+{
+    struct notice *notice = bpf_ringbuf_reserve(&notice_ring, sizeof(*notice), 0);
+
+    if (!notice) {
+        struct cpu_record *cpu = this_cpu();
+
+        if (cpu)
+            cpu->tally.lost_events++;
+        return NULL;
+    }
+    notice->type = type;
+    notice->time_ns = now;
+    notice->cuts = control.stamp.cuts;
+    return notice;
+}
+
+static __always_inline void notice_end(struct notice *notice)
+{
+    bpf_ringbuf_submit(notice, wakeup_flag(&notice_ring, notice_ring_bytes));
+}

@@ -1,0 +1,257 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The kernel side's entry points. The headers beside it hold the work, one subject each.
+
+#include "capture.h"
+#include "switches.h"
+
+// One switch in this many times its own hook, for the estimate of the hooks' cost.
+#define TIMED_SWITCH_PERIOD 127
+#define SLOTS_PER_RELEASE 256
+
+char LICENSE[] SEC("license") = "GPL";
+
+SEC("tp_btf/sched_switch")
+int bperf_on_sched_switch(__u64 *arguments)
+{
+    struct task_struct *prev = (void *)arguments[1];
+    struct task_struct *next = (void *)arguments[2];
+    struct cpu_record *cpu = this_cpu();
+    struct moment moment = moment_now();
+    __u32 slot = NO_SLOT;
+
+    if (!cpu)
+        return 0;
+    if (cpu->has_kept) {
+        cpu->has_kept = false;
+        cpu->tally.lost_stacks++;
+    }
+    cpu_begin(cpu, moment.stamp);
+    // Every idle task has pid 0, and none has a record.
+    if (prev->pid)
+        switch_out(cpu, prev, (bool)arguments[0], moment);
+    if (next->pid) {
+        slot = slot_of(next);
+        if (slot == NO_SLOT)
+            slot = enroll(next, moment.now, PHASE_RUNNING, 0);
+    }
+    cpu_end(cpu, slot, next->pid, switch_in(cpu, slot, next, moment), moment.now);
+    if (!(++cpu->tally.switches % TIMED_SWITCH_PERIOD)) {
+        cpu->tally.timed_switches++;
+        cpu->tally.timed_switch_ns += bpf_ktime_get_ns() - moment.now;
+    }
+    return 0;
+}
+
+// Never attached: user space runs it on each CPU, since a thread may not have switched for long.
+SEC("raw_tp")
+int bperf_read_trigger(void *context)
+{
+    (void)context;
+    sync_current();
+    return 0;
+}
+
+SEC("tp_btf/sched_waking")
+int on_sched_waking(__u64 *arguments)
+{
+    struct thread_record *record = element(&threads, slot_of((void *)arguments[0]));
+
+    if (record && (record->watched || record->stamp.both != control.stamp.both))
+        WRITE_ONCE(record->waking_ns, bpf_ktime_get_ns());
+    return 0;
+}
+
+// Three ways to run as a thread that has just been switched in. User space loads one.
+SEC("tp_btf/sched_exit_tp")
+int on_sched_exit(void *context)
+{
+    return capture_ended_wait(context);
+}
+
+SEC("kprobe")
+int on_finish_task_switch(void *context)
+{
+    return capture_ended_wait(context);
+}
+
+SEC("fexit/schedule")
+int on_schedule_return(void *context)
+{
+    return capture_ended_wait(context);
+}
+
+static __always_inline void count_if_unenrolled(__u32 slot)
+{
+    struct cpu_record *cpu = this_cpu();
+
+    if (slot == NO_SLOT && cpu)
+        cpu->tally.lost_threads++;
+}
+
+SEC("tp_btf/task_newtask")
+int on_task_newtask(__u64 *arguments)
+{
+    struct task_struct *task = (void *)arguments[0];
+    struct task_struct *parent = bpf_get_current_task_btf();
+    struct thread_record *record = element(&threads, slot_of(parent));
+    __u32 inherited =
+        task->tgid == parent->tgid ? MARK_PID | MARK_COMMAND : control.marks_for_children;
+    __u32 marks = record ? record->marks & inherited : 0;
+
+    if (!task->pid)
+        return 0;
+    // A record under this address belongs to a task whose death was missed.
+    record = element(&threads, slot_of(task));
+    struct cpu_record *cpu = this_cpu();
+    __u64 now = bpf_ktime_get_ns();
+    if (record && cpu && record->identity.enrolled_ns < task->start_time) {
+        cpu->tally.lost_events++;
+        bury(cpu, record, now);
+    }
+    count_if_unenrolled(enroll(task, now, PHASE_QUEUED, marks));
+    return 0;
+}
+
+SEC("tp_btf/task_rename")
+int on_task_rename(__u64 *arguments)
+{
+    struct thread_record *record = element(&threads, slot_of((void *)arguments[0]));
+
+    if (record) {
+        bpf_probe_read_kernel_str(record->identity.comm, COMM_BYTES, (void *)arguments[1]);
+        record->renames++;
+    }
+    return 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int on_exec(__u64 *arguments)
+{
+    struct task_struct *task = (void *)arguments[0];
+    struct thread_record *record = element(&threads, slot_of(task));
+
+    if (record) {
+        record->identity.tid = visible_tid(task);
+        record->identity.kernel = false;
+        apply_filter(record, task);
+        record->renames++;
+    }
+    return 0;
+}
+
+// Runs as the mover, with interrupts off, and one at a time.
+SEC("tp_btf/cgroup_attach_task")
+int on_cgroup_attach(__u64 *arguments)
+{
+    struct cgroup *cgroup = (void *)arguments[0];
+    struct task_struct *task = (void *)arguments[2];
+    __u32 slot = slot_of(task);
+    struct thread_record *record = element(&threads, slot);
+
+    if (cgroup->root->hierarchy_id)
+        return 0;
+    // A thread that moves itself leaves what it has counted so far in the old group.
+    sync_current();
+    cgroup_announce(address_of(cgroup));
+
+    struct notice *notice = notice_begin(NOTICE_MOVE, bpf_ktime_get_ns());
+    if (notice) {
+        notice->slot = slot;
+        notice->generation = record ? record->generation : 0;
+        notice->cgroup_id = cgroup->kn->id;
+        notice->move.process_key = (bool)arguments[3] ? process_key_of(task) : 0;
+        notice_end(notice);
+    }
+    move_stamps[(__u32)task->tgid % MOVE_STAMPS] = control.stamp.moves + 1;
+    sequence_step(&control.stamp.moves);
+    sync_current();
+    return 0;
+}
+
+// Enrolls the tasks that have not switched since the hooks were attached.
+SEC("iter/task")
+int census(struct bpf_iter__task *context)
+{
+    struct task_struct *task = context->task;
+
+    if (!task || task->__state & TASK_DEAD || slot_of(task) != NO_SLOT)
+        return 0;
+
+    __u32 waiting = task->__state & ~TASK_WAKING ? PHASE_BLOCKED : PHASE_QUEUED;
+    __u32 phase = BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu) ? PHASE_RUNNING : waiting;
+    __u64 now = bpf_ktime_get_ns();
+    __u32 slot = enroll(task, now, phase, 0);
+    struct thread_record *record = element(&threads, slot);
+    struct cpu_record *cpu = this_cpu();
+
+    count_if_unenrolled(slot);
+    // It may have made its last switch between the first look and the enrolment.
+    if (record && cpu && READ_ONCE(task->__state) & TASK_DEAD &&
+        !BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu))
+        bury(cpu, record, now);
+    return 0;
+}
+
+// Takes the stacks that user space asked for. Returning 1 pauses the pass at this task.
+SEC("iter.s/task")
+int fetch_open_waits(struct bpf_iter__task *context)
+{
+    struct task_struct *task = context->task;
+
+    if (!task)
+        return 0;
+
+    __u32 slot = slot_of(task);
+    struct thread_record *record = element(&threads, slot);
+    if (!record || !record->fetch)
+        return 0;
+    if (fetch_allowance <= 0 ||
+        bpf_ringbuf_query(&stack_ring, BPF_RB_AVAIL_DATA) > stack_ring_bytes / 4)
+        return 1;
+    fetch_allowance--;
+    capture_open_wait(task, record, slot);
+    return 0;
+}
+
+// The rest are run by user space, as functions that cannot be preempted.
+
+SEC("raw_tp")
+int make_cut(void *context)
+{
+    (void)context;
+    control.cut_ns = bpf_ktime_get_ns();
+    sequence_step(&control.stamp.cuts);
+    return 0;
+}
+
+SEC("raw_tp")
+int learn_namespaces(void *context)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct pid *pid = BPF_CORE_READ(task, thread_pid);
+
+    (void)context;
+    control.pid_level = BPF_CORE_READ(pid, level);
+    control.pid_namespace = (__u64)upid_at(pid, control.pid_level).ns;
+    control.root_cgroup_id = task->nsproxy->cgroup_ns->root_cset->dfl_cgrp->kn->id;
+    cgroup_announce(address_of(task->nsproxy->cgroup_ns->root_cset->dfl_cgrp));
+    return 0;
+}
+
+// Frees slots downwards from the one before arguments[0], at most arguments[1] of them. Returns
+// how many: one system call for each would slow the start.
+SEC("raw_tp")
+int release_slots(struct bpf_raw_tracepoint_args *context)
+{
+    __u32 end = context->args[0];
+    __u32 wanted = context->args[1];
+    __u32 count;
+
+    for (count = 0; count < SLOTS_PER_RELEASE && count < wanted; count++) {
+        __u32 slot = end - 1 - count;
+
+        if (bpf_map_push_elem(&free_slots, &slot, 0))
+            break;
+    }
+    return (int)count;
+}

@@ -1,0 +1,256 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The contract between the kernel side and user space. docs/architecture.md explains the protocol.
+//
+// Every time is CLOCK_MONOTONIC. Every pid is in perftop's pid namespace, and 0 outside it.
+#pragma once
+
+#include <linux/types.h>
+
+#define BPERF_MAX_EVENTS 12
+#define COMM_BYTES 16
+#define CGROUP_NAME_BYTES 256
+#define CGROUP_MAX_DEPTH 64
+#define FILTER_MAX_CGROUPS 1024
+#define WATCHED_PID_HINTS 65536
+#define LENGTH_BUCKETS 48
+#define CAPTURE_REGISTER_WORDS 34
+#define CAPTURE_KERNEL_FRAMES 64
+#define CAPTURE_STACK_BYTES 32768
+
+// Why a filter chose a thread. User space sets them, and a new task inherits some.
+enum mark {
+    MARK_PID = 1,
+    MARK_TID = 2,
+    MARK_COMMAND = 4,
+};
+
+// A record whose stamp differs from the control's takes the slow path at its next event.
+union stamp {
+    struct {
+        __u32 cuts;
+        __u32 moves; // between cgroups, of any task
+    };
+    __u64 both;
+};
+
+// Read at every switch and written a few times a second, so it stays in every CPU's cache.
+struct control {
+    union stamp stamp;
+    __u64 cut_ns;
+    __u64 quantum_ns; // a wait this long gets a stack; a shorter one by chance
+    __u32 uid;
+    __u8 by_uid;
+    __u8 by_cgroup;
+    __u8 required_marks;
+    __u8 marks_for_children; // those that a new process inherits
+    __u8 table_full;
+    // perftop's own namespaces.
+    __u32 pid_level;
+    __u64 pid_namespace;
+    __u64 root_cgroup_id;
+} __attribute__((aligned(64)));
+
+enum phase {
+    PHASE_RUNNING,
+    PHASE_QUEUED,
+    PHASE_BLOCKED, // until woken_ns, and queued from then on
+    PHASE_DEAD,
+};
+
+// How a finished wait's blocked or queued part was booked.
+enum booking {
+    BOOKED_BLOCKED_SHORT = 1,  // in short_blocked_ns
+    BOOKED_QUEUED_SHORT = 2,   // in short_queued_ns
+    BOOKED_BLOCKED_SAMPLE = 4, // short, and drawn to stand for the others
+};
+
+// From a switch-out to the next switch-in: blocked until woken_ns, then queued.
+struct wait_span {
+    __u64 start_ns;
+    __u64 woken_ns;
+    __u64 end_ns;
+};
+
+// A thread's totals up to since_ns, and what it has been doing from then on.
+struct thread_state {
+    __u8 phase;
+    char letter; // as in ps, while blocked
+    __u8 crossing_booking;
+    __u64 since_ns;
+    __u64 run_ns;
+    __u64 queued_ns;
+    __u64 blocked_ns;
+    __u64 switches;
+    __u64 short_blocked_ns;
+    __u64 short_queued_ns;
+    __u64 longest_blocked_ns; // since the last cut
+    __u64 longest_queued_ns;
+    __u64 unread_ns; // run time during which the counters were not read
+    __u64 cgroup_id;
+    __u64 woken_ns;            // 0 if it has not been; filled in copies only
+    struct wait_span crossing; // the last wait that was open at a cut and has ended
+};
+
+struct thread_identity {
+    __u64 process_key; // unlike a pid, never reused
+    __u64 parent_key;
+    __u64 process_start_boot_ns;
+    __u64 enrolled_ns;
+    __s32 pid;
+    __s32 tid;
+    __s32 ppid;
+    __u32 uid;
+    char comm[COMM_BYTES];
+    __u8 kernel;
+};
+
+enum fetch_request {
+    FETCH_NONE,
+    FETCH_WHOLE,
+    FETCH_ANYHOW, // even without user frames, if its memory map is locked
+};
+
+// Only the CPU that switches a thread writes `state` and `saved`, under an odd `sequence`. Others
+// write only the fields marked as theirs. User space zeroes a record before it frees the slot.
+struct thread_record {
+    __u32 sequence;
+    __u32 generation; // user space's: how often the slot has been freed
+    __u64 task;       // its task_struct
+    union stamp stamp;
+    __u64 waking_ns;       // the waker's
+    __u64 stale_waking_ns; // a waking_ns that belongs to no open wait
+    __u32 renames;         // the renamer's
+    __u8 used;
+    __u8 watched;
+    __u8 marks; // user space's
+    __u8 fetch; // user space's and the iterator's: enum fetch_request
+    struct thread_state state;
+    struct thread_state saved; // before its first event after cut number stamp.cuts
+    struct thread_identity identity;
+    __u32 queued_lengths[LENGTH_BUCKETS]; // running counts, which wrap
+    __u32 blocked_lengths[LENGTH_BUCKETS];
+} __attribute__((aligned(64)));
+
+struct bperf_count {
+    __u64 value;
+    __u64 uncounted_ns;
+};
+
+// A thread has one for each event, in a map of their own, under its record's sequence.
+struct bperf_counter {
+    struct bperf_count now;
+    struct bperf_count saved;
+};
+
+struct bperf_reading {
+    __u64 value;
+    __u64 enabled_ns;
+    __u64 running_ns;
+};
+
+// What watched threads have used of one CPU.
+struct cpu_state {
+    __u64 since_ns;
+    __u64 run_ns;
+    __u64 switches;
+    __u64 busy_ns; // with any task but the idle one, watched or not
+    __u8 busy;
+    __u8 watching; // a watched thread is on it
+};
+
+// A wait that has just ended, between the switch that decides and the hook that takes the stack.
+struct kept_wait {
+    struct wait_span span;
+    __u64 quantum_ns;
+    __u32 slot;
+    __u32 booking;
+};
+
+struct cpu_tally {
+    __u64 switches;       // of all tasks
+    __u64 timed_switches; // those whose hook timed itself
+    __u64 timed_switch_ns;
+    __u64 capture_ns;
+    __u64 lost_stacks;
+    __u64 lost_threads;
+    __u64 lost_events;
+    __u64 deaths;
+};
+
+struct cpu_record {
+    __u32 sequence;
+    __u32 cuts;
+    __u32 current_slot;
+    __u8 has_kept;
+    __u8 counters_dead;    // the CPU has been offline: user space must reopen them
+    __u16 valid_baselines; // a bit for each event
+    struct cpu_state state;
+    struct cpu_tally tally;
+    struct kept_wait kept;
+    struct cpu_state saved;
+    struct bperf_reading baselines[BPERF_MAX_EVENTS];
+    struct bperf_counter counters[BPERF_MAX_EVENTS];
+} __attribute__((aligned(64)));
+
+enum capture_type {
+    CAPTURE_ENDED_WAIT,
+    CAPTURE_OPEN_WAIT, // only span.start_ns is set
+};
+
+enum capture_flag {
+    CAPTURE_HAS_USER = 1,
+    CAPTURE_USER_UNREADABLE = 2, // it has user frames, but they could not be copied
+    CAPTURE_MAP_LOCKED = 4,      // reading its memory map would block
+};
+
+// A record of the stack ring. It ends after stack_bytes of `stack`.
+struct capture {
+    struct kept_wait wait;
+    __u64 time_ns;
+    __u32 generation;
+    __s32 pid;
+    __s32 tid;
+    __u8 type;
+    __u8 flags;
+    __u16 kernel_frames;
+    __u32 stack_bytes;
+    __u64 kernel[CAPTURE_KERNEL_FRAMES]; // innermost first
+    __u64 registers[CAPTURE_REGISTER_WORDS];
+    __u8 stack[CAPTURE_STACK_BYTES];
+};
+
+enum notice_type {
+    NOTICE_CGROUP,     // a group that has not been named before
+    NOTICE_MOVE,       // a thread or a process was moved to another group
+    NOTICE_CHECKPOINT, // a thread's state before its first event after a move
+    NOTICE_DEATHS,     // many records are waiting to be freed
+};
+
+struct cgroup_notice {
+    __u64 parent_id;
+    char name[CGROUP_NAME_BYTES];
+};
+
+struct move_notice {
+    __u64 process_key; // 0 if only the one thread moved
+};
+
+struct checkpoint_notice {
+    struct thread_state state;
+    struct bperf_count counts[BPERF_MAX_EVENTS];
+};
+
+// A record of the notice ring.
+struct notice {
+    __u32 type;
+    __u32 slot;
+    __u32 generation;
+    __u32 cuts;
+    __u64 time_ns;
+    __u64 cgroup_id;
+    union {
+        struct cgroup_notice cgroup;
+        struct move_notice move;
+        struct checkpoint_notice checkpoint;
+    };
+};

@@ -1,0 +1,282 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The three-way split of a thread's time, and the choice of the waits that get a stack.
+#pragma once
+
+#include "bperf.h"
+#include "threads.h"
+
+#define DEATHS_PER_NOTICE 256
+// How long before a switch-out its own wake-up can have begun.
+#define EARLY_WAKING_NS 1000000
+
+// One event, as all of its steps see it.
+struct moment {
+    union stamp stamp;
+    __u64 now;
+};
+
+static __always_inline struct moment moment_now(void)
+{
+    struct moment moment;
+
+    // In this order, an event that sees a cut is later than the cut.
+    moment.stamp.both = READ_ONCE(control.stamp.both);
+    moment.now = bpf_ktime_get_ns();
+    return moment;
+}
+
+static __always_inline void record_begin(struct thread_record *record, __u32 slot,
+                                         struct task_struct *task, struct moment moment)
+{
+    sequence_step(&record->sequence);
+    if (record->stamp.both != moment.stamp.both)
+        catch_up(record, slot, task, moment.stamp.both, moment.now);
+}
+
+// Adds the time since the last event to the totals, and returns it as a wait.
+static __always_inline struct wait_span settle(struct thread_record *record, __u64 now)
+{
+    struct thread_state *state = &record->state;
+    struct wait_span span = {state->since_ns, state->since_ns, now};
+
+    if (span.end_ns < span.start_ns)
+        span.end_ns = span.start_ns;
+    state->since_ns = span.end_ns;
+    if (state->phase == PHASE_RUNNING) {
+        state->run_ns += span.end_ns - span.start_ns;
+        return span;
+    }
+    if (state->phase == PHASE_BLOCKED) {
+        __u64 woken_ns = woken_ns_of(record);
+
+        if (!woken_ns || woken_ns > span.end_ns)
+            span.woken_ns = span.end_ns;
+        else if (woken_ns > span.start_ns)
+            span.woken_ns = woken_ns;
+    }
+    state->blocked_ns += span.woken_ns - span.start_ns;
+    state->queued_ns += span.end_ns - span.woken_ns;
+    return span;
+}
+
+// Brings the totals and counters of the thread that is on this CPU up to now.
+static __always_inline void charge_running(struct cpu_record *cpu, struct thread_record *record,
+                                           __u32 slot, __u64 now)
+{
+    struct wait_span span = settle(record, now);
+
+    if (record->state.phase != PHASE_RUNNING)
+        cpu->tally.lost_events++;
+    record->state.phase = PHASE_RUNNING;
+    if (!cpu->state.watching)
+        record->state.unread_ns += span.end_ns - span.start_ns;
+    else if (event_count)
+        bperf_charge(cpu, slot, now);
+}
+
+// sched_waking can fire for a thread that then never sleeps, and also just before the switch-out
+// of the sleep that it ends. In the second case the waker still holds pi_lock, or has set WAKING.
+static __always_inline void sort_out_waking(struct thread_record *record, struct task_struct *task,
+                                            __u64 now)
+{
+    __u64 woken_ns = woken_ns_of(record);
+    __u32 lock = 0;
+
+    if (!woken_ns || woken_ns >= now)
+        return;
+    bpf_probe_read_kernel(&lock, sizeof(lock), (void *)task + bpf_core_field_offset(task->pi_lock));
+    if (now - woken_ns > EARLY_WAKING_NS ||
+        (!lock && READ_ONCE(task->__state) & (TASK_INTERRUPTIBLE | TASK_UNINTERRUPTIBLE)))
+        record->stale_waking_ns = woken_ns;
+}
+
+static __always_inline void bury(struct cpu_record *cpu, struct thread_record *record, __u64 now)
+{
+    __u64 key = record->task;
+
+    record->state.phase = PHASE_DEAD;
+    bpf_map_delete_elem(&slot_by_task, &key);
+    if (++cpu->tally.deaths % DEATHS_PER_NOTICE)
+        return;
+
+    struct notice *notice = notice_begin(NOTICE_DEATHS, now);
+    if (notice)
+        bpf_ringbuf_submit(notice, BPF_RB_FORCE_WAKEUP);
+}
+
+// The record of the task on this CPU, which is nearly always the one that was switched in.
+static __always_inline struct thread_record *running_record(struct cpu_record *cpu,
+                                                            struct task_struct *task, __u64 now)
+{
+    struct thread_record *record = element(&threads, cpu->current_slot);
+
+    if (record && record->task == (__u64)task && record->state.phase != PHASE_DEAD)
+        return record;
+    cpu->current_slot = slot_of(task);
+    if (cpu->current_slot == NO_SLOT)
+        cpu->current_slot = enroll(task, now, PHASE_RUNNING, 0);
+    return element(&threads, cpu->current_slot);
+}
+
+static __always_inline void switch_out(struct cpu_record *cpu, struct task_struct *task,
+                                       bool preempted, struct moment moment)
+{
+    struct thread_record *record = running_record(cpu, task, moment.now);
+    __u32 task_state = preempted ? 0 : task->__state;
+
+    if (!record)
+        return;
+    record_begin(record, cpu->current_slot, task, moment);
+    charge_running(cpu, record, cpu->current_slot, moment.now);
+    record->state.switches++;
+    cpu->state.switches += cpu->state.watching;
+    if (task_state & TASK_DEAD) {
+        bury(cpu, record, moment.now);
+    } else if (task_state) {
+        record->state.phase = PHASE_BLOCKED;
+        record->state.letter = state_letter(task_state);
+        sort_out_waking(record, task, moment.now);
+    } else {
+        record->state.phase = PHASE_QUEUED;
+    }
+    sequence_step(&record->sequence);
+}
+
+// Two buckets to an octave, from 1,024 ns. The comparisons are arithmetic, to spare the branches.
+static __always_inline __u64 length_bucket(__u64 ns)
+{
+    __u64 halves = ns >> 9;
+    __u64 octave = 0;
+
+    if (halves < 2)
+        return 0;
+    if (halves >> 25)
+        return LENGTH_BUCKETS - 1;
+#pragma unroll
+    for (__u64 step = 16; step; step /= 2) {
+        __u64 shift = -(halves >> (step + 1));
+
+        asm volatile("" : "+r"(shift));
+        shift = (shift >> 63) * step;
+        halves >>= shift;
+        octave += shift;
+    }
+    return 2 * octave + halves - 1;
+}
+
+static __always_inline void note_length(__u32 *buckets, __u64 *longest_ns, __u64 ns)
+{
+    __u64 bucket = length_bucket(ns);
+
+    if (bucket >= LENGTH_BUCKETS)
+        bucket = LENGTH_BUCKETS - 1;
+    buckets[bucket]++;
+    if (ns > *longest_ns)
+        *longest_ns = ns;
+}
+
+// A wait is drawn if it lasts longer than this, so with a chance of length / quantum. The draw is a
+// hash of the wait's start, which lets every hook repeat it.
+static __always_inline __u64 draw_threshold_ns(__u64 start_ns, __u64 quantum_ns)
+{
+    __u64 hash = start_ns * 0x9e3779b97f4a7c15ULL;
+
+    hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93ULL;
+    return (hash >> 40) * quantum_ns >> 24;
+}
+
+// User space needs time to answer a burst; until then, a filling ring thins the draw by itself.
+static __always_inline __u64 pressed_quantum_ns(__u64 quantum_ns)
+{
+    __u64 fill = bpf_ringbuf_query(&stack_ring, BPF_RB_AVAIL_DATA);
+
+    if (fill < stack_ring_bytes / 2 || quantum_ns > 100000000)
+        return quantum_ns;
+    return quantum_ns * (fill < stack_ring_bytes / 4 * 3 ? 4 : 32);
+}
+
+// Books a finished wait as short or long, and keeps it for the stack hook if it is drawn.
+static __always_inline __u32 book_wait(struct cpu_record *cpu, struct thread_state *state,
+                                       __u32 slot, const struct wait_span *span)
+{
+    __u64 blocked_ns = span->woken_ns - span->start_ns;
+    __u64 queued_ns = span->end_ns - span->woken_ns;
+    __u64 longer_ns = blocked_ns > queued_ns ? blocked_ns : queued_ns;
+    __u64 quantum_ns = control.quantum_ns;
+    __u64 threshold_ns = draw_threshold_ns(span->start_ns, quantum_ns);
+    __u32 booking = 0;
+
+    if (longer_ns > threshold_ns) {
+        quantum_ns = pressed_quantum_ns(quantum_ns);
+        threshold_ns = draw_threshold_ns(span->start_ns, quantum_ns);
+    }
+    if (blocked_ns < quantum_ns) {
+        state->short_blocked_ns += blocked_ns;
+        booking |= BOOKED_BLOCKED_SHORT | (blocked_ns > threshold_ns ? BOOKED_BLOCKED_SAMPLE : 0);
+    }
+    if (longer_ns < quantum_ns) {
+        state->short_queued_ns += queued_ns;
+        booking |= BOOKED_QUEUED_SHORT;
+    }
+    if (longer_ns > threshold_ns) {
+        cpu->kept = (struct kept_wait){*span, quantum_ns, slot, booking};
+        cpu->has_kept = true;
+    }
+    return booking;
+}
+
+// Returns whether the thread is watched.
+static __always_inline bool switch_in(struct cpu_record *cpu, __u32 slot, struct task_struct *task,
+                                      struct moment moment)
+{
+    struct thread_record *record = element(&threads, slot);
+
+    if (!record)
+        return false;
+
+    struct thread_state *state = &record->state;
+    bool crosses_cut = record->stamp.cuts != moment.stamp.cuts;
+    __u32 booking = 0;
+
+    record_begin(record, slot, task, moment);
+
+    struct wait_span span = settle(record, moment.now);
+    if (state->phase == PHASE_RUNNING) {
+        cpu->tally.lost_events += span.end_ns != span.start_ns;
+    } else if (record->watched) {
+        if (state->phase == PHASE_BLOCKED)
+            note_length(record->blocked_lengths, &state->longest_blocked_ns,
+                        span.woken_ns - span.start_ns);
+        note_length(record->queued_lengths, &state->longest_queued_ns, span.end_ns - span.woken_ns);
+        booking = book_wait(cpu, state, slot, &span);
+    }
+    if (crosses_cut) {
+        state->crossing = span;
+        state->crossing_booking = booking;
+    }
+    state->phase = PHASE_RUNNING;
+    record->stale_waking_ns = READ_ONCE(record->waking_ns);
+    sequence_step(&record->sequence);
+    return record->watched;
+}
+
+// The accounting of a switch, for a thread that stays on its CPU. The caller cannot be preempted.
+static __always_inline void sync_current(void)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct cpu_record *cpu = this_cpu();
+    struct moment moment = moment_now();
+
+    if (!cpu)
+        return;
+
+    struct thread_record *record = task->pid ? running_record(cpu, task, moment.now) : NULL;
+    cpu_begin(cpu, moment.stamp);
+    if (record) {
+        record_begin(record, cpu->current_slot, task, moment);
+        charge_running(cpu, record, cpu->current_slot, moment.now);
+        sequence_step(&record->sequence);
+    }
+    cpu_end(cpu, record ? cpu->current_slot : NO_SLOT, task->pid, record && record->watched,
+            moment.now);
+}

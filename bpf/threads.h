@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Finds and makes thread records, and brings one up to date after a cut or a move.
+//
+// Every task has a record, and has its time split. The filter decides who gets what costs more:
+// counters, histograms and stacks.
+#pragma once
+
+#include "cgroups.h"
+
+#define NO_SLOT 0xffffffffU
+
+static __always_inline __u32 slot_of(struct task_struct *task)
+{
+    __u64 key = (__u64)task;
+    __u32 *slot = bpf_map_lookup_elem(&slot_by_task, &key);
+
+    return slot ? *slot : NO_SLOT;
+}
+
+static __always_inline struct upid upid_at(struct pid *pid, __u32 level)
+{
+    struct upid *number = (void *)pid + bpf_core_field_offset(pid->numbers) +
+                          (__u64)level * bpf_core_type_size(struct upid);
+
+    return (struct upid){BPF_CORE_READ(number, nr), BPF_CORE_READ(number, ns)};
+}
+
+static __always_inline int visible_tid(struct task_struct *task)
+{
+    struct pid *pid = BPF_CORE_READ(task, thread_pid);
+
+    if (!pid || BPF_CORE_READ(pid, level) < control.pid_level)
+        return 0;
+
+    struct upid number = upid_at(pid, control.pid_level);
+    return (__u64)number.ns == control.pid_namespace ? number.nr : 0;
+}
+
+// A thread that calls exec takes over both of these from its leader.
+static __always_inline __u64 process_key_of(struct task_struct *task)
+{
+    return task->group_leader->start_boottime << 22 | task->tgid;
+}
+
+static __always_inline char state_letter(__u32 state)
+{
+    if (state & TASK_UNINTERRUPTIBLE)
+        return state & TASK_NOLOAD ? 'I' : 'D';
+    if (state & TASK_STOPPED)
+        return 'T';
+    if (state & TASK_TRACED)
+        return 't';
+    return state & TASK_PARKED ? 'P' : 'S';
+}
+
+static __always_inline void apply_filter(struct thread_record *record, struct task_struct *task)
+{
+    record->identity.uid = task->real_cred->euid.val;
+    record->watched = record->identity.tid &&
+                      (record->marks & control.required_marks) == control.required_marks &&
+                      (!control.by_uid || record->identity.uid == control.uid) &&
+                      (!control.by_cgroup || cgroup_is_chosen(address_of(task->cgroups->dfl_cgrp)));
+
+    __u8 *hint = &watched_pid_hints[(__u16)record->identity.pid];
+    if (*hint != record->watched && (record->watched || task->pid == task->tgid))
+        *hint = record->watched;
+}
+
+// Rereads what changes without an event of its own.
+static __always_inline void reconsider(struct thread_record *record, struct task_struct *task)
+{
+    struct cgroup *cgroup = task->cgroups->dfl_cgrp;
+    __u64 cgroup_id = cgroup->kn->id;
+    int ppid = visible_tid(task->real_parent->group_leader);
+
+    if (cgroup_id && cgroup_id != record->state.cgroup_id) {
+        record->state.cgroup_id = cgroup_id;
+        cgroup_announce(address_of(cgroup));
+    }
+    if (ppid)
+        record->identity.ppid = ppid;
+    apply_filter(record, task);
+}
+
+static __always_inline void identify(struct thread_identity *identity, struct task_struct *task)
+{
+    identity->process_key = process_key_of(task);
+    identity->parent_key = process_key_of(task->real_parent);
+    identity->process_start_boot_ns = task->group_leader->start_boottime;
+    identity->pid = visible_tid(task->group_leader);
+    identity->tid = visible_tid(task);
+    identity->ppid = 0;
+    identity->kernel = !!(task->flags & PF_KTHREAD);
+    bpf_core_read(identity->comm, sizeof(identity->comm), &task->comm);
+}
+
+// Gives a task a record. The census and a switch may both try; the first to publish it wins.
+static __noinline __u32 enroll(struct task_struct *task, __u64 now, __u32 phase, __u32 marks)
+{
+    __u64 key = (__u64)task;
+    __u32 slot;
+
+    if (control.table_full)
+        return NO_SLOT;
+    if (bpf_map_pop_elem(&free_slots, &slot)) {
+        control.table_full = true;
+        return NO_SLOT;
+    }
+
+    struct thread_record *record = element(&threads, slot);
+    if (!record)
+        return NO_SLOT;
+    record->task = key;
+    record->marks = marks;
+    record->stamp.both = READ_ONCE(control.stamp.both);
+    record->state.phase = phase;
+    record->state.letter = state_letter(task->__state);
+    record->state.since_ns = now;
+    record->identity.enrolled_ns = now;
+    identify(&record->identity, task);
+    reconsider(record, task);
+    if (bpf_map_update_elem(&slot_by_task, &key, &slot, BPF_NOEXIST)) {
+        bpf_map_push_elem(&free_slots, &slot, 0);
+        return slot_of(task);
+    }
+    WRITE_ONCE(record->used, true);
+    return slot;
+}
+
+static __always_inline __u64 woken_ns_of(const struct thread_record *record)
+{
+    __u64 waking_ns = READ_ONCE(record->waking_ns);
+
+    return waking_ns == record->stale_waking_ns ? 0 : waking_ns;
+}
+
+static __always_inline void send_checkpoint(struct thread_record *record, __u32 slot,
+                                            struct task_struct *task, __u64 now)
+{
+    struct bperf_counter *counter = element(&counters, slot);
+    struct notice *notice = counter ? notice_begin(NOTICE_CHECKPOINT, now) : NULL;
+
+    if (!notice)
+        return;
+    notice->slot = slot;
+    notice->generation = record->generation;
+    notice->cgroup_id = task->cgroups->dfl_cgrp->kn->id;
+    notice->checkpoint.state = record->state;
+    notice->checkpoint.state.woken_ns = woken_ns_of(record);
+    for (__u32 i = 0; i < event_count; i++)
+        notice->checkpoint.counts[i] = counter[i].now;
+    notice_end(notice);
+}
+
+static __always_inline void save_for_cut(struct thread_record *record, __u32 slot)
+{
+    struct bperf_counter *counter = element(&counters, slot);
+
+    record->saved = record->state;
+    record->saved.woken_ns = woken_ns_of(record);
+    record->state.longest_blocked_ns = 0;
+    record->state.longest_queued_ns = 0;
+    if (!counter)
+        return;
+    for (__u32 i = 0; i < event_count; i++)
+        counter[i].saved = counter[i].now;
+}
+
+// The slow path, before a record's first event after a cut or a move: it keeps the state as it was,
+// from which user space can tell the totals at any moment up to this event.
+static __noinline void catch_up(struct thread_record *record, __u32 slot, struct task_struct *task,
+                                __u64 stamp_bits, __u64 now)
+{
+    union stamp stamp = {.both = stamp_bits};
+    __u32 last_move = move_stamps[(__u32)task->tgid % MOVE_STAMPS];
+
+    if (record->stamp.cuts != stamp.cuts)
+        save_for_cut(record, slot);
+    if ((__s32)(last_move - record->stamp.moves) > 0 ||
+        task->cgroups->dfl_cgrp->kn->id != record->state.cgroup_id)
+        send_checkpoint(record, slot, task, now);
+    record->stamp = stamp;
+    reconsider(record, task);
+}
