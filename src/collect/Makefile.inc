@@ -1,0 +1,6 @@
+COLLECT_C = src/collect/bperf.c src/collect/collector.c src/collect/iterators.c \
+	src/collect/records.c src/collect/rings.c src/collect/support.c
+libperftop_a_SOURCES += $(COLLECT_C) src/collect/collector.h src/collect/internal.h
+
+# BUILT_SOURCES would miss `make perftop`.
+$(COLLECT_C:.c=.$(OBJEXT)): bpf/perftop.skel.h

@@ -1,0 +1,324 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <errno.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "collect/internal.h"
+
+// Room for threads that start later, and for those that have exited but are not yet read.
+#define SPARE_SLOTS 16384
+#define SPARE_SLOTS_PER_CPU 128
+
+// The ways to run as a thread that has just been switched in, best first.
+enum stack_hook {
+    HOOK_TRACEPOINT,
+    HOOK_KPROBE,
+    HOOK_FEXIT,
+    HOOK_NONE,
+};
+
+static const char *const hook_names[] = {"sched_exit_tp", "kprobe", "fexit", "none"};
+
+static int print_libbpf_message(enum libbpf_print_level level, const char *format, va_list values)
+    __attribute__((format(printf, 2, 0)));
+
+static int print_libbpf_message(enum libbpf_print_level level, const char *format, va_list values)
+{
+    return level == LIBBPF_WARN ? vfprintf(stderr, format, values) : 0;
+}
+
+static uint32_t capacity_for_machine(int cpus)
+{
+    char line[128] = "";
+    FILE *file = fopen("/proc/loadavg", "re");
+    const char *slash = file && fgets(line, sizeof(line), file) ? strchr(line, '/') : NULL;
+    uint64_t threads = slash ? strtoul(slash + 1, NULL, 10) : 0;
+
+    if (file)
+        fclose(file);
+    threads += MAX(threads / 2, SPARE_SLOTS) + (uint64_t)cpus * SPARE_SLOTS_PER_CPU;
+    return MIN(threads, COLLECTOR_MAX_THREADS);
+}
+
+int program_run(const struct bpf_program *program, int cpu, uint64_t first, uint64_t second)
+{
+    uint64_t arguments[] = {first, second};
+    LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = arguments, .ctx_size_in = sizeof(arguments),
+                .flags = cpu < 0 ? 0 : BPF_F_TEST_RUN_ON_CPU, .cpu = MAX(cpu, 0));
+    int status = bpf_prog_test_run_opts(bpf_program__fd(program), &options);
+
+    return status ? status : (int)options.retval;
+}
+
+static void configure(struct collector *collector, enum stack_hook hook)
+{
+    struct perftop_bpf *bpf = collector->bpf;
+    uint32_t events = MAX(collector->events.count, 1);
+
+    bpf->rodata->event_count = collector->events.count;
+    bpf->rodata->has_read_value = kernel_has_read_value();
+    bpf->rodata->stack_ring_bytes = STACK_RING_BYTES;
+    bpf->rodata->notice_ring_bytes = NOTICE_RING_BYTES;
+    bpf_map__set_max_entries(bpf->maps.threads, collector->capacity);
+    bpf_map__set_max_entries(bpf->maps.slot_by_task, collector->capacity);
+    bpf_map__set_max_entries(bpf->maps.free_slots, collector->capacity);
+    bpf_map__set_max_entries(bpf->maps.counters, collector->capacity);
+    bpf_map__set_value_size(bpf->maps.counters, events * sizeof(struct bperf_counter));
+    bpf_map__set_max_entries(bpf->maps.cpus, collector->possible_cpus);
+    bpf_map__set_max_entries(bpf->maps.scratch, collector->possible_cpus + 1);
+    bpf_map__set_max_entries(bpf->maps.perf_events, collector->possible_cpus * events);
+    bpf_map__set_max_entries(bpf->maps.stack_ring, STACK_RING_BYTES);
+    bpf_map__set_max_entries(bpf->maps.notice_ring, NOTICE_RING_BYTES);
+    bpf_program__set_autoload(bpf->progs.on_sched_exit, hook == HOOK_TRACEPOINT);
+    bpf_program__set_autoload(bpf->progs.on_finish_task_switch, hook == HOOK_KPROBE);
+    bpf_program__set_autoload(bpf->progs.on_schedule_return, hook == HOOK_FEXIT);
+}
+
+static int attach(struct bpf_link **link, const struct bpf_program *program)
+{
+    *link = bpf_program__attach(program);
+    return *link ? 0 : -errno;
+}
+
+static int attach_stack_hook(struct perftop_bpf *bpf, enum stack_hook hook)
+{
+    // The function is static, so the compiler may have renamed it.
+    static const char *const names[] = {"finish_task_switch.isra.0", "finish_task_switch",
+                                        "finish_task_switch.constprop.0"};
+
+    if (hook == HOOK_TRACEPOINT)
+        return attach(&bpf->links.on_sched_exit, bpf->progs.on_sched_exit);
+    if (hook == HOOK_FEXIT)
+        return attach(&bpf->links.on_schedule_return, bpf->progs.on_schedule_return);
+    for (size_t i = 0; hook == HOOK_KPROBE && i < ARRAY_LEN(names); i++) {
+        bpf->links.on_finish_task_switch =
+            bpf_program__attach_kprobe(bpf->progs.on_finish_task_switch, false, names[i]);
+        if (bpf->links.on_finish_task_switch)
+            return 0;
+    }
+    return hook == HOOK_NONE ? 0 : -errno;
+}
+
+static int load_with(struct collector *collector, enum stack_hook hook)
+{
+    if (hook == HOOK_KPROBE && !kernel_has_kprobes())
+        return -EOPNOTSUPP;
+    collector->bpf = perftop_bpf__open();
+    if (!collector->bpf)
+        return -errno;
+    configure(collector, hook);
+
+    int status = perftop_bpf__load(collector->bpf);
+    if (!status)
+        status = attach_stack_hook(collector->bpf, hook);
+    if (status) {
+        perftop_bpf__destroy(collector->bpf);
+        collector->bpf = NULL;
+    }
+    return status;
+}
+
+static int load(struct collector *collector)
+{
+    // For tests, which must also exercise the hooks that a kernel would not choose.
+    const char *only = getenv("PERFTOP_TEST_STACK_HOOK");
+    int status = -EINVAL;
+
+    for (enum stack_hook hook = 0; hook <= HOOK_NONE; hook++) {
+        if (only && strcmp(only, hook_names[hook]) != 0)
+            continue;
+        status = load_with(collector, hook);
+        if (collector->diagnostics)
+            fprintf(collector->diagnostics, "stack hook %s: %s\n", hook_names[hook],
+                    status ? strerror(-status) : "in use");
+        if (status == -ENOMEM || status == -EMFILE)
+            break;
+        if (status)
+            continue;
+        if (hook == HOOK_NONE)
+            VECTOR_PUSH(&collector->notes, "only waits that are still open have stacks: the kernel "
+                                           "offers no sched_exit_tp, kprobes or fexit");
+        break;
+    }
+    return status;
+}
+
+static int map_array(struct mapped_array *array, const struct bpf_map *map)
+{
+    size_t bytes = (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
+    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
+
+    if (memory == MAP_FAILED)
+        return -errno;
+    *array = (struct mapped_array){memory, bytes};
+    return 0;
+}
+
+static void unmap_array(struct mapped_array *array)
+{
+    if (array->memory)
+        munmap(array->memory, array->bytes);
+}
+
+static int prepare_maps(struct collector *collector)
+{
+    struct perftop_bpf *bpf = collector->bpf;
+    int status = map_array(&collector->threads, bpf->maps.threads);
+
+    if (!status)
+        status = map_array(&collector->counters, bpf->maps.counters);
+    if (!status)
+        status = map_array(&collector->cpus, bpf->maps.cpus);
+    if (!status)
+        status = rings_open(collector);
+    for (uint32_t end = collector->capacity; end && status >= 0; end -= status) {
+        status = program_run(bpf->progs.release_slots, -1, end, end);
+        status = status ? status : -EIO;
+    }
+    if (status < 0)
+        return status;
+    collector->control = &bpf->bss->control;
+    collector->control->quantum_ns = NS_PER_MS;
+    // No thread is watched until the filter is set.
+    collector->control->required_marks = UINT8_MAX;
+    return program_run(bpf->progs.learn_namespaces, -1, 0, 0);
+}
+
+// The quickest of many system calls that each fire task_rename once.
+static uint64_t time_rename_ns(void)
+{
+    char name[COMM_BYTES] = "";
+    uint64_t quickest_ns = UINT64_MAX;
+
+    prctl(PR_GET_NAME, name);
+    for (int round = 0; round < 16; round++) {
+        uint64_t began_ns = clock_now_ns();
+
+        for (int i = 0; i < 8; i++)
+            prctl(PR_SET_NAME, name);
+        uint64_t each_ns = (clock_now_ns() - began_ns) / 8;
+        quickest_ns = MIN(quickest_ns, each_ns);
+    }
+    return quickest_ns;
+}
+
+// sched_switch comes after all that keeps a record true, since it is what enrolls a thread.
+static int attach_hooks(struct collector *collector)
+{
+    struct perftop_bpf *bpf = collector->bpf;
+    uint64_t unhooked_ns = time_rename_ns();
+    int status = attach(&bpf->links.on_task_rename, bpf->progs.on_task_rename);
+    uint64_t hooked_ns = time_rename_ns();
+
+    collector->dispatch_ns = hooked_ns > unhooked_ns ? hooked_ns - unhooked_ns : 0;
+    if (!status)
+        status = attach(&bpf->links.on_exec, bpf->progs.on_exec);
+    if (!status)
+        status = attach(&bpf->links.on_sched_waking, bpf->progs.on_sched_waking);
+    if (!status)
+        status = attach(&bpf->links.bperf_on_sched_switch, bpf->progs.bperf_on_sched_switch);
+    if (!status)
+        status = attach(&bpf->links.on_cgroup_attach, bpf->progs.on_cgroup_attach);
+    if (!status)
+        status = attach(&bpf->links.on_task_newtask, bpf->progs.on_task_newtask);
+    return status;
+}
+
+static int start(struct collector *collector, struct error *error)
+{
+    int status = load(collector);
+
+    if (status)
+        return explain_bpf_failure(status, "load the BPF programs", error);
+    status = prepare_maps(collector);
+    if (status)
+        return explain_bpf_failure(status, "share the BPF maps", error);
+    status = bperf_open(collector, error);
+    if (status)
+        return status;
+    status = attach_hooks(collector);
+    if (status)
+        return explain_bpf_failure(status, "attach to the scheduler", error);
+    status = census_take(collector);
+    return status ? explain_bpf_failure(status, "list the threads", error) : 0;
+}
+
+int collector_create(const struct collector_options *options, struct collector **out,
+                     struct error *error)
+{
+    libbpf_set_print(options->diagnostics ? print_libbpf_message : NULL);
+
+    int cpus = libbpf_num_possible_cpus();
+    if (cpus < 0)
+        return error_set(error, cpus, "cannot read %s: %s; mount sysfs", CPUS_POSSIBLE,
+                         strerror(-cpus));
+
+    struct collector *collector = NEW(struct collector);
+    collector->diagnostics = options->diagnostics;
+    collector->disable_read_trigger = options->disable_read_trigger;
+    collector->notice_alarm = collector->stack_alarm = -1;
+    collector->possible_cpus = cpus;
+    collector->capacity = options->max_threads ? MIN(options->max_threads, COLLECTOR_MAX_THREADS)
+                                               : capacity_for_machine(cpus);
+    FOR_EACH (event, options->events->events, options->events->count)
+        if (event->origin == EVENT_FROM_PERF)
+            collector->events.events[collector->events.count++] = *event;
+
+    int status = start(collector, error);
+    if (status)
+        collector_destroy(collector);
+    else
+        *out = collector;
+    return status;
+}
+
+void collector_destroy(struct collector *collector)
+{
+    if (!collector)
+        return;
+    rings_close(collector);
+    unmap_array(&collector->threads);
+    unmap_array(&collector->counters);
+    unmap_array(&collector->cpus);
+    perftop_bpf__destroy(collector->bpf);
+    bperf_close(collector);
+    VECTOR_FREE(&collector->notes);
+    free(collector);
+}
+
+const char *collector_note(const struct collector *collector, size_t index)
+{
+    return index < collector->notes.count ? collector->notes.items[index] : NULL;
+}
+
+uint64_t collector_root_cgroup_id(const struct collector *collector)
+{
+    return collector->control->root_cgroup_id;
+}
+
+int collector_set_filter(struct collector *collector, const struct collector_filter *filter,
+                         struct error *error)
+{
+    struct control *control = collector->control;
+    int chosen = bpf_map__fd(collector->bpf->maps.chosen_cgroups);
+    uint8_t present = 1;
+    uint64_t id;
+
+    while (!bpf_map_get_next_key(chosen, NULL, &id) && !bpf_map_delete_elem(chosen, &id))
+        continue;
+    for (size_t i = 0; i < filter->cgroup_count; i++)
+        if (bpf_map_update_elem(chosen, &filter->cgroup_ids[i], &present, BPF_ANY))
+            return explain_bpf_failure(-errno, "take the cgroup filter", error);
+    control->by_cgroup = filter->cgroup_count > 0;
+    control->by_uid = filter->by_uid;
+    control->uid = filter->uid;
+    control->required_marks = filter->required_marks;
+    control->marks_for_children = filter->marks_for_children;
+    // Sends every thread down the slow path, which applies the filter.
+    __atomic_fetch_add(&control->stamp.moves, 1, __ATOMIC_SEQ_CST);
+    return bperf_trigger_all(collector, error);
+}

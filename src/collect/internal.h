@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The collector's state, for the files of this directory.
+#pragma once
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <stdatomic.h>
+
+#include "collect/collector.h"
+
+#include "bpf/perftop.skel.h"
+
+#define STACK_RING_BYTES (4U << 20)
+#define NOTICE_RING_BYTES (1U << 20)
+
+struct mapped_array {
+    void *memory;
+    size_t bytes;
+};
+
+struct collector {
+    struct perftop_bpf *bpf;
+    struct control *control;
+    FILE *diagnostics;
+    VECTOR(const char *) notes;
+
+    uint32_t capacity;
+    int possible_cpus;
+    struct mapped_array threads;
+    struct mapped_array counters;
+    struct mapped_array cpus;
+
+    // The events that the kernel counts; the others are derived from the records.
+    struct event_list events;
+    int *event_fds; // indexed like the perf_events map; -1 where none is open
+    struct cpu_list online;
+    bool disable_read_trigger;
+
+    uint64_t dispatch_ns; // what entering one hook costs
+    struct cpu_tally last_tally;
+    uint64_t hooks_ns;
+
+    struct ring_buffer *notice_ring;
+    int notice_alarm;
+    void (*take_notice)(void *context, const struct notice *notice);
+    void *notice_context;
+    size_t notice_bytes_left;
+
+    struct ring_buffer *stack_ring;
+    int stack_alarm;
+    capture_handler *take_capture;
+    void *capture_context;
+    size_t capture_bytes_left;
+    atomic_bool lacks_tid_iterator;
+};
+
+static inline struct cpu_record *cpu_record_of(const struct collector *collector, int cpu)
+{
+    return (struct cpu_record *)collector->cpus.memory + cpu;
+}
+
+// Runs a program that is not attached. cpu is -1 for this one. Returns its result or an errno.
+int program_run(const struct bpf_program *program, int cpu, uint64_t first, uint64_t second);
+
+int bperf_open(struct collector *collector, struct error *error);
+void bperf_close(struct collector *collector);
+int bperf_trigger_all(struct collector *collector, struct error *error);
+
+int rings_open(struct collector *collector);
+void rings_close(struct collector *collector);
+int census_take(struct collector *collector);
+
+// Turns a failure to load or attach into its cause and remedy.
+int explain_bpf_failure(int code, const char *step, struct error *error);
+bool kernel_has_read_value(void);
+bool kernel_has_kprobes(void);

@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Drives the task iterators: the census at the start, and the stacks of open waits.
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "collect/internal.h"
+
+// Setting up an iterator for one thread costs about as much as passing over this many.
+#define WORK_PER_VISIT 24
+#define STACKS_PER_PAUSE 256
+
+// Runs one pass over a thread, or over all for tid 0. `take` is NULL for a pass without stacks.
+static int iterate(struct collector *collector, const struct bpf_program *program, pid_t tid,
+                   capture_handler *take, void *context)
+{
+    union bpf_iter_link_info scope = {.task.tid = tid};
+    LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = tid ? &scope : NULL,
+                .iter_info_len = tid ? sizeof(scope) : 0);
+    int link = bpf_link_create(bpf_program__fd(program), 0, BPF_TRACE_ITER, &options);
+
+    if (link < 0)
+        return link;
+
+    int iterator = bpf_iter_create(link);
+    int status = iterator < 0 ? iterator : -EAGAIN;
+    while (status == -EAGAIN || status == -EINTR) {
+        char nothing;
+
+        collector->bpf->bss->fetch_allowance = STACKS_PER_PAUSE;
+        status = read(iterator, &nothing, 1) < 0 ? -errno : 0;
+        if (take)
+            collector_drain_captures(collector, take, context);
+    }
+    if (iterator >= 0)
+        close(iterator);
+    close(link);
+    return status;
+}
+
+int census_take(struct collector *collector)
+{
+    return iterate(collector, collector->bpf->progs.census, 0, NULL, NULL);
+}
+
+uint64_t collector_fetch_work(const struct collector *collector, size_t count, size_t thread_count)
+{
+    if (!count)
+        return 0;
+    return atomic_load(&collector->lacks_tid_iterator) ? thread_count
+                                                       : MIN(count * WORK_PER_VISIT, thread_count);
+}
+
+static struct thread_record *record_of(struct collector *collector,
+                                       const struct fetch_target *target)
+{
+    return (struct thread_record *)collector->threads.memory + target->slot;
+}
+
+// False if this kernel's iterator cannot be aimed at a thread. Some accept the tid and visit none.
+static bool visit(struct collector *collector, const struct fetch_target *target,
+                  capture_handler *take, void *context)
+{
+    const struct thread_record *record = record_of(collector, target);
+    uint32_t sequence = record->sequence;
+
+    if (iterate(collector, collector->bpf->progs.fetch_open_waits, target->tid, take, context))
+        return false;
+    return record->fetch != FETCH_WHOLE || record->sequence != sequence ||
+           record->state.phase != PHASE_BLOCKED || record->identity.tid != target->tid;
+}
+
+static uint64_t fetch_requested(struct collector *collector, const struct fetch_target *targets,
+                                size_t count, size_t thread_count, capture_handler *take,
+                                void *context)
+{
+    size_t requested = 0;
+
+    FOR_EACH (target, targets, count)
+        requested += record_of(collector, target)->fetch != FETCH_NONE;
+
+    uint64_t work = collector_fetch_work(collector, requested, thread_count);
+    for (size_t i = 0; i < count && work < thread_count; i++) {
+        if (record_of(collector, &targets[i])->fetch &&
+            !visit(collector, &targets[i], take, context)) {
+            atomic_store(&collector->lacks_tid_iterator, true);
+            work = thread_count;
+        }
+    }
+    if (requested && work >= thread_count)
+        iterate(collector, collector->bpf->progs.fetch_open_waits, 0, take, context);
+    return work;
+}
+
+uint64_t collector_fetch(struct collector *collector, const struct fetch_target *targets,
+                         size_t count, size_t thread_count, capture_handler *take, void *context)
+{
+    FOR_EACH (target, targets, count)
+        record_of(collector, target)->fetch = FETCH_WHOLE;
+
+    uint64_t work = fetch_requested(collector, targets, count, thread_count, take, context);
+    bool retry = false;
+
+    // Those whose memory map was locked get a second chance, once its holder has had one.
+    FOR_EACH (target, targets, count) {
+        struct thread_record *record = record_of(collector, target);
+
+        if (record->fetch == FETCH_WHOLE)
+            record->fetch = FETCH_NONE;
+        retry |= record->fetch == FETCH_ANYHOW;
+    }
+    if (!retry)
+        return work;
+    usleep(2000);
+    return work + fetch_requested(collector, targets, count, thread_count, take, context);
+}

@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Reads the mapped records while the kernel goes on writing them.
+
+#include <sched.h>
+#include <string.h>
+
+#include "collect/internal.h"
+
+// A writer runs with interrupts off, so only a stolen virtual CPU keeps a count odd for long.
+static uint32_t sequence_begin(const __u32 *sequence)
+{
+    for (unsigned tries = 1;; tries++) {
+        uint32_t value = __atomic_load_n(sequence, __ATOMIC_ACQUIRE);
+
+        if (value % 2 == 0)
+            return value;
+        if (tries % 1024 == 0)
+            sched_yield();
+    }
+}
+
+static bool sequence_moved(const __u32 *sequence, uint32_t began)
+{
+    __atomic_thread_fence(__ATOMIC_ACQUIRE);
+    return __atomic_load_n(sequence, __ATOMIC_RELAXED) != began;
+}
+
+static struct bperf_counter *counters_of(const struct collector *collector, uint32_t slot)
+{
+    return (struct bperf_counter *)collector->counters.memory + slot * collector->events.count;
+}
+
+static void copy_counts(const struct collector *collector, const struct bperf_counter *counters,
+                        bool saved, struct bperf_count *out)
+{
+    for (size_t i = 0; i < collector->events.count; i++)
+        out[i] = saved ? counters[i].saved : counters[i].now;
+}
+
+struct thread_record *collector_records(struct collector *collector, uint32_t *capacity)
+{
+    *capacity = collector->capacity;
+    return collector->threads.memory;
+}
+
+bool collector_read_thread(const struct collector *collector, uint32_t slot, bool at_cut,
+                           struct thread_reading *out)
+{
+    const struct thread_record *record = (struct thread_record *)collector->threads.memory + slot;
+    uint32_t sequence;
+
+    if (!__atomic_load_n(&record->used, __ATOMIC_ACQUIRE))
+        return false;
+    do {
+        sequence = sequence_begin(&record->sequence);
+        out->is_latest = !at_cut || record->stamp.cuts != collector->control->stamp.cuts;
+        out->state = out->is_latest ? record->state : record->saved;
+        if (out->is_latest) {
+            uint64_t waking_ns = __atomic_load_n(&record->waking_ns, __ATOMIC_RELAXED);
+
+            out->state.woken_ns = waking_ns == record->stale_waking_ns ? 0 : waking_ns;
+        }
+        out->identity = record->identity;
+        copy_counts(collector, counters_of(collector, slot), !out->is_latest, out->counts);
+    } while (sequence_moved(&record->sequence, sequence));
+    out->identity.comm[COMM_BYTES - 1] = '\0';
+    // One that was enrolled after the cut has saved nothing.
+    return out->state.since_ns != 0;
+}
+
+void collector_free_slot(struct collector *collector, uint32_t slot)
+{
+    struct thread_record *record = (struct thread_record *)collector->threads.memory + slot;
+    uint32_t generation = record->generation + 1;
+
+    memset(record, 0, sizeof(*record));
+    record->generation = generation;
+    memset(counters_of(collector, slot), 0, collector->events.count * sizeof(struct bperf_counter));
+    if (!bpf_map_update_elem(bpf_map__fd(collector->bpf->maps.free_slots), NULL, &slot, BPF_ANY) &&
+        collector->control->table_full)
+        collector->control->table_full = false;
+}
+
+void collector_read_cpu(const struct collector *collector, int cpu, struct cpu_reading *out)
+{
+    const struct cpu_record *record = cpu_record_of(collector, cpu);
+    uint32_t sequence;
+
+    do {
+        sequence = sequence_begin(&record->sequence);
+
+        bool saved = record->cuts == collector->control->stamp.cuts;
+        out->state = saved ? record->saved : record->state;
+        copy_counts(collector, record->counters, saved, out->counts);
+    } while (sequence_moved(&record->sequence, sequence));
+}
+
+// The kernel skips a program that is already running on the CPU, and counts that itself.
+static uint64_t skipped_runs(const struct bpf_program *program)
+{
+    struct bpf_prog_info info = {0};
+    uint32_t size = sizeof(info);
+
+    return bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) ? 0
+                                                                          : info.recursion_misses;
+}
+
+// A switch enters two hooks, and is as a rule preceded by a wake-up, whose hook costs about two
+// entries. Only the switch hook's own work is timed.
+static uint64_t estimate_hooks_ns(struct collector *collector, const struct cpu_tally *sum)
+{
+    const struct cpu_tally *last = &collector->last_tally;
+    uint64_t timed = sum->timed_switches - last->timed_switches;
+    uint64_t body_ns = timed ? (sum->timed_switch_ns - last->timed_switch_ns) / timed
+                             : sum->timed_switch_ns / MAX(sum->timed_switches, 1);
+
+    collector->hooks_ns +=
+        (sum->switches - last->switches) * (body_ns + 4 * collector->dispatch_ns);
+    collector->last_tally = *sum;
+    return collector->hooks_ns + sum->capture_ns;
+}
+
+void collector_read_tally(struct collector *collector, struct collector_tally *out)
+{
+    const struct perftop_bpf *bpf = collector->bpf;
+    struct cpu_tally sum = {0};
+
+    for (int cpu = 0; cpu < collector->possible_cpus; cpu++) {
+        const struct cpu_tally *tally = &cpu_record_of(collector, cpu)->tally;
+
+        sum.switches += tally->switches;
+        sum.timed_switches += tally->timed_switches;
+        sum.timed_switch_ns += tally->timed_switch_ns;
+        sum.capture_ns += tally->capture_ns;
+        sum.lost_stacks += tally->lost_stacks;
+        sum.lost_threads += tally->lost_threads;
+        sum.lost_events += tally->lost_events;
+    }
+    *out = (struct collector_tally){
+        .lost_stacks = sum.lost_stacks,
+        .lost_threads = sum.lost_threads,
+        .lost_events = sum.lost_events + skipped_runs(bpf->progs.bperf_on_sched_switch) +
+                       skipped_runs(bpf->progs.on_sched_waking) +
+                       skipped_runs(bpf->progs.on_task_newtask),
+        .hooks_ns = estimate_hooks_ns(collector, &sum),
+    };
+}
+
+void collector_forget_cgroup(struct collector *collector, uint64_t id)
+{
+    bpf_map_delete_elem(bpf_map__fd(collector->bpf->maps.named_cgroups), &id);
+}
+
+void collector_set_quantum(struct collector *collector, uint64_t quantum_ns)
+{
+    if (collector->control->quantum_ns != quantum_ns)
+        __atomic_store_n(&collector->control->quantum_ns, quantum_ns, __ATOMIC_RELAXED);
+}
+
+bool collector_watches_pid(const struct collector *collector, pid_t pid)
+{
+    return collector->bpf->bss->watched_pid_hints[(uint32_t)pid % WATCHED_PID_HINTS];
+}
