@@ -14,3 +14,5 @@ bool kernel_symbols_available(struct kernel_symbols *symbols);
 // The function that holds the address, without suffixes such as ".isra.0"; "[kernel]" if unknown.
 // The name is borrowed, and lasts until the symbols are destroyed.
 const struct text *kernel_symbols_name(struct kernel_symbols *symbols, uint64_t address);
+// Whether the address lies between the symbols __sched_text_start and __sched_text_end.
+bool kernel_symbols_in_scheduler(struct kernel_symbols *symbols, uint64_t address);

@@ -1,0 +1,186 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "live/choice.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+#include "live/cgroup_mount.h"
+#include "live/users.h"
+
+// Each round marks what was forked during the one before. Forks inherit marks, so two are the rule.
+#define MAX_MARKING_ROUNDS 8
+
+_Static_assert(FILTER_MAX_VALUES <= FILTER_MAX_CGROUPS, "the kernel's set holds any filter");
+
+void choice_deinit(struct choice *choice)
+{
+    table_deinit(&choice->processes);
+    table_deinit(&choice->threads);
+    VECTOR_FREE(&choice->cgroup_ids);
+    text_unref(choice->description);
+    VECTOR_FOR_EACH (note, &choice->notes)
+        text_unref(*note);
+    VECTOR_FREE(&choice->notes);
+    *choice = (struct choice){0};
+}
+
+// These tables are sets: only the key counts.
+static void set_add(struct table *set, uint64_t key)
+{
+    if (!table_get(set, key))
+        table_add(set, key, set);
+}
+
+// A process whose main thread has exited is still found by its pid.
+static const struct tracked_thread *find_task(const struct roster *roster, pid_t id,
+                                              bool or_process)
+{
+    VECTOR_FOR_EACH (thread, &roster->by_slot)
+        if (*thread && id > 0 &&
+            ((*thread)->tid == id || (or_process && (*thread)->process->facts.pid == id)))
+            return *thread;
+    return NULL;
+}
+
+static int resolve_tasks(struct choice *choice, const struct filter *filter,
+                         const struct roster *roster, struct error *error)
+{
+    VECTOR_FOR_EACH (pid, &filter->pids) {
+        const struct tracked_thread *thread = find_task(roster, *pid, true);
+
+        if (!thread)
+            return error_set(error, -ESRCH, "no process has pid %d; find it with ps or pgrep",
+                             *pid);
+
+        const struct process *process = &thread->process->facts;
+        if (process->pid != *pid)
+            VECTOR_PUSH(&choice->notes,
+                        text_printf("%d is a thread of process %d, which is watched whole; use -t "
+                                    "for the thread alone",
+                                    *pid, process->pid));
+        set_add(&choice->processes, process->serial);
+    }
+    VECTOR_FOR_EACH (tid, &filter->tids) {
+        const struct tracked_thread *thread = find_task(roster, *tid, false);
+
+        if (!thread)
+            return error_set(error, -ESRCH, "no thread has tid %d; list them with ps -eL", *tid);
+        set_add(&choice->threads, thread->serial);
+    }
+    return 0;
+}
+
+static int resolve_cgroups(struct choice *choice, const struct filter *filter, struct error *error)
+{
+    struct cgroup_mount mount = {0};
+    int status = 0;
+
+    for (size_t i = 0; i < filter->cgroups.count && !status; i++) {
+        uint64_t id = 0;
+
+        status = cgroup_mount_find(&mount, filter->cgroups.items[i], &id, error);
+        VECTOR_PUSH(&choice->cgroup_ids, id);
+    }
+    cgroup_mount_deinit(&mount);
+    return status;
+}
+
+int choice_resolve(struct choice *choice, const struct filter *filter, const struct roster *roster,
+                   struct error *error)
+{
+    *choice = (struct choice){.children = filter->children, .by_uid = filter->user};
+    choice->description = filter_describe(filter);
+
+    int status = resolve_tasks(choice, filter, roster, error);
+    if (!status)
+        status = resolve_cgroups(choice, filter, error);
+    if (!status && filter->user)
+        status = user_find(filter->user, &choice->uid, error);
+    if (status)
+        choice_deinit(choice);
+    return status;
+}
+
+static struct thread_record *record_of(struct roster *roster, const struct tracked_thread *thread)
+{
+    uint32_t capacity;
+
+    return collector_records(roster->collector, &capacity) + thread->slot;
+}
+
+int choice_mark_command(struct roster *roster, pid_t pid, struct error *error)
+{
+    const struct tracked_thread *thread = find_task(roster, pid, true);
+
+    if (!thread)
+        return error_set(error, -ESRCH,
+                         "the command has no place in the thread table; raise --max-threads");
+    record_of(roster, thread)->marks |= MARK_COMMAND;
+    roster->watch.required_marks |= MARK_COMMAND;
+    return 0;
+}
+
+// Returns whether any mark changed. Parents are older than their children, and so come first.
+static bool mark_threads(const struct choice *choice, struct roster *roster)
+{
+    struct table chosen = {0};
+    bool changed = false;
+
+    VECTOR_FOR_EACH (item, &roster->processes) {
+        const struct tracked_process *process = *item;
+        bool is_chosen = table_get(&choice->processes, process->facts.serial) ||
+                         (choice->children && table_get(&chosen, process->facts.parent_serial));
+
+        if (is_chosen)
+            set_add(&chosen, process->facts.serial);
+        VECTOR_FOR_EACH (thread, &process->threads) {
+            if ((*thread)->exited)
+                continue;
+
+            struct thread_record *record = record_of(roster, *thread);
+            uint8_t marks = (record->marks & MARK_COMMAND) | (is_chosen ? MARK_PID : 0) |
+                            (table_get(&choice->threads, (*thread)->serial) ? MARK_TID : 0);
+
+            changed |= record->marks != marks;
+            record->marks = marks;
+        }
+    }
+    table_deinit(&chosen);
+    return changed;
+}
+
+int choice_apply(const struct choice *choice, struct roster *roster, struct error *error)
+{
+    struct watch *watch = &roster->watch;
+
+    watch->required_marks = (watch->required_marks & MARK_COMMAND) |
+                            (choice->processes.count ? MARK_PID : 0) |
+                            (choice->threads.count ? MARK_TID : 0);
+    watch->by_uid = choice->by_uid;
+    watch->uid = choice->uid;
+    table_deinit(&watch->cgroups);
+    VECTOR_FOR_EACH (id, &choice->cgroup_ids)
+        set_add(&watch->cgroups, *id);
+
+    struct collector_filter filter = {
+        .required_marks = watch->required_marks,
+        .marks_for_children = MARK_COMMAND | (choice->children ? MARK_PID : 0),
+        .by_uid = choice->by_uid,
+        .uid = choice->uid,
+        .cgroup_ids = choice->cgroup_ids.items,
+        .cgroup_count = choice->cgroup_ids.count,
+    };
+    for (int round = 0; round < MAX_MARKING_ROUNDS; round++) {
+        bool changed = mark_threads(choice, roster);
+        int status =
+            round && !changed ? 0 : collector_set_filter(roster->collector, &filter, error);
+
+        if (status)
+            return status;
+        if (!changed)
+            break;
+        roster_reap(roster, clock_now_ns());
+    }
+    roster_rewatch(roster);
+    return 0;
+}

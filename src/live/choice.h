@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// A filter resolved against the live machine, and putting it into force.
+#pragma once
+
+#include "live/roster.h"
+#include "model/filter.h"
+
+// Serials, not ids, so that a reused pid does not inherit the choice.
+struct choice {
+    struct table processes; // by serial
+    struct table threads;
+    bool children;
+    bool by_uid;
+    uid_t uid;
+    VECTOR(uint64_t) cgroup_ids;
+    const struct text *description;
+    VECTOR(const struct text *) notes;
+};
+
+// The roster must be up to date. Fails, leaving *choice empty, if the filter names anything that
+// does not exist.
+int choice_resolve(struct choice *choice, const struct filter *filter, const struct roster *roster,
+                   struct error *error);
+void choice_deinit(struct choice *choice);
+// Restricts every later choice to this process and its descendants.
+int choice_mark_command(struct roster *roster, pid_t pid, struct error *error);
+int choice_apply(const struct choice *choice, struct roster *roster, struct error *error);

@@ -1,0 +1,16 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Each online CPU's part of an interval. All zeros is ready for use.
+#pragma once
+
+#include "collect/collector.h"
+#include "model/interval.h"
+
+struct cpu_rows {
+    VECTOR(struct cpu_baseline) baselines; // by CPU number
+};
+
+void cpu_rows_deinit(struct cpu_rows *rows);
+// Fills the interval's CPUs up to the last cut; with a NULL interval, only takes the baselines.
+// Returns whether a CPU has come or gone.
+bool cpu_rows_take(struct cpu_rows *rows, struct collector *collector,
+                   const struct event_list *events, uint64_t cut_ns, struct interval *interval);

@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "live/kernel_stacks.h"
+
+#include <string.h>
+
+#include "base/hash.h"
+#include "base/mem.h"
+#include "symbols/kernel.h"
+
+#define MAX_CACHED 2048
+
+struct cached {
+    struct kernel_stack stack;
+    size_t count;
+    __u64 addresses[];
+};
+
+struct key {
+    const __u64 *addresses;
+    size_t count;
+};
+
+void kernel_stacks_init(struct kernel_stacks *stacks)
+{
+    *stacks = (struct kernel_stacks){.symbols = kernel_symbols_create(NULL)};
+    stacks->available = kernel_symbols_available(stacks->symbols);
+    stacks->unresolved = text_from("[kernel]");
+}
+
+static void clear_cache(struct kernel_stacks *stacks)
+{
+    struct cached *cached;
+
+    TABLE_FOR_EACH (cached, &stacks->cache)
+        free(cached);
+    table_deinit(&stacks->cache);
+}
+
+void kernel_stacks_deinit(struct kernel_stacks *stacks)
+{
+    clear_cache(stacks);
+    text_unref(stacks->unresolved);
+    kernel_symbols_destroy(stacks->symbols);
+}
+
+static bool is_hook_frame(const struct text *name)
+{
+    static const char *const prefixes[] = {
+        "bpf_",
+        "__bpf_",
+        "__traceiter_",
+        "trace_call_bpf",
+        "kprobe_",
+        "aggr_pre_handler",
+        "ftrace",
+        "[kernel]",
+        "finish_task_switch",
+        "opt_pre_handler",
+        "optimized_callback",
+    };
+
+    for (size_t i = 0; i < ARRAY_LEN(prefixes); i++)
+        if (!strncmp(name->chars, prefixes[i], strlen(prefixes[i])))
+            return true;
+    return false;
+}
+
+// A return address can be the first byte of the next function.
+static const struct text *caller_name(struct kernel_stacks *stacks, uint64_t address)
+{
+    return kernel_symbols_name(stacks->symbols, address - 1);
+}
+
+// Whatever lies inside the scheduler's innermost frame is the hook that took the stack.
+static size_t count_hook_frames(struct kernel_stacks *stacks, const struct key *key)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < key->count; i++)
+        if (!strcmp(caller_name(stacks, key->addresses[i])->chars, "__schedule"))
+            return i;
+    while (count < key->count && is_hook_frame(caller_name(stacks, key->addresses[count])))
+        count++;
+    return count;
+}
+
+static void name(struct kernel_stacks *stacks, const struct key *key, struct kernel_stack *out)
+{
+    if (!stacks->available) {
+        out->frames[out->count++] = stacks->unresolved;
+        return;
+    }
+    for (size_t i = key->count, innermost = count_hook_frames(stacks, key); i-- > innermost;)
+        if (!kernel_symbols_in_scheduler(stacks->symbols, key->addresses[i]))
+            out->frames[out->count++] = caller_name(stacks, key->addresses[i]);
+}
+
+static bool has_addresses(const void *value, const void *wanted)
+{
+    const struct cached *cached = value;
+    const struct key *key = wanted;
+
+    return cached->count == key->count &&
+           !memcmp(cached->addresses, key->addresses, key->count * sizeof(__u64));
+}
+
+const struct kernel_stack *kernel_stacks_name(struct kernel_stacks *stacks, const __u64 *addresses,
+                                              size_t count)
+{
+    struct key key = {addresses, MIN(count, CAPTURE_KERNEL_FRAMES)};
+    size_t bytes = key.count * sizeof(__u64);
+    uint64_t hash = hash_bytes(addresses, bytes);
+    struct cached *cached = table_find(&stacks->cache, hash, has_addresses, &key);
+
+    if (cached)
+        return &cached->stack;
+    if (stacks->cache.count >= MAX_CACHED)
+        clear_cache(stacks);
+    cached = mem_alloc(1, sizeof(*cached) + bytes);
+    cached->count = key.count;
+    memcpy(cached->addresses, addresses, bytes);
+    name(stacks, &key, &cached->stack);
+    table_add(&stacks->cache, hash, cached);
+    return &cached->stack;
+}

@@ -1,0 +1,346 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "live/ledger.h"
+
+#include "live/split.h"
+
+// The work of closing one segment.
+struct sheet {
+    struct ledger *ledger;
+    struct segment *segment;
+    struct wait_list *out;
+    uint64_t reach_ns;   // time from here to the segment was reported in earlier intervals
+    uint64_t left_ns[2]; // by kind: not yet explained
+    bool is_first;
+};
+
+static bool is_waiting(const struct thread_state *state)
+{
+    return state->phase == PHASE_BLOCKED || state->phase == PHASE_QUEUED;
+}
+
+static uint64_t overlap(uint64_t from, uint64_t to, uint64_t other_from, uint64_t other_to)
+{
+    from = MAX(from, other_from);
+    to = MIN(to, other_to);
+    return to > from ? to - from : 0;
+}
+
+void ledger_deinit(struct ledger *ledger)
+{
+    VECTOR_FOR_EACH (sighting, &ledger->sightings)
+        cause_unref(&sighting->cause);
+    VECTOR_FREE(&ledger->sightings);
+    cause_unref(&ledger->open.cause);
+}
+
+void ledger_add(struct ledger *ledger, const struct sighting *sighting)
+{
+    VECTOR_PUSH(&ledger->sightings, *sighting);
+}
+
+bool ledger_knows_open_wait(const struct ledger *ledger, const struct thread_state *state)
+{
+    return ledger->open.cause.stack && ledger->open.start_ns == state->since_ns &&
+           is_waiting(state);
+}
+
+// The queued part of a wait has the same stack, but nothing else of the blocked part's.
+static struct cause cause_of_kind(const struct cause *blocked, enum time_kind kind,
+                                  uint64_t cgroup_id)
+{
+    struct cause cause = kind == KIND_BLOCKED ? *blocked : (struct cause){.stack = blocked->stack};
+
+    cause.kind = kind;
+    cause.cgroup_id = cgroup_id;
+    return cause;
+}
+
+static void credit(struct sheet *sheet, struct cause cause, uint64_t ns, uint64_t earlier_ns)
+{
+    ns = MIN(ns, sheet->left_ns[cause.kind]);
+    sheet->left_ns[cause.kind] -= ns;
+    if (ns || earlier_ns)
+        VECTOR_PUSH(&sheet->out->waits, (struct wait){cause, ns, earlier_ns});
+}
+
+// Credits one part of a wait with its own length, leaving out what lies before after_ns.
+static void credit_exactly(struct sheet *sheet, const struct cause *cause, enum time_kind kind,
+                           const struct wait_span *span, uint64_t after_ns)
+{
+    const struct segment *segment = sheet->segment;
+    uint64_t from_ns = MAX(kind == KIND_BLOCKED ? span->start_ns : span->woken_ns, after_ns);
+    uint64_t to_ns = kind == KIND_BLOCKED ? span->woken_ns : span->end_ns;
+
+    credit(sheet, cause_of_kind(cause, kind, segment->cgroup_id),
+           overlap(from_ns, to_ns, segment->from_ns, segment->to_ns),
+           overlap(from_ns, to_ns, sheet->reach_ns, segment->from_ns));
+}
+
+static bool is_booked_short(uint32_t booking, enum time_kind kind)
+{
+    return booking & (kind == KIND_BLOCKED ? BOOKED_BLOCKED_SHORT : BOOKED_QUEUED_SHORT);
+}
+
+static uint64_t length_of(const struct wait_span *span, enum time_kind kind)
+{
+    return kind == KIND_BLOCKED ? span->woken_ns - span->start_ns : span->end_ns - span->woken_ns;
+}
+
+static bool ends_in(const struct wait_span *span, const struct segment *segment)
+{
+    return span->end_ns > segment->from_ns && span->end_ns <= segment->to_ns;
+}
+
+// A wait whose stack was known while it was open, and what is known of its end.
+struct known_wait {
+    const struct cause *cause; // NULL if there is none
+    struct wait_span span;
+    uint64_t credited_until_ns;
+    uint32_t booking;
+};
+
+static struct known_wait find_known(const struct ledger *ledger, struct wait_span span,
+                                    uint32_t booking, uint64_t cut_ns)
+{
+    struct known_wait known = {.span = span, .booking = booking};
+
+    if (ledger->open.start_ns == span.start_ns) {
+        known.cause = ledger->open.cause.stack ? &ledger->open.cause : NULL;
+        known.credited_until_ns = ledger->open.credited_until_ns;
+        return known;
+    }
+    // A wait that has ended since the cut serves as well as one that was caught open.
+    VECTOR_FOR_EACH (sighting, &ledger->sightings)
+        if (sighting->wait.span.start_ns == span.start_ns &&
+            (sighting->open || sighting->wait.span.end_ns > cut_ns))
+            known.cause = &sighting->cause;
+    return known;
+}
+
+static void credit_known(struct sheet *sheet, const struct known_wait *known, enum time_kind kind)
+{
+    uint64_t *short_ns = &sheet->segment->short_ns[kind];
+
+    if (!known->cause)
+        return;
+    credit_exactly(sheet, known->cause, kind, &known->span, known->credited_until_ns);
+    if (is_booked_short(known->booking, kind) && ends_in(&known->span, sheet->segment))
+        *short_ns -= MIN(*short_ns, length_of(&known->span, kind));
+}
+
+// Whether a sighting is of a wait that ended by the cut, and that nothing else has credited.
+static bool is_news(const struct ledger *ledger, const struct sighting *sighting,
+                    const struct known_wait *crossing, uint64_t cut_ns)
+{
+    uint64_t start_ns = sighting->wait.span.start_ns;
+
+    return !sighting->open && sighting->wait.span.end_ns <= cut_ns &&
+           start_ns != ledger->open.start_ns &&
+           !(crossing->cause && start_ns == crossing->span.start_ns);
+}
+
+// How much short time a sample stands for: its length over its chance of being drawn.
+static double sample_weight(const struct sheet *sheet, const struct sighting *sighting,
+                            enum time_kind kind)
+{
+    const struct kept_wait *wait = &sighting->wait;
+    uint64_t longer_ns =
+        MAX(length_of(&wait->span, KIND_BLOCKED), length_of(&wait->span, KIND_QUEUED));
+    bool is_late = sheet->is_first && wait->span.end_ns > sheet->reach_ns &&
+                   wait->span.end_ns <= sheet->segment->from_ns;
+
+    if (!is_booked_short(wait->booking, kind) || !longer_ns ||
+        !(is_late || ends_in(&wait->span, sheet->segment)))
+        return 0;
+    if (kind == KIND_BLOCKED)
+        return wait->booking & BOOKED_BLOCKED_SAMPLE ? (double)wait->quantum_ns : 0;
+    return (double)wait->quantum_ns * (double)length_of(&wait->span, kind) / (double)longer_ns;
+}
+
+// Takes weight's share of *ns, so that the last sample gets whatever rounding has left.
+static uint64_t take_share(uint64_t *ns, double weight, double remaining_weight, bool is_last)
+{
+    uint64_t share = is_last ? *ns : (uint64_t)((double)*ns * MIN(weight / remaining_weight, 1.0));
+
+    share = MIN(share, *ns);
+    *ns -= share;
+    return share;
+}
+
+// Divides the short waits' exact total among their samples. Without one it is owed to the next.
+static void credit_samples(struct sheet *sheet, enum time_kind kind,
+                           const struct known_wait *crossing, uint64_t unknown_open_ns,
+                           uint64_t cut_ns)
+{
+    struct ledger *ledger = sheet->ledger;
+    uint64_t short_ns = sheet->segment->short_ns[kind];
+    uint64_t room_ns = sheet->left_ns[kind] - MIN(sheet->left_ns[kind], unknown_open_ns);
+    uint64_t now_ns = MIN(short_ns, room_ns);
+    uint64_t earlier_ns =
+        sheet->reach_ns < sheet->segment->from_ns ? ledger->owed_ns[kind] + short_ns - now_ns : 0;
+    double weights = 0;
+    size_t samples = 0;
+
+    VECTOR_FOR_EACH (sighting, &ledger->sightings) {
+        double weight =
+            is_news(ledger, sighting, crossing, cut_ns) ? sample_weight(sheet, sighting, kind) : 0;
+
+        weights += weight;
+        samples += weight > 0;
+    }
+    ledger->owed_ns[kind] = samples ? 0 : now_ns + earlier_ns;
+    VECTOR_FOR_EACH (sighting, &ledger->sightings) {
+        double weight =
+            is_news(ledger, sighting, crossing, cut_ns) ? sample_weight(sheet, sighting, kind) : 0;
+        if (weight <= 0)
+            continue;
+
+        struct cause cause = cause_of_kind(&sighting->cause, kind, sheet->segment->cgroup_id);
+        bool is_last = --samples == 0;
+        uint64_t ns = take_share(&now_ns, weight, weights, is_last);
+
+        cause.estimated = true;
+        credit(sheet, cause, ns, take_share(&earlier_ns, weight, weights, is_last));
+        weights -= weight;
+    }
+}
+
+static void close_kind(struct sheet *sheet, enum time_kind kind, const struct known_wait *crossing,
+                       const struct known_wait *open, uint64_t cut_ns)
+{
+    const struct segment *segment = sheet->segment;
+    uint64_t unknown_open_ns = 0;
+
+    credit_known(sheet, crossing, kind);
+    credit_known(sheet, open, kind);
+    if (!open->cause)
+        unknown_open_ns = overlap(kind == KIND_BLOCKED ? open->span.start_ns : open->span.woken_ns,
+                                  kind == KIND_BLOCKED ? open->span.woken_ns : open->span.end_ns,
+                                  segment->from_ns, segment->to_ns);
+    VECTOR_FOR_EACH (sighting, &sheet->ledger->sightings)
+        if (is_news(sheet->ledger, sighting, crossing, cut_ns) &&
+            !is_booked_short(sighting->wait.booking, kind))
+            credit_exactly(sheet, &sighting->cause, kind, &sighting->wait.span, 0);
+    credit_samples(sheet, kind, crossing, unknown_open_ns, cut_ns);
+    credit(sheet, cause_of_kind(&(struct cause){0}, kind, segment->cgroup_id), sheet->left_ns[kind],
+           0);
+}
+
+// Returns the start of the unbroken stay that this stretch continues.
+static uint64_t extend_stay(struct ledger *ledger, uint64_t cgroup_id, uint64_t from_ns,
+                            uint64_t to_ns)
+{
+    if (ledger->stay_until_ns != from_ns || ledger->stay_cgroup_id != cgroup_id) {
+        ledger->stay_since_ns = from_ns;
+        ledger->stay_cgroup_id = cgroup_id;
+    }
+    ledger->stay_until_ns = to_ns;
+    return ledger->stay_since_ns;
+}
+
+static int compare_causes(const void *a, const void *b)
+{
+    uint64_t first = cause_hash(&((const struct wait *)a)->cause);
+    uint64_t second = cause_hash(&((const struct wait *)b)->cause);
+
+    return COMPARE(first, second);
+}
+
+static void merge_equal_causes(struct wait_list *list)
+{
+    size_t kept = 0;
+
+    VECTOR_SORT(&list->waits, compare_causes);
+    VECTOR_FOR_EACH (wait, &list->waits) {
+        struct wait *last = kept ? &list->waits.items[kept - 1] : NULL;
+
+        if (last && cause_equal(&last->cause, &wait->cause)) {
+            last->ns += wait->ns;
+            last->earlier_ns += wait->earlier_ns;
+        } else {
+            list->waits.items[kept++] = *wait;
+        }
+    }
+    list->waits.count = kept;
+}
+
+static void mark_open_wait(struct wait_list *list, const struct known_wait *open,
+                           uint64_t cgroup_id)
+{
+    enum time_kind kind = open->span.woken_ns < open->span.end_ns ? KIND_QUEUED : KIND_BLOCKED;
+    struct cause cause =
+        cause_of_kind(open->cause ? open->cause : &(struct cause){0}, kind, cgroup_id);
+
+    for (size_t i = 0; i < list->waits.count; i++)
+        if (cause_equal(&list->waits.items[i].cause, &cause))
+            list->open_wait = i + 1;
+}
+
+void ledger_close(struct ledger *ledger, struct segment *segments, size_t segment_count,
+                  const struct thread_state *state, uint64_t cut_ns, struct wait_list *out)
+{
+    struct known_wait crossing = {0};
+    struct known_wait open = {0};
+
+    // The record keeps its last crossing wait for good, so it may be from an earlier interval.
+    if (segment_count && state->crossing.end_ns > segments[0].from_ns)
+        crossing = find_known(ledger, state->crossing, state->crossing_booking, cut_ns);
+    if (is_waiting(state))
+        open = find_known(ledger, split_open_wait(state, cut_ns), 0, cut_ns);
+    out->waits.count = 0;
+    out->open_wait = 0;
+    FOR_EACH (segment, segments, segment_count) {
+        struct sheet sheet = {
+            .ledger = ledger,
+            .segment = segment,
+            .out = out,
+            .reach_ns = extend_stay(ledger, segment->cgroup_id, segment->from_ns, segment->to_ns),
+            .left_ns = {[KIND_BLOCKED] = segment->usage.blocked_ns,
+                        [KIND_QUEUED] = segment->usage.queued_ns},
+            .is_first = segment == segments,
+        };
+
+        close_kind(&sheet, KIND_BLOCKED, &crossing, &open, cut_ns);
+        close_kind(&sheet, KIND_QUEUED, &crossing, &open, cut_ns);
+    }
+    merge_equal_causes(out);
+    if (segment_count && is_waiting(state) && segments[segment_count - 1].to_ns == cut_ns)
+        mark_open_wait(out, &open, segments[segment_count - 1].cgroup_id);
+}
+
+struct wait ledger_close_dormant(struct ledger *ledger, uint64_t cgroup_id, uint64_t from_ns,
+                                 uint64_t cut_ns)
+{
+    extend_stay(ledger, cgroup_id, from_ns, cut_ns);
+    ledger->open.credited_until_ns = cut_ns;
+    return (struct wait){.cause = cause_of_kind(&ledger->open.cause, KIND_BLOCKED, cgroup_id),
+                         .ns = cut_ns - from_ns};
+}
+
+void ledger_tidy(struct ledger *ledger, const struct thread_state *state, uint64_t cut_ns)
+{
+    struct known_wait open = {0};
+    struct cause old = ledger->open.cause;
+    size_t kept = 0;
+
+    if (is_waiting(state))
+        open = find_known(ledger, split_open_wait(state, cut_ns), 0, cut_ns);
+    ledger->open.cause = open.cause ? *open.cause : (struct cause){0};
+    cause_ref(&ledger->open.cause);
+    cause_unref(&old);
+    if (open.cause) {
+        ledger->open.start_ns = open.span.start_ns;
+        ledger->open.credited_until_ns = cut_ns;
+    }
+    VECTOR_FOR_EACH (sighting, &ledger->sightings) {
+        const struct wait_span *span = &sighting->wait.span;
+
+        if ((sighting->open ? span->start_ns : span->end_ns) > cut_ns)
+            ledger->sightings.items[kept++] = *sighting;
+        else
+            cause_unref(&sighting->cause);
+    }
+    ledger->sightings.count = kept;
+    if (!kept)
+        VECTOR_FREE(&ledger->sightings);
+}

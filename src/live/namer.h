@@ -1,0 +1,30 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Turns captures into sightings: unwinds each at once, and names it when its symbols are loaded.
+//
+// It reads files and /proc entries that a target controls, and so can be held up by one. Only the
+// resolver's thread uses it.
+#pragma once
+
+#include "collect/collector.h"
+#include "live/kernel_stacks.h"
+#include "live/ledger.h"
+#include "live/mappings.h"
+
+struct namer {
+    struct collector *collector;
+    struct symbols *symbols;
+    struct mappings *mappings;
+    struct kernel_stacks kernel;
+    struct stack_pool stacks;
+    size_t stacks_after_sweep;
+    VECTOR(struct unnamed) unnamed;
+    VECTOR(struct sighting) named; // for the caller to take
+};
+
+int namer_init(struct namer *namer, struct collector *collector, struct error *error);
+void namer_deinit(struct namer *namer);
+void namer_take(struct namer *namer, const struct capture *capture);
+// Names what was waiting for symbols. Returns whether any still is.
+bool namer_retry(struct namer *namer);
+// Keeps the caches within their bounds.
+void namer_trim(struct namer *namer);

@@ -1,0 +1,263 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "live/refresh.h"
+
+#include <sys/utsname.h>
+
+#include "base/clock.h"
+#include "config.h"
+#include "live/assemble.h"
+
+// An open wait that is younger than this part of the interval is left to end by itself.
+#define YOUNG_WAIT_FRACTION 20
+
+static void add_note(struct refresher *refresher, const char *note)
+{
+    VECTOR_PUSH(&refresher->notes, text_from(note));
+}
+
+static int open_machine(struct refresher *refresher, const struct live_options *options,
+                        struct error *error)
+{
+    struct collector_options collecting = {&refresher->events, options->max_threads,
+                                           options->diagnostics, options->disable_read_trigger};
+    bool lacks_pmu = false;
+
+    if (options->events)
+        refresher->events = *options->events;
+    else
+        lacks_pmu = !event_list_default(&refresher->events);
+
+    int status = collector_create(&collecting, &refresher->collector, error);
+    if (status)
+        return status;
+    roster_init(&refresher->roster, refresher->collector, &refresher->events);
+    status = resolver_create(refresher->collector, &refresher->resolver, error);
+    if (status)
+        return status;
+    if (lacks_pmu)
+        add_note(refresher,
+                 "no cycles, instructions or IPC: this machine offers no hardware counters");
+    for (size_t i = 0; collector_note(refresher->collector, i); i++)
+        add_note(refresher, collector_note(refresher->collector, i));
+    if (!resolver_names_kernel(refresher->resolver))
+        add_note(refresher, "kernel frames are unresolved: /proc/kallsyms hides its addresses; "
+                            "set kernel.kptr_restrict to 1, and grant CAP_SYSLOG");
+    return 0;
+}
+
+int refresher_init(struct refresher *refresher, const struct live_options *options,
+                   struct error *error)
+{
+    struct choice choice;
+
+    *refresher = (struct refresher){0};
+
+    int status = procfs_check(error);
+    if (!status)
+        status = open_machine(refresher, options, error);
+    if (status)
+        return status;
+    roster_reap(&refresher->roster, clock_now_ns());
+    if (options->command_pid)
+        status = choice_mark_command(&refresher->roster, options->command_pid, error);
+    if (!status)
+        status = choice_resolve(&choice, options->filter, &refresher->roster, error);
+    return status ? status : refresher_choose(refresher, &choice, error);
+}
+
+void refresher_deinit(struct refresher *refresher)
+{
+    bool may_unload = !refresher->resolver || resolver_destroy(refresher->resolver);
+
+    VECTOR_FOR_EACH (sighting, &refresher->harvest.sightings)
+        cause_unref(&sighting->cause);
+    VECTOR_FREE(&refresher->harvest.sightings);
+    VECTOR_FOR_EACH (note, &refresher->notes)
+        text_unref(*note);
+    VECTOR_FREE(&refresher->notes);
+    choice_deinit(&refresher->choice);
+    roster_deinit(&refresher->roster);
+    cpu_rows_deinit(&refresher->cpus);
+    procfs_deinit(&refresher->procfs);
+    session_unref(refresher->session);
+    if (may_unload)
+        collector_destroy(refresher->collector);
+}
+
+int refresher_choose(struct refresher *refresher, struct choice *choice, struct error *error)
+{
+    choice_deinit(&refresher->choice);
+    refresher->choice = *choice;
+    *choice = (struct choice){0};
+    return choice_apply(&refresher->choice, &refresher->roster, error);
+}
+
+static const struct session *describe_session(const struct event_list *events,
+                                              uint64_t started_realtime_ns)
+{
+    struct session *session = session_create();
+    struct utsname machine = {0};
+
+    uname(&machine);
+    session->version = text_from(PACKAGE_VERSION);
+    session->host = text_from(machine.nodename);
+    session->kernel = text_from(machine.release);
+    session->architecture = text_from(machine.machine);
+    session->started_realtime_ns = started_realtime_ns;
+    FOR_EACH (event, events->events, events->count)
+        session->events[session->event_count++] = (struct session_event){
+            .name = text_from(event->name),
+            .attr = event->origin == EVENT_FROM_PERF
+                        ? text_create((const char *)&event->attr, sizeof(event->attr))
+                        : NULL,
+        };
+    return session;
+}
+
+static uint64_t realtime_at(uint64_t monotonic_ns)
+{
+    return clock_read_ns(CLOCK_REALTIME) - (clock_now_ns() - monotonic_ns);
+}
+
+static void list_open_waits(const struct tracked_process *process, uint64_t began_by_ns,
+                            struct flush_request *flush)
+{
+    VECTOR_FOR_EACH (item, &process->threads) {
+        const struct tracked_thread *thread = *item;
+        const struct thread_state *state = &thread->state;
+
+        if (thread->watched && !thread->exited && state->phase != PHASE_RUNNING &&
+            state->since_ns <= began_by_ns && !ledger_knows_open_wait(&thread->ledger, state))
+            VECTOR_PUSH(&flush->targets, (struct fetch_target){thread->slot, thread->tid});
+    }
+}
+
+static void request_stacks(struct refresher *refresher, const struct refresh_request *request,
+                           uint64_t began_by_ns, bool cpus_changed)
+{
+    const struct roster *roster = &refresher->roster;
+    struct flush_request flush = {.thread_count = roster->thread_count,
+                                  .interval_ns = request->delay_ns,
+                                  .unbudgeted = request->complete,
+                                  .cpus_changed = cpus_changed};
+
+    for (int focused = 1; focused >= 0; focused--)
+        VECTOR_FOR_EACH (process, &roster->processes)
+            if (((*process)->facts.serial == request->focus_serial) == focused)
+                list_open_waits(*process, began_by_ns, &flush);
+    resolver_flush(refresher->resolver, &flush);
+}
+
+static uint64_t take_growth(uint64_t now, uint64_t *before)
+{
+    uint64_t growth = now - *before;
+
+    *before = now;
+    return growth;
+}
+
+static void take_costs(struct refresher *refresher, struct interval *interval)
+{
+    struct collector_tally tally;
+
+    collector_read_tally(refresher->collector, &tally);
+    interval->lost.stacks =
+        take_growth(tally.lost_stacks + refresher->orphaned_stacks, &refresher->lost.stacks);
+    interval->lost.threads = take_growth(tally.lost_threads, &refresher->lost.threads);
+    interval->lost.events =
+        take_growth(tally.lost_events + refresher->harvest.lost_mappings, &refresher->lost.events);
+    interval->hooks_ns = take_growth(tally.hooks_ns, &refresher->hooks_ns);
+    interval->self_ns = take_growth(clock_read_ns(CLOCK_PROCESS_CPUTIME_ID), &refresher->self_ns);
+}
+
+int refresher_start(struct refresher *refresher, uint64_t delay_ns, struct error *error)
+{
+    struct interval before = {0};
+    uint64_t cut_ns;
+    int status = collector_cut(refresher->collector, &cut_ns, error);
+
+    if (status)
+        return status;
+    refresher->session_start_ns = cut_ns;
+    refresher->session = describe_session(&refresher->events, realtime_at(cut_ns));
+    refresher->boot_realtime_ns = clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_BOOTTIME);
+    roster_update(&refresher->roster, cut_ns);
+    roster_end_interval(&refresher->roster, cut_ns);
+    cpu_rows_take(&refresher->cpus, refresher->collector, &refresher->events, cut_ns, NULL);
+    take_costs(refresher, &before);
+    // Threads that found no place at the start are still missing.
+    refresher->lost.threads = 0;
+    request_stacks(refresher, &(struct refresh_request){.delay_ns = delay_ns}, cut_ns, false);
+    return 0;
+}
+
+// A wait that began after the cut may be of a thread that the roster has yet to meet.
+static void hand_out_sightings(struct refresher *refresher, uint64_t cut_ns)
+{
+    struct harvest *harvest = &refresher->harvest;
+    size_t kept = 0;
+
+    resolver_harvest(refresher->resolver, harvest);
+    VECTOR_FOR_EACH (sighting, &harvest->sightings) {
+        if (sighting->wait.span.start_ns >= cut_ns)
+            harvest->sightings.items[kept++] = *sighting;
+        else if (!roster_add_sighting(&refresher->roster, sighting, cut_ns))
+            refresher->orphaned_stacks += sighting->wait.span.end_ns > refresher->session_start_ns;
+    }
+    harvest->sightings.count = kept;
+    if (!kept)
+        VECTOR_FREE(&harvest->sightings);
+}
+
+static void fill_notes(struct refresher *refresher, struct interval *interval)
+{
+    const struct text **notes =
+        ARENA_NEW(&interval->arena, const struct text *,
+                  refresher->notes.count + refresher->choice.notes.count + 1);
+
+    interval->notes = notes;
+    if (refresher->lost.threads)
+        notes[interval->note_count++] = text_intern_string(
+            &refresher->roster.names,
+            "the thread table was full, so some threads are missing; raise --max-threads");
+    VECTOR_FOR_EACH (note, &refresher->choice.notes)
+        notes[interval->note_count++] = *note;
+    VECTOR_FOR_EACH (note, &refresher->notes)
+        notes[interval->note_count++] = *note;
+    interval->filter = refresher->choice.description;
+}
+
+int refresher_refresh(struct refresher *refresher, const struct refresh_request *request,
+                      const struct interval **out, struct error *error)
+{
+    struct roster *roster = &refresher->roster;
+    uint64_t cut_ns;
+    int status = collector_cut(refresher->collector, &cut_ns, error);
+
+    if (status)
+        return status;
+
+    struct interval *interval = interval_create(refresher->session);
+    interval->start_ns = roster->interval_start_ns - refresher->session_start_ns;
+    interval->elapsed_ns = cut_ns - roster->interval_start_ns;
+    interval->end_realtime_ns = realtime_at(cut_ns);
+    roster_update(roster, cut_ns);
+
+    bool cpus_changed =
+        cpu_rows_take(&refresher->cpus, refresher->collector, &refresher->events, cut_ns, interval);
+    uint64_t young_ns = MAX(refresher->harvest.quantum_ns, request->delay_ns / YOUNG_WAIT_FRACTION);
+    request_stacks(refresher, request, request->complete ? cut_ns : cut_ns - MIN(young_ns, cut_ns),
+                   cpus_changed);
+    procfs_refresh_rss(&refresher->procfs, roster, cut_ns);
+    resolver_await(refresher->resolver, request->complete ? 0 : cut_ns + request->patience_ns);
+    hand_out_sightings(refresher, cut_ns);
+
+    assemble_processes(&(struct assembly){roster, &refresher->procfs.users, cut_ns,
+                                          refresher->session_start_ns, refresher->boot_realtime_ns},
+                       interval);
+    take_costs(refresher, interval);
+    fill_notes(refresher, interval);
+    *out = interval_seal(interval);
+    roster_end_interval(roster, cut_ns);
+    return 0;
+}

@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// One refresh after another: from a cut in the kernel to a sealed interval.
+//
+// One thread uses it at a time.
+#pragma once
+
+#include "live/choice.h"
+#include "live/cpu_rows.h"
+#include "live/live.h"
+#include "live/procfs.h"
+#include "live/resolver.h"
+
+struct refresher {
+    struct event_list events;
+    struct collector *collector;
+    struct resolver *resolver;
+    struct roster roster;
+    struct choice choice;
+    struct cpu_rows cpus;
+    struct procfs procfs;
+    struct harvest harvest;
+    const struct session *session;
+    VECTOR(const struct text *) notes; // those that hold for the whole run
+
+    uint64_t session_start_ns;
+    uint64_t boot_realtime_ns;
+    // Running totals at the last cut.
+    struct losses lost;
+    uint64_t hooks_ns;
+    uint64_t self_ns;
+    uint64_t orphaned_stacks; // named only after their thread's last interval
+};
+
+struct refresh_request {
+    uint64_t delay_ns;
+    uint64_t focus_serial;
+    uint64_t patience_ns; // how long stacks may hold the interval up
+    bool complete;        // with the stack of every open wait, however long that takes
+};
+
+// The refresher needs refresher_deinit() whether this succeeds or not.
+int refresher_init(struct refresher *refresher, const struct live_options *options,
+                   struct error *error);
+void refresher_deinit(struct refresher *refresher);
+// Makes the first cut.
+int refresher_start(struct refresher *refresher, uint64_t delay_ns, struct error *error);
+int refresher_refresh(struct refresher *refresher, const struct refresh_request *request,
+                      const struct interval **out, struct error *error);
+// Takes the choice over. Call it straight after a refresh.
+int refresher_choose(struct refresher *refresher, struct choice *choice, struct error *error);

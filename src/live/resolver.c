@@ -1,0 +1,277 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "live/resolver.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "live/budget.h"
+#include "live/namer.h"
+#include "live/worker.h"
+
+#define DRAIN_PERIOD_MS 250
+#define SYMBOL_POLL_MS 3
+// New mappings are opened promptly, but a storm of them wakes the thread only this often.
+#define MAPPING_PAUSE_MS 8
+#define STUCK_NS (5 * NS_PER_S)
+#define STOP_NS (500 * NS_PER_MS)
+
+struct resolver {
+    struct collector *collector;
+    pthread_t thread;
+    int doorbell;
+    atomic_uint_fast64_t progress;
+    atomic_bool stopping;
+
+    // The thread's own.
+    struct namer namer;
+    struct budget budget;
+    uint64_t interval_ns;
+    uint64_t started_flush;
+
+    pthread_mutex_t lock; // guards the rest
+    pthread_cond_t changed;
+    struct flush_request request;
+    uint64_t requested_flush;
+    uint64_t finished_flush;
+    struct harvest ready;
+    bool stopped;
+};
+
+static void steer(struct resolver *resolver)
+{
+    collector_set_quantum(resolver->collector,
+                          budget_steer(&resolver->budget, clock_now_ns(), resolver->interval_ns));
+}
+
+static void take_capture(void *context, const struct capture *capture)
+{
+    struct resolver *resolver = context;
+
+    if (atomic_load(&resolver->stopping))
+        return;
+    if (capture->type != CAPTURE_OPEN_WAIT)
+        budget_count_stack(&resolver->budget);
+    namer_take(&resolver->namer, capture);
+    if (atomic_fetch_add(&resolver->progress, 1) % 256 == 0)
+        steer(resolver);
+}
+
+static void drain(struct resolver *resolver)
+{
+    // A stack that is stamped before this is in the ring by the time that the ring is read.
+    uint64_t settled_ns = clock_now_ns() - NS_PER_MS;
+
+    collector_drain_captures(resolver->collector, take_capture, resolver);
+    mappings_advance(resolver->namer.mappings, settled_ns);
+}
+
+static double fetch_cost(const struct resolver *resolver, size_t count, size_t thread_count)
+{
+    return budget_fetch_cost(count, collector_fetch_work(resolver->collector, count, thread_count));
+}
+
+static void fetch(struct resolver *resolver, const struct flush_request *request)
+{
+    size_t count = request->targets.count;
+
+    while (!request->unbudgeted && count &&
+           fetch_cost(resolver, count, request->thread_count) > resolver->budget.tokens)
+        count = count * 3 / 4;
+
+    uint64_t work = collector_fetch(resolver->collector, request->targets.items, count,
+                                    request->thread_count, take_capture, resolver);
+    if (!request->unbudgeted)
+        resolver->budget.tokens -= budget_fetch_cost(count, work);
+}
+
+static void serve_request(struct resolver *resolver)
+{
+    pthread_mutex_lock(&resolver->lock);
+    struct flush_request request = resolver->request;
+    bool is_new = resolver->started_flush != resolver->requested_flush;
+    resolver->request = (struct flush_request){0};
+    resolver->started_flush = resolver->requested_flush;
+    pthread_mutex_unlock(&resolver->lock);
+
+    if (request.cpus_changed)
+        mappings_reopen(resolver->namer.mappings);
+    drain(resolver);
+    if (!is_new)
+        return;
+    resolver->interval_ns = request.interval_ns;
+    fetch(resolver, &request);
+    VECTOR_FREE(&request.targets);
+    namer_trim(&resolver->namer);
+}
+
+static void publish(struct resolver *resolver, bool all_named)
+{
+    struct namer *namer = &resolver->namer;
+
+    pthread_mutex_lock(&resolver->lock);
+    VECTOR_FOR_EACH (sighting, &namer->named)
+        VECTOR_PUSH(&resolver->ready.sightings, *sighting);
+    resolver->ready.lost_mappings = mappings_lost(namer->mappings);
+    resolver->ready.quantum_ns = resolver->budget.quantum_ns;
+    if (all_named && resolver->finished_flush != resolver->started_flush) {
+        resolver->finished_flush = resolver->started_flush;
+        pthread_cond_broadcast(&resolver->changed);
+    }
+    pthread_mutex_unlock(&resolver->lock);
+    VECTOR_FREE(&namer->named);
+}
+
+static void *run(void *argument)
+{
+    struct resolver *resolver = argument;
+    enum {
+        DOORBELL,
+        CAPTURES,
+        MAPPINGS,
+        SOURCES
+    };
+    struct pollfd sources[SOURCES] = {
+        [DOORBELL] = {.fd = resolver->doorbell, .events = POLLIN},
+        [CAPTURES] = {.fd = collector_capture_fd(resolver->collector), .events = POLLIN},
+        [MAPPINGS] = {.fd = mappings_fd(resolver->namer.mappings), .events = POLLIN},
+    };
+    bool pausing = false;
+    bool loading = false;
+
+    worker_introduce("perftop-stacks");
+    while (!atomic_load(&resolver->stopping)) {
+        int timeout_ms = pausing ? MAPPING_PAUSE_MS : DRAIN_PERIOD_MS;
+
+        sources[MAPPINGS].revents = 0;
+        poll(sources, pausing ? MAPPINGS : SOURCES, loading ? SYMBOL_POLL_MS : timeout_ms);
+        pausing = sources[MAPPINGS].revents;
+        if (sources[DOORBELL].revents)
+            doorbell_answer(resolver->doorbell);
+        serve_request(resolver);
+        loading = namer_retry(&resolver->namer);
+        steer(resolver);
+        publish(resolver, !loading);
+    }
+    pthread_mutex_lock(&resolver->lock);
+    resolver->stopped = true;
+    pthread_cond_broadcast(&resolver->changed);
+    pthread_mutex_unlock(&resolver->lock);
+    return NULL;
+}
+
+static void release(struct resolver *resolver)
+{
+    VECTOR_FOR_EACH (sighting, &resolver->ready.sightings)
+        cause_unref(&sighting->cause);
+    VECTOR_FREE(&resolver->ready.sightings);
+    VECTOR_FREE(&resolver->request.targets);
+    namer_deinit(&resolver->namer);
+    if (resolver->doorbell >= 0)
+        close(resolver->doorbell);
+    pthread_cond_destroy(&resolver->changed);
+    pthread_mutex_destroy(&resolver->lock);
+    free(resolver);
+}
+
+int resolver_create(struct collector *collector, struct resolver **out, struct error *error)
+{
+    struct resolver *resolver = NEW(struct resolver);
+
+    resolver->collector = collector;
+    resolver->interval_ns = NS_PER_S;
+    resolver->doorbell = doorbell_open();
+    pthread_mutex_init(&resolver->lock, NULL);
+    condition_init(&resolver->changed);
+    budget_init(&resolver->budget, clock_now_ns());
+
+    int status = namer_init(&resolver->namer, collector, error);
+    if (!status) {
+        status = resolver->doorbell < 0 ? resolver->doorbell
+                                        : worker_start(&resolver->thread, run, resolver);
+        if (status)
+            worker_explain(status, error);
+    }
+    if (status)
+        release(resolver);
+    else
+        *out = resolver;
+    return status;
+}
+
+// Waits with the lock held. False if the thread has made no progress for patience_ns.
+static bool wait_with_patience(struct resolver *resolver, uint64_t patience_ns, uint64_t *progress)
+{
+    if (condition_wait_until(&resolver->changed, &resolver->lock, clock_now_ns() + patience_ns))
+        return true;
+
+    uint64_t before = *progress;
+    *progress = atomic_load(&resolver->progress);
+    return *progress != before;
+}
+
+bool resolver_destroy(struct resolver *resolver)
+{
+    uint64_t deadline_ns = clock_now_ns() + STOP_NS;
+
+    atomic_store(&resolver->stopping, true);
+    doorbell_ring(resolver->doorbell);
+    pthread_mutex_lock(&resolver->lock);
+    while (!resolver->stopped &&
+           condition_wait_until(&resolver->changed, &resolver->lock, deadline_ns))
+        continue;
+    bool stopped = resolver->stopped;
+    pthread_mutex_unlock(&resolver->lock);
+
+    if (!stopped) {
+        pthread_detach(resolver->thread);
+        return false;
+    }
+    pthread_join(resolver->thread, NULL);
+    release(resolver);
+    return true;
+}
+
+bool resolver_names_kernel(const struct resolver *resolver)
+{
+    return resolver->namer.kernel.available;
+}
+
+void resolver_flush(struct resolver *resolver, struct flush_request *request)
+{
+    pthread_mutex_lock(&resolver->lock);
+    // One that was never served is overtaken: the new targets include all that still matter.
+    request->cpus_changed |= resolver->request.cpus_changed;
+    VECTOR_FREE(&resolver->request.targets);
+    resolver->request = *request;
+    resolver->requested_flush++;
+    pthread_mutex_unlock(&resolver->lock);
+    *request = (struct flush_request){0};
+    doorbell_ring(resolver->doorbell);
+}
+
+void resolver_await(struct resolver *resolver, uint64_t deadline_ns)
+{
+    uint64_t progress = UINT64_MAX;
+
+    pthread_mutex_lock(&resolver->lock);
+    while (resolver->finished_flush != resolver->requested_flush &&
+           (deadline_ns ? condition_wait_until(&resolver->changed, &resolver->lock, deadline_ns)
+                        : wait_with_patience(resolver, STUCK_NS, &progress)))
+        continue;
+    pthread_mutex_unlock(&resolver->lock);
+}
+
+void resolver_harvest(struct resolver *resolver, struct harvest *harvest)
+{
+    pthread_mutex_lock(&resolver->lock);
+    VECTOR_FOR_EACH (sighting, &resolver->ready.sightings)
+        VECTOR_PUSH(&harvest->sightings, *sighting);
+    VECTOR_FREE(&resolver->ready.sightings);
+    harvest->lost_mappings = resolver->ready.lost_mappings;
+    harvest->quantum_ns = resolver->ready.quantum_ns;
+    pthread_mutex_unlock(&resolver->lock);
+}

@@ -1,0 +1,38 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The thread that drains the stack ring, fetches open waits and keeps the budget.
+//
+// All that a target can hold up happens here, so the totals come on time even if the stacks do not.
+// The functions are for the thread that keeps the totals.
+#pragma once
+
+#include "collect/collector.h"
+#include "live/ledger.h"
+
+struct resolver;
+
+int resolver_create(struct collector *collector, struct resolver **out, struct error *error);
+// False if the thread is stuck behind a target. It is then abandoned, and the collector with it.
+bool resolver_destroy(struct resolver *resolver);
+bool resolver_names_kernel(const struct resolver *resolver);
+
+struct flush_request {
+    VECTOR(struct fetch_target) targets; // open waits, the most wanted first
+    size_t thread_count;
+    uint64_t interval_ns;
+    bool unbudgeted;
+    bool cpus_changed;
+};
+
+// Asks for all that has been captured so far, and for the open waits. Takes the targets over.
+void resolver_flush(struct resolver *resolver, struct flush_request *request);
+// Waits for the last flush until the deadline; with 0, for as long as the thread makes progress.
+void resolver_await(struct resolver *resolver, uint64_t deadline_ns);
+
+struct harvest {
+    VECTOR(struct sighting) sightings;
+    uint64_t lost_mappings; // so far
+    uint64_t quantum_ns;
+};
+
+// Appends the sightings that are ready, with their references.
+void resolver_harvest(struct resolver *resolver, struct harvest *harvest);

@@ -1,0 +1,389 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "live/roster.h"
+
+#include "live/tracking.h"
+
+// Slots are first used in rising order, so this many unused ones in a row end the search. It only
+// has to exceed the enrolments that can be under way at once.
+#define FRESH_SLOTS_AT_END 1024
+#define MIN_NAMES_TO_SWEEP 4096
+
+struct newcomer {
+    uint32_t slot;
+    struct thread_identity identity;
+};
+
+void roster_init(struct roster *roster, struct collector *collector,
+                 const struct event_list *events)
+{
+    *roster = (struct roster){.collector = collector, .events = events};
+    roster->interval_start_ns = UINT64_MAX;
+    FOR_EACH (event, events->events, events->count)
+        roster->counted_events += event->origin == EVENT_FROM_PERF;
+    cgroup_tree_init(&roster->cgroups, collector_root_cgroup_id(collector));
+}
+
+static void thread_destroy(struct tracked_thread *thread)
+{
+    text_unref(thread->comm);
+    ledger_deinit(&thread->ledger);
+    VECTOR_FREE(&thread->moves);
+    VECTOR_FREE(&thread->segments);
+    free(thread->lengths);
+    free(thread->latency);
+    free(thread);
+}
+
+static void process_destroy(struct tracked_process *process)
+{
+    VECTOR_FOR_EACH (thread, &process->threads)
+        thread_destroy(*thread);
+    VECTOR_FREE(&process->threads);
+    text_unref(process->facts.comm);
+    text_unref(process->facts.command_line);
+    text_unref(process->facts.user);
+    free(process);
+}
+
+void roster_deinit(struct roster *roster)
+{
+    VECTOR_FOR_EACH (process, &roster->processes)
+        process_destroy(*process);
+    VECTOR_FREE(&roster->processes);
+    VECTOR_FREE(&roster->active);
+    VECTOR_FREE(&roster->by_slot);
+    VECTOR_FREE(&roster->notices);
+    table_deinit(&roster->processes_by_key);
+    table_deinit(&roster->exited_threads);
+    table_deinit(&roster->watch.cgroups);
+    cgroup_tree_deinit(&roster->cgroups);
+    text_pool_deinit(&roster->names);
+}
+
+static struct thread_record *record_in(struct roster *roster, uint32_t slot)
+{
+    uint32_t capacity;
+
+    return collector_records(roster->collector, &capacity) + slot;
+}
+
+static void activate(struct roster *roster, struct tracked_thread *thread)
+{
+    if (thread->active)
+        return;
+    thread->active = true;
+    VECTOR_PUSH(&roster->active, thread);
+    // The intervals that it slept through were reported without touching it.
+    if (thread->asleep)
+        split_advance(&thread->reported, &thread->state, roster->interval_start_ns);
+}
+
+static uint64_t tenancy_key(uint32_t slot, uint32_t generation)
+{
+    return (uint64_t)generation << 32 | slot;
+}
+
+static struct tracked_thread *find_thread(const struct roster *roster, uint32_t slot,
+                                          uint32_t generation)
+{
+    struct tracked_thread *thread =
+        slot < roster->by_slot.count ? roster->by_slot.items[slot] : NULL;
+
+    if (thread && thread->generation == generation)
+        return thread;
+    return table_get(&roster->exited_threads, tenancy_key(slot, generation));
+}
+
+static struct tracked_process *process_for(struct roster *roster,
+                                           const struct thread_identity *identity)
+{
+    struct tracked_process *process = table_get(&roster->processes_by_key, identity->process_key);
+
+    if (process)
+        return process;
+    process = NEW(struct tracked_process);
+    process->key = identity->process_key;
+    process->parent_key = identity->parent_key;
+    process->start_boot_ns = identity->process_start_boot_ns;
+    process->facts.serial = ++roster->last_serial;
+    process->facts.pid = identity->pid;
+    process->facts.rss_bytes = UNKNOWN;
+    table_add(&roster->processes_by_key, process->key, process);
+    VECTOR_PUSH(&roster->processes, process);
+    return process;
+}
+
+static void admit(struct roster *roster, const struct newcomer *newcomer)
+{
+    const struct thread_record *record = record_in(roster, newcomer->slot);
+    struct tracked_thread *thread =
+        mem_alloc(1, sizeof(*thread) + roster->counted_events * sizeof(thread->counts[0]));
+
+    thread->process = process_for(roster, &newcomer->identity);
+    thread->serial = ++roster->last_serial;
+    thread->slot = newcomer->slot;
+    thread->generation = record->generation;
+    thread->marks = record->marks;
+    thread->enrolled_ns = thread->reported.until_ns = newcomer->identity.enrolled_ns;
+    tracked_identify(roster, thread, &newcomer->identity);
+    VECTOR_PUSH(&thread->process->threads, thread);
+    thread->process->living_threads++;
+    while (roster->by_slot.count <= thread->slot)
+        VECTOR_PUSH(&roster->by_slot, NULL);
+    roster->by_slot.items[thread->slot] = thread;
+    roster->thread_count++;
+    activate(roster, thread);
+}
+
+static int compare_births(const void *a, const void *b)
+{
+    const struct thread_identity *first = &((const struct newcomer *)a)->identity;
+    const struct thread_identity *second = &((const struct newcomer *)b)->identity;
+
+    if (first->process_start_boot_ns != second->process_start_boot_ns)
+        return COMPARE(first->process_start_boot_ns, second->process_start_boot_ns);
+    return COMPARE(first->enrolled_ns, second->enrolled_ns);
+}
+
+static bool is_unchanged(const struct tracked_thread *thread, const struct thread_record *record)
+{
+    return thread->asleep && thread->seen_sequence == record->sequence &&
+           thread->seen_waking_ns == record->waking_ns && thread->seen_renames == record->renames;
+}
+
+// Admits the new threads, oldest first, and activates those whose record has changed.
+static void scan(struct roster *roster, bool at_cut)
+{
+    VECTOR(struct newcomer) newcomers = {0};
+    size_t first_new_process = roster->processes.count;
+    uint32_t capacity;
+    const struct thread_record *records = collector_records(roster->collector, &capacity);
+
+    for (uint32_t slot = 0, fresh = 0; slot < capacity && fresh < FRESH_SLOTS_AT_END; slot++) {
+        struct tracked_thread *thread =
+            slot < roster->by_slot.count ? roster->by_slot.items[slot] : NULL;
+        struct thread_reading reading;
+
+        fresh = records[slot].used || records[slot].generation ? 0 : fresh + 1;
+        if (thread && !is_unchanged(thread, &records[slot]))
+            activate(roster, thread);
+        else if (!thread && collector_read_thread(roster->collector, slot, at_cut, &reading))
+            VECTOR_PUSH(&newcomers, (struct newcomer){slot, reading.identity});
+    }
+    VECTOR_SORT(&newcomers, compare_births);
+    VECTOR_FOR_EACH (newcomer, &newcomers)
+        admit(roster, newcomer);
+    VECTOR_FREE(&newcomers);
+    for (size_t i = first_new_process; i < roster->processes.count; i++) {
+        struct tracked_process *process = roster->processes.items[i];
+        const struct tracked_process *parent =
+            table_get(&roster->processes_by_key, process->parent_key);
+
+        process->facts.parent_serial = parent && parent != process ? parent->facts.serial : 0;
+    }
+}
+
+static void take_notice(void *context, const struct notice *notice)
+{
+    struct roster *roster = context;
+
+    if (notice->type == NOTICE_CGROUP)
+        cgroup_tree_learn(&roster->cgroups, notice);
+    else if (notice->type != NOTICE_DEATHS)
+        VECTOR_PUSH(&roster->notices, *notice);
+}
+
+static void note_move(struct roster *roster, struct tracked_thread *thread,
+                      const struct notice *notice)
+{
+    if (!thread || thread->exited || thread->enrolled_ns > notice->time_ns)
+        return;
+    VECTOR_PUSH(&thread->moves, (struct move){notice->time_ns, notice->cgroup_id});
+    activate(roster, thread);
+}
+
+static void apply_checkpoint(struct roster *roster, struct tracked_thread *thread,
+                             const struct notice *notice)
+{
+    const struct checkpoint_notice *checkpoint = &notice->checkpoint;
+
+    if (!thread || thread->exited)
+        return;
+    activate(roster, thread);
+    tracked_apply_moves(roster, thread, &checkpoint->state, checkpoint->counts, notice->time_ns);
+    if (thread->cgroup_id != notice->cgroup_id)
+        tracked_advance(roster, thread, &checkpoint->state, checkpoint->counts, notice->time_ns);
+    thread->cgroup_id = thread->recorded_cgroup_id = notice->cgroup_id;
+}
+
+static void apply_notices(struct roster *roster, uint64_t until_ns)
+{
+    size_t kept = 0;
+
+    VECTOR_FOR_EACH (notice, &roster->notices) {
+        struct tracked_thread *thread = find_thread(roster, notice->slot, notice->generation);
+
+        if (notice->time_ns > until_ns) {
+            roster->notices.items[kept++] = *notice;
+        } else if (notice->type == NOTICE_CHECKPOINT) {
+            apply_checkpoint(roster, thread, notice);
+        } else if (!notice->move.process_key) {
+            note_move(roster, thread, notice);
+        } else {
+            const struct tracked_process *process =
+                table_get(&roster->processes_by_key, notice->move.process_key);
+
+            for (size_t i = 0; process && i < process->threads.count; i++)
+                note_move(roster, process->threads.items[i], notice);
+        }
+    }
+    roster->notices.count = kept;
+    if (!kept)
+        VECTOR_FREE(&roster->notices);
+}
+
+static void retire(struct roster *roster, struct tracked_thread *thread)
+{
+    thread->exited = true;
+    thread->process->living_threads--;
+    roster->thread_count--;
+    roster->by_slot.items[thread->slot] = NULL;
+    table_add(&roster->exited_threads, tenancy_key(thread->slot, thread->generation), thread);
+    collector_free_slot(roster->collector, thread->slot);
+}
+
+static void read_thread(struct roster *roster, struct tracked_thread *thread, bool at_cut,
+                        uint64_t time_ns)
+{
+    const struct thread_record *record = record_in(roster, thread->slot);
+    struct thread_reading reading;
+
+    // Before the reading, so that a change during it is seen as one next time.
+    thread->seen_sequence = __atomic_load_n(&record->sequence, __ATOMIC_ACQUIRE);
+    thread->seen_waking_ns = __atomic_load_n(&record->waking_ns, __ATOMIC_ACQUIRE);
+    thread->seen_renames = __atomic_load_n(&record->renames, __ATOMIC_ACQUIRE);
+    thread->asleep = false;
+    if (!collector_read_thread(roster->collector, thread->slot, at_cut, &reading))
+        return;
+
+    bool dead = reading.state.phase == PHASE_DEAD && reading.state.since_ns <= time_ns;
+    if (!at_cut && !dead)
+        return;
+    thread->state = reading.state;
+    thread->marks = record->marks;
+    thread->asleep =
+        reading.is_latest && reading.state.phase == PHASE_BLOCKED && !reading.state.woken_ns;
+    tracked_identify(roster, thread, &reading.identity);
+    tracked_apply_moves(roster, thread, &reading.state, reading.counts, time_ns);
+    tracked_advance(roster, thread, &reading.state, reading.counts, time_ns);
+    tracked_take_lengths(thread, record);
+    if (dead)
+        retire(roster, thread);
+}
+
+static void update(struct roster *roster, bool at_cut, uint64_t time_ns)
+{
+    scan(roster, at_cut);
+    collector_drain_notices(roster->collector, take_notice, roster);
+    apply_notices(roster, time_ns);
+    VECTOR_FOR_EACH (thread, &roster->active)
+        if (!(*thread)->exited &&
+            (at_cut || record_in(roster, (*thread)->slot)->state.phase == PHASE_DEAD))
+            read_thread(roster, *thread, at_cut, time_ns);
+}
+
+void roster_update(struct roster *roster, uint64_t cut_ns)
+{
+    update(roster, true, cut_ns);
+}
+
+void roster_reap(struct roster *roster, uint64_t now_ns)
+{
+    update(roster, false, now_ns);
+}
+
+bool roster_add_sighting(struct roster *roster, const struct sighting *sighting, uint64_t cut_ns)
+{
+    struct tracked_thread *thread = find_thread(roster, sighting->wait.slot, sighting->generation);
+
+    if (!thread) {
+        cause_unref(&sighting->cause);
+        return false;
+    }
+    ledger_add(&thread->ledger, sighting);
+    if (!thread->active) {
+        activate(roster, thread);
+        tracked_advance(roster, thread, &thread->state, NULL, cut_ns);
+    }
+    return true;
+}
+
+static void drop_exited(struct roster *roster)
+{
+    size_t kept_processes = 0;
+
+    VECTOR_FOR_EACH (item, &roster->processes) {
+        struct tracked_process *process = *item;
+        size_t kept = 0;
+
+        if (!process->living_threads) {
+            table_remove(&roster->processes_by_key, process->key, process);
+            process_destroy(process);
+            continue;
+        }
+        roster->processes.items[kept_processes++] = process;
+        if (process->living_threads == process->threads.count)
+            continue;
+        VECTOR_FOR_EACH (thread, &process->threads) {
+            if ((*thread)->exited)
+                thread_destroy(*thread);
+            else
+                process->threads.items[kept++] = *thread;
+        }
+        process->threads.count = kept;
+    }
+    roster->processes.count = kept_processes;
+    table_deinit(&roster->exited_threads);
+}
+
+static void sweep(struct roster *roster)
+{
+    if (roster->names.texts.count > MAX(2 * roster->thread_count, MIN_NAMES_TO_SWEEP))
+        text_pool_sweep(&roster->names);
+    if (!cgroup_tree_wants_sweep(&roster->cgroups))
+        return;
+    cgroup_tree_begin_round(&roster->cgroups);
+    VECTOR_FOR_EACH (thread, &roster->by_slot)
+        if (*thread)
+            cgroup_tree_use(&roster->cgroups, (*thread)->cgroup_id);
+    cgroup_tree_sweep(&roster->cgroups, roster->collector);
+}
+
+void roster_end_interval(struct roster *roster, uint64_t cut_ns)
+{
+    VECTOR_FOR_EACH (item, &roster->active) {
+        struct tracked_thread *thread = *item;
+
+        ledger_tidy(&thread->ledger, &thread->state, cut_ns);
+        VECTOR_FREE(&thread->segments);
+        free(thread->latency);
+        thread->latency = NULL;
+        thread->active = false;
+        thread->asleep &= !thread->ledger.sightings.count;
+    }
+    roster->active.count = 0;
+    if (roster->exited_threads.count)
+        drop_exited(roster);
+    roster->interval_start_ns = cut_ns;
+    sweep(roster);
+}
+
+void roster_rewatch(struct roster *roster)
+{
+    VECTOR_FOR_EACH (thread, &roster->by_slot) {
+        if (!*thread)
+            continue;
+        (*thread)->marks = record_in(roster, (*thread)->slot)->marks;
+        activate(roster, *thread);
+    }
+}

@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Every thread and process of the machine, kept in step with the kernel's records.
+//
+// An update costs one look at each record, and real work only for those that changed. The thread
+// that keeps the totals is the only one to use it.
+#pragma once
+
+#include "live/cgroups.h"
+#include "live/ledger.h"
+#include "live/split.h"
+
+// The filter as the roster applies it; the kernel applies the same to what it counts.
+struct watch {
+    uint8_t required_marks;
+    bool by_uid;
+    uid_t uid;
+    struct table cgroups; // by id; empty for all
+};
+
+struct move {
+    uint64_t time_ns;
+    uint64_t cgroup_id;
+};
+
+// The running totals, beside the split, that have been reported.
+struct tallies {
+    uint64_t switches;
+    uint64_t short_ns[2];
+    uint64_t unread_ns;
+};
+
+struct length_counts {
+    uint32_t queued[LENGTH_BUCKETS];
+    uint32_t blocked[LENGTH_BUCKETS];
+};
+
+struct tracked_thread {
+    // What a refresh reads of a thread that slept through it comes first.
+    uint64_t serial;
+    const struct text *comm;
+    uint64_t cgroup_id;
+    struct split reported;
+    uint64_t seen_waking_ns;
+    uint32_t seen_sequence;
+    uint32_t seen_renames;
+    pid_t tid;
+    bool asleep; // and read in full, so the three fields above tell whether anything happened
+    bool active; // in the roster's list, and so not dormant in this interval
+    bool watched;
+    bool exited;
+    struct ledger ledger;
+    struct thread_state state; // at the last cut
+
+    struct tracked_process *process;
+    uint32_t slot;
+    uint32_t generation;
+    uint8_t marks;
+    uid_t uid;
+    uint64_t enrolled_ns;
+    uint64_t recorded_cgroup_id; // which lags behind cgroup_id until the thread runs
+    struct tallies tallies;
+    struct length_counts *lengths; // NULL while all are 0
+    struct latency *latency;       // of this interval; may be NULL
+    VECTOR(struct move) moves;     // not yet applied
+    VECTOR(struct segment) segments;
+    struct bperf_count counts[]; // reported, for each event that the kernel counts
+};
+
+struct tracked_process {
+    uint64_t key;
+    uint64_t parent_key;
+    uint64_t start_boot_ns;
+    uint64_t named_by; // the serial of the leader that gave it its comm
+    uint64_t rss_read_ns;
+    bool rss_stale;
+    size_t living_threads;
+    struct process facts; // all but its threads; the texts are references
+    VECTOR(struct tracked_thread *) threads;
+};
+
+struct roster {
+    struct collector *collector;
+    const struct event_list *events;
+    size_t counted_events; // those of them that the kernel counts
+    struct cgroup_tree cgroups;
+    struct text_pool names;
+    struct watch watch;
+    uint64_t interval_start_ns;
+
+    VECTOR(struct tracked_process *) processes; // by rising serial
+    VECTOR(struct tracked_thread *) active;
+    VECTOR(struct tracked_thread *) by_slot; // living threads; may hold NULL
+    struct table processes_by_key;
+    struct table exited_threads; // by slot and generation, until the interval ends
+    VECTOR(struct notice) notices;
+    size_t thread_count;
+    uint64_t last_serial;
+};
+
+void roster_init(struct roster *roster, struct collector *collector,
+                 const struct event_list *events);
+void roster_deinit(struct roster *roster);
+
+// Brings every thread up to the last cut, which was at cut_ns.
+void roster_update(struct roster *roster, uint64_t cut_ns);
+// Between cuts: finds new threads, and frees the records of those that died before now_ns.
+void roster_reap(struct roster *roster, uint64_t now_ns);
+// After roster_update(). Takes over the sighting's reference. False if its thread is gone.
+bool roster_add_sighting(struct roster *roster, const struct sighting *sighting, uint64_t cut_ns);
+// Forgets the exited threads, and all else that belonged to the interval that ended at cut_ns.
+void roster_end_interval(struct roster *roster, uint64_t cut_ns);
+// After a change to the watch or to the marks.
+void roster_rewatch(struct roster *roster);
