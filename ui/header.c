@@ -126,7 +126,8 @@ static void draw_meter(struct pen pen, const struct interval *interval, const st
     int watched = cpu->usage ? cells_of(cpu->usage->run_ns, elapsed_ns, pen_room(&bar)) : 0;
 
     // Without a filter, what is left over is only the difference between two ways to measure.
-    if (!interval->filter)
+    // After filtering a snapshot, the watched part is unknown.
+    if (!interval->filter || !cpu->usage)
         watched = all;
     pen_glyphs(&bar, STYLE_RUN, GLYPH_METER, watched);
     pen_glyphs(&bar, STYLE_OTHER, GLYPH_METER_OTHER, all - watched);
