@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <langinfo.h>
+#include <signal.h>
 #include <string.h>
 #include <term.h>
 #include <unistd.h>
@@ -294,6 +295,19 @@ static void write_line(const struct terminal *terminal, int y)
     mvadd_wchnstr(y, 0, line, count);
 }
 
+// curses ignores SIGTSTP while it writes, which would lose a Ctrl-Z. A blocked one waits instead.
+static void refresh_keeping_stops(void)
+{
+    sigset_t stop;
+    sigset_t usual;
+
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTSTP);
+    pthread_sigmask(SIG_BLOCK, &stop, &usual);
+    refresh();
+    pthread_sigmask(SIG_SETMASK, &usual, NULL);
+}
+
 void terminal_flush(struct terminal *terminal)
 {
     const struct grid *grid = &terminal->grid;
@@ -314,5 +328,5 @@ void terminal_flush(struct terminal *terminal)
     curs_set(grid->cursor_shown);
     move(grid->cursor_shown ? grid->cursor_y : grid->height - 1,
          grid->cursor_shown ? grid->cursor_x : 0);
-    refresh();
+    refresh_keeping_stops();
 }
