@@ -29,9 +29,12 @@ AS_IF([test -z "$BPFTOOL"], [PERFTOP_MISSING([bpftool], [bpftool])])
 PERFTOP_LIBRARY([LIBBPF], [libbpf >= 1.1], [libbpf-dev])
 PERFTOP_LIBRARY([LIBELF], [libelf], [libelf-dev])
 PERFTOP_LIBRARY([LIBUNWIND], [libunwind-generic], [libunwind-dev])
+PERFTOP_LIBRARY([LZMA], [liblzma], [liblzma-dev])
 PERFTOP_LIBRARY([NCURSES], [ncursesw], [libncurses-dev])
 PERFTOP_LIBRARY([ZLIB], [zlib], [zlib1g-dev])
 PERFTOP_LIBRARY([ZSTD], [libzstd], [libzstd-dev])
+AC_CHECK_LIB([iberty], [rust_demangle_callback], [AC_SUBST([LIBIBERTY_LIBS], [-liberty])],
+             [PERFTOP_MISSING([libiberty], [libiberty-dev])])
 
 AC_ARG_ENABLE([tests], [AS_HELP_STRING([--disable-tests], [build without cmocka and the tests])])
 AS_IF([test "$enable_tests" != no], [PERFTOP_LIBRARY([CMOCKA], [cmocka], [libcmocka-dev])])

@@ -24,6 +24,7 @@ struct symbols_options {
 };
 
 struct symbols *symbols_create(const struct symbols_options *options);
+// Destroy its spaces first.
 void symbols_destroy(struct symbols *symbols);
 // Trims the caches to their bounds. Call it now and then.
 void symbols_trim(struct symbols *symbols);
@@ -35,6 +36,8 @@ struct mapping {
     dev_t device;
     uint64_t inode; // 0 for anonymous memory and the vdso
     const char *path;
+    // When it was mapped, by CLOCK_MONOTONIC; 0 if unknown. A file written later is not this one.
+    uint64_t time_ns;
 };
 
 // pid is in perftop's namespace. The space opens files through it while that process lives.
@@ -46,6 +49,11 @@ void space_map(struct space *space, const struct mapping *mapping);
 void space_unmap(struct space *space, uint64_t start, uint64_t end);
 // Replaces all mappings with those in /proc. Returns 0 or a negative errno.
 int space_read_proc(struct space *space);
+// The same through one thread, which the space then also opens files through.
+int space_read_thread(struct space *space, pid_t tid);
+// The variable in .data or .bss that holds the address, as "name" or "name+0xOFFSET"; NULL if there
+// is none. The caller owns it. False while the symbol table is still loading, unless `wait` is set.
+bool space_data_name(struct space *space, uint64_t address, bool wait, const struct text **out);
 
 struct user_stack {
     // USER_REGISTER_WORDS words: struct user_regs_struct, as far as the kernel's pt_regs fills it.
@@ -57,6 +65,8 @@ struct user_stack {
 // Never NULL; the caller owns the reference. space is NULL if the mappings are unknown.
 struct trace *space_unwind(struct symbols *symbols, struct space *space,
                            const struct user_stack *stack);
+// Equal stacks give the same trace, for as long as a reference to it is held.
+struct trace *trace_ref(struct trace *trace);
 void trace_unref(struct trace *trace);
 
 struct trace_names {

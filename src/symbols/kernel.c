@@ -1,0 +1,229 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "symbols/kernel.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "symbols/kernel_extents.h"
+
+#define MAX_LINE_BYTES 1024
+#define MAX_SYMBOLS (1 << 20)
+#define MAX_ANSWERS 16384
+#define MAX_FUNCTION_BYTES (256 << 10)
+// Per-CPU symbols come first, and a few of those are truly at 0.
+#define LINES_TO_TELL 64
+#define EXTENTS_LIFE_NS NS_PER_S
+#define RELOAD_GAP_NS (10 * NS_PER_S)
+
+enum origin {
+    ORIGIN_NONE, // only ends the function before it
+    ORIGIN_CORE,
+    ORIGIN_MODULE,
+    ORIGIN_BPF,
+};
+
+struct symbol {
+    uint64_t address;
+    uint32_t name : 30;
+    uint32_t origin : 2;
+} __attribute__((packed));
+
+struct kernel_symbols {
+    char *path;
+    bool is_live; // the running kernel's, in which code comes and goes
+    VECTOR(struct symbol) table;
+    VECTOR(char) names;
+    uint64_t loaded_ns; // 0 until it is loaded
+    struct kernel_extents at_load;
+    struct kernel_extents present;
+    uint64_t present_ns;
+    struct table core_answers; // texts, by address
+    struct text_pool texts;
+};
+
+struct line {
+    uint64_t address;
+    enum origin origin;
+    const char *name;
+    size_t name_length;
+};
+
+struct kernel_symbols *kernel_symbols_create(const char *path)
+{
+    struct kernel_symbols *symbols = NEW(struct kernel_symbols);
+
+    symbols->path = mem_strdup(path ? path : "/proc/kallsyms");
+    symbols->is_live = !path;
+    return symbols;
+}
+
+void kernel_symbols_destroy(struct kernel_symbols *symbols)
+{
+    if (!symbols)
+        return;
+    VECTOR_FREE(&symbols->table);
+    VECTOR_FREE(&symbols->names);
+    VECTOR_FREE(&symbols->at_load.list);
+    VECTOR_FREE(&symbols->present.list);
+    table_deinit(&symbols->core_answers);
+    text_pool_deinit(&symbols->texts);
+    free(symbols->path);
+    free(symbols);
+}
+
+// "ADDRESS TYPE NAME\t[MODULE]". False if it is malformed or its address is hidden.
+static bool parse_line(const char *text, struct line *line)
+{
+    char *at;
+
+    line->address = strtoull(text, &at, 16);
+    if (!line->address || at[0] != ' ' || !at[1] || at[2] != ' ')
+        return false;
+    line->name = at + 3;
+    line->name_length = strcspn(line->name, ". \t\n");
+    const char *module = strchr(line->name, '[');
+
+    if (!strchr("tTwW", at[1]) || !strncmp(line->name, "_etext\n", 7) ||
+        !strncmp(line->name, "_einittext\n", 11))
+        line->origin = ORIGIN_NONE;
+    else if (!module)
+        line->origin = ORIGIN_CORE;
+    else
+        line->origin = strncmp(module, "[bpf]", 5) ? ORIGIN_MODULE : ORIGIN_BPF;
+    // The padding before each function has a symbol, which would double the table.
+    return line->name_length && strncmp(line->name, "__pfx_", 6) != 0;
+}
+
+bool kernel_symbols_available(struct kernel_symbols *symbols)
+{
+    FILE *file = fopen(symbols->path, "re");
+    char text[MAX_LINE_BYTES];
+    bool available = false;
+    struct line line;
+
+    if (!file)
+        return false;
+    for (int i = 0; !available && i < LINES_TO_TELL && fgets(text, sizeof(text), file); i++)
+        available = parse_line(text, &line);
+    fclose(file);
+    return available;
+}
+
+static void add_symbol(struct kernel_symbols *symbols, const struct line *line)
+{
+    size_t count = symbols->table.count;
+
+    // The core's data is in order, and its first symbol is boundary enough.
+    if (line->origin == ORIGIN_NONE && count &&
+        symbols->table.items[count - 1].origin == ORIGIN_NONE)
+        return;
+    VECTOR_PUSH(&symbols->table,
+                (struct symbol){line->address, symbols->names.count, line->origin});
+    if (line->origin == ORIGIN_NONE)
+        return;
+    FOR_EACH (c, line->name, line->name_length)
+        VECTOR_PUSH(&symbols->names, *c);
+    VECTOR_PUSH(&symbols->names, '\0');
+}
+
+// Lookups take the last of the aliases, so that is the one that kallsyms puts first and the kernel
+// itself prints. A boundary gives way to a function at the same address.
+static int compare_symbols(const void *left, const void *right)
+{
+    const struct symbol *a = left, *b = right;
+    int order = COMPARE(a->address, b->address);
+
+    if (!order)
+        order = COMPARE(a->origin != ORIGIN_NONE, b->origin != ORIGIN_NONE);
+    return order ? order : COMPARE((uint32_t)b->name, (uint32_t)a->name);
+}
+
+static void load(struct kernel_symbols *symbols)
+{
+    FILE *file = fopen(symbols->path, "re");
+    char text[MAX_LINE_BYTES];
+    struct line line;
+
+    symbols->loaded_ns = clock_now_ns();
+    if (!file)
+        return;
+    if (symbols->is_live)
+        kernel_extents_read(&symbols->at_load);
+    symbols->table.count = symbols->names.count = 0;
+    while (symbols->table.count < MAX_SYMBOLS && fgets(text, sizeof(text), file))
+        if (parse_line(text, &line))
+            add_symbol(symbols, &line);
+    fclose(file);
+    VECTOR_SORT(&symbols->table, compare_symbols);
+}
+
+static const struct symbol *find(const struct kernel_symbols *symbols, uint64_t address)
+{
+    size_t low = 0, high = symbols->table.count;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+
+        if (symbols->table.items[middle].address <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    const struct symbol *symbol = low ? &symbols->table.items[low - 1] : NULL;
+
+    if (!symbol || symbol->origin == ORIGIN_NONE || address - symbol->address >= MAX_FUNCTION_BYTES)
+        return NULL;
+    return symbol;
+}
+
+static bool was_loaded(const struct kernel_symbols *symbols, const struct kernel_extent *extent)
+{
+    const struct kernel_extent *then = kernel_extents_find(&symbols->at_load, extent->start);
+
+    return then && then->start == extent->start && then->identity == extent->identity;
+}
+
+// Outside the core, a symbol counts only if it belongs to what is at the address now.
+static const char *name_loadable(struct kernel_symbols *symbols, uint64_t address)
+{
+    uint64_t now_ns = clock_now_ns();
+
+    if (!symbols->present_ns || now_ns - symbols->present_ns > EXTENTS_LIFE_NS) {
+        kernel_extents_read(&symbols->present);
+        symbols->present_ns = now_ns;
+    }
+    const struct kernel_extent *extent = kernel_extents_find(&symbols->present, address);
+
+    if (extent && !was_loaded(symbols, extent) && now_ns - symbols->loaded_ns > RELOAD_GAP_NS)
+        load(symbols);
+    const struct symbol *symbol = find(symbols, address);
+
+    if (!symbol)
+        return NULL;
+    if (extent && was_loaded(symbols, extent) && symbol->address >= extent->start)
+        return symbols->names.items + symbol->name;
+    return symbol->origin == ORIGIN_BPF ? "[bpf]" : NULL;
+}
+
+const struct text *kernel_symbols_name(struct kernel_symbols *symbols, uint64_t address)
+{
+    const struct text *text = table_get(&symbols->core_answers, address);
+
+    if (text)
+        return text;
+    if (!symbols->loaded_ns)
+        load(symbols);
+    const struct symbol *symbol = find(symbols, address);
+    bool is_fixed = symbol && (symbol->origin == ORIGIN_CORE || !symbols->is_live);
+    const char *name = NULL;
+
+    if (is_fixed)
+        name = symbols->names.items + symbol->name;
+    else if (symbols->is_live && symbols->table.count)
+        name = name_loadable(symbols, address);
+    text = text_intern_string(&symbols->texts, name ? name : "[kernel]");
+    if (is_fixed && symbols->core_answers.count < MAX_ANSWERS)
+        table_add(&symbols->core_answers, address, (void *)text);
+    return text;
+}

@@ -1,0 +1,276 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "symbols/module.h"
+
+#include <inttypes.h>
+
+#include "symbols/cfi_program.h"
+#include "symbols/debug_file.h"
+#include "symbols/modules.h"
+
+// What a table's slot and malloc add to each rule or name.
+#define ENTRY_OVERHEAD_BYTES 48
+
+// A worker fills this alone. The module looks at the results only once the job is done.
+struct symbol_load {
+    struct job job;
+    struct file *file;
+    const struct elf_layout *layout;
+    const char *path;
+    pid_t pid;
+    struct symbol_table *tables[2]; // the fuller one first
+    size_t extra_bytes;
+};
+
+struct module *module_create(struct modules *cache, struct file *file,
+                             const struct mapping *mapping)
+{
+    struct module *module = NEW(struct module);
+
+    module->cache = cache;
+    module->references = 1;
+    module->mapping = *mapping;
+    module->mapping.path = mem_strdup(mapping->path);
+    module->file = file;
+    if (file) {
+        module->status = file->status;
+        module->is_elf = elf_layout_read(file, &module->layout);
+        go_table_read(file, &module->layout, &module->go);
+    }
+    return module;
+}
+
+struct module *module_ref(struct module *module)
+{
+    if (module)
+        module->references++;
+    return module;
+}
+
+void module_unref(struct module *module)
+{
+    if (!module || --module->references)
+        return;
+    module_forget(module);
+    file_unref(module->file);
+    free((char *)module->mapping.path);
+    free(module);
+}
+
+struct module *module_use(struct module *module)
+{
+    if (module)
+        module->users++;
+    return module_ref(module);
+}
+
+void module_release(struct module *module)
+{
+    if (module)
+        module->users--;
+    module_unref(module);
+}
+
+static void derive_from_tables(struct module *module, uint64_t address, struct rule *rule)
+{
+    struct elf_range plt = module->layout.parts[ELF_PLT];
+    struct eh_frame_entry entry;
+
+    if (go_table_rule(&module->go, module->file, address, rule))
+        return;
+    enum eh_frame_result result =
+        eh_frame_find(module->file, &module->layout, &module->eh_frame_index, address, &entry);
+
+    if (result == EH_FRAME_FOUND) {
+        cfi_derive_rule(module->cache->cfi, &entry, address, rule);
+        eh_frame_entry_deinit(&entry);
+    } else if (result == EH_FRAME_NONE && address - plt.address >= plt.size) {
+        // A PLT stub has no frame, so there the frame pointer would pass over its caller.
+        rule->kind = RULE_FRAME_POINTER;
+    }
+}
+
+static void derive_rule(struct module *module, uint64_t offset, bool is_return, struct rule *rule)
+{
+    uint8_t window[2 * ARCH_CODE_REACH];
+    const uint8_t *code = window + ARCH_CODE_REACH;
+    uint64_t address;
+
+    if (!elf_layout_code_address(&module->layout, offset - is_return, &address))
+        return;
+    file_read_some(module->file, offset - ARCH_CODE_REACH, window, sizeof(window));
+    rule->follows_call = arch_follows_call(code);
+    // Neither of these has dependable unwind data.
+    if (arch_is_signal_return(code)) {
+        rule->kind = RULE_MOVES;
+        rule->is_signal_return = true;
+        for (unsigned i = 0; i < ARCH_REGISTERS; i++)
+            rule_add(rule, MOVE_LOAD, i, ARCH_SP, arch_signal_slot(i));
+    } else if (!is_return && arch_is_in_clone(code)) {
+        rule->kind = RULE_CLONE;
+        rule_add_leaf(rule);
+    } else {
+        derive_from_tables(module, address, rule);
+    }
+}
+
+const struct rule *module_rule(struct module *module, uint64_t offset, bool is_return)
+{
+    static const struct rule stop = {.kind = RULE_STOP};
+    uint64_t key = offset << 1 | is_return;
+    struct rule *rule = table_get(&module->rules, key);
+
+    module->used_ns = module->cache->now_ns;
+    if (rule)
+        return rule;
+    if (!module->is_elf || !modules_open_file(module->cache, module))
+        return &stop;
+    rule = rule_create();
+    derive_rule(module, offset, is_return, rule);
+    if (!file_is_intact(module->file)) {
+        rule_destroy(rule);
+        return &stop;
+    }
+    rule = rule_shrink(rule);
+    table_add(&module->rules, key, rule);
+    module->learnt_bytes += ENTRY_OVERHEAD_BYTES + sizeof(*rule) +
+                            rule->move_count * sizeof(struct move) +
+                            (rule->program ? rule->program->size : 0);
+    // Now, while the process and its root directory are likely to be there.
+    module_load_symbols(module, false);
+    return rule;
+}
+
+static void run_load(struct job *job)
+{
+    struct symbol_load *load = (struct symbol_load *)job;
+    struct symbol_table *full = symbol_table_load(load->file, load->layout, ELF_SYMTAB);
+
+    if (!full)
+        full = debug_file_symbols(load->file, load->layout, load->path, load->pid);
+    if (!full)
+        full = debug_data_symbols(load->file, load->layout, &load->extra_bytes);
+    load->tables[0] = full;
+    load->tables[1] = symbol_table_load(load->file, load->layout, ELF_DYNSYM);
+    file_unref(load->file);
+    load->file = NULL;
+}
+
+bool module_load_symbols(struct module *module, bool wait)
+{
+    if (!module->load) {
+        if (!module->is_elf || !modules_open_file(module->cache, module))
+            return true;
+        module->load = NEW(struct symbol_load);
+        *module->load = (struct symbol_load){
+            .job.run = run_load,
+            .file = file_ref(module->file),
+            .layout = &module->layout,
+            .path = module->mapping.path,
+            .pid = module->pid,
+        };
+        workers_submit(module->cache->workers, &module->load->job);
+    }
+    if (wait && module_is_loading(module))
+        workers_wait(module->cache->workers, &module->load->job);
+    return !module_is_loading(module);
+}
+
+bool module_is_loading(const struct module *module)
+{
+    return module->load && !job_is_done(&module->load->job);
+}
+
+bool module_can_name(struct module *module, uint64_t offset, bool wait)
+{
+    return table_get(&module->names, offset) || module_load_symbols(module, wait);
+}
+
+static bool find_symbol(const struct module *module, uint64_t address, struct symbol_match *match)
+{
+    return module->load && (symbol_table_find(module->load->tables[0], address, match) ||
+                            symbol_table_find(module->load->tables[1], address, match));
+}
+
+static const struct text *make_code_name(struct module *module, uint64_t offset)
+{
+    const char *slash = strrchr(module->mapping.path, '/');
+    struct symbol_match match;
+    uint64_t address = offset;
+
+    if (elf_layout_code_address(&module->layout, offset, &address)) {
+        // Go's own names come first, so that stripping changes none.
+        if (module->go.function_count && modules_open_file(module->cache, module) &&
+            go_table_name(&module->go, module->file, address, match.name, sizeof(match.name)) &&
+            file_is_intact(module->file))
+            return text_from(match.name);
+        if (find_symbol(module, address, &match))
+            return demangle(match.name);
+    }
+    return text_printf("%s+0x%" PRIx64, slash ? slash + 1 : module->mapping.path, address);
+}
+
+const struct text *module_code_name(struct module *module, uint64_t offset)
+{
+    const struct text *name = table_get(&module->names, offset);
+
+    if (name)
+        return name;
+    const struct text *made = make_code_name(module, offset);
+
+    name = text_ref(text_intern(&module->cache->names, made->chars, made->length));
+    text_unref(made);
+    table_add(&module->names, offset, (void *)name);
+    module->learnt_bytes += ENTRY_OVERHEAD_BYTES + name->length;
+    return name;
+}
+
+const struct text *module_data_name(struct module *module, uint64_t address)
+{
+    struct symbol_match match;
+
+    module->used_ns = module->cache->now_ns;
+    if (!find_symbol(module, address, &match))
+        return NULL;
+    const struct text *variable = demangle(match.name);
+
+    if (address == match.address)
+        return variable;
+    const struct text *member =
+        text_printf("%s+0x%" PRIx64, variable->chars, address - match.address);
+
+    text_unref(variable);
+    return member;
+}
+
+size_t module_bytes(const struct module *module)
+{
+    size_t bytes = module->learnt_bytes + eh_frame_index_bytes(&module->eh_frame_index);
+
+    if (module->load && !module_is_loading(module))
+        bytes += module->load->extra_bytes + symbol_table_bytes(module->load->tables[0]) +
+                 symbol_table_bytes(module->load->tables[1]);
+    return bytes;
+}
+
+void module_forget(struct module *module)
+{
+    const struct text *name;
+    struct rule *rule;
+
+    if (module->load) {
+        file_unref(module->load->file);
+        symbol_table_destroy(module->load->tables[0]);
+        symbol_table_destroy(module->load->tables[1]);
+        free(module->load);
+        module->load = NULL;
+    }
+    TABLE_FOR_EACH (rule, &module->rules)
+        rule_destroy(rule);
+    TABLE_FOR_EACH (name, &module->names)
+        text_unref(name);
+    table_deinit(&module->rules);
+    table_deinit(&module->names);
+    module->rules = module->names = (struct table){0};
+    eh_frame_index_deinit(&module->eh_frame_index);
+    module->learnt_bytes = 0;
+}

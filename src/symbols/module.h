@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// One version of one mapped file, with all that has been learnt from it. Every space that maps
+// the file shares it. The module cache owns it; spaces and traces take references.
+#pragma once
+
+#include "symbols/cfi.h"
+#include "symbols/go_table.h"
+#include "symbols/symbols.h"
+#include "symbols/workers.h"
+
+struct module {
+    struct modules *cache;
+    unsigned references;
+    unsigned users; // mappings, and traces that have no names yet: these may need the file
+    uint64_t used_ns;
+    // A recent mapping, through which the file may be opened again. The path is owned.
+    pid_t pid;
+    struct mapping mapping;
+    struct stat status; // zeros if the file was never found
+    struct file *file;  // NULL while closed
+    uint64_t retry_ns;  // when to look for a closed file again
+    bool is_elf;
+    struct elf_layout layout;
+    struct go_table go;
+    struct eh_frame_index eh_frame_index;
+    struct symbol_load *load; // NULL until names are needed
+    struct table rules;       // by file offset
+    struct table names;       // texts, by file offset
+    size_t learnt_bytes;      // in those two
+};
+
+// Takes over the reference to `file`, which may be NULL.
+struct module *module_create(struct modules *cache, struct file *file,
+                             const struct mapping *mapping);
+struct module *module_ref(struct module *module);
+void module_unref(struct module *module);
+// These take and drop a reference that counts among the users.
+struct module *module_use(struct module *module);
+void module_release(struct module *module);
+
+// For the instruction at a file offset, or for the call before it. It lasts until the next trim.
+const struct rule *module_rule(struct module *module, uint64_t offset, bool is_return);
+
+// Starts to load the symbols, unless they are there. True once they are.
+bool module_load_symbols(struct module *module, bool wait);
+// Whether module_code_name() can answer. If not, it starts the load.
+bool module_can_name(struct module *module, uint64_t offset, bool wait);
+// Borrowed until the next trim.
+const struct text *module_code_name(struct module *module, uint64_t offset);
+// The variable at an ELF address, or NULL; the caller owns it. The symbols must be loaded.
+const struct text *module_data_name(struct module *module, uint64_t address);
+
+bool module_is_loading(const struct module *module);
+// What module_forget() would free.
+size_t module_bytes(const struct module *module);
+// Drops the symbols, rules and names, which can all be read again. Not while it is loading.
+void module_forget(struct module *module);

@@ -1,0 +1,303 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "symbols/perf_map.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/mem.h"
+
+#define MAX_LINE_BYTES 4096
+#define CHUNK_BYTES (64 << 10)
+// Of a longer backlog only the end is read: later lines override earlier ones.
+#define MAX_BACKLOG_BYTES (32 << 20)
+#define MAX_ENTRIES (256 << 10)
+#define MAX_TOTAL_ENTRIES (512 << 10)
+#define MAX_OPEN_FILES 128
+#define MAX_ANSWERS 4096
+
+// The name stays in the file.
+struct entry {
+    uint64_t start;
+    uint32_t size;
+    uint32_t line_offset;
+};
+
+struct answer {
+    const struct text *name;
+    size_t entries_seen;
+};
+
+// Who may have written the map, and when.
+struct writer {
+    long own_pid; // in its innermost namespace; 0 until it is known
+    uid_t uid;
+    time_t started;
+};
+
+struct perf_map {
+    struct perf_map_budget *budget;
+    pid_t pid;
+    struct writer writer;
+    struct file *file;
+    uint64_t read_bytes;
+    bool in_line; // read_bytes is in the middle of a line that is being skipped
+    VECTOR(struct entry) entries;
+    struct table answers; // by address
+};
+
+struct perf_map *perf_map_create(pid_t pid, struct perf_map_budget *budget)
+{
+    struct perf_map *map = NEW(struct perf_map);
+
+    map->pid = pid;
+    map->budget = budget;
+    return map;
+}
+
+struct perf_map *perf_map_from_file(struct file *file, struct perf_map_budget *budget)
+{
+    struct perf_map *map = perf_map_create(0, budget);
+
+    map->file = file;
+    budget->open_files += file != NULL;
+    return map;
+}
+
+static void forget_answers(struct perf_map *map)
+{
+    struct answer *answer;
+
+    TABLE_FOR_EACH (answer, &map->answers) {
+        text_unref(answer->name);
+        free(answer);
+    }
+    table_deinit(&map->answers);
+    map->answers = (struct table){0};
+}
+
+static void forget_oldest(struct perf_map *map, size_t count)
+{
+    forget_answers(map);
+    map->budget->entries -= count;
+    map->entries.count -= count;
+    if (map->entries.count)
+        memmove(map->entries.items, map->entries.items + count,
+                map->entries.count * sizeof(struct entry));
+}
+
+static void start_over(struct perf_map *map)
+{
+    forget_oldest(map, map->entries.count);
+    VECTOR_FREE(&map->entries);
+    map->read_bytes = 0;
+    map->in_line = false;
+}
+
+static void close_file(struct perf_map *map)
+{
+    start_over(map);
+    map->budget->open_files -= map->file != NULL;
+    file_unref(map->file);
+    map->file = NULL;
+}
+
+void perf_map_destroy(struct perf_map *map)
+{
+    if (!map)
+        return;
+    close_file(map);
+    free(map);
+}
+
+static FILE *open_proc(pid_t pid, const char *name)
+{
+    char path[48];
+
+    snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
+    return fopen(path, "re");
+}
+
+static time_t read_start_time(pid_t pid)
+{
+    FILE *file = open_proc(pid, "stat");
+    char text[1024] = "";
+
+    if (file) {
+        text[fread(text, 1, sizeof(text) - 1, file)] = '\0';
+        fclose(file);
+    }
+    const char *field = strrchr(text, ')');
+
+    // starttime is the twentieth field after the name.
+    for (int i = 0; field && i < 20; i++)
+        field = strchr(field + 1, ' ');
+    uint64_t boot = (clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_BOOTTIME)) / NS_PER_S;
+
+    return (time_t)boot + (field ? strtol(field, NULL, 10) / sysconf(_SC_CLK_TCK) : 0);
+}
+
+static void read_writer(pid_t pid, struct writer *writer)
+{
+    FILE *file = open_proc(pid, "status");
+    char line[512];
+
+    if (!file)
+        return;
+    // The last fields of these lines are the file system uid and the innermost pid.
+    while (fgets(line, sizeof(line), file)) {
+        const char *last = strrchr(line, '\t');
+
+        if (last && !strncmp(line, "Uid:", 4))
+            writer->uid = strtoul(last, NULL, 10);
+        else if (last && (!strncmp(line, "Tgid:", 5) || !strncmp(line, "NStgid:", 7)))
+            writer->own_pid = strtol(last, NULL, 10);
+    }
+    fclose(file);
+    writer->started = read_start_time(pid);
+}
+
+// Not another user's file, a hard link to a secret, or what an earlier owner of the pid left.
+static bool is_by_writer(const struct stat *status, const struct writer *writer)
+{
+    return status->st_nlink == 1 && status->st_mtime >= writer->started - 1 &&
+           (status->st_uid == writer->uid || status->st_uid == 0);
+}
+
+void perf_map_open(struct perf_map *map)
+{
+    int root = map->file || map->budget->open_files >= MAX_OPEN_FILES ? -1 : file_root_of(map->pid);
+    char path[48];
+
+    if (root < 0)
+        return;
+    if (!map->writer.own_pid)
+        read_writer(map->pid, &map->writer);
+    snprintf(path, sizeof(path), "/tmp/perf-%ld.map", map->writer.own_pid);
+    struct file *file = file_reopen(file_locate(root, path, false));
+
+    close(root);
+    if (!file)
+        return;
+    // It may have changed its user since.
+    read_writer(map->pid, &map->writer);
+    if (is_by_writer(&file->status, &map->writer)) {
+        map->file = file;
+        map->budget->open_files++;
+    } else {
+        file_unref(file);
+    }
+}
+
+// Returns the name, or NULL if the line is malformed.
+static const char *parse_line(const char *line, struct entry *entry)
+{
+    char *after_start, *after_size;
+
+    entry->start = strtoull(line, &after_start, 16);
+    uint64_t size = strtoull(after_start, &after_size, 16);
+
+    entry->size = size;
+    if (*after_start != ' ' || *after_size != ' ' || !size || size > UINT32_MAX || !after_size[1])
+        return NULL;
+    return after_size + 1;
+}
+
+static void add_line(struct perf_map *map, const char *line)
+{
+    struct entry entry = {.line_offset = map->read_bytes};
+
+    if (!parse_line(line, &entry))
+        return;
+    if (map->entries.count >= MAX_ENTRIES || map->budget->entries >= MAX_TOTAL_ENTRIES)
+        forget_oldest(map, (map->entries.count + 1) / 2);
+    VECTOR_PUSH(&map->entries, entry);
+    map->budget->entries++;
+}
+
+// False when no more can be done. An unfinished last line is left for the next time.
+static bool read_chunk(struct perf_map *map, char *chunk)
+{
+    size_t size = file_read_some(map->file, map->read_bytes, chunk, CHUNK_BYTES);
+    char *line = chunk, *end;
+
+    for (; (end = memchr(line, '\n', chunk + size - line)); line = end + 1) {
+        *end = '\0';
+        if (!map->in_line)
+            add_line(map, line);
+        map->in_line = false;
+        map->read_bytes += end + 1 - line;
+    }
+    if (line == chunk && size == CHUNK_BYTES) {
+        map->in_line = true;
+        map->read_bytes += size;
+    }
+    return size == CHUNK_BYTES;
+}
+
+void perf_map_refresh(struct perf_map *map)
+{
+    struct stat status;
+
+    perf_map_open(map);
+    if (!map->file || fstat(map->file->fd, &status) < 0)
+        return;
+    uint64_t size = status.st_size;
+
+    if (size < map->read_bytes || size > UINT32_MAX - CHUNK_BYTES)
+        start_over(map);
+    if (size == map->read_bytes || size > UINT32_MAX - CHUNK_BYTES)
+        return;
+    if (size - map->read_bytes > MAX_BACKLOG_BYTES) {
+        start_over(map);
+        map->read_bytes = size - MAX_BACKLOG_BYTES;
+        map->in_line = true;
+    }
+    char *chunk = mem_resize(NULL, CHUNK_BYTES, 1);
+
+    while (map->read_bytes < size && read_chunk(map, chunk))
+        continue;
+    free(chunk);
+}
+
+static const struct text *read_name(const struct perf_map *map, const struct entry *entry)
+{
+    char line[MAX_LINE_BYTES];
+    char *end =
+        memchr(line, '\n', file_read_some(map->file, entry->line_offset, line, sizeof(line)));
+    struct entry again;
+
+    if (!end)
+        return NULL;
+    *end = '\0';
+    const char *name = parse_line(line, &again);
+
+    // The file may have been written anew.
+    return again.start == entry->start && again.size == entry->size ? text_from(name) : NULL;
+}
+
+const struct text *perf_map_name(struct perf_map *map, uint64_t address)
+{
+    struct answer *answer = table_get(&map->answers, address);
+
+    if (!map->entries.count)
+        return NULL;
+    if (!answer) {
+        if (map->answers.count >= MAX_ANSWERS)
+            forget_answers(map);
+        answer = NEW(struct answer);
+        table_add(&map->answers, address, answer);
+    }
+    for (size_t i = map->entries.count; i > answer->entries_seen; i--) {
+        const struct entry *entry = &map->entries.items[i - 1];
+
+        if (address - entry->start < entry->size) {
+            text_unref(answer->name);
+            answer->name = read_name(map, entry);
+            break;
+        }
+    }
+    answer->entries_seen = map->entries.count;
+    return answer->name;
+}

@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "symbols/trace.h"
+
+#include <inttypes.h>
+
+#include "base/hash.h"
+
+// In traces that only the cache holds.
+#define MAX_IDLE_FRAMES (64 << 10)
+
+struct trace {
+    unsigned references;
+    bool cut;
+    bool named;
+    size_t count;
+    struct trace_frame *frames;
+    const struct text *names[]; // outermost first; the frames follow
+};
+
+static bool has_frames(const void *value, const void *wanted)
+{
+    const struct trace *a = value, *b = wanted;
+
+    if (a->count != b->count || a->cut != b->cut)
+        return false;
+    for (size_t i = 0; i < a->count; i++)
+        if (a->frames[i].module != b->frames[i].module ||
+            a->frames[i].offset != b->frames[i].offset ||
+            !text_equal(a->frames[i].name, b->frames[i].name))
+            return false;
+    return true;
+}
+
+static struct trace *trace_create(const struct trace_frame *frames, size_t count, bool cut)
+{
+    struct trace *trace =
+        mem_alloc(1, sizeof(*trace) + count * (sizeof(const struct text *) + sizeof(*frames)));
+
+    trace->references = 1;
+    trace->cut = cut;
+    trace->count = count;
+    trace->frames = (struct trace_frame *)(trace->names + count);
+    for (size_t i = 0; i < count; i++)
+        trace->frames[i] = (struct trace_frame){module_use(frames[i].module), frames[i].offset,
+                                                text_ref(frames[i].name)};
+    return trace;
+}
+
+struct trace *traces_intern(struct table *traces, const struct trace_frame *frames, size_t count,
+                            bool cut)
+{
+    struct trace wanted = {.cut = cut, .count = count, .frames = (struct trace_frame *)frames};
+    uint64_t hash = cut;
+
+    FOR_EACH (frame, frames, count)
+        hash = hash_mix(hash + (uintptr_t)frame->module + text_hash(frame->name), frame->offset);
+    struct trace *trace = table_find(traces, hash, has_frames, &wanted);
+
+    if (!trace) {
+        trace = trace_create(frames, count, cut);
+        table_add(traces, hash, trace);
+    }
+    return trace_ref(trace);
+}
+
+struct trace *trace_ref(struct trace *trace)
+{
+    trace->references++;
+    return trace;
+}
+
+void trace_unref(struct trace *trace)
+{
+    if (!trace || --trace->references)
+        return;
+    for (size_t i = 0; i < trace->count; i++) {
+        (trace->named ? module_unref : module_release)(trace->frames[i].module);
+        text_unref(trace->frames[i].name);
+        text_unref(trace->names[i]);
+    }
+    free(trace);
+}
+
+static const struct text *take_name(const struct trace_frame *frame)
+{
+    if (!frame->module)
+        return frame->name ? text_ref(frame->name)
+                           : text_printf("[anon]+0x%" PRIx64, frame->offset);
+    frame->module->users--;
+    return text_ref(module_code_name(frame->module, frame->offset));
+}
+
+// Asks of every frame, so that all the loads start together.
+static bool can_name(const struct trace *trace, bool wait)
+{
+    bool ready = true;
+
+    FOR_EACH (frame, trace->frames, trace->count)
+        ready &= !frame->module || module_can_name(frame->module, frame->offset, wait);
+    return ready;
+}
+
+bool trace_names(struct trace *trace, bool wait, struct trace_names *out)
+{
+    if (!trace->named) {
+        if (!can_name(trace, false) && !(wait && can_name(trace, true)))
+            return false;
+        for (size_t i = 0; i < trace->count; i++)
+            trace->names[trace->count - 1 - i] = take_name(&trace->frames[i]);
+        trace->named = true;
+    }
+    *out = (struct trace_names){trace->names, trace->count, trace->cut};
+    return true;
+}
+
+static bool drop_if_spare(void *value, void *context)
+{
+    struct trace *trace = value;
+    size_t *idle_frames = context;
+
+    if (trace->references > 1)
+        return false;
+    // One without names would keep its modules' files open.
+    if (trace->named && *idle_frames < MAX_IDLE_FRAMES) {
+        *idle_frames += trace->count + 1;
+        return false;
+    }
+    trace_unref(trace);
+    return true;
+}
+
+void traces_trim(struct table *traces)
+{
+    size_t idle_frames = 0;
+
+    table_sweep(traces, drop_if_spare, &idle_frames);
+    // Start afresh when full, or the traces of long ago would keep out those of today.
+    if (idle_frames >= MAX_IDLE_FRAMES)
+        table_sweep(traces, drop_if_spare, &idle_frames);
+}
+
+void traces_deinit(struct table *traces)
+{
+    struct trace *trace;
+
+    TABLE_FOR_EACH (trace, traces)
+        trace_unref(trace);
+    table_deinit(traces);
+}

@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// A few threads that run jobs for one owner. They start when there is work for them.
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+struct workers;
+
+// The owner embeds this, and leaves the job alone from its submission until it is done.
+struct job {
+    void (*run)(struct job *job);
+    struct job *next;
+    atomic_bool done;
+};
+
+// A limit of 0 is one for each physical core, up to four.
+struct workers *workers_create(unsigned limit);
+// Finishes the jobs that have begun, and drops the rest.
+void workers_destroy(struct workers *workers);
+void workers_submit(struct workers *workers, struct job *job);
+void workers_wait(struct workers *workers, const struct job *job);
+
+static inline bool job_is_done(const struct job *job)
+{
+    return atomic_load_explicit((atomic_bool *)&job->done, memory_order_acquire);
+}
