@@ -7,6 +7,8 @@ AM_CPPFLAGS = -D_GNU_SOURCE -iquote $(builddir) -iquote $(srcdir)/src -iquote $(
 WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wwrite-strings -Wstrict-prototypes \
 	-Wmissing-prototypes $(WERROR)
 AM_CFLAGS = -std=gnu11 -pthread $(WARNINGS)
+# The default, cru, makes ar warn at every build.
+ARFLAGS = cr
 
 # Everything but main(), so that the tests link what the program links.
 noinst_LIBRARIES = libperftop.a
