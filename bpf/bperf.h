@@ -78,8 +78,8 @@ static __always_inline void cpu_begin(struct cpu_record *cpu, union stamp stamp)
 }
 
 // The counters are read once for each stretch that touches a watched thread, and not otherwise.
-static __always_inline void cpu_end(struct cpu_record *cpu, __u32 slot, bool busy, bool watched,
-                                    __u64 now)
+static __always_inline void cpu_end(struct cpu_record *cpu, __u32 slot, struct task_struct *task,
+                                    bool watched, __u64 now)
 {
     if (cpu->state.busy)
         cpu->state.busy_ns += now - cpu->state.since_ns;
@@ -88,8 +88,9 @@ static __always_inline void cpu_end(struct cpu_record *cpu, __u32 slot, bool bus
     else if (watched && event_count)
         bperf_charge(cpu, slot, now);
     cpu->state.since_ns = now;
-    cpu->state.busy = busy;
+    cpu->state.busy = task->pid != 0;
     cpu->state.watching = watched;
+    cpu->current_task = (__u64)task;
     cpu->current_slot = slot;
     sequence_step(&cpu->sequence);
 }

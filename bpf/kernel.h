@@ -103,6 +103,11 @@ struct thread_struct {
 struct raw_spinlock {
 };
 
+struct sched_entity {
+    __u64 sum_exec_runtime;
+    __u64 prev_sum_exec_runtime;
+};
+
 struct task_struct {
     unsigned int __state;
     unsigned int flags;
@@ -112,6 +117,7 @@ struct task_struct {
     __u64 start_time;
     __u64 start_boottime;
     char comm[16];
+    struct sched_entity se;
     struct raw_spinlock pi_lock;
     struct task_struct *real_parent;
     struct task_struct *group_leader;

@@ -26,6 +26,8 @@ int bperf_on_sched_switch(__u64 *arguments)
         cpu->tally.lost_stacks++;
     }
     cpu_begin(cpu, moment.stamp);
+    if (cpu->current_task != (__u64)prev)
+        make_up_for_missed_switch(cpu, prev, moment.stamp.cuts, moment.now);
     // Every idle task has pid 0, and none has a record.
     if (prev->pid)
         switch_out(cpu, prev, (bool)arguments[0], moment);
@@ -34,7 +36,7 @@ int bperf_on_sched_switch(__u64 *arguments)
         if (slot == NO_SLOT)
             slot = enroll(next, moment.now, PHASE_RUNNING, 0);
     }
-    cpu_end(cpu, slot, next->pid, switch_in(cpu, slot, next, moment), moment.now);
+    cpu_end(cpu, slot, next, switch_in(cpu, slot, next, moment), moment.now);
     if (!(++cpu->tally.switches % TIMED_SWITCH_PERIOD)) {
         cpu->tally.timed_switches++;
         cpu->tally.timed_switch_ns += bpf_ktime_get_ns() - moment.now;

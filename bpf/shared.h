@@ -180,6 +180,7 @@ struct cpu_tally {
 struct cpu_record {
     __u32 sequence;
     __u32 cuts;
+    __u64 current_task;
     __u32 current_slot;
     __u8 has_kept;
     __u8 counters_dead;    // the CPU has been offline: user space must reopen them

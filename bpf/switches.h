@@ -59,15 +59,24 @@ static __always_inline struct wait_span settle(struct thread_record *record, __u
     return span;
 }
 
+static __always_inline void begin_running(struct thread_record *record)
+{
+    record->state.phase = PHASE_RUNNING;
+    record->stale_waking_ns = READ_ONCE(record->waking_ns);
+}
+
 // Brings the totals and counters of the thread that is on this CPU up to now.
 static __always_inline void charge_running(struct cpu_record *cpu, struct thread_record *record,
                                            __u32 slot, __u64 now)
 {
-    struct wait_span span = settle(record, now);
+    // Its switch-in was missed.
+    if (record->state.phase != PHASE_RUNNING) {
+        cpu->tally.lost_events += record->watched;
+        settle(record, cpu->state.since_ns);
+        begin_running(record);
+    }
 
-    if (record->state.phase != PHASE_RUNNING)
-        cpu->tally.lost_events++;
-    record->state.phase = PHASE_RUNNING;
+    struct wait_span span = settle(record, now);
     if (!cpu->state.watching)
         record->state.unread_ns += span.end_ns - span.start_ns;
     else if (event_count)
@@ -102,6 +111,43 @@ static __always_inline void bury(struct cpu_record *cpu, struct thread_record *r
     struct notice *notice = notice_begin(NOTICE_DEATHS, now);
     if (notice)
         bpf_ringbuf_submit(notice, BPF_RB_FORCE_WAKEUP);
+}
+
+// The task on this CPU is not the one that was switched in: the kernel skipped the hook. The old
+// one must not go on as running, so its last slice, as the scheduler measured it, dates the switch.
+static __noinline void make_up_for_missed_switch(struct cpu_record *cpu, struct task_struct *task,
+                                                 __u32 cuts, __u64 now)
+{
+    struct thread_record *record = element(&threads, cpu->current_slot);
+    __u64 switched_ns = cpu->current_task ? cpu->state.since_ns : now;
+
+    if (record && record->task == cpu->current_task && record->state.phase == PHASE_RUNNING &&
+        record->state.since_ns == cpu->state.since_ns) {
+        struct task_struct *old = (void *)record->task;
+        __u32 old_state = BPF_CORE_READ(old, __state);
+        __u64 slice_ns =
+            BPF_CORE_READ(old, se.sum_exec_runtime) - BPF_CORE_READ(old, se.prev_sum_exec_runtime);
+
+        if (slice_ns > now - switched_ns)
+            slice_ns = now - switched_ns;
+        switched_ns += slice_ns;
+        cpu->tally.lost_events += record->watched;
+        sequence_step(&record->sequence);
+        if (record->stamp.cuts != cuts) {
+            save_for_cut(record, cpu->current_slot);
+            record->stamp.cuts = cuts;
+        }
+        settle(record, switched_ns);
+        record->state.unread_ns += slice_ns;
+        record->state.phase = old_state || woken_ns_of(record) ? PHASE_BLOCKED : PHASE_QUEUED;
+        record->state.letter = state_letter(old_state);
+        if (old_state & TASK_DEAD)
+            bury(cpu, record, now);
+        sequence_step(&record->sequence);
+    }
+    cpu->state.watching = false;
+    cpu->state.busy = task->pid != 0;
+    cpu->state.since_ns = switched_ns;
 }
 
 // The record of the task on this CPU, which is nearly always the one that was switched in.
@@ -240,9 +286,14 @@ static __always_inline bool switch_in(struct cpu_record *cpu, __u32 slot, struct
 
     record_begin(record, slot, task, moment);
 
+    // Its switch-out was missed, and its old CPU has not noticed yet; or it was enrolled just now.
+    bool missed = state->phase == PHASE_RUNNING;
+    if (missed)
+        state->phase = woken_ns_of(record) ? PHASE_BLOCKED : PHASE_QUEUED;
+
     struct wait_span span = settle(record, moment.now);
-    if (state->phase == PHASE_RUNNING) {
-        cpu->tally.lost_events += span.end_ns != span.start_ns;
+    if (missed) {
+        cpu->tally.lost_events += record->watched && span.end_ns != span.start_ns;
     } else if (record->watched) {
         if (state->phase == PHASE_BLOCKED)
             note_length(record->blocked_lengths, &state->longest_blocked_ns,
@@ -254,8 +305,7 @@ static __always_inline bool switch_in(struct cpu_record *cpu, __u32 slot, struct
         state->crossing = span;
         state->crossing_booking = booking;
     }
-    state->phase = PHASE_RUNNING;
-    record->stale_waking_ns = READ_ONCE(record->waking_ns);
+    begin_running(record);
     sequence_step(&record->sequence);
     return record->watched;
 }
@@ -270,13 +320,15 @@ static __always_inline void sync_current(void)
     if (!cpu)
         return;
 
-    struct thread_record *record = task->pid ? running_record(cpu, task, moment.now) : NULL;
     cpu_begin(cpu, moment.stamp);
+    if (cpu->current_task != (__u64)task)
+        make_up_for_missed_switch(cpu, task, moment.stamp.cuts, moment.now);
+
+    struct thread_record *record = task->pid ? running_record(cpu, task, moment.now) : NULL;
     if (record) {
         record_begin(record, cpu->current_slot, task, moment);
         charge_running(cpu, record, cpu->current_slot, moment.now);
         sequence_step(&record->sequence);
     }
-    cpu_end(cpu, record ? cpu->current_slot : NO_SLOT, task->pid, record && record->watched,
-            moment.now);
+    cpu_end(cpu, record ? cpu->current_slot : NO_SLOT, task, record && record->watched, moment.now);
 }
