@@ -11,8 +11,8 @@ libperftop_a_SOURCES += src/cmd/subcommand.c src/cmd/subcommand.h
 libperftop_a_SOURCES += src/cmd/values.c src/cmd/values.h
 libperftop_a_SOURCES += src/cmd/report.c src/cmd/watch.c
 
-# bin_PROGRAMS += perftop
-# perftop_SOURCES = src/cmd/main.c
-# perftop_LDADD = $(PERFTOP_LIBS)
+bin_PROGRAMS += perftop
+perftop_SOURCES = src/cmd/main.c
+perftop_LDADD = $(PERFTOP_LIBS)
 libperftop_a_SOURCES += src/cmd/viewpoint.c src/cmd/viewpoint.h
 libperftop_a_SOURCES += src/cmd/tui.c src/cmd/tui.h src/cmd/tui_requests.c src/cmd/tui_state.h
