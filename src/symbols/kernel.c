@@ -35,6 +35,8 @@ struct kernel_symbols {
     VECTOR(struct symbol) table;
     VECTOR(char) names;
     uint64_t loaded_ns; // 0 until it is loaded
+    uint64_t scheduler_start;
+    uint64_t scheduler_end;
     struct kernel_extents at_load;
     struct kernel_extents present;
     uint64_t present_ns;
@@ -114,6 +116,11 @@ static void add_symbol(struct kernel_symbols *symbols, const struct line *line)
 {
     size_t count = symbols->table.count;
 
+    if (!strncmp(line->name, "__sched_text_", 13)) {
+        *(line->name[13] == 's' ? &symbols->scheduler_start : &symbols->scheduler_end) =
+            line->address;
+        return;
+    }
     // The core's data is in order, and its first symbol is boundary enough.
     if (line->origin == ORIGIN_NONE && count &&
         symbols->table.items[count - 1].origin == ORIGIN_NONE)
@@ -226,4 +233,11 @@ const struct text *kernel_symbols_name(struct kernel_symbols *symbols, uint64_t 
     if (is_fixed && symbols->core_answers.count < MAX_ANSWERS)
         table_add(&symbols->core_answers, address, (void *)text);
     return text;
+}
+
+bool kernel_symbols_in_scheduler(struct kernel_symbols *symbols, uint64_t address)
+{
+    if (!symbols->loaded_ns)
+        load(symbols);
+    return address >= symbols->scheduler_start && address < symbols->scheduler_end;
 }
