@@ -31,7 +31,8 @@ def _check_process(process):
         assert process[key] == sum(t[key] for t in members), f"{key} of {who}"
     for event, count in process["counters"].items():
         counts = [t["counters"][event] for t in members]
-        if count is not None and None not in counts:
+        # A scaled count is an estimate from the row's own run time, and estimates do not add up.
+        if count is not None and None not in counts and event not in process["scaled"]:
             assert count == sum(counts), f"{event} of {who}"
 
 
