@@ -19,3 +19,4 @@ include tests/screen/Makefile.inc
 include tests/workloads/Makefile.inc
 include tests/vm/Makefile.inc
 include tests/bench/Makefile.inc
+include tests/fuzz/Makefile.inc

@@ -1,0 +1,11 @@
+# The tests compile their subjects themselves, each in many ways.
+SUBJECT_SOURCES = tests/unit/symbols/subject.h tests/unit/symbols/subject.c
+AM_CPPFLAGS += -DSUBJECTS_DIR='"$(abs_srcdir)/tests/unit/symbols/subjects"'
+EXTRA_DIST += tests/unit/symbols/subjects
+
+UNIT_TESTS += tests/unit/symbols/test_unwind
+tests_unit_symbols_test_unwind_SOURCES = tests/unit/symbols/test_unwind.c $(SUBJECT_SOURCES)
+UNIT_TESTS += tests/unit/symbols/test_files
+tests_unit_symbols_test_files_SOURCES = tests/unit/symbols/test_files.c $(SUBJECT_SOURCES)
+UNIT_TESTS += tests/unit/symbols/test_names
+tests_unit_symbols_test_names_SOURCES = tests/unit/symbols/test_names.c

@@ -1,0 +1,45 @@
+# `make fuzz` runs each libFuzzer target briefly, from a fixed seed, under ASan and UBSan.
+#
+# To add one, write tests/fuzz/NAME.c, put its seeds in tests/fuzz/seeds/NAME/, and list it here.
+# It may call anything in the directories of FUZZED_DIRS.
+FUZZ_TARGETS = cfi demangle elf go_table kallsyms maps perf_map
+FUZZED_DIRS = src/base src/model src/perf src/snapshot src/symbols
+
+FUZZ_RUNS = 5000
+FUZZ_FLAGS = -std=gnu11 -pthread -g -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
+FUZZED_FILES = $(filter $(FUZZED_DIRS:%=%/%),$(libperftop_a_SOURCES))
+FUZZED_OBJECTS = $(patsubst %.c,fuzz/%.o,$(filter %.c,$(FUZZED_FILES)))
+EXTRA_DIST += tests/fuzz
+
+fuzz/%.o: %.c $(filter %.h,$(FUZZED_FILES))
+	@$(MKDIR_P) $(@D)
+	$(AM_V_CC)$(CLANG) $(AM_CPPFLAGS) $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link -c -o $@ $<
+
+fuzz/libfuzzed.a: $(FUZZED_OBJECTS)
+	$(AM_V_AR)rm -f $@ && $(AR) crs $@ $^
+
+fuzz/bin/%: fuzz/tests/fuzz/%.o fuzz/libfuzzed.a
+	@$(MKDIR_P) $(@D)
+	$(AM_V_CCLD)$(CLANG) $(FUZZ_FLAGS) -fsanitize=fuzzer -o $@ $^ \
+		$(filter-out libperftop.a,$(PERFTOP_LIBS))
+
+# Seeds that are built, and so are for this machine: with and without a search table, and stripped.
+fuzz/seeds/elf: tests/unit/symbols/subjects/library.c
+	@$(MKDIR_P) $@
+	$(AM_V_GEN)$(CC) -O2 -shared -fPIC -Wl,-z,noseparate-code -o $@/plain $< && \
+	$(CC) -O2 -shared -fPIC -Wl,-z,noseparate-code,--no-eh-frame-hdr -o $@/headerless $< && \
+	xz <$@/plain >$@.xz && \
+	objcopy -S --add-section .gnu_debugdata=$@.xz --add-gnu-debuglink=$@/plain $@/plain $@/stripped
+fuzz-elf: fuzz/seeds/elf
+
+# An input that fails is saved as fuzz/NAME-crash-HASH; fuzz/bin/NAME runs it again.
+$(FUZZ_TARGETS:%=fuzz-%): fuzz-%: fuzz/bin/%
+	@rm -rf fuzz/corpus/$* && $(MKDIR_P) fuzz/corpus/$* fuzz/seeds/$*
+	@$< -seed=1 -runs=$(FUZZ_RUNS) -timeout=10 -artifact_prefix=fuzz/$*- fuzz/corpus/$* \
+		fuzz/seeds/$* $(wildcard $(srcdir)/tests/fuzz/seeds/$*) >fuzz/$*.log 2>&1 || \
+		{ tail -n 60 fuzz/$*.log; exit 1; }
+	@echo "PASS: fuzz $*"
+
+fuzz: $(FUZZ_TARGETS:%=fuzz-%)
+.PHONY: fuzz $(FUZZ_TARGETS:%=fuzz-%)
+.PRECIOUS: fuzz/%.o

@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// /proc/PID/maps. However the lines overlap, the regions stay sorted and apart.
+#include "symbols/space.h"
+#include "tests/fuzz/fuzz.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    // Without a slash, no line can lead to a file outside the working directory.
+    FILE *maps = size && !memchr(data, '/', size) ? fmemopen((void *)data, size, "r") : NULL;
+    uint64_t end = 0;
+
+    if (!maps)
+        return 0;
+    struct symbols *symbols = symbols_create(&(struct symbols_options){.workers = 1});
+    struct space *space = space_create(symbols, 0);
+
+    space_read_maps(space, maps);
+    VECTOR_FOR_EACH (region, &space->regions) {
+        if (region->start < end || region->end <= region->start)
+            abort();
+        end = region->end;
+    }
+    space_destroy(space);
+    symbols_destroy(symbols);
+    fclose(maps);
+    return 0;
+}

@@ -1,0 +1,218 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/mem.h"
+#include "symbols/space.h"
+#include "tests/unit/symbols/subject.h"
+
+#define NAMED "_start;*;main;middle;hidden;inner;getppid"
+#define UNNAMED "_start;*;main;middle;lib.so+0x+([0-9a-f]);inner;getppid"
+#define BUILD_LIBRARY "cc -O2 -fno-toplevel-reorder -shared -fPIC " LIBRARY
+
+static void build(const char *library_flags)
+{
+    shell(BUILD_LIBRARY " -o lib.so %s && cc -O2 -pthread -o program " PROGRAM " ./lib.so",
+          library_flags);
+}
+
+static void start_cold(struct subject *subject)
+{
+    space_destroy(subject->space);
+    subject->space = NULL;
+    symbols_destroy(subject->symbols);
+    subject->symbols = symbols_create(&(struct symbols_options){.workers = 1});
+}
+
+static struct mapping library_mapping(const struct subject *subject)
+{
+    VECTOR_FOR_EACH (region, &subject->space->regions) {
+        if (region->module && strstr(region->module->mapping.path, "/lib.so")) {
+            struct mapping mapping = region->module->mapping;
+
+            mapping.path = "lib.so";
+            return mapping;
+        }
+    }
+    abort();
+}
+
+static void a_static_function_never_gets_its_neighbours_name(void **state)
+{
+    build("-s");
+    subject_run(*state, "");
+    assert_stack(*state, UNNAMED);
+}
+
+static void a_debug_file_counts_only_if_of_the_same_build(void **state)
+{
+    static const char *const builds[] = {"-Wl,--build-id", "-Wl,--build-id=none"};
+
+    FOR_EACH (flags, builds, ARRAY_LEN(builds)) {
+        build(*flags);
+        shell("objcopy --only-keep-debug lib.so lib.debug && "
+              "objcopy -S --add-gnu-debuglink=lib.debug lib.so");
+        subject_run(*state, "");
+        assert_stack(*state, NAMED);
+        shell(BUILD_LIBRARY " %s -Dneighbour=impostor -o lib.debug", *flags);
+        start_cold(*state);
+        subject_run(*state, "");
+        assert_stack(*state, UNNAMED);
+        shell("rm lib.debug; mkfifo lib.debug");
+        start_cold(*state);
+        subject_run(*state, "");
+        assert_stack(*state, UNNAMED);
+        subject_kill(*state);
+        shell("rm lib.debug");
+    }
+}
+
+static void packed_symbols_are_read(void **state)
+{
+    build("");
+    shell("objcopy --only-keep-debug lib.so mini && xz mini && "
+          "objcopy -S --add-section .gnu_debugdata=mini.xz lib.so");
+    subject_run(*state, "");
+    assert_stack(*state, NAMED);
+}
+
+static void names_outlive_the_process_and_its_files(void **state)
+{
+    build("");
+    subject_run(*state, "");
+    subject_kill(*state);
+    shell("rm program lib.so && " BUILD_LIBRARY " -Dhidden=impostor -o lib.so");
+    assert_stack(*state, NAMED);
+}
+
+static void a_file_is_found_after_the_exit_unless_it_is_newer(void **state)
+{
+    struct subject *subject = *state;
+
+    build("");
+    subject_run(subject, "");
+    struct mapping mapping = library_mapping(subject);
+
+    subject_kill(subject);
+    shell("touch lib.so");
+    mapping.time_ns = clock_now_ns() - NS_PER_S;
+    space_map(subject->space, &mapping);
+    assert_stack(subject, "...;lib.so+0x*;inner;getppid");
+    mapping.time_ns = clock_now_ns();
+    space_map(subject->space, &mapping);
+    assert_stack(subject, NAMED);
+    shell("mv lib.so old.so; mkfifo lib.so");
+    space_map(subject->space, &mapping);
+    assert_stack(subject, "...;lib.so+0x*;inner;getppid");
+}
+
+static void a_file_rewritten_in_place_gets_its_new_names(void **state)
+{
+    build("");
+    subject_run(*state, "");
+    assert_stack(*state, NAMED);
+    subject_kill(*state);
+    shell(BUILD_LIBRARY
+          " -Dhidden=second -o new.so && touch -r lib.so new.so && cp -p new.so lib.so");
+    subject_run(*state, "");
+    assert_stack(*state, "*;middle;second;inner;getppid");
+}
+
+static void a_file_truncated_in_use_costs_only_its_own_names(void **state)
+{
+    build("");
+    subject_run(*state, "");
+    shell(": >lib.so");
+    assert_stack(*state, "...;lib.so+0x*;inner;getppid");
+}
+
+static void a_damaged_file_costs_only_its_own_names(void **state)
+{
+    struct subject *subject = *state;
+    uint64_t seed = 1;
+
+    build("-Wl,-z,noseparate-code");
+    subject_run(subject, "");
+    subject_kill(subject);
+    struct mapping mapping = library_mapping(subject);
+    struct file *original = file_adopt(open("lib.so", O_RDONLY | O_CLOEXEC));
+    size_t size = original->status.st_size;
+
+    mapping.path = "damaged.so";
+    for (int round = 0; round < 300; round++) {
+        uint8_t *bytes = file_read_copy(original, 0, size);
+        size_t kept = round % 10 ? size : random_below(&seed, size);
+        struct stat status;
+
+        for (int i = 0; i < 60; i++)
+            bytes[random_below(&seed, size)] = random_next(&seed);
+        unlink(mapping.path);
+        int fd = open(mapping.path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+
+        assert_int_equal(write(fd, bytes, kept), kept);
+        assert_int_equal(fstat(fd, &status), 0);
+        close(fd);
+        free(bytes);
+        mapping.inode = status.st_ino;
+        space_map(subject->space, &mapping);
+        assert_stack(subject, "*;inner;getppid");
+    }
+    file_unref(original);
+}
+
+static void files_closed_by_the_bound_are_opened_again(void **state)
+{
+    struct subject *subject = *state;
+
+    build("");
+    subject->symbols->modules.max_open_files = 1;
+    subject_run(subject, "");
+    assert_stack(subject, NAMED);
+    assert_int_equal(subject->symbols->modules.open_files, 1);
+}
+
+static void assert_variable(struct space *space, const void *address, const char *expected)
+{
+    const struct text *name;
+
+    assert_true(space_data_name(space, (uintptr_t)address, true, &name));
+    assert_string_equal(text_chars(name), expected);
+    text_unref(name);
+}
+
+static long initialised[4] = {1};
+static char zeroed[1 << 20];
+
+static void variables_are_named(void **state)
+{
+    struct subject *subject = *state;
+
+    subject->space = space_create(subject->symbols, getpid());
+    assert_int_equal(space_read_proc(subject->space), 0);
+    assert_variable(subject->space, initialised, "initialised");
+    assert_variable(subject->space, &zeroed[0xf0000], "zeroed+0xf0000");
+    assert_variable(subject->space, subject, "");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        SUBJECT_TEST(a_static_function_never_gets_its_neighbours_name),
+        SUBJECT_TEST(a_debug_file_counts_only_if_of_the_same_build),
+        SUBJECT_TEST(packed_symbols_are_read),
+        SUBJECT_TEST(names_outlive_the_process_and_its_files),
+        SUBJECT_TEST(a_file_is_found_after_the_exit_unless_it_is_newer),
+        SUBJECT_TEST(a_file_rewritten_in_place_gets_its_new_names),
+        SUBJECT_TEST(a_file_truncated_in_use_costs_only_its_own_names),
+        SUBJECT_TEST(a_damaged_file_costs_only_its_own_names),
+        SUBJECT_TEST(files_closed_by_the_bound_are_opened_again),
+        SUBJECT_TEST(variables_are_named),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

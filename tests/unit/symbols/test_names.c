@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <stdio.h>
+#include <string.h>
+
+#include "base/mem.h"
+#include "symbols/demangle.h"
+#include "symbols/file.h"
+#include "symbols/kernel.h"
+#include "tests/unit/unit.h"
+
+static void assert_demangles(const char *mangled, const char *expected)
+{
+    const struct text *name = demangle(mangled);
+
+    assert_string_equal(name->chars, expected);
+    text_unref(name);
+}
+
+static void manglings_are_readable(void **state)
+{
+    (void)state;
+    assert_demangles("main", "main");
+    assert_demangles("_ZN2ns3BoxIiE4waitEv", "ns::Box<int>::wait");
+    assert_demangles("_ZN2ns3BoxIiE4waitEv.cold", "ns::Box<int>::wait");
+    assert_demangles("_ZN3std6thread5sleep17h0123456789abcdefE", "std::thread::sleep");
+    assert_demangles("_RNvNtCs1234_3app4pool4wait", "app::pool::wait");
+    assert_demangles("_ZN2ns3Box", "_ZN2ns3Box");
+    assert_demangles("_Z3foo!!", "_Z3foo!!");
+}
+
+static void a_long_name_is_readable(void **state)
+{
+    char plain[4097] = {0};
+
+    (void)state;
+    memset(plain, 'x', 4096);
+    char *mangled = mem_printf("_Z4096%sv", plain);
+
+    assert_demangles(mangled, plain);
+    free(mangled);
+}
+
+static void an_endless_name_stays_as_it_is(void **state)
+{
+    static const char digits[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ";
+    char name[1024] = "_Z1fI1AIiiE";
+    size_t length = strlen(name);
+
+    (void)state;
+    // Each template argument holds the one before it twice.
+    for (size_t i = 1; i < 36; i++)
+        length += snprintf(name + length, 32, "S0_IS%c_S%c_E", digits[i], digits[i]);
+    snprintf(name + length, 32, "Evv");
+    assert_demangles(name, name);
+    // Binds 62^10 lifetimes, in a part that is not printed.
+    assert_demangles("_RC1aIC1bFGzzzzzzzzzz_EuE", "_RC1aIC1bFGzzzzzzzzzz_EuE");
+}
+
+static struct kernel_symbols *from_list(const char *list, struct file **file)
+{
+    char path[32];
+
+    *file = file_from_bytes(list, strlen(list));
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", (*file)->fd);
+    return kernel_symbols_create(path);
+}
+
+static void kernel_addresses_are_named(void **state)
+{
+    static const struct {
+        uint64_t address;
+        const char *name;
+    } cases[] = {
+        {0x0fff, "[kernel]"}, {0x1000, "schedule"},   {0x10ff, "schedule"},
+        {0x1100, "do_wait"},  {0x1200, "[kernel]"},   {0x2008, "[kernel]"},
+        {0x8004, "xfs_sync"}, {0x9004, "bpf_prog_1"}, {0x900000, "[kernel]"},
+    };
+    struct file *file;
+    struct kernel_symbols *symbols = from_list("0000 A fixed_percpu_data\n"
+                                               "1000 T schedule\n"
+                                               "1000 t an_alias\n"
+                                               "10f0 t __pfx_do_wait.isra.0\n"
+                                               "1100 t do_wait.isra.0\n"
+                                               "1200 T _etext\n"
+                                               "2000 D jiffies\n"
+                                               "junk\n"
+                                               "9000 t bpf_prog_1\t[bpf]\n"
+                                               "8000 t xfs_sync\t[xfs]\n",
+                                               &file);
+
+    (void)state;
+    assert_true(kernel_symbols_available(symbols));
+    FOR_EACH (one, cases, ARRAY_LEN(cases))
+        assert_string_equal(kernel_symbols_name(symbols, one->address)->chars, one->name);
+    kernel_symbols_destroy(symbols);
+    file_unref(file);
+}
+
+static void hidden_kernel_addresses_name_nothing(void **state)
+{
+    struct file *file;
+    struct kernel_symbols *symbols = from_list("0000 T schedule\n0000 T do_wait\n", &file);
+
+    (void)state;
+    assert_false(kernel_symbols_available(symbols));
+    assert_string_equal(kernel_symbols_name(symbols, 0x10)->chars, "[kernel]");
+    kernel_symbols_destroy(symbols);
+    file_unref(file);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(manglings_are_readable),
+        cmocka_unit_test(a_long_name_is_readable),
+        cmocka_unit_test(an_endless_name_stays_as_it_is),
+        cmocka_unit_test(kernel_addresses_are_named),
+        cmocka_unit_test(hidden_kernel_addresses_name_nothing),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
