@@ -19,8 +19,7 @@
 enum origin {
     ORIGIN_NONE, // only ends the function before it
     ORIGIN_CORE,
-    ORIGIN_MODULE,
-    ORIGIN_BPF,
+    ORIGIN_LOADABLE, // a module or a BPF program
 };
 
 struct symbol {
@@ -84,15 +83,11 @@ static bool parse_line(const char *text, struct line *line)
         return false;
     line->name = at + 3;
     line->name_length = strcspn(line->name, ". \t\n");
-    const char *module = strchr(line->name, '[');
-
     if (!strchr("tTwW", at[1]) || !strncmp(line->name, "_etext\n", 7) ||
         !strncmp(line->name, "_einittext\n", 11))
         line->origin = ORIGIN_NONE;
-    else if (!module)
-        line->origin = ORIGIN_CORE;
     else
-        line->origin = strncmp(module, "[bpf]", 5) ? ORIGIN_MODULE : ORIGIN_BPF;
+        line->origin = strchr(line->name, '[') ? ORIGIN_LOADABLE : ORIGIN_CORE;
     // The padding before each function has a symbol, which would double the table.
     return line->name_length && strncmp(line->name, "__pfx_", 6) != 0;
 }
@@ -206,11 +201,9 @@ static const char *name_loadable(struct kernel_symbols *symbols, uint64_t addres
         load(symbols);
     const struct symbol *symbol = find(symbols, address);
 
-    if (!symbol)
+    if (!symbol || !extent || !was_loaded(symbols, extent) || symbol->address < extent->start)
         return NULL;
-    if (extent && was_loaded(symbols, extent) && symbol->address >= extent->start)
-        return symbols->names.items + symbol->name;
-    return symbol->origin == ORIGIN_BPF ? "[bpf]" : NULL;
+    return symbols->names.items + symbol->name;
 }
 
 const struct text *kernel_symbols_name(struct kernel_symbols *symbols, uint64_t address)
