@@ -54,7 +54,7 @@ def test_short_lived_groups_keep_their_own_inode_and_path(perftop, spawn, cgroup
     with ThreadPoolExecutor(4) as lanes:
         groups = {pid: group for used in lanes.map(use_again_and_again, "abcd")
                   for pid, group in used.items()}
-    watch.stop()
+    total = watch.stop()
 
     assert len({group.id for group in groups.values()}) == 200
     waits = {pid: [] for pid in groups}
@@ -64,6 +64,8 @@ def test_short_lived_groups_keep_their_own_inode_and_path(perftop, spawn, cgroup
             assert process["cgroup"] == identity(group)
             assert one(interval["cgroups"], id=group.id)["path"] == group.path
             waits[process["pid"]] += stacks(process["threads"][0])
+    stackless = {pid: found for pid, found in waits.items() if not taken(found)}
+    assert not stackless, f"{len(stackless)} have no stack; lost: {total['lost']}"
     for pid, group in groups.items():
         assert {stack["cgroup_id"] for stack in taken(waits[pid])} == {group.id}
         assert ns(waits[pid]) >= 49 * MS
