@@ -40,6 +40,8 @@ static void append(const char *chars, size_t length, void *context)
 {
     struct attempt *attempt = context;
 
+    if (!length) // chars may then be NULL
+        return;
     if (attempt->length + length <= MAX_OUTPUT_BYTES)
         memcpy(attempt->chars + attempt->length, chars, length);
     else if (is_ascii(chars, length)) // The exception: Rust's Unicode names are on the heap.

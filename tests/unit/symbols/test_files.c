@@ -3,7 +3,9 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/ptrace.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -176,6 +178,21 @@ static void files_closed_by_the_bound_are_opened_again(void **state)
     assert_int_equal(subject->symbols->modules.open_files, 1);
 }
 
+static void mappings_are_read_after_the_main_thread_has_exited(void **state)
+{
+    struct subject *subject = *state;
+
+    build("");
+    subject_start(subject, "thread");
+    subject_run_to(subject, SYS_exit, SYS_exit);
+    ptrace(PTRACE_DETACH, subject->pid, NULL, NULL);
+    shell("timeout 30 sh -c 'until grep -q zombie /proc/%d/status; do sleep 0.01; done'",
+          subject->pid);
+    start_cold(subject);
+    subject_read_mappings(subject);
+    assert_stack(subject, "_start;*");
+}
+
 static void assert_variable(struct space *space, const void *address, const char *expected)
 {
     const struct text *name;
@@ -211,6 +228,7 @@ int main(void)
         SUBJECT_TEST(a_file_truncated_in_use_costs_only_its_own_names),
         SUBJECT_TEST(a_damaged_file_costs_only_its_own_names),
         SUBJECT_TEST(files_closed_by_the_bound_are_opened_again),
+        SUBJECT_TEST(mappings_are_read_after_the_main_thread_has_exited),
         SUBJECT_TEST(variables_are_named),
     };
 

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <linux/bpf.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/mem.h"
 #include "symbols/demangle.h"
@@ -108,6 +111,48 @@ static void hidden_kernel_addresses_name_nothing(void **state)
     file_unref(file);
 }
 
+// The address of the last symbol whose line holds `name`, or 0.
+static uint64_t kallsyms_address(const char *name)
+{
+    FILE *file = fopen("/proc/kallsyms", "re");
+    uint64_t address = 0;
+    char line[1024];
+
+    assert_non_null(file);
+    while (fgets(line, sizeof(line), file))
+        if (strstr(line, name))
+            address = strtoull(line, NULL, 16);
+    fclose(file);
+    return address;
+}
+
+static void a_bpf_program_is_named_within_its_size(void **state)
+{
+    const struct bpf_insn code[] = {{.code = BPF_ALU64 | BPF_MOV}, {.code = BPF_JMP | BPF_EXIT}};
+    union bpf_attr attr;
+
+    (void)state;
+    memset(&attr, 0, sizeof(attr));
+    attr.prog_type = BPF_PROG_TYPE_SOCKET_FILTER;
+    attr.insn_cnt = ARRAY_LEN(code);
+    attr.insns = (uintptr_t)code;
+    attr.license = (uintptr_t) "GPL";
+    snprintf(attr.prog_name, sizeof(attr.prog_name), "named_%d", getpid());
+    int fd = (int)syscall(SYS_bpf, BPF_PROG_LOAD, &attr, sizeof(attr));
+    uint64_t address = fd < 0 ? 0 : kallsyms_address(attr.prog_name);
+
+    if (!address) {
+        print_message("needs root, and BPF programs in kallsyms\n");
+        skip();
+    }
+    struct kernel_symbols *symbols = kernel_symbols_create(NULL);
+
+    assert_non_null(strstr(kernel_symbols_name(symbols, address + 1)->chars, attr.prog_name));
+    assert_null(strstr(kernel_symbols_name(symbols, address + 512)->chars, attr.prog_name));
+    kernel_symbols_destroy(symbols);
+    close(fd);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -115,6 +160,7 @@ int main(void)
         cmocka_unit_test(a_long_name_is_readable),
         cmocka_unit_test(an_endless_name_stays_as_it_is),
         cmocka_unit_test(kernel_addresses_are_named),
+        cmocka_unit_test(a_bpf_program_is_named_within_its_size),
         cmocka_unit_test(hidden_kernel_addresses_name_nothing),
     };
 

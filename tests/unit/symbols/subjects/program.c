@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // Gets into the situation that its argument names, and there calls getppid(), at which the tests
 // stop it.
-#define _GNU_SOURCE
 #include <pthread.h>
 #include <signal.h>
 #include <stdint.h>
@@ -29,7 +28,7 @@ static FRAME void handler(int number)
     THEN_RETURN;
 }
 
-static FRAME void recurse(int depth)
+static FRAME void recurse(int depth) // NOLINT(misc-no-recursion)
 {
     if (depth)
         recurse(depth - 1);
@@ -68,7 +67,7 @@ static FRAME void generated(void)
 
 static void *worker(void *argument)
 {
-    inner();
+    pause();
     return argument;
 }
 
@@ -93,7 +92,7 @@ int main(int argc, char **argv)
         inner();
     } else if (!strcmp(mode, "thread")) {
         pthread_create(&thread, NULL, worker, NULL);
-        pthread_join(thread, NULL);
+        pthread_exit(NULL);
     } else if (!strcmp(mode, "vfork")) {
         if (!vfork()) // NOLINT(clang-analyzer-security.insecureAPI.vfork)
             _exit(0);
