@@ -217,7 +217,8 @@ void tally_add(struct tally *tally, const struct thread *thread)
 {
     settle_sleep(tally);
     FOR_EACH (wait, thread->waits, thread->wait_count)
-        move_earlier(tally, wait);
+        if (wait->earlier_ns)
+            move_earlier(tally, wait);
     tally->open = NULL;
     for (uint32_t i = 0; i < thread->wait_count; i++) {
         struct wait *sum = wait_for(tally, &thread->waits[i].cause);

@@ -11,18 +11,31 @@ struct numbered {
     uint64_t number; // from 1
 };
 
-uint64_t coder_upto(struct coder *coder, enum field field, uint64_t value, uint64_t max)
+uint64_t coder_varint(struct coder *coder, enum field field, uint64_t value)
 {
-    value = coder_u64(coder, field, value);
-    return coder_check(coder, value <= max, "a value is out of range") ? value : 0;
-}
+    struct cursor *in = &coder->in[field];
 
-uint64_t coder_near(struct coder *coder, enum field field, uint64_t value, uint64_t base)
-{
-    uint64_t difference = value - base;
-    uint64_t zigzag = coder_u64(coder, field, (difference << 1) ^ -(difference >> 63));
+    if (!coder->reading) {
+        bytes_put_varint(&coder->out[field], value);
+        return value;
+    }
+    // Up to eight bytes at once, without a branch for each.
+    if (in->left >= sizeof(value)) {
+        memcpy(&value, in->at, sizeof(value));
+        value = le64toh(value);
 
-    return base + ((zigzag >> 1) ^ -(zigzag & 1));
+        uint64_t ends = ~value & 0x8080808080808080;
+        if (ends) {
+            cursor_take(in, __builtin_ctzll(ends) / 8 + 1);
+            value &= ends ^ (ends - 1);
+            value = (value & 0x007f007f007f007f) | (value & 0x7f007f007f007f00) >> 1;
+            value = (value & 0x00003fff00003fff) | (value & 0x3fff00003fff0000) >> 2;
+            return (value & 0x000000000fffffff) | (value & 0x0fffffff00000000) >> 4;
+        }
+    }
+    value = cursor_varint(in);
+    coder_check(coder, !in->failed, "a field ends early");
+    return value;
 }
 
 uint64_t coder_step(struct coder *coder, enum field field, uint64_t value)

@@ -3,7 +3,7 @@
 //
 // The same calls serve both directions: `x = coder_u64(coder, FIELD, x)` writes x, or reads it. So
 // a record's layout and its checks stand once, and nothing is written that would be refused.
-// A failure is sticky, and reads then give zeros: code a whole record, then check once.
+// A failure is sticky, and stops arrays from being filled: code a whole record, then check once.
 #pragma once
 
 #include "base/arena.h"
@@ -60,23 +60,39 @@ static inline bool coder_has(const struct coder *coder, enum field field)
     return !coder->failure && coder->in[field].left;
 }
 
+// coder_u64() without its shortcut.
+uint64_t coder_varint(struct coder *coder, enum field field, uint64_t value);
+
 static inline uint64_t coder_u64(struct coder *coder, enum field field, uint64_t value)
 {
     struct cursor *in = &coder->in[field];
 
-    if (!coder->reading) {
-        bytes_put_varint(&coder->out[field], value);
-        return value;
+    // Most values take one byte. A writer has none left.
+    if (in->left && *in->at < 0x80) {
+        in->left--;
+        return *in->at++;
     }
-    value = cursor_varint(in);
-    coder_check(coder, !in->failed, "a field ends early");
-    return coder->failure ? 0 : value;
+    return coder_varint(coder, field, value);
 }
 
 // A value of at most `max`.
-uint64_t coder_upto(struct coder *coder, enum field field, uint64_t value, uint64_t max);
+static inline uint64_t coder_upto(struct coder *coder, enum field field, uint64_t value,
+                                  uint64_t max)
+{
+    value = coder_u64(coder, field, value);
+    return coder_check(coder, value <= max, "a value is out of range") ? value : 0;
+}
+
 // As its difference from `base`.
-uint64_t coder_near(struct coder *coder, enum field field, uint64_t value, uint64_t base);
+static inline uint64_t coder_near(struct coder *coder, enum field field, uint64_t value,
+                                  uint64_t base)
+{
+    uint64_t difference = value - base;
+    uint64_t zigzag = coder_u64(coder, field, (difference << 1) ^ -(difference >> 63));
+
+    return base + ((zigzag >> 1) ^ -(zigzag & 1));
+}
+
 // As its difference from the field's previous value in this payload.
 uint64_t coder_step(struct coder *coder, enum field field, uint64_t value);
 // An amount that may be UNKNOWN.

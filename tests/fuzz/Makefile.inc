@@ -2,7 +2,7 @@
 #
 # To add one, write tests/fuzz/NAME.c, put its seeds in tests/fuzz/seeds/NAME/, and list it here.
 # It may call anything in the directories of FUZZED_DIRS.
-FUZZ_TARGETS = cfi demangle elf go_table kallsyms maps perf_map
+FUZZ_TARGETS = cfi demangle elf go_table kallsyms maps perf_map snapshot
 FUZZED_DIRS = src/base src/model src/perf src/snapshot src/symbols
 
 FUZZ_RUNS = 5000
@@ -20,8 +20,10 @@ fuzz/libfuzzed.a: $(FUZZED_OBJECTS)
 
 fuzz/bin/%: fuzz/tests/fuzz/%.o fuzz/libfuzzed.a
 	@$(MKDIR_P) $(@D)
-	$(AM_V_CCLD)$(CLANG) $(FUZZ_FLAGS) -fsanitize=fuzzer -o $@ $^ \
+	$(AM_V_CCLD)$(CLANG) $(FUZZ_FLAGS) -fsanitize=fuzzer -o $@ $(filter %.o,$^) fuzz/libfuzzed.a \
 		$(filter-out libperftop.a,$(PERFTOP_LIBS))
+
+fuzz/bin/snapshot: $(patsubst %,fuzz/tests/unit/%.o,unit fake fake_world snapshot/recording)
 
 # Seeds that are built, and so are for this machine: with and without a search table, and stripped.
 fuzz/seeds/elf: tests/unit/symbols/subjects/library.c
