@@ -97,25 +97,21 @@ static __always_inline bool stack_ring_has_room(void)
 }
 
 // Runs as the thread whose wait was kept at the switch just before.
-static __always_inline int capture_ended_wait(void *context)
+static __always_inline void capture_ended_wait(void *context, struct cpu_record *cpu)
 {
-    struct cpu_record *cpu = this_cpu();
-
-    if (!cpu || !cpu->has_kept)
-        return 0;
     cpu->has_kept = false;
 
     __u64 began_ns = bpf_ktime_get_ns();
     struct capture *capture = element(&scratch, bpf_get_smp_processor_id() + 1);
     if (!capture)
-        return 0;
+        return;
     capture->wait = cpu->kept;
 
     struct task_struct *task = bpf_get_current_task_btf();
     struct thread_record *record = element(&threads, capture->wait.slot);
     if (!record || record->task != (__u64)task || !stack_ring_has_room()) {
         cpu->tally.lost_stacks++;
-        return 0;
+        return;
     }
     capture_label(capture, CAPTURE_ENDED_WAIT, record,
                   bpf_get_stack(context, capture->kernel, sizeof(capture->kernel), 0));
@@ -123,7 +119,6 @@ static __always_inline int capture_ended_wait(void *context)
     if (capture_send(capture, wakeup_flag(&stack_ring, stack_ring_bytes)))
         cpu->tally.lost_stacks++;
     cpu->tally.capture_ns += bpf_ktime_get_ns() - began_ns;
-    return 0;
 }
 
 // Runs in a task iterator, and may sleep. The stack counts only if the thread stayed off the CPU.

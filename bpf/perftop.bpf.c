@@ -17,7 +17,6 @@ int bperf_on_sched_switch(__u64 *arguments)
     struct task_struct *next = (void *)arguments[2];
     struct cpu_record *cpu = this_cpu();
     struct moment moment = moment_now();
-    __u32 slot = NO_SLOT;
 
     if (!cpu)
         return 0;
@@ -28,15 +27,9 @@ int bperf_on_sched_switch(__u64 *arguments)
     cpu_begin(cpu, moment.stamp);
     if (cpu->current_task != (__u64)prev)
         make_up_for_missed_switch(cpu, prev, moment.stamp.cuts, moment.now);
-    // Every idle task has pid 0, and none has a record.
     if (prev->pid)
         switch_out(cpu, prev, (bool)arguments[0], moment);
-    if (next->pid) {
-        slot = slot_of(next);
-        if (slot == NO_SLOT)
-            slot = enroll(next, moment.now, PHASE_RUNNING, 0);
-    }
-    cpu_end(cpu, slot, next, switch_in(cpu, slot, next, moment), moment.now);
+    arrive(cpu, next, moment);
     if (!(++cpu->tally.switches % TIMED_SWITCH_PERIOD)) {
         cpu->tally.timed_switches++;
         cpu->tally.timed_switch_ns += bpf_ktime_get_ns() - moment.now;
@@ -63,23 +56,36 @@ int on_sched_waking(__u64 *arguments)
     return 0;
 }
 
+static __always_inline int after_switch(void *context, bool is_preemptible)
+{
+    struct cpu_record *cpu = this_cpu();
+
+    if (!cpu)
+        return 0;
+    if (!is_preemptible)
+        check_arrival(cpu);
+    if (cpu->has_kept)
+        capture_ended_wait(context, cpu);
+    return 0;
+}
+
 // Three ways to run as a thread that has just been switched in. User space loads one.
 SEC("tp_btf/sched_exit_tp")
 int on_sched_exit(void *context)
 {
-    return capture_ended_wait(context);
+    return after_switch(context, false);
 }
 
 SEC("kprobe")
 int on_finish_task_switch(void *context)
 {
-    return capture_ended_wait(context);
+    return after_switch(context, false);
 }
 
 SEC("fexit/schedule")
 int on_schedule_return(void *context)
 {
-    return capture_ended_wait(context);
+    return after_switch(context, true);
 }
 
 static __always_inline void count_if_unenrolled(__u32 slot)

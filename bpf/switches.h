@@ -310,6 +310,35 @@ static __always_inline bool switch_in(struct cpu_record *cpu, __u32 slot, struct
     return record->watched;
 }
 
+static __always_inline void arrive(struct cpu_record *cpu, struct task_struct *task,
+                                   struct moment moment)
+{
+    __u32 slot = NO_SLOT;
+
+    // Every idle task has pid 0, and none has a record.
+    if (task->pid) {
+        slot = slot_of(task);
+        if (slot == NO_SLOT)
+            slot = enroll(task, moment.now, PHASE_RUNNING, 0);
+    }
+    cpu_end(cpu, slot, task, switch_in(cpu, slot, task, moment), moment.now);
+}
+
+// For a hook that runs straight after a switch, and cannot be preempted: if the switch was missed,
+// the new thread still gets its exact wait, and its stack.
+static __always_inline void check_arrival(struct cpu_record *cpu)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+
+    if (cpu->current_task == (__u64)task || !cpu->current_task)
+        return;
+
+    struct moment moment = moment_now();
+    cpu_begin(cpu, moment.stamp);
+    make_up_for_missed_switch(cpu, task, moment.stamp.cuts, moment.now);
+    arrive(cpu, task, moment);
+}
+
 // The accounting of a switch, for a thread that stays on its CPU. The caller cannot be preempted.
 static __always_inline void sync_current(void)
 {

@@ -43,6 +43,12 @@ void kernel_stacks_deinit(struct kernel_stacks *stacks)
     kernel_symbols_destroy(stacks->symbols);
 }
 
+void kernel_stacks_warm(struct kernel_stacks *stacks)
+{
+    if (stacks->available)
+        kernel_symbols_in_scheduler(stacks->symbols, 0);
+}
+
 static bool is_hook_frame(const struct text *name)
 {
     static const char *const prefixes[] = {

@@ -20,6 +20,8 @@ struct kernel_stacks {
 
 void kernel_stacks_init(struct kernel_stacks *stacks);
 void kernel_stacks_deinit(struct kernel_stacks *stacks);
+// Loads the symbols now, not at the first stack.
+void kernel_stacks_warm(struct kernel_stacks *stacks);
 // The result lasts until the next call; the names in it, until deinit.
 const struct kernel_stack *kernel_stacks_name(struct kernel_stacks *stacks, const __u64 *addresses,
                                               size_t count);

@@ -57,6 +57,13 @@ int refresher_init(struct refresher *refresher, const struct live_options *optio
         status = open_machine(refresher, options, error);
     if (status)
         return status;
+    // Batch output is worth the wait for the kernel's symbols: a burst at the start finds them
+    // ready.
+    if (!options->interactive) {
+        resolver_flush(refresher->resolver,
+                       &(struct flush_request){.interval_ns = options->delay_ns});
+        resolver_await(refresher->resolver, 0);
+    }
     roster_reap(&refresher->roster, clock_now_ns());
     if (options->command_pid)
         status = choice_mark_command(&refresher->roster, options->command_pid, error);

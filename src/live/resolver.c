@@ -143,6 +143,7 @@ static void *run(void *argument)
     bool loading = false;
 
     worker_introduce("perftop-stacks");
+    kernel_stacks_warm(&resolver->namer.kernel);
     while (!atomic_load(&resolver->stopping)) {
         int timeout_ms = pausing ? MAPPING_PAUSE_MS : DRAIN_PERIOD_MS;
 

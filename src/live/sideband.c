@@ -172,6 +172,7 @@ static void queue_record(struct changes *changes, const struct record *record)
             .device = record->mmap.device,
             .inode = record->mmap.inode,
             .path = record->mmap.path,
+            .time_ns = record->origin.time_ns,
         };
     } else if (record->type == PERF_RECORD_COMM && record->comm.is_exec) {
         change.kind = CHANGE_EXEC;

@@ -129,7 +129,7 @@ def test_exec_brings_the_new_name_and_frames(perftop, workload, caller):
     execer.ask()
     wait_for_state(execer.pid, "S")
     watch.fresh()
-    after = watch.fresh()
+    after = watch.until(lambda interval: taken(stacks(find_thread(interval, tid=execer.pid))))
     total = watch.stop()
 
     assert find_process(after, pid=execer.pid)["comm"] == "idler"

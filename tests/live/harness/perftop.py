@@ -5,11 +5,13 @@ import json
 import re
 import shutil
 import signal
+import time
 from dataclasses import dataclass
 from functools import cached_property
 
 from . import results
 from .machine import built
+from .waiting import TIMEOUT_S
 
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|SUMMARY): \w+Sanitizer|: runtime error: ")
 
@@ -74,6 +76,15 @@ class Watch:
         self.next()
         self.next()
         return self.next()
+
+    def until(self, is_wanted):
+        """The first fresh interval that is wanted: a stack can come some intervals late."""
+        self.fresh()
+        deadline = time.monotonic() + TIMEOUT_S
+        while not is_wanted(self.intervals[-1]):
+            assert time.monotonic() < deadline, f"not seen; the last was {self.intervals[-1]}"
+            self.next()
+        return self.intervals[-1]
 
     def span(self, ns):
         """The next intervals, which together last at least this long."""
