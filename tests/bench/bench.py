@@ -74,6 +74,8 @@ def row(line: Line, figures: dict[Measure, list[float]]) -> list[str]:
         verdict = "lost in noise"
     else:
         verdict = "met" if ratio <= line.goal else "MISSED"
+        if min(ours) < line.goal * statistics.median(theirs) < max(ours):
+            verdict += ", not in every round"
     return [line.name, summary(ours, line.peer.unit), line.peer.name,
             summary(theirs, line.peer.unit), f"{ratio:.3f}", f"{line.goal} {verdict}"]
 
