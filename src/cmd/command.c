@@ -157,6 +157,11 @@ int command_status(struct command *command)
     return command->status;
 }
 
+void command_show_output(struct command *command)
+{
+    capture_end(&command->capture);
+}
+
 void command_destroy(struct command *command)
 {
     if (!command)
@@ -166,7 +171,7 @@ void command_destroy(struct command *command)
         close(command->gate);
         reap(command, 0);
     }
-    capture_end(&command->capture);
+    command_show_output(command);
     if (command->pidfd >= 0)
         close(command->pidfd);
     free(command);

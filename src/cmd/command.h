@@ -15,7 +15,7 @@ struct command;
 enum command_streams {
     COMMAND_INHERITS,
     COMMAND_STDOUT_TO_STDERR,
-    // It is kept off the terminal. Its output is held, without blocking it, for command_destroy().
+    // It is kept off the terminal. Its output is held, without blocking it, until it is shown.
     COMMAND_CAPTURED,
 };
 
@@ -29,6 +29,8 @@ int command_release(struct command *command, struct error *error);
 int command_fd(const struct command *command);
 // As a shell gives it: 128+N for a signal. -1 while it runs. Never blocks.
 int command_status(struct command *command);
-// Prints the captured output, so call it once the terminal is restored. A command that still runs
-// goes on, and so does its output; one that was never released never runs. Accepts NULL.
+// Prints the captured output, so call it once the terminal is restored. Later output is not held.
+void command_show_output(struct command *command);
+// Shows the output too. A command that still runs goes on, and so does its output; one that was
+// never released never runs. Accepts NULL.
 void command_destroy(struct command *command);

@@ -245,6 +245,9 @@ int tui_run_live(struct live *live, const struct tui_options *options, struct er
 
     uint64_t screen_end_ns = clock_now_ns();
     finish_live(&tui, &failure);
+    // Before the total, which long output would scroll away.
+    if (options->command)
+        command_show_output(options->command);
     if (!tui.quitting && !failure.code)
         print_total(&tui, &failure);
     return close_tui(&tui, screen_end_ns, &failure);

@@ -9,11 +9,27 @@ static bool is_live(const struct viewpoint *viewpoint)
     return !viewpoint->position.file_name;
 }
 
+static struct source_range kept_range(const struct viewpoint *viewpoint)
+{
+    return is_live(viewpoint) ? viewpoint->source->ops->range(viewpoint->source) : viewpoint->range;
+}
+
+static struct source_range kept_since(const struct viewpoint *viewpoint, uint64_t index)
+{
+    struct source_range kept = kept_range(viewpoint);
+    uint64_t first = MAX(kept.first, index);
+
+    return (struct source_range){first, kept.first + kept.count - first};
+}
+
+// Intervals under an earlier filter hold what the user has since left out, so they count only
+// while one of them is on the screen.
 static struct source_range visible_range(const struct source *visible)
 {
     const struct viewpoint *viewpoint = (const struct viewpoint *)visible;
+    uint64_t shown = viewpoint->position.total ? UINT64_MAX : viewpoint->index;
 
-    return is_live(viewpoint) ? viewpoint->source->ops->range(viewpoint->source) : viewpoint->range;
+    return kept_since(viewpoint, MIN(viewpoint->total_from, shown));
 }
 
 static int select_loaded(const struct viewpoint *viewpoint, int result, const struct interval **out)
@@ -87,7 +103,7 @@ void viewpoint_deinit(struct viewpoint *viewpoint)
 
 static uint64_t last_index(const struct viewpoint *viewpoint)
 {
-    struct source_range range = visible_range(&viewpoint->visible);
+    struct source_range range = kept_range(viewpoint);
 
     return range.first + range.count - 1;
 }
@@ -111,7 +127,7 @@ static int show_index(struct viewpoint *viewpoint, uint64_t index, struct error 
 {
     const struct interval *interval;
 
-    index = MIN(MAX(index, visible_range(&viewpoint->visible).first), last_index(viewpoint));
+    index = MIN(MAX(index, kept_range(viewpoint).first), last_index(viewpoint));
 
     int result = visible_load(&viewpoint->visible, index, &interval, error);
     if (result < 0)
@@ -124,8 +140,7 @@ static int show_index(struct viewpoint *viewpoint, uint64_t index, struct error 
 
 static int show_total(struct viewpoint *viewpoint, struct error *error)
 {
-    uint64_t first = MAX(visible_range(&viewpoint->visible).first, viewpoint->total_from);
-    struct source_range range = {first, last_index(viewpoint) - first + 1};
+    struct source_range range = kept_since(viewpoint, viewpoint->total_from);
     const struct interval *total;
     int result = visible_total(&viewpoint->visible, range, &total, error);
 

@@ -7,7 +7,7 @@
 #include "ui/scene.h"
 
 struct viewpoint {
-    struct source visible; // the source, within its range and through the filter
+    struct source visible; // what is saved: the source, within its range and under the filter
     struct source *source;
     struct source_range range; // of a snapshot; a live history's own range moves
     struct selection *selection;

@@ -200,6 +200,9 @@ static int part_from_command(struct watch *watch)
     if (status < 0)
         message_print("%.200s is still running; to end it: kill %d", watch->options->command[0],
                       pid);
+    // After the screen, perftop's exit status is its own, and would hide the failure.
+    else if (status && watch->screen)
+        message_print("%.200s ended with status %d", watch->options->command[0], status);
     return MAX(status, 0);
 }
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "report/text.h"
 
+#include <sys/ioctl.h>
+
 #include "base/printable.h"
 #include "model/summary.h"
 #include "model/waitsums.h"
@@ -8,7 +10,7 @@
 #define MAX_PADDED_WIDTH 64 // a longer value is written whole, and pushes the rest of its row
 #define WAIT_PROCESSES 10
 #define WAITS_EACH 3
-#define STACK_WIDTH 100
+#define LINE_WIDTH 130 // of a wait, unless a terminal says otherwise
 
 static void put_printable(FILE *out, const char *string)
 {
@@ -102,9 +104,17 @@ static void write_row(FILE *out, const struct layout *layout, const int *widths,
     fputc('\n', out);
 }
 
+static int line_width(FILE *out)
+{
+    struct winsize size;
+
+    return ioctl(fileno(out), TIOCGWINSZ, &size) || !size.ws_col ? LINE_WIDTH : size.ws_col;
+}
+
 static void write_waits_of(FILE *out, const struct row *owner)
 {
     struct rows waits = {0};
+    int width = line_width(out);
     char name[128];
 
     rows_add_waits(&waits, owner->interval, row_scope(owner, (struct scope){0}));
@@ -115,11 +125,12 @@ static void write_waits_of(FILE *out, const struct row *owner)
     }
     FOR_EACH (row, waits.items, MIN(waits.count, WAITS_EACH)) {
         const struct wait_sum *wait = row->wait;
+        int used = fprintf(out, "  %5s%% %7s  %-11s ", amount_percent(wait->ns, wait->all_ns).text,
+                           wait_sum_duration(wait).text, row->name);
         struct stack_line line;
 
-        stack_line_init(&line, wait->cause.stack, STACK_WIDTH);
-        fprintf(out, "  %5s%% %7s  %-11s %s%s\n", amount_percent(wait->ns, wait->all_ns).text,
-                wait_sum_duration(wait).text, row->name, line.user, line.kernel);
+        stack_line_init(&line, wait->cause.stack, width - used);
+        fprintf(out, "%s%s\n", line.user, line.kernel);
     }
     if (waits.count)
         fputc('\n', out);

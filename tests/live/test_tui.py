@@ -26,6 +26,36 @@ def test_command_cannot_garble_the_screen_and_its_output_is_kept(terminal, direc
     assert printed == [*(f"out-{n}" for n in range(1, 501)), "on-stderr", "last-words"]
 
 
+def test_total_and_failure_stay_in_sight_after_long_output(terminal):
+    terminal.start("--", "sh", "-c", "seq -f out-%g 1 500; exit 3")
+    assert terminal.wait_for_exit() == 0
+    assert re.search(r"^out-500\nperftop .*RUN%.*^perftop: sh ended with status 3$",
+                     terminal.screen(), re.M | re.S)
+
+
+def test_saving_leaves_out_what_the_filter_has_left_out(perftop, terminal, workload, cgroup,
+                                                        directory):
+    kept = workload("idler", cgroup=cgroup)
+    dropped = workload("idler", cgroup=cgroup)
+    terminal.start("-d", 0.1, "-G", cgroup.path)
+    terminal.wait_for_rows(kept.pid, dropped.pid)
+    terminal.answer("p", kept.pid)
+    terminal.wait_for_rows(kept.pid)
+    terminal.answer("w", "kept.ptop")
+    terminal.wait_for("Saved kept.ptop")
+    terminal.press("q")
+    assert terminal.wait_for_exit() == 0
+    terminal.start("report", directory / "kept.ptop")
+    terminal.wait_for_rows(kept.pid)
+
+
+def test_total_fits_a_narrow_terminal(terminal, workload):
+    terminal.start("--total", "--duration", 0.1, "-p", workload("idler").pid, columns=80)
+    assert terminal.wait_for_exit() == 0
+    waits = [line for line in terminal.history().splitlines() if " blocked   " in line]
+    assert waits and max(map(len, waits)) <= 80
+
+
 def test_filter_keys_widen_as_well_as_narrow(terminal, workload, cgroup):
     first = workload("idler", cgroup=cgroup.child("first"))
     second = workload("idler", cgroup=cgroup.child("second"))
