@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/mem.h"
 
 #define MAX_LINE_BYTES 4096
@@ -41,8 +42,10 @@ struct perf_map {
     pid_t pid;
     struct writer writer;
     struct file *file;
+    struct stat status; // at the last reading
     uint64_t read_bytes;
-    bool in_line; // read_bytes is in the middle of a line that is being skipped
+    uint64_t tail_hash; // of what comes just before read_bytes
+    bool in_line;       // read_bytes is in the middle of a line that is being skipped
     VECTOR(struct entry) entries;
     struct table answers; // by address
 };
@@ -93,6 +96,7 @@ static void start_over(struct perf_map *map)
     VECTOR_FREE(&map->entries);
     map->read_bytes = 0;
     map->in_line = false;
+    map->status = (struct stat){0};
 }
 
 static void close_file(struct perf_map *map)
@@ -165,9 +169,10 @@ static bool is_by_writer(const struct stat *status, const struct writer *writer)
            (status->st_uid == writer->uid || status->st_uid == 0);
 }
 
-void perf_map_open(struct perf_map *map)
+// Keeps the present file, if any, unless there is a good one to take its place.
+static void open_file(struct perf_map *map)
 {
-    int root = map->file || map->budget->open_files >= MAX_OPEN_FILES ? -1 : file_root_of(map->pid);
+    int root = file_root_of(map->pid);
     char path[48];
 
     if (root < 0)
@@ -183,11 +188,18 @@ void perf_map_open(struct perf_map *map)
     // It may have changed its user since.
     read_writer(map->pid, &map->writer);
     if (is_by_writer(&file->status, &map->writer)) {
+        close_file(map);
         map->file = file;
         map->budget->open_files++;
     } else {
         file_unref(file);
     }
+}
+
+void perf_map_open(struct perf_map *map)
+{
+    if (!map->file && map->budget->open_files < MAX_OPEN_FILES)
+        open_file(map);
 }
 
 // Returns the name, or NULL if the line is malformed.
@@ -236,19 +248,16 @@ static bool read_chunk(struct perf_map *map, char *chunk)
     return size == CHUNK_BYTES;
 }
 
-void perf_map_refresh(struct perf_map *map)
+static uint64_t hash_tail(const struct perf_map *map)
 {
-    struct stat status;
+    char tail[MAX_LINE_BYTES];
+    size_t size = MIN(map->read_bytes, sizeof(tail));
 
-    perf_map_open(map);
-    if (!map->file || fstat(map->file->fd, &status) < 0)
-        return;
-    uint64_t size = status.st_size;
+    return hash_bytes(tail, file_read_some(map->file, map->read_bytes - size, tail, size));
+}
 
-    if (size < map->read_bytes || size > UINT32_MAX - CHUNK_BYTES)
-        start_over(map);
-    if (size == map->read_bytes || size > UINT32_MAX - CHUNK_BYTES)
-        return;
+static void read_up_to(struct perf_map *map, uint64_t size)
+{
     if (size - map->read_bytes > MAX_BACKLOG_BYTES) {
         start_over(map);
         map->read_bytes = size - MAX_BACKLOG_BYTES;
@@ -259,6 +268,32 @@ void perf_map_refresh(struct perf_map *map)
     while (map->read_bytes < size && read_chunk(map, chunk))
         continue;
     free(chunk);
+    map->tail_hash = hash_tail(map);
+}
+
+void perf_map_refresh(struct perf_map *map)
+{
+    struct stat status;
+
+    perf_map_open(map);
+    if (!map->file || fstat(map->file->fd, &status) < 0)
+        return;
+    if (!status.st_nlink) {
+        open_file(map);
+        if (fstat(map->file->fd, &status) < 0)
+            return;
+    }
+    if (file_same_version(&status, &map->status))
+        return;
+    uint64_t size = status.st_size;
+    bool too_large = size > UINT32_MAX - CHUNK_BYTES;
+
+    // Some runtimes write the whole map anew, and it may by now be longer than it was.
+    if (too_large || size < map->read_bytes || hash_tail(map) != map->tail_hash)
+        start_over(map);
+    if (!too_large)
+        read_up_to(map, size);
+    map->status = status;
 }
 
 static const struct text *read_name(const struct perf_map *map, const struct entry *entry)
