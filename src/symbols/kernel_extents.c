@@ -2,7 +2,6 @@
 #include "symbols/kernel_extents.h"
 
 #include <linux/bpf.h>
-#include <stdio.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -12,14 +11,11 @@
 #define MAX_PROGRAMS 4096
 
 // "NAME SIZE USERS DEPENDENTS STATE 0xADDRESS"
-static void add_modules(struct kernel_extents *extents)
+void kernel_extents_add_modules(struct kernel_extents *extents, FILE *list)
 {
-    FILE *file = fopen("/proc/modules", "re");
     char line[4096];
 
-    if (!file)
-        return;
-    while (fgets(line, sizeof(line), file)) {
+    while (fgets(line, sizeof(line), list)) {
         const char *size = strchr(line, ' '), *start = strstr(line, " 0x");
 
         if (size && start)
@@ -27,7 +23,6 @@ static void add_modules(struct kernel_extents *extents)
                         (struct kernel_extent){strtoull(start, NULL, 16), strtoull(size, NULL, 10),
                                                hash_bytes(line, size - line)});
     }
-    fclose(file);
 }
 
 static int call_bpf(enum bpf_cmd command, union bpf_attr *attr)
@@ -72,7 +67,12 @@ void kernel_extents_read(struct kernel_extents *extents)
         add_program(extents, attr.next_id);
         attr.start_id = attr.next_id;
     }
-    add_modules(extents);
+    FILE *modules = fopen("/proc/modules", "re");
+
+    if (!modules)
+        return;
+    kernel_extents_add_modules(extents, modules);
+    fclose(modules);
 }
 
 const struct kernel_extent *kernel_extents_find(const struct kernel_extents *extents,

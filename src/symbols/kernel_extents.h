@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #include "base/mem.h"
 
@@ -21,5 +22,7 @@ struct kernel_extents {
 
 // Replaces the list. BPF programs are in it only with CAP_SYS_ADMIN.
 void kernel_extents_read(struct kernel_extents *extents);
+// From a list in the format of /proc/modules.
+void kernel_extents_add_modules(struct kernel_extents *extents, FILE *list);
 const struct kernel_extent *kernel_extents_find(const struct kernel_extents *extents,
                                                 uint64_t address);

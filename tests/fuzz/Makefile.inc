@@ -2,7 +2,7 @@
 #
 # To add one, write tests/fuzz/NAME.c, put its seeds in tests/fuzz/seeds/NAME/, and list it here.
 # It may call anything in the directories of FUZZED_DIRS.
-FUZZ_TARGETS = cfi demangle elf go_table kallsyms maps perf_map snapshot
+FUZZ_TARGETS = cfi demangle elf go_table kallsyms kernel_modules maps perf_map record snapshot
 FUZZED_DIRS = src/base src/model src/perf src/snapshot src/symbols
 
 FUZZ_RUNS = 5000
