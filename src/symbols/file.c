@@ -147,6 +147,14 @@ bool file_same_version(const struct stat *a, const struct stat *b)
            same_time(a->st_mtim, b->st_mtim) && same_time(a->st_ctim, b->st_ctim);
 }
 
+void file_trust_build_id(struct file *file, const uint8_t *id, size_t size)
+{
+    uint8_t head[HEAD_BYTES];
+
+    file->head_has_build_id =
+        size && memmem(head, file_read_some(file, 0, head, sizeof(head)), id, size);
+}
+
 bool file_is_intact(const struct file *file)
 {
     struct stat now;
@@ -155,6 +163,7 @@ bool file_is_intact(const struct file *file)
         return false;
     // A new ctime alone is an unlink, or else a copy that put the old mtime back.
     return file_same_version(&now, &file->status) ||
-           (now.st_size == file->status.st_size && same_time(now.st_mtim, file->status.st_mtim) &&
+           (now.st_size == file->status.st_size &&
+            (file->head_has_build_id || same_time(now.st_mtim, file->status.st_mtim)) &&
             hash_head(file) == file->head_hash);
 }

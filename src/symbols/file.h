@@ -17,6 +17,7 @@ struct file {
     int fd;
     struct stat status; // when it was opened
     uint64_t head_hash; // of the first page, where the headers and the build id are
+    bool head_has_build_id;
 };
 
 // Takes over fd. NULL if it is negative.
@@ -42,5 +43,8 @@ bool file_read_string(const struct file *file, uint64_t offset, char *out, size_
 
 // Whether both are the same inode, with nothing done to it in between.
 bool file_same_version(const struct stat *a, const struct stat *b);
+// Lets the file stay intact through a new mtime, if its first page has this id. Call it before
+// another thread has the file.
+void file_trust_build_id(struct file *file, const uint8_t *id, size_t size);
 // Whether it holds what it did when opened; it may have been renamed or deleted. Ask after reading.
 bool file_is_intact(const struct file *file);

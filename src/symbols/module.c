@@ -9,6 +9,7 @@
 
 // What a table's slot and malloc add to each rule or name.
 #define ENTRY_OVERHEAD_BYTES 48
+#define LOADER_START_BYTES 128
 
 // A worker fills this alone. The module looks at the results only once the job is done.
 struct symbol_load {
@@ -30,13 +31,19 @@ struct module *module_create(struct modules *cache, struct file *file,
     module->references = 1;
     module->mapping = *mapping;
     module->mapping.path = mem_strdup(mapping->path);
-    module->file = file;
     if (file) {
         module->status = file->status;
         module->is_elf = elf_layout_read(file, &module->layout);
         go_table_read(file, &module->layout, &module->go);
+        module_take_file(module, file);
     }
     return module;
+}
+
+void module_take_file(struct module *module, struct file *file)
+{
+    file_trust_build_id(file, module->layout.build_id, module->layout.build_id_size);
+    module->file = file;
 }
 
 struct module *module_ref(struct module *module)
@@ -70,6 +77,20 @@ void module_release(struct module *module)
     module_unref(module);
 }
 
+static const char *base_name(const struct module *module)
+{
+    const char *slash = strrchr(module->mapping.path, '/');
+
+    return slash ? slash + 1 : module->mapping.path;
+}
+
+// Where every dynamic program begins. glibc gives these few instructions no unwind data.
+static bool is_loader_start(const struct module *module, uint64_t address)
+{
+    return address - module->layout.entry < LOADER_START_BYTES &&
+           !strncmp(base_name(module), "ld-", 3);
+}
+
 static void derive_from_tables(struct module *module, uint64_t address, struct rule *rule)
 {
     struct elf_range plt = module->layout.parts[ELF_PLT];
@@ -83,6 +104,8 @@ static void derive_from_tables(struct module *module, uint64_t address, struct r
     if (result == EH_FRAME_FOUND) {
         cfi_derive_rule(module->cache->cfi, &entry, address, rule);
         eh_frame_entry_deinit(&entry);
+    } else if (result == EH_FRAME_NONE && is_loader_start(module, address)) {
+        rule->kind = RULE_OUTERMOST;
     } else if (result == EH_FRAME_NONE && address - plt.address >= plt.size) {
         // A PLT stub has no frame, so there the frame pointer would pass over its caller.
         rule->kind = RULE_FRAME_POINTER;
@@ -193,7 +216,6 @@ static bool find_symbol(const struct module *module, uint64_t address, struct sy
 
 static const struct text *make_code_name(struct module *module, uint64_t offset)
 {
-    const char *slash = strrchr(module->mapping.path, '/');
     struct symbol_match match;
     uint64_t address = offset;
 
@@ -206,7 +228,7 @@ static const struct text *make_code_name(struct module *module, uint64_t offset)
         if (find_symbol(module, address, &match))
             return demangle(match.name);
     }
-    return text_printf("%s+0x%" PRIx64, slash ? slash + 1 : module->mapping.path, address);
+    return text_printf("%s+0x%" PRIx64, base_name(module), address);
 }
 
 const struct text *module_code_name(struct module *module, uint64_t offset)

@@ -32,6 +32,8 @@ struct module {
 // Takes over the reference to `file`, which may be NULL.
 struct module *module_create(struct modules *cache, struct file *file,
                              const struct mapping *mapping);
+// Gives a module that has no open file this reference to its own.
+void module_take_file(struct module *module, struct file *file);
 struct module *module_ref(struct module *module);
 void module_unref(struct module *module);
 // These take and drop a reference that counts among the users.

@@ -119,8 +119,8 @@ static struct module *open_module(struct modules *modules, pid_t pid, const stru
     if (!module) {
         module = module_create(modules, file, mapping);
         table_add(&modules->by_inode, mapping->inode, module);
-    } else if (!module->file) {
-        module->file = file;
+    } else if (file && !module->file) {
+        module_take_file(module, file);
     } else {
         file_unref(file);
     }
@@ -171,7 +171,7 @@ bool modules_open_file(struct modules *modules, struct module *module)
         return false;
     }
     make_room_for_file(modules);
-    module->file = file;
+    module_take_file(module, file);
     return true;
 }
 
