@@ -1,5 +1,10 @@
 EXTRA_DIST += tests/bench/bench.py tests/bench/programs.py tests/bench/switch_cost.py
 
+EXTRA_DIST += tests/bench/stack_cost.py
+check_PROGRAMS += tests/bench/stack_bench
+tests_bench_stack_bench_LDADD = $(PERFTOP_LIBS)
+bench: tests/bench/stack_bench
+
 # For example: make bench BENCH_FLAGS='--rounds 3 switch-plain'
 .PHONY: bench
 bench: all workloads

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
 
+import stack_cost
 import switch_cost
 from programs import BenchError
 
@@ -47,6 +48,11 @@ LINES = (
     Line("switch-excluded", "time added to a switch that the filter excludes, with -e page-faults",
          partial(switch_cost.perftop, "-e", "page-faults", excluded=True), OFFCPUTIME,
          Fraction(1, 10)),
+    Line("stack-warm", "CPU time to unwind and name a stack of 13 frames, with warm caches",
+         stack_cost.perftop, Peer("perf script", "ns", stack_cost.perf_script), Fraction(1, 3)),
+    Line("symbols-parallel", "time to load the symbols of seven libraries with two workers",
+         partial(stack_cost.load, 2), Peer("one worker", "µs", partial(stack_cost.load, 1)),
+         Fraction(10, 17)),
 )
 
 
