@@ -36,3 +36,5 @@ WORKLOADS += tests/workloads/vforker
 tests_workloads_vforker_LDADD = $(WORKLOAD_LIBS)
 WORKLOADS += tests/workloads/pingpong
 tests_workloads_pingpong_LDADD = $(WORKLOAD_LIBS)
+WORKLOADS += tests/workloads/framer
+tests_workloads_framer_LDADD = $(WORKLOAD_LIBS)

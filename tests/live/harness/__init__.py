@@ -3,4 +3,5 @@
 
 import pytest
 
-pytest.register_assert_rewrite("harness.child", "harness.perftop", "harness.results")
+pytest.register_assert_rewrite("harness.child", "harness.frames", "harness.perftop",
+                               "harness.results")
