@@ -53,6 +53,13 @@ bool arch_follows_call(const uint8_t *code)
     return code[-5] == 0xe8;
 }
 
+bool arch_is_frameless(const uint8_t *code, size_t size)
+{
+    (void)code;
+    (void)size;
+    return false;
+}
+
 #elif defined(__aarch64__)
 
 #define PT_REGS_PSTATE 33
@@ -106,6 +113,19 @@ bool arch_follows_call(const uint8_t *code)
 
     // bl; then blr and its authenticating forms.
     return (word & 0xfc000000) == 0x94000000 || (word & 0xfefff000) == 0xd63f0000;
+}
+
+bool arch_is_frameless(const uint8_t *code, size_t size)
+{
+    for (size_t at = 0; at + 4 <= size; at += 4) {
+        uint32_t word = instruction(code + at, 0);
+
+        // sub sp, sp, #N; then stp and str that write back to sp.
+        if ((word & 0xff8003ff) == 0xd10003ff || (word & 0x3bc003e0) == 0x298003e0 ||
+            (word & 0x3b600fe0) == 0x38000fe0 || arch_follows_call(code + at + 4))
+            return false;
+    }
+    return true;
 }
 
 #endif

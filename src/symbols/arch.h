@@ -4,6 +4,7 @@
 
 #include <elf.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #if defined(__x86_64__)
@@ -56,3 +57,7 @@ bool arch_is_signal_return(const uint8_t *code);
 // Between the system call of clone() or clone3() and the branch that parts child from parent.
 bool arch_is_in_clone(const uint8_t *code);
 bool arch_follows_call(const uint8_t *code);
+
+// Whether all through this code, the stack and the return address are as its caller left them.
+// False where instructions cannot be told apart.
+bool arch_is_frameless(const uint8_t *code, size_t size);

@@ -10,6 +10,7 @@
 // What a table's slot and malloc add to each rule or name.
 #define ENTRY_OVERHEAD_BYTES 48
 #define LOADER_START_BYTES 128
+#define PLT_HEADER_BYTES 32
 
 // A worker fills this alone. The module looks at the results only once the job is done.
 struct symbol_load {
@@ -91,9 +92,44 @@ static bool is_loader_start(const struct module *module, uint64_t address)
            !strncmp(base_name(module), "ld-", 3);
 }
 
-static void derive_from_tables(struct module *module, uint64_t address, struct rule *rule)
+// arm64's vdso has no unwind data, and most of its functions have no frame record either.
+static bool is_vdso_leaf(const struct module *module, uint64_t address)
+{
+    if (module != module->cache->vdso)
+        return false;
+    struct symbol_table *table = symbol_table_load(module->file, &module->layout, ELF_DYNSYM);
+    struct symbol_match function;
+    uint8_t *code = NULL;
+
+    if (symbol_table_find(table, address, &function))
+        code = file_read_copy(module->file, elf_layout_offset(&module->layout, function.address),
+                              function.size);
+    bool is_leaf = code && arch_is_frameless(code, function.size);
+
+    free(code);
+    symbol_table_destroy(table);
+    return is_leaf;
+}
+
+static void derive_without_tables(const struct module *module, uint64_t address, struct rule *rule)
 {
     struct elf_range plt = module->layout.parts[ELF_PLT];
+    bool in_plt = address - plt.address < plt.size;
+
+    if (is_loader_start(module, address)) {
+        rule->kind = RULE_OUTERMOST;
+    } else if (in_plt ? !ARCH_CALL_PUSHES && address - plt.address >= PLT_HEADER_BYTES
+                      : is_vdso_leaf(module, address)) {
+        rule->kind = RULE_MOVES;
+        rule_add_leaf(rule);
+    } else if (!in_plt) {
+        // A PLT stub has no frame, so there the frame pointer would pass over its caller.
+        rule->kind = RULE_FRAME_POINTER;
+    }
+}
+
+static void derive_from_tables(struct module *module, uint64_t address, struct rule *rule)
+{
     struct eh_frame_entry entry;
 
     if (go_table_rule(&module->go, module->file, address, rule))
@@ -104,11 +140,8 @@ static void derive_from_tables(struct module *module, uint64_t address, struct r
     if (result == EH_FRAME_FOUND) {
         cfi_derive_rule(module->cache->cfi, &entry, address, rule);
         eh_frame_entry_deinit(&entry);
-    } else if (result == EH_FRAME_NONE && is_loader_start(module, address)) {
-        rule->kind = RULE_OUTERMOST;
-    } else if (result == EH_FRAME_NONE && address - plt.address >= plt.size) {
-        // A PLT stub has no frame, so there the frame pointer would pass over its caller.
-        rule->kind = RULE_FRAME_POINTER;
+    } else if (result == EH_FRAME_NONE) {
+        derive_without_tables(module, address, rule);
     }
 }
 

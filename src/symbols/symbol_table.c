@@ -154,6 +154,7 @@ bool symbol_table_find(const struct symbol_table *table, uint64_t address, struc
         if (!found || is_better(name, out->name))
             memcpy(out->name, name, strlen(name) + 1);
         out->address = symbol->address;
+        out->size = symbol->size;
         found = true;
     }
     return found && (!table->file || file_is_intact(table->file));

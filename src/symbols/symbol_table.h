@@ -10,6 +10,7 @@ struct symbol_table;
 
 struct symbol_match {
     uint64_t address;
+    uint64_t size;
     char name[SYMBOL_MAX_NAME];
 };
 

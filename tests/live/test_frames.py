@@ -94,11 +94,12 @@ def test_stripped_go_is_named_from_its_own_table(perftop, spawn, directory):
                     "syscall.read")
 
 
+@pytest.mark.guest
 def test_callers_of_a_thread_that_is_preempted_in_the_vdso(perftop):
     total = perftop.total("--", workload_path("framer"), "vdso", CPUS[-1])
     queued = [stack for thread in threads(total) for stack in taken(stacks(thread, "queued"))]
     in_vdso = [stack for stack in queued if "clock_gettime" in stack["user"][:-1]
-               or any(frame.startswith("[vdso]") for frame in stack["user"])]
+               or any(frame.startswith(("[vdso]", "__kernel_")) for frame in stack["user"])]
     assert in_vdso, queued
     for stack in in_vdso:
         # Either thread can be preempted in its first reading, before the loop.
