@@ -68,7 +68,7 @@ __noinline int bperf_charge(struct cpu_record *cpu, __u32 slot, __u64 now)
 
 static __always_inline void cpu_begin(struct cpu_record *cpu, union stamp stamp)
 {
-    sequence_step(&cpu->sequence);
+    change_begin(&cpu->sequence);
     if (cpu->cuts == stamp.cuts)
         return;
     cpu->cuts = stamp.cuts;
@@ -92,5 +92,5 @@ static __always_inline void cpu_end(struct cpu_record *cpu, __u32 slot, struct t
     cpu->state.watching = watched;
     cpu->current_task = (__u64)task;
     cpu->current_slot = slot;
-    sequence_step(&cpu->sequence);
+    change_end(&cpu->sequence);
 }

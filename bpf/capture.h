@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Copies a thread's kernel stack, user registers and user stack into the stack ring.
+// Writes a thread's stacks, and what else explains its wait, into the stack ring.
 #pragma once
 
-#include "maps.h"
+#include "operands.h"
+#include "threads.h"
+#include "throttle.h"
 
 // The outermost frame reaches a little above the first stack pointer.
 #define ABOVE_FIRST_FRAME 64
@@ -40,9 +42,7 @@ static __always_inline void copy_user_stack(struct capture *capture, struct task
         size = ((size - 1) & (COPY_STEP - 1)) + 1;
 
         void *to = capture->stack + (done & (CAPTURE_STACK_BYTES - 1));
-        const void *from = (const void *)(sp + done);
-        long failed = is_current ? bpf_probe_read_user(to, size, from)
-                                 : bpf_copy_from_user_task(to, size, from, task, 0);
+        long failed = read_user(to, size, sp + done, task, is_current);
 
         done += size;
         if (!failed)
@@ -50,18 +50,84 @@ static __always_inline void copy_user_stack(struct capture *capture, struct task
     }
 }
 
-static __always_inline void capture_user(struct capture *capture, struct task_struct *task,
-                                         bool is_current)
+static __always_inline void name_task(struct task_name *name, __u32 slot)
 {
-    capture->flags = 0;
+    struct thread_record *record = element(&threads, slot);
+
+    *name = (struct task_name){.slot = slot};
+    if (!record)
+        return;
+    name->generation = record->generation;
+    name->pid = record->identity.pid;
+    name->tid = record->identity.tid;
+    __builtin_memcpy(name->comm, record->identity.comm, COMM_BYTES);
+}
+
+// `record` is the waiting thread's; `task` and task_slot are the one whose stacks are taken.
+static __always_inline void capture_begin(struct capture *capture, enum capture_type type,
+                                          const struct thread_record *record,
+                                          struct task_struct *task, __u32 task_slot)
+{
+    capture->type = type;
+    capture->time_ns = bpf_ktime_get_ns();
+    capture->generation = record->generation;
+    capture->letter = record->state.letter;
+    name_task(&capture->task, task_slot);
+    capture->flags = task->flags & (PF_KTHREAD | PF_IO_WORKER) ? CAPTURE_KERNEL_THREAD : 0;
+    if (!task->pid)
+        capture->flags |= CAPTURE_ON_IDLE_CPU;
+    if (BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait))
+        capture->flags |= CAPTURE_IN_IOWAIT;
+    if (has_user_half(task) && task->mm->mmap_lock.count.counter & RWSEM_WRITER_OR_WAITERS)
+        capture->flags |= CAPTURE_MAP_LOCKED;
+    capture->command_bytes = 0;
     capture->stack_bytes = 0;
+    capture->occupants.count = 0;
+    capture->occupants.covered_ns = 0;
+    capture->throttled_by.length = 0;
+    capture->throttled_by.whole = false;
+    capture->call.number = -1;
+    capture->call.has_file = false;
+    capture->call.has_futex_words = false;
+}
+
+// Another task's memory is read under its map's lock, which could take for ever to get.
+static __always_inline bool may_read_user(const struct capture *capture, bool is_current)
+{
+    return is_current || !(capture->flags & CAPTURE_MAP_LOCKED);
+}
+
+static __always_inline void capture_command(struct capture *capture, struct task_struct *task,
+                                            bool is_current)
+{
+    if (!has_user_half(task) || !may_read_user(capture, is_current))
+        return;
+
+    __u64 start = task->mm->arg_start;
+    __u64 bytes = task->mm->env_end - start;
+
+    if (bytes > COMMAND_LINE_BYTES)
+        bytes = COMMAND_LINE_BYTES;
+    capture->argument_bytes = task->mm->arg_end - start;
+    if (!read_user(capture->command, bytes, start, task, is_current))
+        capture->command_bytes = bytes;
+}
+
+static __always_inline void capture_stacks(struct capture *capture, struct task_struct *task,
+                                           long kernel_bytes, bool is_current)
+{
+    capture->kernel_frames = kernel_bytes > 0 ? (__u64)kernel_bytes / sizeof(__u64) : 0;
     if (!has_user_half(task))
         return;
-    if (task->mm->mmap_lock.count.counter & RWSEM_WRITER_OR_WAITERS)
-        capture->flags |= CAPTURE_MAP_LOCKED;
-    if (bpf_probe_read_kernel(capture->registers, USER_REGISTER_COUNT * sizeof(__u64),
-                              (void *)bpf_task_pt_regs(task)) ||
-        is_32_bit(capture->registers) || (!is_current && capture->flags & CAPTURE_MAP_LOCKED)) {
+
+    void *pt_regs = (void *)bpf_task_pt_regs(task);
+    if (bpf_probe_read_kernel(capture->registers, USER_REGISTER_COUNT * sizeof(__u64), pt_regs) ||
+        is_32_bit(capture->registers)) {
+        capture->flags |= CAPTURE_USER_UNREADABLE;
+        return;
+    }
+    capture->call.number = system_call_of(pt_regs, capture->registers, capture->call.arguments);
+    if (!may_read_user(capture, is_current)) {
         capture->flags |= CAPTURE_USER_UNREADABLE;
         return;
     }
@@ -69,15 +135,52 @@ static __always_inline void capture_user(struct capture *capture, struct task_st
     copy_user_stack(capture, task, is_current);
 }
 
-static __always_inline void capture_label(struct capture *capture, enum capture_type type,
-                                          const struct thread_record *record, long kernel_bytes)
+// Who had this CPU from woken_ns on, latest first. Idle turns count as covered, but get no entry.
+__noinline int capture_occupants(struct cpu_record *cpu, struct occupant_list *list, __u64 woken_ns)
 {
-    capture->type = type;
-    capture->time_ns = bpf_ktime_get_ns();
-    capture->generation = record->generation;
-    capture->pid = record->identity.pid;
-    capture->tid = record->identity.tid;
-    capture->kernel_frames = kernel_bytes > 0 ? (__u64)kernel_bytes / sizeof(__u64) : 0;
+    if (!cpu || !list)
+        return 0;
+
+    __u32 latest = cpu->turn_count;
+    __u64 until_ns = cpu->turns[latest % (2 * RECENT_TURNS)].since_ns;
+
+    for (__u32 i = 0; i < RECENT_TURNS; i++) {
+        struct turn turn = cpu->turns[(latest - 1 - i) % (2 * RECENT_TURNS)];
+        __u64 from_ns = turn.since_ns > woken_ns ? turn.since_ns : woken_ns;
+
+        if (until_ns <= from_ns)
+            break;
+        list->covered_ns += until_ns - from_ns;
+        if (turn.slot != NO_SLOT && list->count < RECENT_TURNS) {
+            struct occupant *occupant = &list->entries[list->count++ % RECENT_TURNS];
+
+            name_task(&occupant->name, turn.slot);
+            occupant->ns = until_ns - from_ns;
+        }
+        until_ns = turn.since_ns;
+    }
+    return 0;
+}
+
+static __always_inline void explain_queueing(struct capture *capture, struct cpu_record *cpu,
+                                             const struct thread_record *record,
+                                             struct task_struct *task)
+{
+    const struct wait_span *span = &capture->wait.span;
+    struct occupant_list *list = &capture->occupants;
+    __u64 group = record->throttled_by ?: recently_throttling_group(task, span);
+
+    if (group) {
+        cgroup_path_of(group, &capture->throttled_by);
+    } else if (capture->wait.booking & BOOKED_AFTER_SLEEP || !record->displaced_on ||
+               record->displaced_on == bpf_get_smp_processor_id() + 1) {
+        capture_occupants(cpu, list, span->woken_ns);
+    } else if (record->displaced_by != NO_SLOT) {
+        // It has been pulled over from another CPU, so this one's turns are not what it waited for.
+        name_task(&list->entries[0].name, record->displaced_by);
+        list->covered_ns = list->entries[0].ns = span->end_ns - span->woken_ns;
+        list->count = 1;
+    }
 }
 
 static __always_inline long capture_send(struct capture *capture, __u64 wakeup)
@@ -90,35 +193,76 @@ static __always_inline long capture_send(struct capture *capture, __u64 wakeup)
                               __builtin_offsetof(struct capture, stack) + stack_bytes, wakeup);
 }
 
-static __always_inline bool stack_ring_has_room(void)
+static __always_inline void capture_send_command(struct capture *capture, __u64 wakeup)
 {
-    return bpf_ringbuf_query(&stack_ring, BPF_RB_AVAIL_DATA) <
-           stack_ring_bytes - sizeof(struct capture);
+    if (capture->command_bytes)
+        bpf_ringbuf_output(&stack_ring, capture, __builtin_offsetof(struct capture, call), wakeup);
+}
+
+// NULL if the ring has no room, which spares the copying.
+static __always_inline struct capture *scratch_for(enum scratch_user user)
+{
+    if (bpf_ringbuf_query(&stack_ring, BPF_RB_AVAIL_DATA) >
+        stack_ring_bytes - sizeof(struct capture))
+        return NULL;
+    return element(&scratch, 1 + bpf_get_smp_processor_id() * SCRATCH_PER_CPU + user);
 }
 
 // Runs as the thread whose wait was kept at the switch just before.
 static __always_inline void capture_ended_wait(void *context, struct cpu_record *cpu)
 {
-    cpu->has_kept = false;
-
-    __u64 began_ns = bpf_ktime_get_ns();
-    struct capture *capture = element(&scratch, bpf_get_smp_processor_id() + 1);
-    if (!capture)
-        return;
-    capture->wait = cpu->kept;
-
     struct task_struct *task = bpf_get_current_task_btf();
-    struct thread_record *record = element(&threads, capture->wait.slot);
-    if (!record || record->task != (__u64)task || !stack_ring_has_room()) {
+    struct thread_record *record = element(&threads, cpu->kept.slot);
+    struct capture *capture = scratch_for(SCRATCH_ARRIVAL);
+
+    cpu->has_kept = false;
+    if (!capture || !record || record->task != (__u64)task) {
         cpu->tally.lost_stacks++;
         return;
     }
-    capture_label(capture, CAPTURE_ENDED_WAIT, record,
-                  bpf_get_stack(context, capture->kernel, sizeof(capture->kernel), 0));
-    capture_user(capture, task, true);
+    capture->wait = cpu->kept;
+    capture_begin(capture, CAPTURE_ENDED_WAIT, record, task, capture->wait.slot);
+    capture_command(capture, task, true);
+    capture_stacks(capture, task,
+                   bpf_get_stack(context, capture->kernel, sizeof(capture->kernel), 0), true);
+    if (capture->wait.booking & BOOKED_AFTER_SLEEP)
+        describe_operand(&capture->call, task, true);
+    explain_queueing(capture, cpu, record, task);
     if (capture_send(capture, wakeup_flag(&stack_ring, stack_ring_bytes)))
         cpu->tally.lost_stacks++;
-    cpu->tally.capture_ns += bpf_ktime_get_ns() - began_ns;
+    cpu->tally.capture_ns += bpf_ktime_get_ns() - capture->time_ns;
+}
+
+// Runs as the waker, or in an interrupt that has landed on some thread.
+static __always_inline void capture_waker(void *context, const struct thread_record *record,
+                                          __u32 slot, __u64 start_ns)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct capture *capture = scratch_for(SCRATCH_WAKER);
+    struct cpu_record *cpu = this_cpu();
+
+    if (!capture || !cpu)
+        return;
+    capture->wait = (struct kept_wait){.span.start_ns = start_ns, .slot = slot};
+    capture_begin(capture, CAPTURE_WAKER, record, task, slot_of(task));
+    capture_stacks(capture, task,
+                   bpf_get_stack(context, capture->kernel, sizeof(capture->kernel), 0), true);
+    capture_send(capture, wakeup_flag(&stack_ring, stack_ring_bytes));
+    cpu->tally.capture_ns += bpf_ktime_get_ns() - capture->time_ns;
+}
+
+// A short-lived process may never wait long enough to show its command line otherwise.
+static __always_inline void capture_exec(struct task_struct *task,
+                                         const struct thread_record *record, __u32 slot)
+{
+    struct capture *capture = scratch_for(SCRATCH_EXEC);
+
+    if (!capture)
+        return;
+    capture_begin(capture, CAPTURE_COMMAND, record, task, slot);
+    capture->wait = (struct kept_wait){.span.start_ns = capture->time_ns, .slot = slot};
+    capture_command(capture, task, true);
+    capture_send_command(capture, wakeup_flag(&stack_ring, stack_ring_bytes));
 }
 
 // Runs in a task iterator, and may sleep. The stack counts only if the thread stayed off the CPU.
@@ -127,18 +271,40 @@ static __always_inline void capture_open_wait(struct task_struct *task,
 {
     struct capture *capture = element(&scratch, 0);
     __u32 sequence = READ_ONCE(record->sequence);
+    __u8 phase = record->state.phase;
     __u8 request = record->fetch;
 
     record->fetch = FETCH_NONE;
-    if (!capture || sequence % 2 || record->state.phase == PHASE_RUNNING ||
-        record->state.phase == PHASE_DEAD)
+    if (!capture || phase == PHASE_DEAD)
         return;
-    capture->wait = (struct kept_wait){.span.start_ns = record->state.since_ns, .slot = slot};
-    capture_label(capture, CAPTURE_OPEN_WAIT, record,
-                  bpf_get_task_stack(task, capture->kernel, sizeof(capture->kernel), 0));
-    capture_user(capture, task, false);
-    if (capture->flags & CAPTURE_MAP_LOCKED && request == FETCH_WHOLE)
+    capture->wait = (struct kept_wait){.span.start_ns = record->state.since_ns,
+                                       .slot = slot,
+                                       .booking = origin_of_wait(&record->state)};
+    capture_begin(capture, CAPTURE_OPEN_WAIT, record, task, slot);
+    if (capture->flags & CAPTURE_MAP_LOCKED && request == FETCH_WHOLE) {
         record->fetch = FETCH_ANYHOW;
-    else if (READ_ONCE(record->sequence) == sequence)
-        capture_send(capture, BPF_RB_NO_WAKEUP);
+        return;
+    }
+    capture_command(capture, task, false);
+    if (sequence % 2 == 0 && phase != PHASE_RUNNING) {
+        __u64 group = record->throttled_by;
+
+        capture_stacks(capture, task,
+                       bpf_get_task_stack(task, capture->kernel, sizeof(capture->kernel), 0),
+                       false);
+        bpf_probe_read_kernel(capture->scheduler_words, sizeof(capture->scheduler_words),
+                              (void *)saved_kernel_sp_of(task));
+        if (phase == PHASE_BLOCKED && may_read_user(capture, false))
+            describe_operand(&capture->call, task, false);
+        if (!group && (phase == PHASE_QUEUED || woken_ns_of(record)))
+            group = throttling_group(task);
+        if (group)
+            cgroup_path_of(group, &capture->throttled_by);
+        if (READ_ONCE(record->sequence) == sequence) {
+            capture_send(capture, BPF_RB_NO_WAKEUP);
+            return;
+        }
+    }
+    capture->type = CAPTURE_COMMAND;
+    capture_send_command(capture, BPF_RB_NO_WAKEUP);
 }

@@ -26,7 +26,11 @@ __noinline int cgroup_announce(__u64 address)
         notice->cgroup.parent_id = BPF_CORE_READ(parent, kn, id);
         bpf_probe_read_kernel_str(notice->cgroup.name, sizeof(notice->cgroup.name),
                                   BPF_CORE_READ(cgroup, kn, name));
-        notice_end(notice);
+        // It may be a chosen group made anew, which user space must then choose again.
+        if (control.by_cgroup)
+            bpf_ringbuf_submit(notice, BPF_RB_FORCE_WAKEUP);
+        else
+            notice_end(notice);
         bpf_map_update_elem(&named_cgroups, &id, &present, BPF_NOEXIST);
         cgroup = parent;
     }

@@ -19,6 +19,7 @@
 #define TASK_DEAD 0x80
 #define TASK_WAKING 0x200
 #define TASK_NOLOAD 0x400
+#define TASK_NEW 0x800
 
 #define PF_IO_WORKER 0x10
 #define PF_KTHREAD 0x200000
@@ -88,12 +89,19 @@ struct rw_semaphore {
 struct mm_struct {
     struct rw_semaphore mmap_lock;
     unsigned long start_stack;
+    unsigned long arg_start;
+    unsigned long arg_end;
+    unsigned long env_end;
 };
 
 struct thread_struct {
 #ifdef __TARGET_ARCH_x86
+    unsigned long sp;
     unsigned long fsbase;
 #else
+    struct cpu_context {
+        unsigned long sp;
+    } cpu_context;
     struct {
         unsigned long tp_value;
     } uw;
@@ -103,15 +111,125 @@ struct thread_struct {
 struct raw_spinlock {
 };
 
+struct hrtimer {
+    __s64 _softexpires;
+};
+
+struct cfs_bandwidth {
+    __s64 period;
+    struct hrtimer period_timer;
+};
+
+struct task_group {
+    struct cgroup_subsys_state css;
+    struct cfs_bandwidth cfs_bandwidth;
+};
+
+struct sched_avg {
+    __u64 last_update_time;
+};
+
+struct cfs_rq {
+    struct sched_avg avg;
+    struct task_group *tg;
+    int runtime_enabled;
+    int throttled;
+    int throttle_count;
+    __u64 throttled_clock_pelt;
+    __u64 throttled_clock_pelt_time;
+};
+
 struct sched_entity {
+    struct sched_entity *parent;
+    struct cfs_rq *cfs_rq;
     __u64 sum_exec_runtime;
     __u64 prev_sum_exec_runtime;
+};
+
+struct qstr {
+    const unsigned char *name;
+};
+
+struct dentry {
+    struct dentry *d_parent;
+    struct qstr d_name;
+};
+
+struct vfsmount {
+    struct dentry *mnt_root;
+};
+
+struct mount {
+    struct mount *mnt_parent;
+    struct dentry *mnt_mountpoint;
+    struct vfsmount mnt;
+};
+
+struct path {
+    struct vfsmount *mnt;
+    struct dentry *dentry;
+};
+
+struct inode {
+    unsigned short i_mode;
+    unsigned long i_ino;
+};
+
+struct file {
+    struct path f_path;
+    struct inode *f_inode;
+    void *private_data;
+};
+
+struct fdtable {
+    unsigned int max_fds;
+    struct file **fd;
+};
+
+struct files_struct {
+    struct fdtable *fdt;
+};
+
+struct in6_addr {
+    __u8 bytes[16];
+};
+
+struct sock_common {
+    __u32 skc_daddr;
+    __u16 skc_dport;
+    __u16 skc_num;
+    unsigned short skc_family;
+    struct in6_addr skc_v6_daddr;
+};
+
+struct sock {
+    struct sock_common __sk_common;
+};
+
+struct socket {
+    struct sock *sk;
+};
+
+struct sockaddr_un {
+    char sun_path[108];
+};
+
+struct unix_address {
+    int len;
+    struct sockaddr_un name[1];
+};
+
+struct unix_sock {
+    struct unix_address *addr;
+    struct sock *peer;
 };
 
 struct task_struct {
     unsigned int __state;
     unsigned int flags;
     int on_cpu;
+    unsigned int in_iowait : 1;
+    bool throttled; // since 6.18, when throttling moved from the run queue to the task
     int pid;
     int tgid;
     __u64 start_time;
@@ -125,6 +243,7 @@ struct task_struct {
     const struct cred *real_cred;
     struct mm_struct *mm;
     struct nsproxy *nsproxy;
+    struct files_struct *files;
     struct css_set *cgroups;
     struct thread_struct thread;
 };
@@ -140,6 +259,23 @@ struct bpf_iter__task {
 #define USER_REGISTER_COUNT 21
 #define REGISTER_SP 19
 
+// Returns the number of the system call, and its arguments.
+static __always_inline int system_call_of(const void *pt_regs, const __u64 *registers,
+                                          __u64 *arguments)
+{
+    (void)pt_regs;
+    arguments[0] = registers[14];
+    arguments[1] = registers[13];
+    arguments[2] = registers[12];
+    arguments[3] = registers[7];
+    return (int)registers[15];
+}
+
+static __always_inline __u64 saved_kernel_sp_of(struct task_struct *task)
+{
+    return task->thread.sp;
+}
+
 static __always_inline bool is_32_bit(const __u64 *registers)
 {
     return (__u16)registers[17] == 0x23;
@@ -152,6 +288,25 @@ static __always_inline __u64 thread_pointer_of(struct task_struct *task)
 #else
 #define USER_REGISTER_COUNT 34
 #define REGISTER_SP 31
+
+static __always_inline int system_call_of(const void *pt_regs, const __u64 *registers,
+                                          __u64 *arguments)
+{
+    // orig_x0 and syscallno follow the user registers.
+    __u64 entry[2] = {0, -1};
+
+    bpf_probe_read_kernel(entry, sizeof(entry), pt_regs + USER_REGISTER_COUNT * sizeof(__u64));
+    arguments[0] = entry[0];
+    arguments[1] = registers[1];
+    arguments[2] = registers[2];
+    arguments[3] = registers[3];
+    return (int)entry[1];
+}
+
+static __always_inline __u64 saved_kernel_sp_of(struct task_struct *task)
+{
+    return task->thread.cpu_context.sp;
+}
 
 static __always_inline bool is_32_bit(const __u64 *registers)
 {

@@ -15,11 +15,19 @@ struct scratch_entry {
     __u8 overhang[COPY_STEP];
 };
 
+// Hooks can interrupt each other, but not themselves.
+enum scratch_user {
+    SCRATCH_ARRIVAL,
+    SCRATCH_WAKER,
+    SCRATCH_EXEC,
+};
+
 // Fixed before loading, so the verifier removes the code that they rule out.
 const volatile __u32 event_count;
 const volatile bool has_read_value;
 const volatile __u64 stack_ring_bytes;
 const volatile __u64 notice_ring_bytes;
+const volatile __u8 call_operands[SYSTEM_CALLS];
 
 struct control control;
 // The stamp of the last move of a process, by its tgid. A collision costs one needless checkpoint.
@@ -53,7 +61,7 @@ MAP(slot_by_task, BPF_MAP_TYPE_HASH, __u64, __u32, 1, 0);
 MAP(perf_events, BPF_MAP_TYPE_PERF_EVENT_ARRAY, __u32, __u32, 1, 0);
 MAP(named_cgroups, BPF_MAP_TYPE_HASH, __u64, __u8, 8192, 0);
 MAP(chosen_cgroups, BPF_MAP_TYPE_HASH, __u64, __u8, FILTER_MAX_CGROUPS, 0);
-// One for the iterator, then one for each CPU.
+// One for the iterator, then one for each CPU and scratch_user.
 MAP(scratch, BPF_MAP_TYPE_ARRAY, __u32, struct scratch_entry, 1, 0);
 RING(stack_ring);
 RING(notice_ring);
@@ -75,17 +83,28 @@ static __always_inline struct cpu_record *this_cpu(void)
     return element(&cpus, bpf_get_smp_processor_id());
 }
 
-// Brackets a change: the count is odd in between, and a reader then tries again.
-static __always_inline void sequence_step(__u32 *sequence)
+static __always_inline void publish(__u32 *counter, __u32 value)
 {
     asm volatile("" ::: "memory");
 #ifdef __TARGET_ARCH_x86
-    WRITE_ONCE(*sequence, *sequence + 1);
+    WRITE_ONCE(*counter, value);
 #else
     // An exchange is the only barrier that BPF has; x86 orders stores without one.
-    __sync_lock_test_and_set(sequence, *sequence + 1);
+    __sync_lock_test_and_set(counter, value);
 #endif
     asm volatile("" ::: "memory");
+}
+
+// These bracket a change: the count is odd in between, and a reader then tries again. They set the
+// parity outright, since after a missed switch two CPUs can write one record.
+static __always_inline void change_begin(__u32 *sequence)
+{
+    publish(sequence, *sequence | 1);
+}
+
+static __always_inline void change_end(__u32 *sequence)
+{
+    publish(sequence, (*sequence | 1) + 1);
 }
 
 // A wake-up for every record would feed on the reader's own switches.

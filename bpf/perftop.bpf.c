@@ -6,6 +6,8 @@
 
 // One switch in this many times its own hook, for the estimate of the hooks' cost.
 #define TIMED_SWITCH_PERIOD 127
+// Anything longer is a virtual CPU that was descheduled, and would count a hundredfold.
+#define MAX_TIMED_SWITCH_NS 50000
 #define SLOTS_PER_RELEASE 256
 
 char LICENSE[] SEC("license") = "GPL";
@@ -27,12 +29,21 @@ int bperf_on_sched_switch(__u64 *arguments)
     cpu_begin(cpu, moment.stamp);
     if (cpu->current_task != (__u64)prev)
         make_up_for_missed_switch(cpu, prev, moment.stamp.cuts, moment.now);
-    if (prev->pid)
-        switch_out(cpu, prev, (bool)arguments[0], moment);
+
+    struct thread_record *displaced =
+        prev->pid ? switch_out(cpu, prev, (bool)arguments[0], moment) : NULL;
     arrive(cpu, next, moment);
-    if (!(++cpu->tally.switches % TIMED_SWITCH_PERIOD)) {
+    if (displaced) {
+        displaced->displaced_by = cpu->current_slot;
+        displaced->displaced_on = bpf_get_smp_processor_id() + 1;
+    }
+    if (++cpu->tally.switches % TIMED_SWITCH_PERIOD)
+        return 0;
+
+    __u64 took_ns = bpf_ktime_get_ns() - moment.now;
+    if (took_ns < MAX_TIMED_SWITCH_NS) {
         cpu->tally.timed_switches++;
-        cpu->tally.timed_switch_ns += bpf_ktime_get_ns() - moment.now;
+        cpu->tally.timed_switch_ns += took_ns;
     }
     return 0;
 }
@@ -49,10 +60,21 @@ int bperf_read_trigger(void *context)
 SEC("tp_btf/sched_waking")
 int on_sched_waking(__u64 *arguments)
 {
-    struct thread_record *record = element(&threads, slot_of((void *)arguments[0]));
+    __u32 slot = slot_of((void *)arguments[0]);
+    struct thread_record *record = element(&threads, slot);
 
-    if (record && (record->watched || record->stamp.both != control.stamp.both))
-        WRITE_ONCE(record->waking_ns, bpf_ktime_get_ns());
+    if (!record || (!record->watched && record->stamp.both == control.stamp.both))
+        return 0;
+
+    __u64 now = bpf_ktime_get_ns();
+    __u64 start_ns = READ_ONCE(record->state.since_ns);
+
+    WRITE_ONCE(record->waking_ns, now);
+    // The same draw as at the switch-in, by when the waker's stack would be gone.
+    if (record->state.phase == PHASE_BLOCKED && record->watched && now > start_ns &&
+        now - start_ns > draw_threshold_ns(start_ns, control.quantum_ns) &&
+        now - start_ns > draw_threshold_ns(start_ns, pressed_quantum_ns(control.quantum_ns)))
+        capture_waker(arguments, record, slot, start_ns);
     return 0;
 }
 
@@ -136,13 +158,16 @@ SEC("tp_btf/sched_process_exec")
 int on_exec(__u64 *arguments)
 {
     struct task_struct *task = (void *)arguments[0];
-    struct thread_record *record = element(&threads, slot_of(task));
+    __u32 slot = slot_of(task);
+    struct thread_record *record = element(&threads, slot);
 
     if (record) {
-        record->identity.tid = visible_tid(task);
+        take_tids(&record->identity, task);
         record->identity.kernel = false;
         apply_filter(record, task);
         record->renames++;
+        if (record->watched)
+            capture_exec(task, record, slot);
     }
     return 0;
 }
@@ -171,7 +196,7 @@ int on_cgroup_attach(__u64 *arguments)
         notice_end(notice);
     }
     move_stamps[(__u32)task->tgid % MOVE_STAMPS] = control.stamp.moves + 1;
-    sequence_step(&control.stamp.moves);
+    publish(&control.stamp.moves, control.stamp.moves + 1);
     sync_current();
     return 0;
 }
@@ -185,7 +210,7 @@ int census(struct bpf_iter__task *context)
     if (!task || task->__state & TASK_DEAD || slot_of(task) != NO_SLOT)
         return 0;
 
-    __u32 waiting = task->__state & ~TASK_WAKING ? PHASE_BLOCKED : PHASE_QUEUED;
+    __u32 waiting = task->__state & ~(TASK_WAKING | TASK_NEW) ? PHASE_BLOCKED : PHASE_QUEUED;
     __u32 phase = BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu) ? PHASE_RUNNING : waiting;
     __u64 now = bpf_ktime_get_ns();
     __u32 slot = enroll(task, now, phase, 0);
@@ -228,7 +253,7 @@ int make_cut(void *context)
 {
     (void)context;
     control.cut_ns = bpf_ktime_get_ns();
-    sequence_step(&control.stamp.cuts);
+    publish(&control.stamp.cuts, control.stamp.cuts + 1);
     return 0;
 }
 

@@ -16,6 +16,13 @@
 #define CAPTURE_REGISTER_WORDS 34
 #define CAPTURE_KERNEL_FRAMES 64
 #define CAPTURE_STACK_BYTES 32768
+#define CAPTURE_SCHEDULER_WORDS 32
+#define COMMAND_LINE_BYTES 256
+#define PATH_BYTES 128 // a component that starts within these is kept
+#define PATH_COMPONENT_BYTES 128
+#define RECENT_TURNS 8
+#define SYSTEM_CALLS 512
+#define SCRATCH_PER_CPU 3
 
 // Why a filter chose a thread. User space sets them, and a new task inherits some.
 enum mark {
@@ -62,6 +69,8 @@ enum booking {
     BOOKED_BLOCKED_SHORT = 1,  // in short_blocked_ns
     BOOKED_QUEUED_SHORT = 2,   // in short_queued_ns
     BOOKED_BLOCKED_SAMPLE = 4, // short, and drawn to stand for the others
+    BOOKED_AFTER_SLEEP = 8,    // it began asleep, not preempted
+    BOOKED_AFTER_BIRTH = 16,   // the thread had never run
 };
 
 // From a switch-out to the next switch-in: blocked until woken_ns, then queued.
@@ -76,6 +85,7 @@ struct thread_state {
     __u8 phase;
     char letter; // as in ps, while blocked
     __u8 crossing_booking;
+    __u8 is_newborn; // it was enrolled at its fork
     __u64 since_ns;
     __u64 run_ns;
     __u64 queued_ns;
@@ -98,6 +108,7 @@ struct thread_identity {
     __u64 enrolled_ns;
     __s32 pid;
     __s32 tid;
+    __s32 own_tid; // in its own pid namespace, which is what it writes into a mutex
     __s32 ppid;
     __u32 uid;
     char comm[COMM_BYTES];
@@ -127,6 +138,10 @@ struct thread_record {
     struct thread_state state;
     struct thread_state saved; // before its first event after cut number stamp.cuts
     struct thread_identity identity;
+    // Set when it leaves a CPU while runnable.
+    __u64 throttled_by;                   // the cgroup whose limit it met
+    __u32 displaced_by;                   // a slot
+    __u32 displaced_on;                   // 1 + a CPU; 0 before it has run
     __u32 queued_lengths[LENGTH_BUCKETS]; // running counts, which wrap
     __u32 blocked_lengths[LENGTH_BUCKETS];
 } __attribute__((aligned(64)));
@@ -166,6 +181,12 @@ struct kept_wait {
     __u32 booking;
 };
 
+// One task's turn on a CPU, which lasts until the next one's.
+struct turn {
+    __u64 since_ns;
+    __u32 slot;
+};
+
 struct cpu_tally {
     __u64 switches;       // of all tasks
     __u64 timed_switches; // those whose hook timed itself
@@ -188,6 +209,8 @@ struct cpu_record {
     struct cpu_state state;
     struct cpu_tally tally;
     struct kept_wait kept;
+    __u32 turn_count;
+    struct turn turns[2 * RECENT_TURNS];
     struct cpu_state saved;
     struct bperf_reading baselines[BPERF_MAX_EVENTS];
     struct bperf_counter counters[BPERF_MAX_EVENTS];
@@ -196,26 +219,97 @@ struct cpu_record {
 enum capture_type {
     CAPTURE_ENDED_WAIT,
     CAPTURE_OPEN_WAIT, // only span.start_ns is set
+    CAPTURE_WAKER,     // the stacks of whoever ends the wait that began at span.start_ns
+    CAPTURE_COMMAND,   // ends after the command line
 };
 
 enum capture_flag {
     CAPTURE_HAS_USER = 1,
     CAPTURE_USER_UNREADABLE = 2, // it has user frames, but they could not be copied
     CAPTURE_MAP_LOCKED = 4,      // reading its memory map would block
+    CAPTURE_IN_IOWAIT = 8,
+    CAPTURE_KERNEL_THREAD = 16,
+    CAPTURE_ON_IDLE_CPU = 32,
+};
+
+// Where a system call's arguments name what it waits on. User space fills in the table.
+enum call_operand {
+    OPERAND_NONE,
+    OPERAND_DESCRIPTOR,
+    OPERAND_POLL_ARRAY, // if it has only one entry
+    OPERAND_FUTEX,
+};
+
+struct task_name {
+    __u32 slot;
+    __u32 generation;
+    __s32 pid;
+    __s32 tid;
+    char comm[COMM_BYTES];
+};
+
+// A path's components, innermost first, each ending in NUL.
+struct reversed_path {
+    __u16 length;
+    __u8 whole; // it reaches the root
+    char bytes[PATH_BYTES + PATH_COMPONENT_BYTES];
+};
+
+// For a unix socket, the ports only say whether it has a name and a peer.
+struct socket_ends {
+    __u16 family;
+    __u16 local_port;
+    __u16 peer_port; // 0 if it is not connected
+    __u8 peer_address[16];
+};
+
+// The system call that a thread is in, and what it waits on.
+struct call {
+    __s32 number;    // negative outside one
+    __u16 file_mode; // as in stat; 0 if no file was found
+    __u8 has_file;
+    __u8 has_futex_words;
+    __u64 arguments[4];
+    __u64 file_inode;
+    __u32 futex_words[5]; // as far as glibc's mutex has its kind
+    struct socket_ends socket;
+    struct reversed_path path; // of a file, or of a unix socket
+};
+
+struct occupant {
+    struct task_name name;
+    __u64 ns;
+};
+
+// Who had the CPU while a thread was queued.
+struct occupant_list {
+    __u64 covered_ns; // the part of that time for which they, and idleness, account
+    __u32 count;
+    struct occupant entries[RECENT_TURNS];
 };
 
 // A record of the stack ring. It ends after stack_bytes of `stack`.
 struct capture {
     struct kept_wait wait;
     __u64 time_ns;
-    __u32 generation;
-    __s32 pid;
-    __s32 tid;
+    __u32 generation;      // of the waiting thread
+    struct task_name task; // whose stacks these are
     __u8 type;
     __u8 flags;
+    char letter;
+    __u16 command_bytes;
+    __u32 argument_bytes; // of those; the rest is the environment, into which a title may run
+    char command[COMMAND_LINE_BYTES];
+
+    struct call call;
+    struct reversed_path throttled_by;
+    struct occupant_list occupants;
     __u16 kernel_frames;
     __u32 stack_bytes;
     __u64 kernel[CAPTURE_KERNEL_FRAMES]; // innermost first
+    // The iterator's frames leave out the scheduler's functions, but its stack's first words hold
+    // their return addresses.
+    __u64 scheduler_words[CAPTURE_SCHEDULER_WORDS];
     __u64 registers[CAPTURE_REGISTER_WORDS];
     __u8 stack[CAPTURE_STACK_BYTES];
 };

@@ -4,6 +4,7 @@
 
 #include "bperf.h"
 #include "threads.h"
+#include "throttle.h"
 
 #define DEATHS_PER_NOTICE 256
 // How long before a switch-out its own wake-up can have begun.
@@ -28,7 +29,7 @@ static __always_inline struct moment moment_now(void)
 static __always_inline void record_begin(struct thread_record *record, __u32 slot,
                                          struct task_struct *task, struct moment moment)
 {
-    sequence_step(&record->sequence);
+    change_begin(&record->sequence);
     if (record->stamp.both != moment.stamp.both)
         catch_up(record, slot, task, moment.stamp.both, moment.now);
 }
@@ -132,7 +133,7 @@ static __noinline void make_up_for_missed_switch(struct cpu_record *cpu, struct 
             slice_ns = now - switched_ns;
         switched_ns += slice_ns;
         cpu->tally.lost_events += record->watched;
-        sequence_step(&record->sequence);
+        change_begin(&record->sequence);
         if (record->stamp.cuts != cuts) {
             save_for_cut(record, cpu->current_slot);
             record->stamp.cuts = cuts;
@@ -143,7 +144,7 @@ static __noinline void make_up_for_missed_switch(struct cpu_record *cpu, struct 
         record->state.letter = state_letter(old_state);
         if (old_state & TASK_DEAD)
             bury(cpu, record, now);
-        sequence_step(&record->sequence);
+        change_end(&record->sequence);
     }
     cpu->state.watching = false;
     cpu->state.busy = task->pid != 0;
@@ -164,17 +165,22 @@ static __always_inline struct thread_record *running_record(struct cpu_record *c
     return element(&threads, cpu->current_slot);
 }
 
-static __always_inline void switch_out(struct cpu_record *cpu, struct task_struct *task,
-                                       bool preempted, struct moment moment)
+// Returns the thread's record if it is watched and still runnable.
+static __always_inline struct thread_record *
+switch_out(struct cpu_record *cpu, struct task_struct *task, bool preempted, struct moment moment)
 {
     struct thread_record *record = running_record(cpu, task, moment.now);
     __u32 task_state = preempted ? 0 : task->__state;
 
     if (!record)
-        return;
+        return NULL;
     record_begin(record, cpu->current_slot, task, moment);
     charge_running(cpu, record, cpu->current_slot, moment.now);
     record->state.switches++;
+    // setuid() has no event of its own.
+    if ((control.by_uid || task_state & TASK_DEAD) &&
+        task->real_cred->euid.val != record->identity.uid)
+        apply_filter(record, task);
     cpu->state.switches += cpu->state.watching;
     if (task_state & TASK_DEAD) {
         bury(cpu, record, moment.now);
@@ -185,7 +191,12 @@ static __always_inline void switch_out(struct cpu_record *cpu, struct task_struc
     } else {
         record->state.phase = PHASE_QUEUED;
     }
-    sequence_step(&record->sequence);
+
+    bool displaced = record->watched && !task_state;
+    if (record->watched)
+        record->throttled_by = displaced ? throttling_group(task) : 0;
+    change_end(&record->sequence);
+    return displaced ? record : NULL;
 }
 
 // Two buckets to an octave, from 1,024 ns. The comparisons are arithmetic, to spare the branches.
@@ -250,7 +261,7 @@ static __always_inline __u32 book_wait(struct cpu_record *cpu, struct thread_sta
     __u64 longer_ns = blocked_ns > queued_ns ? blocked_ns : queued_ns;
     __u64 quantum_ns = control.quantum_ns;
     __u64 threshold_ns = draw_threshold_ns(span->start_ns, quantum_ns);
-    __u32 booking = 0;
+    __u32 booking = origin_of_wait(state);
 
     if (longer_ns > threshold_ns) {
         quantum_ns = pressed_quantum_ns(quantum_ns);
@@ -306,7 +317,7 @@ static __always_inline bool switch_in(struct cpu_record *cpu, __u32 slot, struct
         state->crossing_booking = booking;
     }
     begin_running(record);
-    sequence_step(&record->sequence);
+    change_end(&record->sequence);
     return record->watched;
 }
 
@@ -321,6 +332,7 @@ static __always_inline void arrive(struct cpu_record *cpu, struct task_struct *t
         if (slot == NO_SLOT)
             slot = enroll(task, moment.now, PHASE_RUNNING, 0);
     }
+    cpu->turns[++cpu->turn_count % (2 * RECENT_TURNS)] = (struct turn){moment.now, slot};
     cpu_end(cpu, slot, task, switch_in(cpu, slot, task, moment), moment.now);
 }
 
@@ -357,7 +369,7 @@ static __always_inline void sync_current(void)
     if (record) {
         record_begin(record, cpu->current_slot, task, moment);
         charge_running(cpu, record, cpu->current_slot, moment.now);
-        sequence_step(&record->sequence);
+        change_end(&record->sequence);
     }
     cpu_end(cpu, record ? cpu->current_slot : NO_SLOT, task, record && record->watched, moment.now);
 }

@@ -25,15 +25,26 @@ static __always_inline struct upid upid_at(struct pid *pid, __u32 level)
     return (struct upid){BPF_CORE_READ(number, nr), BPF_CORE_READ(number, ns)};
 }
 
-static __always_inline int visible_tid(struct task_struct *task)
+static __always_inline int visible_number(struct pid *pid)
 {
-    struct pid *pid = BPF_CORE_READ(task, thread_pid);
-
     if (!pid || BPF_CORE_READ(pid, level) < control.pid_level)
         return 0;
 
     struct upid number = upid_at(pid, control.pid_level);
     return (__u64)number.ns == control.pid_namespace ? number.nr : 0;
+}
+
+static __always_inline int visible_tid(struct task_struct *task)
+{
+    return visible_number(BPF_CORE_READ(task, thread_pid));
+}
+
+static __always_inline void take_tids(struct thread_identity *identity, struct task_struct *task)
+{
+    struct pid *pid = BPF_CORE_READ(task, thread_pid);
+
+    identity->tid = visible_number(pid);
+    identity->own_tid = upid_at(pid, BPF_CORE_READ(pid, level)).nr;
 }
 
 // A thread that calls exec takes over both of these from its leader.
@@ -88,7 +99,7 @@ static __always_inline void identify(struct thread_identity *identity, struct ta
     identity->parent_key = process_key_of(task->real_parent);
     identity->process_start_boot_ns = task->group_leader->start_boottime;
     identity->pid = visible_tid(task->group_leader);
-    identity->tid = visible_tid(task);
+    take_tids(identity, task);
     identity->ppid = 0;
     identity->kernel = !!(task->flags & PF_KTHREAD);
     bpf_core_read(identity->comm, sizeof(identity->comm), &task->comm);
@@ -114,6 +125,7 @@ static __noinline __u32 enroll(struct task_struct *task, __u64 now, __u32 phase,
     record->marks = marks;
     record->stamp.both = READ_ONCE(control.stamp.both);
     record->state.phase = phase;
+    record->state.is_newborn = phase == PHASE_QUEUED && task->__state & TASK_NEW;
     record->state.letter = state_letter(task->__state);
     record->state.since_ns = now;
     record->identity.enrolled_ns = now;
@@ -125,6 +137,13 @@ static __noinline __u32 enroll(struct task_struct *task, __u64 now, __u32 phase,
     }
     WRITE_ONCE(record->used, true);
     return slot;
+}
+
+static __always_inline __u32 origin_of_wait(const struct thread_state *state)
+{
+    if (state->phase == PHASE_BLOCKED)
+        return BOOKED_AFTER_SLEEP;
+    return state->is_newborn && !state->switches ? BOOKED_AFTER_BIRTH : 0;
 }
 
 static __always_inline __u64 woken_ns_of(const struct thread_record *record)

@@ -61,6 +61,7 @@ static void configure(struct collector *collector, enum stack_hook hook)
 
     bpf->rodata->event_count = collector->events.count;
     bpf->rodata->has_read_value = kernel_has_read_value();
+    memcpy((void *)bpf->rodata->call_operands, collector->call_operands, SYSTEM_CALLS);
     bpf->rodata->stack_ring_bytes = STACK_RING_BYTES;
     bpf->rodata->notice_ring_bytes = NOTICE_RING_BYTES;
     bpf_map__set_max_entries(bpf->maps.threads, collector->capacity);
@@ -69,7 +70,7 @@ static void configure(struct collector *collector, enum stack_hook hook)
     bpf_map__set_max_entries(bpf->maps.counters, collector->capacity);
     bpf_map__set_value_size(bpf->maps.counters, events * sizeof(struct bperf_counter));
     bpf_map__set_max_entries(bpf->maps.cpus, collector->possible_cpus);
-    bpf_map__set_max_entries(bpf->maps.scratch, collector->possible_cpus + 1);
+    bpf_map__set_max_entries(bpf->maps.scratch, collector->possible_cpus * SCRATCH_PER_CPU + 1);
     bpf_map__set_max_entries(bpf->maps.perf_events, collector->possible_cpus * events);
     bpf_map__set_max_entries(bpf->maps.stack_ring, STACK_RING_BYTES);
     bpf_map__set_max_entries(bpf->maps.notice_ring, NOTICE_RING_BYTES);
@@ -105,7 +106,8 @@ static int attach_stack_hook(struct perftop_bpf *bpf, enum stack_hook hook)
 
 static int load_with(struct collector *collector, enum stack_hook hook)
 {
-    if (hook == HOOK_KPROBE && !kernel_has_kprobes())
+    if ((hook == HOOK_TRACEPOINT && !kernel_has_exit_tracepoint()) ||
+        (hook == HOOK_KPROBE && !kernel_has_kprobes()))
         return -EOPNOTSUPP;
     collector->bpf = perftop_bpf__open();
     if (!collector->bpf)
@@ -214,7 +216,9 @@ static int attach_hooks(struct collector *collector)
     int status = attach(&bpf->links.on_task_rename, bpf->progs.on_task_rename);
     uint64_t hooked_ns = time_rename_ns();
 
-    collector->dispatch_ns = hooked_ns > unhooked_ns ? hooked_ns - unhooked_ns : 0;
+    // A hook is entered in less time than a system call; a larger difference is noise.
+    collector->dispatch_ns =
+        hooked_ns > unhooked_ns ? MIN(hooked_ns - unhooked_ns, unhooked_ns) : 0;
     if (!status)
         status = attach(&bpf->links.on_exec, bpf->progs.on_exec);
     if (!status)
@@ -258,6 +262,7 @@ int collector_create(const struct collector_options *options, struct collector *
                          strerror(-cpus));
 
     struct collector *collector = NEW(struct collector);
+    memcpy(collector->call_operands, options->call_operands, SYSTEM_CALLS);
     collector->diagnostics = options->diagnostics;
     collector->disable_read_trigger = options->disable_read_trigger;
     collector->notice_alarm = collector->stack_alarm = -1;
@@ -300,6 +305,13 @@ uint64_t collector_root_cgroup_id(const struct collector *collector)
     return collector->control->root_cgroup_id;
 }
 
+// Sends every thread down the slow path, which applies the filter.
+static int reapply_filter(struct collector *collector, struct error *error)
+{
+    __atomic_fetch_add(&collector->control->stamp.moves, 1, __ATOMIC_SEQ_CST);
+    return bperf_trigger_all(collector, error);
+}
+
 int collector_set_filter(struct collector *collector, const struct collector_filter *filter,
                          struct error *error)
 {
@@ -318,7 +330,15 @@ int collector_set_filter(struct collector *collector, const struct collector_fil
     control->uid = filter->uid;
     control->required_marks = filter->required_marks;
     control->marks_for_children = filter->marks_for_children;
-    // Sends every thread down the slow path, which applies the filter.
-    __atomic_fetch_add(&control->stamp.moves, 1, __ATOMIC_SEQ_CST);
-    return bperf_trigger_all(collector, error);
+    return reapply_filter(collector, error);
+}
+
+void collector_replace_cgroup(struct collector *collector, uint64_t old_id, uint64_t new_id)
+{
+    int chosen = bpf_map__fd(collector->bpf->maps.chosen_cgroups);
+    uint8_t present = 1;
+
+    bpf_map_delete_elem(chosen, &old_id);
+    bpf_map_update_elem(chosen, &new_id, &present, BPF_ANY);
+    reapply_filter(collector, NULL);
 }

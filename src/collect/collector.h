@@ -19,8 +19,9 @@ struct collector;
 
 struct collector_options {
     const struct event_list *events;
-    uint32_t max_threads; // 0: follow the machine
-    FILE *diagnostics;    // may be NULL
+    const uint8_t *call_operands; // SYSTEM_CALLS of enum call_operand
+    uint32_t max_threads;         // 0: follow the machine
+    FILE *diagnostics;            // may be NULL
     bool disable_read_trigger;
 };
 
@@ -51,6 +52,9 @@ struct collector_filter {
 
 int collector_set_filter(struct collector *collector, const struct collector_filter *filter,
                          struct error *error);
+
+// In the filter, for a group that has been removed and made again.
+void collector_replace_cgroup(struct collector *collector, uint64_t old_id, uint64_t new_id);
 
 // The live records. Read one only through collector_read_thread(), but for single fields.
 struct thread_record *collector_records(struct collector *collector, uint32_t *capacity);

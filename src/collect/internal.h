@@ -24,6 +24,7 @@ struct collector {
     FILE *diagnostics;
     VECTOR(const char *) notes;
 
+    uint8_t call_operands[SYSTEM_CALLS];
     uint32_t capacity;
     int possible_cpus;
     struct mapped_array threads;
@@ -73,4 +74,5 @@ int census_take(struct collector *collector);
 // Turns a failure to load or attach into its cause and remedy.
 int explain_bpf_failure(int code, const char *step, struct error *error);
 bool kernel_has_read_value(void);
+bool kernel_has_exit_tracepoint(void);
 bool kernel_has_kprobes(void);

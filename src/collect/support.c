@@ -2,6 +2,7 @@
 // What the running kernel allows, found by trying, and what to tell the user when it does not.
 
 #include <errno.h>
+#include <linux/btf.h>
 #include <linux/capability.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -83,4 +84,28 @@ bool kernel_has_read_value(void)
 bool kernel_has_kprobes(void)
 {
     return !access("/sys/bus/event_source/devices/kprobe/type", R_OK);
+}
+
+// Only a shortcut: a load that fails for want of it would cost as much as one that works.
+bool kernel_has_exit_tracepoint(void)
+{
+    static const char name[] = "btf_trace_sched_exit_tp";
+    enum {
+        CHUNK = 65536,
+        OVERLAP = sizeof(name) - 1
+    };
+    FILE *file = fopen("/sys/kernel/btf/vmlinux", "re");
+    struct btf_header header = {0};
+    char *chunk = mem_alloc(CHUNK + OVERLAP, 1);
+    bool found = !file || fread(&header, sizeof(header), 1, file) != 1 ||
+                 fseek(file, (long)header.hdr_len + header.str_off, SEEK_SET);
+
+    for (size_t size; !found && (size = fread(chunk + OVERLAP, 1, CHUNK, file));) {
+        found = memmem(chunk, size + OVERLAP, name, sizeof(name)) != NULL;
+        memmove(chunk, chunk + size, OVERLAP);
+    }
+    if (file)
+        fclose(file);
+    free(chunk);
+    return found;
 }

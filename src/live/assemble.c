@@ -29,6 +29,12 @@ static char state_letter(const struct thread_state *state, uint64_t cut_ns)
     return 'R';
 }
 
+static void fill_holder(const struct tracked_thread *tracked, struct wait *open)
+{
+    if (tracked->lock_wait.holder)
+        open->cause.holder = tracked->lock_wait.holder->tid;
+}
+
 static void fill_dormant(struct builder *builder, struct tracked_thread *tracked,
                          struct thread *thread)
 {
@@ -36,6 +42,7 @@ static void fill_dormant(struct builder *builder, struct tracked_thread *tracked
 
     *wait = ledger_close_dormant(&tracked->ledger, tracked->cgroup_id,
                                  builder->roster->interval_start_ns, builder->assembly->cut_ns);
+    fill_holder(tracked, wait);
     thread->cgroup_id = tracked->cgroup_id;
     thread->usage = builder->dormant_usage;
     thread->waits = wait;
@@ -80,6 +87,11 @@ static void fill_active(struct builder *builder, struct tracked_thread *tracked,
         thread->latency = arena_copy(builder->arena, tracked->latency, 1, sizeof(struct latency));
     ledger_close(&tracked->ledger, tracked->segments.items, tracked->segments.count,
                  &tracked->state, builder->assembly->cut_ns, waits);
+    if (waits->open_wait)
+        fill_holder(tracked, &waits->waits.items[waits->open_wait - 1]);
+    thread->peers =
+        arena_copy(builder->arena, waits->peers.items, waits->peers.count, sizeof(struct peer));
+    thread->peer_count = waits->peers.count;
     thread->waits =
         arena_copy(builder->arena, waits->waits.items, waits->waits.count, sizeof(struct wait));
     thread->wait_count = waits->waits.count;
@@ -154,4 +166,5 @@ void assemble_processes(const struct assembly *assembly, struct interval *interv
             fill_process(&builder, *process, &processes[interval->process_count]);
     cgroup_tree_fill(&roster->cgroups, interval);
     VECTOR_FREE(&builder.waits.waits);
+    VECTOR_FREE(&builder.waits.peers);
 }

@@ -157,3 +157,13 @@ int cgroup_mount_find(struct cgroup_mount *mount, const char *spec, uint64_t *id
     }
     return result;
 }
+
+const char *cgroup_mount_path(struct cgroup_mount *mount, uint64_t id)
+{
+    if (!mount->walked)
+        walk(mount, NULL);
+    VECTOR_FOR_EACH (group, &mount->groups)
+        if (group->id == id)
+            return group->path;
+    return NULL;
+}

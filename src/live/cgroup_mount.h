@@ -16,3 +16,5 @@ void cgroup_mount_deinit(struct cgroup_mount *mount);
 // spec is any form of cgroup_spec.h, or the path of a cgroup2 directory wherever it is mounted.
 int cgroup_mount_find(struct cgroup_mount *mount, const char *spec, uint64_t *id,
                       struct error *error);
+// As /proc/PID/cgroup prints it; NULL if the mount does not show that group. It is borrowed.
+const char *cgroup_mount_path(struct cgroup_mount *mount, uint64_t id);

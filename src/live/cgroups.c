@@ -65,7 +65,7 @@ static struct cgroup_node *parent_of(const struct cgroup_tree *table,
 }
 
 bool cgroup_tree_is_below(const struct cgroup_tree *table, uint64_t id,
-                           const struct table *ancestors)
+                          const struct table *ancestors)
 {
     for (int depth = 0; id && depth < CGROUP_MAX_DEPTH; depth++) {
         const struct cgroup_node *node = table_get(&table->nodes, id);
@@ -104,6 +104,15 @@ static void name_path(struct cgroup_tree *table, struct cgroup_node *node)
     for (; node && node->path && length; node = chain[--length])
         chain[length - 1]->path = text_printf(
             "%s/%s", node->id == table->root_id ? "" : node->path->chars, chain[length - 1]->name);
+}
+
+const struct text *cgroup_tree_path(struct cgroup_tree *table, uint64_t id)
+{
+    struct cgroup_node *node = table_get(&table->nodes, id);
+
+    if (node && !node->path)
+        name_path(table, node);
+    return node ? node->path : NULL;
 }
 
 void cgroup_tree_begin_round(struct cgroup_tree *table)

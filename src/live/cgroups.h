@@ -17,9 +17,11 @@ struct cgroup_tree {
 void cgroup_tree_init(struct cgroup_tree *table, uint64_t root_id);
 void cgroup_tree_deinit(struct cgroup_tree *table);
 void cgroup_tree_learn(struct cgroup_tree *table, const struct notice *notice);
+// NULL if unknown. The groups above it must have been learnt.
+const struct text *cgroup_tree_path(struct cgroup_tree *table, uint64_t id);
 // Whether the group is one of `ancestors` (a table by id), or lies below one.
 bool cgroup_tree_is_below(const struct cgroup_tree *table, uint64_t id,
-                           const struct table *ancestors);
+                          const struct table *ancestors);
 
 // A round gathers the groups that are in use, with their ancestors, in `listed`.
 void cgroup_tree_begin_round(struct cgroup_tree *table);

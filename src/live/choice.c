@@ -2,6 +2,7 @@
 #include "live/choice.h"
 
 #include <errno.h>
+#include <strings.h>
 
 #include "base/clock.h"
 #include "live/cgroup_mount.h"
@@ -16,7 +17,9 @@ void choice_deinit(struct choice *choice)
 {
     table_deinit(&choice->processes);
     table_deinit(&choice->threads);
-    VECTOR_FREE(&choice->cgroup_ids);
+    VECTOR_FOR_EACH (cgroup, &choice->cgroups)
+        text_unref(cgroup->path);
+    VECTOR_FREE(&choice->cgroups);
     text_unref(choice->description);
     VECTOR_FOR_EACH (note, &choice->notes)
         text_unref(*note);
@@ -73,13 +76,20 @@ static int resolve_tasks(struct choice *choice, const struct filter *filter,
 static int resolve_cgroups(struct choice *choice, const struct filter *filter, struct error *error)
 {
     struct cgroup_mount mount = {0};
-    int status = 0;
+    int status = filter->cgroups.count > FILTER_MAX_CGROUPS
+                     ? error_set(error, -E2BIG, "more than %d cgroups; name their parent",
+                                 FILTER_MAX_CGROUPS)
+                     : 0;
 
     for (size_t i = 0; i < filter->cgroups.count && !status; i++) {
+        const char *spec = filter->cgroups.items[i];
         uint64_t id = 0;
 
-        status = cgroup_mount_find(&mount, filter->cgroups.items[i], &id, error);
-        VECTOR_PUSH(&choice->cgroup_ids, id);
+        status = cgroup_mount_find(&mount, spec, &id, error);
+
+        const char *path =
+            status || !strncasecmp(spec, "id:", 3) ? NULL : cgroup_mount_path(&mount, id);
+        VECTOR_PUSH(&choice->cgroups, (struct chosen_cgroup){id, text_from(path)});
     }
     cgroup_mount_deinit(&mount);
     return status;
@@ -149,9 +159,21 @@ static bool mark_threads(const struct choice *choice, struct roster *roster)
     return changed;
 }
 
-int choice_apply(const struct choice *choice, struct roster *roster, struct error *error)
+bool choice_has_exited(const struct choice *choice, const struct roster *roster)
+{
+    uint8_t marks =
+        (choice->processes.count ? MARK_PID : 0) | (choice->threads.count ? MARK_TID : 0);
+    uint8_t living = 0;
+
+    for (size_t i = 0; i < roster->by_slot.count && (living & marks) != marks; i++)
+        living |= roster->by_slot.items[i] ? roster->by_slot.items[i]->marks : 0;
+    return (living & marks) != marks;
+}
+
+int choice_apply(struct choice *choice, struct roster *roster, struct error *error)
 {
     struct watch *watch = &roster->watch;
+    uint64_t cgroup_ids[FILTER_MAX_CGROUPS];
 
     watch->required_marks = (watch->required_marks & MARK_COMMAND) |
                             (choice->processes.count ? MARK_PID : 0) |
@@ -159,16 +181,23 @@ int choice_apply(const struct choice *choice, struct roster *roster, struct erro
     watch->by_uid = choice->by_uid;
     watch->uid = choice->uid;
     table_deinit(&watch->cgroups);
-    VECTOR_FOR_EACH (id, &choice->cgroup_ids)
-        set_add(&watch->cgroups, *id);
+    table_deinit(&watch->cgroup_paths);
+    for (size_t i = 0; i < choice->cgroups.count; i++) {
+        struct chosen_cgroup *cgroup = &choice->cgroups.items[i];
+
+        cgroup_ids[i] = cgroup->id;
+        set_add(&watch->cgroups, cgroup->id);
+        if (cgroup->path)
+            table_add(&watch->cgroup_paths, cgroup->path->hash, cgroup);
+    }
 
     struct collector_filter filter = {
         .required_marks = watch->required_marks,
         .marks_for_children = MARK_COMMAND | (choice->children ? MARK_PID : 0),
         .by_uid = choice->by_uid,
         .uid = choice->uid,
-        .cgroup_ids = choice->cgroup_ids.items,
-        .cgroup_count = choice->cgroup_ids.count,
+        .cgroup_ids = cgroup_ids,
+        .cgroup_count = choice->cgroups.count,
     };
     for (int round = 0; round < MAX_MARKING_ROUNDS; round++) {
         bool changed = mark_threads(choice, roster);

@@ -12,7 +12,7 @@ struct choice {
     bool children;
     bool by_uid;
     uid_t uid;
-    VECTOR(uint64_t) cgroup_ids;
+    VECTOR(struct chosen_cgroup) cgroups;
     const struct text *description;
     VECTOR(const struct text *) notes;
 };
@@ -24,4 +24,7 @@ int choice_resolve(struct choice *choice, const struct filter *filter, const str
 void choice_deinit(struct choice *choice);
 // Restricts every later choice to this process and its descendants.
 int choice_mark_command(struct roster *roster, pid_t pid, struct error *error);
-int choice_apply(const struct choice *choice, struct roster *roster, struct error *error);
+// Whether it names pids or tids, and none of their threads is left.
+bool choice_has_exited(const struct choice *choice, const struct roster *roster);
+// The roster borrows from the choice until the next one is applied.
+int choice_apply(struct choice *choice, struct roster *roster, struct error *error);

@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "base/mem.h"
+#include "model/why.h"
 #include "symbols/kernel.h"
 
 #define MAX_CACHED 2048
@@ -77,28 +78,31 @@ static const struct text *caller_name(struct kernel_stacks *stacks, uint64_t add
     return kernel_symbols_name(stacks->symbols, address - 1);
 }
 
-// Whatever lies inside the scheduler's innermost frame is the hook that took the stack.
-static size_t count_hook_frames(struct kernel_stacks *stacks, const struct key *key)
+void kernel_stacks_find_scheduler_frames(struct kernel_stacks *stacks, const __u64 *words,
+                                         size_t count, struct kernel_stack *stack)
 {
-    size_t count = 0;
-
-    for (size_t i = 0; i < key->count; i++)
-        if (!strcmp(caller_name(stacks, key->addresses[i])->chars, "__schedule"))
-            return i;
-    while (count < key->count && is_hook_frame(caller_name(stacks, key->addresses[count])))
-        count++;
-    return count;
+    stack->scheduler_count = 0;
+    FOR_EACH (word, words, count)
+        if (stacks->available && stack->scheduler_count < MAX_SCHEDULER_FRAMES &&
+            kernel_symbols_in_scheduler(stacks->symbols, *word))
+            stack->scheduler_frames[stack->scheduler_count++] = caller_name(stacks, *word);
 }
 
 static void name(struct kernel_stacks *stacks, const struct key *key, struct kernel_stack *out)
 {
+    size_t innermost = 0;
+
     if (!stacks->available) {
         out->frames[out->count++] = stacks->unresolved;
         return;
     }
-    for (size_t i = key->count, innermost = count_hook_frames(stacks, key); i-- > innermost;)
+    while (innermost < key->count && is_hook_frame(caller_name(stacks, key->addresses[innermost])))
+        innermost++;
+    for (size_t i = key->count; i-- > innermost;)
         if (!kernel_symbols_in_scheduler(stacks->symbols, key->addresses[i]))
             out->frames[out->count++] = caller_name(stacks, key->addresses[i]);
+    kernel_stacks_find_scheduler_frames(stacks, key->addresses, key->count, out);
+    out->interrupt = why_interrupted(out->frames, out->count, &out->interrupt_start);
 }
 
 static bool has_addresses(const void *value, const void *wanted)

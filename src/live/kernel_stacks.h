@@ -5,10 +5,16 @@
 #include "base/text.h"
 #include "bpf/shared.h"
 
+#define MAX_SCHEDULER_FRAMES 8
+
 struct kernel_stack {
     // Outermost first. The iterator cannot see the scheduler's own functions, so none has them.
     const struct text *frames[CAPTURE_KERNEL_FRAMES];
     size_t count;
+    const struct text *scheduler_frames[MAX_SCHEDULER_FRAMES]; // clues to the reason
+    size_t scheduler_count;
+    const char *interrupt; // as why_interrupted() names it; NULL for none
+    size_t interrupt_start;
 };
 
 struct kernel_stacks {
@@ -25,3 +31,6 @@ void kernel_stacks_warm(struct kernel_stacks *stacks);
 // The result lasts until the next call; the names in it, until deinit.
 const struct kernel_stack *kernel_stacks_name(struct kernel_stacks *stacks, const __u64 *addresses,
                                               size_t count);
+// Takes the scheduler's frames from the first words of a sleeping thread's kernel stack.
+void kernel_stacks_find_scheduler_frames(struct kernel_stacks *stacks, const __u64 *words,
+                                         size_t count, struct kernel_stack *stack);

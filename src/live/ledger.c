@@ -28,9 +28,10 @@ static uint64_t overlap(uint64_t from, uint64_t to, uint64_t other_from, uint64_
 void ledger_deinit(struct ledger *ledger)
 {
     VECTOR_FOR_EACH (sighting, &ledger->sightings)
-        cause_unref(&sighting->cause);
+        sighting_deinit(sighting);
     VECTOR_FREE(&ledger->sightings);
-    cause_unref(&ledger->open.cause);
+    cause_unref(&ledger->open.causes[KIND_BLOCKED]);
+    cause_unref(&ledger->open.causes[KIND_QUEUED]);
 }
 
 void ledger_add(struct ledger *ledger, const struct sighting *sighting)
@@ -40,40 +41,61 @@ void ledger_add(struct ledger *ledger, const struct sighting *sighting)
 
 bool ledger_knows_open_wait(const struct ledger *ledger, const struct thread_state *state)
 {
-    return ledger->open.cause.stack && ledger->open.start_ns == state->since_ns &&
+    return ledger->open.causes->stack && ledger->open.start_ns == state->since_ns &&
            is_waiting(state);
 }
 
-// The queued part of a wait has the same stack, but nothing else of the blocked part's.
-static struct cause cause_of_kind(const struct cause *blocked, enum time_kind kind,
+// causes is NULL for time without a stack.
+static struct cause cause_of_kind(const struct cause *causes, enum time_kind kind,
                                   uint64_t cgroup_id)
 {
-    struct cause cause = kind == KIND_BLOCKED ? *blocked : (struct cause){.stack = blocked->stack};
+    struct cause cause = causes ? causes[kind] : (struct cause){0};
 
     cause.kind = kind;
     cause.cgroup_id = cgroup_id;
     return cause;
 }
 
-static void credit(struct sheet *sheet, struct cause cause, uint64_t ns, uint64_t earlier_ns)
+// Time in this segment, and before it.
+struct portion {
+    uint64_t ns;
+    uint64_t earlier_ns;
+};
+
+static void credit(struct sheet *sheet, struct cause cause, struct portion portion)
 {
-    ns = MIN(ns, sheet->left_ns[cause.kind]);
+    uint64_t ns = MIN(portion.ns, sheet->left_ns[cause.kind]);
+
     sheet->left_ns[cause.kind] -= ns;
-    if (ns || earlier_ns)
-        VECTOR_PUSH(&sheet->out->waits, (struct wait){cause, ns, earlier_ns});
+    if (ns || portion.earlier_ns)
+        VECTOR_PUSH(&sheet->out->waits, (struct wait){cause, ns, portion.earlier_ns});
 }
 
-// Credits one part of a wait with its own length, leaving out what lies before after_ns.
-static void credit_exactly(struct sheet *sheet, const struct cause *cause, enum time_kind kind,
-                           const struct wait_span *span, uint64_t after_ns)
+static void credit_witnesses(struct sheet *sheet, const struct sighting *sighting,
+                             enum time_kind kind, struct portion portion, bool estimated)
+{
+    FOR_EACH (witness, sighting->witnesses, sighting->witness_count) {
+        struct peer peer = witness->peer;
+
+        peer.ns = (uint64_t)((double)portion.ns * witness->share);
+        peer.earlier_ns = (uint64_t)((double)portion.earlier_ns * witness->share);
+        peer.estimated |= estimated;
+        peer.waited = sighting->causes[kind].stack;
+        if ((peer.role == PEER_WAKER) == (kind == KIND_BLOCKED) && (peer.ns || peer.earlier_ns))
+            VECTOR_PUSH(&sheet->out->peers, peer);
+    }
+}
+
+// One part of a wait by its own length, leaving out what lies before after_ns.
+static struct portion exact_portion(const struct sheet *sheet, enum time_kind kind,
+                                    const struct wait_span *span, uint64_t after_ns)
 {
     const struct segment *segment = sheet->segment;
     uint64_t from_ns = MAX(kind == KIND_BLOCKED ? span->start_ns : span->woken_ns, after_ns);
     uint64_t to_ns = kind == KIND_BLOCKED ? span->woken_ns : span->end_ns;
 
-    credit(sheet, cause_of_kind(cause, kind, segment->cgroup_id),
-           overlap(from_ns, to_ns, segment->from_ns, segment->to_ns),
-           overlap(from_ns, to_ns, sheet->reach_ns, segment->from_ns));
+    return (struct portion){overlap(from_ns, to_ns, segment->from_ns, segment->to_ns),
+                            overlap(from_ns, to_ns, sheet->reach_ns, segment->from_ns)};
 }
 
 static bool is_booked_short(uint32_t booking, enum time_kind kind)
@@ -91,9 +113,14 @@ static bool ends_in(const struct wait_span *span, const struct segment *segment)
     return span->end_ns > segment->from_ns && span->end_ns <= segment->to_ns;
 }
 
+static bool has_ended(const struct sighting *sighting, uint64_t cut_ns)
+{
+    return sighting->type == SIGHTING_ENDED && sighting->wait.span.end_ns <= cut_ns;
+}
+
 // A wait whose stack was known while it was open, and what is known of its end.
 struct known_wait {
-    const struct cause *cause; // NULL if there is none
+    const struct cause *causes; // NULL if there is none
     struct wait_span span;
     uint64_t credited_until_ns;
     uint32_t booking;
@@ -105,15 +132,14 @@ static struct known_wait find_known(const struct ledger *ledger, struct wait_spa
     struct known_wait known = {.span = span, .booking = booking};
 
     if (ledger->open.start_ns == span.start_ns) {
-        known.cause = ledger->open.cause.stack ? &ledger->open.cause : NULL;
+        known.causes = ledger->open.causes->stack ? ledger->open.causes : NULL;
         known.credited_until_ns = ledger->open.credited_until_ns;
         return known;
     }
     // A wait that has ended since the cut serves as well as one that was caught open.
     VECTOR_FOR_EACH (sighting, &ledger->sightings)
-        if (sighting->wait.span.start_ns == span.start_ns &&
-            (sighting->open || sighting->wait.span.end_ns > cut_ns))
-            known.cause = &sighting->cause;
+        if (sighting->wait.span.start_ns == span.start_ns && !has_ended(sighting, cut_ns))
+            known.causes = sighting->causes;
     return known;
 }
 
@@ -121,9 +147,10 @@ static void credit_known(struct sheet *sheet, const struct known_wait *known, en
 {
     uint64_t *short_ns = &sheet->segment->short_ns[kind];
 
-    if (!known->cause)
+    if (!known->causes)
         return;
-    credit_exactly(sheet, known->cause, kind, &known->span, known->credited_until_ns);
+    credit(sheet, cause_of_kind(known->causes, kind, sheet->segment->cgroup_id),
+           exact_portion(sheet, kind, &known->span, known->credited_until_ns));
     if (is_booked_short(known->booking, kind) && ends_in(&known->span, sheet->segment))
         *short_ns -= MIN(*short_ns, length_of(&known->span, kind));
 }
@@ -134,9 +161,8 @@ static bool is_news(const struct ledger *ledger, const struct sighting *sighting
 {
     uint64_t start_ns = sighting->wait.span.start_ns;
 
-    return !sighting->open && sighting->wait.span.end_ns <= cut_ns &&
-           start_ns != ledger->open.start_ns &&
-           !(crossing->cause && start_ns == crossing->span.start_ns);
+    return has_ended(sighting, cut_ns) && start_ns != ledger->open.start_ns &&
+           !(crossing->causes && start_ns == crossing->span.start_ns);
 }
 
 // How much short time a sample stands for: its length over its chance of being drawn.
@@ -195,12 +221,14 @@ static void credit_samples(struct sheet *sheet, enum time_kind kind,
         if (weight <= 0)
             continue;
 
-        struct cause cause = cause_of_kind(&sighting->cause, kind, sheet->segment->cgroup_id);
+        struct cause cause = cause_of_kind(sighting->causes, kind, sheet->segment->cgroup_id);
         bool is_last = --samples == 0;
-        uint64_t ns = take_share(&now_ns, weight, weights, is_last);
+        struct portion portion = {take_share(&now_ns, weight, weights, is_last),
+                                  take_share(&earlier_ns, weight, weights, is_last)};
 
         cause.estimated = true;
-        credit(sheet, cause, ns, take_share(&earlier_ns, weight, weights, is_last));
+        credit(sheet, cause, portion);
+        credit_witnesses(sheet, sighting, kind, portion, true);
         weights -= weight;
     }
 }
@@ -213,17 +241,22 @@ static void close_kind(struct sheet *sheet, enum time_kind kind, const struct kn
 
     credit_known(sheet, crossing, kind);
     credit_known(sheet, open, kind);
-    if (!open->cause)
-        unknown_open_ns = overlap(kind == KIND_BLOCKED ? open->span.start_ns : open->span.woken_ns,
-                                  kind == KIND_BLOCKED ? open->span.woken_ns : open->span.end_ns,
-                                  segment->from_ns, segment->to_ns);
-    VECTOR_FOR_EACH (sighting, &sheet->ledger->sightings)
-        if (is_news(sheet->ledger, sighting, crossing, cut_ns) &&
-            !is_booked_short(sighting->wait.booking, kind))
-            credit_exactly(sheet, &sighting->cause, kind, &sighting->wait.span, 0);
+    if (!open->causes)
+        unknown_open_ns = exact_portion(sheet, kind, &open->span, 0).ns;
+    VECTOR_FOR_EACH (sighting, &sheet->ledger->sightings) {
+        struct portion portion = exact_portion(sheet, kind, &sighting->wait.span, 0);
+        bool news = is_news(sheet->ledger, sighting, crossing, cut_ns);
+
+        if (!has_ended(sighting, cut_ns) || (news && is_booked_short(sighting->wait.booking, kind)))
+            continue;
+        // A wait that was credited while it was open learns its waker only now.
+        credit_witnesses(sheet, sighting, kind, portion, false);
+        if (news)
+            credit(sheet, cause_of_kind(sighting->causes, kind, segment->cgroup_id), portion);
+    }
     credit_samples(sheet, kind, crossing, unknown_open_ns, cut_ns);
-    credit(sheet, cause_of_kind(&(struct cause){0}, kind, segment->cgroup_id), sheet->left_ns[kind],
-           0);
+    credit(sheet, cause_of_kind(NULL, kind, segment->cgroup_id),
+           (struct portion){.ns = sheet->left_ns[kind]});
 }
 
 // Returns the start of the unbroken stay that this stretch continues.
@@ -264,12 +297,37 @@ static void merge_equal_causes(struct wait_list *list)
     list->waits.count = kept;
 }
 
+static int compare_peers(const void *a, const void *b)
+{
+    uint64_t first = peer_hash(a);
+    uint64_t second = peer_hash(b);
+
+    return COMPARE(first, second);
+}
+
+static void merge_equal_peers(struct wait_list *list)
+{
+    size_t kept = 0;
+
+    VECTOR_SORT(&list->peers, compare_peers);
+    VECTOR_FOR_EACH (peer, &list->peers) {
+        struct peer *last = kept ? &list->peers.items[kept - 1] : NULL;
+
+        if (last && peer_equal(last, peer)) {
+            last->ns += peer->ns;
+            last->earlier_ns += peer->earlier_ns;
+        } else {
+            list->peers.items[kept++] = *peer;
+        }
+    }
+    list->peers.count = kept;
+}
+
 static void mark_open_wait(struct wait_list *list, const struct known_wait *open,
                            uint64_t cgroup_id)
 {
     enum time_kind kind = open->span.woken_ns < open->span.end_ns ? KIND_QUEUED : KIND_BLOCKED;
-    struct cause cause =
-        cause_of_kind(open->cause ? open->cause : &(struct cause){0}, kind, cgroup_id);
+    struct cause cause = cause_of_kind(open->causes, kind, cgroup_id);
 
     for (size_t i = 0; i < list->waits.count; i++)
         if (cause_equal(&list->waits.items[i].cause, &cause))
@@ -288,6 +346,7 @@ void ledger_close(struct ledger *ledger, struct segment *segments, size_t segmen
     if (is_waiting(state))
         open = find_known(ledger, split_open_wait(state, cut_ns), 0, cut_ns);
     out->waits.count = 0;
+    out->peers.count = 0;
     out->open_wait = 0;
     FOR_EACH (segment, segments, segment_count) {
         struct sheet sheet = {
@@ -304,6 +363,7 @@ void ledger_close(struct ledger *ledger, struct segment *segments, size_t segmen
         close_kind(&sheet, KIND_QUEUED, &crossing, &open, cut_ns);
     }
     merge_equal_causes(out);
+    merge_equal_peers(out);
     if (segment_count && is_waiting(state) && segments[segment_count - 1].to_ns == cut_ns)
         mark_open_wait(out, &open, segments[segment_count - 1].cgroup_id);
 }
@@ -313,32 +373,35 @@ struct wait ledger_close_dormant(struct ledger *ledger, uint64_t cgroup_id, uint
 {
     extend_stay(ledger, cgroup_id, from_ns, cut_ns);
     ledger->open.credited_until_ns = cut_ns;
-    return (struct wait){.cause = cause_of_kind(&ledger->open.cause, KIND_BLOCKED, cgroup_id),
+    return (struct wait){.cause = cause_of_kind(ledger->open.causes, KIND_BLOCKED, cgroup_id),
                          .ns = cut_ns - from_ns};
 }
 
 void ledger_tidy(struct ledger *ledger, const struct thread_state *state, uint64_t cut_ns)
 {
     struct known_wait open = {0};
-    struct cause old = ledger->open.cause;
     size_t kept = 0;
 
     if (is_waiting(state))
         open = find_known(ledger, split_open_wait(state, cut_ns), 0, cut_ns);
-    ledger->open.cause = open.cause ? *open.cause : (struct cause){0};
-    cause_ref(&ledger->open.cause);
-    cause_unref(&old);
-    if (open.cause) {
+    for (int kind = KIND_BLOCKED; kind <= KIND_QUEUED; kind++) {
+        struct cause old = ledger->open.causes[kind];
+
+        ledger->open.causes[kind] = open.causes ? open.causes[kind] : (struct cause){0};
+        cause_ref(&ledger->open.causes[kind]);
+        cause_unref(&old);
+    }
+    if (open.causes) {
         ledger->open.start_ns = open.span.start_ns;
         ledger->open.credited_until_ns = cut_ns;
     }
     VECTOR_FOR_EACH (sighting, &ledger->sightings) {
         const struct wait_span *span = &sighting->wait.span;
 
-        if ((sighting->open ? span->start_ns : span->end_ns) > cut_ns)
+        if ((sighting->type == SIGHTING_OPEN ? span->start_ns : span->end_ns) > cut_ns)
             ledger->sightings.items[kept++] = *sighting;
         else
-            cause_unref(&sighting->cause);
+            sighting_deinit(sighting);
     }
     ledger->sightings.count = kept;
     if (!kept)

@@ -6,16 +6,7 @@
 #pragma once
 
 #include "base/mem.h"
-#include "bpf/shared.h"
-#include "model/interval.h"
-
-// A capture whose stack has been named. It owns a reference to its cause.
-struct sighting {
-    struct kept_wait wait;
-    uint32_t generation;
-    bool open;          // taken while the wait went on, so only its start is known
-    struct cause cause; // of its blocked part
-};
+#include "live/sighting.h"
 
 // A watched stretch of one interval that the thread spent in one cgroup.
 struct segment {
@@ -29,11 +20,11 @@ struct segment {
 // All zeros is a new ledger.
 struct ledger {
     VECTOR(struct sighting) sightings;
-    // The latest wait whose stack became known while it was open. `cause` is empty once it ends.
+    // The latest wait whose stack became known while it was open. Its causes go when it ends.
     struct {
         uint64_t start_ns;
         uint64_t credited_until_ns;
-        struct cause cause;
+        struct cause causes[2];
     } open;
     uint64_t owed_ns[2];    // by kind: short waits that were reported before any sample came
     uint64_t stay_since_ns; // how far back a late stack may reach
@@ -43,11 +34,12 @@ struct ledger {
 
 struct wait_list {
     VECTOR(struct wait) waits;
+    VECTOR(struct peer) peers;
     uint32_t open_wait; // as in struct thread
 };
 
 void ledger_deinit(struct ledger *ledger);
-// Takes over the sighting's reference.
+// Takes the sighting over.
 void ledger_add(struct ledger *ledger, const struct sighting *sighting);
 // Whether it has the stack of the wait that the thread is in.
 bool ledger_knows_open_wait(const struct ledger *ledger, const struct thread_state *state);

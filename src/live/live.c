@@ -14,6 +14,8 @@
 
 // A caller that falls this far behind gets one long interval, not a growing queue.
 #define MAX_QUEUED 8
+// Exited threads are held until their interval ends, so this many end it early.
+#define MAX_EXITED_PER_INTERVAL 20000
 #define SCREEN_PATIENCE_NS (40 * NS_PER_MS)
 #define BATCH_PATIENCE_NS (2 * NS_PER_S)
 
@@ -80,6 +82,7 @@ static uint64_t first_delay_ns(const struct live *live)
     return first_ns ? MIN(first_ns, live->delay_ns) : live->delay_ns;
 }
 
+// Returns 1 if that was the last interval.
 static int refresh(struct live *live, const struct orders *orders, enum live_result result,
                    struct error *error)
 {
@@ -92,11 +95,14 @@ static int refresh(struct live *live, const struct orders *orders, enum live_res
 
     if (status)
         return status;
+    // A screen stays, since its filter can be changed.
+    if (result == LIVE_INTERVAL && !live->options.interactive && live->refresher.all_have_exited)
+        result = LIVE_LAST;
     pthread_mutex_lock(&live->lock);
     VECTOR_PUSH(&live->deliveries, (struct delivery){interval, result});
     doorbell_ring(live->deliveries_doorbell);
     pthread_mutex_unlock(&live->lock);
-    return 0;
+    return result == LIVE_LAST;
 }
 
 static int change_filter(struct live *live, const struct orders *orders, struct error *error)
@@ -125,6 +131,11 @@ static int change_filter(struct live *live, const struct orders *orders, struct 
     return status;
 }
 
+static bool is_overfull(const struct live *live)
+{
+    return live->refresher.roster.exited_threads.count >= MAX_EXITED_PER_INTERVAL;
+}
+
 // Sleeps until a refresh is due or an order comes, and meanwhile keeps the thread table from
 // filling.
 static void sleep_until_needed(struct live *live, bool backlogged)
@@ -134,9 +145,11 @@ static void sleep_until_needed(struct live *live, bool backlogged)
         {.fd = collector_notice_fd(live->refresher.collector), .events = POLLIN},
     };
     uint64_t now_ns = clock_now_ns();
-    struct timespec timeout = clock_timespec(live->due_ns > now_ns ? live->due_ns - now_ns : 0);
+    uint64_t due_ns = backlogged ? end_ns_of(live) : live->due_ns;
+    struct timespec timeout = clock_timespec(due_ns > now_ns ? due_ns - now_ns : 0);
 
-    ppoll(sources, ARRAY_LEN(sources), backlogged ? NULL : &timeout, NULL);
+    // Past the limit the kernel's table fills up instead, and counts the threads that it misses.
+    ppoll(sources, is_overfull(live) ? 1 : ARRAY_LEN(sources), &timeout, NULL);
     if (sources[0].revents)
         doorbell_answer(live->orders_doorbell);
     if (sources[1].revents)
@@ -148,11 +161,11 @@ static int step(struct live *live, struct error *error)
 {
     pthread_mutex_lock(&live->lock);
     struct orders orders = live->orders;
-    bool backlogged = live->deliveries.count >= MAX_QUEUED && live->due_ns != end_ns_of(live);
+    bool backlogged = live->deliveries.count >= MAX_QUEUED;
     live->orders.completions -= orders.completions && !orders.filter;
     pthread_mutex_unlock(&live->lock);
 
-    bool is_due = !backlogged && clock_now_ns() >= live->due_ns;
+    bool is_due = clock_now_ns() >= (backlogged ? end_ns_of(live) : live->due_ns);
     if (orders.quit)
         return 1;
     if (orders.filter)
@@ -160,17 +173,16 @@ static int step(struct live *live, struct error *error)
     if (orders.completions)
         return refresh(live, &orders, LIVE_COMPLETED, error);
     if (orders.finish || (is_due && (clock_now_ns() >= end_ns_of(live) ||
-                                     live->delivered + 1 == live->options.iterations))) {
-        int status = refresh(live, &orders, LIVE_LAST, error);
-
-        return status ? status : 1;
-    }
+                                     live->delivered + 1 == live->options.iterations)))
+        return refresh(live, &orders, LIVE_LAST, error);
     if (orders.delay_ns != live->delay_ns) {
         live->delay_ns = orders.delay_ns;
         schedule_after(live, live->refresher.roster.interval_start_ns, live->delay_ns);
     } else if (is_due) {
         live->delivered++;
         schedule_after(live, live->due_ns, live->delay_ns);
+        return refresh(live, &orders, LIVE_INTERVAL, error);
+    } else if (is_overfull(live) && !backlogged) {
         return refresh(live, &orders, LIVE_INTERVAL, error);
     } else {
         sleep_until_needed(live, backlogged);
@@ -185,6 +197,7 @@ static void *run(void *argument)
     int status = 0;
 
     worker_introduce("perftop-totals");
+    refresher_prime(&live->refresher, live->delay_ns);
     while (!status)
         status = step(live, &error);
     pthread_mutex_lock(&live->lock);
@@ -226,7 +239,7 @@ int live_create(const struct live_options *options, struct live **out, struct er
 
 int live_start(struct live *live, struct error *error)
 {
-    int status = refresher_start(&live->refresher, live->delay_ns, error);
+    int status = refresher_start(&live->refresher, error);
 
     if (status)
         return status;

@@ -48,7 +48,7 @@ enum live_result {
     LIVE_NOTHING,
     LIVE_INTERVAL,
     LIVE_COMPLETED, // an interval, and the answer to live_complete()
-    LIVE_LAST,      // the last interval: a limit was reached, or live_finish() was called
+    LIVE_LAST,      // the last interval: a limit, live_finish(), or the exit of all chosen pids
 };
 
 // An enum live_result or a negative errno; never blocks. The caller owns the reference in *out.

@@ -1,18 +1,38 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "live/namer.h"
 
+#include <string.h>
+
+#include "base/clock.h"
+
 // Past this many, waiting for the symbols is better than growing.
 #define MAX_UNNAMED 8192
 #define MIN_SWEEP_GROWTH 1024
+// A woken thread that takes longer than this to get a CPU loses its waker.
+#define WAKER_LIFE_NS (30 * NS_PER_S)
 
 _Static_assert(CAPTURE_REGISTER_WORDS == USER_REGISTER_WORDS, "the unwinder reads every word");
 _Static_assert(TRACE_MAX_FRAMES + CAPTURE_KERNEL_FRAMES <= STACK_MAX_FRAMES, "any stack fits");
 
-struct unnamed {
-    struct sighting sighting;
+// A stack whose user frames have no names yet.
+struct raw_stack {
     struct trace *trace; // NULL without user frames
     bool lacks_user;     // it has them, but they are unknown
     struct kernel_stack kernel;
+};
+
+struct waker {
+    uint64_t wait_start_ns;
+    uint64_t time_ns;
+    struct witness witness;
+    struct raw_stack stack;
+};
+
+struct unnamed {
+    struct sighting sighting;
+    struct findings findings;
+    struct raw_stack stack;
+    struct waker *waker; // may be NULL
 };
 
 static bool is_watched(void *context, pid_t pid)
@@ -29,61 +49,186 @@ int namer_init(struct namer *namer, struct collector *collector, struct error *e
                            &namer->mappings, error);
 }
 
+static void raw_stack_deinit(struct raw_stack *stack)
+{
+    if (stack->trace)
+        trace_unref(stack->trace);
+}
+
+static void waker_destroy(struct waker *waker)
+{
+    if (!waker)
+        return;
+    text_unref(waker->witness.peer.comm);
+    raw_stack_deinit(&waker->stack);
+    free(waker);
+}
+
+static void discard(struct unnamed *unnamed)
+{
+    sighting_deinit(&unnamed->sighting);
+    text_unref(unnamed->findings.target);
+    raw_stack_deinit(&unnamed->stack);
+    waker_destroy(unnamed->waker);
+}
+
 void namer_deinit(struct namer *namer)
 {
+    struct waker *waker;
+
+    TABLE_FOR_EACH (waker, &namer->wakers)
+        waker_destroy(waker);
+    table_deinit(&namer->wakers);
     VECTOR_FOR_EACH (unnamed, &namer->unnamed)
-        trace_unref(unnamed->trace);
+        discard(unnamed);
     VECTOR_FREE(&namer->unnamed);
     VECTOR_FOR_EACH (sighting, &namer->named)
-        cause_unref(&sighting->cause);
+        sighting_deinit(sighting);
     VECTOR_FREE(&namer->named);
     stack_pool_deinit(&namer->stacks);
+    explainer_deinit(&namer->explainer);
     if (namer->mappings)
         mappings_destroy(namer->mappings);
     kernel_stacks_deinit(&namer->kernel);
     symbols_destroy(namer->symbols);
 }
 
-static bool try_to_name(struct namer *namer, struct unnamed *unnamed, bool wait)
+// False while its symbols are loading. *out is borrowed, and NULL for a stack of no frames.
+static bool name_stack(struct namer *namer, const struct raw_stack *raw, bool wait,
+                       const struct stack **out)
 {
-    struct trace_names user = {.cut = unnamed->lacks_user};
+    struct trace_names user = {.cut = raw->lacks_user};
 
-    if (unnamed->trace && !trace_names(unnamed->trace, wait, &user))
+    if (raw->trace && !trace_names(raw->trace, wait, &user))
         return false;
 
-    struct stack_parts parts = {user.frames, user.count, unnamed->kernel.frames,
-                                unnamed->kernel.count, user.cut};
-    if (parts.user_count || parts.kernel_count) {
-        unnamed->sighting.cause.stack = stack_ref(stack_intern(&namer->stacks, &parts));
-        VECTOR_PUSH(&namer->named, unnamed->sighting);
-    }
-    if (unnamed->trace)
-        trace_unref(unnamed->trace);
+    struct stack_parts parts = {user.frames, user.count, raw->kernel.frames, raw->kernel.count,
+                                user.cut};
+    *out = parts.user_count || parts.kernel_count ? stack_intern(&namer->stacks, &parts) : NULL;
     return true;
 }
 
-static struct trace *unwind(struct namer *namer, const struct capture *capture)
+static bool try_to_name(struct namer *namer, struct unnamed *unnamed, bool wait)
+{
+    struct sighting *sighting = &unnamed->sighting;
+    const struct stack *stack;
+    const struct stack *waker_stack = NULL;
+
+    if (!name_stack(namer, &unnamed->stack, wait, &stack) ||
+        (unnamed->waker && !name_stack(namer, &unnamed->waker->stack, wait, &waker_stack)))
+        return false;
+    if (stack) {
+        explain_stack(&namer->explainer, stack, &unnamed->stack.kernel, &unnamed->findings,
+                      sighting);
+        if (unnamed->waker) {
+            struct witness *witness = &sighting->witnesses[sighting->witness_count++];
+
+            *witness = unnamed->waker->witness;
+            text_ref(witness->peer.comm);
+            witness->peer.stack = stack_ref(waker_stack);
+        }
+        VECTOR_PUSH(&namer->named, *sighting);
+        *sighting = (struct sighting){0};
+    }
+    discard(unnamed);
+    return true;
+}
+
+static struct space *space_of(struct namer *namer, const struct capture *capture)
+{
+    if (!(capture->flags & CAPTURE_HAS_USER) || !capture->task.pid)
+        return NULL;
+    return mappings_space_at(namer->mappings, capture->task.pid, capture->task.tid,
+                             capture->time_ns, !(capture->flags & CAPTURE_MAP_LOCKED));
+}
+
+static void unwind(struct namer *namer, const struct capture *capture, struct space *space,
+                   struct raw_stack *out)
 {
     struct user_stack stack = {(const uint64_t *)capture->registers, capture->stack,
                                capture->stack_bytes};
-    struct space *space =
-        mappings_space_at(namer->mappings, capture->pid, capture->tid, capture->time_ns,
-                          !(capture->flags & CAPTURE_MAP_LOCKED));
 
-    return space_unwind(namer->symbols, space, &stack);
+    out->lacks_user = capture->flags & CAPTURE_USER_UNREADABLE;
+    if (capture->flags & CAPTURE_HAS_USER)
+        out->trace = space_unwind(namer->symbols, space, &stack);
+}
+
+static struct waker *take_waker_of(struct namer *namer, uint32_t slot)
+{
+    struct waker *waker = table_get(&namer->wakers, slot);
+
+    if (waker)
+        table_remove(&namer->wakers, slot, waker);
+    return waker;
+}
+
+// An interrupt is not the doing of the thread that it landed on, so that thread's frames go.
+static void note_waker(struct namer *namer, const struct capture *capture)
+{
+    const struct kernel_stack *kernel =
+        kernel_stacks_name(&namer->kernel, capture->kernel, capture->kernel_frames);
+    const char *interrupt = kernel->interrupt;
+
+    if (!interrupt && capture->flags & CAPTURE_ON_IDLE_CPU)
+        interrupt = "interrupt";
+    // Without the kernel's names, a thread cannot be told from an interrupt.
+    if (!interrupt && (!namer->kernel.available || !capture->kernel_frames))
+        return;
+
+    struct waker *waker = NEW(struct waker);
+    waker->wait_start_ns = capture->wait.span.start_ns;
+    waker->time_ns = capture->time_ns;
+    waker->stack.kernel.count = kernel->count - kernel->interrupt_start;
+    memcpy(waker->stack.kernel.frames, kernel->frames + kernel->interrupt_start,
+           waker->stack.kernel.count * sizeof(const struct text *));
+    if (interrupt) {
+        waker->witness =
+            (struct witness){.peer.role = PEER_WAKER, .share = 1, .is_interrupt = true};
+        waker->witness.peer.comm = text_ref(text_intern_string(&namer->explainer.texts, interrupt));
+    } else {
+        waker->witness = explain_task(&namer->explainer, &capture->task, PEER_WAKER);
+        unwind(namer, capture, space_of(namer, capture), &waker->stack);
+    }
+    waker_destroy(take_waker_of(namer, capture->wait.slot));
+    table_add(&namer->wakers, capture->wait.slot, waker);
+}
+
+static void take_wait(struct namer *namer, const struct capture *capture)
+{
+    struct space *space = space_of(namer, capture);
+    struct unnamed unnamed = {
+        .stack.kernel =
+            *kernel_stacks_name(&namer->kernel, capture->kernel, capture->kernel_frames),
+    };
+
+    // Only a thread in state D can be waiting for one of the kernel's locks.
+    if (capture->type == CAPTURE_OPEN_WAIT && capture->letter == 'D')
+        kernel_stacks_find_scheduler_frames(&namer->kernel, capture->scheduler_words,
+                                            CAPTURE_SCHEDULER_WORDS, &unnamed.stack.kernel);
+    if (capture->type == CAPTURE_ENDED_WAIT)
+        unnamed.waker = take_waker_of(namer, capture->wait.slot);
+    if (unnamed.waker && unnamed.waker->wait_start_ns != capture->wait.span.start_ns) {
+        waker_destroy(unnamed.waker);
+        unnamed.waker = NULL;
+    }
+    unwind(namer, capture, space, &unnamed.stack);
+    explain_capture(&namer->explainer, capture, space, &unnamed.sighting, &unnamed.findings);
+    if (!try_to_name(namer, &unnamed, namer->unnamed.count >= MAX_UNNAMED))
+        VECTOR_PUSH(&namer->unnamed, unnamed);
 }
 
 void namer_take(struct namer *namer, const struct capture *capture)
 {
-    struct unnamed unnamed = {
-        .sighting = {capture->wait, capture->generation, capture->type == CAPTURE_OPEN_WAIT},
-        .trace = capture->flags & CAPTURE_HAS_USER ? unwind(namer, capture) : NULL,
-        .lacks_user = capture->flags & CAPTURE_USER_UNREADABLE,
-        .kernel = *kernel_stacks_name(&namer->kernel, capture->kernel, capture->kernel_frames),
-    };
+    if (capture->type == CAPTURE_WAKER) {
+        note_waker(namer, capture);
+    } else if (capture->type == CAPTURE_COMMAND) {
+        struct sighting sighting;
 
-    if (!try_to_name(namer, &unnamed, namer->unnamed.count >= MAX_UNNAMED))
-        VECTOR_PUSH(&namer->unnamed, unnamed);
+        explain_capture(&namer->explainer, capture, NULL, &sighting, &(struct findings){0});
+        VECTOR_PUSH(&namer->named, sighting);
+    } else {
+        take_wait(namer, capture);
+    }
 }
 
 bool namer_retry(struct namer *namer)
@@ -99,11 +244,30 @@ bool namer_retry(struct namer *namer)
     return kept;
 }
 
+static bool drop_if_old(void *value, void *now_ns)
+{
+    struct waker *waker = value;
+    bool is_old = waker->time_ns + WAKER_LIFE_NS < *(uint64_t *)now_ns;
+
+    if (is_old)
+        waker_destroy(waker);
+    return is_old;
+}
+
+static size_t count_pooled(const struct namer *namer)
+{
+    return namer->stacks.stacks.count + namer->explainer.texts.texts.count;
+}
+
 void namer_trim(struct namer *namer)
 {
-    if (namer->stacks.stacks.count > namer->stacks_after_sweep * 3 / 2 + MIN_SWEEP_GROWTH) {
+    uint64_t now_ns = clock_now_ns();
+
+    table_sweep(&namer->wakers, drop_if_old, &now_ns);
+    if (count_pooled(namer) > namer->kept_after_sweep * 3 / 2 + MIN_SWEEP_GROWTH) {
         stack_pool_sweep(&namer->stacks);
-        namer->stacks_after_sweep = namer->stacks.stacks.count;
+        explainer_trim(&namer->explainer);
+        namer->kept_after_sweep = count_pooled(namer);
     }
     symbols_trim(namer->symbols);
 }

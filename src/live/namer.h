@@ -6,8 +6,7 @@
 #pragma once
 
 #include "collect/collector.h"
-#include "live/kernel_stacks.h"
-#include "live/ledger.h"
+#include "live/explain.h"
 #include "live/mappings.h"
 
 struct namer {
@@ -15,8 +14,10 @@ struct namer {
     struct symbols *symbols;
     struct mappings *mappings;
     struct kernel_stacks kernel;
+    struct explainer explainer;
     struct stack_pool stacks;
-    size_t stacks_after_sweep;
+    size_t kept_after_sweep;
+    struct table wakers; // by the slot of the thread that they woke, until its own capture comes
     VECTOR(struct unnamed) unnamed;
     VECTOR(struct sighting) named; // for the caller to take
 };

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "config.h"
 #include "live/assemble.h"
+#include "live/calls.h"
 
 // An open wait that is younger than this part of the interval is left to end by itself.
 #define YOUNG_WAIT_FRACTION 20
@@ -18,10 +19,17 @@ static void add_note(struct refresher *refresher, const char *note)
 static int open_machine(struct refresher *refresher, const struct live_options *options,
                         struct error *error)
 {
-    struct collector_options collecting = {&refresher->events, options->max_threads,
-                                           options->diagnostics, options->disable_read_trigger};
+    uint8_t call_operands[SYSTEM_CALLS];
+    struct collector_options collecting = {
+        .events = &refresher->events,
+        .call_operands = call_operands,
+        .max_threads = options->max_threads,
+        .diagnostics = options->diagnostics,
+        .disable_read_trigger = options->disable_read_trigger,
+    };
     bool lacks_pmu = false;
 
+    calls_fill_operands(call_operands);
     if (options->events)
         refresher->events = *options->events;
     else
@@ -77,12 +85,13 @@ void refresher_deinit(struct refresher *refresher)
     bool may_unload = !refresher->resolver || resolver_destroy(refresher->resolver);
 
     VECTOR_FOR_EACH (sighting, &refresher->harvest.sightings)
-        cause_unref(&sighting->cause);
+        sighting_deinit(sighting);
     VECTOR_FREE(&refresher->harvest.sightings);
     VECTOR_FOR_EACH (note, &refresher->notes)
         text_unref(*note);
     VECTOR_FREE(&refresher->notes);
     choice_deinit(&refresher->choice);
+    locks_deinit(&refresher->locks);
     roster_deinit(&refresher->roster);
     cpu_rows_deinit(&refresher->cpus);
     procfs_deinit(&refresher->procfs);
@@ -126,16 +135,24 @@ static uint64_t realtime_at(uint64_t monotonic_ns)
     return clock_read_ns(CLOCK_REALTIME) - (clock_now_ns() - monotonic_ns);
 }
 
-static void list_open_waits(const struct tracked_process *process, uint64_t began_by_ns,
+// A process that never waits is visited once all the same, for its command line.
+static void list_open_waits(struct tracked_process *process, uint64_t began_by_ns,
                             struct flush_request *flush)
 {
+    bool wants_visit =
+        !process->facts.command_line && !process->facts.kernel && !process->asked_for_command_line;
+
     VECTOR_FOR_EACH (item, &process->threads) {
         const struct tracked_thread *thread = *item;
         const struct thread_state *state = &thread->state;
 
-        if (thread->watched && !thread->exited && state->phase != PHASE_RUNNING &&
-            state->since_ns <= began_by_ns && !ledger_knows_open_wait(&thread->ledger, state))
+        if (!thread->watched || thread->exited)
+            continue;
+        if (wants_visit || (state->phase != PHASE_RUNNING && state->since_ns <= began_by_ns &&
+                            !ledger_knows_open_wait(&thread->ledger, state)))
             VECTOR_PUSH(&flush->targets, (struct fetch_target){thread->slot, thread->tid});
+        process->asked_for_command_line = true;
+        wants_visit = false;
     }
 }
 
@@ -148,6 +165,7 @@ static void request_stacks(struct refresher *refresher, const struct refresh_req
                                   .unbudgeted = request->complete,
                                   .cpus_changed = cpus_changed};
 
+    locks_review(&refresher->locks, roster, &flush);
     for (int focused = 1; focused >= 0; focused--)
         VECTOR_FOR_EACH (process, &roster->processes)
             if (((*process)->facts.serial == request->focus_serial) == focused)
@@ -177,9 +195,8 @@ static void take_costs(struct refresher *refresher, struct interval *interval)
     interval->self_ns = take_growth(clock_read_ns(CLOCK_PROCESS_CPUTIME_ID), &refresher->self_ns);
 }
 
-int refresher_start(struct refresher *refresher, uint64_t delay_ns, struct error *error)
+int refresher_start(struct refresher *refresher, struct error *error)
 {
-    struct interval before = {0};
     uint64_t cut_ns;
     int status = collector_cut(refresher->collector, &cut_ns, error);
 
@@ -188,6 +205,14 @@ int refresher_start(struct refresher *refresher, uint64_t delay_ns, struct error
     refresher->session_start_ns = cut_ns;
     refresher->session = describe_session(&refresher->events, realtime_at(cut_ns));
     refresher->boot_realtime_ns = clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_BOOTTIME);
+    return 0;
+}
+
+void refresher_prime(struct refresher *refresher, uint64_t delay_ns)
+{
+    uint64_t cut_ns = refresher->session_start_ns;
+    struct interval before = {0};
+
     roster_update(&refresher->roster, cut_ns);
     roster_end_interval(&refresher->roster, cut_ns);
     cpu_rows_take(&refresher->cpus, refresher->collector, &refresher->events, cut_ns, NULL);
@@ -195,10 +220,9 @@ int refresher_start(struct refresher *refresher, uint64_t delay_ns, struct error
     // Threads that found no place at the start are still missing.
     refresher->lost.threads = 0;
     request_stacks(refresher, &(struct refresh_request){.delay_ns = delay_ns}, cut_ns, false);
-    return 0;
 }
 
-// A wait that began after the cut may be of a thread that the roster has yet to meet.
+// What happened after the cut may be of a thread that the roster has yet to meet.
 static void hand_out_sightings(struct refresher *refresher, uint64_t cut_ns)
 {
     struct harvest *harvest = &refresher->harvest;
@@ -206,10 +230,19 @@ static void hand_out_sightings(struct refresher *refresher, uint64_t cut_ns)
 
     resolver_harvest(refresher->resolver, harvest);
     VECTOR_FOR_EACH (sighting, &harvest->sightings) {
-        if (sighting->wait.span.start_ns >= cut_ns)
+        struct tracked_thread *thread =
+            roster_find_thread(&refresher->roster, sighting->wait.slot, sighting->generation);
+
+        if (sighting->wait.span.start_ns >= cut_ns &&
+            (!thread || sighting->type != SIGHTING_COMMAND)) {
             harvest->sightings.items[kept++] = *sighting;
-        else if (!roster_add_sighting(&refresher->roster, sighting, cut_ns))
+        } else if (thread) {
+            locks_note(&refresher->locks, thread, sighting);
+            roster_add_sighting(&refresher->roster, thread, sighting, cut_ns);
+        } else {
             refresher->orphaned_stacks += sighting->wait.span.end_ns > refresher->session_start_ns;
+            sighting_deinit(sighting);
+        }
     }
     harvest->sightings.count = kept;
     if (!kept)
@@ -220,9 +253,12 @@ static void fill_notes(struct refresher *refresher, struct interval *interval)
 {
     const struct text **notes =
         ARENA_NEW(&interval->arena, const struct text *,
-                  refresher->notes.count + refresher->choice.notes.count + 1);
+                  refresher->notes.count + refresher->choice.notes.count + 2);
 
     interval->notes = notes;
+    if (refresher->all_have_exited)
+        notes[interval->note_count++] =
+            text_intern_string(&refresher->roster.names, "all that the filter names has exited");
     if (refresher->lost.threads)
         notes[interval->note_count++] = text_intern_string(
             &refresher->roster.names,
@@ -258,10 +294,12 @@ int refresher_refresh(struct refresher *refresher, const struct refresh_request 
     procfs_refresh_rss(&refresher->procfs, roster, cut_ns);
     resolver_await(refresher->resolver, request->complete ? 0 : cut_ns + request->patience_ns);
     hand_out_sightings(refresher, cut_ns);
+    locks_resolve(&refresher->locks, roster, cut_ns, interval);
 
     assemble_processes(&(struct assembly){roster, &refresher->procfs.users, cut_ns,
                                           refresher->session_start_ns, refresher->boot_realtime_ns},
                        interval);
+    refresher->all_have_exited = choice_has_exited(&refresher->choice, roster);
     take_costs(refresher, interval);
     fill_notes(refresher, interval);
     *out = interval_seal(interval);

@@ -7,6 +7,7 @@
 #include "live/choice.h"
 #include "live/cpu_rows.h"
 #include "live/live.h"
+#include "live/locks.h"
 #include "live/procfs.h"
 #include "live/resolver.h"
 
@@ -17,10 +18,13 @@ struct refresher {
     struct roster roster;
     struct choice choice;
     struct cpu_rows cpus;
+    struct locks locks;
     struct procfs procfs;
     struct harvest harvest;
     const struct session *session;
     VECTOR(const struct text *) notes; // those that hold for the whole run
+
+    bool all_have_exited; // of the pids or tids that the filter names
 
     uint64_t session_start_ns;
     uint64_t boot_realtime_ns;
@@ -42,8 +46,10 @@ struct refresh_request {
 int refresher_init(struct refresher *refresher, const struct live_options *options,
                    struct error *error);
 void refresher_deinit(struct refresher *refresher);
-// Makes the first cut.
-int refresher_start(struct refresher *refresher, uint64_t delay_ns, struct error *error);
+// Makes the first cut, and no more, so that a command can start straight after it.
+int refresher_start(struct refresher *refresher, struct error *error);
+// Reads the state at that cut. Due before the first refresh.
+void refresher_prime(struct refresher *refresher, uint64_t delay_ns);
 int refresher_refresh(struct refresher *refresher, const struct refresh_request *request,
                       const struct interval **out, struct error *error);
 // Takes the choice over. Call it straight after a refresh.

@@ -53,7 +53,7 @@ static void take_capture(void *context, const struct capture *capture)
 
     if (atomic_load(&resolver->stopping))
         return;
-    if (capture->type != CAPTURE_OPEN_WAIT)
+    if (capture->type == CAPTURE_ENDED_WAIT || capture->type == CAPTURE_WAKER)
         budget_count_stack(&resolver->budget);
     namer_take(&resolver->namer, capture);
     if (atomic_fetch_add(&resolver->progress, 1) % 256 == 0)
@@ -167,7 +167,7 @@ static void *run(void *argument)
 static void release(struct resolver *resolver)
 {
     VECTOR_FOR_EACH (sighting, &resolver->ready.sightings)
-        cause_unref(&sighting->cause);
+        sighting_deinit(sighting);
     VECTOR_FREE(&resolver->ready.sightings);
     VECTOR_FREE(&resolver->request.targets);
     namer_deinit(&resolver->namer);

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "collect/collector.h"
-#include "live/ledger.h"
+#include "live/sighting.h"
 
 struct resolver;
 

@@ -53,6 +53,8 @@ void roster_deinit(struct roster *roster)
     VECTOR_FREE(&roster->active);
     VECTOR_FREE(&roster->by_slot);
     VECTOR_FREE(&roster->notices);
+    VECTOR_FREE(&roster->new_cgroups);
+    table_deinit(&roster->watch.cgroup_paths);
     table_deinit(&roster->processes_by_key);
     table_deinit(&roster->exited_threads);
     table_deinit(&roster->watch.cgroups);
@@ -83,7 +85,7 @@ static uint64_t tenancy_key(uint32_t slot, uint32_t generation)
     return (uint64_t)generation << 32 | slot;
 }
 
-static struct tracked_thread *find_thread(const struct roster *roster, uint32_t slot,
+struct tracked_thread *roster_find_thread(const struct roster *roster, uint32_t slot,
                                           uint32_t generation)
 {
     struct tracked_thread *thread =
@@ -187,10 +189,37 @@ static void take_notice(void *context, const struct notice *notice)
 {
     struct roster *roster = context;
 
-    if (notice->type == NOTICE_CGROUP)
+    if (notice->type == NOTICE_CGROUP) {
         cgroup_tree_learn(&roster->cgroups, notice);
-    else if (notice->type != NOTICE_DEATHS)
+        if (roster->watch.cgroup_paths.count)
+            VECTOR_PUSH(&roster->new_cgroups, notice->cgroup_id);
+    } else if (notice->type != NOTICE_DEATHS) {
         VECTOR_PUSH(&roster->notices, *notice);
+    }
+}
+
+static bool has_path(const void *chosen, const void *path)
+{
+    return text_equal(((const struct chosen_cgroup *)chosen)->path, path);
+}
+
+// Its time is whole, since every thread's is split. Counters and stacks begin now.
+static void watch_remade_cgroups(struct roster *roster)
+{
+    struct watch *watch = &roster->watch;
+
+    VECTOR_FOR_EACH (id, &roster->new_cgroups) {
+        const struct text *path = cgroup_tree_path(&roster->cgroups, *id);
+        struct chosen_cgroup *chosen =
+            table_find(&watch->cgroup_paths, text_hash(path), has_path, path);
+
+        if (!chosen || table_get(&watch->cgroups, *id))
+            continue;
+        collector_replace_cgroup(roster->collector, chosen->id, *id);
+        table_add(&watch->cgroups, *id, chosen);
+        chosen->id = *id;
+    }
+    roster->new_cgroups.count = 0;
 }
 
 static void note_move(struct roster *roster, struct tracked_thread *thread,
@@ -221,7 +250,8 @@ static void apply_notices(struct roster *roster, uint64_t until_ns)
     size_t kept = 0;
 
     VECTOR_FOR_EACH (notice, &roster->notices) {
-        struct tracked_thread *thread = find_thread(roster, notice->slot, notice->generation);
+        struct tracked_thread *thread =
+            roster_find_thread(roster, notice->slot, notice->generation);
 
         if (notice->time_ns > until_ns) {
             roster->notices.items[kept++] = *notice;
@@ -285,6 +315,7 @@ static void update(struct roster *roster, bool at_cut, uint64_t time_ns)
 {
     scan(roster, at_cut);
     collector_drain_notices(roster->collector, take_notice, roster);
+    watch_remade_cgroups(roster);
     apply_notices(roster, time_ns);
     VECTOR_FOR_EACH (thread, &roster->active)
         if (!(*thread)->exited &&
@@ -302,20 +333,32 @@ void roster_reap(struct roster *roster, uint64_t now_ns)
     update(roster, false, now_ns);
 }
 
-bool roster_add_sighting(struct roster *roster, const struct sighting *sighting, uint64_t cut_ns)
+// One that has left the roster since gets a serial that no thread has, to stay apart from the rest.
+static uint64_t serial_of(const struct roster *roster, const struct witness *witness)
 {
-    struct tracked_thread *thread = find_thread(roster, sighting->wait.slot, sighting->generation);
+    const struct tracked_thread *thread =
+        roster_find_thread(roster, witness->slot, witness->generation);
 
-    if (!thread) {
-        cause_unref(&sighting->cause);
-        return false;
+    return thread ? thread->serial
+                  : UINT64_C(1) << 62 | tenancy_key(witness->slot, witness->generation);
+}
+
+void roster_add_sighting(struct roster *roster, struct tracked_thread *thread,
+                         struct sighting *sighting, uint64_t cut_ns)
+{
+    if (sighting->command_line)
+        text_assign(&thread->process->facts.command_line, sighting->command_line);
+    if (sighting->type == SIGHTING_COMMAND) {
+        sighting_deinit(sighting);
+        return;
     }
+    FOR_EACH (witness, sighting->witnesses, sighting->witness_count)
+        witness->peer.serial = witness->is_interrupt ? 0 : serial_of(roster, witness);
     ledger_add(&thread->ledger, sighting);
     if (!thread->active) {
         activate(roster, thread);
         tracked_advance(roster, thread, &thread->state, NULL, cut_ns);
     }
-    return true;
 }
 
 static void drop_exited(struct roster *roster)

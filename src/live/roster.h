@@ -9,12 +9,19 @@
 #include "live/ledger.h"
 #include "live/split.h"
 
+struct chosen_cgroup {
+    uint64_t id;
+    const struct text *path; // NULL if it was chosen by id
+};
+
 // The filter as the roster applies it; the kernel applies the same to what it counts.
 struct watch {
     uint8_t required_marks;
     bool by_uid;
     uid_t uid;
     struct table cgroups; // by id; empty for all
+    // A group that is made anew at one of these paths, as by a service's restart, is watched too.
+    struct table cgroup_paths; // of struct chosen_cgroup, by the hash of the path
 };
 
 struct move {
@@ -34,6 +41,16 @@ struct length_counts {
     uint32_t blocked[LENGTH_BUCKETS];
 };
 
+// A wait for a mutex, which locks.c keeps. All zeros is none.
+struct lock_wait {
+    struct lock *lock;
+    struct tracked_thread *holder; // for this refresh; NULL if unknown
+    uint64_t start_ns;
+    uint64_t walk;
+    bool timed;
+    bool was_in_cycle;
+};
+
 struct tracked_thread {
     // What a refresh reads of a thread that slept through it comes first.
     uint64_t serial;
@@ -48,6 +65,7 @@ struct tracked_thread {
     bool active; // in the roster's list, and so not dormant in this interval
     bool watched;
     bool exited;
+    struct lock_wait lock_wait;
     struct ledger ledger;
     struct thread_state state; // at the last cut
 
@@ -56,6 +74,7 @@ struct tracked_thread {
     uint32_t generation;
     uint8_t marks;
     uid_t uid;
+    pid_t own_tid;
     uint64_t enrolled_ns;
     uint64_t recorded_cgroup_id; // which lags behind cgroup_id until the thread runs
     struct tallies tallies;
@@ -73,6 +92,7 @@ struct tracked_process {
     uint64_t named_by; // the serial of the leader that gave it its comm
     uint64_t rss_read_ns;
     bool rss_stale;
+    bool asked_for_command_line;
     size_t living_threads;
     struct process facts; // all but its threads; the texts are references
     VECTOR(struct tracked_thread *) threads;
@@ -93,6 +113,7 @@ struct roster {
     struct table processes_by_key;
     struct table exited_threads; // by slot and generation, until the interval ends
     VECTOR(struct notice) notices;
+    VECTOR(uint64_t) new_cgroups;
     size_t thread_count;
     uint64_t last_serial;
 };
@@ -105,8 +126,12 @@ void roster_deinit(struct roster *roster);
 void roster_update(struct roster *roster, uint64_t cut_ns);
 // Between cuts: finds new threads, and frees the records of those that died before now_ns.
 void roster_reap(struct roster *roster, uint64_t now_ns);
-// After roster_update(). Takes over the sighting's reference. False if its thread is gone.
-bool roster_add_sighting(struct roster *roster, const struct sighting *sighting, uint64_t cut_ns);
+// NULL if it is gone, or has yet to be met.
+struct tracked_thread *roster_find_thread(const struct roster *roster, uint32_t slot,
+                                          uint32_t generation);
+// After roster_update(). Takes the sighting over.
+void roster_add_sighting(struct roster *roster, struct tracked_thread *thread,
+                         struct sighting *sighting, uint64_t cut_ns);
 // Forgets the exited threads, and all else that belonged to the interval that ended at cut_ns.
 void roster_end_interval(struct roster *roster, uint64_t cut_ns);
 // After a change to the watch or to the marks.

@@ -29,6 +29,7 @@ void tracked_identify(struct roster *roster, struct tracked_thread *thread,
     if (!thread->comm || strcmp(thread->comm->chars, identity->comm) != 0)
         text_assign(&thread->comm, text_intern_string(&roster->names, identity->comm));
     thread->tid = identity->tid;
+    thread->own_tid = identity->own_tid;
     thread->uid = identity->uid;
     process->facts.ppid = identity->ppid;
     process->rss_stale = true;

@@ -20,3 +20,4 @@ libperftop_a_SOURCES += src/model/span_sum.c src/model/span_sum.h
 libperftop_a_SOURCES += src/model/tally.c src/model/tally.h
 libperftop_a_SOURCES += src/model/total.c src/model/total.h
 libperftop_a_SOURCES += src/model/waitsums.c src/model/waitsums.h
+libperftop_a_SOURCES += src/model/why.c src/model/why.h

@@ -124,6 +124,22 @@ uint64_t cause_hash(const struct cause *cause)
                     hash_mix(small, cause->cgroup_id));
 }
 
+// Interrupts differ by name alone.
+bool peer_equal(const struct peer *a, const struct peer *b)
+{
+    return a->serial == b->serial && a->role == b->role && a->estimated == b->estimated &&
+           stack_equal(a->stack, b->stack) && stack_equal(a->waited, b->waited) &&
+           (a->serial || (a->tid == b->tid && text_equal(a->comm, b->comm)));
+}
+
+uint64_t peer_hash(const struct peer *peer)
+{
+    uint64_t who = peer->serial ? peer->serial : text_hash(peer->comm);
+
+    return hash_mix(hash_mix(who, (uint64_t)peer->role << 1 | peer->estimated),
+                    hash_mix(stack_hash(peer->stack), stack_hash(peer->waited)));
+}
+
 void cause_ref(const struct cause *cause)
 {
     hold_cause(cause, true);

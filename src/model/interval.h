@@ -53,6 +53,8 @@ struct peer {
     const struct stack *stack;  // the waker's own, at the wake-up
     const struct stack *waited; // the stack of the waits that it ended
     uint64_t ns;
+    // A peer is known only when the wait ends. As in struct wait, a total adds this.
+    uint64_t earlier_ns;
     uint8_t role; // enum peer_role
     bool estimated;
 };
@@ -172,6 +174,9 @@ const struct cgroup *interval_find_cgroup(const struct interval *interval, uint6
 
 bool cause_equal(const struct cause *a, const struct cause *b);
 uint64_t cause_hash(const struct cause *cause);
+// Apart from their time. A thread is known by its serial, and may be renamed.
+bool peer_equal(const struct peer *a, const struct peer *b);
+uint64_t peer_hash(const struct peer *peer);
 // For whoever keeps a cause beyond its interval.
 void cause_ref(const struct cause *cause);
 void cause_unref(const struct cause *cause);

@@ -96,32 +96,37 @@ static struct wait *wait_for(struct tally *tally, const struct cause *cause)
     return wait;
 }
 
-// A thread is known by its serial, and may be renamed. Interrupts differ by name alone.
 static bool is_peer(const void *value, const void *wanted)
 {
-    const struct peer *a = value, *b = wanted;
-
-    return a->serial == b->serial && a->role == b->role && a->estimated == b->estimated &&
-           stack_equal(a->stack, b->stack) && stack_equal(a->waited, b->waited) &&
-           (a->serial || (a->tid == b->tid && text_equal(a->comm, b->comm)));
+    return peer_equal(value, wanted);
 }
 
-static uint64_t hash_peer(const struct peer *peer)
+// Its earlier time counts as far as the thread has had time of that kind in this total.
+static uint64_t time_of_peer(const struct tally *tally, const struct peer *peer)
 {
-    return hash_mix(hash_mix(peer->serial ? peer->serial : text_hash(peer->comm), peer->role),
-                    hash_mix(stack_hash(peer->stack), stack_hash(peer->waited)));
+    const struct stay *stay;
+    uint64_t waited_ns = 0;
+
+    if (!peer->earlier_ns)
+        return peer->ns;
+    TABLE_FOR_EACH (stay, &tally->stays)
+        waited_ns += peer->role == PEER_WAKER ? stay->usage.blocked_ns : stay->usage.queued_ns;
+    return peer->ns + MIN(peer->earlier_ns, waited_ns);
 }
 
 static void add_peer(struct tally *tally, const struct peer *peer)
 {
-    struct peer *sum = table_find(&tally->peers, hash_peer(peer), is_peer, peer);
-    struct peer others = {.serial = TALLY_OTHER_PEERS_SERIAL, .ns = peer->ns, .role = peer->role};
+    struct peer *sum = table_find(&tally->peers, peer_hash(peer), is_peer, peer);
+    struct peer others = {.serial = TALLY_OTHER_PEERS_SERIAL, .role = peer->role};
+    uint64_t ns = time_of_peer(tally, peer);
 
+    if (!ns)
+        return;
     if (!sum && tally->peers.count >= TALLY_MAX_PEERS) {
         tally->overflowed = true;
         others.estimated = peer->estimated;
         peer = &others;
-        sum = table_find(&tally->peers, hash_peer(peer), is_peer, peer);
+        sum = table_find(&tally->peers, peer_hash(peer), is_peer, peer);
     }
     if (!sum) {
         sum = NEW(struct peer);
@@ -133,9 +138,9 @@ static void add_peer(struct tally *tally, const struct peer *peer)
             .role = peer->role,
             .estimated = peer->estimated,
         };
-        table_add(&tally->peers, hash_peer(peer), sum);
+        table_add(&tally->peers, peer_hash(peer), sum);
     }
-    sum->ns += peer->ns;
+    sum->ns += ns;
     sum->pid = peer->pid;
     sum->tid = peer->tid;
     if (peer->comm && peer->comm != sum->comm)

@@ -114,7 +114,7 @@ static void write_peers(struct json *json, const char *key, const struct thread 
     size_t kept = 0;
 
     FOR_EACH (peer, thread->peers, thread->peer_count)
-        if (peer->role == role)
+        if (peer->role == role && peer->ns)
             VECTOR_PUSH(&peers, *peer);
     VECTOR_SORT(&peers, compare_identity);
     VECTOR_FOR_EACH (peer, &peers) {

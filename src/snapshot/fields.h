@@ -84,5 +84,6 @@ enum field {
     FIELD_PEER_NS = 70,
     FIELD_STAY_COUNT = 71,
     FIELD_STAY_CGROUP = 72,
+    FIELD_PEER_EARLIER = 73,
     FIELD_END,
 };

@@ -236,6 +236,8 @@ static void record_peers(struct coder *coder, struct thread *thread)
         peer->stack = coder_stack(coder, FIELD_PEER_STACK, peer->stack);
         peer->waited = coder_stack(coder, FIELD_PEER_WAITED, peer->waited);
         peer->ns = coder_u64(coder, FIELD_PEER_NS, peer->ns);
+        if (!coder->reading || coder_has(coder, FIELD_PEER_EARLIER))
+            peer->earlier_ns = coder_u64(coder, FIELD_PEER_EARLIER, peer->earlier_ns);
     }
 }
 

@@ -83,6 +83,7 @@ static void put_peer(FILE *out, const struct peer *peer)
 {
     fputs("\n    peer", out);
     NUMBER(peer, ns);
+    NUMBER(peer, earlier_ns);
     NUMBER(peer, role);
     NUMBER(peer, serial);
     NUMBER(peer, pid);

@@ -203,6 +203,7 @@ static void add_peers(struct world *world, const struct process *process, struct
             .stack = i == 1 ? world->stacks[serial % STACKS] : NULL,
             .waited = i < 2 ? thread->waits[2 + i].cause.stack : NULL,
             .ns = below(world, thread->waits[i < 2 ? 2 + i : 1].ns + 1),
+            .earlier_ns = i == 1 ? thread->waits[3].earlier_ns : 0,
             .role = i < 2 ? PEER_WAKER : PEER_PREEMPTOR,
             .estimated = rarely(world, 2),
         };

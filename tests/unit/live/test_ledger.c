@@ -47,9 +47,11 @@ static void plan_wait(struct world *world, uint64_t after_ns)
 
 static void sight(struct world *world, bool open, uint32_t booking)
 {
-    struct sighting sighting = {.wait = {world->next, QUANTUM_NS, 0, booking}, .open = open};
+    struct sighting sighting = {.wait = {world->next, QUANTUM_NS, 0, booking},
+                                .type = open ? SIGHTING_OPEN : SIGHTING_ENDED};
 
-    sighting.cause.stack = stack_ref(world->stacks[world->next_site]);
+    sighting.causes[KIND_BLOCKED].stack = stack_ref(world->stacks[world->next_site]);
+    sighting.causes[KIND_QUEUED].stack = stack_ref(world->stacks[world->next_site]);
     ledger_add(&world->ledger, &sighting);
 }
 

@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Finds what a system call waits on: a file, a socket's peer, or a futex and its owner.
+#pragma once
+
+#include "cgroups.h"
+#include "paths.h"
+
+#define FILE_TYPE_MASK 0170000
+#define FILE_TYPE_SOCKET 0140000
+#define FAMILY_UNIX 1
+#define FAMILY_INET 2
+#define FAMILY_INET6 10
+
+static __always_inline long read_user(void *to, __u32 size, __u64 from, struct task_struct *task,
+                                      bool is_current)
+{
+    return is_current ? bpf_probe_read_user(to, size, (void *)from)
+                      : bpf_copy_from_user_task(to, size, (void *)from, task, 0);
+}
+
+// Only the listening side has a name, which an accepted socket shares.
+static __always_inline void describe_unix_socket(struct call *call, struct sock *sock)
+{
+    struct unix_sock *self = (void *)sock;
+    struct unix_sock *peer = (void *)BPF_CORE_READ(self, peer);
+    struct unix_address *address = BPF_CORE_READ(self, addr);
+
+    call->socket.local_port = address != NULL;
+    call->socket.peer_port = peer != NULL;
+    if (!address)
+        address = BPF_CORE_READ(peer, addr);
+
+    __u64 length = BPF_CORE_READ(address, len) - sizeof(__u16);
+    if (address && length <= sizeof(address->name[0].sun_path) &&
+        !bpf_probe_read_kernel(call->path.bytes, length,
+                               (void *)address + bpf_core_field_offset(address->name) +
+                                   sizeof(__u16)))
+        call->path.length = length;
+}
+
+static __always_inline void describe_socket(struct call *call, struct file *file)
+{
+    struct socket *socket = BPF_CORE_READ(file, private_data);
+    struct sock *sock = BPF_CORE_READ(socket, sk);
+    struct socket_ends *ends = &call->socket;
+
+    *ends = (struct socket_ends){.family = BPF_CORE_READ(sock, __sk_common.skc_family)};
+    if (ends->family == FAMILY_UNIX && bpf_core_type_exists(struct unix_sock)) {
+        describe_unix_socket(call, sock);
+        return;
+    }
+    ends->local_port = BPF_CORE_READ(sock, __sk_common.skc_num);
+    ends->peer_port = __builtin_bswap16(BPF_CORE_READ(sock, __sk_common.skc_dport));
+    if (ends->family == FAMILY_INET)
+        bpf_core_read(ends->peer_address, sizeof(__u32), &sock->__sk_common.skc_daddr);
+    if (ends->family == FAMILY_INET6 && bpf_core_field_exists(sock->__sk_common.skc_v6_daddr))
+        bpf_core_read(ends->peer_address, sizeof(ends->peer_address),
+                      &sock->__sk_common.skc_v6_daddr);
+}
+
+__noinline int describe_descriptor(struct call *call, __u64 task_address, __u32 descriptor)
+{
+    struct task_struct *task = (void *)task_address;
+    struct fdtable *table = BPF_CORE_READ(task, files, fdt);
+    struct file *file = NULL;
+
+    if (!call || descriptor >= BPF_CORE_READ(table, max_fds))
+        return 0;
+    bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + descriptor);
+    if (!file)
+        return 0;
+    call->has_file = true;
+    call->file_mode = BPF_CORE_READ(file, f_inode, i_mode);
+    call->file_inode = BPF_CORE_READ(file, f_inode, i_ino);
+    call->path.length = 0;
+    call->path.whole = false;
+    if ((call->file_mode & FILE_TYPE_MASK) == FILE_TYPE_SOCKET)
+        describe_socket(call, file);
+    else
+        file_path_of((__u64)file, &call->path);
+    return 0;
+}
+
+static __always_inline void describe_operand(struct call *call, struct task_struct *task,
+                                             bool is_current)
+{
+    __u64 number = (__u32)call->number;
+
+    asm volatile("" : "+r"(number));
+    if (number >= SYSTEM_CALLS)
+        return;
+
+    __u8 operand = call_operands[number];
+    __u32 descriptor = call->arguments[0];
+
+    if (operand == OPERAND_FUTEX)
+        call->has_futex_words = !read_user(call->futex_words, sizeof(call->futex_words),
+                                           call->arguments[0], task, is_current);
+    if (operand == OPERAND_DESCRIPTOR ||
+        (operand == OPERAND_POLL_ARRAY && call->arguments[1] == 1 &&
+         !read_user(&descriptor, sizeof(descriptor), call->arguments[0], task, is_current)))
+        describe_descriptor(call, address_of(task), descriptor);
+}

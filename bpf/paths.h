@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Writes down the paths of files and cgroups. These are global, so each loop is verified once.
+#pragma once
+
+#include "maps.h"
+
+#define MAX_PATH_STEPS 16
+
+static __always_inline bool path_add(struct reversed_path *path, const void *name)
+{
+    __u64 length = READ_ONCE(path->length);
+
+    if (length >= PATH_BYTES)
+        return false;
+
+    long copied = bpf_probe_read_kernel_str(path->bytes + length, PATH_COMPONENT_BYTES, name);
+    if (copied <= 0)
+        return false;
+    WRITE_ONCE(path->length, length + copied);
+    return true;
+}
+
+// Up to the root of the file's own mount namespace.
+__noinline int file_path_of(__u64 address, struct reversed_path *path)
+{
+    struct file *file = (void *)address;
+    struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
+    struct mount *mount =
+        (void *)BPF_CORE_READ(file, f_path.mnt) - bpf_core_field_offset(struct mount, mnt);
+
+    for (int step = 0; path && step < MAX_PATH_STEPS; step++) {
+        struct dentry *parent = BPF_CORE_READ(dentry, d_parent);
+
+        if (dentry == BPF_CORE_READ(mount, mnt.mnt_root)) {
+            struct mount *above = BPF_CORE_READ(mount, mnt_parent);
+
+            path->whole = above == mount;
+            if (above == mount)
+                break;
+            dentry = BPF_CORE_READ(mount, mnt_mountpoint);
+            mount = above;
+        } else if (!path_add(path, BPF_CORE_READ(dentry, d_name.name)) || parent == dentry) {
+            break;
+        } else {
+            dentry = parent;
+        }
+    }
+    return 0;
+}
+
+// In whichever hierarchy the group is: the cpu controller may be on v1.
+__noinline int cgroup_path_of(__u64 address, struct reversed_path *path)
+{
+    struct cgroup *cgroup = (void *)address;
+
+    for (int step = 0; path && step < MAX_PATH_STEPS; step++) {
+        struct cgroup *parent = BPF_CORE_READ(cgroup, self.parent, cgroup);
+
+        path->whole = !parent || (BPF_CORE_READ(cgroup, kn, id) == control.root_cgroup_id &&
+                                  !BPF_CORE_READ(cgroup, root, hierarchy_id));
+        if (path->whole || !path_add(path, BPF_CORE_READ(cgroup, kn, name)))
+            break;
+        cgroup = parent;
+    }
+    return 0;
+}

@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Finds the cgroup whose CPU limit keeps a runnable task off the CPU. Each returns the address of
+// its struct cgroup, or 0.
+#pragma once
+
+#include "cgroups.h"
+
+#define MAX_GROUP_DEPTH 16
+
+static __always_inline bool kernel_has_cpu_limits(void)
+{
+    return bpf_core_field_exists(struct cfs_rq, throttle_count);
+}
+
+// The innermost group that is throttled now; or, given when a throttling began, the outermost group
+// with a limit that it covered. A global function can return no more than an int.
+__noinline int find_limiting_group(__u64 task_address, __u64 began_pelt, __u64 *out)
+{
+    struct sched_entity *entity =
+        (void *)task_address + bpf_core_field_offset(struct task_struct, se);
+
+    if (!kernel_has_cpu_limits() || !out)
+        return 0;
+    for (int depth = 0; entity && depth < MAX_GROUP_DEPTH; depth++) {
+        struct cfs_rq *queue = BPF_CORE_READ(entity, cfs_rq);
+
+        if (began_pelt
+                ? BPF_CORE_READ(queue, runtime_enabled) &&
+                      BPF_CORE_READ(queue, throttled_clock_pelt) - began_pelt + 1000000 < 2000000
+                : BPF_CORE_READ_BITFIELD_PROBED(queue, throttled)) {
+            *out = (__u64)BPF_CORE_READ(queue, tg);
+            if (!began_pelt)
+                break;
+        }
+        entity = BPF_CORE_READ(entity, parent);
+    }
+    return 0;
+}
+
+static __always_inline __u64 cgroup_of_group(__u64 address)
+{
+    struct task_group *group = (void *)address;
+
+    return address ? (__u64)BPF_CORE_READ(group, css.cgroup) : 0;
+}
+
+static __always_inline __u64 throttling_group(struct task_struct *task)
+{
+    __u64 group = 0;
+
+    if (!kernel_has_cpu_limits() ||
+        !(bpf_core_field_exists(task->throttled) ? task->throttled
+                                                 : task->se.cfs_rq->throttle_count))
+        return 0;
+    find_limiting_group(address_of(task), 0, &group);
+    return cgroup_of_group(group);
+}
+
+// Before throttling moved to the task, it also caught tasks that were queued or asleep, without an
+// event of theirs. For one that has just got the CPU: the group that did so for most of its time in
+// the queue. A throttling lasts to the end of the limit's period.
+static __always_inline __u64 recently_throttling_group(struct task_struct *task,
+                                                       const struct wait_span *span)
+{
+    if (bpf_core_field_exists(task->throttled) ||
+        !bpf_core_field_exists(struct cfs_rq, throttled_clock_pelt))
+        return 0;
+
+    struct cfs_rq *queue = task->se.cfs_rq;
+    __u64 began_pelt = queue->throttled_clock_pelt;
+    __u64 age_ns = queue->avg.last_update_time + queue->throttled_clock_pelt_time - began_pelt;
+    __u64 address = 0;
+
+    if (!began_pelt || age_ns > span->end_ns)
+        return 0;
+    find_limiting_group(address_of(task), began_pelt, &address);
+
+    struct task_group *group = (void *)address;
+    __u64 period_ns = BPF_CORE_READ(group, cfs_bandwidth.period);
+    __u64 refill_ns = BPF_CORE_READ(group, cfs_bandwidth.period_timer._softexpires);
+    __u64 from_ns = span->end_ns - age_ns;
+
+    if (!period_ns || refill_ns <= from_ns)
+        return 0;
+
+    __u64 to_ns = from_ns + (refill_ns - from_ns) % period_ns;
+    if (from_ns < span->woken_ns)
+        from_ns = span->woken_ns;
+    if (to_ns > span->end_ns)
+        to_ns = span->end_ns;
+    return to_ns > from_ns && 2 * (to_ns - from_ns) > span->end_ns - span->woken_ns
+               ? cgroup_of_group(address)
+               : 0;
+}

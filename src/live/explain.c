@@ -1,0 +1,196 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "live/explain.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/hash.h"
+#include "base/mem.h"
+#include "live/calls.h"
+
+#define MAX_VERDICTS 8192
+// A condition's or a rwlock's futex lies this far into it at most.
+#define MAX_FUTEX_OFFSET 56
+
+void explainer_deinit(struct explainer *explainer)
+{
+    text_pool_deinit(&explainer->texts);
+    table_deinit(&explainer->verdicts);
+}
+
+void explainer_trim(struct explainer *explainer)
+{
+    text_pool_sweep(&explainer->texts);
+}
+
+static const struct text *own(struct explainer *explainer, const char *chars, size_t length)
+{
+    return text_ref(text_intern(&explainer->texts, chars, length));
+}
+
+struct witness explain_task(struct explainer *explainer, const struct task_name *task,
+                            enum peer_role role)
+{
+    return (struct witness){
+        .peer = {.pid = task->pid,
+                 .tid = task->tid,
+                 .comm = own(explainer, task->comm, strnlen(task->comm, COMM_BYTES)),
+                 .role = role},
+        .slot = task->slot,
+        .generation = task->generation,
+        .share = 1,
+    };
+}
+
+static void name_futex(struct explainer *explainer, uint64_t address, struct space *space,
+                       struct findings *findings)
+{
+    const struct text *symbol = NULL;
+    char number[24];
+
+    if (space)
+        space_data_name(space, address, true, &symbol);
+    findings->target_has_symbol = symbol != NULL;
+    if (!symbol) {
+        findings->target = own(explainer, number,
+                               (size_t)snprintf(number, sizeof(number), "%#llx", (__u64)address));
+        return;
+    }
+
+    const char *offset = strrchr(symbol->chars, '+');
+    bool is_inside = findings->clues.target != TARGET_MUTEX && offset &&
+                     !strncmp(offset, "+0x", 3) && strtoul(offset, NULL, 16) < MAX_FUTEX_OFFSET;
+
+    findings->target = own(explainer, symbol->chars,
+                           is_inside ? (size_t)(offset - symbol->chars) : symbol->length);
+    if (!strncmp(symbol->chars, "_PyRuntime+", strlen("_PyRuntime+")))
+        findings->clues.target = TARGET_PYTHON_RUNTIME;
+    text_unref(symbol);
+}
+
+static void explain_call(struct explainer *explainer, const struct capture *capture,
+                         struct space *space, struct sighting *sighting, struct findings *findings)
+{
+    const struct call *call = &capture->call;
+    char name[TARGET_NAME_BYTES];
+
+    findings->clues = (struct clues){
+        .call = call_kind_of(call),
+        .target = call_target_kind(call),
+        .state = capture->letter,
+        .in_iowait = capture->flags & CAPTURE_IN_IOWAIT,
+        .kernel_thread = capture->flags & CAPTURE_KERNEL_THREAD,
+    };
+    if (findings->clues.target == TARGET_MUTEX || findings->clues.target == TARGET_FUTEX) {
+        name_futex(explainer, call->arguments[0], space, findings);
+        sighting->lock = (struct lock_sight){call->arguments[0], .timed = call_has_timeout(call)};
+    } else if (call_name_target(call, name)) {
+        findings->target = own(explainer, name, strlen(name));
+    }
+    // Once the wait has ended, the mutex has another owner or none.
+    if (sighting->lock.address && capture->type == CAPTURE_OPEN_WAIT) {
+        sighting->lock.read_ns = capture->time_ns;
+        sighting->lock.owner = call_mutex_owner(call);
+    }
+}
+
+static void explain_queueing(struct explainer *explainer, const struct capture *capture,
+                             struct sighting *sighting)
+{
+    const struct occupant_list *occupants = &capture->occupants;
+    struct cause *cause = &sighting->causes[KIND_QUEUED];
+    size_t count = occupants->covered_ns ? MIN(occupants->count, RECENT_TURNS) : 0;
+    char path[TARGET_NAME_BYTES];
+
+    cause->kind = KIND_QUEUED;
+    cause->reason = capture->wait.booking & (BOOKED_AFTER_SLEEP | BOOKED_AFTER_BIRTH)
+                        ? REASON_WAKEUP
+                        : REASON_PREEMPTED;
+    if (capture->throttled_by.length || capture->throttled_by.whole) {
+        path_unreverse(&capture->throttled_by, path);
+        cause->reason = REASON_THROTTLED;
+        cause->object = own(explainer, path, strlen(path));
+    }
+    // With room for the waker.
+    sighting->witnesses = mem_alloc(count + 1, sizeof(struct witness));
+    FOR_EACH (occupant, occupants->entries, count) {
+        struct witness *witness = &sighting->witnesses[sighting->witness_count++];
+        const struct wait_span *span = &capture->wait.span;
+
+        *witness = explain_task(explainer, &occupant->name, PEER_PREEMPTOR);
+        witness->share = (double)occupant->ns / (double)occupants->covered_ns;
+        // Only the last turns are remembered, and stand for the earlier ones.
+        witness->peer.estimated = occupants->covered_ns < span->end_ns - span->woken_ns;
+    }
+}
+
+void explain_capture(struct explainer *explainer, const struct capture *capture,
+                     struct space *space, struct sighting *sighting, struct findings *findings)
+{
+    char command_line[COMMAND_LINE_BYTES];
+    size_t length = command_line_of(capture, command_line);
+
+    *findings = (struct findings){.slept = capture->wait.booking & BOOKED_AFTER_SLEEP};
+    *sighting = (struct sighting){
+        .wait = capture->wait,
+        .generation = capture->generation,
+        .type = SIGHTING_COMMAND,
+        .command_line = length ? own(explainer, command_line, length) : NULL,
+    };
+    if (capture->type == CAPTURE_COMMAND)
+        return;
+    sighting->type = capture->type == CAPTURE_OPEN_WAIT ? SIGHTING_OPEN : SIGHTING_ENDED;
+    if (findings->slept)
+        explain_call(explainer, capture, space, sighting, findings);
+    explain_queueing(explainer, capture, sighting);
+}
+
+static const struct verdict *judge(struct explainer *explainer, const struct clues *clues)
+{
+    uint64_t facts = (uint64_t)clues->call << 24 | (uint64_t)clues->target << 16 |
+                     (uint64_t)(uint8_t)clues->state << 8 | (uint64_t)clues->in_iowait << 1 |
+                     clues->kernel_thread;
+    uint64_t hash = hash_mix(clues->stack->hash, facts);
+
+    FOR_EACH (frame, clues->scheduler_frames, clues->scheduler_count)
+        hash = hash_mix(hash, (*frame)->hash);
+
+    const struct verdict *verdict = table_get(&explainer->verdicts, hash);
+    if (verdict)
+        return verdict;
+    if (explainer->verdicts.count >= MAX_VERDICTS)
+        table_deinit(&explainer->verdicts);
+    verdict = why_blocked(clues);
+    table_add(&explainer->verdicts, hash, (void *)verdict);
+    return verdict;
+}
+
+void explain_stack(struct explainer *explainer, const struct stack *stack,
+                   const struct kernel_stack *kernel, struct findings *findings,
+                   struct sighting *sighting)
+{
+    struct cause *cause = &sighting->causes[KIND_BLOCKED];
+
+    cause->stack = stack_ref(stack);
+    sighting->causes[KIND_QUEUED].stack = stack_ref(stack);
+    if (findings->slept) {
+        findings->clues.stack = stack;
+        findings->clues.scheduler_frames = kernel->scheduler_frames;
+        findings->clues.scheduler_count = kernel->scheduler_count;
+
+        const struct verdict *verdict = judge(explainer, &findings->clues);
+        // An address tells a lock from another, but would only keep idle threads from folding.
+        bool is_useful = !sighting->lock.address || findings->target_has_symbol ||
+                         verdict->reason == REASON_LOCK;
+
+        cause->reason = verdict->reason;
+        cause->idle = verdict->idle;
+        if (verdict->object)
+            cause->object = own(explainer, verdict->object, strlen(verdict->object));
+        else if (verdict->names_target && is_useful)
+            cause->object = text_ref(findings->target);
+        if (verdict->reason != REASON_LOCK || !verdict->names_target)
+            sighting->lock = (struct lock_sight){0};
+    }
+    text_assign(&findings->target, NULL);
+}

@@ -1,0 +1,36 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Gives a sighting its reasons, objects and preemptors, in two steps: what the capture says is
+// noted at once, and judged when the stack has its names.
+#pragma once
+
+#include "live/kernel_stacks.h"
+#include "live/sighting.h"
+#include "model/why.h"
+#include "symbols/symbols.h"
+
+// All zeros is ready for use.
+struct explainer {
+    struct text_pool texts;
+    struct table verdicts; // by the hash of their clues, since the rules take microseconds
+};
+
+struct findings {
+    struct clues clues;        // but for the frames
+    const struct text *target; // a reference; may be NULL
+    bool target_has_symbol;
+    bool slept;
+};
+
+void explainer_deinit(struct explainer *explainer);
+// Frees what no sighting holds any more.
+void explainer_trim(struct explainer *explainer);
+
+// space may be NULL. Fills in *sighting, but for its stack and its blocked cause.
+void explain_capture(struct explainer *explainer, const struct capture *capture,
+                     struct space *space, struct sighting *sighting, struct findings *findings);
+// Takes a reference to the stack, and releases the findings.
+void explain_stack(struct explainer *explainer, const struct stack *stack,
+                   const struct kernel_stack *kernel, struct findings *findings,
+                   struct sighting *sighting);
+struct witness explain_task(struct explainer *explainer, const struct task_name *task,
+                            enum peer_role role);
