@@ -96,6 +96,9 @@ static void name(struct kernel_stacks *stacks, const struct key *key, struct ker
         out->frames[out->count++] = stacks->unresolved;
         return;
     }
+    // A kprobe's own address comes first, and is no return address.
+    if (key->count && is_hook_frame(kernel_symbols_name(stacks->symbols, key->addresses[0])))
+        innermost++;
     while (innermost < key->count && is_hook_frame(caller_name(stacks, key->addresses[innermost])))
         innermost++;
     for (size_t i = key->count; i-- > innermost;)
