@@ -36,6 +36,39 @@ uint64_t histogram_bucket_start_ns(unsigned bucket)
     return (uint64_t)(bucket % 2 ? 1024 : 1536) << ((bucket - 1) / 2);
 }
 
+uint64_t histogram_count(const struct histogram *histogram)
+{
+    uint64_t count = 0;
+
+    FOR_EACH (bucket, histogram->buckets, HISTOGRAM_BUCKETS)
+        count += *bucket;
+    return count;
+}
+
+uint64_t histogram_quantile_ns(const struct histogram *histogram, double fraction)
+{
+    uint64_t count = histogram_count(histogram);
+    double rank = MAX(fraction, 0) * (double)count;
+    unsigned bucket = 0;
+
+    if (!count)
+        return UNKNOWN;
+    if (rank > (double)(count - 1))
+        return histogram->longest_ns;
+    while (bucket + 1 < HISTOGRAM_BUCKETS &&
+           (!histogram->buckets[bucket] || rank > (double)histogram->buckets[bucket]))
+        rank -= (double)histogram->buckets[bucket++];
+
+    // The lengths in a bucket are taken to be spread evenly.
+    uint64_t end_ns = histogram->longest_ns;
+    if (bucket + 1 < HISTOGRAM_BUCKETS)
+        end_ns = MIN(end_ns, histogram_bucket_start_ns(bucket + 1) - 1);
+
+    uint64_t start_ns = MIN(histogram_bucket_start_ns(bucket), end_ns);
+    double share = MAX(rank - 0.5, 0) / MAX((double)histogram->buckets[bucket], rank + 0.5);
+    return start_ns + (uint64_t)(MIN(share, 0.999) * (double)(end_ns - start_ns));
+}
+
 void histogram_add(struct histogram *sum, const struct histogram *part)
 {
     sum->longest_ns = MAX(sum->longest_ns, part->longest_ns);

@@ -52,6 +52,10 @@ struct latency {
 };
 
 uint64_t histogram_bucket_start_ns(unsigned bucket);
+uint64_t histogram_count(const struct histogram *histogram);
+// The length that this fraction of the waits did not exceed; UNKNOWN if there are none. It is an
+// estimate that lies in the right bucket, and is never above the longest.
+uint64_t histogram_quantile_ns(const struct histogram *histogram, double fraction);
 void histogram_add(struct histogram *sum, const struct histogram *part);
 // part may be NULL.
 void latency_add(struct latency *sum, const struct latency *part);
