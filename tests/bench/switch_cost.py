@@ -4,18 +4,42 @@
 Each monitor must show afterwards that it recorded the game: one that is not attached is cheap.
 """
 
+import bisect
 import json
 import os
 import re
 import statistics
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
 from programs import BUILD, Workload, installed, program, workload
 
-WINDOW_MS = 50
-WINDOWS = 9
+WINDOW_MS = 3
+WINDOWS = 100
+# A window counts if the CPU was within this much of the best speed that it has shown.
+FULL_SPEED = 1.07
+PATIENCE_S = 15
+
+
+class Speed:
+    """A virtual CPU runs a third slower while a neighbour has its core's other thread."""
+
+    def __init__(self) -> None:
+        self._solo_ns: list[int] = []
+
+    def note(self, window: dict[str, int]) -> None:
+        bisect.insort(self._solo_ns, window["solo_ns"])
+
+    def is_known(self) -> bool:
+        return len(self._solo_ns) >= 10 * WINDOWS
+
+    def was_full(self, window: dict[str, int]) -> bool:
+        return window["solo_ns"] <= FULL_SPEED * self._solo_ns[len(self._solo_ns) // 50]
+
+
+SPEED = Speed()
 
 
 @dataclass
@@ -26,11 +50,19 @@ class Game:
     elapsed_ns: int = 0
 
     def play(self) -> float:
-        """The time of one switch. A median of short windows leaves out the machine's hiccups."""
-        windows = [self.players.step() for _ in range(WINDOWS)]
+        """The time of one switch: the median of the windows in which the CPU was fastest."""
+        windows: list[dict[str, int]] = []
+        deadline = time.monotonic() + PATIENCE_S
+        while time.monotonic() < deadline and not (
+                SPEED.is_known() and sum(map(SPEED.was_full, windows)) >= WINDOWS):
+            for _ in range(WINDOWS // 2):
+                windows.append(self.players.step())
+                SPEED.note(windows[-1])
         self.switches = sum(window["switches"] for window in windows)
         self.elapsed_ns = sum(window["elapsed_ns"] for window in windows)
-        return statistics.median(float(each["elapsed_ns"] / each["switches"]) for each in windows)
+        windows.sort(key=lambda window: window["solo_ns"])
+        return statistics.median(float(each["elapsed_ns"] / each["switches"])
+                                 for each in windows[:WINDOWS])
 
 
 def added_ns(monitor: Callable[[Game], AbstractContextManager[None]]) -> float:

@@ -1,17 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // pingpong CPU MILLISECONDS: two threads on one CPU pass a byte to and fro through pipes. For each
-// line of input they play for that long, and report the time and the kernel's count of switches.
+// line of input they play for that long, and report the time and the kernel's count of switches,
+// and how long the same system calls took without a switch: that shows how fast the CPU was.
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "workload.h"
 
 // Between two readings of the clock.
-#define ROUND_TRIPS 200
+#define ROUND_TRIPS 50
+#define SOLO_TRIPS 100
 
 struct pipes {
     int there[2];
     int back[2];
+    int solo[2];
 };
 
 static FRAME void send_byte(int descriptor)
@@ -42,8 +45,20 @@ static long switches(void)
     return usage.ru_nvcsw + usage.ru_nivcsw;
 }
 
+static uint64_t time_solo_ns(const struct pipes *pipes)
+{
+    uint64_t start_ns = now_ns();
+    for (int i = 0; i < SOLO_TRIPS; i++) {
+        send_byte(pipes->solo[1]);
+        receive_byte(pipes->solo[0]);
+    }
+    return now_ns() - start_ns;
+}
+
 static void play(const struct pipes *pipes, uint64_t duration_ns)
 {
+    time_solo_ns(pipes); // warms the caches
+    uint64_t solo_ns = time_solo_ns(pipes);
     long switches_before = switches();
     uint64_t start_ns = now_ns();
     uint64_t elapsed_ns;
@@ -54,8 +69,10 @@ static void play(const struct pipes *pipes, uint64_t duration_ns)
         }
         elapsed_ns = now_ns() - start_ns;
     } while (elapsed_ns < duration_ns);
-    report("\"elapsed_ns\": %" PRIu64 ", \"switches\": %ld", elapsed_ns,
-           switches() - switches_before);
+    long switched = switches() - switches_before;
+    uint64_t solo_after_ns = time_solo_ns(pipes);
+    report("\"elapsed_ns\": %" PRIu64 ", \"switches\": %ld, \"solo_ns\": %" PRIu64, elapsed_ns,
+           switched, solo_after_ns > solo_ns ? solo_after_ns : solo_ns);
 }
 
 int main(int argc, char **argv)
@@ -64,7 +81,7 @@ int main(int argc, char **argv)
     uint64_t duration_ns = (uint64_t)number_argument(argc, argv, 2) * MS;
 
     struct pipes pipes;
-    require(pipe(pipes.there) == 0 && pipe(pipes.back) == 0, "pipe");
+    require(pipe(pipes.there) == 0 && pipe(pipes.back) == 0 && pipe(pipes.solo) == 0, "pipe");
     start_thread(answer, &pipes);
 
     report_ready_and_wait();
