@@ -12,6 +12,7 @@ libperftop_a_SOURCES += ui/ui.c ui/ui.h
 libperftop_a_SOURCES += ui/view.c ui/view.h
 libperftop_a_SOURCES += ui/view_cgroups.c
 libperftop_a_SOURCES += ui/view_cpus.c
+libperftop_a_SOURCES += ui/view_flame.c ui/view_flame_draw.c ui/view_flame.h
 libperftop_a_SOURCES += ui/view_frames.c
 libperftop_a_SOURCES += ui/view_help.c
 libperftop_a_SOURCES += ui/view_stacks.c

@@ -139,6 +139,9 @@ void ui_draw(struct ui *ui, struct grid *grid)
     int view_lines = screen.height - pane_lines;
 
     draw_message(ui, &screen);
-    view_draw(view, &ui->scene, band_take_top(&screen, view_lines));
+    if (view->type->draw)
+        view->type->draw(view, band_take_top(&screen, view_lines));
+    else
+        view_draw(view, &ui->scene, band_take_top(&screen, view_lines));
     waits_draw_pane(view, screen);
 }

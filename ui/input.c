@@ -43,6 +43,12 @@ static void open_stacks(struct ui *ui)
         open_as(ui, &view_stacks);
 }
 
+static void open_flame(struct ui *ui)
+{
+    if (ui_view(ui)->type != &view_help)
+        ui->tabs[ui->tab].view = view_open_flame(ui_view(ui));
+}
+
 static void set_search(struct view *view, const char *text)
 {
     snprintf(view->search, sizeof(view->search), "%.255s", text);
@@ -183,6 +189,7 @@ static const struct handler {
     [ACTION_OPEN] = {.run = open_row},
     [ACTION_BACK] = {.run = go_back},
     [ACTION_STACKS] = {.run = open_stacks},
+    [ACTION_FLAME] = {.run = open_flame},
     [ACTION_NEXT_VIEW] = {.step = change_tab, .distance = 1},
     [ACTION_PREVIOUS_VIEW] = {.step = change_tab, .distance = -1},
     [ACTION_SEARCH] = {.ask = ask_search},
@@ -280,6 +287,10 @@ struct request ui_handle(struct ui *ui, struct input input)
     ui->message[0] = '\0';
     if (ui->asking)
         return answer(ui, input.key);
+
+    struct view *view = ui_view(ui);
+    if (view->type->handle && view->type->handle(view, input))
+        return (struct request){0};
     if (input.key == INPUT_CLICK)
         click(ui, input.x, input.y);
     else if (input.key == INPUT_WHEEL_UP || input.key == INPUT_WHEEL_DOWN)

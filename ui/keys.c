@@ -18,6 +18,7 @@ static const struct binding bindings[ACTION_COUNT] = {
                      "back",
                      7},
     [ACTION_STACKS] = {{'s'}, "all the stacks of the selected row", "stacks", 2},
+    [ACTION_FLAME] = {{'f'}, "a flame graph of the selected row", "flame", 5},
     [ACTION_NEXT_VIEW] = {{INPUT_TAB}, "the next view", "view", 4},
     [ACTION_PREVIOUS_VIEW] = {{INPUT_BACK_TAB}, "the previous view", NULL, 0},
     [ACTION_SEARCH] = {{'/'}, "search names, ids, users, paths and frames", "search", 6},

@@ -38,6 +38,8 @@ struct view *view_close(struct view *view)
 
     cause_unref(&view->cause);
     rows_deinit(&view->rows);
+    if (view->type->release)
+        view->type->release(view);
     free(view);
     return outer;
 }

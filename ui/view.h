@@ -5,6 +5,7 @@
 
 #include "model/rows.h"
 #include "ui/grid.h"
+#include "ui/keys.h"
 #include "ui/scene.h"
 
 struct view;
@@ -23,6 +24,11 @@ struct view_type {
     void (*draw_row)(const struct view *view, const struct row *row, struct pen pen);
     // What Enter shows of a row. May be NULL, and may return NULL.
     const struct view_type *(*inner)(const struct row *row);
+    // For a view that is not a list. It draws all of its band, takes the keys for which handle()
+    // is true, and frees `own`.
+    void (*draw)(struct view *view, struct band band);
+    bool (*handle)(struct view *view, struct input input);
+    void (*release)(struct view *view);
     bool shows_waits; // of the selected row, in a pane below
     bool is_text;     // it scrolls, and has no selection
     bool needs_no_interval;
@@ -33,6 +39,7 @@ extern const struct view_type view_threads;
 extern const struct view_type view_cgroups;
 extern const struct view_type view_cpus;
 extern const struct view_type view_stacks;
+extern const struct view_type view_flame;
 extern const struct view_type view_frames;
 extern const struct view_type view_help;
 
@@ -47,6 +54,7 @@ struct view {
     struct view *outer; // NULL in a tab's own view
     char label[96];     // of the row that it was opened from
     struct scope scope;
+    void *own;          // of its type
     struct cause cause; // of the wait that it was opened from; the view holds a reference
     uint64_t cause_key;
 
@@ -68,6 +76,8 @@ struct view {
 struct view *view_create(const struct view_type *type);
 // A view of what the selected row holds, above `outer`.
 struct view *view_open(struct view *outer, const struct view_type *type);
+// The flame graph of the selected row, or else of the page.
+struct view *view_open_flame(struct view *outer);
 // Returns the outer view, which stays.
 struct view *view_close(struct view *view);
 

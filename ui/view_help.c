@@ -50,6 +50,9 @@ static void fill(struct view *view, const struct scene *scene)
     for (int action = ACTION_NONE + 1; action < ACTION_COUNT; action++)
         add_entry(view, action_keys(action, SIZE_MAX).text, action_binding(action)->help);
     add_entry(view, "click", "select a row, and again to open it; sort by a heading; go to a view");
+    add_entry(view, "in a flame graph",
+              "arrows move, and < > reach narrow frames; Enter zooms; n N go to a match; "
+              "s changes the kind of time; i hides idle waits; f widens to all rows");
     add_section(view, "Columns");
     for (size_t i = 0; (type = column_type_at(i)); i++)
         add_entry(view, type->title, type->help);

@@ -1,6 +1,8 @@
+libperftop_a_SOURCES += src/model/cgroup_label.c src/model/cgroup_label.h
 libperftop_a_SOURCES += src/model/cgroup_spec.c src/model/cgroup_spec.h
 libperftop_a_SOURCES += src/model/columns.c src/model/columns.h
 libperftop_a_SOURCES += src/model/filter.c src/model/filter.h
+libperftop_a_SOURCES += src/model/flame.c src/model/flame.h
 libperftop_a_SOURCES += src/model/interval.c src/model/interval.h
 libperftop_a_SOURCES += src/model/order.c
 libperftop_a_SOURCES += src/model/reason.c src/model/reason.h

@@ -7,22 +7,13 @@
 #include <string.h>
 
 #include "base/mem.h"
-
-// Runtimes use 64 digits; some schedulers use half of that.
-#define MIN_CONTAINER_DIGITS 32
+#include "model/cgroup_label.h"
 
 typedef bool fits_fn(const char *value, const struct cgroup_candidate *candidate);
 
 static const char *after_prefix(const char *string, const char *prefix)
 {
     return strncmp(string, prefix, strlen(prefix)) ? NULL : string + strlen(prefix);
-}
-
-static const char *last_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-
-    return slash ? slash + 1 : path;
 }
 
 // Leading, trailing and doubled slashes make no difference.
@@ -64,30 +55,30 @@ static bool fits_id(const char *value, const struct cgroup_candidate *candidate)
     return !strcmp(value, digits);
 }
 
-static bool fits_unit(const char *value, const struct cgroup_candidate *candidate)
+static bool is_unit(const char *value, const char *unit)
 {
-    static const char *const endings[] = {"", ".service", ".scope", ".slice"};
-    const char *ending = after_prefix(last_name(candidate->path), value);
+    const char *ending = after_prefix(unit, value);
 
-    for (size_t i = 0; ending && i < ARRAY_LEN(endings); i++)
-        if (!strcmp(ending, endings[i]))
-            return true;
-    return false;
+    return ending && (!*ending || ending == strrchr(unit, '.'));
 }
 
-// A container's group is named ID, RUNTIME-ID or RUNTIME-ID.scope. Its monitor's is not it.
+static bool fits_unit(const char *value, const struct cgroup_candidate *candidate)
+{
+    struct cgroup_name name;
+
+    cgroup_name_init(&name, candidate->path);
+    return is_unit(value, name.unit) || is_unit(value, name.plain_unit);
+}
+
+// A name must be whole, or "web" could never be chosen beside "web2".
 static bool fits_container(const char *value, const struct cgroup_candidate *candidate)
 {
-    const char *name = last_name(candidate->path);
-    const char *id = name;
+    struct cgroup_name name;
 
-    for (const char *at = name; *at; at++)
-        if (*at == '-' || *at == ':')
-            id = at + 1;
+    cgroup_name_init(&name, candidate->path);
 
-    size_t digits = strspn(id, "0123456789abcdef");
-    return digits >= MIN_CONTAINER_DIGITS && strlen(value) <= digits && after_prefix(id, value) &&
-           !strstr(name, "-conmon-");
+    const char *rest = after_prefix(name.container, value);
+    return rest && (name.has_id || !*rest);
 }
 
 static bool fits_word(const char *value, const struct cgroup_candidate *candidate)
@@ -104,7 +95,8 @@ static const struct form {
 } forms[] = {
     {"id:", fits_id, "give the inode of a cgroup2 directory, as stat -c %i prints it"},
     {"unit:", fits_unit, "give a unit's name as systemctl prints it"},
-    {"container:", fits_container, "give the first digits of the container's id, not its name"},
+    {"container:", fits_container,
+     "give the first digits of the container's id; only LXC and systemd machines go by name"},
     {"/", fits_mounted_path, "give a cgroup v2 path, as on the 0:: line of /proc/PID/cgroup"},
     {"", fits_word, "give a path, id:INODE, unit:NAME or container:PREFIX"},
 };

@@ -58,6 +58,11 @@ static struct value get_cgroup(const struct row *row)
     return text(row_cgroup_path(row));
 }
 
+static struct value get_label(const struct row *row)
+{
+    return text(row->label);
+}
+
 static struct value get_rss(const struct row *row)
 {
     return number(row->process ? row->process->rss_bytes : UNKNOWN);
@@ -142,6 +147,8 @@ static const struct column_type types[] = {
     COLUMN("ipc", "IPC", UNIT_MILLI, 5, 48, NULL, "instructions per cycle",
            .derive = get_event_ratio, .needs = {"instructions", "cycles"}),
     COLUMN("tree", "CGROUP", UNIT_TREE, 24, 99, get_name, "control group, with all below it",
+           .view_only = true),
+    COLUMN("label", "LABEL", UNIT_TEXT, 24, 65, get_label, "its systemd unit, container or pod",
            .view_only = true),
     COLUMN("cpu", "CPU", UNIT_ID, 4, 99, get_cpu, "the CPU's number", .view_only = true),
     COLUMN("busy", "BUSY%", UNIT_SHARE, 6, 80, get_busy, "time that any thread, watched or not, "

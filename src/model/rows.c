@@ -182,6 +182,8 @@ bool row_matches(const struct row *row, const char *word)
         return true;
     if (row->wait)
         return cause_matches(&row->wait->cause, word);
+    if (row->cgroup)
+        return contains(row->label, word);
     if (row->cpu)
         return row->cpu->number == id;
     return row->process &&

@@ -18,6 +18,7 @@ struct row {
     const struct process *process; // of a process or a thread
     const struct thread *thread;
     const struct cgroup *cgroup; // only of a cgroup's own row
+    const char *label;           // that cgroup's unit, container or pod; may be NULL
     const struct cpu *cpu;
     const struct wait_sum *wait;
     uint64_t branches;     // in a tree: bit N is set if a later sibling follows at depth N + 1

@@ -3,6 +3,8 @@ tests_libsupport_a_SOURCES += tests/screen/shop.c tests/screen/shop.h
 
 UNIT_TESTS += tests/screen/test_views
 tests_screen_test_views_SOURCES = tests/screen/test_views.c
+UNIT_TESTS += tests/screen/test_flame
+tests_screen_test_flame_SOURCES = tests/screen/test_flame.c
 UNIT_TESTS += tests/screen/test_limits
 tests_screen_test_limits_SOURCES = tests/screen/test_limits.c
 UNIT_TESTS += tests/screen/test_viewpoint

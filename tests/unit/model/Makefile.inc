@@ -1,5 +1,9 @@
 UNIT_TESTS += tests/unit/model/test_tables
 tests_unit_model_test_tables_SOURCES = tests/unit/model/test_tables.c
+UNIT_TESTS += tests/unit/model/test_flame
+tests_unit_model_test_flame_SOURCES = tests/unit/model/test_flame.c
+UNIT_TESTS += tests/unit/model/test_cgroup_label
+tests_unit_model_test_cgroup_label_SOURCES = tests/unit/model/test_cgroup_label.c
 UNIT_TESTS += tests/unit/model/test_select
 tests_unit_model_test_select_SOURCES = tests/unit/model/test_select.c
 UNIT_TESTS += tests/unit/model/test_total
