@@ -3,9 +3,6 @@
 
 #include "base/mem.h"
 
-// Deeper than the collector follows; it ends the walk in a file whose parents form a loop.
-#define MAX_CGROUP_DEPTH 256
-
 void process_usage(const struct process *process, struct usage *out)
 {
     *out = (struct usage){0};

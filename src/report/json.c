@@ -2,7 +2,9 @@
 #include "report/json.h"
 
 #include "base/mem.h"
+#include "model/cgroup_label.h"
 #include "model/rollup.h"
+#include "report/json_waits.h"
 #include "report/json_writer.h"
 
 // It changes only when a key changes its meaning or goes away.
@@ -60,32 +62,23 @@ static void write_cpus(struct json *json, const struct interval *interval)
 static void write_cgroups(struct json *json, const struct interval *interval)
 {
     struct cgroup_sum *sums = cgroup_sums_create(interval);
+    struct wait_figures *waits = cgroup_wait_figures_create(interval);
+    char label[CGROUP_LABEL_SIZE];
 
     json_open(json, "cgroups", '[');
     for (size_t i = 0; i < interval->cgroup_count; i++) {
         json_open(json, NULL, '{');
         json_id(json, "id", interval->cgroups[i].id);
         json_text(json, "path", interval->cgroups[i].path);
+        json_string(json, "label", cgroup_label(text_chars(interval->cgroups[i].path), label));
         json_id(json, "parent_id", interval->cgroups[i].parent_id);
         write_usage(json, interval->session, &sums[i].usage);
+        json_wait_figures(json, &waits[i]);
         json_close(json, '}');
     }
     json_close(json, ']');
+    free(waits);
     free(sums);
-}
-
-static void write_reasons(struct json *json, const struct thread *thread)
-{
-    uint64_t ns[REASON_COUNT] = {0};
-
-    FOR_EACH (wait, thread->waits, thread->wait_count)
-        if (wait->cause.reason < REASON_COUNT)
-            ns[wait->cause.reason] += wait->ns;
-    json_open(json, "reasons", '{');
-    for (enum reason reason = 0; reason < REASON_COUNT; reason++)
-        if (ns[reason] && reason_name(reason))
-            json_number(json, reason_name(reason), ns[reason]);
-    json_close(json, '}');
 }
 
 static int compare_identity(const void *first, const void *second)
@@ -98,6 +91,27 @@ static int compare_identity(const void *first, const void *second)
     return COMPARE(text_hash(a->comm), text_hash(b->comm));
 }
 
+static int compare_identity_and_stack(const void *first, const void *second)
+{
+    const struct peer *a = first;
+    const struct peer *b = second;
+    int order = compare_identity(a, b);
+
+    return order ? order : COMPARE(stack_hash(a->stack), stack_hash(b->stack));
+}
+
+// Each peer's heaviest stack first, and its time without a stack last.
+static int compare_identity_and_weight(const void *first, const void *second)
+{
+    const struct peer *a = first;
+    const struct peer *b = second;
+    int order = compare_identity(a, b);
+
+    if (!order)
+        order = COMPARE(b->stack ? b->ns : 0, a->stack ? a->ns : 0);
+    return order ? order : compare_identity_and_stack(a, b);
+}
+
 static int compare_longest(const void *first, const void *second)
 {
     const struct peer *a = first;
@@ -106,26 +120,47 @@ static int compare_longest(const void *first, const void *second)
     return a->ns != b->ns ? COMPARE(b->ns, a->ns) : compare_identity(a, b);
 }
 
+// Adds each run of equal peers to its first. Returns how many are left.
+static size_t merge_peers(struct peer *peers, size_t count,
+                          int (*compare)(const void *, const void *))
+{
+    size_t kept = 0;
+
+    FOR_EACH (peer, peers, count) {
+        if (kept && !compare(&peers[kept - 1], peer)) {
+            peers[kept - 1].ns += peer->ns;
+            peers[kept - 1].estimated |= peer->estimated;
+        } else {
+            peers[kept++] = *peer;
+        }
+    }
+    return kept;
+}
+
+static void write_frames(struct json *json, const struct stack *stack)
+{
+    static const struct stack no_stack;
+
+    if (!stack)
+        stack = &no_stack;
+    json_bool(json, "cut", stack->cut);
+    write_texts(json, "user", stack->frames, stack->user_count);
+    write_texts(json, "kernel", stack->frames + stack->user_count, stack->kernel_count);
+}
+
 // The model keeps a peer once for each pair of stacks; here it stands once.
 static void write_peers(struct json *json, const char *key, const struct thread *thread,
                         enum peer_role role)
 {
     VECTOR(struct peer) peers = {0};
-    size_t kept = 0;
 
     FOR_EACH (peer, thread->peers, thread->peer_count)
         if (peer->role == role && peer->ns)
             VECTOR_PUSH(&peers, *peer);
-    VECTOR_SORT(&peers, compare_identity);
-    VECTOR_FOR_EACH (peer, &peers) {
-        if (kept && !compare_identity(&peers.items[kept - 1], peer)) {
-            peers.items[kept - 1].ns += peer->ns;
-            peers.items[kept - 1].estimated |= peer->estimated;
-        } else {
-            peers.items[kept++] = *peer;
-        }
-    }
-    peers.count = kept;
+    VECTOR_SORT(&peers, compare_identity_and_stack);
+    peers.count = merge_peers(peers.items, peers.count, compare_identity_and_stack);
+    VECTOR_SORT(&peers, compare_identity_and_weight);
+    peers.count = merge_peers(peers.items, peers.count, compare_identity);
     VECTOR_SORT(&peers, compare_longest);
 
     json_open(json, key, '[');
@@ -136,17 +171,19 @@ static void write_peers(struct json *json, const char *key, const struct thread 
         json_text(json, "comm", peer->comm);
         json_number(json, "ns", peer->ns);
         json_bool(json, "estimated", peer->estimated);
+        if (role == PEER_WAKER) {
+            json_bool(json, "interrupt", !peer->serial);
+            write_frames(json, peer->stack);
+        }
         json_close(json, '}');
     }
     json_close(json, ']');
     VECTOR_FREE(&peers);
 }
 
-static void write_wait(struct json *json, const struct wait *wait)
+static void write_wait(struct json *json, const struct wait *wait, bool open)
 {
-    static const struct stack no_stack;
     const struct cause *cause = &wait->cause;
-    const struct stack *stack = cause->stack ? cause->stack : &no_stack;
 
     json_open(json, NULL, '{');
     json_string(json, "kind", time_kind_name(cause->kind));
@@ -157,16 +194,17 @@ static void write_wait(struct json *json, const struct wait *wait)
     json_id(json, "cgroup_id", cause->cgroup_id);
     json_bool(json, "estimated", cause->estimated);
     json_bool(json, "idle", cause->idle);
-    json_bool(json, "cut", stack->cut);
-    write_texts(json, "user", stack->frames, stack->user_count);
-    write_texts(json, "kernel", stack->frames + stack->user_count, stack->kernel_count);
+    json_bool(json, "open", open);
+    write_frames(json, cause->stack);
     json_close(json, '}');
 }
 
-static void write_thread(struct json *json, const struct session *session,
+static void write_thread(struct json *json, const struct interval *interval,
                          const struct thread *thread)
 {
     const char state[] = {thread->state, '\0'};
+    const struct wait *open = thread->open_wait ? &thread->waits[thread->open_wait - 1] : NULL;
+    uint64_t end_ns = interval->start_ns + interval->elapsed_ns;
 
     json_open(json, NULL, '{');
     json_id(json, "tid", thread->tid);
@@ -174,14 +212,16 @@ static void write_thread(struct json *json, const struct session *session,
     json_bool(json, "exited", thread->exited);
     json_string(json, "state", thread->state ? state : NULL);
     json_id(json, "cgroup_id", thread->cgroup_id);
-    write_usage(json, session, thread->usage);
-    write_reasons(json, thread);
+    write_usage(json, interval->session, thread->usage);
+    json_waits_of(json, thread, 1);
+    json_number(json, "waiting_ns", open ? end_ns - MIN(end_ns, thread->open_since_ns) : UNKNOWN);
+    json_bool(json, "waiting_at_least", open && !thread->open_since_ns);
     write_peers(json, "wakers", thread, PEER_WAKER);
     write_peers(json, "preemptors", thread, PEER_PREEMPTOR);
     json_open(json, "stacks", '[');
     FOR_EACH (wait, thread->waits, thread->wait_count)
         if (wait->ns)
-            write_wait(json, wait);
+            write_wait(json, wait, wait == open);
     json_close(json, ']');
     json_close(json, '}');
 }
@@ -210,9 +250,10 @@ static void write_process(struct json *json, const struct interval *interval,
     json_close(json, '}');
     process_usage(process, &usage);
     write_usage(json, interval->session, &usage);
+    json_waits_of(json, process->threads, process->thread_count);
     json_open(json, "threads", '[');
     FOR_EACH (thread, process->threads, process->thread_count)
-        write_thread(json, interval->session, thread);
+        write_thread(json, interval, thread);
     json_close(json, ']');
     json_close(json, '}');
 }

@@ -27,7 +27,7 @@ def check(interval):
 def _check_process(process):
     members = process["threads"]
     who = f"process {process['pid']} ({process['comm']})"
-    for key in (*TIMES, "switches"):
+    for key in (*TIMES, "switches", "stalled_ns"):
         assert process[key] == sum(t[key] for t in members), f"{key} of {who}"
     for event, count in process["counters"].items():
         counts = [t["counters"][event] for t in members]

@@ -71,6 +71,9 @@ static char *write_example(void)
                                   .cgroup_id = 7,
                                   .usage = &usage,
                                   .waits = waits,
+                                  .latency = &(struct latency){.blocked = {1024, {[1] = 3}}},
+                                  .open_wait = 1,
+                                  .open_since_ns = 4500,
                                   .wait_count = 3,
                                   .peers = peers,
                                   .peer_count = 3};
@@ -79,6 +82,8 @@ static char *write_example(void)
     const struct interval interval = {
         .session = &session,
         .end_realtime_ns = UINT64_C(1772373731007999999),
+        .start_ns = 4000,
+        .elapsed_ns = 1005,
         .self_ns = UNKNOWN,
         .cpus = &(struct cpu){.number = 3, .busy_ns = UNKNOWN},
         .cpu_count = 1,
@@ -106,13 +111,18 @@ static void the_model_is_written_with_null_for_unknown(void **state)
         "{'version':1,'time':'2026-03-01T14:02:11.007Z',",
         "'self_ns':null,",
         "{'cpu':3,'run_ns':null,'switches':null,'counters':{'serve':null,'futex':null},",
-        "{'id':7,'path':null,'parent_id':null,'run_ns':100,'queued_ns':5,'blocked_ns':900,",
+        "{'id':7,'path':null,'label':null,'parent_id':null,'run_ns':100,'queued_ns':5,'blocked_ns':"
+        "900,",
         "'uid':0,'user':null,'started':null,",
         "'rss_bytes':null,",
         "'counters':{'serve':20,'futex':null},'scaled':['serve','futex'],'reasons':{'lock':900},",
-        ("'wakers':[{'pid':41,'tid':43,'comm':null,'ns':500,'estimated':true},"
-         "{'pid':null,'tid':null,'comm':null,'ns':400,'estimated':false}],'preemptors':[],"),
+        ("'wakers':[{'pid':41,'tid':43,'comm':null,'ns':500,'estimated':true,'interrupt':false,"
+         "'cut':true,'user':['serve'],'kernel':['futex']},"
+         "{'pid':null,'tid':null,'comm':null,'ns':400,'estimated':false,'interrupt':true,"
+         "'cut':false,'user':[],'kernel':[]}],'preemptors':[],"),
         "[{'kind':'blocked','ns':900,'reason':'lock','object':'mu','holder':43,'cgroup_id':7,",
+        "'waiting_ns':505,'waiting_at_least':false,",
+        "'idle':false,'open':true,",
         "'cut':true,'user':['serve'],'kernel':['futex']},{'kind':'queued','ns':5,'reason':null,",
         "'user':[],'kernel':[]}]}]}],",
         "'deadlocks':[{'pid':41,'tids':[42,43],'locks':['futex','mu']}],'regions':[]}\n",
@@ -126,6 +136,16 @@ static void the_model_is_written_with_null_for_unknown(void **state)
         if (!strstr(written, *part))
             fail_msg("%s is not in %s", *part, written);
     assert_null(strstr(written, "disk"));
+
+    // The cgroup, the process and the thread.
+    const char *at = written;
+    for (int row = 0; row < 3; row++, at++) {
+        at = strstr(at, "'reasons':{'lock':900},'stalled_ns':900,'latency':{'queued':{'count':0,"
+                        "'p50_ns':null,'p99_ns':null,'max_ns':null,'histogram':[]},"
+                        "'blocked':{'count':3,'p50_ns':1024,'p99_ns':1024,'max_ns':1024,"
+                        "'histogram':[{'from_ns':1024,'count':3}]}}");
+        assert_non_null(at);
+    }
     free(written);
 }
 

@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "report/json_waits.h"
+
+#include "base/mem.h"
+#include "model/rollup.h"
+
+static void add_wait(struct wait_figures *figures, const struct wait *wait)
+{
+    const struct cause *cause = &wait->cause;
+
+    if (cause->reason < REASON_COUNT)
+        figures->reason_ns[cause->reason] += wait->ns;
+    if (cause->kind == KIND_BLOCKED && cause->stack && !cause->idle)
+        figures->stalled_ns += wait->ns;
+}
+
+static void add_figures(struct wait_figures *sum, const struct wait_figures *part)
+{
+    for (enum reason reason = 0; reason < REASON_COUNT; reason++)
+        sum->reason_ns[reason] += part->reason_ns[reason];
+    sum->stalled_ns += part->stalled_ns;
+    latency_add(&sum->latency, &part->latency);
+}
+
+// A thread has one histogram, which goes to the cgroup that it ended the span in.
+static void charge_thread(const struct interval *interval, struct wait_figures *own,
+                          const struct thread *thread)
+{
+    const struct cgroup *last = interval_find_cgroup(interval, thread->cgroup_id);
+
+    if (last)
+        latency_add(&own[last - interval->cgroups].latency, thread->latency);
+    FOR_EACH (wait, thread->waits, thread->wait_count) {
+        uint64_t id = wait->cause.cgroup_id;
+        const struct cgroup *cgroup = id ? interval_find_cgroup(interval, id) : last;
+
+        if (cgroup)
+            add_wait(&own[cgroup - interval->cgroups], wait);
+    }
+}
+
+struct wait_figures *cgroup_wait_figures_create(const struct interval *interval)
+{
+    struct wait_figures *own = mem_alloc(interval->cgroup_count, sizeof(*own));
+    struct wait_figures *sums = mem_alloc(interval->cgroup_count, sizeof(*sums));
+
+    FOR_EACH (process, interval->processes, interval->process_count)
+        FOR_EACH (thread, process->threads, process->thread_count)
+            charge_thread(interval, own, thread);
+    for (size_t i = 0; i < interval->cgroup_count; i++) {
+        const struct cgroup *above = &interval->cgroups[i];
+
+        for (int depth = 0; above && depth < MAX_CGROUP_DEPTH; depth++) {
+            add_figures(&sums[above - interval->cgroups], &own[i]);
+            above = interval_find_cgroup(interval, above->parent_id);
+        }
+    }
+    free(own);
+    return sums;
+}
+
+static void write_histogram(struct json *json, const char *key, const struct histogram *histogram)
+{
+    uint64_t count = histogram_count(histogram);
+
+    json_open(json, key, '{');
+    json_number(json, "count", count);
+    json_number(json, "p50_ns", count ? histogram_quantile_ns(histogram, 0.5) : UNKNOWN);
+    json_number(json, "p99_ns", count ? histogram_quantile_ns(histogram, 0.99) : UNKNOWN);
+    json_number(json, "max_ns", count ? histogram->longest_ns : UNKNOWN);
+    json_open(json, "histogram", '[');
+    for (unsigned bucket = 0; count && bucket < HISTOGRAM_BUCKETS; bucket++) {
+        if (histogram->buckets[bucket]) {
+            json_open(json, NULL, '{');
+            json_number(json, "from_ns", histogram_bucket_start_ns(bucket));
+            json_number(json, "count", histogram->buckets[bucket]);
+            json_close(json, '}');
+        }
+    }
+    json_close(json, ']');
+    json_close(json, '}');
+}
+
+void json_wait_figures(struct json *json, const struct wait_figures *figures)
+{
+    json_open(json, "reasons", '{');
+    for (enum reason reason = 0; reason < REASON_COUNT; reason++)
+        if (figures->reason_ns[reason] && reason_name(reason))
+            json_number(json, reason_name(reason), figures->reason_ns[reason]);
+    json_close(json, '}');
+    json_number(json, "stalled_ns", figures->stalled_ns);
+    json_open(json, "latency", '{');
+    write_histogram(json, "queued", &figures->latency.queued);
+    write_histogram(json, "blocked", &figures->latency.blocked);
+    json_close(json, '}');
+}
+
+void json_waits_of(struct json *json, const struct thread *threads, size_t count)
+{
+    struct wait_figures figures = {0};
+
+    FOR_EACH (thread, threads, count) {
+        latency_add(&figures.latency, thread->latency);
+        FOR_EACH (wait, thread->waits, thread->wait_count)
+            add_wait(&figures, wait);
+    }
+    json_wait_figures(json, &figures);
+}

@@ -1,0 +1,21 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The keys that threads, processes and cgroups share about their waits: reasons, stalled_ns and
+// latency.
+#pragma once
+
+#include "model/interval.h"
+#include "report/json_writer.h"
+
+// All zeros is no waits.
+struct wait_figures {
+    uint64_t reason_ns[REASON_COUNT];
+    uint64_t stalled_ns;
+    struct latency latency;
+};
+
+// One for each of interval->cgroups, subtree included. The caller frees the array.
+struct wait_figures *cgroup_wait_figures_create(const struct interval *interval);
+
+void json_wait_figures(struct json *json, const struct wait_figures *figures);
+// The figures of these threads together.
+void json_waits_of(struct json *json, const struct thread *threads, size_t count);
