@@ -16,12 +16,13 @@ static int hint_width(enum action action)
     return (int)(strlen(action_keys(action, 1).text) + strlen(action_binding(action)->hint)) + 3;
 }
 
-static bool has_hint(enum action action, int least)
+static bool has_hint(const struct view *view, enum action action, int least)
 {
-    return action_binding(action)->hint && action_binding(action)->keep >= least;
+    return action_binding(action)->hint && action_binding(action)->keep >= least &&
+           !view->type->redefines[action];
 }
 
-static void draw_hints(struct pen pen)
+static void draw_hints(const struct view *view, struct pen pen)
 {
     int least = 0;
 
@@ -29,10 +30,10 @@ static void draw_hints(struct pen pen)
         least++;
         width = 0;
         for (int action = 0; action < ACTION_COUNT; action++)
-            width += has_hint(action, least) ? hint_width(action) : 0;
+            width += has_hint(view, action, least) ? hint_width(action) : 0;
     }
     for (int action = 0; action < ACTION_COUNT; action++) {
-        if (has_hint(action, least)) {
+        if (has_hint(view, action, least)) {
             pen_text(&pen, STYLE_ACCENT, action_keys(action, 1).text);
             pen_printf(&pen, STYLE_DIM, " %s", action_binding(action)->hint);
             pen_take(&pen, 2);
@@ -129,7 +130,7 @@ void ui_draw(struct ui *ui, struct grid *grid)
     if (ui->asking)
         prompt_draw(&ui->prompt, footer);
     else
-        draw_hints(footer);
+        draw_hints(view, footer);
     header_draw(&ui->scene, &screen);
     draw_tabs(ui, view, band_pen(band_take_top(&screen, screen.height > 2), 0));
 

@@ -29,8 +29,9 @@ struct view_type {
     void (*draw)(struct view *view, struct band band);
     bool (*handle)(struct view *view, struct input input);
     void (*release)(struct view *view);
-    bool shows_waits; // of the selected row, in a pane below
-    bool is_text;     // it scrolls, and has no selection
+    bool redefines[ACTION_COUNT]; // the footer leaves out keys that mean something else here
+    bool shows_waits;             // of the selected row, in a pane below
+    bool is_text;                 // it scrolls, and has no selection
     bool needs_no_interval;
 };
 

@@ -295,6 +295,10 @@ const struct view_type view_flame = {
     .draw = flame_view_draw,
     .handle = handle,
     .release = release,
+    .redefines = {[ACTION_OPEN] = true,
+                  [ACTION_STACKS] = true,
+                  [ACTION_FLAME] = true,
+                  [ACTION_SORT_RIGHT] = true},
     .needs_no_interval = true,
 };
 

@@ -38,7 +38,7 @@ struct extent flame_view_extent(const struct view *view, const struct flame_node
 static enum style frame_style(const struct view *view, const struct flame_node *node)
 {
     const struct flame_view *graph = view->own;
-    bool idle = node->idle_ns == node->ns;
+    bool idle = node->idle_ns > node->ns / 2;
 
     if (node == graph->selected)
         return STYLE_SELECTED;
@@ -64,6 +64,8 @@ static void draw_frame(const struct view *view, const struct flame_node *node, s
     bool stands_out = style == STYLE_SELECTED || style == STYLE_FRAME_MATCH;
     if (pen_room(&pen) > 1 || !stands_out)
         pen_glyphs(&pen, looks[kind].edge_style, looks[kind].edge, 1);
+    if (stands_out && flame_matches(node, view->search))
+        pen_text(&pen, style, "*");
     if (node->estimated && pen_room(&pen) > 3)
         pen_text(&pen, style, "~");
     if (pen_room(&pen) > 1)

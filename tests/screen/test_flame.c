@@ -17,6 +17,7 @@ static void frames_are_as_wide_as_their_time(void **state)
 
     open_orders(screen);
     assert_shows(screen, "offcpu 2.6s");
+    assert_lacks(screen, "s stacks");
 
     // 1 s of 2.6 s on 120 columns.
     const struct cell *line = grid_line(&screen->grid, screen_find(screen, "░orders ░~worker"));
@@ -63,7 +64,7 @@ static void search_and_mouse_lead_to_frames(void **state)
     screen_type(screen, "/POLL\n");
     assert_shows(screen, "38.5% match");
 
-    int y = screen_find(screen, "epoll_wait");
+    int y = screen_find(screen, "*epoll_wait");
     assert_int_equal(grid_line(&screen->grid, y)[1].style, STYLE_FRAME_MATCH);
     screen_type(screen, "n");
     assert_shows(screen, "1s 38.5% of all");

@@ -116,10 +116,11 @@ static void the_model_is_written_with_null_for_unknown(void **state)
         "'uid':0,'user':null,'started':null,",
         "'rss_bytes':null,",
         "'counters':{'serve':20,'futex':null},'scaled':['serve','futex'],'reasons':{'lock':900},",
-        ("'wakers':[{'pid':41,'tid':43,'comm':null,'ns':500,'estimated':true,'interrupt':false,"
-         "'cut':true,'user':['serve'],'kernel':['futex']},"
-         "{'pid':null,'tid':null,'comm':null,'ns':400,'estimated':false,'interrupt':true,"
-         "'cut':false,'user':[],'kernel':[]}],'preemptors':[],"),
+        "'wakers':[{'pid':41,'tid':43,'comm':null,'ns':500,'estimated':true,",
+        "'estimated':true,'interrupt':false,'cut':true,'user':['serve'],'kernel':['futex']},{'pid':"
+        "null,",
+        "{'pid':null,'tid':null,'comm':null,'ns':400,'estimated':false,'interrupt':true,",
+        "'interrupt':true,'cut':false,'user':[],'kernel':[]}],'preemptors':[],",
         "[{'kind':'blocked','ns':900,'reason':'lock','object':'mu','holder':43,'cgroup_id':7,",
         "'waiting_ns':505,'waiting_at_least':false,",
         "'idle':false,'open':true,",
