@@ -15,6 +15,8 @@
 #define CONTENDED 2 // the value of a lock that has waiters
 // The futex operation of pthread_join(), which the kernel answers without the private flag.
 #define JOIN_OPERATION (FUTEX_WAIT_BITSET | FUTEX_CLOCK_REALTIME)
+// A rwlock that processes share waits with that operation too, on values up to this.
+#define MAX_RWLOCK_VALUE 3
 
 // glibc's pthread_mutex_t, in 32-bit words, and the bits that its kind can have.
 enum {
@@ -127,10 +129,11 @@ static bool inherits_priority(const struct call *call)
 // A robust mutex keeps its owner in the futex word, as one that inherits priority does.
 static bool waits_on_owner_word(const struct call *call)
 {
+    uint32_t command = call->arguments[1] & FUTEX_CMD_MASK;
     uint32_t value = call->arguments[2];
 
     return inherits_priority(call) ||
-           ((call->arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT && value & FUTEX_WAITERS &&
+           ((command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET) && value & FUTEX_WAITERS &&
             (value & FUTEX_TID_MASK) > 0 && (value & FUTEX_TID_MASK) < MAX_TID);
 }
 
@@ -142,8 +145,9 @@ static enum target_kind futex_kind(const struct call *call)
     if (waits_on_owner_word(call) ||
         ((operation & FUTEX_CMD_MASK) == FUTEX_WAIT && value == CONTENDED))
         return TARGET_MUTEX;
-    return operation == JOIN_OPERATION && value > 0 && value < MAX_TID ? TARGET_THREAD
-                                                                       : TARGET_FUTEX;
+    return operation == JOIN_OPERATION && value > MAX_RWLOCK_VALUE && value < MAX_TID
+               ? TARGET_THREAD
+               : TARGET_FUTEX;
 }
 
 static bool is_client(const struct socket_ends *socket)
@@ -202,6 +206,9 @@ void path_unreverse(const struct reversed_path *path, char out[TARGET_NAME_BYTES
             start--;
         *to++ = '/';
         to = mempcpy(to, path->bytes + start, end - 1 - start);
+        // A name that fills its room has most likely lost its end.
+        if (end - start == PATH_COMPONENT_BYTES)
+            memset(to - 3, '.', 3);
         end = start;
     }
     stpcpy(to, to == out ? "/" : "");

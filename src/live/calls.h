@@ -18,7 +18,7 @@ bool call_name_target(const struct call *call, char name[TARGET_NAME_BYTES]);
 int32_t call_mutex_owner(const struct call *call);
 bool call_has_timeout(const struct call *call);
 
-// A path that was too long to be taken whole starts with "...".
+// A path that was too long to be taken whole starts with "...", and such a name ends so.
 void path_unreverse(const struct reversed_path *path, char out[TARGET_NAME_BYTES]);
 // The arguments, between spaces. Returns the length; one that was cut ends in "...".
 size_t command_line_of(const struct capture *capture, char out[COMMAND_LINE_BYTES]);

@@ -58,11 +58,12 @@ static void name_futex(struct explainer *explainer, uint64_t address, struct spa
     }
 
     const char *offset = strrchr(symbol->chars, '+');
-    bool is_inside = findings->clues.target != TARGET_MUTEX && offset &&
-                     !strncmp(offset, "+0x", 3) && strtoul(offset, NULL, 16) < MAX_FUTEX_OFFSET;
+    bool is_near_start =
+        offset && !strncmp(offset, "+0x", 3) && strtoul(offset, NULL, 16) < MAX_FUTEX_OFFSET;
 
-    findings->target = own(explainer, symbol->chars,
-                           is_inside ? (size_t)(offset - symbol->chars) : symbol->length);
+    findings->start_length = is_near_start ? (size_t)(offset - symbol->chars) : symbol->length;
+
+    findings->target = own(explainer, symbol->chars, symbol->length);
     if (!strncmp(symbol->chars, "_PyRuntime+", strlen("_PyRuntime+")))
         findings->clues.target = TARGET_PYTHON_RUNTIME;
     text_unref(symbol);
@@ -165,6 +166,17 @@ static const struct verdict *judge(struct explainer *explainer, const struct clu
     return verdict;
 }
 
+// A mutex begins with its futex, so its offset tells it from the other members of a structure.
+static const struct text *name_object(struct explainer *explainer, const struct findings *findings,
+                                      const struct verdict *verdict)
+{
+    bool is_mutex = verdict->reason == REASON_LOCK && findings->clues.target == TARGET_MUTEX;
+
+    if (!findings->target_has_symbol || is_mutex)
+        return text_ref(findings->target);
+    return own(explainer, findings->target->chars, findings->start_length);
+}
+
 void explain_stack(struct explainer *explainer, const struct stack *stack,
                    const struct kernel_stack *kernel, struct findings *findings,
                    struct sighting *sighting)
@@ -188,7 +200,7 @@ void explain_stack(struct explainer *explainer, const struct stack *stack,
         if (verdict->object)
             cause->object = own(explainer, verdict->object, strlen(verdict->object));
         else if (verdict->names_target && is_useful)
-            cause->object = text_ref(findings->target);
+            cause->object = name_object(explainer, findings, verdict);
         if (verdict->reason != REASON_LOCK || !verdict->names_target)
             sighting->lock = (struct lock_sight){0};
     }

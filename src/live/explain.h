@@ -17,6 +17,7 @@ struct explainer {
 struct findings {
     struct clues clues;        // but for the frames
     const struct text *target; // a reference; may be NULL
+    size_t start_length;       // of a symbol, without an offset that may lie within one lock
     bool target_has_symbol;
     bool slept;
 };

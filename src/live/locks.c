@@ -68,7 +68,11 @@ static struct tracked_thread *holder_of(const struct lock *lock, const struct ro
 
     if (!owner || owner->serial != lock->owner_serial)
         return NULL;
-    return lock->read_ns >= cut_ns || is_asleep_since(owner, lock->read_ns) ? owner : NULL;
+    // One that was still waiting for this lock at the cut has been handed it since. Only if it
+    // sleeps on does it wait for itself.
+    if (lock->read_ns >= cut_ns)
+        return owner->lock_wait.lock == lock ? NULL : owner;
+    return is_asleep_since(owner, lock->read_ns) ? owner : NULL;
 }
 
 static bool drop_if_unmet(void *value, void *walk)

@@ -91,11 +91,17 @@ static const struct rule rules[] = {
     {STALL_ON(LOCK, "Python GIL"), .targets = ONE(TARGET_PYTHON_RUNTIME),
      .library = "*pthread_cond_*|*pthread_mutex_*"},
 
+    // The kernel refuses such a wait, and glibc then parks the thread on a word of its own stack.
+    {STALL_ON(LOCK, "deadlocked or orphaned PI mutex"), .targets = ONE(TARGET_FUTEX),
+     .library = "__futex_abstimed_wait*", .caller = "__pthread_mutex_lock_full"},
+    // A barrier waits on a count of arrivals, which can look like a contended lock.
+    {IDLE_ON_TARGET(CONDITION), .targets = ANY_FUTEX, .library = "*pthread_barrier_wait"},
     {STALL_ON_TARGET(LOCK), .targets = ONE(TARGET_MUTEX)},
     {STALL_ON_TARGET(LOCK), .targets = ANY_FUTEX,
      .library = "*pthread_mutex_*|*pthread_rwlock_*|*lock_contended*|*read_contended*|"
                 "*write_contended*|*lock_slow*|*Mutex::LockSlow*|runtime.lock2"},
     {IDLE_ON_TARGET(CHILD), .targets = ONE(TARGET_THREAD)},
+    {IDLE(CHILD), .targets = ANY_FUTEX, .library = "*pthread_join|*pthread_clockjoin*"},
     {IDLE_ON_TARGET(CONDITION), .states = "S", .calls = ONE(CALL_FUTEX) | ONE(CALL_SEMAPHORE)},
     {IDLE_ON_TARGET(CONDITION), .states = "S", .kernel = "*futex_wait*"},
 
@@ -217,7 +223,8 @@ const char *why_interrupted(const struct text *const *frames, size_t count, size
                            "el0t_64_irq*|gic_handle_irq|run_ksoftirqd");
 
     // Loopback delivers a packet in the sender's own call, so there the thread is the true waker.
-    if (entry < 0 && !has_frame(frames, count, "__dev_queue_xmit"))
+    if (entry < 0 && !(has_frame(frames, count, "__dev_queue_xmit") &&
+                       has_frame(frames, count, "net_rx_action")))
         entry = find_frame(frames, count, "__do_softirq|handle_softirqs");
     if (entry < 0)
         return NULL;

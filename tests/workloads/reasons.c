@@ -186,9 +186,9 @@ static const struct way {
 
 #define WAYS (sizeof(ways) / sizeof(ways[0]))
 
-static FRAME void attend(const struct way *way)
+static FRAME void attend(void (*wait)(void))
 {
-    way->wait();
+    wait();
 }
 
 static void *repeat(void *argument)
@@ -198,7 +198,7 @@ static void *repeat(void *argument)
     set_name(way->name);
     pthread_barrier_wait(&started);
     for (;;) {
-        attend(way);
+        attend(way->wait);
         sleep_for(5 * MS);
     }
     return NULL;

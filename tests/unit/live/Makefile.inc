@@ -8,3 +8,5 @@ UNIT_TESTS += tests/unit/live/test_ledger
 tests_unit_live_test_ledger_SOURCES = tests/unit/live/test_ledger.c
 UNIT_TESTS += tests/unit/live/test_split
 tests_unit_live_test_split_SOURCES = tests/unit/live/test_split.c
+UNIT_TESTS += tests/unit/live/test_calls
+tests_unit_live_test_calls_SOURCES = tests/unit/live/test_calls.c

@@ -8,3 +8,5 @@ UNIT_TESTS += tests/unit/model/test_select
 tests_unit_model_test_select_SOURCES = tests/unit/model/test_select.c
 UNIT_TESTS += tests/unit/model/test_total
 tests_unit_model_test_total_SOURCES = tests/unit/model/test_total.c
+UNIT_TESTS += tests/unit/model/test_why
+tests_unit_model_test_why_SOURCES = tests/unit/model/test_why.c
