@@ -12,6 +12,7 @@ from harness import machine
 from harness.cgroups import Cgroup
 from harness.child import Child
 from harness.perftop import Perftop
+from harness.postgres import Postgres
 from harness.redis import Redis
 from harness.terminal import Terminal
 
@@ -77,6 +78,21 @@ def cgroup():
     group = Cgroup.create()
     yield group
     group.remove()
+
+
+@pytest.fixture
+def cpu_cgroup():
+    """A group that can be given a CPU limit. It may be on cgroup v1."""
+    machine.require_root()
+    group = Cgroup.create_for_cpu()
+    yield group
+    group.remove()
+
+
+@pytest.fixture
+def postgres(spawn, directory):
+    with contextlib.closing(Postgres(spawn, directory)) as server:
+        yield server
 
 
 @pytest.fixture

@@ -3,15 +3,12 @@
 
 import functools
 import re
-import signal
 from collections import defaultdict, namedtuple
 from pathlib import Path
 
 import pytest
 
-from harness.child import as_user
 from harness.frames import cxx_program, glance, longest_wait, rust_program, tool, wait_until_asleep
-from harness.machine import NOBODY
 from harness.waiting import wait_until
 
 Frame = namedtuple("Frame", "symbol path build_id base offset")
@@ -92,28 +89,11 @@ def test_python(perftop, spawn):
     assert "_PyEval_EvalFrameDefault" in compare(perftop, "python3", child.pid)
 
 
-def test_postgres(perftop, spawn, directory):
-    programs = max(Path("/usr/lib/postgresql").glob("*/bin"), default=None)
-    if not programs:
-        pytest.skip("postgres is missing: apt-get install postgresql-15")
-    data = directory / "data"
-    tool(*as_user(NOBODY, [programs / "initdb", "--no-sync", "--no-locale", "-U", "test", data]),
-         cwd=directory)
-    server = spawn([programs / "postgres", "-D", data, "-k", directory, "-h", "", "-p", 5432],
-                   user=NOBODY, cwd=directory)
-    try:
-        wait_until(lambda: "ready to accept" in server.stderr, lambda: server.stderr)
-        spawn([programs / "psql", "-X", "-h", directory, "-p", 5432, "-U", "test", "postgres",
-               "-c", "select pg_sleep(600)"])
-        wait_until(lambda: "SELECT" in tool("pgrep", "-aP", server.pid, package="procps"),
-                   "the query")
-        children = map(int, tool("pgrep", "-P", server.pid, package="procps").split())
-        assert {"pg_sleep", "CheckpointerMain"} <= compare(perftop, "postgres", server.pid,
-                                                           *children)
-    finally:
-        # Its children leave the process group, and only it can free its shared memory.
-        server.signal(signal.SIGQUIT)
-        server.wait()
+def test_postgres(perftop, postgres):
+    postgres.connect().begin("select pg_sleep(600)")
+    postgres.wait_for_title("SELECT")
+    assert {"pg_sleep", "CheckpointerMain"} <= compare(perftop, "postgres", postgres.pid,
+                                                       *postgres.children())
 
 
 def test_cxx(perftop, spawn, directory):

@@ -83,6 +83,7 @@ def test_state_of_an_idle_kworker(perftop):
     for pid, _ in undisturbed:
         thread = find_thread(total, tid=pid)
         assert (thread["state"], thread["blocked_ns"]) == ("I", total["elapsed_ns"])
+        assert (thread["reasons"], thread["stalled_ns"]) == ({"idle": total["elapsed_ns"]}, 0)
 
 
 def test_every_short_process_of_a_build_has_its_time(perftop, directory, cgroup):

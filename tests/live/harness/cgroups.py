@@ -9,7 +9,7 @@ import uuid
 
 import pytest
 
-from .machine import mounts
+from .machine import GUEST, mounts
 from .waiting import wait_until
 
 
@@ -31,11 +31,40 @@ class Cgroup:
             pytest.skip("cgroup2 is not mounted")
         return cls(candidates[0], f"/perftop-test-{uuid.uuid4().hex[:8]}")
 
+    @classmethod
+    def create_for_cpu(cls):
+        """A new group in whichever hierarchy has the cpu controller."""
+        for mount in mounts("cgroup"):
+            if (mount / "cpu.cfs_quota_us").exists():
+                return cls.create(mount)
+        for mount in mounts("cgroup2"):
+            if GUEST:
+                (mount / "cgroup.subtree_control").write_text("+cpu")
+            if "cpu" in (mount / "cgroup.subtree_control").read_text().split():
+                return cls.create(mount)
+        pytest.skip("the cpu controller is not enabled")
+
     def child(self, name):
         return Cgroup(self._mount, f"{self.path}/{name}")
 
     def add(self, pid):
         (self.directory / "cgroup.procs").write_text(str(pid))
+
+    def delegate_cpu(self):
+        """Gives the groups below it run queues of their own, as they always have on v1."""
+        if (control := self.directory / "cgroup.subtree_control").exists():
+            control.write_text("+cpu")
+
+    def limit(self, quota_us, period_us):
+        if (self.directory / "cpu.cfs_quota_us").exists():
+            (self.directory / "cpu.cfs_period_us").write_text(str(period_us))
+            (self.directory / "cpu.cfs_quota_us").write_text(str(quota_us))
+        else:
+            (self.directory / "cpu.max").write_text(f"{quota_us} {period_us}")
+
+    def cpu_stat(self):
+        lines = (self.directory / "cpu.stat").read_text().splitlines()
+        return {key: int(value) for key, value in map(str.split, lines)}
 
     def command(self, argv):
         """A command that joins this group and then execs argv."""

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 from .machine import CHECKOUT, require_program, task_state
-from .results import find_thread, stacks, taken
+from .results import find_thread, main_wait
 from .waiting import wait_until
 
 SUBJECTS = CHECKOUT / "tests/live/subjects"
@@ -78,9 +78,7 @@ def glance(perftop, *pids, **options):
 
 
 def longest_wait(total, tid):
-    found = taken(stacks(find_thread(total, tid=tid), "blocked"))
-    assert found, f"thread {tid} has no stack"
-    return max(found, key=lambda stack: stack["ns"])
+    return main_wait(find_thread(total, tid=tid))
 
 
 def below(stack, function, count):

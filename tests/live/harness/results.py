@@ -102,3 +102,15 @@ def taken(entries):
 def in_order(frames, *names):
     remaining = iter(frames)
     return all(name in remaining for name in names)
+
+
+def main_wait(thread, kind="blocked", through=None):
+    """The longest stack of that kind that has frames."""
+    found = taken(stacks(thread, kind, through))
+    assert found, f"no {kind} stack through {through} in {thread}"
+    return max(found, key=lambda stack: stack["ns"])
+
+
+def time_for(thread, **wanted):
+    """The time in a thread's stacks that have these values."""
+    return ns(stack for stack in thread["stacks"] if wanted.items() <= stack.items())
