@@ -111,14 +111,13 @@ static void the_model_is_written_with_null_for_unknown(void **state)
         "{'version':1,'time':'2026-03-01T14:02:11.007Z',",
         "'self_ns':null,",
         "{'cpu':3,'run_ns':null,'switches':null,'counters':{'serve':null,'futex':null},",
-        "{'id':7,'path':null,'label':null,'parent_id':null,'run_ns':100,'queued_ns':5,'blocked_ns':"
-        "900,",
+        "{'id':7,'path':null,'label':null,'parent_id':null,'run_ns':100,'queued_ns':5,",
+        "'queued_ns':5,'blocked_ns':900,",
         "'uid':0,'user':null,'started':null,",
         "'rss_bytes':null,",
         "'counters':{'serve':20,'futex':null},'scaled':['serve','futex'],'reasons':{'lock':900},",
         "'wakers':[{'pid':41,'tid':43,'comm':null,'ns':500,'estimated':true,",
-        "'estimated':true,'interrupt':false,'cut':true,'user':['serve'],'kernel':['futex']},{'pid':"
-        "null,",
+        "'estimated':true,'interrupt':false,'cut':true,'user':['serve'],'kernel':['futex']},",
         "{'pid':null,'tid':null,'comm':null,'ns':400,'estimated':false,'interrupt':true,",
         "'interrupt':true,'cut':false,'user':[],'kernel':[]}],'preemptors':[],",
         "[{'kind':'blocked','ns':900,'reason':'lock','object':'mu','holder':43,'cgroup_id':7,",
