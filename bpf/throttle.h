@@ -56,6 +56,24 @@ static __always_inline __u64 throttling_group(struct task_struct *task)
     return cgroup_of_group(group);
 }
 
+// How much of a wait's queued time was throttled, given the latest throttling. The kernel remembers
+// no other, so for a thread that has missed its turn in earlier periods, those are taken to be
+// alike.
+static __always_inline __u64 throttled_part_ns(const struct wait_span *span, __u64 from_ns,
+                                               __u64 length_ns, __u64 period_ns)
+{
+    __u64 to_ns = from_ns + length_ns < span->end_ns ? from_ns + length_ns : span->end_ns;
+
+    if (span->woken_ns >= from_ns)
+        return to_ns > span->woken_ns ? to_ns - span->woken_ns : 0;
+
+    __u64 earlier_ns = from_ns - span->woken_ns;
+    __u64 overhang_ns = earlier_ns % period_ns + length_ns;
+
+    return to_ns - from_ns + earlier_ns / period_ns * length_ns +
+           (overhang_ns > period_ns ? overhang_ns - period_ns : 0);
+}
+
 // Before throttling moved to the task, it also caught tasks that were queued or asleep, without an
 // event of theirs. For one that has just got the CPU: the group that did so for most of its time in
 // the queue. A throttling lasts to the end of the limit's period.
@@ -83,12 +101,10 @@ static __always_inline __u64 recently_throttling_group(struct task_struct *task,
     if (!period_ns || refill_ns <= from_ns)
         return 0;
 
-    __u64 to_ns = from_ns + (refill_ns - from_ns) % period_ns;
-    if (from_ns < span->woken_ns)
-        from_ns = span->woken_ns;
-    if (to_ns > span->end_ns)
-        to_ns = span->end_ns;
-    return to_ns > from_ns && 2 * (to_ns - from_ns) > span->end_ns - span->woken_ns
+    __u64 length_ns = (refill_ns - from_ns) % period_ns;
+
+    return 2 * throttled_part_ns(span, from_ns, length_ns, period_ns) >
+                   span->end_ns - span->woken_ns
                ? cgroup_of_group(address)
                : 0;
 }
