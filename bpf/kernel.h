@@ -26,6 +26,7 @@
 
 #define RWSEM_WRITER_OR_WAITERS 0x3
 
+// NOLINTBEGIN(bugprone-reserved-identifier): CO-RE needs the kernel's own names.
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 typedef struct {
@@ -253,6 +254,7 @@ struct bpf_iter__task {
 };
 
 #pragma clang attribute pop
+// NOLINTEND(bugprone-reserved-identifier)
 
 // The user registers at the start of pt_regs, whose layout is part of the ptrace ABI.
 #ifdef __TARGET_ARCH_x86

@@ -6,6 +6,7 @@
 #include "shared.h"
 
 #define MOVE_STAMPS 1024
+#define SLOT_HINTS 65536
 // Reads of user memory are all or nothing, so they must not cross a page of the smallest size.
 #define COPY_STEP 4096
 
@@ -34,6 +35,8 @@ struct control control;
 __u32 move_stamps[MOVE_STAMPS];
 // Whether a process has a watched thread, by its pid. A collision only opens a file early or late.
 __u8 watched_pid_hints[WATCHED_PID_HINTS];
+// The slot that a tid had when it was last looked up. It spares the hash table.
+__u32 slot_hints[SLOT_HINTS];
 // How many more stacks the iterator may take before it pauses.
 __s32 fetch_allowance;
 

@@ -68,12 +68,13 @@ int on_sched_waking(__u64 *arguments)
 
     __u64 now = bpf_ktime_get_ns();
     __u64 start_ns = READ_ONCE(record->state.since_ns);
+    __u64 quantum_ns = quantum_ns_for(&record->state);
 
     WRITE_ONCE(record->waking_ns, now);
     // The same draw as at the switch-in, by when the waker's stack would be gone.
     if (record->state.phase == PHASE_BLOCKED && record->watched && now > start_ns &&
-        now - start_ns > draw_threshold_ns(start_ns, control.quantum_ns) &&
-        now - start_ns > draw_threshold_ns(start_ns, pressed_quantum_ns(control.quantum_ns)))
+        now - start_ns > draw_threshold_ns(start_ns, quantum_ns) &&
+        now - start_ns > draw_threshold_ns(start_ns, pressed_quantum_ns(quantum_ns)))
         capture_waker(arguments, record, slot, start_ns);
     return 0;
 }

@@ -85,6 +85,7 @@ struct thread_state {
     __u8 phase;
     char letter; // as in ps, while blocked
     __u8 crossing_booking;
+    __u8 samples;    // of short waits since the last cut, up to PLENTY_OF_SAMPLES
     __u8 is_newborn; // it was enrolled at its fork
     __u64 since_ns;
     __u64 run_ns;

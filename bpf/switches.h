@@ -6,6 +6,9 @@
 #include "threads.h"
 #include "throttle.h"
 
+// A thread that has had this many samples in an interval is sampled more thinly for the rest.
+#define PLENTY_OF_SAMPLES 64
+#define PLENTY_QUANTUM_NS 16000000
 #define DEATHS_PER_NOTICE 256
 // How long before a switch-out its own wake-up can have begun.
 #define EARLY_WAKING_NS 1000000
@@ -242,6 +245,14 @@ static __always_inline __u64 draw_threshold_ns(__u64 start_ns, __u64 quantum_ns)
     return (hash >> 40) * quantum_ns >> 24;
 }
 
+static __always_inline __u64 quantum_ns_for(const struct thread_state *state)
+{
+    __u64 quantum_ns = control.quantum_ns;
+
+    return state->samples >= PLENTY_OF_SAMPLES && quantum_ns < PLENTY_QUANTUM_NS ? PLENTY_QUANTUM_NS
+                                                                                 : quantum_ns;
+}
+
 // User space needs time to answer a burst; until then, a filling ring thins the draw by itself.
 static __always_inline __u64 pressed_quantum_ns(__u64 quantum_ns)
 {
@@ -259,7 +270,7 @@ static __always_inline __u32 book_wait(struct cpu_record *cpu, struct thread_sta
     __u64 blocked_ns = span->woken_ns - span->start_ns;
     __u64 queued_ns = span->end_ns - span->woken_ns;
     __u64 longer_ns = blocked_ns > queued_ns ? blocked_ns : queued_ns;
-    __u64 quantum_ns = control.quantum_ns;
+    __u64 quantum_ns = quantum_ns_for(state);
     __u64 threshold_ns = draw_threshold_ns(span->start_ns, quantum_ns);
     __u32 booking = origin_of_wait(state);
 
@@ -278,6 +289,7 @@ static __always_inline __u32 book_wait(struct cpu_record *cpu, struct thread_sta
     if (longer_ns > threshold_ns) {
         cpu->kept = (struct kept_wait){*span, quantum_ns, slot, booking};
         cpu->has_kept = true;
+        state->samples += longer_ns < quantum_ns && state->samples < PLENTY_OF_SAMPLES;
     }
     return booking;
 }

@@ -12,9 +12,18 @@
 static __always_inline __u32 slot_of(struct task_struct *task)
 {
     __u64 key = (__u64)task;
-    __u32 *slot = bpf_map_lookup_elem(&slot_by_task, &key);
+    __u32 *hint = &slot_hints[(__u16)task->pid];
+    __u32 hinted = *hint;
+    const struct thread_record *record = element(&threads, hinted);
 
-    return slot ? *slot : NO_SLOT;
+    if (record && record->task == key && record->used && record->state.phase != PHASE_DEAD)
+        return hinted;
+
+    __u32 *slot = bpf_map_lookup_elem(&slot_by_task, &key);
+    if (!slot)
+        return NO_SLOT;
+    *hint = *slot;
+    return *slot;
 }
 
 static __always_inline struct upid upid_at(struct pid *pid, __u32 level)
@@ -177,6 +186,7 @@ static __always_inline void save_for_cut(struct thread_record *record, __u32 slo
 
     record->saved = record->state;
     record->saved.woken_ns = woken_ns_of(record);
+    record->state.samples = 0;
     record->state.longest_blocked_ns = 0;
     record->state.longest_queued_ns = 0;
     if (!counter)

@@ -7,8 +7,8 @@
 #define NEGLIGIBLE_UNCOUNTED_NS 20000
 
 _Static_assert(LENGTH_BUCKETS == HISTOGRAM_BUCKETS, "the kernel and the model bucket alike");
-_Static_assert(EVENT_LIST_MAX <= MAX_EVENTS && EVENT_LIST_MAX <= BPERF_MAX_EVENTS,
-               "every event has a place");
+_Static_assert(EVENT_LIST_MAX <= MAX_EVENTS, "every event has a place in the model");
+_Static_assert(EVENT_LIST_MAX <= BPERF_MAX_EVENTS, "and in the kernel");
 
 bool tracked_is_watched(const struct roster *roster, const struct tracked_thread *thread)
 {

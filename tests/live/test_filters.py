@@ -2,11 +2,13 @@
 """Each filter selects exactly its threads, live and on a snapshot."""
 
 import pwd
+import sys
 import types
 
 import pytest
 
 from harness.machine import NOBODY, workload_path
+from harness.perftop import finish
 from harness.results import find_process, pids, threads, tids
 
 pytestmark = pytest.mark.guest
@@ -98,3 +100,31 @@ def test_command_intersects_with_a_cgroup(perftop, workload, cgroup):
     inside = cgroup.command([workload_path("idler"), "inside"])
     total = perftop.total("-G", cgroup.path, "--", "sh", "-c", '"$@"; sleep 0.01', "sh", *inside)
     assert [process["comm"] for process in total["processes"]] == ["inside"]
+
+
+def test_user_filter_sees_a_change_of_user_without_exec(perftop, spawn, cgroup):
+    script = (f"import os, time; input(); os.setuid({NOBODY}); time.sleep(0.01)\n"
+              "while time.process_time() < 0.2: pass")
+    changer = spawn([sys.executable, "-c", script], cgroup=cgroup)
+    watch = perftop.watch("-u", NOBODY, "-G", cgroup.path, delay=2)
+    changer.send()
+    changer.wait()
+    assert find_process(watch.stop(), pid=changer.pid)["run_ns"] > 0
+
+
+def test_cgroup_filter_follows_a_group_that_is_made_anew(perftop, workload, cgroup):
+    first = cgroup.child("service")
+    by_path, by_id = perftop.watch("-G", first.path), perftop.watch("-G", f"id:{first.id}")
+    first.remove()
+    restarted = workload("idler", cgroup=cgroup.child("service"))
+    assert pids(by_path.fresh()) == {restarted.pid}
+    assert pids(by_id.fresh()) == set()
+
+
+def test_batch_run_ends_when_its_pids_have_exited(perftop, workload):
+    idler = workload("idler")
+    watch = perftop.watch("-p", idler.pid)
+    idler.close_input()
+    last = finish(watch.child).intervals[-1]
+    assert find_process(last, pid=idler.pid)["exited"]
+    assert any("exited" in note for note in last["notes"])

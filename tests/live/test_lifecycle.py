@@ -4,6 +4,7 @@
 import collections
 import contextlib
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -168,3 +169,12 @@ def test_pid_namespace_shows_only_its_own_tasks_by_their_own_ids(perftop, spawn)
         assert find_process(interval, pid=busy.pid)["ppid"] == 1
     last = run.intervals[-1]
     assert find_thread(last, tid=busy.pid)["blocked_ns"] == last["elapsed_ns"]
+
+
+def test_flood_of_exits_ends_a_long_interval_early_and_loses_none(perftop):
+    count = 25_000
+    script = (f"import threading\nfor _ in range({count}):\n"
+              "    thread = threading.Thread(); thread.start(); thread.join()")
+    intervals = perftop.json("-d", 600, "--", sys.executable, "-c", script).intervals
+    assert len(intervals) == 2
+    assert sum(t["exited"] for interval in intervals for t in threads(interval)) == count + 1

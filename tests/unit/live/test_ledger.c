@@ -7,7 +7,7 @@
 #include "live/ledger.h"
 #include "live/split.h"
 
-#define QUANTUM_NS 1000
+#define QUANTUM_NS UINT64_C(1000)
 #define INTERVAL_NS 20000
 #define SITES 4
 #define FIRST_LONG_SITE 2
