@@ -1,4 +1,5 @@
 libperftop_a_SOURCES += ui/draw.c
+libperftop_a_SOURCES += ui/follow.c ui/follow.h
 libperftop_a_SOURCES += ui/grid.c ui/grid.h
 libperftop_a_SOURCES += ui/header.c ui/header.h
 libperftop_a_SOURCES += ui/input.c
@@ -17,5 +18,7 @@ libperftop_a_SOURCES += ui/view_frames.c
 libperftop_a_SOURCES += ui/view_help.c
 libperftop_a_SOURCES += ui/view_stacks.c
 libperftop_a_SOURCES += ui/view_tasks.c
+libperftop_a_SOURCES += ui/view_latency.c
+libperftop_a_SOURCES += ui/view_waits.c
 libperftop_a_SOURCES += ui/waits.c ui/waits.h
 libperftop_a_SOURCES += ui/scene.h ui/state.h

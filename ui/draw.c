@@ -85,10 +85,11 @@ static void describe_rows(const struct ui *ui, const struct view *view, char *ou
 {
     bool tasks = view->type->shows_waits;
     int used =
-        snprintf(out, size, "%s%.40s%s%s%s", view->search[0] ? " /" : "", view->search,
-                 view->search[0] ? " " : "", tasks && ui->scene.hide_kernel ? " no kernel " : "",
-                 tasks && ui->scene.hide_idle ? " no idle " : "");
+        snprintf(out, size, "%s%.40s%s%s", view->search[0] ? " /" : "", view->search,
+                 view->search[0] ? " " : "", tasks && ui->scene.hide_kernel ? " no kernel " : "");
 
+    if (tasks && ui->scene.hide_idle)
+        used += snprintf(out + used, size - used, " %zu idle hidden ", view->hidden_idle);
     if (view_selection(view))
         snprintf(out + used, size - used, " %zu/%zu", view->selected + 1, view->rows.count);
 }
@@ -137,6 +138,12 @@ void ui_draw(struct ui *ui, struct grid *grid)
     // A message takes its lines from the pane, so that the rows above stay where they are.
     int pane_lines =
         view->type->shows_waits && screen.height >= 10 ? MIN(screen.height / 3, MAX_PANE_LINES) : 0;
+    // It also takes what a short list leaves.
+    if (pane_lines)
+        pane_lines = MAX(pane_lines,
+                         MIN(screen.height - 2 - (int)MIN(view->rows.count, (size_t)screen.height),
+                             MAX_PANE_LINES));
+
     int view_lines = screen.height - pane_lines;
 
     draw_message(ui, &screen);
@@ -144,5 +151,5 @@ void ui_draw(struct ui *ui, struct grid *grid)
         view->type->draw(view, band_take_top(&screen, view_lines));
     else
         view_draw(view, &ui->scene, band_take_top(&screen, view_lines));
-    waits_draw_pane(view, screen);
+    waits_draw_pane(view, &ui->scene, screen);
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "ui/follow.h"
 #include "ui/state.h"
 #include "ui/table.h"
 
@@ -35,12 +36,53 @@ static void open_row(struct ui *ui)
         open_as(ui, inner);
 }
 
-static void open_stacks(struct ui *ui)
+static void open_detail(struct ui *ui, const struct view_type *type)
 {
     const struct view *view = ui_view(ui);
 
     if (view->type->shows_waits && view_selection(view))
-        open_as(ui, &view_stacks);
+        open_as(ui, type);
+}
+
+static void open_stacks(struct ui *ui)
+{
+    open_detail(ui, &view_stacks);
+}
+
+static void open_latency(struct ui *ui)
+{
+    struct view *view = ui_view(ui);
+
+    if (view->type != &view_stacks) {
+        open_detail(ui, &view_latency);
+        return;
+    }
+    // Lengths are kept by thread, not by stack.
+    ui->tabs[ui->tab].view = view_create(&view_latency);
+    ui->tabs[ui->tab].view->outer = view;
+    ui->tabs[ui->tab].view->scope = view->scope;
+}
+
+static void follow(struct ui *ui)
+{
+    struct view *found = follow_wait(ui_view(ui), ui->scene.interval);
+
+    if (found)
+        ui->tabs[ui->tab].view = found;
+    else
+        ui_say(ui, STYLE_WARNING, "No holder, waker or preemptor is known here in this span.");
+}
+
+static struct request widen(struct ui *ui)
+{
+    struct view *view = ui_view(ui);
+
+    if (!view->unwatched_pid)
+        return (struct request){0};
+    ui->widened_pid = amount_exact(view->unwatched_pid);
+    view->unwatched_pid = 0;
+    view_invalidate(view);
+    return (struct request){.action = ACTION_WIDEN, .text = ui->widened_pid.text};
 }
 
 static void open_flame(struct ui *ui)
@@ -113,10 +155,18 @@ static void toggle_threads(struct ui *ui)
     struct view *view = ui_view(ui);
     const struct row *row = view_selection(view);
 
-    ui->scene.table.threads = !ui->scene.table.threads;
+    ui->scene.table.threads = !ui->scene.table.threads || ui->scene.table.group;
+    ui->scene.table.group = false;
     // The selection stays with its process.
-    if (row && view->type == &view_processes)
+    if (row && row->process && view->type == &view_processes)
         view->selected_key = row->thread ? row->process->serial : row->process->threads[0].serial;
+    ui_invalidate(ui);
+}
+
+static void toggle_group(struct ui *ui)
+{
+    ui->scene.table.group = !ui->scene.table.group;
+    ui->scene.table.threads = false;
     ui_invalidate(ui);
 }
 
@@ -178,6 +228,7 @@ static const struct handler {
     void (*run)(struct ui *ui);
     void (*step)(struct ui *ui, int distance);
     void (*ask)(struct ui *ui);
+    struct request (*request)(struct ui *ui);
     int distance;
 } handlers[ACTION_COUNT] = {
     [ACTION_UP] = {.step = move_rows, .distance = -1},
@@ -189,6 +240,10 @@ static const struct handler {
     [ACTION_OPEN] = {.run = open_row},
     [ACTION_BACK] = {.run = go_back},
     [ACTION_STACKS] = {.run = open_stacks},
+    [ACTION_FOLLOW] = {.run = follow},
+    [ACTION_WIDEN] = {.request = widen},
+    [ACTION_LATENCY] = {.run = open_latency},
+    [ACTION_GROUP] = {.run = toggle_group},
     [ACTION_FLAME] = {.run = open_flame},
     [ACTION_NEXT_VIEW] = {.step = change_tab, .distance = 1},
     [ACTION_PREVIOUS_VIEW] = {.step = change_tab, .distance = -1},
@@ -210,6 +265,8 @@ static struct request act(struct ui *ui, enum action action)
 {
     const struct handler *handler = &handlers[action];
 
+    if (handler->request)
+        return handler->request(ui);
     if (handler->run) {
         handler->run(ui);
     } else if (handler->step) {

@@ -24,6 +24,20 @@ void lines_add(struct view *view, const char *label, enum style style, const cha
     } while (*text);
 }
 
+void lines_add_section(struct view *view, const char *title)
+{
+    if (view->rows.count)
+        lines_add(view, "", STYLE_PLAIN, "");
+    lines_add(view, " ", STYLE_STRONG, title);
+}
+
+void lines_draw_heading(const struct view *view, struct pen pen, const char *title)
+{
+    pen_printf(&pen, STYLE_HEADING, " %s", title);
+    if (view->rows.count > (size_t)view->body.height)
+        pen_text(&pen, STYLE_HEADING, "  PgDn shows more");
+}
+
 void lines_draw_row(const struct view *view, const struct row *row, struct pen pen)
 {
     (void)view;

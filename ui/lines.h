@@ -6,4 +6,7 @@
 
 // Adds a line of two parts. `text` is outside text, and wraps to the width of the screen.
 void lines_add(struct view *view, const char *label, enum style style, const char *text);
+// A title, after an empty line unless it is the first.
+void lines_add_section(struct view *view, const char *title);
+void lines_draw_heading(const struct view *view, struct pen pen, const char *title);
 void lines_draw_row(const struct view *view, const struct row *row, struct pen pen);

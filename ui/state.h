@@ -24,6 +24,7 @@ struct ui {
     enum action asking; // whose answer the prompt is for; ACTION_NONE while it is closed
     struct prompt prompt;
     bool confirming;
+    struct amount widened_pid; // the text of the last ACTION_WIDEN
 
     char message[1024];
     enum style message_style;

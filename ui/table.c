@@ -1,13 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ui/table.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/printable.h"
 
 #define TITLE_SIZE 40
-#define INDENT 3 // for each level of a tree
-#define GAP 1    // after each column; in the heading it holds the sort arrow
+#define INDENT 3       // for each level of a tree
+#define GAP 1          // after each column; in the heading it holds the sort arrow
+#define WHY_PERCENT 43 // of the screen, so that the columns hold still as its words change
+#define WHY_WIDTH 50
+#define NARROW 50 // below it, WHY yields a little so that RUN% fits
+#define LEAST_CLAUSE_WIDTH 14
 
 // Numbers that are on the screen are never cut: their column grows.
 static int needed_width(const struct view *view, const struct column *column, bool whole_text)
@@ -19,14 +24,17 @@ static int needed_width(const struct view *view, const struct column *column, bo
     column_title(column, title, sizeof(title));
 
     int width = MAX(printable_width(title), column->type->width);
-    if (column_is_text(column) && !whole_text)
-        return width;
+    if (column->type->unit == UNIT_WHY)
+        width = MAX(width, MIN(view->width * WHY_PERCENT / 100, WHY_WIDTH) -
+                               (view->width < NARROW ? 2 : 0));
     for (size_t i = 0; i < visible; i++) {
         const struct row *row = &view->rows.items[view->top + i];
         int indent = column->type->unit == UNIT_TREE ? INDENT * row->depth : 0;
-        int needed = indent + printable_width(column_format(column, row, false, &buffer));
+        const char *text = column_format(column, row, false, &buffer);
 
-        width = MAX(width, needed);
+        // A folded row's name ends in its count.
+        if (!column_is_text(column) || whole_text || (row->folded && text == row->name))
+            width = MAX(width, indent + printable_width(text));
     }
     return width;
 }
@@ -141,14 +149,24 @@ static void draw_branches(struct pen *pen, const struct row *row)
 // What is zero, unknown or gone recedes, so that the eye finds what happened.
 static enum style cell_style(const struct column *column, const struct row *row)
 {
+    static const enum style tones[] = {
+        [TONE_CALM] = STYLE_DIM,
+        [TONE_QUEUED] = STYLE_QUEUED,
+        [TONE_STALLED] = STYLE_STRONG,
+        [TONE_DEADLOCKED] = STYLE_ALARM,
+    };
     struct value value = column_value(column, row);
     enum unit unit = column->type->unit;
 
+    if (unit == UNIT_WHY)
+        return tones[row->tone];
     if (column_is_text(column) && value.text && value.text == row->name && unit != UNIT_PATH) {
         if (row->state == 'X' || row->state == 'Z')
             return STYLE_DIM;
-        if (row->process && row->process->kernel)
+        if (row->kernel)
             return STYLE_KERNEL;
+        if (row_is_idle(row))
+            return STYLE_DIM;
         return row->usage && row->usage->run_ns ? STYLE_STRONG : STYLE_PLAIN;
     }
     if (unit == UNIT_LETTER)
@@ -158,6 +176,22 @@ static enum style cell_style(const struct column *column, const struct row *row)
     if (value.number == UNKNOWN || (!value.number && unit != UNIT_ID))
         return STYLE_DIM;
     return value.estimated ? STYLE_WARNING : STYLE_PLAIN;
+}
+
+// A last clause of which next to nothing would show is left out, and so costs no mark.
+static void draw_clauses(struct pen *pen, enum style style, const char *text)
+{
+    char kept[WHY_WIDTH * 8];
+
+    snprintf(kept, sizeof(kept), "%s", text);
+
+    char *comma = strrchr(kept, ',');
+    if (comma && printable_width(text) > pen_room(pen)) {
+        *comma = '\0';
+        if (printable_width(kept) + LEAST_CLAUSE_WIDTH > pen_room(pen))
+            text = kept;
+    }
+    pen_text(pen, style, text);
 }
 
 static void draw_cell(struct pen pen, const struct column *column, const struct row *row)
@@ -171,6 +205,8 @@ static void draw_cell(struct pen pen, const struct column *column, const struct 
         draw_branches(&pen, row);
     if (unit == UNIT_SPLIT && row->usage)
         draw_split(&pen, row);
+    else if (unit == UNIT_WHY)
+        draw_clauses(&pen, style, text);
     else if (unit == UNIT_PATH || (unit == UNIT_TREE && !row->depth))
         pen_tail(&pen, style, text);
     else if (aligns_left(column))

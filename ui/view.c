@@ -4,8 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "model/waitsums.h"
+#include "model/explain.h"
 #include "ui/table.h"
+#include "ui/waits.h"
 
 struct view *view_create(const struct view_type *type)
 {
@@ -53,9 +54,7 @@ void view_invalidate(struct view *view)
 static bool is_wanted(const struct view *view, const struct scene *scene, const struct row *row)
 {
     // What the user has opened is shown whatever it is.
-    if (scene->hide_kernel && row->process && row->process->kernel && !view->scope.process_serial)
-        return false;
-    if (scene->hide_idle && row->process && !row->usage->run_ns && !row->usage->queued_ns)
+    if (scene->hide_kernel && row->kernel && !view->scope.process_serial)
         return false;
     return !view->search[0] || row_matches(row, view->search);
 }
@@ -63,12 +62,21 @@ static bool is_wanted(const struct view *view, const struct scene *scene, const 
 static void drop_unwanted(struct view *view, const struct scene *scene)
 {
     size_t kept = 0;
+    bool hide_idle = scene->hide_idle && view->type->shows_waits && !view->scope.idle_key;
 
-    if (!scene->hide_kernel && !scene->hide_idle && !view->search[0])
+    view->hidden_idle = 0;
+    if (!scene->hide_kernel && !hide_idle && !view->search[0])
         return;
-    VECTOR_FOR_EACH (row, &view->rows)
-        if (is_wanted(view, scene, row))
+    if (view->search[0])
+        rows_explain(&view->rows, view->scope, 0, view->rows.count);
+    VECTOR_FOR_EACH (row, &view->rows) {
+        if (!is_wanted(view, scene, row))
+            continue;
+        if (hide_idle && row_is_idle(row))
+            view->hidden_idle += row->folded == FOLDED_IDLE ? row->thread_count : 1;
+        else
             view->rows.items[kept++] = *row;
+    }
     view->rows.count = kept;
 }
 
@@ -176,6 +184,10 @@ void view_draw(struct view *view, const struct scene *scene, struct band band)
 
     view->body = band;
     scroll_to_selection(view, band.height);
+    if (layout_has_unit(&view->layout, UNIT_WHY))
+        rows_explain(&view->rows, view->scope, view->top, band.height);
+    if (type->draw_row == waits_draw_row)
+        waits_prepare(view, view->top, MIN(view->rows.count - view->top, (size_t)band.height));
     if (type->choose_columns)
         table_place_columns(view, band.grid->width);
     pen_highlight(heading, STYLE_HEADING);

@@ -39,6 +39,9 @@ extern const struct view_type view_processes;
 extern const struct view_type view_threads;
 extern const struct view_type view_cgroups;
 extern const struct view_type view_cpus;
+extern const struct view_type view_waits;
+extern const struct view_type view_waiters;
+extern const struct view_type view_latency;
 extern const struct view_type view_stacks;
 extern const struct view_type view_flame;
 extern const struct view_type view_frames;
@@ -58,6 +61,10 @@ struct view {
     void *own;          // of its type
     struct cause cause; // of the wait that it was opened from; the view holds a reference
     uint64_t cause_key;
+    // Of a holder, waker or preemptor.
+    char story[512];
+    bool dead_end;       // it is not among the watched threads
+    pid_t unwatched_pid; // its process, if a wider filter would take that in
 
     struct layout layout;
     struct placement placements[MAX_COLUMNS];
@@ -65,6 +72,7 @@ struct view {
     char search[256];
 
     struct rows rows;
+    size_t hidden_idle; // rows
     bool filled;
     int width; // of the screen that they were made for
     size_t selected;

@@ -1,33 +1,45 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // One whole stack. It stays on the screen after its waits have ended.
-#include <stdio.h>
-
-#include "model/waitsums.h"
+#include "model/explain.h"
 #include "ui/lines.h"
 
 static void add_time(struct view *view, const struct scene *scene)
 {
-    char line[160] = "Nothing waited here in this span.";
+    struct phrase line = {0};
     struct rows waits = {0};
 
-    rows_add_waits(&waits, scene->interval, view->scope);
-    VECTOR_FOR_EACH (row, &waits)
-        if (row->key == view->cause_key)
-            snprintf(line, sizeof(line), "%s for %s%s, %s%% of the time off a CPU", row->name,
-                     wait_sum_duration(row->wait).text,
-                     row->wait->estimated ? " (estimated from samples)" : "",
-                     amount_percent(row->wait->ns, row->wait->all_ns).text);
+    rows_add_waits(&waits, scene->interval, view->scope, GRAIN_STACK);
+    VECTOR_FOR_EACH (row, &waits) {
+        const struct text *object = row->wait->cause.object;
+
+        if (row->key != view->cause_key)
+            continue;
+        phrase_add(&line, "%s%s%s for %s%s, %s%% of the time off a CPU", row->name,
+                   object ? " " : "", text_chars(object), wait_sum_duration(row->wait).text,
+                   row->wait->estimated ? " (estimated from samples)" : "",
+                   amount_percent(row->wait->ns, row->wait->all_ns).text);
+        if (row->wait->oldest) {
+            phrase_add(&line, "; still waiting after ");
+            explain_age(&line, scene->interval, row->wait->oldest);
+        }
+    }
     rows_deinit(&waits);
-    lines_add(view, " ", STYLE_STRONG, line);
-    lines_add(view, "", STYLE_PLAIN, "");
+    lines_add(view, " ", STYLE_STRONG,
+              line.text[0] ? line.text : "Nothing waited here in this span.");
 }
 
 static void fill(struct view *view, const struct scene *scene)
 {
     const struct stack *stack = view->cause.stack;
 
-    add_time(view, scene);
-    if (stack->cut)
+    if (view->story[0])
+        lines_add(view, " ", STYLE_STRONG, view->story);
+    else
+        add_time(view, scene);
+    if (view->unwatched_pid)
+        lines_add(view, " ", STYLE_WARNING, "It is outside the filter. + widens the filter to it.");
+    lines_add(view, "", STYLE_PLAIN, "");
+    if (stack && stack->cut)
         lines_add(view, "   user  ", STYLE_WARNING, "[cut] the outer frames are missing");
     for (size_t i = 0; i < stack_depth(stack); i++) {
         bool user = i < stack->user_count;

@@ -14,7 +14,8 @@ static const struct {
     {"[no stack]", "time that was measured, but whose stack was lost or never sampled"},
     {"[cut]", "a stack without its outer frames"},
     {"[k]", "a kernel frame"},
-    {"running", "with queued and blocked: how many watched threads were so, on average"},
+    {"(holder)", "where the holder of a contended lock waits"},
+    {"running", "with queued, blocked and stalled: how many watched threads were so, on average"},
     {"CPU meters", "the whole machine; under a filter, the hollow part is not watched"},
     {"steal", "the share of all CPUs' time that the hypervisor took"},
     {"self", "perftop's own CPU time, as a share of one CPU"},
@@ -30,43 +31,34 @@ static void add_entry(struct view *view, const char *name, const char *meaning)
     lines_add(view, label, STYLE_PLAIN, meaning);
 }
 
-static void add_section(struct view *view, const char *title)
-{
-    if (view->rows.count)
-        lines_add(view, "", STYLE_PLAIN, "");
-    lines_add(view, " ", STYLE_STRONG, title);
-}
-
 static void fill(struct view *view, const struct scene *scene)
 {
     const struct column_type *type;
 
     if (scene->interval && scene->interval->note_count) {
-        add_section(view, "Notes");
+        lines_add_section(view, "Notes");
         FOR_EACH (note, scene->interval->notes, scene->interval->note_count)
             lines_add(view, "  ", STYLE_WARNING, text_chars(*note));
     }
-    add_section(view, "Keys");
+    lines_add_section(view, "Keys");
     for (int action = ACTION_NONE + 1; action < ACTION_COUNT; action++)
         add_entry(view, action_keys(action, SIZE_MAX).text, action_binding(action)->help);
     add_entry(view, "click", "select a row, and again to open it; sort by a heading; go to a view");
     add_entry(view, "in a flame graph",
               "arrows move, and < > reach narrow frames; Enter zooms; n N go to a match; "
               "s changes the kind of time; i hides idle waits; f widens to all rows");
-    add_section(view, "Columns");
+    lines_add_section(view, "Columns");
     for (size_t i = 0; (type = column_type_at(i)); i++)
         add_entry(view, type->title, type->help);
     add_entry(view, "each event", "its count in the span");
-    add_section(view, "Marks and figures");
+    lines_add_section(view, "Marks and figures");
     FOR_EACH (entry, legend, ARRAY_LEN(legend))
         add_entry(view, entry->mark, entry->meaning);
 }
 
 static void draw_heading(const struct view *view, struct pen pen)
 {
-    pen_text(&pen, STYLE_HEADING, " HELP");
-    if (view->rows.count > (size_t)view->body.height)
-        pen_text(&pen, STYLE_HEADING, "  PgDn shows more");
+    lines_draw_heading(view, pen, "HELP");
 }
 
 const struct view_type view_help = {

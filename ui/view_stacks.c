@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// The stacks at which a thread, a process or a cgroup waited, longest first.
+// The stacks at which a thread, a process or a cgroup waited, trouble first.
 #include "model/waitsums.h"
 #include "ui/waits.h"
 
 static void fill(struct view *view, const struct scene *scene)
 {
-    rows_add_waits(&view->rows, scene->interval, view->scope);
+    rows_add_waits(&view->rows, scene->interval, view->scope, GRAIN_STACK);
 }
 
 static const struct view_type *inner(const struct row *row)

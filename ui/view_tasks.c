@@ -2,7 +2,8 @@
 // Processes, and the threads of one process or of all.
 #include "ui/view.h"
 
-#define MEASUREMENTS "time,run,queued,blocked,switches,*,ipc,cgroup"
+#define MEASUREMENTS "time,run,queued,blocked,stalled,switches,*,ipc,cgroup,why"
+#define ALL_THREADS "tid,pid,user,command,state," MEASUREMENTS
 
 static void choose(struct layout *layout, const struct scene *scene, const char *defaults)
 {
@@ -17,8 +18,9 @@ static void choose(struct layout *layout, const struct scene *scene, const char 
 static void choose_for_processes(struct layout *layout, const struct scene *scene)
 {
     choose(layout, scene,
-           scene->table.threads ? "tid,pid,user,command,state," MEASUREMENTS
-                                : "pid,user,command,state,threads,rss," MEASUREMENTS);
+           scene->table.threads && !scene->table.group
+               ? ALL_THREADS
+               : "pid,user,command,state,threads,rss," MEASUREMENTS);
 }
 
 static void choose_for_threads(struct layout *layout, const struct scene *scene)
@@ -26,21 +28,32 @@ static void choose_for_threads(struct layout *layout, const struct scene *scene)
     choose(layout, scene, "tid,command,state," MEASUREMENTS);
 }
 
-static void fill_threads(struct view *view, const struct scene *scene)
+static void choose_for_waiters(struct layout *layout, const struct scene *scene)
+{
+    choose(layout, scene, ALL_THREADS);
+}
+
+static void fill_waiters(struct view *view, const struct scene *scene)
 {
     rows_add_threads(&view->rows, scene->interval, view->scope);
 }
 
+static void fill_threads(struct view *view, const struct scene *scene)
+{
+    rows_add_threads(&view->rows, scene->interval, view->scope);
+    if (!view->scope.idle_key && !view->search[0])
+        rows_fold_idle_threads(&view->rows);
+}
+
 static void fill_processes(struct view *view, const struct scene *scene)
 {
-    if (scene->table.threads)
-        fill_threads(view, scene);
-    else
-        rows_add_processes(&view->rows, scene->interval, view->scope);
+    rows_add_tasks(&view->rows, scene->interval, view->scope, &scene->table);
 }
 
 static const struct view_type *inner(const struct row *row)
 {
+    if (row->folded == FOLDED_COMMAND)
+        return &view_processes;
     return row->thread ? &view_stacks : &view_threads;
 }
 
@@ -58,6 +71,15 @@ const struct view_type view_threads = {
     .empty = "The process is not in this span: it has exited, or is not watched. [ steps back.",
     .fill = fill_threads,
     .choose_columns = choose_for_threads,
+    .inner = inner,
+    .shows_waits = true,
+};
+
+const struct view_type view_waiters = {
+    .title = "Threads",
+    .empty = "No thread had this wait in this span. [ steps back.",
+    .fill = fill_waiters,
+    .choose_columns = choose_for_waiters,
     .inner = inner,
     .shows_waits = true,
 };

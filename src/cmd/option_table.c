@@ -141,6 +141,8 @@ static const struct option_type option_types[] = {
     {"duration", 0, FOR_WATCH, "TIME", "stop after this long: 10, 1.5s, 5m", .set = set_duration},
     {"batch", 'b', FOR_ALL, NULL, "print text instead of showing the screen", FLAG(batch)},
     {"threads", 'H', FOR_ALL, NULL, "a row for each thread", FLAG(threads)},
+    {"group", 0, FOR_ALL, NULL, "a row for each command, with exited processes counted",
+     FLAG(group)},
     {"sort", 0, FOR_ALL, "COLUMN", "order the rows by this column", .set = set_sort},
     {"columns", 0, FOR_ALL, "LIST", "the columns to show: events by name, and", .set = set_columns,
      .list_choices = list_columns},

@@ -223,7 +223,8 @@ void options_print_help(FILE *out, enum option_scope scope)
 
 struct table_options options_table(const struct options *options)
 {
-    return (struct table_options){options->threads, options->sort, options->columns};
+    return (struct table_options){options->threads, options->sort, options->columns,
+                                  options->group};
 }
 
 int options_check_table(const struct options *options, const struct session *session,

@@ -30,6 +30,7 @@ struct options {
     bool batch; // also set by --format and --total
     bool total;
     bool threads;
+    bool group;
     const char *sort;            // a column's name, as typed; NULL for the default
     const char *columns;         // a list of them, as typed; NULL for the default
     const struct format *format; // NULL unless --format was given

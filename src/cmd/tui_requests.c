@@ -54,6 +54,26 @@ static int filter_cgroup(struct tui *tui, const char *typed, struct error *error
     return change_filter(tui, &filter, 0, error);
 }
 
+// Kinds of filter intersect, so only a list of pids can take in one more process.
+static int widen_filter(struct tui *tui, const char *pid, struct error *error)
+{
+    const struct filter *old = &tui->filter;
+    bool listed = old->pids.count && !old->tids.count && !old->cgroups.count && !old->user;
+    struct filter filter = {0};
+
+    if (listed)
+        filter_copy(&filter, old);
+
+    int result =
+        change_filter(tui, &filter, listed ? value_parse_pids(pid, &filter, error) : 0, error);
+    if (result >= 0)
+        ui_say(tui->ui, STYLE_PLAIN,
+               listed ? "The filter now includes pid %s."
+                      : "The filter is cleared, to include pid %s.",
+               pid);
+    return result;
+}
+
 static int set_delay(struct tui *tui, const char *typed, struct error *error)
 {
     uint64_t *delay_ns = &tui->viewpoint.position.delay_ns;
@@ -73,8 +93,10 @@ static int set_delay(struct tui *tui, const char *typed, struct error *error)
 static void save_as(struct tui *tui, const char *name)
 {
     const struct table_options *table = &tui->options->table;
-    const struct options options = {
-        .threads = table->threads, .sort = table->sort, .columns = table->columns};
+    const struct options options = {.threads = table->threads,
+                                    .group = table->group,
+                                    .sort = table->sort,
+                                    .columns = table->columns};
     struct error error;
 
     if (outputs_save(&options, name, &tui->viewpoint.visible, &error) < 0) {
@@ -125,6 +147,8 @@ static int dispatch(struct tui *tui, struct request request, struct error *error
         return filter_pids(tui, request.text, error);
     case ACTION_FILTER_CGROUP:
         return filter_cgroup(tui, request.text, error);
+    case ACTION_WIDEN:
+        return widen_filter(tui, request.text, error);
     case ACTION_DELAY:
         return set_delay(tui, request.text, error);
     case ACTION_SAVE:

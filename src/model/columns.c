@@ -88,6 +88,28 @@ static struct value get_blocked(const struct row *row)
     return number(row->usage ? row->usage->blocked_ns : UNKNOWN);
 }
 
+static struct value get_stalled(const struct row *row)
+{
+    return (struct value){.number = row->usage ? row->trouble.stalled_ns : UNKNOWN,
+                          .estimated = trouble_is_estimate(&row->trouble)};
+}
+
+// Deadlocks, then a lock's holder, then stalled and queued time, then run time.
+static struct value get_why(const struct row *row)
+{
+    const int rank_shift = 60;
+
+    if (!row->usage)
+        return number(UNKNOWN);
+
+    uint64_t trouble_ns = row->trouble.stalled_ns + row->usage->queued_ns;
+    bool troubled = time_matters(trouble_ns, row->interval->elapsed_ns);
+    uint64_t rank = row->trouble.deadlocked ? 3 : row->holds ? 2 : troubled;
+    uint64_t ns = MIN(troubled ? trouble_ns : row->usage->run_ns, (UINT64_C(1) << rank_shift) - 1);
+
+    return (struct value){.text = row->why, .number = rank << rank_shift | ns};
+}
+
 static struct value get_switches(const struct row *row)
 {
     return number(row->usage ? row->usage->switches : UNKNOWN);
@@ -133,19 +155,23 @@ static struct value get_steal(const struct row *row)
 static const struct column_type types[] = {
     COLUMN("pid", "PID", UNIT_ID, 7, 85, get_pid, "process id"),
     COLUMN("tid", "TID", UNIT_ID, 7, 86, get_tid, "thread id"),
-    COLUMN("user", "USER", UNIT_TEXT, 8, 55, get_user, "effective user"),
+    COLUMN("user", "USER", UNIT_TEXT, 8, 44, get_user, "effective user"),
     COLUMN("command", "COMMAND", UNIT_TEXT, 15, 99, get_name, "name of the process or thread"),
     COLUMN("state", "S", UNIT_LETTER, 1, 45, get_state, "state at the end, as in ps; X has exited"),
-    COLUMN("threads", "THR", UNIT_COUNT, 5, 40, get_threads, "living threads"),
+    COLUMN("threads", "THR", UNIT_COUNT, 4, 62, get_threads, "living threads"),
     COLUMN("cgroup", "CGROUP", UNIT_PATH, 12, 10, get_cgroup, "control group"),
-    COLUMN("rss", "RSS", UNIT_BYTES, 5, 50, get_rss, "resident memory of the process"),
+    COLUMN("rss", "RSS", UNIT_BYTES, 5, 43, get_rss, "resident memory of the process"),
     COLUMN("time", "TIME", UNIT_SPLIT, 12, 60, get_time, "run, queued and blocked, in proportion"),
     COLUMN("run", "RUN%", UNIT_SHARE, 6, 90, get_run, "time on a CPU; 100 is one thread throughout"),
     COLUMN("queued", "QUEUE%", UNIT_SHARE, 6, 80, get_queued, "time ready to run, without a CPU"),
-    COLUMN("blocked", "BLOCK%", UNIT_SHARE, 7, 70, get_blocked, "time asleep"),
+    COLUMN("blocked", "BLOCK%", UNIT_SHARE, 7, 42, get_blocked, "time asleep"),
+    COLUMN("stalled", "STALL%", UNIT_SHARE, 6, 82, get_stalled, "time asleep that is not plain "
+           "waiting for work; ~ if some is sampled or has no stack"),
     COLUMN("switches", "SWITCH", UNIT_COUNT, 6, 20, get_switches, "context switches in the span"),
     COLUMN("ipc", "IPC", UNIT_MILLI, 5, 48, NULL, "instructions per cycle",
            .derive = get_event_ratio, .needs = {"instructions", "cycles"}),
+    COLUMN("why", "WHY", UNIT_WHY, 12, 92, get_why, "what holds it up the most; it sorts by "
+           "deadlocks, then stalled and queued time, then run time"),
     COLUMN("tree", "CGROUP", UNIT_TREE, 24, 99, get_name, "control group, with all below it",
            .view_only = true),
     COLUMN("label", "LABEL", UNIT_TEXT, 24, 65, get_label, "its systemd unit, container or pod",
@@ -248,14 +274,14 @@ bool column_is_text(const struct column *column)
 {
     enum unit unit = column->type->unit;
 
-    return unit == UNIT_TEXT || unit == UNIT_PATH || unit == UNIT_TREE;
+    return unit == UNIT_TEXT || unit == UNIT_PATH || unit == UNIT_TREE || unit == UNIT_WHY;
 }
 
 bool column_rises(const struct column *column)
 {
     enum unit unit = column->type->unit;
 
-    return column_is_text(column) || unit == UNIT_ID || unit == UNIT_LETTER;
+    return (column_is_text(column) && unit != UNIT_WHY) || unit == UNIT_ID || unit == UNIT_LETTER;
 }
 
 bool column_equal(const struct column *a, const struct column *b)
@@ -324,6 +350,14 @@ static bool next_name(const char **list, char name[MAX_NAME])
     return true;
 }
 
+bool layout_has_unit(const struct layout *layout, enum unit unit)
+{
+    FOR_EACH (column, layout->columns, layout->count)
+        if (column->type->unit == unit)
+            return true;
+    return false;
+}
+
 void layout_add_available(struct layout *layout, const struct session *session, const char *names)
 {
     for (char name[MAX_NAME]; next_name(&names, name) && layout->count < MAX_COLUMNS;) {
@@ -345,9 +379,11 @@ int layout_init(struct layout *layout, const struct table_options *options,
     layout->count = 0;
     if (!names) {
         layout_add_available(layout, session,
-                             options->threads ? "pid,tid,user,state" : "pid,user,state,threads");
-        // The command is last, since it may hold spaces.
-        layout_add_available(layout, session, "rss,run,queued,blocked,switches,*,ipc,command");
+                             options->threads && !options->group ? "pid,tid,user,state"
+                                                                 : "pid,user,state,threads");
+        // These two are last, since they may hold spaces.
+        layout_add_available(layout, session,
+                             "rss,run,queued,blocked,stalled,switches,*,ipc,command,why");
     }
     for (char name[MAX_NAME]; next_name(&names, name); layout->count++) {
         if (layout->count == MAX_COLUMNS)
@@ -357,5 +393,5 @@ int layout_init(struct layout *layout, const struct table_options *options,
         if (result < 0)
             return result;
     }
-    return column_find(session, options->sort ? options->sort : "run", &layout->sort, error);
+    return column_find(session, options->sort ? options->sort : "why", &layout->sort, error);
 }

@@ -10,11 +10,12 @@
 
 struct row;
 
-// -H, --sort and --columns, as typed and borrowed. All zeros is the default table.
+// -H, --group, --sort and --columns, as typed and borrowed. All zeros is the default table.
 struct table_options {
     bool threads;
     const char *sort;    // a column's name, in any letter case
     const char *columns; // names, separated by commas
+    bool group;
 };
 
 enum unit {
@@ -22,6 +23,7 @@ enum unit {
     UNIT_PATH, // text whose end matters most
     UNIT_ID,   // a number that is never abbreviated
     UNIT_TREE, // text, indented by the row's depth
+    UNIT_WHY,  // text, which sorts by its number
     UNIT_LETTER,
     UNIT_BYTES,
     UNIT_SHARE, // nanoseconds, shown as a percentage of the span
@@ -83,5 +85,6 @@ bool column_equal(const struct column *a, const struct column *b);
 // Resolves the options. Its errors are wrong usage, so call it once before a run starts.
 int layout_init(struct layout *layout, const struct table_options *options,
                 const struct session *session, struct error *error);
+bool layout_has_unit(const struct layout *layout, enum unit unit);
 // Appends those of a list of names that this session has. "*" stands for its events.
 void layout_add_available(struct layout *layout, const struct session *session, const char *names);

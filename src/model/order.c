@@ -70,14 +70,16 @@ static struct sort_key make_key(const struct rows *rows, size_t index, const str
     const struct row *row = &rows->items[index];
     struct value value = column_value(column, row);
 
+    bool by_text = column_is_text(column) && column->type->unit != UNIT_WHY;
+
     return (struct sort_key){
-        .text = value.text,
+        .text = by_text ? value.text : NULL,
         .number = value.number,
         .busy_ns = row->usage ? row->usage->run_ns + row->usage->queued_ns : 0,
         .index = index,
         .direction = column_rises(column) != reverse ? 1 : -1,
-        .unknown = column_is_text(column) ? !value.text : value.number == UNKNOWN,
-        .kernel = row->process && row->process->kernel,
+        .unknown = by_text ? !value.text : value.number == UNKNOWN,
+        .kernel = row->kernel,
     };
 }
 

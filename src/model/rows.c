@@ -36,7 +36,6 @@ static const char *process_name(struct rows *rows, const struct process *process
     return arena_copy(&rows->arena, name, strlen(name) + 1, 1);
 }
 
-// A process shows the most active state among its threads.
 static int state_rank(char state)
 {
     if (state == 'R' || state == 'D')
@@ -46,9 +45,27 @@ static int state_rank(char state)
     return state ? 2 : 0;
 }
 
+void row_add_state(struct row *row, char state)
+{
+    if (state != row->state && state_rank(state) > state_rank(row->state))
+        row->state = state;
+}
+
+static void add_trouble(struct row *row, struct scope_walk *walk, const struct thread *thread)
+{
+    FOR_EACH (wait, thread->waits, thread->wait_count)
+        if (!wait->cause.idle && scope_has_wait(walk, thread, wait))
+            trouble_add_wait(&row->trouble, wait);
+    if (walk->interval->deadlock_count && thread_deadlock(walk->interval, thread))
+        row->trouble.deadlocked = true;
+}
+
 static void add_process(struct rows *rows, struct scope_walk *walk, const struct process *process)
 {
-    struct row row = {.key = process->serial, .interval = walk->interval, .process = process};
+    struct row row = {.key = process->serial,
+                      .interval = walk->interval,
+                      .process = process,
+                      .kernel = process->kernel};
     struct usage *sum = NULL;
 
     FOR_EACH (thread, process->threads, process->thread_count) {
@@ -64,8 +81,8 @@ static void add_process(struct rows *rows, struct scope_walk *walk, const struct
         else
             row.usage = usage;
         row.thread_count += !thread->exited;
-        if (state_rank(thread->state) > state_rank(row.state))
-            row.state = thread->state;
+        row_add_state(&row, thread->state);
+        add_trouble(&row, walk, thread);
     }
     if (row.usage) {
         row.name = process_name(rows, process);
@@ -82,6 +99,17 @@ void rows_add_processes(struct rows *rows, const struct interval *interval, stru
             add_process(rows, &walk, process);
 }
 
+// From each holder's tid to a wait for its lock.
+static void find_holders(struct table *holders, const struct process *process)
+{
+    FOR_EACH (thread, process->threads, process->thread_count) {
+        const struct wait *open = thread_open_wait(thread);
+
+        if (open && open->cause.holder && !table_get(holders, open->cause.holder))
+            table_add(holders, open->cause.holder, (void *)&open->cause);
+    }
+}
+
 void rows_add_threads(struct rows *rows, const struct interval *interval, struct scope scope)
 {
     struct scope_walk walk = {.interval = interval, .scope = scope};
@@ -89,6 +117,9 @@ void rows_add_threads(struct rows *rows, const struct interval *interval, struct
     FOR_EACH (process, interval->processes, interval->process_count) {
         if (!scope_has_process(&scope, process))
             continue;
+
+        struct table holders = {0};
+        find_holders(&holders, process);
         FOR_EACH (thread, process->threads, process->thread_count) {
             struct row row = {
                 .key = thread->serial,
@@ -100,10 +131,62 @@ void rows_add_threads(struct rows *rows, const struct interval *interval, struct
                 .thread = thread,
                 .thread_count = !thread->exited,
                 .state = thread->state,
+                .kernel = process->kernel,
+                .holds = thread->exited ? NULL : table_get(&holders, thread->tid),
             };
 
-            if (row.usage && scope_has_thread(&scope, thread))
+            if (row.usage && scope_has_thread(&scope, thread)) {
+                add_trouble(&row, &walk, thread);
                 VECTOR_PUSH(rows, row);
+            }
+        }
+        table_deinit(&holders);
+    }
+}
+
+void rows_add_tasks(struct rows *rows, const struct interval *interval, struct scope scope,
+                    const struct table_options *options)
+{
+    if (options->threads && !options->group)
+        rows_add_threads(rows, interval, scope);
+    else
+        rows_add_processes(rows, interval, scope);
+    if (options->group && !scope.command_key)
+        rows_fold_commands(rows);
+}
+
+// `rows` are those of the interval's cgroups, in its order.
+static void add_to_ancestors(struct row *rows, const struct interval *interval, uint64_t id,
+                             const struct trouble *trouble)
+{
+    // Parents can form a loop in a damaged file.
+    for (size_t left = MIN(interval->cgroup_count, MAX_CGROUP_DEPTH); left; left--) {
+        const struct cgroup *cgroup = interval_find_cgroup(interval, id);
+
+        if (!cgroup)
+            return;
+        trouble_add(&rows[cgroup - interval->cgroups].trouble, trouble);
+        id = cgroup->parent_id;
+    }
+}
+
+static void add_cgroup_trouble(struct row *rows, const struct interval *interval)
+{
+    struct scope_walk walk = {.interval = interval};
+
+    while (scope_next(&walk)) {
+        const struct thread *thread = walk.thread;
+
+        FOR_EACH (wait, thread->waits, thread->wait_count) {
+            if (wait->cause.idle || wait->cause.kind != KIND_BLOCKED)
+                continue;
+
+            struct trouble trouble = {.deadlocked = wait == thread_open_wait(thread) &&
+                                                    thread_deadlock(interval, thread)};
+            trouble_add_wait(&trouble, wait);
+            add_to_ancestors(rows, interval,
+                             wait->cause.cgroup_id ? wait->cause.cgroup_id : thread->cgroup_id,
+                             &trouble);
         }
     }
 }
@@ -126,6 +209,8 @@ void rows_add_cgroups(struct rows *rows, const struct interval *interval)
         VECTOR_PUSH(rows, row);
     }
     free(sums);
+    if (interval->cgroup_count)
+        add_cgroup_trouble(rows->items + rows->count - interval->cgroup_count, interval);
 }
 
 void rows_add_cpus(struct rows *rows, const struct interval *interval)
@@ -136,6 +221,25 @@ void rows_add_cpus(struct rows *rows, const struct interval *interval)
 
         VECTOR_PUSH(rows, row);
     }
+}
+
+uint64_t row_span_ns(const struct row *row)
+{
+    return MIN(usage_life_ns(row->usage), row->interval->elapsed_ns);
+}
+
+bool row_is_idle(const struct row *row)
+{
+    if (row->wait)
+        return wait_sum_is_idle(row->wait);
+    if (!row->usage || row->cgroup || row->cpu || row->holds || row->trouble.deadlocked)
+        return false;
+    if (row->folded == FOLDED_IDLE)
+        return true;
+    // Time without a stack may be a stall, so it is idle only beside waits known to be.
+    return row->trouble.unknown_ns < row->usage->blocked_ns &&
+           !time_matters(row->usage->run_ns + row->usage->queued_ns + row->trouble.stalled_ns,
+                         row_span_ns(row));
 }
 
 const char *row_cgroup_path(const struct row *row)
@@ -156,6 +260,12 @@ struct scope row_scope(const struct row *row, struct scope outer)
         outer.process_serial = row->process->serial;
     if (row->thread)
         outer.thread_serial = row->thread->serial;
+    if (row->folded == FOLDED_COMMAND)
+        outer.command_key = row->key;
+    if (row->folded == FOLDED_IDLE)
+        outer.idle_key = row->key;
+    if (row->wait && row->grain == GRAIN_OBJECT)
+        outer.wait_key = row->key;
     return outer;
 }
 
@@ -178,7 +288,8 @@ bool row_matches(const struct row *row, const char *word)
     long number = strtol(word, &end, 10);
     long id = *end || end == word ? -1 : number;
 
-    if (contains(row->name, word) || (row->thread && row->thread->tid == id))
+    if (contains(row->name, word) || contains(row->why, word) ||
+        (row->thread && row->thread->tid == id))
         return true;
     if (row->wait)
         return cause_matches(&row->wait->cause, word);
@@ -200,6 +311,8 @@ void row_describe(const struct row *row, char *out, size_t size)
         name = "-";
     if (row->process && !row->process->folded_count)
         snprintf(out, size, "%s (%d)", name, row->thread ? row->thread->tid : row->process->pid);
+    else if (row->wait && row->wait->cause.object)
+        snprintf(out, size, "%s %s", name, row->wait->cause.object->chars);
     else
         snprintf(out, size, "%s", name);
 }

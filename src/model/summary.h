@@ -12,8 +12,8 @@ struct figure {
 };
 
 struct summary {
-    // Of watched threads. The three times are in threads: 1.6 means that many ran, on average.
-    struct figure load[7];
+    // Of watched threads. The four times are in threads: 1.6 means that many ran, on average.
+    struct figure load[8];
     struct figure cost[3]; // perftop's own, and its losses
     char losses[160];      // what was lost, in words; empty if nothing was
 };

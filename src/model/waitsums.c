@@ -2,97 +2,140 @@
 #include "model/waitsums.h"
 
 #include <stdio.h>
-#include <string.h>
-
-#include "base/printable.h"
-
-#define SEPARATOR " > "
-#define SEPARATOR_WIDTH 3
-#define FRAME_WIDTH 48 // so that one C++ name cannot fill the line
-#define FRAME_SIZE (FRAME_WIDTH * 4 + 4)
 
 struct summing {
     struct rows *rows;
     struct scope_walk walk;
+    enum wait_grain grain;
     struct table sums;
-    struct wait_sum *last; // the threads of a pool mostly wait alike
     uint64_t all_ns;
+    // The threads of a pool mostly wait alike.
+    const struct cause *last_cause;
+    struct wait_sum *last;
 };
-
-static bool sum_matches(const void *sum, const void *cause)
-{
-    return cause_equal(&((const struct wait_sum *)sum)->cause, cause);
-}
 
 static struct wait_sum *find_sum(struct summing *summing, const struct cause *cause)
 {
-    if (summing->last && sum_matches(summing->last, cause))
+    if (summing->last && cause_equal(summing->last_cause, cause))
         return summing->last;
 
-    uint64_t hash = cause_hash(cause);
-    struct wait_sum *sum = table_find(&summing->sums, hash, sum_matches, cause);
+    uint64_t key = wait_key(cause, summing->grain);
+    struct wait_sum *sum = table_get(&summing->sums, key);
 
     if (!sum) {
         const char *reason = reason_name(cause->reason);
 
         sum = ARENA_NEW(&summing->rows->arena, struct wait_sum, 1);
         sum->cause = *cause;
-        table_add(&summing->sums, hash, sum);
+        sum->process = summing->walk.process;
+        table_add(&summing->sums, key, sum);
         VECTOR_PUSH(summing->rows,
-                    (struct row){.key = hash,
+                    (struct row){.key = key,
                                  .name = reason ? reason : time_kind_name(cause->kind),
                                  .interval = summing->walk.interval,
-                                 .wait = sum});
+                                 .wait = sum,
+                                 .grain = summing->grain});
     }
+    sum->many_objects |= !text_equal(sum->cause.object, cause->object);
+    summing->last_cause = cause;
     return summing->last = sum;
 }
 
-static void add_thread(struct summing *summing, const struct thread *thread)
+static void add_wait(struct summing *summing, const struct wait *wait)
 {
-    FOR_EACH (wait, thread->waits, thread->wait_count) {
-        struct cause cause = wait->cause;
+    const struct thread *thread = summing->walk.thread;
+    struct wait_sum *sum = find_sum(summing, &wait->cause);
 
-        if (!wait->ns || cause.kind == KIND_RUN ||
-            !scope_has_cgroup(&summing->walk,
-                              cause.cgroup_id ? cause.cgroup_id : thread->cgroup_id))
-            continue;
-        cause.cgroup_id = 0;
-        cause.holder = 0;
-        cause.estimated = false;
-
-        struct wait_sum *sum = find_sum(summing, &cause);
-        sum->ns += wait->ns;
-        sum->estimated |= wait->cause.estimated;
-        sum->thread_count += sum->last_thread_serial != thread->serial;
-        sum->last_thread_serial = thread->serial;
-        summing->all_ns += wait->ns;
+    sum->many_processes |= sum->process != summing->walk.process;
+    if (wait->ns > sum->longest_ns && (wait->cause.stack || !sum->cause.stack)) {
+        sum->longest_ns = wait->cause.stack ? wait->ns : 0;
+        sum->cause.stack = wait->cause.stack;
+        sum->process = summing->walk.process;
+    }
+    sum->ns += wait->ns;
+    sum->estimated |= wait->cause.estimated;
+    sum->thread_count += sum->last_thread_serial != thread->serial;
+    sum->last_thread_serial = thread->serial;
+    summing->all_ns += wait->ns;
+    if (wait != thread_open_wait(thread))
+        return;
+    if (!sum->oldest || thread->open_since_ns < sum->oldest->open_since_ns)
+        sum->oldest = thread;
+    if (wait->cause.holder && (!sum->holder_tid || sum->oldest == thread)) {
+        sum->holder_tid = wait->cause.holder;
+        sum->holder_process = summing->walk.process;
     }
 }
 
-static int compare_longest_first(const void *first, const void *second)
+static void finish_sum(struct summing *summing, struct wait_sum *sum)
+{
+    sum->all_ns = summing->all_ns;
+    sum->cause.cgroup_id = 0;
+    sum->cause.holder = 0;
+    sum->cause.estimated = false;
+    if (sum->many_objects)
+        sum->cause.object = NULL;
+    if (sum->holder_tid)
+        sum->holder = process_find_thread(sum->holder_process, sum->holder_tid);
+
+    const struct wait *held = sum->holder ? holder_wait(sum->holder, sum->cause.object) : NULL;
+    struct wait_sum *holders =
+        held ? table_get(&summing->sums, wait_key(&held->cause, summing->grain)) : NULL;
+
+    // By object, the holder's sleep is one with every other sleep.
+    if (holders && holders != sum && summing->grain != GRAIN_OBJECT)
+        holders->blocks = sum;
+}
+
+static int rank(const struct row *row)
+{
+    const struct wait_sum *sum = row->wait;
+
+    if (cause_is_trouble(&sum->cause) &&
+        time_matters(sum->ns, MIN(sum->all_ns, row->interval->elapsed_ns)))
+        return 0;
+    return sum->blocks ? 1 : 2;
+}
+
+static int compare_rows(const void *first, const void *second)
 {
     const struct row *a = first;
     const struct row *b = second;
 
+    if (rank(a) != rank(b))
+        return rank(a) - rank(b);
     return a->wait->ns != b->wait->ns ? COMPARE(b->wait->ns, a->wait->ns) : COMPARE(a->key, b->key);
 }
 
-void rows_add_waits(struct rows *rows, const struct interval *interval, struct scope scope)
+void rows_add_waits(struct rows *rows, const struct interval *interval, struct scope scope,
+                    enum wait_grain grain)
 {
-    struct summing summing = {.rows = rows, .walk = {.interval = interval, .scope = scope}};
+    struct summing summing = {
+        .rows = rows, .walk = {.interval = interval, .scope = scope}, .grain = grain};
     struct wait_sum *sum;
 
-    FOR_EACH (process, interval->processes, interval->process_count) {
-        if (!scope_has_process(&scope, process))
-            continue;
-        FOR_EACH (thread, process->threads, process->thread_count)
-            if (scope_has_thread(&scope, thread))
-                add_thread(&summing, thread);
-    }
+    while (scope_next(&summing.walk))
+        FOR_EACH (wait, summing.walk.thread->waits, summing.walk.thread->wait_count)
+            if (scope_has_wait(&summing.walk, summing.walk.thread, wait) &&
+                (!scope.wait_key || scope.wait_key == wait_key(&wait->cause, GRAIN_OBJECT)))
+                add_wait(&summing, wait);
     TABLE_FOR_EACH (sum, &summing.sums)
-        sum->all_ns = summing.all_ns;
+        finish_sum(&summing, sum);
     table_deinit(&summing.sums);
-    VECTOR_SORT(rows, compare_longest_first);
+    VECTOR_SORT(rows, compare_rows);
+}
+
+void wait_rows_tell_apart(const struct row *rows, size_t count)
+{
+    FOR_EACH (row, rows, count) {
+        struct wait_sum *sum = row->wait;
+
+        sum->marks = (struct stack_marks){0};
+        FOR_EACH (other, rows, count)
+            if (other != row && other->wait->cause.reason == sum->cause.reason &&
+                text_equal(other->wait->cause.object, sum->cause.object))
+                stack_marks_add(&sum->marks, sum->cause.stack, other->wait->cause.stack);
+    }
 }
 
 struct amount wait_sum_duration(const struct wait_sum *sum)
@@ -102,74 +145,4 @@ struct amount wait_sum_duration(const struct wait_sum *sum)
     snprintf(amount.text, sizeof(amount.text), "%s%.30s", sum->estimated ? "~" : "",
              amount_duration(sum->ns).text);
     return amount;
-}
-
-// Returns its width.
-static int shorten_frame(const struct text *frame, char out[FRAME_SIZE])
-{
-    const char *name = text_chars(frame);
-    int width = printable_copy(out, FRAME_SIZE - 3, name, FRAME_WIDTH);
-
-    if (width == printable_width(name))
-        return width;
-    memcpy(out + strlen(out), "...", 4);
-    return width + 3;
-}
-
-// Every wait ends in the scheduler, so the frame that tells is the last one before it.
-static const struct text *telling_kernel_frame(const struct stack *stack)
-{
-    size_t at = stack->user_count;
-
-    while (at + 1 < stack_depth(stack) && !strstr(text_chars(stack->frames[at + 1]), "schedule"))
-        at++;
-    return stack->frames[at];
-}
-
-// The outermost user frame from which the rest fit. The innermost always counts as fitting.
-static size_t first_fitting(const struct stack *stack, int width, size_t size)
-{
-    char name[FRAME_SIZE];
-    size_t first = stack->user_count;
-    size_t bytes = 0;
-
-    for (; first; first--) {
-        bool innermost = first == stack->user_count;
-
-        width -= shorten_frame(stack->frames[first - 1], name) + (innermost ? 0 : SEPARATOR_WIDTH);
-        bytes += strlen(name) + SEPARATOR_WIDTH;
-        if (!innermost && (width < (first > 1 ? 3 + SEPARATOR_WIDTH : 0) || bytes >= size))
-            break;
-    }
-    return first;
-}
-
-void stack_line_init(struct stack_line *line, const struct stack *stack, int width)
-{
-    char name[FRAME_SIZE];
-    char *at = line->user;
-
-    line->kernel[0] = '\0';
-    if (!stack_depth(stack)) {
-        snprintf(line->user, sizeof(line->user), "[no stack]");
-        return;
-    }
-    if (stack->kernel_count) {
-        shorten_frame(telling_kernel_frame(stack), name);
-        snprintf(line->kernel, sizeof(line->kernel), "%s%s [k]", stack->user_count ? SEPARATOR : "",
-                 name);
-    }
-    // On a short line, the program's own frames say more.
-    if (stack->user_count && width - printable_width(line->kernel) < FRAME_WIDTH &&
-        first_fitting(stack, width - printable_width(line->kernel), sizeof(line->user)))
-        line->kernel[0] = '\0';
-    at = stpcpy(at, stack->cut ? "[cut] " : "");
-    width -= printable_width(line->user) + printable_width(line->kernel);
-
-    size_t first = first_fitting(stack, width, sizeof(line->user) - sizeof("[cut] ..."));
-    at = stpcpy(at, first ? "..." : "");
-    for (size_t i = first; i < stack->user_count; i++) {
-        shorten_frame(stack->frames[i], name);
-        at = stpcpy(stpcpy(at, i ? SEPARATOR : ""), name);
-    }
 }

@@ -4,8 +4,8 @@
 #include <sys/ioctl.h>
 
 #include "base/printable.h"
+#include "model/explain.h"
 #include "model/summary.h"
-#include "model/waitsums.h"
 
 #define MAX_PADDED_WIDTH 64 // a longer value is written whole, and pushes the rest of its row
 #define WAIT_PROCESSES 10
@@ -55,6 +55,12 @@ static void write_summary(FILE *out, const struct interval *interval)
         put_line(out, "", summary.losses);
     FOR_EACH (note, interval->notes, interval->note_count)
         put_line(out, "note: ", text_chars(*note));
+    FOR_EACH (deadlock, interval->deadlocks, interval->deadlock_count) {
+        struct phrase phrase = {0};
+
+        explain_deadlock(&phrase, interval, deadlock);
+        put_line(out, "", phrase.text);
+    }
 }
 
 struct cell {
@@ -117,7 +123,8 @@ static void write_waits_of(FILE *out, const struct row *owner)
     int width = line_width(out);
     char name[128];
 
-    rows_add_waits(&waits, owner->interval, row_scope(owner, (struct scope){0}));
+    rows_add_waits(&waits, owner->interval, row_scope(owner, (struct scope){0}), GRAIN_BRIEF);
+    wait_rows_tell_apart(waits.items, MIN(waits.count, WAITS_EACH));
     if (waits.count) {
         row_describe(owner, name, sizeof(name));
         put_printable(out, name);
@@ -127,9 +134,18 @@ static void write_waits_of(FILE *out, const struct row *owner)
         const struct wait_sum *wait = row->wait;
         int used = fprintf(out, "  %5s%% %7s  %-11s ", amount_percent(wait->ns, wait->all_ns).text,
                            wait_sum_duration(wait).text, row->name);
+        struct phrase words = {0};
         struct stack_line line;
 
-        stack_line_init(&line, wait->cause.stack, width - used);
+        explain_object(&words, &wait->cause);
+        phrase_add(&words, "%s%s", words.text[0] ? "  " : "",
+                   wait->blocks && wait->cause.idle ? "(holder)  " : "");
+        if (wait->thread_count > 1)
+            phrase_add(&words, "%zu %sthreads  ", wait->thread_count,
+                       wait_sum_is_idle(wait) ? "idle " : "");
+        put_printable(out, words.text);
+        used += printable_width(words.text);
+        stack_line_init(&line, wait->cause.stack, wait->marks, width - used);
         fprintf(out, "%s%s\n", line.user, line.kernel);
     }
     if (waits.count)
@@ -148,7 +164,9 @@ static int write_interval(FILE *out, const struct interval *interval,
 
     if (result < 0)
         return result;
-    (options->threads ? rows_add_threads : rows_add_processes)(&rows, interval, (struct scope){0});
+    rows_add_tasks(&rows, interval, (struct scope){0}, options);
+    if (layout_has_unit(&layout, UNIT_WHY))
+        rows_explain(&rows, (struct scope){0}, 0, rows.count);
     rows_sort(&rows, &layout.sort, false);
     for (size_t i = 0; i < layout.count; i++)
         widths[i] = measure_column(&layout.columns[i], &rows);

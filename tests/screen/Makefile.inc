@@ -11,3 +11,5 @@ UNIT_TESTS += tests/screen/test_viewpoint
 tests_screen_test_viewpoint_SOURCES = tests/screen/test_viewpoint.c
 UNIT_TESTS += tests/screen/test_terminal
 tests_screen_test_terminal_SOURCES = tests/screen/test_terminal.c
+UNIT_TESTS += tests/screen/test_why
+tests_screen_test_why_SOURCES = tests/screen/test_why.c

@@ -40,7 +40,7 @@ static void add_orders(struct fake *fake)
     add_process(fake, 4121, "orders", CGROUP_WEB)->command_line =
         fake_text(fake, "/srv/orders --cache redis");
     add_runner(fake, 4121, "orders", 0);
-    fake_open_wait(fake, REASON_POLL, poll, NS_PER_S);
+    fake_open_wait(fake, REASON_POLL, poll, NS_PER_S)->cause.idle = true;
     add_runner(fake, 4125, "worker", 300);
     fake_wait(fake, REASON_LOCK, lock, 600 * NS_PER_MS);
     fake_wait(fake, REASON_PREEMPTED, NULL, 100 * NS_PER_MS);
@@ -60,7 +60,8 @@ struct interval *shop_begin(struct fake *fake, uint64_t ffmpeg_ms)
     kernel->kernel = true;
     kernel->rss_bytes = UNKNOWN;
     add_runner(fake, 2, "kthreadd", 0);
-    fake_open_wait(fake, REASON_IDLE, fake_stack(fake, "", "kthreadd" SCHEDULE), NS_PER_S);
+    fake_open_wait(fake, REASON_IDLE, fake_stack(fake, "", "kthreadd" SCHEDULE), NS_PER_S)
+        ->cause.idle = true;
 
     add_process(fake, 3310, "redis-server", CGROUP_SHOP);
     add_runner(fake, 3310, "redis-server", 330);

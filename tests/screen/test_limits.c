@@ -49,7 +49,7 @@ static int column_of(struct screen *screen, int y, uint32_t code)
 
 static void assert_one_aligned_row_each(struct screen *screen)
 {
-    screen_resize(screen, 110, 50);
+    screen_resize(screen, 140, 50);
     show_hostile(screen);
     assert_sound(&screen->grid);
 
@@ -108,7 +108,7 @@ static void any_keys_at_any_size(void **state)
 static void a_small_screen_keeps_what_matters(void **state)
 {
     screen_resize(*state, 38, 10);
-    assert_selected(*state, "4121 orders 40.0 10.0");
+    assert_selected(*state, "orders 40.0 lock");
     assert_shows(*state, "q quit");
 }
 

@@ -7,12 +7,13 @@
 
 static void a_process_is_the_sum_of_its_threads(void **state)
 {
-    assert_selected(*state,
-                    "4121 www orders R 3 1.5M ██▒░░░░░░░░░ 40.0 10.0 250.0 400 800k 1.2M 1.50");
+    screen_resize(*state, 180, 30);
+    assert_selected(
+        *state, "4121 www orders R 3 1.5M ██▒░░░░░░░░░ 40.0 10.0 250.0 ~150.0 400 800k 1.2M 1.50");
     assert_shows(*state, "running 0.93 ▒ queued 0.90 ░ blocked 4.17");
     assert_shows(*state, "orders (4121): where it waits");
-    assert_shows(*state, "57.7% ~1.5s lock 2 threads start_thread > serve > cache_lookup");
-    assert_shows(*state, "38.5% 1s poll 1 thread main > epoll_wait > ep_poll [k]");
+    assert_shows(*state, "57.7% ~1.5s 2 threads lock start_thread > serve > cache_lookup");
+    assert_shows(*state, "38.5% 1s 1 idle poll main > epoll_wait > ep_poll [k]");
 }
 
 static void what_is_unknown_or_estimated_is_marked(void **state)
@@ -25,13 +26,14 @@ static void what_is_unknown_or_estimated_is_marked(void **state)
     interval->lost.stacks = 7;
     interval->filter = fake_text(screen->fake, "cgroup /shop");
     fake_note(screen->fake, "no PMU here");
+    screen_resize(screen, 180, 30);
     screen_show(screen);
     assert_shows(screen, "self - hooks ~1.9% lost 7");
     assert_shows(screen, "lost: 7 stacks, 0 threads, 0 events filter cgroup /shop");
     assert_shows(screen, "note: no PMU here");
     assert_shows(screen, "~800k 600k ~0.75");
     assert_shows(screen, "kthreadd S 1 - ");
-    assert_shows(screen, "100ms preempted 1 thread [no stack]");
+    assert_shows(screen, "100ms 1 thread preempted [no stack]");
 }
 
 static void enter_leads_from_a_cgroup_to_one_stack_and_escape_back(void **state)
@@ -43,7 +45,7 @@ static void enter_leads_from_a_cgroup_to_one_stack_and_escape_back(void **state)
     screen_type(*state, "\n");
     assert_shows(*state, "redis-server");
     assert_lacks(*state, "ffmpeg");
-    screen_type(*state, "\n");
+    screen_type(*state, "\nj");
     assert_selected(*state, "4125 worker");
     screen_type(*state, "\n");
     assert_shows(*state, "/shop > orders (4121) > worker (4125) > Stacks");
@@ -93,17 +95,17 @@ static void the_selection_follows_its_row(void **state)
 {
     struct screen *screen = *state;
 
-    screen_type(screen, "j");
+    screen_type(screen, "jj");
     assert_selected(screen, "redis-server");
     shop_begin(screen->fake, 900);
     screen_show(screen);
-    assert_true(screen_find(screen, "ffmpeg") < screen_find(screen, "orders"));
+    assert_true(screen_find(screen, "ffmpeg") > screen_find(screen, "redis-server"));
     assert_selected(screen, "redis-server");
     screen_type(screen, "R");
-    assert_true(screen_find(screen, "ffmpeg") > screen_find(screen, "orders"));
+    assert_true(screen_find(screen, "ffmpeg") < screen_find(screen, "redis-server"));
     assert_selected(screen, "redis-server");
     screen_type(screen, "R>");
-    assert_shows(screen, "QUEUE%▼");
+    assert_shows(screen, "PID▲");
     assert_int_equal(ui_focus(screen->ui), 3310);
 }
 
@@ -126,7 +128,7 @@ static void threads_kernel_and_idle_rows_toggle(void **state)
     assert_shows(*state, "no kernel");
     screen_type(*state, "KH");
     assert_shows(*state, "kthreadd");
-    assert_shows(*state, "4126 4121 www worker");
+    assert_shows(*state, "4126 4121 worker");
     screen_type(*state, "i");
     assert_lacks(*state, "4121 4121");
 }

@@ -1,0 +1,26 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// A stack in few words: on one line, or as the one function that matters.
+#pragma once
+
+#include "model/stack.h"
+
+// Frames that a line shows however short it is, because they tell it from its neighbours.
+struct stack_marks {
+    size_t caller; // 1 + the index of a user frame; 0 for none
+    size_t callee; // 1 + the index of a frame inside the C library or the kernel; 0 for none
+};
+
+// As printable text.
+struct stack_line {
+    char user[1024];  // the innermost frames that fit, or "[no stack]"
+    char kernel[256]; // where the kernel put the thread to sleep; may be empty
+};
+
+// Adds what tells `stack` from `other`. Either may be NULL.
+void stack_marks_add(struct stack_marks *marks, const struct stack *stack,
+                     const struct stack *other);
+// Of the C library's frames, it keeps only the one that the program called.
+void stack_line_init(struct stack_line *line, const struct stack *stack, struct stack_marks marks,
+                     int width);
+// The innermost frame outside the C library, or else the innermost user frame; NULL if none.
+const char *stack_own_function(const struct stack *stack);
