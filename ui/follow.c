@@ -25,6 +25,7 @@ static void locate(struct view *view, const struct interval *interval, pid_t pid
 {
     struct scope_walk walk = {.interval = interval, .scope = {.thread_serial = serial}};
 
+    view->story_realtime_ns = interval->end_realtime_ns;
     view->dead_end = !serial || !scope_next(&walk);
     if (!view->dead_end)
         view->scope =

@@ -63,8 +63,9 @@ struct view {
     uint64_t cause_key;
     // Of a holder, waker or preemptor.
     char story[512];
-    bool dead_end;       // it is not among the watched threads
-    pid_t unwatched_pid; // its process, if a wider filter would take that in
+    uint64_t story_realtime_ns; // it is not kept up to date
+    bool dead_end;              // it is not among the watched threads
+    pid_t unwatched_pid;        // its process, if a wider filter would take that in
 
     struct layout layout;
     struct placement placements[MAX_COLUMNS];

@@ -52,6 +52,9 @@ static void fill(struct view *view, const struct scene *scene)
 static void draw_heading(const struct view *view, struct pen pen)
 {
     pen_printf(&pen, STYLE_HEADING, " %zu FRAMES, outermost first", stack_depth(view->cause.stack));
+    if (view->story[0])
+        pen_printf(&pen, STYLE_HEADING, ", as of %s",
+                   amount_clock(view->story_realtime_ns, "%T").text);
 }
 
 const struct view_type view_frames = {

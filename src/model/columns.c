@@ -158,7 +158,7 @@ static const struct column_type types[] = {
     COLUMN("user", "USER", UNIT_TEXT, 8, 44, get_user, "effective user"),
     COLUMN("command", "COMMAND", UNIT_TEXT, 15, 99, get_name, "name of the process or thread"),
     COLUMN("state", "S", UNIT_LETTER, 1, 45, get_state, "state at the end, as in ps; X has exited"),
-    COLUMN("threads", "THR", UNIT_COUNT, 4, 62, get_threads, "living threads"),
+    COLUMN("threads", "THR", UNIT_COUNT, 4, 58, get_threads, "living threads"),
     COLUMN("cgroup", "CGROUP", UNIT_PATH, 12, 10, get_cgroup, "control group"),
     COLUMN("rss", "RSS", UNIT_BYTES, 5, 43, get_rss, "resident memory of the process"),
     COLUMN("time", "TIME", UNIT_SPLIT, 12, 60, get_time, "run, queued and blocked, in proportion"),

@@ -243,7 +243,7 @@ static enum tone explain_row(struct phrase *phrase, const struct row *row, struc
 
     const struct wait_sum *top = waits.count ? waits.items->wait : NULL;
     // A thread that runs ten times as long as it waits is simply running.
-    if (top && cause_is_trouble(&top->cause) && time_matters(top->ns, row_span_ns(row)) &&
+    if (waits.count && cause_is_trouble(&top->cause) && time_matters(top->ns, row_span_ns(row)) &&
         top->ns >= MIN(row->usage->run_ns, row->interval->elapsed_ns) / 10) {
         add_wait(phrase, waits.items, scope);
         tone = top->cause.kind == KIND_QUEUED ? TONE_QUEUED : TONE_STALLED;

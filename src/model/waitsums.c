@@ -9,6 +9,7 @@ struct summing {
     enum wait_grain grain;
     struct table sums;
     uint64_t all_ns;
+    uint64_t trouble_ns;
     // The threads of a pool mostly wait alike.
     const struct cause *last_cause;
     struct wait_sum *last;
@@ -57,6 +58,7 @@ static void add_wait(struct summing *summing, const struct wait *wait)
     sum->thread_count += sum->last_thread_serial != thread->serial;
     sum->last_thread_serial = thread->serial;
     summing->all_ns += wait->ns;
+    summing->trouble_ns += cause_is_trouble(&wait->cause) ? wait->ns : 0;
     if (wait != thread_open_wait(thread))
         return;
     if (!sum->oldest || thread->open_since_ns < sum->oldest->open_since_ns)
@@ -69,7 +71,12 @@ static void add_wait(struct summing *summing, const struct wait *wait)
 
 static void finish_sum(struct summing *summing, struct wait_sum *sum)
 {
+    uint64_t span_ns = MIN(summing->all_ns, summing->walk.interval->elapsed_ns);
+
     sum->all_ns = summing->all_ns;
+    // Beside a far greater trouble, a small one says less than the holder or the idle threads do.
+    sum->troubling = cause_is_trouble(&sum->cause) && time_matters(sum->ns, span_ns) &&
+                     sum->ns >= MIN(summing->trouble_ns / 100, span_ns / 2);
     sum->cause.cgroup_id = 0;
     sum->cause.holder = 0;
     sum->cause.estimated = false;
@@ -91,8 +98,7 @@ static int rank(const struct row *row)
 {
     const struct wait_sum *sum = row->wait;
 
-    if (cause_is_trouble(&sum->cause) &&
-        time_matters(sum->ns, MIN(sum->all_ns, row->interval->elapsed_ns)))
+    if (sum->troubling)
         return 0;
     return sum->blocks ? 1 : 2;
 }

@@ -10,6 +10,7 @@ struct wait_sum {
     // the parts differ in it.
     struct cause cause;
     bool estimated; // some part is
+    bool troubling; // a stall or a wait for a CPU, and long enough to matter
     uint64_t ns;
     uint64_t all_ns; // of all the waits in its scope
     size_t thread_count;

@@ -154,8 +154,7 @@ static void write_waits_of(FILE *out, const struct row *owner)
 }
 
 static int write_interval(FILE *out, const struct interval *interval,
-                          const struct table_options *options, size_t rows_with_waits,
-                          struct error *error)
+                          const struct table_options *options, bool with_waits, struct error *error)
 {
     int widths[MAX_COLUMNS] = {0};
     struct rows rows = {0};
@@ -176,8 +175,9 @@ static int write_interval(FILE *out, const struct interval *interval,
     VECTOR_FOR_EACH (row, &rows)
         write_row(out, &layout, widths, row);
     fputc('\n', out);
-    FOR_EACH (row, rows.items, MIN(rows.count, rows_with_waits))
-        write_waits_of(out, row);
+    for (size_t i = 0; with_waits && i < rows.count; i++)
+        if (i < WAIT_PROCESSES || rows.items[i].tone != TONE_CALM)
+            write_waits_of(out, &rows.items[i]);
     rows_deinit(&rows);
     return 0;
 }
@@ -185,12 +185,12 @@ static int write_interval(FILE *out, const struct interval *interval,
 int text_write(FILE *out, const struct interval *interval, const struct table_options *options,
                struct error *error)
 {
-    return write_interval(out, interval, options, 0, error);
+    return write_interval(out, interval, options, false, error);
 }
 
 int text_write_total(FILE *out, const struct interval *total, const struct table_options *options,
                      struct error *error)
 {
     // Whoever names columns wants only those.
-    return write_interval(out, total, options, options->columns ? 0 : WAIT_PROCESSES, error);
+    return write_interval(out, total, options, !options->columns, error);
 }

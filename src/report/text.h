@@ -11,6 +11,6 @@
 // checks the stream.
 int text_write(FILE *out, const struct interval *interval, const struct table_options *options,
                struct error *error);
-// The same, and then the longest waits of its first rows: for the total of a run.
+// The same, and then the longest waits of its first and its troubled rows: for a total.
 int text_write_total(FILE *out, const struct interval *total, const struct table_options *options,
                      struct error *error);

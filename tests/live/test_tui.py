@@ -52,7 +52,7 @@ def test_saving_leaves_out_what_the_filter_has_left_out(perftop, terminal, workl
 def test_total_fits_a_narrow_terminal(terminal, workload):
     terminal.start("--total", "--duration", 0.1, "-p", workload("idler").pid, columns=80)
     assert terminal.wait_for_exit() == 0
-    waits = [line for line in terminal.history().splitlines() if " blocked   " in line]
+    waits = [line for line in terminal.history().splitlines() if " pipe   " in line]
     assert waits and max(map(len, waits)) <= 80
 
 
