@@ -22,7 +22,7 @@ check_LIBRARIES =
 check_DATA =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = README.md COPYING docs scripts
+EXTRA_DIST = README.md COPYING contrib docs scripts
 
 include bpf/Makefile.inc
 include src/base/Makefile.inc

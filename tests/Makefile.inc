@@ -20,3 +20,4 @@ include tests/workloads/Makefile.inc
 include tests/vm/Makefile.inc
 include tests/bench/Makefile.inc
 include tests/fuzz/Makefile.inc
+include tests/consumers/Makefile.inc

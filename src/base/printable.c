@@ -34,6 +34,14 @@ static bool reorders_text(uint32_t code)
            (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
 }
 
+bool printable_is_harmless(uint32_t code)
+{
+    if (code < 0xa0)
+        return code >= ' ' && code < 0x7f;
+    // XML forbids the first two.
+    return code != 0xfffe && code != 0xffff && code != UTF8_INVALID && !reorders_text(code);
+}
+
 uint32_t printable_next(const char **string, int *width)
 {
     uint32_t code = utf8_next(string);
@@ -41,7 +49,7 @@ uint32_t printable_next(const char **string, int *width)
     *width = 1;
     if (code >= ' ' && code < 0x7f)
         return code;
-    if (code < 0xa0 || code == UTF8_INVALID || reorders_text(code) || wcwidth((wchar_t)code) < 0)
+    if (!printable_is_harmless(code) || wcwidth((wchar_t)code) < 0)
         return '?';
     *width = wcwidth((wchar_t)code);
     return code;

@@ -15,6 +15,8 @@
 // character gives UTF8_INVALID, and is stepped over alone.
 uint32_t utf8_next(const char **string);
 
+// Whether a decoded character is safe to pass on, whatever the locale.
+bool printable_is_harmless(uint32_t code);
 // The next character as it may be shown, and its width in columns: 0, 1 or 2.
 uint32_t printable_next(const char **string, int *width);
 int printable_width(const char *string);

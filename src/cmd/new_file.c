@@ -14,6 +14,7 @@
 #include "cmd/values.h"
 
 #define PRIVATE_MODE 0600
+#define SHARED_MODE 0644
 
 struct new_file {
     char *path;
@@ -23,6 +24,7 @@ struct new_file {
     char temporary[32];
     bool has_temporary; // that name exists
     bool published;
+    bool shared;
 };
 
 static const struct {
@@ -133,7 +135,7 @@ static int open_fresh(struct new_file *file)
     struct invoker invoker = invoker_get();
 
     // A file system without owners refuses these, and its mount options decide.
-    fchmod(fd, PRIVATE_MODE);
+    fchmod(fd, file->shared ? SHARED_MODE : PRIVATE_MODE);
     if (invoker.uid != geteuid())
         (void)!fchown(fd, invoker.uid, invoker.gid);
     return fd;
@@ -239,6 +241,36 @@ int new_file_publish(struct new_file *file, struct error *error)
     else if (!file->published)
         result = give_name(file);
     return result ? new_file_explain(file, result, error) : 0;
+}
+
+// Only a file that perftop made has been given a temporary name.
+static bool is_in_place(const struct new_file *file)
+{
+    return !file->temporary[0];
+}
+
+void new_file_share(struct new_file *file)
+{
+    file->shared = true;
+    if (!is_in_place(file))
+        fchmod(new_file_fd(file), SHARED_MODE);
+}
+
+int new_file_renew(struct new_file *file, struct error *error)
+{
+    if (!file->published || is_in_place(file))
+        return 0;
+
+    int fd = open_fresh(file);
+
+    if (fd < 0)
+        return new_file_explain(file, fd, error);
+    fclose(file->stream);
+    file->stream = fdopen(fd, "w");
+    if (!file->stream)
+        abort();
+    file->published = false;
+    return 0;
 }
 
 void new_file_destroy(struct new_file *file)

@@ -20,6 +20,11 @@ FILE *new_file_stream(const struct new_file *file);
 int new_file_fd(const struct new_file *file);
 // Flushes, and the first time gives the file its name. Writing may go on. -EPIPE: its reader left.
 int new_file_publish(struct new_file *file, struct error *error);
+// Lets every user read it, and the files that renew it.
+void new_file_share(struct new_file *file);
+// Once it is published, starts an empty file that will replace it in turn, with a new stream. What
+// is written in place goes on as it is.
+int new_file_renew(struct new_file *file, struct error *error);
 // Discards a file that was never published. Accepts NULL.
 void new_file_destroy(struct new_file *file);
 

@@ -2,6 +2,7 @@
 #include "cmd/option_table.h"
 
 #include <errno.h>
+#include <strings.h>
 
 #include "cmd/values.h"
 #include "report/format.h"
@@ -95,13 +96,33 @@ static int set_format(struct options *options, const char *typed, struct error *
 
 static int set_output(struct options *options, const char *typed, struct error *error)
 {
-    const struct format *format;
-
     if (options->outputs.count == MAX_OUTPUTS)
         return error_set(error, -E2BIG, "more than %d files; write a snapshot, and report on it",
                          MAX_OUTPUTS);
     VECTOR_PUSH(&options->outputs, typed);
-    return format_for_path(typed, &format, error);
+    return 0;
+}
+
+static void list_stacks(char *out, size_t size)
+{
+    size_t used = 0;
+
+    for (enum flame_kind kind = 0; used < size && kind < FLAME_KIND_COUNT; kind++)
+        used += snprintf(out + used, size - used, "%s%s", kind ? ", " : "", flame_kind_name(kind));
+}
+
+static int set_stacks(struct options *options, const char *typed, struct error *error)
+{
+    char kinds[64];
+
+    for (enum flame_kind kind = 0; kind < FLAME_KIND_COUNT; kind++) {
+        if (!strcasecmp(typed, flame_kind_name(kind))) {
+            options->stacks = kind;
+            return 0;
+        }
+    }
+    list_stacks(kinds, sizeof(kinds));
+    return error_set(error, -EINVAL, "there is no kind '%.64s'; use one of %s", typed, kinds);
 }
 
 static void list_formats(char *out, size_t size)
@@ -149,6 +170,8 @@ static const struct option_type option_types[] = {
     {"format", 0, FOR_ALL, "NAME", "implies -b; standard output's format:", .set = set_format,
      .list_choices = list_formats},
     {"total", 0, FOR_ALL, NULL, "implies -b; write once, for the whole run", FLAG(total)},
+    {"stacks", 0, FOR_ALL, "KIND", "the time in folded, svg and pprof (default: offcpu):",
+     .set = set_stacks, .list_choices = list_stacks},
     {"output", 'o', FOR_ALL, "FILE",
      "write FILE; may repeat. It is a snapshot of every interval unless it ends in one of",
      .set = set_output, .list_choices = list_endings},

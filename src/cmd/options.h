@@ -8,6 +8,7 @@
 
 #include "model/columns.h"
 #include "model/filter.h"
+#include "model/flame.h"
 #include "perf/event.h"
 
 struct format;
@@ -34,6 +35,7 @@ struct options {
     const char *sort;            // a column's name, as typed; NULL for the default
     const char *columns;         // a list of them, as typed; NULL for the default
     const struct format *format; // NULL unless --format was given
+    enum flame_kind stacks;
     VECTOR(const char *) outputs;
 
     bool verbose;

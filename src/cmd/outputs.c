@@ -16,11 +16,14 @@ struct output {
     const struct format *format; // NULL for a snapshot
     struct new_file *file;       // NULL once it is closed
     struct writer *writer;       // a snapshot's, from its first interval on
+    struct formatter formatter;
+    bool took_intervals; // and so takes no total
 };
 
 struct outputs {
     VECTOR(struct output) list;
     struct table_options table;
+    enum flame_kind stacks;
     bool formats_take_total; // and not each interval
     struct total *total;     // NULL until one is needed
 };
@@ -45,6 +48,9 @@ static int check_last_added(const struct outputs *outputs, struct error *error)
                          "a snapshot is binary, and %.300s is a terminal; name a file, or use "
                          "--format instead",
                          last->path);
+    if (last->format && last->format->binary && isatty(new_file_fd(last->file)))
+        return error_set(error, -EINVAL, "%s is binary, and this is a terminal; use -o FILE%s",
+                         last->format->name, last->format->ending);
     FOR_EACH (other, outputs->list.items, outputs->list.count - 1) {
         if (is_stdout(other) && is_stdout(last))
             return error_set(error, -EINVAL,
@@ -61,13 +67,15 @@ static int check_last_added(const struct outputs *outputs, struct error *error)
 static int add_output(struct outputs *outputs, const char *path, const struct format *format,
                       bool may_wait, struct error *error)
 {
-    struct output output = {.path = path, .format = format};
-    int result = format ? 0 : format_for_path(path, &output.format, error);
+    struct output output = {.path = path,
+                            .format = format ? format : format_for_path(path),
+                            .formatter = {.table = outputs->table, .stacks = outputs->stacks}};
+    int result = new_file_create(path, may_wait, &output.file, error);
 
-    if (!result)
-        result = new_file_create(path, may_wait, &output.file, error);
     if (result)
         return result;
+    if (output.format && output.format->for_collector)
+        new_file_share(output.file);
     VECTOR_PUSH(&outputs->list, output);
     return check_last_added(outputs, error);
 }
@@ -77,6 +85,7 @@ static struct outputs *create_empty(const struct options *options)
     struct outputs *outputs = NEW(struct outputs);
 
     outputs->table = options_table(options);
+    outputs->stacks = options->stacks;
     outputs->formats_take_total = options->total;
     return outputs;
 }
@@ -103,6 +112,7 @@ static void close_output(struct output *output)
 {
     writer_destroy(output->writer);
     new_file_destroy(output->file);
+    formatter_deinit(&output->formatter);
     output->writer = NULL;
     output->file = NULL;
 }
@@ -135,8 +145,8 @@ enum piece {
     PIECE_TOTAL,
 };
 
-static void write_to(const struct outputs *outputs, struct output *output,
-                     const struct interval *interval, enum piece piece, struct outcome *outcome)
+static void write_to(struct output *output, const struct interval *interval, enum piece piece,
+                     struct outcome *outcome)
 {
     const struct format *format = output->format;
     struct error cause;
@@ -144,10 +154,13 @@ static void write_to(const struct outputs *outputs, struct output *output,
 
     if (!output->file)
         return;
+    output->took_intervals |= piece == PIECE_INTERVAL;
     if (format) {
         format_writer *writer = piece == PIECE_TOTAL ? format->write_total : format->write;
 
-        result = writer(new_file_stream(output->file), interval, &outputs->table, &cause);
+        result = format->for_collector ? new_file_renew(output->file, &cause) : 0;
+        if (!result)
+            result = writer(new_file_stream(output->file), interval, &output->formatter, &cause);
     } else {
         result = append_to_snapshot(output, interval, &cause);
     }
@@ -156,13 +169,18 @@ static void write_to(const struct outputs *outputs, struct output *output,
     drop_if_failed(output, result, &cause, outcome);
 }
 
+static bool takes_intervals(const struct outputs *outputs, const struct output *output)
+{
+    return !output->format || (output->format->write && !outputs->formats_take_total);
+}
+
 int outputs_take(struct outputs *outputs, const struct interval *interval, struct error *error)
 {
     struct outcome outcome = {.error = error};
 
     VECTOR_FOR_EACH (output, &outputs->list) {
-        if (!output->format || !outputs->formats_take_total)
-            write_to(outputs, output, interval, PIECE_INTERVAL, &outcome);
+        if (takes_intervals(outputs, output))
+            write_to(output, interval, PIECE_INTERVAL, &outcome);
         else if (!outputs->total)
             outputs->total = total_create();
     }
@@ -177,8 +195,8 @@ static void complete(struct outputs *outputs, const struct interval *total, stru
     VECTOR_FOR_EACH (output, &outputs->list) {
         struct error cause;
 
-        if (output->format && total) {
-            write_to(outputs, output, total, PIECE_TOTAL, outcome);
+        if (output->format && total && !output->took_intervals) {
+            write_to(output, total, PIECE_TOTAL, outcome);
         } else if (output->writer) {
             int result = writer_finish(output->writer, &cause);
 
@@ -235,7 +253,7 @@ int outputs_export(struct outputs *outputs, struct source *source, const struct 
         interval = narrow(selection, interval);
         VECTOR_FOR_EACH (output, &outputs->list)
             if (!output->format)
-                write_to(outputs, output, interval, PIECE_COPIED, &outcome);
+                write_to(output, interval, PIECE_COPIED, &outcome);
         interval_unref(interval);
     }
     total = narrow(selection, interval_ref(total));

@@ -119,6 +119,22 @@ struct amount amount_clock(uint64_t realtime_ns, const char *format)
     return amount;
 }
 
+struct amount amount_utc(uint64_t realtime_ns)
+{
+    time_t seconds = (time_t)(realtime_ns / NS_PER_S);
+    struct amount stamp = {""};
+    struct tm utc;
+
+    if (!realtime_ns || realtime_ns == UNKNOWN || !gmtime_r(&seconds, &utc))
+        return stamp;
+
+    size_t used = strftime(stamp.text, sizeof(stamp.text), "%Y-%m-%dT%H:%M:%S", &utc);
+
+    snprintf(stamp.text + used, sizeof(stamp.text) - used, ".%03uZ",
+             (unsigned)(realtime_ns % NS_PER_S / NS_PER_MS));
+    return stamp;
+}
+
 void split_cells(const struct usage *usage, uint64_t elapsed_ns, int width, int cells[KIND_COUNT])
 {
     const uint64_t times[KIND_COUNT] = {

@@ -23,6 +23,8 @@ struct amount amount_ratio(uint64_t part, uint64_t whole);
 struct amount amount_duration(uint64_t ns);
 // Local time, by a format of strftime().
 struct amount amount_clock(uint64_t realtime_ns, const char *format);
+// Such as 2026-03-01T14:02:11.000Z. Empty for 0 and UNKNOWN.
+struct amount amount_utc(uint64_t realtime_ns);
 
 // value * multiplier / divisor, rounded; UNKNOWN if an input is, or if there is no such number.
 uint64_t scale_rounded(uint64_t value, uint64_t multiplier, uint64_t divisor);

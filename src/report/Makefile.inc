@@ -1,5 +1,15 @@
+libperftop_a_SOURCES += src/report/csv.c src/report/csv.h
+libperftop_a_SOURCES += src/report/escape.c src/report/escape.h
+libperftop_a_SOURCES += src/report/folded.c src/report/folded.h
 libperftop_a_SOURCES += src/report/format.c src/report/format.h
+libperftop_a_SOURCES += src/report/formatter.h
 libperftop_a_SOURCES += src/report/json.c src/report/json.h
 libperftop_a_SOURCES += src/report/json_waits.c src/report/json_waits.h
 libperftop_a_SOURCES += src/report/json_writer.c src/report/json_writer.h
+libperftop_a_SOURCES += src/report/metrics.c src/report/metrics.h
+libperftop_a_SOURCES += src/report/pprof.c src/report/pprof.h
+libperftop_a_SOURCES += src/report/prometheus.c src/report/prometheus.h
+libperftop_a_SOURCES += src/report/remarks.c src/report/remarks.h
+libperftop_a_SOURCES += src/report/svg.c src/report/svg.h
+libperftop_a_SOURCES += src/report/svg_assets.c src/report/svg_assets.h
 libperftop_a_SOURCES += src/report/text.c src/report/text.h

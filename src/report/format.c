@@ -5,31 +5,86 @@
 #include <string.h>
 
 #include "base/mem.h"
+#include "report/csv.h"
+#include "report/folded.h"
 #include "report/json.h"
+#include "report/pprof.h"
+#include "report/prometheus.h"
+#include "report/svg.h"
 #include "report/text.h"
 
-static int write_json(FILE *out, const struct interval *interval, const struct table_options *table,
+static int write_text(FILE *out, const struct interval *interval, struct formatter *formatter,
                       struct error *error)
 {
-    (void)table;
+    return text_write(out, interval, &formatter->table, error);
+}
+
+static int write_text_total(FILE *out, const struct interval *interval, struct formatter *formatter,
+                            struct error *error)
+{
+    return text_write_total(out, interval, &formatter->table, error);
+}
+
+static int write_json(FILE *out, const struct interval *interval, struct formatter *formatter,
+                      struct error *error)
+{
+    (void)formatter;
     (void)error;
     json_write(out, interval);
     return 0;
 }
 
+static int write_csv(FILE *out, const struct interval *interval, struct formatter *formatter,
+                     struct error *error)
+{
+    bool with_heading = !formatter->has_heading;
+
+    formatter->has_heading = true;
+    return csv_write(out, interval, &formatter->table, with_heading, error);
+}
+
+static int write_folded(FILE *out, const struct interval *interval, struct formatter *formatter,
+                        struct error *error)
+{
+    (void)error;
+    folded_write(out, interval, formatter->stacks);
+    return 0;
+}
+
+static int write_svg(FILE *out, const struct interval *interval, struct formatter *formatter,
+                     struct error *error)
+{
+    (void)error;
+    svg_write(out, interval, formatter->stacks);
+    return 0;
+}
+
+static int write_pprof(FILE *out, const struct interval *interval, struct formatter *formatter,
+                       struct error *error)
+{
+    (void)error;
+    pprof_write(out, interval, formatter->stacks);
+    return 0;
+}
+
+static int write_prometheus(FILE *out, const struct interval *interval, struct formatter *formatter,
+                            struct error *error)
+{
+    (void)error;
+    metrics_add(&formatter->metrics, interval);
+    prometheus_write(out, &formatter->metrics, interval);
+    return 0;
+}
+
 static const struct format formats[] = {
-    {.name = "text",
-     .ending = ".txt",
-     .for_people = true,
-     .write = text_write,
-     .write_total = text_write_total},
-    {.name = "json", .ending = ".json", .write = write_json, .write_total = write_json},
-    // A snapshot under one of these endings would mislead whatever opens it.
-    {.name = "csv", .ending = ".csv"},
-    {.name = "folded", .ending = ".folded"},
-    {.name = "svg", .ending = ".svg"},
-    {.name = "pprof", .ending = ".pb.gz"},
-    {.name = "prometheus", .ending = ".prom"},
+    {"text", ".txt", .for_people = true, .write = write_text, .write_total = write_text_total},
+    {"json", ".json", .write = write_json, .write_total = write_json},
+    {"csv", ".csv", .write = write_csv, .write_total = write_csv},
+    {"folded", ".folded", .write_total = write_folded},
+    {"svg", ".svg", .write_total = write_svg},
+    {"pprof", ".pb.gz", .binary = true, .write_total = write_pprof},
+    {"prometheus", ".prom", .for_collector = true, .write = write_prometheus,
+     .write_total = write_prometheus},
 };
 
 const struct format *format_default(void)
@@ -43,9 +98,8 @@ void format_list(char *out, size_t size, bool endings)
     FOR_EACH (format, formats, ARRAY_LEN(formats)) {
         size_t used = strlen(out);
 
-        if (format->write)
-            snprintf(out + used, size - used, "%s%s", used ? ", " : "",
-                     endings ? format->ending : format->name);
+        snprintf(out + used, size - used, "%s%s", used ? ", " : "",
+                 endings ? format->ending : format->name);
     }
 }
 
@@ -54,7 +108,7 @@ int format_find(const char *name, const struct format **out, struct error *error
     char names[128];
 
     FOR_EACH (format, formats, ARRAY_LEN(formats)) {
-        if (format->write && !strcasecmp(name, format->name)) {
+        if (!strcasecmp(name, format->name)) {
             *out = format;
             return 0;
         }
@@ -69,22 +123,10 @@ static bool ends_in(const char *path, const char *ending)
            !strcasecmp(path + strlen(path) - strlen(ending), ending);
 }
 
-int format_for_path(const char *path, const struct format **out, struct error *error)
+const struct format *format_for_path(const char *path)
 {
-    char endings[128];
-
-    *out = NULL;
-    FOR_EACH (format, formats, ARRAY_LEN(formats)) {
-        if (!ends_in(path, format->ending))
-            continue;
-        if (format->write) {
-            *out = format;
-            return 0;
-        }
-        format_list(endings, sizeof(endings), true);
-        return error_set(error, -EINVAL,
-                         "this version cannot write %s files; use %s, or .ptop for a snapshot",
-                         format->ending, endings);
-    }
-    return 0;
+    FOR_EACH (format, formats, ARRAY_LEN(formats))
+        if (ends_in(path, format->ending))
+            return format;
+    return NULL;
 }

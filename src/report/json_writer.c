@@ -3,9 +3,8 @@
 
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/printable.h"
-#include "model/usage.h"
+#include "model/units.h"
 
 #define REPLACEMENT_CHARACTER 0xfffd
 
@@ -125,18 +124,7 @@ void json_text(struct json *json, const char *key, const struct text *text)
 
 void json_time(struct json *json, const char *key, uint64_t realtime_ns)
 {
-    time_t seconds = (time_t)(realtime_ns / NS_PER_S);
-    char stamp[48];
-    struct tm utc;
+    struct amount stamp = amount_utc(realtime_ns);
 
-    if (!realtime_ns || realtime_ns == UNKNOWN || !gmtime_r(&seconds, &utc)) {
-        json_null(json, key);
-        return;
-    }
-
-    size_t used = strftime(stamp, sizeof(stamp), "%Y-%m-%dT%H:%M:%S", &utc);
-
-    snprintf(stamp + used, sizeof(stamp) - used, ".%03uZ",
-             (unsigned)(realtime_ns % NS_PER_S / NS_PER_MS));
-    json_string(json, key, stamp);
+    json_string(json, key, stamp.text[0] ? stamp.text : NULL);
 }

@@ -57,7 +57,7 @@ def assert_one_line(run, *words):
     (["--sort", "rnu"], "run"),
     (["--columns", "pid,nothing"], "nothing"),
     (["--format", "xml"], "text, json"),
-    (["-o", "flame.svg"], ".svg"),
+    (["--stacks", "cpu"], "use one of offcpu, blocked"),
     (["--children"], "add -p"),
     (["--"], "name a command"),
     (["-p", "1", "--", "true"], "--duration"),

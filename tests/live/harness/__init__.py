@@ -3,5 +3,5 @@
 
 import pytest
 
-pytest.register_assert_rewrite("harness.child", "harness.frames", "harness.perftop",
-                               "harness.results")
+pytest.register_assert_rewrite("harness.child", "harness.formats", "harness.frames",
+                               "harness.perftop", "harness.results")

@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "report/csv.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "model/rows.h"
+#include "report/escape.h"
+
+static const struct escape quotes[] = {{'"', "\"\""}, {0}};
+
+static void put_text(FILE *out, const char *text)
+{
+    char first = text[strspn(text, " ")];
+    // A spreadsheet would run these, quoted or not.
+    bool is_formula = first && strchr("=+-@", first);
+    const char *quote = !*text || strpbrk(text, "\",; ") ? "\"" : "";
+
+    fprintf(out, "%s%s", quote, is_formula ? "'" : "");
+    escape_write(out, text, quotes);
+    fputs(quote, out);
+}
+
+// The caller frees it.
+static char *field_name(const struct column *column)
+{
+    switch (column->type->unit) {
+    case UNIT_SHARE:
+        return mem_printf("%s_ns", column->name);
+    case UNIT_BYTES:
+        return mem_printf("%s_bytes", column->name);
+    case UNIT_SPLIT:
+        return mem_strdup("runnable_ns");
+    default:
+        return mem_strdup(column->name);
+    }
+}
+
+static void write_heading(FILE *out, const struct layout *layout)
+{
+    FOR_EACH (column, layout->columns, layout->count) {
+        char *name = field_name(column);
+
+        put_text(out, name);
+        fputc(',', out);
+        free(name);
+    }
+    fputs("time,elapsed_ns,estimated,lost_stacks,lost_threads,lost_events\n", out);
+}
+
+// False if it is unknown.
+static bool put_value(FILE *out, const struct column *column, const struct value *value)
+{
+    if (column_is_text(column) ? !value->text : value->number == UNKNOWN)
+        return false;
+    if (column_is_text(column))
+        put_text(out, value->text);
+    else if (column->type->unit == UNIT_LETTER)
+        put_text(out, (char[]){(char)value->number, '\0'});
+    else if (column->type->unit == UNIT_MILLI)
+        fprintf(out, "%" PRIu64 ".%03" PRIu64, value->number / 1000, value->number % 1000);
+    else
+        fprintf(out, "%" PRIu64, value->number);
+    return true;
+}
+
+static void write_row(FILE *out, const struct layout *layout, const struct row *row,
+                      const char *time)
+{
+    const struct losses *lost = &row->interval->lost;
+    char *estimated = NULL;
+
+    FOR_EACH (column, layout->columns, layout->count) {
+        struct value value = column_value(column, row);
+
+        if (put_value(out, column, &value) && value.estimated) {
+            char *name = field_name(column);
+            char *list = estimated ? mem_printf("%s %s", estimated, name) : mem_strdup(name);
+
+            free(name);
+            free(estimated);
+            estimated = list;
+        }
+        fputc(',', out);
+    }
+    fprintf(out, "%s,%" PRIu64 ",", time, row->interval->elapsed_ns);
+    if (estimated)
+        put_text(out, estimated);
+    fprintf(out, ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 "\n", lost->stacks, lost->threads,
+            lost->events);
+    free(estimated);
+}
+
+int csv_write(FILE *out, const struct interval *interval, const struct table_options *options,
+              bool with_heading, struct error *error)
+{
+    struct amount time = amount_utc(interval->end_realtime_ns);
+    struct rows rows = {0};
+    struct layout layout;
+    int result = layout_init(&layout, options, interval->session, error);
+
+    if (result < 0)
+        return result;
+    (options->threads ? rows_add_threads : rows_add_processes)(&rows, interval, (struct scope){0});
+    rows_sort(&rows, &layout.sort, false);
+    if (with_heading)
+        write_heading(out, &layout);
+    VECTOR_FOR_EACH (row, &rows)
+        write_row(out, &layout, row, time.text);
+    rows_deinit(&rows);
+    return 0;
+}
