@@ -56,6 +56,11 @@ static void hold_contents(const struct interval *interval, bool take)
     FOR_EACH (deadlock, interval->deadlocks, interval->deadlock_count)
         FOR_EACH (lock, deadlock->locks, deadlock->length)
             hold_text(*lock, take);
+    FOR_EACH (region, interval->regions, interval->region_count) {
+        hold_text(region->name, take);
+        FOR_EACH (thread, region->threads, region->thread_count)
+            hold_text(thread->comm, take);
+    }
 }
 
 struct interval *interval_create(const struct session *session)

@@ -131,6 +131,32 @@ struct deadlock {
     const struct text *const *locks;
 };
 
+// The passes through a region that ended in a span, each with its whole length.
+struct passes {
+    uint64_t count;
+    uint64_t abandoned; // entries that met no exit; they add to nothing else
+    uint64_t wall_ns;
+    uint64_t probes_ns; // an estimate of the part of wall_ns that the probes took; may be UNKNOWN
+    struct usage usage;
+    struct histogram lengths; // of wall time
+};
+
+struct region_thread {
+    uint64_t serial; // 0 in a total's row for threads that it no longer lists
+    pid_t pid;
+    pid_t tid;
+    const struct text *comm;
+    struct passes passes;
+};
+
+// The code between two probes. Every interval of a session has the same ones, in the same order.
+struct region {
+    const struct text *name;             // as the user gave it
+    struct passes passes;                // the sum of its threads'
+    const struct region_thread *threads; // those that passed, by rising serial
+    size_t thread_count;
+};
+
 struct losses {
     uint64_t stacks;  // due, but not delivered
     uint64_t threads; // not watched, because the table was full
@@ -161,6 +187,8 @@ struct interval {
     size_t process_count;
     const struct deadlock *deadlocks;
     size_t deadlock_count;
+    const struct region *regions;
+    size_t region_count;
 };
 
 // The caller owns one reference, and must seal the interval before dropping it.
