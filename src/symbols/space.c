@@ -60,7 +60,7 @@ static size_t first_ending_after(const struct space *space, uint64_t address)
     return low;
 }
 
-const struct region *space_region(const struct space *space, uint64_t address)
+const struct area *space_region(const struct space *space, uint64_t address)
 {
     size_t index = first_ending_after(space, address);
 
@@ -76,13 +76,13 @@ struct perf_map *space_perf_map(struct space *space)
     return space->perf_map;
 }
 
-static void insert(struct space *space, struct region region)
+static void insert(struct space *space, struct area region)
 {
     size_t index = first_ending_after(space, region.start);
 
     module_use(region.module);
     VECTOR_PUSH(&space->regions, region);
-    struct region *slot = &space->regions.items[index];
+    struct area *slot = &space->regions.items[index];
 
     memmove(slot + 1, slot, (space->regions.count - 1 - index) * sizeof(region));
     *slot = region;
@@ -91,11 +91,11 @@ static void insert(struct space *space, struct region region)
 // Afterwards no region reaches across the address.
 static void split(struct space *space, uint64_t address)
 {
-    struct region *lower = (struct region *)space_region(space, address);
+    struct area *lower = (struct area *)space_region(space, address);
 
     if (!lower || lower->start == address)
         return;
-    struct region upper = *lower;
+    struct area upper = *lower;
 
     upper.file_offset += address - lower->start;
     upper.start = lower->end = address;
@@ -109,7 +109,7 @@ void space_unmap(struct space *space, uint64_t start, uint64_t end)
     split(space, start);
     split(space, end);
     size_t first = first_ending_after(space, start), after = first_ending_after(space, end);
-    struct region *regions = space->regions.items;
+    struct area *regions = space->regions.items;
 
     if (first == after)
         return;
@@ -131,8 +131,8 @@ void space_map(struct space *space, const struct mapping *mapping)
     space_unmap(space, mapping->start, mapping->end);
     if (space->regions.count >= MAX_REGIONS)
         return;
-    insert(space, (struct region){mapping->start, mapping->end,
-                                  mapping->inode ? mapping->file_offset : 0, module});
+    insert(space, (struct area){mapping->start, mapping->end,
+                                mapping->inode ? mapping->file_offset : 0, module});
     // Every x86-64 process has a [vsyscall] page, in the kernel's half.
     if (!module && mapping->start <= INT64_MAX)
         perf_map_open(space_perf_map(space));
@@ -224,7 +224,7 @@ int space_read_proc(struct space *space)
 }
 
 // What the loader added to the ELF addresses of the region's module.
-static bool load_bias(const struct region *region, uint64_t *bias)
+static bool load_bias(const struct area *region, uint64_t *bias)
 {
     const struct elf_layout *layout = &region->module->layout;
 

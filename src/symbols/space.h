@@ -13,7 +13,7 @@ struct symbols {
     struct perf_map_budget perf_maps;
 };
 
-struct region {
+struct area {
     uint64_t start;
     uint64_t end;
     uint64_t file_offset;
@@ -23,11 +23,11 @@ struct region {
 struct space {
     struct symbols *symbols;
     pid_t pid;
-    VECTOR(struct region) regions; // sorted and disjoint
-    struct perf_map *perf_map;     // NULL until it is needed
+    VECTOR(struct area) regions; // sorted and disjoint
+    struct perf_map *perf_map;   // NULL until it is needed
 };
 
-const struct region *space_region(const struct space *space, uint64_t address);
+const struct area *space_region(const struct space *space, uint64_t address);
 struct perf_map *space_perf_map(struct space *space);
 // As space_read_proc(), from a list in the format of /proc/PID/maps.
 int space_read_maps(struct space *space, FILE *maps);

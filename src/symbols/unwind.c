@@ -14,7 +14,7 @@ struct walk {
     struct trace_frame frames[TRACE_MAX_FRAMES];
 };
 
-static const struct rule *add_generated_frame(struct walk *walk, const struct region *region,
+static const struct rule *add_generated_frame(struct walk *walk, const struct area *region,
                                               uint64_t address)
 {
     static const struct rule by_frame_pointer = {.kind = RULE_FRAME_POINTER};
@@ -36,7 +36,7 @@ static const struct rule *add_frame(struct walk *walk)
 {
     uint64_t pc = walk->registers.values[ARCH_PC];
     // A call may be the last instruction of its function.
-    const struct region *region = space_region(walk->space, pc - walk->is_return);
+    const struct area *region = space_region(walk->space, pc - walk->is_return);
 
     if (!region)
         return NULL;
