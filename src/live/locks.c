@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "live/locks.h"
 
+#include "base/clock.h"
 #include "base/hash.h"
+
+// A process is contended if its waits for locks add up to this part of an interval.
+#define CONTENDED_FRACTION 20
 
 struct lock {
     uint64_t process_serial;
@@ -20,6 +24,27 @@ static void lock_destroy(struct lock *lock)
     free(lock);
 }
 
+static void add_contention(struct locks *locks, const struct tracked_thread *thread, uint64_t ns)
+{
+    uint64_t serial = thread->process->facts.serial;
+    uint64_t *waited_ns = table_get(&locks->contention, serial);
+
+    if (!waited_ns) {
+        waited_ns = NEW(uint64_t);
+        table_add(&locks->contention, serial, waited_ns);
+    }
+    *waited_ns += ns;
+}
+
+static void forget_contention(struct locks *locks)
+{
+    uint64_t *waited_ns;
+
+    TABLE_FOR_EACH (waited_ns, &locks->contention)
+        free(waited_ns);
+    table_deinit(&locks->contention);
+}
+
 void locks_deinit(struct locks *locks)
 {
     struct lock *lock;
@@ -28,6 +53,7 @@ void locks_deinit(struct locks *locks)
         lock_destroy(lock);
     table_deinit(&locks->by_address);
     VECTOR_FREE(&locks->waiters);
+    forget_contention(locks);
 }
 
 static bool is_same_lock(const void *value, const void *wanted)
@@ -68,11 +94,7 @@ static struct tracked_thread *holder_of(const struct lock *lock, const struct ro
 
     if (!owner || owner->serial != lock->owner_serial)
         return NULL;
-    // One that was still waiting for this lock at the cut has been handed it since. Only if it
-    // sleeps on does it wait for itself.
-    if (lock->read_ns >= cut_ns)
-        return owner->lock_wait.lock == lock ? NULL : owner;
-    return is_asleep_since(owner, lock->read_ns) ? owner : NULL;
+    return lock->read_ns >= cut_ns || is_asleep_since(owner, lock->read_ns) ? owner : NULL;
 }
 
 static bool drop_if_unmet(void *value, void *walk)
@@ -85,11 +107,32 @@ static bool drop_if_unmet(void *value, void *walk)
     return is_unmet;
 }
 
+// Young waits are usually left to end by themselves. But a busy lock has no others: its waiters
+// lead to its holder, and the holder's own wait says what it is doing.
+static void fetch_young_waits(const struct locks *locks, const struct roster *roster,
+                              struct flush_request *flush)
+{
+    VECTOR_FOR_EACH (process, &roster->processes) {
+        const uint64_t *waited_ns = table_get(&locks->contention, (*process)->facts.serial);
+
+        if (!waited_ns || *waited_ns < flush->interval_ns / CONTENDED_FRACTION)
+            continue;
+        VECTOR_FOR_EACH (item, &(*process)->threads) {
+            const struct tracked_thread *thread = *item;
+
+            if (thread->watched && !thread->exited && thread->state.phase != PHASE_RUNNING &&
+                thread->state.since_ns > roster->interval_start_ns)
+                VECTOR_PUSH(&flush->targets, (struct fetch_target){thread->slot, thread->tid});
+        }
+    }
+}
+
 void locks_review(struct locks *locks, const struct roster *roster, struct flush_request *flush)
 {
     uint64_t walk = ++locks->walks;
     size_t kept = 0;
 
+    locks->review_ns = clock_now_ns();
     VECTOR_FOR_EACH (waiter, &locks->waiters) {
         struct tracked_thread *thread = *waiter;
         struct lock *lock = thread->lock_wait.lock;
@@ -99,12 +142,15 @@ void locks_review(struct locks *locks, const struct roster *roster, struct flush
             continue;
         }
         locks->waiters.items[kept++] = thread;
+        add_contention(locks, thread, flush->interval_ns);
         if (lock->reviewed != walk && !holder_of(lock, roster, UINT64_MAX))
             VECTOR_PUSH(&flush->targets, (struct fetch_target){thread->slot, thread->tid});
         lock->reviewed = walk;
     }
     locks->waiters.count = kept;
     table_sweep(&locks->by_address, drop_if_unmet, &walk);
+    fetch_young_waits(locks, roster, flush);
+    forget_contention(locks);
 }
 
 static void read_owner(struct lock *lock, const struct tracked_process *process,
@@ -124,14 +170,20 @@ static void read_owner(struct lock *lock, const struct tracked_process *process,
 void locks_note(struct locks *locks, struct tracked_thread *thread, const struct sighting *sighting)
 {
     const struct lock_sight *sight = &sighting->lock;
+    const struct wait_span *span = &sighting->wait.span;
 
-    if (!sight->address || !is_asleep_since(thread, sighting->wait.span.start_ns) ||
-        thread->state.since_ns != sighting->wait.span.start_ns)
+    // A wait that was drawn stands for a whole quantum.
+    if (sight->address && sighting->type == SIGHTING_ENDED)
+        add_contention(locks, thread,
+                       MAX(span->woken_ns - span->start_ns, sighting->wait.quantum_ns));
+    if (!sight->address || !is_asleep_since(thread, span->start_ns) ||
+        thread->state.since_ns != span->start_ns)
         return;
 
     struct lock *lock = lock_for(locks, thread, sight->address);
     text_assign(&lock->name, sighting->causes[KIND_BLOCKED].object);
-    if (sight->read_ns > lock->read_ns)
+    // The first owner seen after the cut is the likeliest to have held it then.
+    if (sight->read_ns > lock->read_ns && (lock->read_ns < locks->review_ns || !lock->owner_serial))
         read_owner(lock, thread->process, sight);
     if (thread->lock_wait.lock)
         return;
@@ -186,8 +238,14 @@ void locks_resolve(struct locks *locks, const struct roster *roster, uint64_t cu
     VECTOR(struct deadlock) deadlocks = {0};
     uint64_t first_walk = locks->walks + 1;
 
-    VECTOR_FOR_EACH (waiter, &locks->waiters)
-        (*waiter)->lock_wait.holder = holder_of((*waiter)->lock_wait.lock, roster, cut_ns);
+    VECTOR_FOR_EACH (waiter, &locks->waiters) {
+        struct lock_wait *wait = &(*waiter)->lock_wait;
+
+        wait->holder = holder_of(wait->lock, roster, cut_ns);
+        // It may have been handed the lock since the cut. Only if it sleeps on is it stuck.
+        if (wait->holder == *waiter && wait->lock->read_ns >= cut_ns)
+            wait->holder = NULL;
+    }
     VECTOR_FOR_EACH (waiter, &locks->waiters) {
         struct tracked_thread *thread = *waiter;
         uint64_t walk = ++locks->walks;

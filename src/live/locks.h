@@ -12,12 +12,14 @@
 struct locks {
     struct table by_address; // and process
     VECTOR(struct tracked_thread *) waiters;
+    struct table contention; // by process: time waited for locks since the last review
+    uint64_t review_ns;
     uint64_t walks;
 };
 
 void locks_deinit(struct locks *locks);
 // After roster_update(): drops the waits that have ended, and asks for the owners that may have
-// changed.
+// changed, and for what they are doing.
 void locks_review(struct locks *locks, const struct roster *roster, struct flush_request *flush);
 void locks_note(struct locks *locks, struct tracked_thread *thread,
                 const struct sighting *sighting);
