@@ -196,6 +196,7 @@ static void *repeat(void *argument)
     const struct way *way = argument;
 
     set_name(way->name);
+    set_priority(PROMPT);
     pthread_barrier_wait(&started);
     for (;;) {
         attend(way->wait);
