@@ -22,7 +22,7 @@ void phrase_add(struct phrase *phrase, const char *format, ...)
 
 static bool is_syncing(const struct stack *stack)
 {
-    for (size_t i = stack ? stack->user_count : 0; i < stack_depth(stack); i++) {
+    for (size_t i = stack->user_count; i < stack_depth(stack); i++) {
         const char *name = text_chars(stack->frames[i]);
 
         if (strstr(name, "fsync") || strstr(name, "fdatasync") || strstr(name, "sys_sync"))
@@ -37,7 +37,7 @@ void explain_object(struct phrase *phrase, const struct cause *cause)
     const char *slash = strrchr(object, '/');
     bool on_disk = cause->reason == REASON_DISK;
 
-    if (on_disk && is_syncing(cause->stack))
+    if (on_disk && cause->stack && is_syncing(cause->stack))
         phrase_add(phrase, "sync%s", *object ? " " : "");
     if ((on_disk || cause->reason == REASON_FILE_LOCK) && slash && slash[1])
         object = slash + 1;
