@@ -31,7 +31,9 @@ def recording(perftop, workload, spawn, cgroup):
 
 def output_of(*argv, **options):
     done = subprocess.run(argv, capture_output=True, encoding="utf-8", check=False, **options)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.returncode == 0, done.stderr
+    # pprof says how it reads a number. Anything else is a complaint.
+    assert re.fullmatch(r"(tagfocus:Interpreted '\d+' as range.*\n)?", done.stderr), done.stderr
     return done.stdout
 
 
