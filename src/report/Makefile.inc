@@ -12,4 +12,5 @@ libperftop_a_SOURCES += src/report/prometheus.c src/report/prometheus.h
 libperftop_a_SOURCES += src/report/remarks.c src/report/remarks.h
 libperftop_a_SOURCES += src/report/svg.c src/report/svg.h
 libperftop_a_SOURCES += src/report/svg_assets.c src/report/svg_assets.h
+libperftop_a_SOURCES += src/report/table_rows.c src/report/table_rows.h
 libperftop_a_SOURCES += src/report/text.c src/report/text.h

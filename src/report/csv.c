@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "model/rows.h"
 #include "report/escape.h"
+#include "report/table_rows.h"
 
 static const struct escape quotes[] = {{'"', "\"\""}, {0}};
 
@@ -97,12 +97,10 @@ int csv_write(FILE *out, const struct interval *interval, const struct table_opt
     struct amount time = amount_utc(interval->end_realtime_ns);
     struct rows rows = {0};
     struct layout layout;
-    int result = layout_init(&layout, options, interval->session, error);
+    int result = table_rows_init(&rows, &layout, interval, options, error);
 
     if (result < 0)
         return result;
-    (options->threads ? rows_add_threads : rows_add_processes)(&rows, interval, (struct scope){0});
-    rows_sort(&rows, &layout.sort, false);
     if (with_heading)
         write_heading(out, &layout);
     VECTOR_FOR_EACH (row, &rows)

@@ -6,6 +6,7 @@
 #include "base/printable.h"
 #include "model/explain.h"
 #include "model/summary.h"
+#include "report/table_rows.h"
 
 #define MAX_PADDED_WIDTH 64 // a longer value is written whole, and pushes the rest of its row
 #define WAIT_PROCESSES 10
@@ -159,14 +160,10 @@ static int write_interval(FILE *out, const struct interval *interval,
     int widths[MAX_COLUMNS] = {0};
     struct rows rows = {0};
     struct layout layout;
-    int result = layout_init(&layout, options, interval->session, error);
+    int result = table_rows_init(&rows, &layout, interval, options, error);
 
     if (result < 0)
         return result;
-    rows_add_tasks(&rows, interval, (struct scope){0}, options);
-    if (layout_has_unit(&layout, UNIT_WHY))
-        rows_explain(&rows, (struct scope){0}, 0, rows.count);
-    rows_sort(&rows, &layout.sort, false);
     for (size_t i = 0; i < layout.count; i++)
         widths[i] = measure_column(&layout.columns[i], &rows);
 

@@ -108,6 +108,19 @@ static void csv_tells_unknown_from_zero_and_marks_estimates(void **state)
         "\"' =a\"\"?\",,4000,0,20,,2026-03-01T14:02:12.000Z,1000000000,cycles,3,0,0\n");
 }
 
+static void csv_says_why(void **state)
+{
+    struct bench *bench = *state;
+
+    bench->formatter.table.columns = "pid,why";
+    fake_begin(bench->fake, NS_PER_S);
+    add_named(bench->fake, 7, "a");
+    fake_wait(bench->fake, REASON_DISK, fake_stack(bench->fake, "f", ""), NS_PER_S)->cause.object =
+        fake_text(bench->fake, "a,b");
+    write_as(bench, "csv");
+    assert_has(bench, "\n7,\"disk a,b");
+}
+
 static void folded_marks_what_is_doubtful_and_keeps_the_sum(void **state)
 {
     struct bench *bench = *state;
@@ -261,6 +274,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(csv_tells_unknown_from_zero_and_marks_estimates),
+        TEST(csv_says_why),
         TEST(folded_marks_what_is_doubtful_and_keeps_the_sum),
         TEST(svg_marks_what_is_doubtful),
         TEST(svg_states_what_it_leaves_out),
