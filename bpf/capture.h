@@ -8,6 +8,8 @@
 
 // The outermost frame reaches a little above the first stack pointer.
 #define ABOVE_FIRST_FRAME 64
+// A wake-up delay of less than this part of the sleep before it is not worth its preemptors.
+#define NEGLIGIBLE_QUEUEING 1000
 
 static __always_inline bool has_user_half(struct task_struct *task)
 {
@@ -172,6 +174,9 @@ static __always_inline void explain_queueing(struct capture *capture, struct cpu
 
     if (group) {
         cgroup_path_of(group, &capture->throttled_by);
+    } else if (span->end_ns - span->woken_ns <
+               (span->woken_ns - span->start_ns) / NEGLIGIBLE_QUEUEING) {
+        return;
     } else if (capture->wait.booking & BOOKED_AFTER_SLEEP || !record->displaced_on ||
                record->displaced_on == bpf_get_smp_processor_id() + 1) {
         capture_occupants(cpu, list, span->woken_ns);

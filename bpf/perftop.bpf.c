@@ -167,7 +167,7 @@ int on_exec(__u64 *arguments)
         record->identity.kernel = false;
         apply_filter(record, task);
         record->renames++;
-        if (record->watched)
+        if (record->watched && !control.thrifty)
             capture_exec(task, record, slot);
     }
     return 0;

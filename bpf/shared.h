@@ -51,6 +51,7 @@ struct control {
     __u8 required_marks;
     __u8 marks_for_children; // those that a new process inherits
     __u8 table_full;
+    __u8 thrifty; // perftop is over its CPU budget
     // perftop's own namespaces.
     __u32 pid_level;
     __u64 pid_namespace;

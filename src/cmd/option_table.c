@@ -68,6 +68,11 @@ static int set_max_threads(struct options *options, const char *typed, struct er
     return result;
 }
 
+static int set_budget(struct options *options, const char *typed, struct error *error)
+{
+    return value_parse_percent(typed, &options->cpu_share, error);
+}
+
 // Column names are checked once the events are known.
 static int set_sort(struct options *options, const char *typed, struct error *error)
 {
@@ -175,6 +180,8 @@ static const struct option_type option_types[] = {
     {"output", 'o', FOR_ALL, "FILE",
      "write FILE; may repeat. It is a snapshot of every interval unless it ends in one of",
      .set = set_output, .list_choices = list_endings},
+    {"budget", 0, FOR_WATCH, "PERCENT",
+     "keep to this much of one CPU by taking fewer stacks (default 2)", .set = set_budget},
     {"max-threads", 0, FOR_WATCH, "N", "make room for N threads (default: by the machine)",
      .set = set_max_threads},
     {"verbose", 'v', FOR_WATCH, NULL, "print diagnostics to standard error", FLAG(verbose)},

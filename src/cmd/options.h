@@ -26,6 +26,7 @@ struct options {
     uint64_t delay_ns;
     uint64_t iterations;  // 0: no limit
     uint64_t duration_ns; // 0: no limit
+    double cpu_share;     // 0: the default
     uint32_t max_threads; // 0: follow the machine
 
     bool batch; // also set by --format and --total

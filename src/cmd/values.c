@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #define BLANKS " \t\n"
@@ -51,6 +52,25 @@ int value_parse_count(const char *typed, uint64_t max, uint64_t *out, struct err
         return error_set(error, -EINVAL,
                          "cannot use '%.64s'; give a whole number from 1 to %" PRIu64, typed, max);
     *out = value;
+    return 0;
+}
+
+int value_parse_percent(const char *typed, double *out, struct error *error)
+{
+    const char *at = skip_blanks(typed);
+    double percent = (double)take_digits(&at);
+
+    if (*at == '.' || *at == ',') {
+        const char *fraction = ++at;
+        double digits = (double)take_digits(&at);
+
+        percent += digits / pow(10, (double)(at - fraction));
+    }
+    at = skip_blanks(at);
+    if (*skip_blanks(at + (*at == '%')) || percent < 0.1 || percent > 100)
+        return error_set(error, -EINVAL, "cannot use '%.64s'; give a percentage from 0.1 to 100",
+                         typed);
+    *out = percent / 100;
     return 0;
 }
 

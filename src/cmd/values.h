@@ -15,6 +15,8 @@ int value_parse_count(const char *typed, uint64_t max, uint64_t *out, struct err
 int value_parse_duration(const char *typed, uint64_t *out_ns, struct error *error);
 // A duration from DELAY_MIN_NS to DELAY_MAX_NS.
 int value_parse_delay(const char *typed, uint64_t *out_ns, struct error *error);
+// "2", "2%", "0.5" or "0,5": from 0.1 to 100 percent, stored as a fraction.
+int value_parse_percent(const char *typed, double *out, struct error *error);
 // These add the ids of a list such as "12, 34" or "12 34" that the filter does not yet have.
 int value_parse_pids(const char *typed, struct filter *filter, struct error *error);
 int value_parse_tids(const char *typed, struct filter *filter, struct error *error);

@@ -17,7 +17,7 @@
 // A command that got the same Ctrl-C has this long to end, so that its status can be passed on.
 #define COMMAND_GRACE_MS 1000
 // Soon enough to feel immediate, long enough for the first figures to mean something.
-#define FIRST_SCREEN_NS (250 * NS_PER_MS)
+#define FIRST_SCREEN_NS (100 * NS_PER_MS)
 
 struct watch {
     const struct options *options;
@@ -78,6 +78,7 @@ static int create_live(struct watch *watch, struct error *error)
         .iterations = options->iterations,
         .duration_ns = options->duration_ns,
         .interactive = watch->screen,
+        .cpu_share = options->cpu_share,
         .max_threads = options->max_threads,
         .diagnostics = options->verbose ? stderr : NULL,
         .disable_read_trigger = no_trigger && !strcmp(no_trigger, "1"),

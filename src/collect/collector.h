@@ -103,7 +103,8 @@ typedef void capture_handler(void *context, const struct capture *capture);
 int collector_capture_fd(const struct collector *collector);
 // Takes at most one ring's worth, so that a storm cannot keep it from returning.
 void collector_drain_captures(struct collector *collector, capture_handler *take, void *context);
-void collector_set_quantum(struct collector *collector, uint64_t quantum_ns);
+// When thrifty, an exec does not send its command line.
+void collector_set_sampling(struct collector *collector, uint64_t quantum_ns, bool thrifty);
 // A hint: it can be wrong either way.
 bool collector_watches_pid(const struct collector *collector, pid_t pid);
 

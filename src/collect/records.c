@@ -151,8 +151,11 @@ void collector_forget_cgroup(struct collector *collector, uint64_t id)
     bpf_map_delete_elem(bpf_map__fd(collector->bpf->maps.named_cgroups), &id);
 }
 
-void collector_set_quantum(struct collector *collector, uint64_t quantum_ns)
+// Every CPU has the control in its cache, so it is written only to change it.
+void collector_set_sampling(struct collector *collector, uint64_t quantum_ns, bool thrifty)
 {
+    if (collector->control->thrifty != thrifty)
+        collector->control->thrifty = thrifty;
     if (collector->control->quantum_ns != quantum_ns)
         __atomic_store_n(&collector->control->quantum_ns, quantum_ns, __ATOMIC_RELAXED);
 }

@@ -117,6 +117,13 @@ static void fill_thread(struct builder *builder, struct tracked_thread *tracked,
     use_cgroup(builder, thread->cgroup_id);
 }
 
+// What a refresh reads of a thread that slept through it.
+static void tracked_prefetch(const struct tracked_thread *thread)
+{
+    for (size_t at = 0; at < offsetof(struct tracked_thread, process); at += 64)
+        __builtin_prefetch((const char *)thread + at);
+}
+
 // False if none of its threads was watched.
 static bool fill_process(struct builder *builder, struct tracked_process *tracked,
                          struct process *process)
@@ -135,9 +142,12 @@ static bool fill_process(struct builder *builder, struct tracked_process *tracke
     process->exited = !tracked->living_threads;
     process->started_realtime_ns = builder->assembly->boot_realtime_ns + tracked->start_boot_ns;
     process->threads = threads;
-    VECTOR_FOR_EACH (thread, &tracked->threads)
-        if (is_listed(*thread))
-            fill_thread(builder, *thread, &threads[process->thread_count++]);
+    for (size_t i = 0; i < tracked->threads.count; i++) {
+        if (i + LOOK_AHEAD < tracked->threads.count)
+            tracked_prefetch(tracked->threads.items[i + LOOK_AHEAD]);
+        if (is_listed(tracked->threads.items[i]))
+            fill_thread(builder, tracked->threads.items[i], &threads[process->thread_count++]);
+    }
 
     // A thread that has exited stays behind when its process is moved.
     const struct thread *first = threads;

@@ -60,7 +60,7 @@ static bool is_hook_frame(const struct text *name)
         "kprobe_",
         "aggr_pre_handler",
         "ftrace",
-        "[kernel]",
+
         "finish_task_switch",
         "opt_pre_handler",
         "optimized_callback",
@@ -76,6 +76,15 @@ static bool is_hook_frame(const struct text *name)
 static const struct text *caller_name(struct kernel_stacks *stacks, uint64_t address)
 {
     return kernel_symbols_name(stacks->symbols, address - 1);
+}
+
+// Naming a BPF program or a trampoline could reload the symbols, and is not needed to drop it. A
+// kprobe's own address comes first, and is no return address.
+static bool is_hook_address(struct kernel_stacks *stacks, uint64_t address, bool is_first)
+{
+    return !kernel_symbols_in_core(stacks->symbols, address) ||
+           is_hook_frame(caller_name(stacks, address)) ||
+           (is_first && is_hook_frame(kernel_symbols_name(stacks->symbols, address)));
 }
 
 void kernel_stacks_find_scheduler_frames(struct kernel_stacks *stacks, const __u64 *words,
@@ -96,10 +105,7 @@ static void name(struct kernel_stacks *stacks, const struct key *key, struct ker
         out->frames[out->count++] = stacks->unresolved;
         return;
     }
-    // A kprobe's own address comes first, and is no return address.
-    if (key->count && is_hook_frame(kernel_symbols_name(stacks->symbols, key->addresses[0])))
-        innermost++;
-    while (innermost < key->count && is_hook_frame(caller_name(stacks, key->addresses[innermost])))
+    while (innermost < key->count && is_hook_address(stacks, key->addresses[innermost], !innermost))
         innermost++;
     for (size_t i = key->count; i-- > innermost;)
         if (!kernel_symbols_in_scheduler(stacks->symbols, key->addresses[i]))

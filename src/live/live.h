@@ -25,6 +25,7 @@ struct live_options {
     uint64_t duration_ns;    // 0: no limit
     // A screen wants its intervals on time, and takes late stacks in a later one.
     bool interactive;
+    double cpu_share; // of one CPU, that perftop keeps to by taking fewer stacks; 0 for the default
     uint32_t max_threads;      // 0: follow the machine
     FILE *diagnostics;         // for -v; may be NULL
     bool disable_read_trigger; // lets a test prove what the trigger is for

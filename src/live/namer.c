@@ -37,7 +37,9 @@ struct unnamed {
 
 static bool is_watched(void *context, pid_t pid)
 {
-    return collector_watches_pid(context, pid);
+    const struct namer *namer = context;
+
+    return !namer->thrifty && collector_watches_pid(namer->collector, pid);
 }
 
 int namer_init(struct namer *namer, struct collector *collector, struct error *error)
@@ -45,7 +47,7 @@ int namer_init(struct namer *namer, struct collector *collector, struct error *e
     *namer = (struct namer){.collector = collector};
     namer->symbols = symbols_create(&(struct symbols_options){0});
     kernel_stacks_init(&namer->kernel);
-    return mappings_create(&(struct mappings_options){namer->symbols, is_watched, collector},
+    return mappings_create(&(struct mappings_options){namer->symbols, is_watched, namer},
                            &namer->mappings, error);
 }
 

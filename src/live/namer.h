@@ -17,6 +17,7 @@ struct namer {
     struct explainer explainer;
     struct stack_pool stacks;
     size_t kept_after_sweep;
+    bool thrifty;        // open a file only when a stack needs it, though it may be gone by then
     struct table wakers; // by the slot of the thread that they woke, until its own capture comes
     VECTOR(struct unnamed) unnamed;
     VECTOR(struct sighting) named; // for the caller to take

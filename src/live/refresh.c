@@ -1,15 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "live/refresh.h"
 
+#include <malloc.h>
 #include <sys/utsname.h>
 
 #include "base/clock.h"
 #include "config.h"
 #include "live/assemble.h"
+#include "live/budget.h"
 #include "live/calls.h"
 
 // An open wait that is younger than this part of the interval is left to end by itself.
 #define YOUNG_WAIT_FRACTION 20
+#define MAX_TRIM_PERIOD_NS (60 * NS_PER_S)
 
 static void add_note(struct refresher *refresher, const char *note)
 {
@@ -39,7 +42,9 @@ static int open_machine(struct refresher *refresher, const struct live_options *
     if (status)
         return status;
     roster_init(&refresher->roster, refresher->collector, &refresher->events);
-    status = resolver_create(refresher->collector, &refresher->resolver, error);
+    status = resolver_create(refresher->collector,
+                             options->cpu_share > 0 ? options->cpu_share : BUDGET_DEFAULT_SHARE,
+                             &refresher->resolver, error);
     if (status)
         return status;
     if (lacks_pmu)
@@ -146,7 +151,8 @@ static void list_open_waits(struct tracked_process *process, uint64_t began_by_n
         const struct tracked_thread *thread = *item;
         const struct thread_state *state = &thread->state;
 
-        if (!thread->watched || thread->exited)
+        if (!thread->watched || thread->exited ||
+            (!thread->active && thread->explained && !wants_visit))
             continue;
         if (wants_visit || (state->phase != PHASE_RUNNING && state->since_ns <= began_by_ns &&
                             !ledger_knows_open_wait(&thread->ledger, state)))
@@ -253,12 +259,16 @@ static void fill_notes(struct refresher *refresher, struct interval *interval)
 {
     const struct text **notes =
         ARENA_NEW(&interval->arena, const struct text *,
-                  refresher->notes.count + refresher->choice.notes.count + 2);
+                  refresher->notes.count + refresher->choice.notes.count + 3);
 
     interval->notes = notes;
     if (refresher->all_have_exited)
         notes[interval->note_count++] =
             text_intern_string(&refresher->roster.names, "all that the filter names has exited");
+    if (refresher->harvest.over_budget)
+        notes[interval->note_count++] = text_intern_string(
+            &refresher->roster.names,
+            "over the CPU budget, so fewer stacks are taken; narrow the filter, or raise --budget");
     if (refresher->lost.threads)
         notes[interval->note_count++] = text_intern_string(
             &refresher->roster.names,
@@ -268,6 +278,17 @@ static void fill_notes(struct refresher *refresher, struct interval *interval)
     VECTOR_FOR_EACH (note, &refresher->notes)
         notes[interval->note_count++] = *note;
     interval->filter = refresher->choice.description;
+}
+
+// A burst, and above all the start, frees much that malloc would otherwise keep for good.
+static void return_free_memory(struct refresher *refresher, uint64_t cut_ns)
+{
+    uint64_t age_ns = cut_ns - refresher->session_start_ns;
+
+    if (age_ns < refresher->next_trim_age_ns)
+        return;
+    malloc_trim(0);
+    refresher->next_trim_age_ns = age_ns + MIN(MAX(age_ns, NS_PER_S), MAX_TRIM_PERIOD_NS);
 }
 
 int refresher_refresh(struct refresher *refresher, const struct refresh_request *request,
@@ -304,5 +325,6 @@ int refresher_refresh(struct refresher *refresher, const struct refresh_request 
     fill_notes(refresher, interval);
     *out = interval_seal(interval);
     roster_end_interval(roster, cut_ns);
+    return_free_memory(refresher, cut_ns);
     return 0;
 }

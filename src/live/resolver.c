@@ -16,6 +16,7 @@
 #define SYMBOL_POLL_MS 3
 // New mappings are opened promptly, but a storm of them wakes the thread only this often.
 #define MAPPING_PAUSE_MS 8
+#define THRIFTY_MAPPING_PAUSE_MS 50
 #define STUCK_NS (5 * NS_PER_S)
 #define STOP_NS (500 * NS_PER_MS)
 
@@ -43,8 +44,14 @@ struct resolver {
 
 static void steer(struct resolver *resolver)
 {
-    collector_set_quantum(resolver->collector,
-                          budget_steer(&resolver->budget, clock_now_ns(), resolver->interval_ns));
+    struct budget *budget = &resolver->budget;
+    uint64_t now_ns = clock_now_ns();
+
+    if (!budget_is_due(budget, now_ns))
+        return;
+    budget_steer(budget, now_ns, clock_read_ns(CLOCK_PROCESS_CPUTIME_ID), resolver->interval_ns);
+    resolver->namer.thrifty = budget_is_overspent(budget);
+    collector_set_sampling(resolver->collector, budget->quantum_ns, resolver->namer.thrifty);
 }
 
 static void take_capture(void *context, const struct capture *capture)
@@ -53,7 +60,7 @@ static void take_capture(void *context, const struct capture *capture)
 
     if (atomic_load(&resolver->stopping))
         return;
-    if (capture->type == CAPTURE_ENDED_WAIT || capture->type == CAPTURE_WAKER)
+    if (capture->type == CAPTURE_ENDED_WAIT)
         budget_count_stack(&resolver->budget);
     namer_take(&resolver->namer, capture);
     if (atomic_fetch_add(&resolver->progress, 1) % 256 == 0)
@@ -116,6 +123,7 @@ static void publish(struct resolver *resolver, bool all_named)
     VECTOR_FOR_EACH (sighting, &namer->named)
         VECTOR_PUSH(&resolver->ready.sightings, *sighting);
     resolver->ready.lost_mappings = mappings_lost(namer->mappings);
+    resolver->ready.over_budget = namer->thrifty;
     resolver->ready.quantum_ns = resolver->budget.quantum_ns;
     if (all_named && resolver->finished_flush != resolver->started_flush) {
         resolver->finished_flush = resolver->started_flush;
@@ -145,7 +153,8 @@ static void *run(void *argument)
     worker_introduce("perftop-stacks");
     kernel_stacks_warm(&resolver->namer.kernel);
     while (!atomic_load(&resolver->stopping)) {
-        int timeout_ms = pausing ? MAPPING_PAUSE_MS : DRAIN_PERIOD_MS;
+        int pause_ms = resolver->namer.thrifty ? THRIFTY_MAPPING_PAUSE_MS : MAPPING_PAUSE_MS;
+        int timeout_ms = pausing ? pause_ms : DRAIN_PERIOD_MS;
 
         sources[MAPPINGS].revents = 0;
         poll(sources, pausing ? MAPPINGS : SOURCES, loading ? SYMBOL_POLL_MS : timeout_ms);
@@ -178,7 +187,8 @@ static void release(struct resolver *resolver)
     free(resolver);
 }
 
-int resolver_create(struct collector *collector, struct resolver **out, struct error *error)
+int resolver_create(struct collector *collector, double cpu_share, struct resolver **out,
+                    struct error *error)
 {
     struct resolver *resolver = NEW(struct resolver);
 
@@ -187,7 +197,8 @@ int resolver_create(struct collector *collector, struct resolver **out, struct e
     resolver->doorbell = doorbell_open();
     pthread_mutex_init(&resolver->lock, NULL);
     condition_init(&resolver->changed);
-    budget_init(&resolver->budget, clock_now_ns());
+    budget_init(&resolver->budget, cpu_share, clock_now_ns(),
+                clock_read_ns(CLOCK_PROCESS_CPUTIME_ID));
 
     int status = namer_init(&resolver->namer, collector, error);
     if (!status) {
@@ -273,6 +284,7 @@ void resolver_harvest(struct resolver *resolver, struct harvest *harvest)
         VECTOR_PUSH(&harvest->sightings, *sighting);
     VECTOR_FREE(&resolver->ready.sightings);
     harvest->lost_mappings = resolver->ready.lost_mappings;
+    harvest->over_budget = resolver->ready.over_budget;
     harvest->quantum_ns = resolver->ready.quantum_ns;
     pthread_mutex_unlock(&resolver->lock);
 }

@@ -10,7 +10,9 @@
 
 struct resolver;
 
-int resolver_create(struct collector *collector, struct resolver **out, struct error *error);
+// cpu_share is the part of one CPU that the whole process should keep to.
+int resolver_create(struct collector *collector, double cpu_share, struct resolver **out,
+                    struct error *error);
 // False if the thread is stuck behind a target. It is then abandoned, and the collector with it.
 bool resolver_destroy(struct resolver *resolver);
 bool resolver_names_kernel(const struct resolver *resolver);
@@ -32,6 +34,7 @@ struct harvest {
     VECTOR(struct sighting) sightings;
     uint64_t lost_mappings; // so far
     uint64_t quantum_ns;
+    bool over_budget;
 };
 
 // Appends the sightings that are ready, with their references.

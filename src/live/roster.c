@@ -166,6 +166,11 @@ static void scan(struct roster *roster, bool at_cut)
             slot < roster->by_slot.count ? roster->by_slot.items[slot] : NULL;
         struct thread_reading reading;
 
+        // Nearly all of a scan's time goes to cache misses, so it asks ahead.
+        if (slot + LOOK_AHEAD < roster->by_slot.count) {
+            __builtin_prefetch(&records[slot + LOOK_AHEAD]);
+            __builtin_prefetch(roster->by_slot.items[slot + LOOK_AHEAD]);
+        }
         fresh = records[slot].used || records[slot].generation ? 0 : fresh + 1;
         if (thread && !is_unchanged(thread, &records[slot]))
             activate(roster, thread);
@@ -412,6 +417,7 @@ void roster_end_interval(struct roster *roster, uint64_t cut_ns)
         free(thread->latency);
         thread->latency = NULL;
         thread->active = false;
+        thread->explained = ledger_knows_open_wait(&thread->ledger, &thread->state);
         thread->asleep &= !thread->ledger.sightings.count;
     }
     roster->active.count = 0;

@@ -61,8 +61,9 @@ struct tracked_thread {
     uint32_t seen_sequence;
     uint32_t seen_renames;
     pid_t tid;
-    bool asleep; // and read in full, so the three fields above tell whether anything happened
-    bool active; // in the roster's list, and so not dormant in this interval
+    bool asleep;    // and read in full, so the three fields above tell whether anything happened
+    bool active;    // in the roster's list, and so not dormant in this interval
+    bool explained; // the ledger has the stack of its open wait
     bool watched;
     bool exited;
     struct lock_wait lock_wait;
@@ -84,6 +85,9 @@ struct tracked_thread {
     VECTOR(struct segment) segments;
     struct bperf_count counts[]; // reported, for each event that the kernel counts
 };
+
+// How many threads ahead a pass over all of them prefetches.
+#define LOOK_AHEAD 8
 
 struct tracked_process {
     uint64_t key;

@@ -3,15 +3,17 @@
 
 #include "base/mem.h"
 #include "model/rollup.h"
+#include "model/trouble.h"
 
 static void add_wait(struct wait_figures *figures, const struct wait *wait)
 {
     const struct cause *cause = &wait->cause;
+    struct trouble trouble = {0};
 
     if (cause->reason < REASON_COUNT)
         figures->reason_ns[cause->reason] += wait->ns;
-    if (cause->kind == KIND_BLOCKED && cause->stack && !cause->idle)
-        figures->stalled_ns += wait->ns;
+    trouble_add_wait(&trouble, wait);
+    figures->stalled_ns += trouble.stalled_ns;
 }
 
 static void add_figures(struct wait_figures *sum, const struct wait_figures *part)

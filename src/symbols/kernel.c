@@ -234,3 +234,12 @@ bool kernel_symbols_in_scheduler(struct kernel_symbols *symbols, uint64_t addres
         load(symbols);
     return address >= symbols->scheduler_start && address < symbols->scheduler_end;
 }
+
+bool kernel_symbols_in_core(struct kernel_symbols *symbols, uint64_t address)
+{
+    if (!symbols->loaded_ns)
+        load(symbols);
+
+    const struct symbol *symbol = find(symbols, address);
+    return symbol && symbol->origin == ORIGIN_CORE;
+}

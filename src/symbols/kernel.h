@@ -16,3 +16,5 @@ bool kernel_symbols_available(struct kernel_symbols *symbols);
 const struct text *kernel_symbols_name(struct kernel_symbols *symbols, uint64_t address);
 // Whether the address lies between the symbols __sched_text_start and __sched_text_end.
 bool kernel_symbols_in_scheduler(struct kernel_symbols *symbols, uint64_t address);
+// Whether the address is in the kernel's own code, and not in a module or a BPF program.
+bool kernel_symbols_in_core(struct kernel_symbols *symbols, uint64_t address);

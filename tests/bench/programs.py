@@ -81,7 +81,7 @@ class Workload:
 
 
 @contextlib.contextmanager
-def _running(argv: list[object], **streams: Any) -> Iterator["subprocess.Popen[bytes]"]:
+def running(argv: list[object], **streams: Any) -> Iterator["subprocess.Popen[bytes]"]:
     with subprocess.Popen([str(word) for word in argv], **streams) as process:
         try:
             yield process
@@ -92,13 +92,13 @@ def _running(argv: list[object], **streams: Any) -> Iterator["subprocess.Popen[b
 @contextlib.contextmanager
 def program(*argv: object) -> Iterator[Program]:
     with (tempfile.NamedTemporaryFile() as output, tempfile.NamedTemporaryFile() as errors,
-          _running([*argv], stdin=subprocess.DEVNULL, stdout=output, stderr=errors) as process):
+          running([*argv], stdin=subprocess.DEVNULL, stdout=output, stderr=errors) as process):
         yield Program(process, Path(output.name), Path(errors.name))
 
 
 @contextlib.contextmanager
 def workload(name: str, *arguments: object) -> Iterator[Workload]:
-    with _running([BUILD / "tests/workloads" / name, *arguments],
+    with running([BUILD / "tests/workloads" / name, *arguments],
                   stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         yield Workload(process)
 

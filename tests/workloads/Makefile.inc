@@ -50,3 +50,5 @@ WORKLOADS += tests/workloads/napper
 tests_workloads_napper_LDADD = $(WORKLOAD_LIBS)
 WORKLOADS += tests/workloads/reasons
 tests_workloads_reasons_LDADD = $(WORKLOAD_LIBS)
+WORKLOADS += tests/workloads/crowd
+tests_workloads_crowd_LDADD = $(WORKLOAD_LIBS)

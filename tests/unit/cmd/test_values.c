@@ -112,10 +112,26 @@ static void ids_are_added_once_or_not_at_all(void **state)
     filter_deinit(&filter);
 }
 
+static void percentages_are_read_as_people_type_them(void **state)
+{
+    static const char *const halves[] = {"0.5", "0,5", " .5 % ", "0.50%"};
+    static const char *const refused[] = {"", "%", "0", "0.05", "101", "-2", "2x", "2%%", "1.5.5"};
+    double share = 0;
+
+    (void)state;
+    FOR_EACH (typed, halves, ARRAY_LEN(halves)) {
+        assert_int_equal(value_parse_percent(*typed, &share, NULL), 0);
+        assert_float_equal(share, 0.005, 1e-9);
+    }
+    FOR_EACH (typed, refused, ARRAY_LEN(refused))
+        assert_true(value_parse_percent(*typed, &share, NULL) < 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(times_are_read_as_people_type_them),
+        cmocka_unit_test(percentages_are_read_as_people_type_them),
         cmocka_unit_test(bad_delays_name_their_cause),
         cmocka_unit_test(printed_times_read_back_to_the_nanosecond),
         cmocka_unit_test(noise_is_refused_or_in_range),

@@ -7,59 +7,95 @@
 
 #define STEP_NS (10 * NS_PER_MS)
 
-// Threads that wait nearly all the time, in waits of one length. Returns the stacks taken.
-static uint64_t simulate(struct budget *budget, uint64_t *now_ns, uint64_t seconds,
-                         uint64_t threads, uint64_t wait_ns)
+// A machine whose threads wait nearly all the time, in waits of one length.
+struct storm {
+    struct budget budget;
+    uint64_t threads;
+    uint64_t wait_ns;
+    uint64_t stack_cost_ns;
+    uint64_t now_ns;
+    uint64_t cpu_ns;
+};
+
+// Returns the stacks taken a second.
+static uint64_t simulate(struct storm *storm, uint64_t seconds)
 {
+    struct budget *budget = &storm->budget;
     uint64_t taken = 0;
     double due = 0;
 
-    for (uint64_t end_ns = *now_ns + seconds * NS_PER_S; *now_ns < end_ns;) {
-        due += (double)(threads * STEP_NS) / (double)MAX(wait_ns, budget->quantum_ns);
+    for (uint64_t end_ns = storm->now_ns + seconds * NS_PER_S; storm->now_ns < end_ns;) {
+        due += (double)(storm->threads * STEP_NS) / (double)MAX(storm->wait_ns, budget->quantum_ns);
         for (; due >= 1; taken++) {
             budget_count_stack(budget);
+            storm->cpu_ns += storm->stack_cost_ns;
             due--;
         }
-        *now_ns += STEP_NS;
-        budget_steer(budget, *now_ns, NS_PER_S);
+        storm->now_ns += STEP_NS;
+        if (budget_is_due(budget, storm->now_ns))
+            budget_steer(budget, storm->now_ns, storm->cpu_ns, NS_PER_S);
     }
-    return taken;
+    return taken / seconds;
 }
 
-static void any_storm_settles_near_a_thousand_stacks_a_second(void **unused)
+static struct storm random_storm(uint64_t *seed, double share, uint64_t stack_cost_ns)
+{
+    struct storm storm = {.threads = 2000 + random_below(seed, 20000),
+                          .wait_ns = NS_PER_US << random_below(seed, 20),
+                          .stack_cost_ns = stack_cost_ns};
+
+    budget_init(&storm.budget, share, 0, 0);
+    simulate(&storm, 120);
+    return storm;
+}
+
+static void cheap_stacks_settle_near_a_thousand_a_second(void **unused)
 {
     uint64_t seed = 7;
 
     (void)unused;
     for (int round = 0; round < 40; round++) {
-        uint64_t threads = 2000 + random_below(&seed, 20000);
-        uint64_t wait_ns = NS_PER_US << random_below(&seed, 20);
-        uint64_t now_ns = 1;
-        struct budget budget;
+        struct storm storm = random_storm(&seed, BUDGET_DEFAULT_SHARE, NS_PER_US);
 
-        budget_init(&budget, now_ns);
-        simulate(&budget, &now_ns, 60, threads, wait_ns);
-        assert_in_range(simulate(&budget, &now_ns, 120, threads, wait_ns) / 120, 450, 1100);
+        assert_in_range(simulate(&storm, 120), 500, 1210);
+    }
+}
+
+static void dear_stacks_keep_to_the_share_of_a_cpu(void **unused)
+{
+    uint64_t seed = 8;
+
+    (void)unused;
+    for (int round = 0; round < 40; round++) {
+        uint64_t percent = 1 + random_below(&seed, 5);
+        struct storm storm =
+            random_storm(&seed, (double)percent / 100, (50 + random_below(&seed, 400)) * NS_PER_US);
+        uint64_t before_ns = storm.cpu_ns;
+
+        simulate(&storm, 1000);
+        assert_in_range((storm.cpu_ns - before_ns) / NS_PER_S, percent * 5, percent * 11);
     }
 }
 
 static void the_quantum_comes_back_down_after_a_storm(void **unused)
 {
-    uint64_t now_ns = 1;
-    struct budget budget;
+    struct storm storm = {.threads = 400, .wait_ns = NS_PER_MS};
 
     (void)unused;
-    budget_init(&budget, now_ns);
-    simulate(&budget, &now_ns, 20, 400, NS_PER_MS);
-    assert_in_range(budget.quantum_ns, 100 * NS_PER_MS, NS_PER_S);
-    simulate(&budget, &now_ns, 3, 1, 100 * NS_PER_MS);
-    assert_int_equal(budget.quantum_ns, BUDGET_MIN_QUANTUM_NS);
+    budget_init(&storm.budget, BUDGET_DEFAULT_SHARE, 0, 0);
+    simulate(&storm, 20);
+    assert_in_range(storm.budget.quantum_ns, 100 * NS_PER_MS, NS_PER_S);
+    storm.threads = 1;
+    storm.wait_ns = 100 * NS_PER_MS;
+    simulate(&storm, 3);
+    assert_int_equal(storm.budget.quantum_ns, BUDGET_MIN_QUANTUM_NS);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(any_storm_settles_near_a_thousand_stacks_a_second),
+        cmocka_unit_test(cheap_stacks_settle_near_a_thousand_a_second),
+        cmocka_unit_test(dear_stacks_keep_to_the_share_of_a_cpu),
         cmocka_unit_test(the_quantum_comes_back_down_after_a_storm),
     };
 

@@ -1,0 +1,139 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What a monitor's own process costs, on a screen of its own, beside a crowd of threads."""
+
+import contextlib
+import fcntl
+import os
+import re
+import select
+import struct
+import subprocess
+import tempfile
+import termios
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from programs import BUILD, TIMEOUT_S, BenchError, installed, running, workload
+
+ROWS, COLUMNS = 50, 160
+SETTLE_S = 5
+MEASURE_S = 5
+MB = 1 << 20
+
+
+@dataclass(frozen=True)
+class Costs:
+    first_screen_ms: float
+    cpu_us_per_s: float
+    memory_mb: float
+
+
+class Screen:
+    """A monitor on a pseudo-terminal, whose output is read and thrown away."""
+
+    def __init__(self, pid: int, terminal: int) -> None:
+        self.pid = pid
+        self._terminal = terminal
+
+    def _read(self, timeout_s: float) -> bytes:
+        try:
+            ready = select.select([self._terminal], [], [], max(timeout_s, 0))[0]
+            return os.read(self._terminal, 1 << 16) if ready else b""
+        except OSError as error:
+            raise BenchError(f"the monitor ended early: {error}") from error
+
+    def await_text(self, pattern: bytes) -> None:
+        seen = b""
+        deadline = time.monotonic() + TIMEOUT_S
+        while not re.search(pattern, seen):
+            if time.monotonic() > deadline:
+                raise BenchError(f"the screen never showed {pattern!r}")
+            seen += self._read(1)
+
+    def drain(self, seconds: float) -> int:
+        """Returns the bytes that were drawn."""
+        drawn = 0
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            drawn += len(self._read(deadline - time.monotonic()))
+        return drawn
+
+    def cpu_ns(self) -> int:
+        process_clock = ~self.pid << 3 | 2
+        return time.clock_gettime_ns(process_clock)
+
+    def memory_bytes(self) -> int:
+        """Its resident pages, and all of each BPF map once, whether it is mapped or not."""
+        smaps = Path(f"/proc/{self.pid}/smaps").read_text(errors="replace")
+        resident_kb = sum(int(kb) for name, kb in re.findall(
+            r"^[0-9a-f]+-[0-9a-f]+ (.*)\n(?:.*\n)*?Rss: +(\d+)", smaps, re.MULTILINE)
+            if "bpf-map" not in name)
+        maps = {}
+        for file in Path(f"/proc/{self.pid}/fdinfo").iterdir():
+            with contextlib.suppress(OSError):
+                if found := re.search(r"memlock:\s+(\d+)\nmap_id:\s+(\d+)", file.read_text()):
+                    maps[found[2]] = int(found[1])
+        return resident_kb * 1024 + sum(maps.values())
+
+
+@contextlib.contextmanager
+def screen(argv: list[object]) -> Iterator[Screen]:
+    ours, theirs = os.openpty()
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", ROWS, COLUMNS, 0, 0))
+    # A home of its own, so that each monitor has its default settings.
+    with (tempfile.TemporaryDirectory() as home, open(ours, "rb", buffering=0),
+          running(argv, stdin=theirs, stdout=theirs, stderr=subprocess.STDOUT,
+                  env={"TERM": "xterm-256color", "LANG": "C.UTF-8", "HOME": home}) as process):
+        os.close(theirs)
+        yield Screen(process.pid, ours)
+
+
+def command(monitor: str) -> tuple[list[object], bytes]:
+    """With a refresh of one second; and a sign that its first numbers are on the screen."""
+    if monitor == "perftop":
+        return [BUILD / "perftop"], rb"threads\D{1,40}(\d+m\D*)?\d"
+    if monitor == "htop":
+        return [installed("htop", "htop"), "-d", 10], rb"thr"
+    if monitor == "top":
+        return [installed("top", "procps"), "-H", "-d", 1], rb"PID"
+    return [installed("atop", "atop"), "-y", 1], rb"PID"
+
+
+def costs(monitor: str, threads: int, hz: int) -> Costs:
+    argv, first_numbers = command(monitor)
+    with workload("crowd", threads, hz):
+        began = time.monotonic()
+        with screen(argv) as shown:
+            shown.await_text(first_numbers)
+            first_screen_ms = 1000 * (time.monotonic() - began)
+            # Half a refresh off the beat, so that the span holds a whole number of them.
+            shown.drain(SETTLE_S + 0.6)
+            before_ns = shown.cpu_ns()
+            if not shown.drain(MEASURE_S):
+                raise BenchError(f"{monitor} drew nothing in {MEASURE_S} s")
+            return Costs(first_screen_ms, (shown.cpu_ns() - before_ns) / 1000 / MEASURE_S,
+                         shown.memory_bytes() / MB)
+
+
+class Trial:
+    """One run gives all three figures, so the lines that ask for them in a round share it."""
+
+    def __init__(self, monitor: str, threads: int, hz: int = 0) -> None:
+        self._arguments = (monitor, threads, hz)
+        self._unread: dict[str, float] = {}
+
+    def _take(self, name: str) -> float:
+        if name not in self._unread:
+            self._unread = dict(vars(costs(*self._arguments)))
+        return self._unread.pop(name)
+
+    def first_screen(self) -> float:
+        return self._take("first_screen_ms")
+
+    def cpu(self) -> float:
+        return self._take("cpu_us_per_s")
+
+    def memory(self) -> float:
+        return self._take("memory_mb")
