@@ -7,6 +7,7 @@ bench: tests/bench/stack_bench
 
 # For example: make bench BENCH_FLAGS='--rounds 3 switch-plain'
 .PHONY: bench
-bench: all workloads
+# Not `all`, whose own make would build the library at the same time as this one.
+bench: all-am workloads
 	$(AM_V_at)$(srcdir)/scripts/install-packages bench
 	$(AM_V_at)PERFTOP_BUILD=. /usr/bin/python3 -B $(srcdir)/tests/bench/bench.py $(BENCH_FLAGS)
