@@ -7,6 +7,7 @@
 
 #include "collect/collector.h"
 #include "live/explain.h"
+#include "live/hits.h"
 #include "live/mappings.h"
 
 struct namer {
@@ -15,6 +16,7 @@ struct namer {
     struct mappings *mappings;
     struct kernel_stacks kernel;
     struct explainer explainer;
+    struct hits hits;
     struct stack_pool stacks;
     size_t kept_after_sweep;
     bool thrifty;        // open a file only when a stack needs it, though it may be gone by then
