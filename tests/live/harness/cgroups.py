@@ -39,7 +39,7 @@ class Cgroup:
                 return cls.create(mount)
         for mount in mounts("cgroup2"):
             if GUEST:
-                (mount / "cgroup.subtree_control").write_text("+cpu")
+                _enable_limits_for_good(mount)
             if "cpu" in (mount / "cgroup.subtree_control").read_text().split():
                 return cls.create(mount)
         pytest.skip("the cpu controller is not enabled")
@@ -74,6 +74,14 @@ class Cgroup:
         """With the groups below it, and whatever still runs in them."""
         for directory, _, _ in os.walk(self.directory, topdown=False):
             wait_until(lambda: _try_removing(directory), f"{directory} to empty")
+
+
+def _enable_limits_for_good(mount):
+    """The first limit to come and the last to go patch the scheduler's code, and an emulated CPU
+    that is busy in it can panic on a stale breakpoint. So a guest gets one that stays."""
+    (mount / "cgroup.subtree_control").write_text("+cpu")
+    (mount / "limited").mkdir(exist_ok=True)
+    (mount / "limited/cpu.max").write_text("100000 100000")
 
 
 def _try_removing(directory):
