@@ -244,7 +244,7 @@ int new_file_publish(struct new_file *file, struct error *error)
 }
 
 // Only a file that perftop made has been given a temporary name.
-static bool is_in_place(const struct new_file *file)
+bool new_file_is_in_place(const struct new_file *file)
 {
     return !file->temporary[0];
 }
@@ -252,13 +252,13 @@ static bool is_in_place(const struct new_file *file)
 void new_file_share(struct new_file *file)
 {
     file->shared = true;
-    if (!is_in_place(file))
+    if (!new_file_is_in_place(file))
         fchmod(new_file_fd(file), SHARED_MODE);
 }
 
 int new_file_renew(struct new_file *file, struct error *error)
 {
-    if (!file->published || is_in_place(file))
+    if (!file->published || new_file_is_in_place(file))
         return 0;
 
     int fd = open_fresh(file);
@@ -271,6 +271,29 @@ int new_file_renew(struct new_file *file, struct error *error)
         abort();
     file->published = false;
     return 0;
+}
+
+static char *older_name(const struct new_file *file, unsigned age)
+{
+    return age ? mem_printf("%s.%u", file->name, age) : mem_strdup(file->name);
+}
+
+int new_file_keep_older(struct new_file *file, unsigned count, struct error *error)
+{
+    int result = 0;
+
+    // A rename follows no link at either end.
+    for (unsigned age = count - 1; age && !result; age--) {
+        char *from = older_name(file, age - 1);
+        char *to = older_name(file, age);
+
+        if (renameat(file->directory, from, file->directory, to) && errno != ENOENT)
+            result = error_set(error, -errno, "cannot rename %.200s to %.200s: %m; move that away",
+                               from, to);
+        free(from);
+        free(to);
+    }
+    return result;
 }
 
 void new_file_destroy(struct new_file *file)

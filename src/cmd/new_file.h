@@ -25,6 +25,10 @@ void new_file_share(struct new_file *file);
 // Once it is published, starts an empty file that will replace it in turn, with a new stream. What
 // is written in place goes on as it is.
 int new_file_renew(struct new_file *file, struct error *error);
+// Before publishing: NAME becomes NAME.1, that one NAME.2 and so on. With this file, at most
+// `count` remain.
+int new_file_keep_older(struct new_file *file, unsigned count, struct error *error);
+bool new_file_is_in_place(const struct new_file *file);
 // Discards a file that was never published. Accepts NULL.
 void new_file_destroy(struct new_file *file);
 

@@ -8,6 +8,7 @@
 #include "report/format.h"
 
 #define MAX_OUTPUTS 16
+#define MAX_PIECES 1000
 #define MAX_ITERATIONS 1000000000
 #define MAX_THREADS_LIMIT 4194304 // the kernel's PID_MAX_LIMIT
 
@@ -130,6 +131,30 @@ static int set_stacks(struct options *options, const char *typed, struct error *
     return error_set(error, -EINVAL, "there is no kind '%.64s'; use one of %s", typed, kinds);
 }
 
+static int set_max_size(struct options *options, const char *typed, struct error *error)
+{
+    return value_parse_size(typed, &options->max_bytes, error);
+}
+
+static int set_keep(struct options *options, const char *typed, struct error *error)
+{
+    uint64_t count = 0;
+    int result = value_parse_count(typed, MAX_PIECES, &count, error);
+
+    options->pieces = count;
+    return result;
+}
+
+static int set_from(struct options *options, const char *typed, struct error *error)
+{
+    return moment_parse(typed, &options->from, error);
+}
+
+static int set_to(struct options *options, const char *typed, struct error *error)
+{
+    return moment_parse(typed, &options->to, error);
+}
+
 static void list_formats(char *out, size_t size)
 {
     format_list(out, size, false);
@@ -153,11 +178,15 @@ static void list_columns(char *out, size_t size)
 #define FOR_ALL (FOR_WATCH | FOR_REPORT)
 
 static const struct option_type option_types[] = {
-    {"pid", 'p', FOR_ALL, "PID[,...]", "these processes, with all their threads", .set = set_pids},
-    {"children", 0, FOR_ALL, NULL, "with -p: their descendants too", FLAG(filter.children)},
-    {"tid", 't', FOR_ALL, "TID[,...]", "these threads", .set = set_tids},
-    {"cgroup", 'G', FOR_ALL, "PATH", "this cgroup and all below it; may repeat", .set = set_cgroup},
-    {"user", 'u', FOR_ALL, "USER", "this user's processes, by name or number", .set = set_user},
+    {"pid", 'p', FOR_ALL | FOR_DIFF, "PID[,...]", "these processes, with all their threads",
+     .set = set_pids},
+    {"children", 0, FOR_ALL | FOR_DIFF, NULL, "with -p: their descendants too",
+     FLAG(filter.children)},
+    {"tid", 't', FOR_ALL | FOR_DIFF, "TID[,...]", "these threads", .set = set_tids},
+    {"cgroup", 'G', FOR_ALL | FOR_DIFF, "PATH", "this cgroup and all below it; may repeat",
+     .set = set_cgroup},
+    {"user", 'u', FOR_ALL | FOR_DIFF, "USER", "this user's processes, by name or number",
+     .set = set_user},
     {"event", 'e', FOR_WATCH, "LIST",
      "counters by perf's names, or none (default: cycles,instructions; without a PMU, page-faults)",
      .set = set_events},
@@ -165,7 +194,8 @@ static const struct option_type option_types[] = {
      .set = set_delay},
     {"iterations", 'n', FOR_WATCH, "N", "stop after N intervals", .set = set_iterations},
     {"duration", 0, FOR_WATCH, "TIME", "stop after this long: 10, 1.5s, 5m", .set = set_duration},
-    {"batch", 'b', FOR_ALL, NULL, "print text instead of showing the screen", FLAG(batch)},
+    {"batch", 'b', FOR_ALL | FOR_DIFF, NULL, "print text instead of showing the screen",
+     FLAG(batch)},
     {"threads", 'H', FOR_ALL, NULL, "a row for each thread", FLAG(threads)},
     {"group", 0, FOR_ALL, NULL, "a row for each command, with exited processes counted",
      FLAG(group)},
@@ -174,6 +204,7 @@ static const struct option_type option_types[] = {
      .list_choices = list_columns},
     {"format", 0, FOR_ALL, "NAME", "implies -b; standard output's format:", .set = set_format,
      .list_choices = list_formats},
+    {"format", 0, FOR_DIFF, "NAME", "text or json", .set = set_format},
     {"total", 0, FOR_ALL, NULL, "implies -b; write once, for the whole run", FLAG(total)},
     {"stacks", 0, FOR_ALL, "KIND", "the time in folded, svg and pprof (default: offcpu):",
      .set = set_stacks, .list_choices = list_stacks},
@@ -182,11 +213,21 @@ static const struct option_type option_types[] = {
      .set = set_output, .list_choices = list_endings},
     {"budget", 0, FOR_WATCH, "PERCENT",
      "keep to this much of one CPU by taking fewer stacks (default 2)", .set = set_budget},
+    {"max-size", 0, FOR_WATCH, "SIZE",
+     "start a new snapshot at this size, such as 100M; the older ones become FILE.1, FILE.2, ...",
+     .set = set_max_size},
+    {"keep", 0, FOR_WATCH, "N", "with --max-size: keep N files in all (default: 5)",
+     .set = set_keep},
+    {"from", 0, FOR_REPORT | FOR_DIFF, "TIME",
+     "start here: 90s after the snapshot's start, -5m before its end, 14:02 or "
+     "2026-03-01T14:02:11Z",
+     .set = set_from},
+    {"to", 0, FOR_REPORT | FOR_DIFF, "TIME", "end here", .set = set_to},
     {"max-threads", 0, FOR_WATCH, "N", "make room for N threads (default: by the machine)",
      .set = set_max_threads},
     {"verbose", 'v', FOR_WATCH, NULL, "print diagnostics to standard error", FLAG(verbose)},
-    {"help", 'h', FOR_ALL, NULL, "print this help", FLAG(help)},
-    {"version", 'V', FOR_ALL, NULL, "print the version", FLAG(version)},
+    {"help", 'h', FOR_ALL | FOR_DIFF, NULL, "print this help", FLAG(help)},
+    {"version", 'V', FOR_ALL | FOR_DIFF, NULL, "print the version", FLAG(version)},
 };
 
 const struct option_type *option_type_at(size_t index)

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/nearest.h"
 #include "cmd/option_table.h"
+#include "report/format.h"
 
 // In these, "--" starts a command. In the others it only ends the options.
 #define SCOPES_WITH_COMMAND FOR_WATCH
@@ -32,15 +33,18 @@ static const struct option_type *find_letter(char letter)
     return type;
 }
 
-static const struct option_type *find_name(const char *name, size_t length)
+// A name may have an entry for each of several scopes. Failing this scope's, another is returned.
+static const struct option_type *find_name(const char *name, size_t length, enum option_scope scope)
 {
+    const struct option_type *found = NULL;
     const struct option_type *type;
 
     for (size_t i = 0; (type = option_type_at(i)); i++) {
-        if (strlen(type->name) == length && !strncmp(type->name, name, length))
-            break;
+        if (strlen(type->name) == length && !strncmp(type->name, name, length) &&
+            (!found || type->scopes & scope))
+            found = type;
     }
-    return type;
+    return found;
 }
 
 static int refuse_unknown(const struct parser *parser, const char *argument)
@@ -101,7 +105,7 @@ static int apply(struct parser *parser, const struct option_type *type, const ch
 static int parse_long(struct parser *parser, const char *argument)
 {
     const char *equals = strchrnul(argument, '=');
-    const struct option_type *type = find_name(argument + 2, equals - argument - 2);
+    const struct option_type *type = find_name(argument + 2, equals - argument - 2, parser->scope);
     char spelling[32];
 
     if (!type)
@@ -115,7 +119,7 @@ static int parse_letters(struct parser *parser, const char *argument)
     int result = 0;
 
     // "-output" is a dash short, not -o with the file "utput".
-    if (find_name(argument + 1, strcspn(argument + 1, "=")))
+    if (find_name(argument + 1, strcspn(argument + 1, "="), parser->scope))
         return refuse_unknown(parser, argument);
     for (const char *at = argument + 1; *at && !result; at++) {
         const struct option_type *type = find_letter(*at);
@@ -155,6 +159,14 @@ static int parse_arguments(struct parser *parser)
     return result;
 }
 
+static bool writes_snapshot(const struct options *options)
+{
+    VECTOR_FOR_EACH (path, &options->outputs)
+        if (!format_for_path(*path))
+            return true;
+    return false;
+}
+
 static int check_together(const struct options *options, struct error *error)
 {
     const struct filter *filter = &options->filter;
@@ -165,6 +177,10 @@ static int check_together(const struct options *options, struct error *error)
         return error_set(error, -EINVAL,
                          "-p and -t would hide the command, which is a new process; "
                          "to watch them for a while, use --duration instead");
+    if (options->max_bytes && !writes_snapshot(options))
+        return error_set(error, -EINVAL, "--max-size has no snapshot to rotate; add -o FILE.ptop");
+    if (options->pieces && !options->max_bytes)
+        return error_set(error, -EINVAL, "--keep counts rotated files; add --max-size SIZE");
     if (filter->children && !filter->pids.count && !options->command)
         return error_set(error, -EINVAL, "--children has no process to start from; add -p PID");
     return 0;

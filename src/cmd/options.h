@@ -6,10 +6,13 @@
 
 #include <stdio.h>
 
+#include "cmd/moment.h"
 #include "model/columns.h"
 #include "model/filter.h"
 #include "model/flame.h"
 #include "perf/event.h"
+
+#define DEFAULT_PIECES 5
 
 struct format;
 
@@ -17,6 +20,7 @@ struct format;
 enum option_scope {
     FOR_WATCH = 1 << 0,
     FOR_REPORT = 1 << 1,
+    FOR_DIFF = 1 << 5,
 };
 
 struct options {
@@ -38,6 +42,10 @@ struct options {
     const struct format *format; // NULL unless --format was given
     enum flame_kind stacks;
     VECTOR(const char *) outputs;
+    uint64_t max_bytes; // of one piece of a snapshot; 0: no limit
+    unsigned pieces;    // how many are kept; 0: DEFAULT_PIECES
+    struct moment from;
+    struct moment to;
 
     bool verbose;
     bool help;

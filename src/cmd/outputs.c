@@ -24,6 +24,8 @@ struct outputs {
     VECTOR(struct output) list;
     struct table_options table;
     enum flame_kind stacks;
+    uint64_t max_bytes; // of a snapshot; 0: no limit
+    unsigned pieces;
     bool formats_take_total; // and not each interval
     struct total *total;     // NULL until one is needed
 };
@@ -51,6 +53,10 @@ static int check_last_added(const struct outputs *outputs, struct error *error)
     if (last->format && last->format->binary && isatty(new_file_fd(last->file)))
         return error_set(error, -EINVAL, "%s is binary, and this is a terminal; use -o FILE%s",
                          last->format->name, last->format->ending);
+    if (!last->format && outputs->max_bytes && new_file_is_in_place(last->file))
+        return error_set(error, -EINVAL,
+                         "--max-size cannot rotate %.300s, which is not a plain file; name one",
+                         last->path);
     FOR_EACH (other, outputs->list.items, outputs->list.count - 1) {
         if (is_stdout(other) && is_stdout(last))
             return error_set(error, -EINVAL,
@@ -86,6 +92,8 @@ static struct outputs *create_empty(const struct options *options)
 
     outputs->table = options_table(options);
     outputs->stacks = options->stacks;
+    outputs->max_bytes = options->max_bytes;
+    outputs->pieces = options->pieces ? options->pieces : DEFAULT_PIECES;
     outputs->formats_take_total = options->total;
     return outputs;
 }
@@ -127,8 +135,8 @@ static void drop_if_failed(struct output *output, int code, const struct error *
         outcome->code = error_set(outcome->error, code, "%s", cause->message);
 }
 
-static int append_to_snapshot(struct output *output, const struct interval *interval,
-                              struct error *error)
+static int append_to_piece(const struct outputs *outputs, struct output *output,
+                           const struct interval *interval, struct error *error)
 {
     const char *name = is_stdout(output) ? "standard output" : output->path;
     int result = 0;
@@ -136,7 +144,33 @@ static int append_to_snapshot(struct output *output, const struct interval *inte
     if (!output->writer)
         result = writer_create(new_file_fd(output->file), name, interval->session, &output->writer,
                                error);
-    return result ? result : writer_append(output->writer, interval, error);
+    if (result)
+        return result;
+    writer_set_limit(output->writer, outputs->max_bytes);
+    return writer_append(output->writer, interval, error);
+}
+
+// No older piece is given up until the new one holds its first interval.
+static int start_next_piece(const struct outputs *outputs, struct output *output,
+                            const struct interval *interval, struct error *error)
+{
+    int result = writer_finish(output->writer, error);
+
+    writer_destroy(output->writer);
+    output->writer = NULL;
+    if (!result)
+        result = new_file_renew(output->file, error);
+    if (!result)
+        result = append_to_piece(outputs, output, interval, error);
+    return result ? result : new_file_keep_older(output->file, outputs->pieces, error);
+}
+
+static int append_to_snapshot(const struct outputs *outputs, struct output *output,
+                              const struct interval *interval, struct error *error)
+{
+    int result = append_to_piece(outputs, output, interval, error);
+
+    return result == WRITER_FULL ? start_next_piece(outputs, output, interval, error) : result;
 }
 
 enum piece {
@@ -145,8 +179,8 @@ enum piece {
     PIECE_TOTAL,
 };
 
-static void write_to(struct output *output, const struct interval *interval, enum piece piece,
-                     struct outcome *outcome)
+static void write_to(const struct outputs *outputs, struct output *output,
+                     const struct interval *interval, enum piece piece, struct outcome *outcome)
 {
     const struct format *format = output->format;
     struct error cause;
@@ -162,7 +196,7 @@ static void write_to(struct output *output, const struct interval *interval, enu
         if (!result)
             result = writer(new_file_stream(output->file), interval, &output->formatter, &cause);
     } else {
-        result = append_to_snapshot(output, interval, &cause);
+        result = append_to_snapshot(outputs, output, interval, &cause);
     }
     if (!result && piece != PIECE_COPIED)
         result = new_file_publish(output->file, &cause);
@@ -180,7 +214,7 @@ int outputs_take(struct outputs *outputs, const struct interval *interval, struc
 
     VECTOR_FOR_EACH (output, &outputs->list) {
         if (takes_intervals(outputs, output))
-            write_to(output, interval, PIECE_INTERVAL, &outcome);
+            write_to(outputs, output, interval, PIECE_INTERVAL, &outcome);
         else if (!outputs->total)
             outputs->total = total_create();
     }
@@ -196,7 +230,7 @@ static void complete(struct outputs *outputs, const struct interval *total, stru
         struct error cause;
 
         if (output->format && total && !output->took_intervals) {
-            write_to(output, total, PIECE_TOTAL, outcome);
+            write_to(outputs, output, total, PIECE_TOTAL, outcome);
         } else if (output->writer) {
             int result = writer_finish(output->writer, &cause);
 
@@ -253,7 +287,7 @@ int outputs_export(struct outputs *outputs, struct source *source, const struct 
         interval = narrow(selection, interval);
         VECTOR_FOR_EACH (output, &outputs->list)
             if (!output->format)
-                write_to(output, interval, PIECE_COPIED, &outcome);
+                write_to(outputs, output, interval, PIECE_COPIED, &outcome);
         interval_unref(interval);
     }
     total = narrow(selection, interval_ref(total));

@@ -2,12 +2,12 @@
 // perftop report: a snapshot on the screen, or its total in batch.
 #include <sys/stat.h>
 
+#include "cmd/excerpt.h"
 #include "cmd/message.h"
 #include "cmd/outputs.h"
 #include "cmd/signals.h"
 #include "cmd/subcommand.h"
 #include "cmd/tui.h"
-#include "snapshot/reader.h"
 
 static bool would_replace_snapshot(const struct options *options, const char *path)
 {
@@ -41,8 +41,9 @@ static int write_outputs(const struct options *options, bool batch, struct sourc
     return result;
 }
 
-static int show(const struct options *options, struct source *source, struct error *error)
+static int show(const struct options *options, struct excerpt *excerpt, struct error *error)
 {
+    struct source *source = &excerpt->source;
     const struct tui_options tui = {
         .table = options_table(options),
         .filter = &options->filter,
@@ -61,7 +62,7 @@ static int show(const struct options *options, struct source *source, struct err
 static int report_main(const struct options *options)
 {
     const char *path = options->operands.items[0];
-    struct reader *reader;
+    struct excerpt excerpt;
     struct error error;
     int status = STATUS_OK;
 
@@ -70,15 +71,15 @@ static int report_main(const struct options *options)
         return STATUS_USAGE;
     }
     signals_ignore_write_errors();
-    if (reader_open(path, &reader, &error))
+    if (excerpt_open(&excerpt, path, &options->from, &options->to, &error))
         return message_fail(&error, STATUS_FAILED);
-    if (options_check_table(options, reader_session(reader), &error))
+    if (options_check_table(options, reader_session(excerpt.reader), &error))
         status = message_fail(&error, STATUS_USAGE);
-    else if (show(options, reader_source(reader), &error))
+    else if (show(options, &excerpt, &error))
         status = message_fail(&error, STATUS_FAILED);
-    else if (reader_warning(reader))
-        message_print("%s", reader_warning(reader));
-    reader_destroy(reader);
+    else if (reader_warning(excerpt.reader))
+        message_print("%s", reader_warning(excerpt.reader));
+    excerpt_close(&excerpt);
     return status;
 }
 
@@ -91,6 +92,7 @@ const struct subcommand subcommand_report = {
     .examples = "  perftop report now.ptop                   browse it\n"
                 "  perftop report now.ptop -b -H -p 4121     one process's threads, as text\n"
                 "  perftop report now.ptop --format json     the total, for a script\n"
+                "  perftop report now.ptop --from -5m        its last five minutes\n"
                 "  perftop report now.ptop -u me -o me.ptop  a smaller snapshot to pass on\n",
     .operand_count = 1,
     .run = report_main,

@@ -9,7 +9,8 @@
 #include "cmd/message.h"
 #include "config.h"
 
-static const struct subcommand *const subcommands[] = {&subcommand_watch, &subcommand_report};
+static const struct subcommand *const subcommands[] = {&subcommand_watch, &subcommand_report,
+                                                       &subcommand_diff};
 
 static const struct subcommand *find_subcommand(const char *name)
 {

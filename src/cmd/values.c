@@ -11,6 +11,8 @@
 #define DIGITS "0123456789"
 #define ID_SEPARATORS "," BLANKS
 #define ID_MAX 4194304 // the kernel's PID_MAX_LIMIT
+#define SIZE_MIN_BYTES 4096.0
+#define SIZE_MAX_BYTES 0x1p40
 #define DURATION_MAX_NS (NS_PER_S * 3600 * 24 * 365)
 
 typedef VECTOR(pid_t) id_list;
@@ -149,6 +151,39 @@ static int parse_time(const char *typed, uint64_t min_ns, uint64_t max_ns, const
 int value_parse_duration(const char *typed, uint64_t *out_ns, struct error *error)
 {
     return parse_time(typed, NS_PER_MS, DURATION_MAX_NS, "1ms to 365d", out_ns, error);
+}
+
+int value_parse_offset(const char *typed, uint64_t *out_ns, struct error *error)
+{
+    return parse_time(typed, 0, DURATION_MAX_NS, "0 to 365d", out_ns, error);
+}
+
+int value_parse_size(const char *typed, uint64_t *out_bytes, struct error *error)
+{
+    static const char prefixes[] = "kmgt";
+    const char *at = skip_blanks(typed);
+    double bytes = (double)take_digits(&at);
+
+    if (*at == '.') {
+        double place = 1;
+
+        while (isdigit((unsigned char)*++at))
+            bytes += (*at - '0') * (place /= 10);
+    }
+    at = skip_blanks(at);
+
+    const char *prefix = *at ? strchr(prefixes, tolower((unsigned char)*at)) : NULL;
+
+    if (prefix) {
+        bytes *= (double)(UINT64_C(1024) << 10 * (prefix - prefixes));
+        at += 1 + (tolower((unsigned char)at[1]) == 'i');
+    }
+    at += tolower((unsigned char)*at) == 'b';
+    if (*skip_blanks(at) || bytes < SIZE_MIN_BYTES || bytes > SIZE_MAX_BYTES)
+        return error_set(error, -EINVAL, "cannot use '%.64s'; give a size from 4K to 1T, like 100M",
+                         typed);
+    *out_bytes = (uint64_t)bytes;
+    return 0;
 }
 
 int value_parse_delay(const char *typed, uint64_t *out_ns, struct error *error)

@@ -13,6 +13,10 @@
 int value_parse_count(const char *typed, uint64_t max, uint64_t *out, struct error *error);
 // "10", "1.5s", "0,5", "250ms", "5m", "1h30m". Seconds if it has no unit; from 1 ms to a year.
 int value_parse_duration(const char *typed, uint64_t *out_ns, struct error *error);
+// The same from 0 on.
+int value_parse_offset(const char *typed, uint64_t *out_ns, struct error *error);
+// "4096", "500k", "1.5 GB", "100MiB": always in powers of 1,024. From 4K to 1T.
+int value_parse_size(const char *typed, uint64_t *out_bytes, struct error *error);
 // A duration from DELAY_MIN_NS to DELAY_MAX_NS.
 int value_parse_delay(const char *typed, uint64_t *out_ns, struct error *error);
 // "2", "2%", "0.5" or "0,5": from 0.1 to 100 percent, stored as a fraction.

@@ -66,8 +66,15 @@ static void visible_destroy(struct source *visible)
     viewpoint_deinit((struct viewpoint *)visible);
 }
 
+static const struct activity *visible_activity(const struct source *visible, uint64_t index)
+{
+    const struct source *source = ((const struct viewpoint *)visible)->source;
+
+    return source->ops->activity(source, index);
+}
+
 static const struct source_ops visible_ops = {visible_range, visible_load, visible_total,
-                                              visible_destroy};
+                                              visible_destroy, visible_activity};
 
 void viewpoint_init_live(struct viewpoint *viewpoint, struct source *history, uint64_t delay_ns)
 {

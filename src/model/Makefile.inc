@@ -28,3 +28,5 @@ libperftop_a_SOURCES += src/model/peers.c src/model/peers.h
 libperftop_a_SOURCES += src/model/stack_line.c src/model/stack_line.h
 libperftop_a_SOURCES += src/model/trouble.c src/model/trouble.h
 libperftop_a_SOURCES += src/model/folds.c
+libperftop_a_SOURCES += src/model/activity.h
+libperftop_a_SOURCES += src/model/diff.c src/model/diff.h

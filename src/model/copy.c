@@ -3,6 +3,8 @@
 
 #include "base/mem.h"
 
+#define MAX_CGROUP_DEPTH 256
+
 struct interval *interval_create_like(const struct interval *model)
 {
     struct interval *interval = interval_create(model->session);
@@ -15,6 +17,20 @@ struct interval *interval_create_like(const struct interval *model)
     interval->hooks_ns = model->hooks_ns;
     interval->filter = model->filter;
     return interval;
+}
+
+void interval_add_note(const struct interval *interval, const char *note)
+{
+    struct interval *owned = (struct interval *)interval;
+    const struct text **notes =
+        ARENA_NEW(&owned->arena, const struct text *, owned->note_count + 1);
+
+    // First, where a screen with room for only one shows it.
+    notes[0] = text_from(note);
+    for (size_t i = 0; i < owned->note_count; i++)
+        notes[i + 1] = owned->notes[i];
+    owned->notes = notes;
+    owned->note_count++;
 }
 
 struct deadlock *deadlocks_copy(struct arena *arena, const struct deadlock *deadlocks, size_t count)
@@ -104,6 +120,58 @@ void cgroup_table_read(const struct table *table, struct interval *interval)
         cgroups[interval->cgroup_count++] = *cgroup;
     mem_sort(cgroups, interval->cgroup_count, sizeof(*cgroups), compare_cgroups);
     interval->cgroups = cgroups;
+}
+
+static void keep_with_ancestors(const struct table *table, uint64_t id, struct table *kept)
+{
+    for (struct cgroup *cgroup; !table_get(kept, id) && (cgroup = table_get(table, id));
+         id = cgroup->parent_id)
+        table_add(kept, id, cgroup);
+}
+
+// NULL if it has none. The bound is for a damaged file, whose cgroups can form a loop over time.
+static struct cgroup *kept_ancestor(const struct table *table, const struct cgroup *cgroup,
+                                    const struct table *kept)
+{
+    for (int depth = 0; cgroup && depth < MAX_CGROUP_DEPTH; depth++) {
+        struct cgroup *parent = table_get(kept, cgroup->parent_id);
+
+        if (parent)
+            return parent;
+        cgroup = table_get(table, cgroup->parent_id);
+    }
+    return NULL;
+}
+
+void cgroup_table_prune(struct table *table, const struct interval *latest, size_t spared,
+                        struct table *heirs)
+{
+    struct interval all = {0};
+    struct table kept = {0};
+
+    cgroup_table_read(table, &all);
+    FOR_EACH (cgroup, latest->cgroups, latest->cgroup_count)
+        keep_with_ancestors(table, cgroup->id, &kept);
+    for (size_t i = all.cgroup_count; i-- && kept.count < latest->cgroup_count + spared;)
+        keep_with_ancestors(table, all.cgroups[i].id, &kept);
+    FOR_EACH (cgroup, all.cgroups, all.cgroup_count) {
+        struct cgroup *heir = kept_ancestor(table, cgroup, &kept);
+
+        if (heir && !table_get(&kept, cgroup->id))
+            table_add(heirs, cgroup->id, heir);
+    }
+    FOR_EACH (cgroup, all.cgroups, all.cgroup_count)
+        if (table_get(heirs, cgroup->id))
+            cgroup_table_remove(table, cgroup->id);
+    table_deinit(&kept);
+    arena_deinit(&all.arena);
+}
+
+uint64_t cgroup_table_heir(const struct table *heirs, uint64_t id)
+{
+    const struct cgroup *heir = table_get(heirs, id);
+
+    return heir ? heir->id : id;
 }
 
 void cgroup_table_deinit(struct table *table)

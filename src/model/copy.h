@@ -6,6 +6,8 @@
 
 // An unsealed interval with the session, times, losses and filter of `model`, and no arrays.
 struct interval *interval_create_like(const struct interval *model);
+// Adds a note to a sealed interval to which the caller holds the only reference.
+void interval_add_note(const struct interval *interval, const char *note);
 struct deadlock *deadlocks_copy(struct arena *arena, const struct deadlock *deadlocks,
                                 size_t count);
 void thread_copy(struct arena *arena, struct thread *to, const struct thread *from);
@@ -20,6 +22,12 @@ void cgroup_table_put(struct table *table, const struct cgroup *cgroup);
 bool cgroup_table_remove(struct table *table, uint64_t id);
 // Makes them the cgroups of an unsealed interval.
 void cgroup_table_read(const struct table *table, struct interval *interval);
+// Removes the oldest of those that `latest` does not list, and leaves about `spared` of them. For
+// each id that goes, `heirs` gets its nearest ancestor that stays, borrowed from the table.
+void cgroup_table_prune(struct table *table, const struct interval *latest, size_t spared,
+                        struct table *heirs);
+// The id itself if it has no heir.
+uint64_t cgroup_table_heir(const struct table *heirs, uint64_t id);
 void cgroup_table_deinit(struct table *table);
 
 // A thread, and the held process that it belongs to.

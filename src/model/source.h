@@ -13,6 +13,13 @@ struct source_range {
     uint64_t count;
 };
 
+// One interval in brief, for a timeline: the mean number of threads in each state.
+struct activity {
+    float runnable; // running or queued
+    float stalled;
+    uint64_t end_realtime_ns;
+};
+
 struct source;
 
 // Each interval that is returned is a reference that the caller owns.
@@ -24,6 +31,8 @@ struct source_ops {
     int (*total)(struct source *source, struct source_range range, const struct interval **out,
                  struct error *error);
     void (*destroy)(struct source *source);
+    // Costs nothing. NULL for an interval that has never been loaded or been part of a total.
+    const struct activity *(*activity)(const struct source *source, uint64_t index);
 };
 
 struct source {

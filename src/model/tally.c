@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "base/mem.h"
+#include "model/copy.h"
 
 #define RETURN_IF_ORDERED(order)                                                                   \
     do {                                                                                           \
@@ -72,28 +73,38 @@ static bool has_cause(const void *wait, const void *cause)
     return cause_equal(&((const struct wait *)wait)->cause, cause);
 }
 
+static bool is_detailed(const struct cause *cause)
+{
+    return cause->stack || cause->object || cause->holder;
+}
+
 static struct wait *wait_for(struct tally *tally, const struct cause *cause)
 {
-    struct wait *wait = table_find(&tally->waits, cause_hash(cause), has_cause, cause);
-    struct cause plain = {
-        .cgroup_id = cause->cgroup_id,
-        .kind = cause->kind,
-        .reason = cause->reason,
-        .idle = cause->idle,
-    };
+    uint64_t hash = cause_hash(cause);
+    struct wait *wait = table_find(&tally->waits, hash, has_cause, cause);
 
-    if (!wait && tally->waits.count >= TALLY_MAX_WAITS) {
-        tally->overflowed = true;
-        cause = &plain;
-        wait = table_find(&tally->waits, cause_hash(cause), has_cause, cause);
-    }
     if (!wait) {
         wait = NEW(struct wait);
         wait->cause = *cause;
         cause_ref(cause);
-        table_add(&tally->waits, cause_hash(cause), wait);
+        table_add(&tally->waits, hash, wait);
+        tally->detail_count += is_detailed(cause);
     }
     return wait;
+}
+
+static void free_wait(struct wait *wait)
+{
+    cause_unref(&wait->cause);
+    free(wait);
+}
+
+static void free_peer(struct peer *peer)
+{
+    text_unref(peer->comm);
+    stack_unref(peer->stack);
+    stack_unref(peer->waited);
+    free(peer);
 }
 
 static bool is_peer(const void *value, const void *wanted)
@@ -114,32 +125,37 @@ static uint64_t time_of_peer(const struct tally *tally, const struct peer *peer)
     return peer->ns + MIN(peer->earlier_ns, waited_ns);
 }
 
-static void add_peer(struct tally *tally, const struct peer *peer)
+static struct peer *peer_for(struct tally *tally, const struct peer *peer)
 {
-    struct peer *sum = table_find(&tally->peers, peer_hash(peer), is_peer, peer);
-    struct peer others = {.serial = TALLY_OTHER_PEERS_SERIAL, .role = peer->role};
-    uint64_t ns = time_of_peer(tally, peer);
+    uint64_t hash = peer_hash(peer);
+    struct peer *sum = table_find(&tally->peers, hash, is_peer, peer);
+    bool is_others = peer->serial == TALLY_OTHER_PEERS_SERIAL;
 
-    if (!ns)
-        return;
-    if (!sum && tally->peers.count >= TALLY_MAX_PEERS) {
-        tally->overflowed = true;
-        others.estimated = peer->estimated;
-        peer = &others;
-        sum = table_find(&tally->peers, peer_hash(peer), is_peer, peer);
-    }
     if (!sum) {
         sum = NEW(struct peer);
         *sum = (struct peer){
             .serial = peer->serial,
-            .comm = peer == &others ? text_from("[others]") : NULL,
+            .comm = is_others ? text_from("[others]") : NULL,
             .stack = stack_ref(peer->stack),
             .waited = stack_ref(peer->waited),
             .role = peer->role,
             .estimated = peer->estimated,
         };
-        table_add(&tally->peers, peer_hash(peer), sum);
+        table_add(&tally->peers, hash, sum);
+        tally->detail_count += !is_others;
     }
+    return sum;
+}
+
+static void add_peer(struct tally *tally, const struct peer *peer)
+{
+    uint64_t ns = time_of_peer(tally, peer);
+
+    if (!ns)
+        return;
+
+    struct peer *sum = peer_for(tally, peer);
+
     sum->ns += ns;
     sum->pid = peer->pid;
     sum->tid = peer->tid;
@@ -210,19 +226,182 @@ static void move_earlier(struct tally *tally, const struct wait *wait)
         cause.cgroup_id = giver->cause.cgroup_id;
 
         struct wait *taker = wait_for(tally, &cause);
-        if (!taker->cause.stack)
-            return;
         giver->ns -= ns;
         taker->ns += ns;
         left_ns -= ns;
     }
 }
 
+// A float's exponent and first six bits: the order of the buckets is that of the lengths.
+static unsigned bucket_of(uint64_t ns)
+{
+    unsigned shift = ns < 128 ? 0 : 57 - __builtin_clzll(ns);
+
+    return 64 * shift + (unsigned)(ns >> shift);
+}
+
+uint64_t census_median_ns(const struct census *census)
+{
+    unsigned bucket = 0;
+
+    for (size_t seen = census->buckets[0]; 2 * seen < census->count;)
+        seen += census->buckets[++bucket];
+
+    unsigned shift = bucket < 128 ? 0 : bucket / 64 - 1;
+    return ((uint64_t)(bucket - 64 * shift + 1) << shift) - 1;
+}
+
+static bool can_fold_wait(const struct tally *tally, const struct wait *wait)
+{
+    return wait != tally->open && is_detailed(&wait->cause);
+}
+
+static void count_length(struct census *census, uint64_t ns)
+{
+    census->buckets[bucket_of(ns)]++;
+    census->count++;
+}
+
+void tally_count_details(const struct tally *tally, struct census *census)
+{
+    const struct wait *wait;
+    const struct peer *peer;
+
+    TABLE_FOR_EACH (wait, &tally->waits)
+        if (can_fold_wait(tally, wait))
+            count_length(census, wait->ns);
+    TABLE_FOR_EACH (peer, &tally->peers)
+        if (peer->serial != TALLY_OTHER_PEERS_SERIAL)
+            count_length(census, peer->ns);
+}
+
+// A table cannot grow while it is swept, so what leaves it waits here to be added again.
+struct sweep {
+    const struct tally *tally;
+    uint64_t longest_ns;
+    const struct table *heirs;
+    VECTOR(void *) taken;
+};
+
+static bool take_if(bool wanted, void *value, struct sweep *sweep)
+{
+    if (wanted)
+        VECTOR_PUSH(&sweep->taken, value);
+    return wanted;
+}
+
+static bool take_short_wait(void *value, void *context)
+{
+    const struct wait *wait = value;
+    struct sweep *sweep = context;
+
+    return take_if(wait->ns <= sweep->longest_ns && can_fold_wait(sweep->tally, wait), value,
+                   sweep);
+}
+
+static bool take_short_peer(void *value, void *context)
+{
+    const struct peer *peer = value;
+    struct sweep *sweep = context;
+
+    return take_if(peer->ns <= sweep->longest_ns && peer->serial != TALLY_OTHER_PEERS_SERIAL, value,
+                   sweep);
+}
+
+// `wait` has left the table.
+static void merge_wait(struct tally *tally, struct wait *wait, const struct cause *into)
+{
+    struct wait *sum = wait_for(tally, into);
+
+    sum->ns += wait->ns;
+    if (tally->open == wait)
+        tally->open = sum;
+    tally->detail_count -= is_detailed(&wait->cause);
+    free_wait(wait);
+}
+
+void tally_fold_details(struct tally *tally, uint64_t longest_ns)
+{
+    struct sweep sweep = {.tally = tally, .longest_ns = longest_ns};
+
+    table_sweep(&tally->waits, take_short_wait, &sweep);
+    VECTOR_FOR_EACH (taken, &sweep.taken) {
+        struct cause plainer = ((struct wait *)*taken)->cause;
+
+        if (!plainer.object && !plainer.holder)
+            plainer.stack = NULL;
+        plainer.object = NULL;
+        plainer.holder = 0;
+        merge_wait(tally, *taken, &plainer);
+        tally->overflowed = true;
+    }
+    sweep.taken.count = 0;
+    table_sweep(&tally->peers, take_short_peer, &sweep);
+    VECTOR_FOR_EACH (taken, &sweep.taken) {
+        struct peer *peer = *taken;
+
+        add_peer(tally, &(struct peer){.serial = TALLY_OTHER_PEERS_SERIAL,
+                                       .ns = peer->ns,
+                                       .role = peer->role,
+                                       .estimated = peer->estimated});
+        free_peer(peer);
+        tally->detail_count--;
+        tally->overflowed = true;
+    }
+    VECTOR_FREE(&sweep.taken);
+}
+
+static void fold_shorter_half(struct tally *tally)
+{
+    struct census census = {0};
+
+    tally_count_details(tally, &census);
+    tally_fold_details(tally, census_median_ns(&census));
+}
+
+static bool take_moved_wait(void *value, void *context)
+{
+    struct sweep *sweep = context;
+
+    return take_if(table_get(sweep->heirs, ((struct wait *)value)->cause.cgroup_id), value, sweep);
+}
+
+static bool take_moved_stay(void *value, void *context)
+{
+    struct sweep *sweep = context;
+
+    return take_if(table_get(sweep->heirs, ((struct stay *)value)->cgroup_id), value, sweep);
+}
+
+void tally_move_cgroups(struct tally *tally, const struct table *heirs)
+{
+    struct sweep sweep = {.heirs = heirs};
+
+    settle_sleep(tally);
+    tally->latest.cgroup_id = cgroup_table_heir(heirs, tally->latest.cgroup_id);
+    table_sweep(&tally->waits, take_moved_wait, &sweep);
+    VECTOR_FOR_EACH (taken, &sweep.taken) {
+        struct cause moved = ((struct wait *)*taken)->cause;
+
+        moved.cgroup_id = cgroup_table_heir(heirs, moved.cgroup_id);
+        merge_wait(tally, *taken, &moved);
+    }
+    sweep.taken.count = 0;
+    table_sweep(&tally->stays, take_moved_stay, &sweep);
+    VECTOR_FOR_EACH (taken, &sweep.taken) {
+        struct stay *stay = *taken;
+
+        usage_add(usage_in(tally, cgroup_table_heir(heirs, stay->cgroup_id)), &stay->usage);
+        free(stay);
+    }
+    VECTOR_FREE(&sweep.taken);
+}
+
 void tally_add(struct tally *tally, const struct thread *thread)
 {
     settle_sleep(tally);
     FOR_EACH (wait, thread->waits, thread->wait_count)
-        if (wait->earlier_ns)
+        if (wait->earlier_ns && wait->cause.stack)
             move_earlier(tally, wait);
     tally->open = NULL;
     for (uint32_t i = 0; i < thread->wait_count; i++) {
@@ -241,6 +420,8 @@ void tally_add(struct tally *tally, const struct thread *thread)
     if (thread->latency && !tally->latency)
         tally->latency = NEW(struct latency);
     latency_add(tally->latency, thread->latency);
+    while (tally->detail_count > TALLY_MAX_DETAILS)
+        fold_shorter_half(tally);
 
     if (tally->latest.comm != thread->comm)
         text_assign(&tally->latest.comm, thread->comm);
@@ -307,16 +488,10 @@ void tally_deinit(struct tally *tally)
     struct peer *peer;
     struct stay *stay;
 
-    TABLE_FOR_EACH (wait, &tally->waits) {
-        cause_unref(&wait->cause);
-        free(wait);
-    }
-    TABLE_FOR_EACH (peer, &tally->peers) {
-        text_unref(peer->comm);
-        stack_unref(peer->stack);
-        stack_unref(peer->waited);
-        free(peer);
-    }
+    TABLE_FOR_EACH (wait, &tally->waits)
+        free_wait(wait);
+    TABLE_FOR_EACH (peer, &tally->peers)
+        free_peer(peer);
     TABLE_FOR_EACH (stay, &tally->stays)
         free(stay);
     table_deinit(&tally->waits);

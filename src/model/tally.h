@@ -6,10 +6,10 @@
 
 #include "model/interval.h"
 
-// Further causes keep their kind, reason and cgroup, and lose the rest.
-#define TALLY_MAX_WAITS 8192
-// Further peers share one entry for each role, with this serial and no ids.
-#define TALLY_MAX_PEERS 1024
+// A detail is a peer, or a wait with a stack, an object or a holder. Past this many in one thread,
+// the shorter half is folded.
+#define TALLY_MAX_DETAILS 8192
+// Folded peers share one entry for each role, with this serial and no ids.
 #define TALLY_OTHER_PEERS_SERIAL UINT64_MAX
 
 struct tally {
@@ -20,10 +20,28 @@ struct tally {
     struct table peers;
     struct table stays;
     struct latency *latency;
-    bool overflowed; // a limit above was reached
+    size_t detail_count;
+    bool overflowed; // some details were folded
 };
 
 void tally_deinit(struct tally *tally);
 void tally_add(struct tally *tally, const struct thread *thread);
 // Its arrays come from the arena, and its texts and stacks are borrowed from the tally.
 void tally_read(struct tally *tally, struct arena *arena, struct thread *out);
+
+// How many details have each length, to within 2%. All zeros is empty.
+struct census {
+    size_t count;
+    uint32_t buckets[64 * 64];
+};
+
+// These two leave out the open wait, which is still growing.
+void tally_count_details(const struct tally *tally, struct census *census);
+// Folds the details of at most that length, and keeps their time. A wait loses its object and
+// holder, or else its stack.
+void tally_fold_details(struct tally *tally, uint64_t longest_ns);
+// A length that at least half of the details do not exceed.
+uint64_t census_median_ns(const struct census *census);
+
+// Moves time between cgroups. `heirs` has the struct cgroup that takes over from each id that goes.
+void tally_move_cgroups(struct tally *tally, const struct table *heirs);

@@ -7,6 +7,9 @@
 #include "model/span_sum.h"
 #include "model/tally.h"
 
+// A thread that has not exited may come back, so the row that it folds into cannot take its serial.
+#define FIRST_MADE_SERIAL (UINT64_C(1) << 63)
+
 struct process_row {
     struct process latest;
     size_t thread_count;  // that have rows of their own
@@ -18,6 +21,7 @@ struct thread_row {
     struct process_row *process;
     struct thread_row *next_exited;
     bool has_exited;
+    bool listed; // only within total_fold_absent()
 };
 
 struct total {
@@ -29,6 +33,8 @@ struct total {
     struct thread_row *first_exited;
     struct thread_row *last_exited;
     size_t exited_count;
+    size_t detail_count; // of all tallies
+    uint64_t made_serials;
     bool overflowed;
     const struct text *exited_threads;
     const struct text *other_commands;
@@ -85,22 +91,37 @@ void total_destroy(struct total *total)
     free(total);
 }
 
+static uint64_t serial_for_fold(struct total *total, uint64_t serial, bool exited)
+{
+    return exited ? serial : FIRST_MADE_SERIAL + total->made_serials++;
+}
+
+static void add_to_tally(struct total *total, struct tally *tally, const struct thread *thread)
+{
+    total->detail_count -= tally->detail_count;
+    tally_add(tally, thread);
+    total->detail_count += tally->detail_count;
+    total->overflowed |= tally->overflowed;
+}
+
 static void fold_tally(struct total *total, struct process_row *into, struct tally *from,
                        struct arena *scratch)
 {
     struct thread thread;
 
     tally_read(from, scratch, &thread);
-    if (into->folded)
+    total->detail_count -= from->detail_count;
+    if (into->folded) {
         thread.serial = into->folded->latest.serial;
-    else
+    } else {
+        thread.serial = serial_for_fold(total, thread.serial, thread.exited);
         into->folded = NEW(struct tally);
+    }
     thread.tid = 0;
     thread.comm = into->latest.folded_count ? into->latest.comm : total->exited_threads;
     thread.open_wait = 0;
     thread.open_since_ns = 0;
-    tally_add(into->folded, &thread);
-    total->overflowed |= into->folded->overflowed;
+    add_to_tally(total, into->folded, &thread);
 }
 
 static bool is_command(const void *value, const void *wanted)
@@ -118,7 +139,6 @@ static uint64_t hash_command(const struct process *process)
 static struct process_row *command_row(struct total *total, const struct process *process)
 {
     struct process command = {
-        .serial = process->serial,
         .uid = process->uid,
         .exited = true,
         .kernel = process->kernel,
@@ -139,6 +159,7 @@ static struct process_row *command_row(struct total *total, const struct process
         row = table_find(&total->commands, hash_command(&command), is_command, &command);
     }
     if (!row) {
+        command.serial = serial_for_fold(total, process->serial, process->exited);
         row = NEW(struct process_row);
         process_hold(&row->latest, &command);
         table_add(&total->commands, hash_command(&command), row);
@@ -146,17 +167,15 @@ static struct process_row *command_row(struct total *total, const struct process
     return row;
 }
 
-static void fold_oldest(struct total *total, struct arena *scratch)
+static void fold_thread(struct total *total, struct thread_row *thread, struct arena *scratch)
 {
-    struct thread_row *thread = total->first_exited;
+    bool has_exited = thread->has_exited;
     struct process_row *process = thread->process;
 
-    total->first_exited = thread->next_exited;
-    total->exited_count--;
     fold_tally(total, process, &thread->tally, scratch);
     table_remove(&total->threads, thread->tally.latest.serial, thread);
     free_thread(thread);
-    if (--process->thread_count || !process->latest.exited)
+    if (--process->thread_count || (has_exited && !process->latest.exited))
         return;
 
     struct process_row *command = command_row(total, &process->latest);
@@ -165,6 +184,139 @@ static void fold_oldest(struct total *total, struct arena *scratch)
     fold_tally(total, command, process->folded, scratch);
     table_remove(&total->processes, process->latest.serial, process);
     free_process(process);
+}
+
+static void fold_oldest(struct total *total, struct arena *scratch)
+{
+    struct thread_row *thread = total->first_exited;
+
+    total->first_exited = thread->next_exited;
+    total->exited_count--;
+    fold_thread(total, thread, scratch);
+}
+
+typedef VECTOR(struct tally *) tally_list;
+
+// The caller frees the list.
+static tally_list list_tallies(const struct total *total)
+{
+    tally_list tallies = {0};
+    struct thread_row *thread;
+    struct process_row *process;
+
+    TABLE_FOR_EACH (thread, &total->threads)
+        VECTOR_PUSH(&tallies, &thread->tally);
+    TABLE_FOR_EACH (process, &total->processes)
+        if (process->folded)
+            VECTOR_PUSH(&tallies, process->folded);
+    TABLE_FOR_EACH (process, &total->commands)
+        VECTOR_PUSH(&tallies, process->folded);
+    return tallies;
+}
+
+static void fold_shorter_details(struct total *total)
+{
+    tally_list tallies = list_tallies(total);
+    struct census census = {0};
+
+    VECTOR_FOR_EACH (tally, &tallies)
+        tally_count_details(*tally, &census);
+
+    uint64_t median_ns = census_median_ns(&census);
+
+    total->detail_count = 0;
+    VECTOR_FOR_EACH (tally, &tallies) {
+        tally_fold_details(*tally, median_ns);
+        total->detail_count += (*tally)->detail_count;
+    }
+    total->overflowed = true;
+    VECTOR_FREE(&tallies);
+}
+
+static int compare_rows(const void *a, const void *b)
+{
+    return COMPARE((*(struct thread_row *const *)a)->tally.latest.serial,
+                   (*(struct thread_row *const *)b)->tally.latest.serial);
+}
+
+static void fold_absent_threads(struct total *total, const struct interval *latest)
+{
+    VECTOR(struct thread_row *) absent = {0};
+    struct arena scratch = {0};
+    struct thread_row *row;
+
+    FOR_EACH (process, latest->processes, latest->process_count)
+        FOR_EACH (thread, process->threads, process->thread_count)
+            if ((row = table_get(&total->threads, thread->serial)))
+                row->listed = true;
+    TABLE_FOR_EACH (row, &total->threads) {
+        if (!row->listed && !row->has_exited)
+            VECTOR_PUSH(&absent, row);
+        row->listed = false;
+    }
+    // So that the result does not depend on how the table was filled.
+    VECTOR_SORT(&absent, compare_rows);
+    VECTOR_FOR_EACH (each, &absent)
+        fold_thread(total, *each, &scratch);
+    VECTOR_FREE(&absent);
+    arena_deinit(&scratch);
+    span_sum_note(&total->span, "threads that left the filter are folded into rows with id 0, as "
+                                "if they had exited; a shorter span shows them");
+}
+
+static void move_processes(const struct table *processes, const struct table *heirs)
+{
+    struct process_row *row;
+
+    TABLE_FOR_EACH (row, processes)
+        row->latest.cgroup_id = cgroup_table_heir(heirs, row->latest.cgroup_id);
+}
+
+static void fold_absent_cgroups(struct total *total, const struct interval *latest)
+{
+    tally_list tallies = list_tallies(total);
+    struct table heirs = {0};
+
+    cgroup_table_prune(&total->cgroups, latest, TOTAL_MAX_ABSENT_CGROUPS / 2, &heirs);
+    total->detail_count = 0;
+    VECTOR_FOR_EACH (tally, &tallies) {
+        tally_move_cgroups(*tally, &heirs);
+        total->detail_count += (*tally)->detail_count;
+    }
+    move_processes(&total->processes, &heirs);
+    move_processes(&total->commands, &heirs);
+    table_deinit(&heirs);
+    VECTOR_FREE(&tallies);
+    span_sum_note(&total->span, "the oldest cgroups that went out of use are folded into their "
+                                "parents; a shorter span shows them");
+}
+
+static bool has_many_absent_threads(const struct total *total, size_t thread_count)
+{
+    return total->threads.count - total->exited_count > thread_count + TOTAL_MAX_ABSENT;
+}
+
+static bool has_many_absent_cgroups(const struct total *total, size_t cgroup_count)
+{
+    return total->cgroups.count > cgroup_count + TOTAL_MAX_ABSENT_CGROUPS;
+}
+
+bool total_has_many_absent(const struct total *total, size_t thread_count, size_t cgroup_count)
+{
+    return has_many_absent_threads(total, thread_count) ||
+           has_many_absent_cgroups(total, cgroup_count);
+}
+
+void total_fold_absent(struct total *total, const struct interval *latest)
+{
+    size_t thread_count = 0;
+
+    FOR_EACH (process, latest->processes, latest->process_count)
+        thread_count += process->thread_count;
+    if (has_many_absent_threads(total, thread_count))
+        fold_absent_threads(total, latest);
+    if (has_many_absent_cgroups(total, latest->cgroup_count))
+        fold_absent_cgroups(total, latest);
 }
 
 void total_add_span(struct total *total, const struct interval *interval)
@@ -178,9 +330,11 @@ void total_add_span(struct total *total, const struct interval *interval)
     while (total->exited_count > TOTAL_MAX_EXITED)
         fold_oldest(total, &scratch);
     arena_deinit(&scratch);
+    if (total->detail_count > TOTAL_MAX_DETAILS + total->threads.count)
+        fold_shorter_details(total);
     if (total->overflowed)
-        span_sum_note(&total->span, "a thread has too many different stacks or wakers, so some "
-                                    "time shows without them; a shorter span has them");
+        span_sum_note(&total->span, "there are too many different stacks, objects and wakers, so "
+                                    "the briefest show without them; a shorter span has them");
 }
 
 void total_add_cgroup(struct total *total, const struct cgroup *cgroup)
@@ -215,8 +369,7 @@ void total_add_thread(struct total *total, uint64_t process_serial, const struct
         row->process->thread_count++;
         table_add(&total->threads, thread->serial, row);
     }
-    tally_add(&row->tally, thread);
-    total->overflowed |= row->tally.overflowed;
+    add_to_tally(total, &row->tally, thread);
     if (thread->exited && !row->has_exited) {
         row->has_exited = true;
         *(total->exited_count++ ? &total->last_exited->next_exited : &total->first_exited) = row;
@@ -251,6 +404,7 @@ void total_add(struct total *total, const struct interval *interval)
         }
     }
     total_add_span(total, interval);
+    total_fold_absent(total, interval);
 }
 
 const struct interval *total_interval(struct total *total)

@@ -13,6 +13,12 @@
 #define TOTAL_MAX_EXITED 10000
 // Rows of folded processes, by command and user. Further commands share one row.
 #define TOTAL_MAX_COMMANDS 1000
+// Past this many threads that went without exiting, as by leaving the filter, they fold likewise.
+#define TOTAL_MAX_ABSENT 10000
+// Past this many cgroups that are no longer listed, the older half folds into their ancestors.
+#define TOTAL_MAX_ABSENT_CGROUPS 4096
+// Past this many details (see tally.h) beside one for each thread, the shorter half is folded.
+#define TOTAL_MAX_DETAILS 131072
 
 struct total;
 
@@ -33,3 +39,7 @@ void total_add_thread(struct total *total, uint64_t process_serial, const struct
 void total_add_sleep(struct total *total, uint64_t thread_serial, uint64_t ns);
 // Ignores the interval's cgroups and processes.
 void total_add_span(struct total *total, const struct interval *interval);
+// After the span, with the interval's own counts. If it is true, total_fold_absent() is due.
+bool total_has_many_absent(const struct total *total, size_t thread_count, size_t cgroup_count);
+// Folds threads and cgroups that the latest interval does not list.
+void total_fold_absent(struct total *total, const struct interval *latest);

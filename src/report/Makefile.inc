@@ -14,3 +14,4 @@ libperftop_a_SOURCES += src/report/svg.c src/report/svg.h
 libperftop_a_SOURCES += src/report/svg_assets.c src/report/svg_assets.h
 libperftop_a_SOURCES += src/report/table_rows.c src/report/table_rows.h
 libperftop_a_SOURCES += src/report/text.c src/report/text.h
+libperftop_a_SOURCES += src/report/diff.h src/report/diff_json.c src/report/diff_text.c

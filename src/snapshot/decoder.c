@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "model/activity.h"
 #include "model/copy.h"
 #include "model/sleeper.h"
 #include "snapshot/records.h"
@@ -32,6 +33,9 @@ struct decoder {
     size_t empty_processes;
     size_t restless_threads; // that cannot be left out
     size_t due_threads;      // that were restless, and that this step has yet to mention
+    size_t stalled_sleepers; // that the next step may leave out
+    size_t newly_stalled;    // of those, the ones that this step has read
+    struct activity_sum activity;
     uint64_t step;
     uint64_t clock_ns; // the sum of the finished steps' lengths
     struct total *total;
@@ -78,7 +82,7 @@ static void forget_segment(struct decoder *decoder)
     free_rows(&decoder->threads);
     free_rows(&decoder->processes);
     cgroup_table_deinit(&decoder->cgroups);
-    decoder->empty_processes = decoder->restless_threads = 0;
+    decoder->empty_processes = decoder->restless_threads = decoder->stalled_sleepers = 0;
     coder_start_segment(&decoder->coder);
 }
 
@@ -133,6 +137,7 @@ static void mention_thread(struct decoder *decoder, struct thread_state *state)
 {
     feed_sleep(decoder, state);
     decoder->due_threads -= !state->can_sleep;
+    decoder->stalled_sleepers -= state->can_sleep && !state->open.idle;
     decoder->empty_processes += !--state->process->thread_count;
 }
 
@@ -196,6 +201,9 @@ static void keep_thread(struct decoder *decoder, struct thread_state *state,
         .can_sleep = open,
     };
     decoder->restless_threads += !open;
+    decoder->stalled_sleepers += open && !open->idle;
+    decoder->newly_stalled += open && !open->idle;
+    activity_add(&decoder->activity, thread);
     decoder->empty_processes -= !process->thread_count++;
     if (!decoder->total)
         return;
@@ -242,6 +250,18 @@ static const char *unpack(struct packer *packer, const struct frame *frame, stru
     return coder->failure;
 }
 
+static void feed_span(struct decoder *decoder)
+{
+    total_add_span(decoder->total, &decoder->span);
+    if (!total_has_many_absent(decoder->total, decoder->threads.count, decoder->cgroups.count))
+        return;
+
+    const struct interval *latest = decoder_interval(decoder);
+
+    total_fold_absent(decoder->total, latest);
+    interval_unref(latest);
+}
+
 const char *decoder_step(struct decoder *decoder, const struct frame *frame)
 {
     struct coder *coder = &decoder->coder;
@@ -254,7 +274,8 @@ const char *decoder_step(struct decoder *decoder, const struct frame *frame)
         return failure;
     decoder->step++;
     decoder->due_threads = decoder->restless_threads;
-    decoder->restless_threads = 0;
+    decoder->restless_threads = decoder->newly_stalled = 0;
+    decoder->activity = (struct activity_sum){0};
     decoder->span.start_ns = frame->label.start_ns;
     decoder->span.elapsed_ns = frame->label.elapsed_ns;
     decoder->span.end_realtime_ns = frame->label.end_realtime_ns;
@@ -272,8 +293,17 @@ const char *decoder_step(struct decoder *decoder, const struct frame *frame)
 
     decoder->clock_ns += frame->label.elapsed_ns;
     if (decoder->total && !coder->failure)
-        total_add_span(decoder->total, &decoder->span);
+        feed_span(decoder);
     return coder->failure;
+}
+
+struct activity decoder_activity(const struct decoder *decoder)
+{
+    struct activity_sum sum = decoder->activity;
+
+    sum.stalled_ns +=
+        (decoder->stalled_sleepers - decoder->newly_stalled) * decoder->span.elapsed_ns;
+    return activity_over(sum, &decoder->span);
 }
 
 static void spell_out_sleep(struct arena *arena, const struct thread_state *state,

@@ -5,6 +5,7 @@
 // asked for.
 #pragma once
 
+#include "model/source.h"
 #include "model/total.h"
 #include "snapshot/frame.h"
 
@@ -18,6 +19,7 @@ void decoder_destroy(struct decoder *decoder);
 const char *decoder_step(struct decoder *decoder, const struct frame *frame);
 // The interval of the latest step, which succeeded. The caller owns the reference.
 const struct interval *decoder_interval(const struct decoder *decoder);
+struct activity decoder_activity(const struct decoder *decoder);
 // Adds each later step to `total`, which already has the latest. The total is complete only once
 // this is called again, with NULL.
 void decoder_feed(struct decoder *decoder, struct total *total);

@@ -8,7 +8,6 @@
 #include "base/cursor.h"
 
 // The header's own checksum tells a wrong length from a frame that is not all there yet.
-#define HEADER_BYTES 16
 #define CHECKED_HEADER_BYTES 12
 #define COMPRESSION_LEVEL 3
 
@@ -19,12 +18,12 @@ static uint32_t checksum(const void *data, size_t size)
 
 int frame_read(struct frame_store *store, uint64_t offset, struct frame *frame)
 {
-    uint8_t header[HEADER_BYTES];
+    uint8_t header[FRAME_HEADER_BYTES];
     ssize_t got = store->read(store, offset, header, sizeof(header));
 
     if (got < 0)
         return (int)got;
-    if (got < HEADER_BYTES)
+    if (got < FRAME_HEADER_BYTES)
         return got ? -EAGAIN : -ENODATA;
 
     struct cursor cursor = cursor_over(header, sizeof(header));
@@ -39,13 +38,13 @@ int frame_read(struct frame_store *store, uint64_t offset, struct frame *frame)
 
     uint8_t *body = bytes_reserve(&store->buffer, size);
 
-    got = store->read(store, offset + HEADER_BYTES, body, size);
+    got = store->read(store, offset + FRAME_HEADER_BYTES, body, size);
     if (got < (ssize_t)size)
         return got < 0 ? (int)got : -EAGAIN;
     if (body_checksum != checksum(body, size))
         return -EBADMSG;
 
-    *frame = (struct frame){.type = type, .next_offset = offset + HEADER_BYTES + size};
+    *frame = (struct frame){.type = type, .next_offset = offset + FRAME_HEADER_BYTES + size};
     cursor = cursor_over(body, size);
     if (type == FRAME_INTERVAL) {
         frame->label.position = cursor_u32(&cursor);

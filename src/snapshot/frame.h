@@ -13,6 +13,7 @@
 // It rises only for a change that an older reader cannot skip.
 #define SNAPSHOT_VERSION 1
 
+#define FRAME_HEADER_BYTES 16
 #define FRAME_MAX_PAYLOAD_BYTES ((size_t)128 << 20)
 #define FRAME_MAX_BODY_BYTES (FRAME_MAX_PAYLOAD_BYTES + ((size_t)1 << 20))
 

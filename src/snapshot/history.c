@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "snapshot/history.h"
 
+#include "model/activity.h"
 #include "snapshot/encoder.h"
 #include "snapshot/playback.h"
 #include "snapshot/writer.h"
@@ -47,7 +48,8 @@ static void destroy_source(struct source *source)
 
 struct history *history_create(const struct session *session, size_t max_bytes)
 {
-    static const struct source_ops ops = {playback_range, load, playback_total, destroy_source};
+    static const struct source_ops ops = {playback_range, load, playback_total, destroy_source,
+                                          playback_activity};
     struct history *history = NEW(struct history);
 
     history->playback.source.ops = &ops;
@@ -83,11 +85,26 @@ static void forget_oldest(struct history *history)
 {
     struct segment *segments = history->playback.segments.items;
     size_t size = segments[1].offset - segments[0].offset;
+    struct activity *activities = history->playback.activities.items;
+    size_t count = segments[1].first - segments[0].first;
 
+    history->playback.activities.count -= count;
+    memmove(activities, activities + count,
+            history->playback.activities.count * sizeof(*activities));
     memmove(segments, segments + 1, --history->playback.segments.count * sizeof(*segments));
     history->frames.size -= size;
     memmove(history->frames.data, history->frames.data + size, history->frames.size);
     history->forgotten_bytes += size;
+}
+
+static void note_activity(struct playback *playback, const struct interval *newest)
+{
+    struct activity_sum sum = {0};
+
+    FOR_EACH (process, newest->processes, newest->process_count)
+        FOR_EACH (thread, process->threads, process->thread_count)
+            activity_add(&sum, thread);
+    playback->activities.items[playback->activities.count - 1] = activity_over(sum, newest);
 }
 
 int history_append(struct history *history, const struct interval *interval, struct error *error)
@@ -102,6 +119,7 @@ int history_append(struct history *history, const struct interval *interval, str
     if (result)
         return result;
     playback_add(&history->playback, history->forgotten_bytes + start, label);
+    note_activity(&history->playback, interval);
     history->later_bytes =
         label->position ? history->later_bytes + history->frames.size - start : 0;
     interval_ref(interval);

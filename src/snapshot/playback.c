@@ -12,6 +12,7 @@ void playback_deinit(struct playback *playback)
     session_unref(playback->session);
     bytes_deinit(&playback->store.buffer);
     VECTOR_FREE(&playback->segments);
+    VECTOR_FREE(&playback->activities);
 }
 
 void playback_add(struct playback *playback, uint64_t offset, const struct frame_label *label)
@@ -30,6 +31,7 @@ void playback_add(struct playback *playback, uint64_t offset, const struct frame
 
     segment->end_ns = MAX(segment->end_ns, label->start_ns + label->elapsed_ns);
     segment->end_realtime_ns = MAX(segment->end_realtime_ns, label->end_realtime_ns);
+    VECTOR_PUSH(&playback->activities, (struct activity){0});
     playback->end++;
 }
 
@@ -39,6 +41,18 @@ struct source_range playback_range(const struct source *source)
     uint64_t first = playback->segments.count ? playback->segments.items[0].first : 0;
 
     return (struct source_range){first, playback->end - first};
+}
+
+static struct activity *activity_at(const struct playback *playback, uint64_t index)
+{
+    return &playback->activities.items[index - playback_range(&playback->source).first];
+}
+
+const struct activity *playback_activity(const struct source *source, uint64_t index)
+{
+    const struct activity *activity = activity_at((const struct playback *)source, index);
+
+    return activity->end_realtime_ns ? activity : NULL;
 }
 
 static int report_change(const struct playback *playback, struct error *error)
@@ -58,7 +72,7 @@ int playback_read(struct playback *playback, uint64_t *offset, struct frame *fra
     return 0;
 }
 
-static const struct segment *segment_of(const struct playback *playback, uint64_t index)
+const struct segment *playback_segment_of(const struct playback *playback, uint64_t index)
 {
     size_t low = 0, high = playback->segments.count;
 
@@ -82,7 +96,7 @@ static int advance(struct playback *playback, uint64_t index, struct error *erro
         int result = playback_read(playback, &playback->next_offset, &frame, error);
         if (result)
             return result;
-        if (frame.label.position != next - segment_of(playback, next)->first)
+        if (frame.label.position != next - playback_segment_of(playback, next)->first)
             return report_change(playback, error);
 
         const char *failure = decoder_step(playback->decoder, &frame);
@@ -90,6 +104,7 @@ static int advance(struct playback *playback, uint64_t index, struct error *erro
             return error_set(error, -EBADMSG,
                              "%s: interval %" PRIu64 " is invalid, as %s; record it again",
                              playback->name, next + 1, failure);
+        *activity_at(playback, next) = decoder_activity(playback->decoder);
         playback->decoded = next + 1;
     }
     return 0;
@@ -113,7 +128,7 @@ int playback_load(struct source *source, uint64_t index, const struct interval *
     if (result)
         return result;
 
-    const struct segment *segment = segment_of(playback, index);
+    const struct segment *segment = playback_segment_of(playback, index);
 
     if (!playback->decoder)
         playback->decoder = decoder_create(playback->session);

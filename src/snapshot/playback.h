@@ -20,7 +20,8 @@ struct playback {
     const char *name; // for messages; borrowed
     const struct session *session;
     VECTOR(struct segment) segments;
-    uint64_t end; // one past the newest interval
+    VECTOR(struct activity) activities; // one for each interval; all zeros until it is decoded
+    uint64_t end;                       // one past the newest interval
 
     struct decoder *decoder;
     uint64_t decoded;     // one past the interval that the decoder holds; 0 for none
@@ -31,6 +32,7 @@ struct playback {
 void playback_deinit(struct playback *playback);
 // Notes the next interval, whose frame is at `offset`.
 void playback_add(struct playback *playback, uint64_t offset, const struct frame_label *label);
+const struct segment *playback_segment_of(const struct playback *playback, uint64_t index);
 // The next interval's frame at or after *offset, which it moves past it.
 int playback_read(struct playback *playback, uint64_t *offset, struct frame *frame,
                   struct error *error);
@@ -41,3 +43,4 @@ int playback_load(struct source *source, uint64_t index, const struct interval *
                   struct error *error);
 int playback_total(struct source *source, struct source_range range, const struct interval **out,
                    struct error *error);
+const struct activity *playback_activity(const struct source *source, uint64_t index);

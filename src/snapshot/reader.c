@@ -155,7 +155,7 @@ static void destroy_source(struct source *source)
 int reader_open(const char *path, struct reader **out, struct error *error)
 {
     static const struct source_ops ops = {playback_range, playback_load, playback_total,
-                                          destroy_source};
+                                          destroy_source, playback_activity};
     struct reader *reader = NEW(struct reader);
 
     reader->path = mem_strdup(path);
@@ -234,4 +234,23 @@ int reader_find(struct reader *reader, enum reader_clock clock, uint64_t ns, uin
             break;
     }
     return 0;
+}
+
+int reader_label(struct reader *reader, uint64_t index, struct frame_label *out,
+                 struct error *error)
+{
+    const struct segment *segment = playback_segment_of(&reader->playback, index);
+    uint64_t offset = segment->offset;
+    struct frame frame = {0};
+    int result = 0;
+
+    for (uint64_t at = segment->first; at <= index && !result; at++)
+        result = playback_read(&reader->playback, &offset, &frame, error);
+    *out = frame.label;
+    return result;
+}
+
+const char *reader_trouble(const struct reader *reader)
+{
+    return reader->trouble;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "model/source.h"
+#include "snapshot/frame.h"
 
 struct reader;
 
@@ -17,6 +18,8 @@ struct source *reader_source(struct reader *reader);
 const struct session *reader_session(const struct reader *reader);
 // One line on why the file ends early (unfinished, torn, damaged); NULL if it is complete.
 const char *reader_warning(const struct reader *reader);
+// The same as a phrase, such as "is damaged".
+const char *reader_trouble(const struct reader *reader);
 // Whether the recording was finished or is damaged, so that a refresh can find no more.
 bool reader_has_ended(const struct reader *reader);
 // Takes in the intervals that were appended since; the range and the warning follow.
@@ -31,3 +34,6 @@ enum reader_clock {
 // If all end earlier, *index is the number of intervals.
 int reader_find(struct reader *reader, enum reader_clock clock, uint64_t ns, uint64_t *index,
                 struct error *error);
+// The times of an interval that the file holds.
+int reader_label(struct reader *reader, uint64_t index, struct frame_label *out,
+                 struct error *error);

@@ -12,6 +12,8 @@ struct writer {
     struct encoder encoder;
     struct bytes frame;
     uint64_t written;
+    uint64_t max_bytes; // 0: no limit
+    bool has_interval;
     int failure; // sticky: a frame after a torn one could never be read
 };
 
@@ -70,7 +72,20 @@ int writer_append(struct writer *writer, const struct interval *interval, struct
 {
     int result = encoder_put(&writer->encoder, interval, &writer->frame, error);
 
-    return result ? result : flush(writer, error);
+    if (result)
+        return result;
+    if (writer->max_bytes && writer->has_interval &&
+        writer->written + writer->frame.size + FRAME_HEADER_BYTES > writer->max_bytes) {
+        writer->frame.size = 0;
+        return WRITER_FULL;
+    }
+    writer->has_interval = true;
+    return flush(writer, error);
+}
+
+void writer_set_limit(struct writer *writer, uint64_t max_bytes)
+{
+    writer->max_bytes = max_bytes;
 }
 
 int writer_finish(struct writer *writer, struct error *error)

@@ -7,6 +7,8 @@
 #include "base/error.h"
 #include "model/interval.h"
 
+#define WRITER_FULL 1
+
 struct writer;
 
 // Writes the file's header. `name` is for messages, and is copied.
@@ -15,6 +17,9 @@ int writer_create(int fd, const char *name, const struct session *session, struc
 // Once this returns 0 the interval is with the kernel, and outlives the process. After a failed
 // write every later call fails too, and the earlier intervals still open.
 int writer_append(struct writer *writer, const struct interval *interval, struct error *error);
+// From now on, an interval that would take the finished file past this size is not written, unless
+// it is the first: writer_append() returns WRITER_FULL, and only writer_finish() may follow.
+void writer_set_limit(struct writer *writer, uint64_t max_bytes);
 // In place of writer_append(), for a history: whole segments that are already encoded.
 int writer_put_frames(struct writer *writer, const void *frames, size_t size, struct error *error);
 // Marks the file as complete, and waits for the disk. Without it, the file opens with a warning.

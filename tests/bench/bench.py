@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
 
+import snapshot_cost
 import stack_cost
 import switch_cost
 from programs import BenchError
@@ -39,6 +40,7 @@ class Line:
 
 
 OFFCPUTIME = Peer("offcputime", "ns", switch_cost.offcputime)
+OPEN_AN_HOUR = partial(snapshot_cost.open_ms, 1)
 
 LINES = (
     Line("switch-counter", "time added to a watched context switch, with -e page-faults",
@@ -53,6 +55,15 @@ LINES = (
     Line("symbols-parallel", "time to load the symbols of seven libraries with two workers",
          partial(stack_cost.load, 2), Peer("one worker", "µs", partial(stack_cost.load, 1)),
          Fraction(10, 17)),
+    Line("snapshot-size", "size of a generated hour of 10,000 threads, 100 of them active",
+         partial(snapshot_cost.size_kb, 1), Peer("the limit", "kB", lambda: 30_000), Fraction(1)),
+    Line("snapshot-open", "CPU time of perftop report on that hour, its total included",
+         OPEN_AN_HOUR, Peer("the limit", "ms", lambda: 1000), Fraction(1)),
+    Line("snapshot-long", "the same on ten hours", partial(snapshot_cost.open_ms, 10),
+         Peer("one hour", "ms", OPEN_AN_HOUR), Fraction(10)),
+    Line("snapshot-memory", "peak memory of perftop report on ten hours",
+         partial(snapshot_cost.memory_kb, 10),
+         Peer("two hours", "kB", partial(snapshot_cost.memory_kb, 2)), Fraction(11, 10)),
 )
 
 

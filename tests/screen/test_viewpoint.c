@@ -46,7 +46,7 @@ static int reel_total(struct source *source, struct source_range range, const st
 
 static int set_up(void **state)
 {
-    static const struct source_ops ops = {reel_range, reel_load, reel_total, NULL};
+    static const struct source_ops ops = {reel_range, reel_load, reel_total, NULL, NULL};
     struct reel *reel = NEW(struct reel);
 
     reel->source.ops = &ops;

@@ -10,3 +10,5 @@ UNIT_TESTS += tests/unit/model/test_total
 tests_unit_model_test_total_SOURCES = tests/unit/model/test_total.c
 UNIT_TESTS += tests/unit/model/test_why
 tests_unit_model_test_why_SOURCES = tests/unit/model/test_why.c
+UNIT_TESTS += tests/unit/model/test_diff
+tests_unit_model_test_diff_SOURCES = tests/unit/model/test_diff.c

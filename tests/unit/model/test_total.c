@@ -154,24 +154,62 @@ static void exited_threads_fold_and_keep_their_time(void **state)
     assert_non_null(strstr(bench->sum->notes[0]->chars, "folded"));
 }
 
-static void endless_causes_and_peers_are_bounded(void **state)
+static void assert_sums(const struct thread *thread, uint64_t waited_ns, uint64_t woken_ns)
+{
+    FOR_EACH (wait, thread->waits, thread->wait_count)
+        waited_ns -= wait->ns;
+    FOR_EACH (peer, thread->peers, thread->peer_count)
+        woken_ns -= peer->ns;
+    assert_int_equal(waited_ns, 0);
+    assert_int_equal(woken_ns, 0);
+}
+
+static void endless_objects_fold_but_keep_their_stack_and_the_longest(void **state)
 {
     struct bench *bench = *state;
-    const pid_t count = TALLY_MAX_WAITS + 10;
+    struct fake *fake = bench->fake;
+    const struct stack *stack = fake_stack(fake, "main;serve", "");
+    const pid_t count = TALLY_MAX_DETAILS;
 
-    begin_thread(bench->fake, "p");
+    begin_thread(fake, "p");
     for (pid_t i = 1; i <= count; i++) {
-        fake_wait(bench->fake, REASON_LOCK, NULL, 1)->cause.holder = i;
-        fake_peer(bench->fake, PEER_WAKER, i, i, "w", 1);
+        fake_wait(fake, REASON_LOCK, stack, 1)->cause.holder = i;
+        fake_peer(fake, PEER_WAKER, i, i, "w", 1);
     }
+    fake_wait(fake, REASON_LOCK, stack, 5)->cause.holder = count + 1;
+    fake_peer(fake, PEER_WAKER, count + 1, count + 1, "late", 5);
 
     const struct thread *thread = end(bench);
-    assert_int_equal(thread->wait_count, TALLY_MAX_WAITS + 1);
-    assert_int_equal(thread->waits->ns, 10);
-    assert_int_equal(thread->waits->cause.reason, REASON_LOCK);
-    assert_int_equal(thread->peer_count, TALLY_MAX_PEERS + 1);
-    assert_int_equal(thread->peers->ns, count - TALLY_MAX_PEERS);
+    assert_int_equal(thread->wait_count, 2);
+    assert_int_equal(thread->waits[0].ns, count);
+    assert_ptr_equal(thread->waits[0].cause.stack, stack);
+    assert_int_equal(thread->waits[0].cause.holder, 0);
+    assert_int_equal(thread->waits[1].cause.holder, count + 1);
+    assert_int_equal(thread->peer_count, 2);
+    assert_string_equal(thread->peers[0].comm->chars, "[others]");
+    assert_string_equal(thread->peers[1].comm->chars, "late");
+    assert_sums(thread, count + 5, count + 5);
     assert_int_equal(bench->sum->note_count, 1);
+}
+
+static void the_median_splits_any_lengths(void **state)
+{
+    uint64_t seed = 7;
+
+    (void)state;
+    for (unsigned round = 0; round < 500; round++) {
+        uint64_t ns = 1 + (random_below(&seed, UINT64_MAX) >> round % 64);
+        struct peer peer = {.serial = 1, .ns = ns};
+        struct thread thread = {.usage = &(struct usage){0}, .peers = &peer, .peer_count = 1};
+        struct census census = {0};
+        struct tally tally = {0};
+
+        tally_add(&tally, &thread);
+        tally_count_details(&tally, &census);
+        assert_true(census_median_ns(&census) >= ns);
+        assert_true(census_median_ns(&census) - ns <= ns / 64);
+        tally_deinit(&tally);
+    }
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -182,7 +220,8 @@ int main(void)
         TEST(amounts_add_up_and_names_are_the_latest),
         TEST(a_late_stack_takes_over_its_time_in_each_cgroup),
         TEST(exited_threads_fold_and_keep_their_time),
-        TEST(endless_causes_and_peers_are_bounded),
+        TEST(endless_objects_fold_but_keep_their_stack_and_the_longest),
+        cmocka_unit_test(the_median_splits_any_lengths),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -14,3 +14,5 @@ tests_unit_snapshot_test_damage_CPPFLAGS = $(SNAPSHOT_TEST_CPPFLAGS)
 UNIT_TESTS += tests/unit/snapshot/test_replay
 tests_unit_snapshot_test_replay_SOURCES = tests/unit/snapshot/test_replay.c
 tests_unit_snapshot_test_replay_CPPFLAGS = $(SNAPSHOT_TEST_CPPFLAGS)
+UNIT_TESTS += tests/unit/snapshot/test_churn
+tests_unit_snapshot_test_churn_SOURCES = tests/unit/snapshot/test_churn.c

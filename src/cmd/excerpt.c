@@ -1,0 +1,222 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "cmd/excerpt.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#include "base/mem.h"
+#include "model/copy.h"
+#include "model/units.h"
+
+#define DATE_AND_TIME "%Y-%m-%d %H:%M:%S"
+
+// Of a whole file, by each enum reader_clock.
+struct extent {
+    uint64_t start_ns[2];
+    uint64_t end_ns[2];
+};
+
+struct cut {
+    enum reader_clock clock;
+    uint64_t ns;
+    uint64_t holder;  // the interval that it falls in
+    uint64_t nearest; // the interval whose start is nearest
+    bool inside;      // the holder starts before it
+};
+
+static struct source *file_of(const struct excerpt *excerpt)
+{
+    return reader_source(excerpt->reader);
+}
+
+static uint64_t file_count(const struct excerpt *excerpt)
+{
+    return file_of(excerpt)->ops->range(file_of(excerpt)).count;
+}
+
+static struct source_range get_range(const struct source *source)
+{
+    return ((const struct excerpt *)source)->range;
+}
+
+static void note_trouble(const struct excerpt *excerpt, uint64_t end,
+                         const struct interval *interval)
+{
+    const char *trouble = reader_trouble(excerpt->reader);
+    char note[160];
+
+    if (!trouble || end != file_count(excerpt))
+        return;
+    snprintf(note, sizeof(note), "the snapshot %s; it ends with its last whole interval", trouble);
+    interval_add_note(interval, note);
+}
+
+static int load(struct source *source, uint64_t index, const struct interval **out,
+                struct error *error)
+{
+    const struct excerpt *excerpt = (struct excerpt *)source;
+    int result = file_of(excerpt)->ops->load(file_of(excerpt), index, out, error);
+
+    if (!result)
+        note_trouble(excerpt, index + 1, *out);
+    return result;
+}
+
+static int total(struct source *source, struct source_range range, const struct interval **out,
+                 struct error *error)
+{
+    const struct excerpt *excerpt = (struct excerpt *)source;
+    int result = file_of(excerpt)->ops->total(file_of(excerpt), range, out, error);
+
+    if (!result)
+        note_trouble(excerpt, range.first + range.count, *out);
+    return result;
+}
+
+static void destroy(struct source *source)
+{
+    excerpt_close((struct excerpt *)source);
+}
+
+static const struct activity *activity(const struct source *source, uint64_t index)
+{
+    const struct source *file = file_of((const struct excerpt *)source);
+
+    return file->ops->activity(file, index);
+}
+
+static uint64_t start_of(const struct frame_label *label, enum reader_clock clock)
+{
+    if (clock == READER_OFFSET)
+        return label->start_ns;
+    return label->end_realtime_ns - MIN(label->elapsed_ns, label->end_realtime_ns);
+}
+
+static int measure(const struct excerpt *excerpt, struct extent *extent, struct error *error)
+{
+    struct frame_label first = {0};
+    struct frame_label last = {0};
+    int result = reader_label(excerpt->reader, 0, &first, error);
+
+    if (!result)
+        result = reader_label(excerpt->reader, file_count(excerpt) - 1, &last, error);
+    for (enum reader_clock clock = READER_OFFSET; clock <= READER_REALTIME; clock++) {
+        extent->start_ns[clock] = start_of(&first, clock);
+        extent->end_ns[clock] = start_of(&last, clock) + last.elapsed_ns;
+    }
+    return result;
+}
+
+static struct cut place(const struct moment *moment, const struct extent *extent)
+{
+    uint64_t end_ns = extent->end_ns[READER_OFFSET];
+
+    if (moment->kind == MOMENT_BEFORE_END)
+        return (struct cut){READER_OFFSET, .ns = end_ns - MIN(moment->ns, end_ns)};
+    if (moment->kind == MOMENT_AFTER_START || moment->kind == MOMENT_NONE)
+        return (struct cut){READER_OFFSET, .ns = extent->start_ns[READER_OFFSET] + moment->ns};
+    return (struct cut){READER_REALTIME,
+                        .ns = moment_realtime_ns(moment, extent->start_ns[READER_REALTIME],
+                                                 extent->end_ns[READER_REALTIME])};
+}
+
+static int locate(const struct excerpt *excerpt, struct cut *cut, struct error *error)
+{
+    struct frame_label label;
+    int result = reader_find(excerpt->reader, cut->clock, cut->ns, &cut->holder, error);
+
+    cut->nearest = cut->holder;
+    if (result || cut->holder == file_count(excerpt))
+        return result;
+    result = reader_label(excerpt->reader, cut->holder, &label, error);
+    cut->inside = start_of(&label, cut->clock) < cut->ns;
+    cut->nearest += start_of(&label, cut->clock) + label.elapsed_ns / 2 < cut->ns;
+    return result;
+}
+
+static int64_t since_start_ns(const struct cut *cut, const struct extent *extent)
+{
+    return (int64_t)(cut->ns - extent->start_ns[cut->clock]);
+}
+
+static int refuse_empty(const char *path, const struct moment *from, const struct moment *to,
+                        const struct extent *extent, struct error *error)
+{
+    return error_set(
+        error, -ERANGE,
+        "%.200s holds nothing from %.40s to %.40s; choose within its %s, from %s to %s", path,
+        from->kind ? from->typed : "its start", to->kind ? to->typed : "its end",
+        amount_duration(extent->end_ns[READER_OFFSET] - extent->start_ns[READER_OFFSET]).text,
+        amount_clock(extent->start_ns[READER_REALTIME], DATE_AND_TIME).text,
+        amount_clock(extent->end_ns[READER_REALTIME], DATE_AND_TIME " %Z").text);
+}
+
+static int narrow(struct excerpt *excerpt, const char *path, const struct moment *from,
+                  const struct moment *to, struct error *error)
+{
+    struct extent extent;
+    int result = measure(excerpt, &extent, error);
+    struct cut start = place(from, &extent);
+    struct extent rest = extent;
+
+    // "--from 23:50 --to 00:10" ends on the next day, however long the file is.
+    if (start.clock == READER_REALTIME && start.ns < extent.end_ns[READER_REALTIME])
+        rest.start_ns[READER_REALTIME] = MAX(start.ns, extent.start_ns[READER_REALTIME]);
+
+    struct cut end = place(to->kind ? to : &(struct moment){.kind = MOMENT_BEFORE_END}, &rest);
+
+    if (!result)
+        result = locate(excerpt, &start, error);
+    if (!result)
+        result = locate(excerpt, &end, error);
+    if (result)
+        return result;
+    if (start.nearest < end.nearest)
+        excerpt->range = (struct source_range){start.nearest, end.nearest - start.nearest};
+    else if (start.holder < end.holder + end.inside &&
+             since_start_ns(&start, &extent) <= since_start_ns(&end, &extent))
+        excerpt->range =
+            (struct source_range){start.holder, end.holder + end.inside - start.holder};
+    else
+        return refuse_empty(path, from, to, &extent, error);
+    return 0;
+}
+
+int excerpt_open(struct excerpt *excerpt, const char *path, const struct moment *from,
+                 const struct moment *to, struct error *error)
+{
+    static const struct source_ops ops = {get_range, load, total, destroy, activity};
+
+    *excerpt = (struct excerpt){.source = {&ops}, .open_ended = !to->kind};
+
+    int result = reader_open(path, &excerpt->reader, error);
+    if (result)
+        return result;
+    excerpt->range.count = file_count(excerpt);
+    if (from->kind || to->kind)
+        result = narrow(excerpt, path, from, to, error);
+    if (result)
+        excerpt_close(excerpt);
+    return result;
+}
+
+void excerpt_close(struct excerpt *excerpt)
+{
+    reader_destroy(excerpt->reader);
+    excerpt->reader = NULL;
+}
+
+bool excerpt_may_grow(const struct excerpt *excerpt)
+{
+    return excerpt->open_ended && !reader_has_ended(excerpt->reader);
+}
+
+int excerpt_refresh(struct excerpt *excerpt, struct error *error)
+{
+    int result = reader_refresh(excerpt->reader, error);
+
+    if (excerpt->open_ended)
+        excerpt->range.count = file_count(excerpt) - excerpt->range.first;
+    excerpt->open_ended &= !result;
+    return result;
+}

@@ -1,0 +1,25 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The part of a snapshot file that --from and --to choose, as a source.
+//
+// If the file ends early, its last interval and each total that holds it say so in a note.
+#pragma once
+
+#include "cmd/moment.h"
+#include "snapshot/reader.h"
+
+struct excerpt {
+    struct source source;
+    struct reader *reader;
+    struct source_range range;
+    bool open_ended; // it grows with the file
+};
+
+// An interval belongs if its middle does; a range too short for that takes those that it touches.
+// Fails if there are none. Call excerpt_close() only after success.
+int excerpt_open(struct excerpt *excerpt, const char *path, const struct moment *from,
+                 const struct moment *to, struct error *error);
+void excerpt_close(struct excerpt *excerpt);
+
+bool excerpt_may_grow(const struct excerpt *excerpt);
+// Takes in what was appended to the file.
+int excerpt_refresh(struct excerpt *excerpt, struct error *error);

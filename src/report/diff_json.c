@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "report/diff.h"
+#include "report/json_writer.h"
+
+#define JSON_VERSION 1
+
+static const char *const side_keys[DIFF_SIDES] = {"old", "new"};
+static const char *const measure_keys[DIFF_FIRST_EVENT] = {
+    [DIFF_RUN] = "run_ns_per_s",         [DIFF_QUEUED] = "queued_ns_per_s",
+    [DIFF_STALLED] = "stalled_ns_per_s", [DIFF_BLOCKED] = "blocked_ns_per_s",
+    [DIFF_SWITCHES] = "switches_per_s",
+};
+
+static void write_pair(struct json *json, const char *key, const uint64_t values[DIFF_SIDES])
+{
+    json_open(json, key, '{');
+    for (enum diff_side side = 0; side < DIFF_SIDES; side++)
+        json_number(json, side_keys[side], values[side]);
+    json_close(json, '}');
+}
+
+static void write_texts(struct json *json, const char *key, const struct text *const *texts,
+                        size_t count)
+{
+    json_open(json, key, '[');
+    FOR_EACH (text, texts, count)
+        json_text(json, NULL, *text);
+    json_close(json, ']');
+}
+
+static void write_side(struct json *json, const char *key, const char *name,
+                       const struct interval *total)
+{
+    json_open(json, key, '{');
+    json_string(json, "file", name);
+    json_text(json, "host", total->session->host);
+    json_time(json, "time", total->end_realtime_ns);
+    json_number(json, "elapsed_ns", total->elapsed_ns);
+    json_text(json, "filter", total->filter);
+    json_open(json, "lost", '{');
+    json_number(json, "stacks", total->lost.stacks);
+    json_number(json, "threads", total->lost.threads);
+    json_number(json, "events", total->lost.events);
+    json_close(json, '}');
+    write_texts(json, "notes", total->notes, total->note_count);
+    json_close(json, '}');
+}
+
+static void write_command(struct json *json, const struct diff *diff,
+                          const struct diff_command *command)
+{
+    json_open(json, NULL, '{');
+    json_text(json, "comm", command->comm);
+    json_string(json, "status", diff_command_status(command));
+    write_pair(json, "count", command->process_count);
+    for (size_t i = 0; i < DIFF_FIRST_EVENT; i++)
+        write_pair(json, measure_keys[i], command->measures[i].rate);
+    json_open(json, "counters_per_s", '{');
+    for (unsigned i = 0; i < diff->event_count; i++)
+        write_pair(json, text_chars(diff->events[i]), command->measures[DIFF_FIRST_EVENT + i].rate);
+    json_close(json, '}');
+    json_close(json, '}');
+}
+
+static void write_wait(struct json *json, const struct diff_wait *wait)
+{
+    const struct stack *stack = wait->stack;
+
+    json_open(json, NULL, '{');
+    json_text(json, "comm", wait->command->comm);
+    json_string(json, "status", diff_wait_status(wait));
+    json_string(json, "kind", time_kind_name(wait->kind));
+    json_string(json, "reason", reason_name(wait->reason));
+    json_bool(json, "idle", wait->idle);
+    json_bool(json, "estimated", wait->estimated);
+    write_pair(json, "ns_per_s", wait->change.rate);
+    if (stack) {
+        json_bool(json, "cut", stack->cut);
+        write_texts(json, "user", stack->frames, stack->user_count);
+        write_texts(json, "kernel", stack->frames + stack->user_count, stack->kernel_count);
+    }
+    json_close(json, '}');
+}
+
+static void write_waits(struct json *json, const char *key, const diff_waits *waits)
+{
+    json_open(json, key, '[');
+    VECTOR_FOR_EACH (wait, waits)
+        write_wait(json, *wait);
+    json_close(json, ']');
+}
+
+void diff_write_json(FILE *out, const struct diff *diff, const char *const names[DIFF_SIDES])
+{
+    struct json json = {.out = out};
+
+    json_open(&json, NULL, '{');
+    json_number(&json, "version", JSON_VERSION);
+    for (enum diff_side side = 0; side < DIFF_SIDES; side++)
+        write_side(&json, side_keys[side], names[side], diff->totals[side]);
+    json_open(&json, "processes", '[');
+    VECTOR_FOR_EACH (command, &diff->commands)
+        write_command(&json, diff, *command);
+    json_close(&json, ']');
+    write_waits(&json, "reasons", &diff->reasons);
+    write_waits(&json, "stacks", &diff->stacks);
+    json_close(&json, '}');
+    fputc('\n', out);
+}
