@@ -132,6 +132,7 @@ void ui_draw(struct ui *ui, struct grid *grid)
         prompt_draw(&ui->prompt, footer);
     else
         draw_hints(view, footer);
+    ui->timeline = timeline_draw(&ui->scene.position, &screen);
     header_draw(&ui->scene, &screen);
     draw_tabs(ui, view, band_pen(band_take_top(&screen, screen.height > 2), 0));
 

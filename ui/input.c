@@ -309,7 +309,7 @@ static struct request answer(struct ui *ui, int key)
     if (asking == ACTION_SEARCH)
         edit_search(ui, key);
     else if (key == INPUT_ENTER)
-        return (struct request){asking, ui->prompt.text, ui->confirming};
+        return (struct request){asking, ui->prompt.text, .confirmed = ui->confirming};
     else if (prompt_edit(&ui->prompt, key))
         ui->confirming = false;
     return (struct request){0};
@@ -344,6 +344,11 @@ struct request ui_handle(struct ui *ui, struct input input)
     ui->message[0] = '\0';
     if (ui->asking)
         return answer(ui, input.key);
+
+    struct request seek = {.seeks = true};
+    if (input.key == INPUT_CLICK &&
+        timeline_find(&ui->scene.position.timeline, ui->timeline, input.x, input.y, &seek.index))
+        return seek;
 
     struct view *view = ui_view(ui);
     if (view->type->handle && view->type->handle(view, input))

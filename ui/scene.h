@@ -3,7 +3,16 @@
 #pragma once
 
 #include "model/columns.h"
-#include "model/interval.h"
+#include "model/source.h"
+
+// The intervals that the user can move along.
+struct timeline {
+    const struct source *source; // borrowed, for its activity; NULL for none
+    struct source_range range;
+    uint64_t index;  // the one on the screen
+    bool unfiltered; // its activity also counts threads that the filter hides
+    bool growing;    // a file that is not finished
+};
 
 // Where the interval on the screen stands in its source.
 struct position {
@@ -13,6 +22,7 @@ struct position {
     uint64_t count;
     bool paused;
     bool total;
+    struct timeline timeline;
 };
 
 struct scene {

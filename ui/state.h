@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ui/prompt.h"
+#include "ui/timeline.h"
 #include "ui/ui.h"
 #include "ui/view.h"
 
@@ -20,6 +21,7 @@ struct ui {
     size_t tab_count;
     size_t tab;
     int width;
+    struct timeline_place timeline;
 
     enum action asking; // whose answer the prompt is for; ACTION_NONE while it is closed
     struct prompt prompt;

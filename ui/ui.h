@@ -13,6 +13,8 @@ struct request {
     enum action action;
     const char *text; // the answer, if the action asks for one; it lasts until the next call
     bool confirmed;   // the answer came unchanged from ui_confirm()
+    bool seeks;       // instead of an action: show the interval of this index
+    uint64_t index;
 };
 
 // The options have passed layout_init(). It borrows their strings and the session.

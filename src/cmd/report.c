@@ -43,7 +43,6 @@ static int write_outputs(const struct options *options, bool batch, struct sourc
 
 static int show(const struct options *options, struct excerpt *excerpt, struct error *error)
 {
-    struct source *source = &excerpt->source;
     const struct tui_options tui = {
         .table = options_table(options),
         .filter = &options->filter,
@@ -53,9 +52,9 @@ static int show(const struct options *options, struct excerpt *excerpt, struct e
     int result = screen ? tui_check_terminal(error) : 0;
 
     if (!result && (!screen || options->outputs.count))
-        result = write_outputs(options, !screen, source, error);
+        result = write_outputs(options, !screen, &excerpt->source, error);
     if (!result && screen)
-        result = tui_run_source(source, source->ops->range(source), &tui, error);
+        result = tui_run_file(excerpt, &tui, error);
     return result;
 }
 

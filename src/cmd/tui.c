@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "cmd/command.h"
+#include "cmd/excerpt.h"
 #include "cmd/outputs.h"
 #include "cmd/signals.h"
 #include "cmd/tui_state.h"
@@ -19,6 +20,7 @@
 #define MAX_EMPTY_READS 1000
 // An error that was on the screen for less than this is repeated after it.
 #define READING_TIME_NS NS_PER_S
+#define LOOK_FOR_MORE_NS (500 * NS_PER_MS)
 
 enum watched {
     WATCH_KEYS,
@@ -124,16 +126,39 @@ static void play(struct tui *tui)
         ui_say(tui->ui, STYLE_ALARM, "%s", error.message);
 }
 
-// Only a snapshot that plays needs a timer: otherwise nothing wakes the screen between intervals.
+static bool is_growing(const struct tui *tui)
+{
+    return tui->viewpoint.position.timeline.growing;
+}
+
+static void look_for_more(struct tui *tui)
+{
+    struct excerpt *excerpt = tui->excerpt;
+    struct error error;
+
+    if (!is_growing(tui) || clock_now_ns() < tui->next_look_ns)
+        return;
+    if (excerpt_refresh(excerpt, &error) < 0)
+        ui_say(tui->ui, STYLE_ALARM, "%s", error.message);
+    if (viewpoint_grown(&tui->viewpoint, excerpt->range, excerpt_may_grow(excerpt), &error) < 0)
+        ui_say(tui->ui, STYLE_ALARM, "%s", error.message);
+    tui->next_look_ns = clock_now_ns() + LOOK_FOR_MORE_NS;
+}
+
+// Only a snapshot that plays or grows needs a timer: otherwise nothing wakes the screen between
+// intervals.
 static int wait_for_news(const struct tui *tui, struct pollfd *watched, const sigset_t *mask,
                          struct error *error)
 {
     uint64_t now_ns = clock_now_ns();
-    struct timespec timeout = clock_timespec(MAX(tui->next_step_ns, now_ns) - now_ns);
+    uint64_t due_ns = MIN(is_playing(tui) ? tui->next_step_ns : UINT64_MAX,
+                          is_growing(tui) ? tui->next_look_ns : UINT64_MAX);
+    struct timespec timeout = clock_timespec(MAX(due_ns, now_ns) - now_ns);
 
     FOR_EACH (one, watched, WATCH_COUNT)
         one->revents = 0;
-    if (ppoll(watched, WATCH_COUNT, is_playing(tui) ? &timeout : NULL, mask) < 0 && errno != EINTR)
+    if (ppoll(watched, WATCH_COUNT, due_ns != UINT64_MAX ? &timeout : NULL, mask) < 0 &&
+        errno != EINTR)
         return error_set(error, -errno, "cannot wait for keys: %m; try again");
     return 0;
 }
@@ -164,6 +189,7 @@ static void run_loop(struct tui *tui, int signal_fd, const sigset_t *mask, struc
         if (watched[WATCH_LIVE].revents)
             take_interval(tui, failure);
         play(tui);
+        look_for_more(tui);
     }
 }
 
@@ -253,14 +279,15 @@ int tui_run_live(struct live *live, const struct tui_options *options, struct er
     return close_tui(&tui, screen_end_ns, &failure);
 }
 
-int tui_run_source(struct source *source, struct source_range range,
-                   const struct tui_options *options, struct error *error)
+int tui_run_file(struct excerpt *excerpt, const struct tui_options *options, struct error *error)
 {
     struct failure failure = {.error = error};
-    struct tui tui = {.options = options};
+    struct tui tui = {.options = options, .excerpt = excerpt};
 
     filter_copy(&tui.filter, options->filter);
-    viewpoint_init_file(&tui.viewpoint, source, range, options->file_name, options->delay_ns);
+    viewpoint_init_file(&tui.viewpoint, &excerpt->source, excerpt->range, options->file_name,
+                        options->delay_ns);
+    tui.viewpoint.position.timeline.growing = excerpt_may_grow(excerpt);
     failure.code = viewpoint_set_filter(&tui.viewpoint, options->filter, error);
     if (!failure.code) {
         tui.ui = ui_create(tui.viewpoint.shown->session, &options->table);

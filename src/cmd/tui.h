@@ -10,6 +10,7 @@
 #include "model/source.h"
 
 struct command;
+struct excerpt;
 struct outputs;
 
 struct tui_options {
@@ -26,6 +27,5 @@ int tui_check_terminal(struct error *error);
 // `live` is started. It has given its last interval on return. A run that ends by itself, with
 // its command or at a limit, leaves its total on standard output.
 int tui_run_live(struct live *live, const struct tui_options *options, struct error *error);
-// Opens on the total of `range`, which is not empty. `source` is unfiltered.
-int tui_run_source(struct source *source, struct source_range range,
-                   const struct tui_options *options, struct error *error);
+// Opens on the total, and follows a file that grows.
+int tui_run_file(struct excerpt *excerpt, const struct tui_options *options, struct error *error);

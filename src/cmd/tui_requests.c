@@ -142,6 +142,8 @@ static int request_save(struct tui *tui, struct request request, struct error *e
 
 static int dispatch(struct tui *tui, struct request request, struct error *error)
 {
+    if (request.seeks)
+        return viewpoint_seek(&tui->viewpoint, request.index, error);
     switch (request.action) {
     case ACTION_FILTER_PIDS:
         return filter_pids(tui, request.text, error);
@@ -160,6 +162,14 @@ static int dispatch(struct tui *tui, struct request request, struct error *error
         return viewpoint_step(&tui->viewpoint, -1, error);
     case ACTION_LATER:
         return viewpoint_step(&tui->viewpoint, 1, error);
+    case ACTION_MUCH_EARLIER:
+        return viewpoint_leap(&tui->viewpoint, -1, error);
+    case ACTION_MUCH_LATER:
+        return viewpoint_leap(&tui->viewpoint, 1, error);
+    case ACTION_EARLIEST:
+        return viewpoint_seek(&tui->viewpoint, 0, error);
+    case ACTION_LATEST:
+        return viewpoint_follow(&tui->viewpoint, error);
     case ACTION_TOTAL:
         return viewpoint_toggle_total(&tui->viewpoint, error);
     case ACTION_REDRAW:

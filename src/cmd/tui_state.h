@@ -13,8 +13,10 @@ struct tui {
     struct ui *ui;
     struct viewpoint viewpoint;
     struct filter filter;
-    bool quitting;         // by the user, a signal or a terminal that went away
-    uint64_t next_step_ns; // when a snapshot that plays moves on
+    bool quitting;           // by the user, a signal or a terminal that went away
+    uint64_t next_step_ns;   // when a snapshot that plays moves on
+    struct excerpt *excerpt; // NULL for the live machine
+    uint64_t next_look_ns;   // for more in a file that grows
 
     struct live *live; // NULL for a snapshot
     struct history *history;

@@ -4,6 +4,8 @@
 #include "model/select.h"
 #include "model/total.h"
 
+#define LEAPS 10
+
 static bool is_live(const struct viewpoint *viewpoint)
 {
     return !viewpoint->position.file_name;
@@ -119,6 +121,10 @@ static void number(struct viewpoint *viewpoint)
 {
     viewpoint->position.number = viewpoint->index - viewpoint->range.first + 1;
     viewpoint->position.count = last_index(viewpoint) - viewpoint->range.first + 1;
+    viewpoint->position.timeline.source = &viewpoint->visible;
+    viewpoint->position.timeline.range = kept_range(viewpoint);
+    viewpoint->position.timeline.index = viewpoint->index;
+    viewpoint->position.timeline.unfiltered = viewpoint->selection;
 }
 
 // Takes over the reference.
@@ -201,12 +207,80 @@ int viewpoint_step(struct viewpoint *viewpoint, int direction, struct error *err
     return result;
 }
 
+int viewpoint_seek(struct viewpoint *viewpoint, uint64_t index, struct error *error)
+{
+    if (!viewpoint->shown)
+        return 0;
+    viewpoint->position.paused = true;
+    return show_index(viewpoint, index, error);
+}
+
+int viewpoint_leap(struct viewpoint *viewpoint, int direction, struct error *error)
+{
+    uint64_t distance = MAX(kept_range(viewpoint).count / LEAPS, 1);
+    uint64_t index = viewpoint->index;
+
+    if (viewpoint->position.total && !is_live(viewpoint))
+        index = direction < 0 ? last_index(viewpoint) : viewpoint->range.first;
+    return viewpoint_seek(viewpoint,
+                          direction < 0 ? index - MIN(distance, index) : index + distance, error);
+}
+
+int viewpoint_follow(struct viewpoint *viewpoint, struct error *error)
+{
+    int result = viewpoint_seek(viewpoint, UINT64_MAX, error);
+
+    viewpoint->position.paused =
+        result < 0 || !(is_live(viewpoint) || viewpoint->position.timeline.growing);
+    return result;
+}
+
+// Reading them puts them on the timeline. Summing a long file anew would hold up the keys.
+static int take_in(struct viewpoint *viewpoint, struct source_range added, struct error *error)
+{
+    if (viewpoint->position.total && !viewpoint->running) {
+        viewpoint->running = total_create();
+        total_add(viewpoint->running, viewpoint->shown);
+    }
+    for (uint64_t i = 0; i < added.count; i++) {
+        const struct interval *interval;
+        int result = visible_load(&viewpoint->visible, added.first + i, &interval, error);
+
+        if (result < 0)
+            return result;
+        if (viewpoint->running)
+            total_add(viewpoint->running, interval);
+        interval_unref(interval);
+    }
+    if (viewpoint->running)
+        show(viewpoint, total_interval(viewpoint->running), viewpoint->index);
+    return 0;
+}
+
+int viewpoint_grown(struct viewpoint *viewpoint, struct source_range range, bool growing,
+                    struct error *error)
+{
+    struct position *position = &viewpoint->position;
+    struct source_range added = {last_index(viewpoint) + 1, range.count - viewpoint->range.count};
+    bool following = !position->paused && viewpoint->index == last_index(viewpoint);
+
+    viewpoint->range = range;
+    position->timeline.growing = growing;
+    number(viewpoint);
+    // Once more at the end, to drop the note that the file is unfinished.
+    if (!growing && position->total)
+        return show_total(viewpoint, error);
+
+    int result = added.count ? take_in(viewpoint, added, error) : 0;
+    return result >= 0 && following ? viewpoint_follow(viewpoint, error) : result;
+}
+
 int viewpoint_toggle_pause(struct viewpoint *viewpoint, struct error *error)
 {
     struct position *position = &viewpoint->position;
     int result = 0;
 
-    if (position->paused && viewpoint->running)
+    if (position->paused && viewpoint->running && is_live(viewpoint))
         show(viewpoint, total_interval(viewpoint->running), last_index(viewpoint));
     else if (position->paused && viewpoint->shown && is_live(viewpoint))
         result = show_index(viewpoint, UINT64_MAX, error);
@@ -236,7 +310,8 @@ int viewpoint_advance(struct viewpoint *viewpoint, struct error *error)
 {
     int result = show_index(viewpoint, viewpoint->index + 1, error);
 
-    viewpoint->position.paused = result < 0 || viewpoint->index == last_index(viewpoint);
+    viewpoint->position.paused = result < 0 || (viewpoint->index == last_index(viewpoint) &&
+                                                !viewpoint->position.timeline.growing);
     return result;
 }
 

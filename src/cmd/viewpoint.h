@@ -18,7 +18,7 @@ struct viewpoint {
 
     uint64_t total_from; // a live total starts where the filter last changed
     const struct text *filter;
-    struct total *running; // a live total, kept up only while it is asked for
+    struct total *running; // a total that grows, kept up only while it is asked for
 };
 
 // Follows the newest interval.
@@ -35,9 +35,18 @@ void viewpoint_arrived(struct viewpoint *viewpoint, const struct interval *inter
 // An interval back (-1) or forward (1). It pauses, but past the newest it follows the machine
 // again.
 int viewpoint_step(struct viewpoint *viewpoint, int direction, struct error *error);
+// That interval, or the nearest that there is. It pauses.
+int viewpoint_seek(struct viewpoint *viewpoint, uint64_t index, struct error *error);
+// As viewpoint_step(), by a tenth of all the intervals.
+int viewpoint_leap(struct viewpoint *viewpoint, int direction, struct error *error);
+// The last interval, and then each that comes if more can.
+int viewpoint_follow(struct viewpoint *viewpoint, struct error *error);
+// A snapshot has been read again. Its total, or its last interval if that is playing, keeps up.
+int viewpoint_grown(struct viewpoint *viewpoint, struct source_range range, bool growing,
+                    struct error *error);
 int viewpoint_toggle_pause(struct viewpoint *viewpoint, struct error *error);
 int viewpoint_toggle_total(struct viewpoint *viewpoint, struct error *error);
-// Moves a snapshot that is playing on by one interval, and pauses at its end.
+// Moves a snapshot that is playing on by one interval, and pauses at its end if that is final.
 int viewpoint_advance(struct viewpoint *viewpoint, struct error *error);
 // For a snapshot.
 int viewpoint_set_filter(struct viewpoint *viewpoint, const struct filter *filter,

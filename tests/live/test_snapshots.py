@@ -232,3 +232,50 @@ def test_diff_finds_what_changed_between_runs(perftop, workload):
     assert [p["status"] for p in diff("-p", first.pid)["processes"]] == ["gone"]
     assert_refused(perftop.run("diff", "old", "new", "-p", 4194304, status=1), "no process")
     assert perftop.run("diff", "new", "new").stdout.count("no change") == 3
+
+
+def test_timeline_moves_by_keys_and_by_mouse(terminal):
+    terminal.start("report", FIXTURE, columns=99, rows=30)
+    terminal.wait_for(r"^runnable \S{80} max ", r"^stalled  \S{80} max 2\.\d", without=r"\^")
+    for key, number in ("}", 8), ("(", 7), ("[", 6), ("{", 1), (")", 2):
+        terminal.type(key)
+        terminal.wait_for(rf"PAUSED\D+{number}\D+8\b", rf"^.{{{10 * number + 3}}}\^")
+    terminal.type("\033[<0;55;27M\033[<0;55;27m")
+    terminal.wait_for(r"PAUSED\D+5\D+8\b")
+
+
+def test_growing_file_is_followed(terminal, directory):
+    data, path = FIXTURE.read_bytes(), directory / "growing"
+    cuts = [len(data) * percent // 100 for percent in (60, 75, 90, 100)]
+
+    def grow():
+        with path.open("ab") as file:
+            file.write(data[file.tell():cuts.pop(0)])
+        return len(whole_intervals(path))
+
+    count = grow()
+    terminal.start("report", path)
+    terminal.wait_for(rf"\b{count}00ms", "cut short")
+    assert (later := grow()) > count
+    terminal.wait_for(rf"\Aperftop.*\b{later}00ms")
+    terminal.type("}")
+    terminal.wait_for(rf"PLAYING\D+{later}\D+{later}\b")
+    assert (count := grow()) > later
+    terminal.wait_for(rf"PLAYING\D+{count}\D+{count}\b")
+    grow()
+    terminal.wait_for(r"PAUSED\D+8\D+8\b", without="cut short")
+
+
+def test_saving_picks_the_format_by_the_ending(perftop, terminal, workload, directory):
+    terminal.start("-d", 0.1, "-p", workload("contender", 5).pid)
+    terminal.wait_for("cache_mutex")
+    for name in "a.txt", "a.svg", "a.json":
+        terminal.answer("w", name)
+        terminal.wait_for(f"Saved {name}")
+        assert "cache_lookup" in (directory / name).read_text()
+    assert (directory / "a.txt").read_text().startswith("perftop ")
+    assert "<svg" in (directory / "a.svg").read_text()
+    terminal.type("{")
+    terminal.wait_for(r"PAUSED\D+1\D", "^stalled ")
+    terminal.type("}")
+    terminal.wait_for("every 100ms", without="^stalled ")
