@@ -1,6 +1,6 @@
 EXTRA_DIST += tests/bench/bench.py tests/bench/programs.py tests/bench/switch_cost.py
 
-EXTRA_DIST += tests/bench/stack_cost.py
+EXTRA_DIST += tests/bench/monitor_cost.py tests/bench/redis_cost.py tests/bench/stack_cost.py
 check_PROGRAMS += tests/bench/stack_bench
 tests_bench_stack_bench_LDADD = $(PERFTOP_LIBS)
 bench: tests/bench/stack_bench

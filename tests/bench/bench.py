@@ -14,9 +14,11 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
 
+import redis_cost
 import snapshot_cost
 import stack_cost
 import switch_cost
+from monitor_cost import Trial
 from programs import BenchError
 
 # Takes one figure. Lines that hold the same Measure share its figures.
@@ -42,6 +44,12 @@ class Line:
 OFFCPUTIME = Peer("offcputime", "ns", switch_cost.offcputime)
 OPEN_AN_HOUR = partial(snapshot_cost.open_ms, 1)
 
+# By the monitor and its crowd.
+SLEEPERS = {monitor: Trial(monitor, 10_000) for monitor in ("perftop", "htop", "top", "atop")}
+WAKERS = {monitor: Trial(monitor, 1_000, hz=10) for monitor in ("perftop", "htop")}
+FEW, MANY = Trial("perftop", 2_000), Trial("perftop", 20_000)
+CPU = "µs/s"
+
 LINES = (
     Line("switch-counter", "time added to a watched context switch, with -e page-faults",
          partial(switch_cost.perftop, "-e", "page-faults"), OFFCPUTIME, Fraction(1, 5)),
@@ -50,6 +58,24 @@ LINES = (
     Line("switch-excluded", "time added to a switch that the filter excludes, with -e page-faults",
          partial(switch_cost.perftop, "-e", "page-faults", excluded=True), OFFCPUTIME,
          Fraction(1, 10)),
+    Line("redis", "throughput that a watched redis-server loses", redis_cost.perftop,
+         Peer("offcputime", "‰", redis_cost.offcputime), Fraction(1, 2)),
+    *(Line(f"sleepers-{peer}", f"CPU time of the screen with 10,000 sleeping threads, beside {peer}",
+           SLEEPERS["perftop"].cpu, Peer(peer, CPU, SLEEPERS[peer].cpu), Fraction(1, 25))
+      for peer in ("htop", "top", "atop")),
+    Line("sleepers-start", "time to the first screen with numbers, with those threads",
+         SLEEPERS["perftop"].first_screen, Peer("htop", "ms", SLEEPERS["htop"].first_screen),
+         Fraction(1)),
+    Line("sleepers-memory", "memory with those threads, BPF maps included",
+         SLEEPERS["perftop"].memory, Peer("the limit", "MB", lambda: 64), Fraction(1)),
+    Line("wakers", "CPU time of the screen with 1,000 threads that each wake 10 times a second",
+         WAKERS["perftop"].cpu, Peer("htop", CPU, WAKERS["htop"].cpu), Fraction(1, 2)),
+    Line("growth-start", "time to the first screen with 20,000 sleeping threads",
+         MANY.first_screen, Peer("2,000 threads", "ms", FEW.first_screen), Fraction(10)),
+    Line("growth-cpu", "CPU time with them", MANY.cpu, Peer("2,000 threads", CPU, FEW.cpu),
+         Fraction(10)),
+    Line("growth-memory", "memory with them", MANY.memory, Peer("2,000 threads", "MB", FEW.memory),
+         Fraction(10)),
     Line("stack-warm", "CPU time to unwind and name a stack of 13 frames, with warm caches",
          stack_cost.perftop, Peer("perf script", "ns", stack_cost.perf_script), Fraction(1, 3)),
     Line("symbols-parallel", "time to load the symbols of seven libraries with two workers",

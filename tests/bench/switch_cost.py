@@ -46,11 +46,12 @@ SPEED = Speed()
 class Game:
     """The totals are of the latest play."""
     players: Workload
+    unit: str = "switches"
     switches: int = 0
     elapsed_ns: int = 0
 
     def play(self) -> float:
-        """The time of one switch: the median of the windows in which the CPU was fastest."""
+        """The time of one unit: the median of the windows in which the CPU was fastest."""
         windows: list[dict[str, int]] = []
         deadline = time.monotonic() + PATIENCE_S
         while time.monotonic() < deadline and not (
@@ -61,7 +62,7 @@ class Game:
         self.switches = sum(window["switches"] for window in windows)
         self.elapsed_ns = sum(window["elapsed_ns"] for window in windows)
         windows.sort(key=lambda window: window["solo_ns"])
-        return statistics.median(float(each["elapsed_ns"] / each["switches"])
+        return statistics.median(float(each["elapsed_ns"] / each[self.unit])
                                  for each in windows[:WINDOWS])
 
 
