@@ -235,7 +235,8 @@ def test_diff_finds_what_changed_between_runs(perftop, workload):
 
 
 def test_timeline_moves_by_keys_and_by_mouse(terminal):
-    terminal.start("report", FIXTURE, columns=99, rows=30)
+    # The terminal type decides how a click is spelled.
+    terminal.start("report", FIXTURE, columns=99, rows=30, env={"TERM": "xterm-256color"})
     terminal.wait_for(r"^runnable \S{80} max ", r"^stalled  \S{80} max 2\.\d", without=r"\^")
     for key, number in ("}", 8), ("(", 7), ("[", 6), ("{", 1), (")", 2):
         terminal.type(key)
