@@ -14,3 +14,8 @@ bench: tests/bench/snapshot_bench
 bench: all-am workloads
 	$(AM_V_at)$(srcdir)/scripts/install-packages bench
 	$(AM_V_at)PERFTOP_BUILD=. /usr/bin/python3 -B $(srcdir)/tests/bench/bench.py $(BENCH_FLAGS)
+
+EXTRA_DIST += tests/bench/soak.py
+.PHONY: soak
+soak: all-am
+	$(AM_V_at)PERFTOP_BUILD=. /usr/bin/python3 -B $(srcdir)/tests/bench/soak.py $(SOAK_FLAGS)

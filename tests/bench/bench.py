@@ -60,7 +60,7 @@ LINES = (
          Fraction(1, 10)),
     Line("redis", "throughput that a watched redis-server loses", redis_cost.perftop,
          Peer("offcputime", "‰", redis_cost.offcputime), Fraction(1, 2)),
-    *(Line(f"sleepers-{peer}", f"CPU time of the screen with 10,000 sleeping threads, beside {peer}",
+    *(Line(f"sleepers-{peer}", "CPU time of the screen with 10,000 sleeping threads",
            SLEEPERS["perftop"].cpu, Peer(peer, CPU, SLEEPERS[peer].cpu), Fraction(1, 25))
       for peer in ("htop", "top", "atop")),
     Line("sleepers-start", "time to the first screen with numbers, with those threads",

@@ -99,7 +99,7 @@ def program(*argv: object) -> Iterator[Program]:
 @contextlib.contextmanager
 def workload(name: str, *arguments: object) -> Iterator[Workload]:
     with running([BUILD / "tests/workloads" / name, *arguments],
-                  stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+                 stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         yield Workload(process)
 
 

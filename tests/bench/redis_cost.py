@@ -14,7 +14,8 @@ def lost_per_mille(argv: list[object], is_ready: Callable[[Program], bool], sign
     cpu = max(os.sched_getaffinity(0))
     with (tempfile.TemporaryDirectory() as directory,
           program("taskset", "-c", cpu, installed("redis-server", "redis-server"), "--port", 0,
-                  "--unixsocket", f"{directory}/socket", "--dir", directory, "--save", "") as redis):
+                  "--unixsocket", f"{directory}/socket", "--dir", directory,
+                  "--save", "") as redis):
         redis.wait_until(lambda: "ready to accept" in redis.output().lower(), "started")
         with workload("pingpong", cpu, WINDOW_MS, f"{directory}/socket") as client:
             game = Game(client, "trips")

@@ -1,0 +1,77 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Watches the screen's memory and CPU time through minutes of fork, exec and cgroup churn."""
+
+import argparse
+import contextlib
+import itertools
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from monitor_cost import MB, screen
+from programs import BUILD, BenchError
+
+# Each turn: a new cgroup, and in it a shell with a new name and command line, and its child.
+TURN = 'echo $$ > "$0/cgroup.procs"; printf "job$1" > /proc/$$/comm; sleep 0.002; :'
+
+
+def cgroup2_mount() -> Path:
+    for line in Path("/proc/self/mountinfo").read_text().splitlines():
+        if " - cgroup2 " in line:
+            return Path(line.split()[4])
+    raise BenchError("cgroup2 is not mounted")
+
+
+@contextlib.contextmanager
+def churn(top: Path, per_second: float) -> Iterator[list[int]]:
+    """Yields a list that holds the number of turns so far."""
+    stop = threading.Event()
+    turns = [0]
+
+    def run() -> None:
+        began = time.monotonic()
+        for number in itertools.count(1):
+            if stop.wait(began + number / per_second - time.monotonic()):
+                return
+            group = top / f"job-{number}"
+            group.mkdir()
+            subprocess.run(["sh", "-c", TURN, group, str(number)], check=True)
+            group.rmdir()
+            turns[0] = number
+
+    thread = threading.Thread(target=run)
+    thread.start()
+    try:
+        yield turns
+    finally:
+        stop.set()
+        thread.join()
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--minutes", type=int, default=10, help="default %(default)s")
+    parser.add_argument("--rate", type=float, default=50, help="turns a second; default 50")
+    options = parser.parse_args()
+    top = cgroup2_mount() / f"perftop-soak-{os.getpid()}"
+    top.mkdir()
+    try:
+        with screen([BUILD / "perftop", "-G", top]) as shown, churn(top, options.rate) as turns:
+            print("minute  turns  memory  CPU")
+            for minute in range(1, options.minutes + 1):
+                before_ns = shown.cpu_ns()
+                shown.drain(60)
+                print(f"{minute:6} {turns[0]:6} {shown.memory_bytes() / MB:4.1f} MB "
+                      f"{(shown.cpu_ns() - before_ns) / 60e7:4.1f}%", flush=True)
+    finally:
+        top.rmdir()
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
