@@ -35,6 +35,8 @@ PERFTOP_LIBRARY([ZLIB], [zlib], [zlib1g-dev])
 PERFTOP_LIBRARY([ZSTD], [libzstd], [libzstd-dev])
 AC_CHECK_LIB([iberty], [rust_demangle_callback], [AC_SUBST([LIBIBERTY_LIBS], [-liberty])],
              [PERFTOP_MISSING([libiberty], [libiberty-dev])])
+dnl The library itself is loaded at run time, and only for a name that needs it.
+AC_CHECK_HEADER([perfmon/pfmlib.h], [], [PERFTOP_MISSING([libpfm4], [libpfm4-dev])])
 
 AC_ARG_ENABLE([tests], [AS_HELP_STRING([--disable-tests], [build without cmocka and the tests])])
 AS_IF([test "$enable_tests" != no], [PERFTOP_LIBRARY([CMOCKA], [cmocka], [libcmocka-dev])])

@@ -2,10 +2,16 @@
 // Keeps each event open once on every online CPU, and has them read before a cut.
 
 #include <errno.h>
+#include <sched.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "collect/internal.h"
+
+#define TIMED_READS 9
+// A counter's register takes tens of nanoseconds to read, and a trap to the hypervisor thousands.
+#define SLOW_READ_NS 1000
 
 static void close_cpu(struct collector *collector, int cpu)
 {
@@ -18,16 +24,29 @@ static void close_cpu(struct collector *collector, int cpu)
     }
 }
 
+// On a machine with many CPUs, one of each kind says it all.
+static bool is_first_of_its_kind(const struct collector *collector, int cpu, uint32_t core_pmu)
+{
+    return !collector->online.numbers.count &&
+           (!cpu || core_pmu_of(PMU_ROOT, cpu - 1) != core_pmu);
+}
+
 static int open_cpu(struct collector *collector, int cpu, struct error *error)
 {
+    uint32_t core_pmu = core_pmu_of(PMU_ROOT, cpu);
+    bool tells = collector->diagnostics && is_first_of_its_kind(collector, cpu, core_pmu);
     struct cpu_record *record = cpu_record_of(collector, cpu);
     int map = bpf_map__fd(collector->bpf->maps.perf_events);
 
     close_cpu(collector, cpu);
     for (size_t i = 0; i < collector->events.count; i++) {
         uint32_t index = cpu * collector->events.count + i;
-        int fd = event_open(&collector->events.events[i], cpu, error);
+        int fd = event_open_on_core(&collector->events.events[i], cpu, core_pmu,
+                                    tells ? collector->diagnostics : NULL, error);
 
+        // Another kind of core has it. Reads fail here, and so the time shows as not counted.
+        if (fd == -ENXIO)
+            continue;
         // It has just gone offline again.
         if (fd == -ENODEV)
             return 0;
@@ -63,6 +82,72 @@ static int follow_online_cpus(struct collector *collector, struct error *error)
     return status;
 }
 
+// Without enabled and running times, an event that took turns on the PMU would silently count too
+// little. A pinned one either counts all the time or fails to read.
+static void forbid_multiplexing(struct collector *collector)
+{
+    bool any = false;
+
+    FOR_EACH (event, collector->events.events, collector->events.count) {
+        event->attr.pinned |= event->hardware;
+        any |= event->hardware;
+    }
+    if (any)
+        VECTOR_PUSH(&collector->notes, "events beyond what the PMU holds are not counted: this "
+                                       "kernel lacks bpf_perf_event_read_value");
+}
+
+static uint64_t quickest_read_ns(int fd)
+{
+    uint64_t quickest_ns = UINT64_MAX;
+
+    for (int i = 0; i < TIMED_READS; i++) {
+        uint64_t start_ns = clock_now_ns();
+        uint64_t values[3];
+
+        if (read(fd, values, sizeof(values)) <= 0)
+            return 0;
+
+        uint64_t took_ns = clock_now_ns() - start_ns;
+        quickest_ns = MIN(quickest_ns, took_ns);
+    }
+    return quickest_ns;
+}
+
+// Against a software event on the same CPU, which takes the same path but for the register.
+static void note_slow_reads(struct collector *collector)
+{
+    const struct event plain = {.attr = {.size = sizeof(plain.attr),
+                                         .type = PERF_TYPE_SOFTWARE,
+                                         .config = PERF_COUNT_SW_DUMMY}};
+    int cpu = sched_getcpu();
+    uint64_t added_ns = 0;
+    int plain_fd = -1;
+
+    for (size_t i = 0; cpu >= 0 && cpu < collector->possible_cpus && i < collector->events.count;
+         i++) {
+        if (!collector->events.events[i].hardware)
+            continue;
+        if (plain_fd < 0)
+            plain_fd = event_open(&plain, cpu, NULL);
+
+        uint64_t read_ns = quickest_read_ns(collector->event_fds[cpu * collector->events.count + i]);
+        uint64_t plain_ns = quickest_read_ns(plain_fd);
+        if (read_ns > plain_ns + SLOW_READ_NS)
+            added_ns += read_ns - plain_ns;
+    }
+    if (plain_fd >= 0)
+        close(plain_fd);
+    // From another CPU, the reads were slow for another reason.
+    if (!added_ns || sched_getcpu() != cpu)
+        return;
+    snprintf(collector->slow_read_note, sizeof(collector->slow_read_note),
+             "hardware counters are slow to read here, as in many VMs: they add about %.1f us to "
+             "each watched context switch; -e none avoids that",
+             (double)added_ns / NS_PER_US);
+    VECTOR_PUSH(&collector->notes, collector->slow_read_note);
+}
+
 int bperf_open(struct collector *collector, struct error *error)
 {
     size_t count = collector->possible_cpus * collector->events.count;
@@ -70,7 +155,13 @@ int bperf_open(struct collector *collector, struct error *error)
     collector->event_fds = mem_alloc(count, sizeof(int));
     for (size_t i = 0; i < count; i++)
         collector->event_fds[i] = -1;
-    return follow_online_cpus(collector, error);
+    if (!collector->bpf->rodata->has_read_value)
+        forbid_multiplexing(collector);
+
+    int status = follow_online_cpus(collector, error);
+    if (!status)
+        note_slow_reads(collector);
+    return status;
 }
 
 void bperf_close(struct collector *collector)

@@ -36,6 +36,7 @@ struct collector {
     int *event_fds; // indexed like the perf_events map; -1 where none is open
     struct cpu_list online;
     bool disable_read_trigger;
+    char slow_read_note[200];
 
     uint64_t dispatch_ns; // what entering one hook costs
     struct cpu_tally last_tally;

@@ -1,102 +1,142 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "perf/event.h"
 
+#include <ctype.h>
 #include <errno.h>
-#include <sched.h>
-#include <stdio.h>
 #include <string.h>
-#include <strings.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
-#include "base/mem.h"
 #include "base/nearest.h"
+#include "perf/event_kinds.h"
 
-struct generic_event {
-    const char *name;
-    const char *alias;
-    unsigned type;
-    unsigned config;
-    enum event_origin origin;
+// p and P ask for precise samples, which makes no difference to a count.
+#define MODIFIERS "ukUKhGHIDpP"
+
+// The cheap ones come first.
+static event_resolver *const resolvers[] = {
+    event_resolve_generic, event_resolve_cache,      event_resolve_raw,    event_resolve_terms,
+    event_resolve_alias,   event_resolve_tracepoint, event_resolve_vendor,
 };
 
-#define HARDWARE(suffix) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##suffix, EVENT_FROM_PERF
-#define SOFTWARE(suffix, origin) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##suffix, EVENT_FROM_##origin
-
-static const struct generic_event generic_events[] = {
-    {"cycles", "cpu-cycles", HARDWARE(CPU_CYCLES)},
-    {"instructions", NULL, HARDWARE(INSTRUCTIONS)},
-    {"cache-references", NULL, HARDWARE(CACHE_REFERENCES)},
-    {"cache-misses", NULL, HARDWARE(CACHE_MISSES)},
-    {"branches", "branch-instructions", HARDWARE(BRANCH_INSTRUCTIONS)},
-    {"branch-misses", NULL, HARDWARE(BRANCH_MISSES)},
-    {"bus-cycles", NULL, HARDWARE(BUS_CYCLES)},
-    {"stalled-cycles-frontend", "idle-cycles-frontend", HARDWARE(STALLED_CYCLES_FRONTEND)},
-    {"stalled-cycles-backend", "idle-cycles-backend", HARDWARE(STALLED_CYCLES_BACKEND)},
-    {"ref-cycles", NULL, HARDWARE(REF_CPU_CYCLES)},
-    {"cpu-clock", NULL, SOFTWARE(CPU_CLOCK, RUN_TIME)},
-    {"task-clock", NULL, SOFTWARE(TASK_CLOCK, RUN_TIME)},
-    {"page-faults", "faults", SOFTWARE(PAGE_FAULTS, PERF)},
-    {"minor-faults", NULL, SOFTWARE(PAGE_FAULTS_MIN, PERF)},
-    {"major-faults", NULL, SOFTWARE(PAGE_FAULTS_MAJ, PERF)},
-    {"context-switches", "cs", SOFTWARE(CONTEXT_SWITCHES, SWITCHES)},
-    {"cpu-migrations", "migrations", SOFTWARE(CPU_MIGRATIONS, PERF)},
-    {"alignment-faults", NULL, SOFTWARE(ALIGNMENT_FAULTS, PERF)},
-    {"emulation-faults", NULL, SOFTWARE(EMULATION_FAULTS, PERF)},
-    {"cgroup-switches", NULL, SOFTWARE(CGROUP_SWITCHES, PERF)},
-};
-
-static const struct generic_event *find_generic(const char *name)
-{
-    FOR_EACH (generic, generic_events, ARRAY_LEN(generic_events))
-        if (strcasecmp(name, generic->name) == 0 ||
-            (generic->alias && strcasecmp(name, generic->alias) == 0))
-            return generic;
-    return NULL;
-}
-
-static int refuse_unknown(const char *name, struct error *error)
+int event_refuse_unknown(struct error *error, const char *what, const char *name,
+                         const struct names *known, const char *remedy)
 {
     struct nearest nearest = {.wanted = name};
 
-    FOR_EACH (generic, generic_events, ARRAY_LEN(generic_events)) {
-        nearest_offer(&nearest, generic->name);
-        if (generic->alias)
-            nearest_offer(&nearest, generic->alias);
-    }
+    VECTOR_FOR_EACH (each, &known->all)
+        nearest_offer(&nearest, *each);
     if (nearest.count)
-        return error_set(error, -EINVAL, "unknown event '%s'; did you mean %s?", name,
+        return error_set(error, -EINVAL, "unknown %s '%s'; did you mean %s?", what, name,
                          nearest_phrase(&nearest));
-    return error_set(error, -EINVAL,
-                     "unknown event '%s'; use one of perf's generic hardware or software events, "
-                     "such as cycles, cache-misses or page-faults",
-                     name);
+    return error_set(error, -EINVAL, "unknown %s '%s'; %s", what, name, remedy);
 }
 
-static int add_event(struct event_list *list, const char *name, struct error *error)
+// Cuts the modifiers off NAME:MODIFIERS or PMU/TERMS/MODIFIERS.
+static void take_modifiers(char *name, char modifiers[EVENT_NAME_MAX])
 {
-    const struct generic_event *generic = find_generic(name);
-    struct event *event;
+    char *slash = strrchr(name, '/');
+    char *end = slash ? slash + 1 : strrchr(name, ':');
 
-    if (!generic)
-        return strcasecmp(name, "none") == 0 ? 0 : refuse_unknown(name, error);
-    FOR_EACH (added, list->events, list->count)
-        if (strcmp(added->name, generic->name) == 0)
+    *modifiers = '\0';
+    if (!end)
+        return;
+
+    const char *letters = end + (*end == ':');
+    if (!*letters || letters[strspn(letters, MODIFIERS)])
+        return;
+    for (; *letters; letters++)
+        *modifiers++ = strchr("UK", *letters) ? (char)tolower(*letters) : *letters;
+    *modifiers = *end = '\0';
+}
+
+static int apply_modifiers(struct event *event, const char *modifiers, struct error *error)
+{
+    struct perf_event_attr *attr = &event->attr;
+    size_t used = strlen(event->name);
+
+    if (!*modifiers)
+        return 0;
+    if (strpbrk(modifiers, "ukh")) {
+        attr->exclude_user = !strchr(modifiers, 'u');
+        attr->exclude_kernel = !strchr(modifiers, 'k');
+        attr->exclude_hv = !strchr(modifiers, 'h');
+    }
+    if (strpbrk(modifiers, "GH")) {
+        attr->exclude_guest = !strchr(modifiers, 'G');
+        attr->exclude_host = !strchr(modifiers, 'H');
+    }
+    attr->exclude_idle = strchr(modifiers, 'I') != NULL;
+    attr->pinned = strchr(modifiers, 'D') != NULL;
+    if (event->origin != EVENT_FROM_PERF && (attr->exclude_user || attr->exclude_kernel))
+        return error_set(error, -EINVAL,
+                         "%s is not divided between user and kernel mode; leave out ':%s'",
+                         event->name, modifiers);
+    snprintf(event->name + used, sizeof(event->name) - used, "%s%s",
+             event->name[used - 1] == '/' ? "" : ":", modifiers);
+    return 0;
+}
+
+static int resolve(const char *pmu_root, const char *name, struct event *event, struct error *error)
+{
+    struct event_lookup lookup = {.pmu_root = pmu_root ? pmu_root : PMU_ROOT, .error = error};
+    int result = -ENOENT;
+
+    *event = (struct event){
+        .attr.size = sizeof(event->attr),
+        .attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
+    };
+    for (size_t i = 0; name[i]; i++)
+        event->name[i] = (char)tolower((unsigned char)name[i]);
+    for (size_t i = 0; i < ARRAY_LEN(resolvers) && result == -ENOENT; i++)
+        result = resolvers[i](&lookup, name, event);
+    if (result == -ENOENT)
+        result = event_refuse_unknown(error, "event", name, &lookup.known,
+                                      lookup.gap ? lookup.gap
+                                                 : "use a name from 'perf list', such as cycles, "
+                                                   "page-faults or sched:sched_wakeup");
+    names_deinit(&lookup.known);
+    return result;
+}
+
+static int add_event(struct event_list *list, char *name, struct error *error)
+{
+    char modifiers[EVENT_NAME_MAX];
+    struct event event;
+
+    if (!strcasecmp(name, "none"))
+        return 0;
+    if (strpbrk(name, "{}"))
+        return error_set(error, -EINVAL,
+                         "events are counted one by one, not as a group; leave out the braces");
+    take_modifiers(name, modifiers);
+
+    int result = resolve(list->pmu_root, name, &event, error);
+    if (!result)
+        result = apply_modifiers(&event, modifiers, error);
+    if (result)
+        return result;
+    FOR_EACH (added, list->events, list->count) {
+        if (strcasecmp(added->name, event.name) != 0)
+            continue;
+        if (!memcmp(&added->attr, &event.attr, sizeof(event.attr)))
             return 0;
+        return error_set(error, -EINVAL, "two events are called '%s'; rename one with name=",
+                         event.name);
+    }
     if (list->count == EVENT_LIST_MAX)
         return error_set(error, -E2BIG, "too many events at '%s'; name at most %d", name,
                          EVENT_LIST_MAX);
-    event = &list->events[list->count++];
-    *event = (struct event){
-        .origin = generic->origin,
-        .hardware = generic->type == PERF_TYPE_HARDWARE,
-        .attr.size = sizeof(event->attr),
-        .attr.type = generic->type,
-        .attr.config = generic->config,
-        .attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
-    };
-    snprintf(event->name, sizeof(event->name), "%s", generic->name);
+    list->events[list->count++] = event;
     return 0;
+}
+
+// The commas of pmu/a=1,b=2/ divide nothing.
+static size_t item_length(const char *names)
+{
+    size_t length = 0;
+
+    for (bool in_terms = false; names[length] && (names[length] != ',' || in_terms); length++)
+        in_terms ^= names[length] == '/';
+    return length;
 }
 
 static int add_item(struct event_list *list, const char *item, size_t length, struct error *error)
@@ -123,7 +163,7 @@ int event_list_parse(struct event_list *list, const char *names, struct error *e
     size_t count_before = list->count;
 
     for (;; names++) {
-        size_t length = strcspn(names, ",");
+        size_t length = item_length(names);
         int result = add_item(list, names, length, error);
 
         names += length;
@@ -132,79 +172,4 @@ int event_list_parse(struct event_list *list, const char *names, struct error *e
         if (result < 0 || !*names)
             return result;
     }
-}
-
-static bool can_open_all(const struct event_list *list)
-{
-    int cpu = sched_getcpu();
-
-    FOR_EACH (event, list->events, list->count) {
-        int fd = event_open(event, MAX(cpu, 0), NULL);
-
-        if (fd < 0)
-            return false;
-        close(fd);
-    }
-    return true;
-}
-
-bool event_list_default(struct event_list *list)
-{
-    list->count = 0;
-    event_list_parse(list, "cycles,instructions", NULL);
-    if (can_open_all(list))
-        return true;
-    list->count = 0;
-    event_list_parse(list, "page-faults", NULL);
-    return false;
-}
-
-static int explain(const struct event *event, int cpu, int code, struct error *error)
-{
-    const char *name = event->name;
-
-    switch (-code) {
-    case EACCES:
-    case EPERM:
-        return error_set(error, code,
-                         "no permission to open %s; run perftop as root, or with CAP_PERFMON",
-                         name);
-    case EMFILE:
-    case ENFILE:
-        return error_set(error, code,
-                         "out of file descriptors opening %s on CPU %d; raise the limit (%s)", name,
-                         cpu, code == -EMFILE ? "ulimit -n" : "sysctl fs.file-max");
-    case ENODEV:
-        return error_set(error, code, "cannot open %s: CPU %d is offline; bring it online", name,
-                         cpu);
-    case ENOSYS:
-        return error_set(error, code,
-                         "cannot open %s: perf_event_open is unavailable; use a kernel with "
-                         "CONFIG_PERF_EVENTS, and allow the call in any seccomp profile",
-                         name);
-    case EBUSY:
-        return error_set(error, code,
-                         "cannot open %s: another program holds the PMU; stop it, or use -e none",
-                         name);
-    case ENOENT:
-    case EINVAL: // from x86, for a generic event that the model lacks
-    case EOPNOTSUPP:
-        return error_set(error, -EOPNOTSUPP, "this machine does not offer %s%s", name,
-                         event->hardware
-                             ? ": it has no PMU (as in most VMs), or one without that event; "
-                               "use a software event, such as -e page-faults"
-                             : "; use a newer kernel");
-    default:
-        return error_set(error, code, "cannot open %s on CPU %d: %s; see the kernel's log", name,
-                         cpu, strerror(-code));
-    }
-}
-
-int event_open(const struct event *event, int cpu, struct error *error)
-{
-    // The kernel may write to it.
-    struct perf_event_attr attr = event->attr;
-    int fd = (int)syscall(SYS_perf_event_open, &attr, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-
-    return fd >= 0 ? fd : explain(event, cpu, -errno, error);
 }

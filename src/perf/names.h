@@ -1,0 +1,25 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Lists of names, and the small files of sysfs and tracefs that they lead to.
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/mem.h"
+
+// Owns its strings. All zeros is an empty list.
+struct names {
+    VECTOR(char *) all;
+};
+
+// Takes over `name`.
+void names_add(struct names *names, char *name);
+// Adds a directory's entries in order, each after `prefix`. One that cannot be read has none.
+void names_add_directory(struct names *names, int at, const char *path, const char *prefix);
+// The list's own spelling of a name in any letter case, or NULL.
+const char *names_find(const struct names *names, const char *name);
+void names_deinit(struct names *names);
+
+#define ATTRIBUTE_MAX 256
+
+// The first line of directory/name, where name is in any letter case. False if there is none.
+bool attribute_read(int at, const char *directory, const char *name, char out[ATTRIBUTE_MAX]);
