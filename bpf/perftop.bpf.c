@@ -2,6 +2,7 @@
 // The kernel side's entry points. The headers beside it hold the work, one subject each.
 
 #include "capture.h"
+#include "launch.h"
 #include "switches.h"
 
 // One switch in this many times its own hook, for the estimate of the hooks' cost.
@@ -146,9 +147,11 @@ int on_task_newtask(__u64 *arguments)
 SEC("tp_btf/task_rename")
 int on_task_rename(__u64 *arguments)
 {
-    struct thread_record *record = element(&threads, slot_of((void *)arguments[0]));
+    __u32 slot = slot_of((void *)arguments[0]);
+    struct thread_record *record = element(&threads, slot);
 
     if (record) {
+        note_launch(record, slot);
         bpf_probe_read_kernel_str(record->identity.comm, COMM_BYTES, (void *)arguments[1]);
         record->renames++;
     }

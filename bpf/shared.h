@@ -320,6 +320,7 @@ enum notice_type {
     NOTICE_CGROUP,     // a group that has not been named before
     NOTICE_MOVE,       // a thread or a process was moved to another group
     NOTICE_CHECKPOINT, // a thread's state before its first event after a move
+    NOTICE_LAUNCH,     // a checkpoint at the command's exec
     NOTICE_DEATHS,     // many records are waiting to be freed
 };
 

@@ -20,7 +20,7 @@ static void choose_columns(struct layout *layout, const struct scene *scene)
     layout_add_available(layout, scene->session,
                          scene->interval && has_labels(scene->interval) ? "tree,label" : "tree");
     layout_add_available(layout, scene->session,
-                         "threads,time,run,queued,blocked,stalled,switches,*,ipc,why");
+                         "threads,time,run,queued,blocked,stalled,switches,*,why");
     column_find(scene->session, "run", &layout->sort, NULL);
 }
 

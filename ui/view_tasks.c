@@ -2,7 +2,7 @@
 // Processes, and the threads of one process or of all.
 #include "ui/view.h"
 
-#define MEASUREMENTS "time,run,queued,blocked,stalled,switches,*,ipc,cgroup,why"
+#define MEASUREMENTS "time,run,queued,blocked,stalled,switches,*,cgroup,why"
 #define ALL_THREADS "tid,pid,user,command,state," MEASUREMENTS
 
 static void choose(struct layout *layout, const struct scene *scene, const char *defaults)

@@ -18,3 +18,4 @@ libperftop_a_SOURCES += src/cmd/viewpoint.c src/cmd/viewpoint.h
 libperftop_a_SOURCES += src/cmd/tui.c src/cmd/tui.h src/cmd/tui_requests.c src/cmd/tui_state.h
 libperftop_a_SOURCES += src/cmd/diff.c src/cmd/excerpt.c src/cmd/excerpt.h
 libperftop_a_SOURCES += src/cmd/moment.c src/cmd/moment.h
+libperftop_a_SOURCES += src/cmd/stat.c src/cmd/watch.h

@@ -2,6 +2,7 @@
 #include "cmd/option_table.h"
 
 #include <errno.h>
+#include <string.h>
 #include <strings.h>
 
 #include "cmd/values.h"
@@ -9,6 +10,7 @@
 
 #define MAX_OUTPUTS 16
 #define MAX_PIECES 1000
+#define MAX_REPEATS 100000
 #define MAX_ITERATIONS 1000000000
 #define MAX_THREADS_LIMIT 4194304 // the kernel's PID_MAX_LIMIT
 
@@ -53,6 +55,18 @@ static int set_delay(struct options *options, const char *typed, struct error *e
 static int set_iterations(struct options *options, const char *typed, struct error *error)
 {
     return value_parse_count(typed, MAX_ITERATIONS, &options->iterations, error);
+}
+
+static int set_repeat(struct options *options, const char *typed, struct error *error)
+{
+    return value_parse_count(typed, MAX_REPEATS, &options->repeat, error);
+}
+
+static int set_separator(struct options *options, const char *typed, struct error *error)
+{
+    (void)error;
+    options->separator = strcmp(typed, "\\t") ? typed : "\t";
+    return 0;
 }
 
 static int set_duration(struct options *options, const char *typed, struct error *error)
@@ -178,22 +192,26 @@ static void list_columns(char *out, size_t size)
 #define FOR_ALL (FOR_WATCH | FOR_REPORT)
 
 static const struct option_type option_types[] = {
-    {"pid", 'p', FOR_ALL | FOR_DIFF, "PID[,...]", "these processes, with all their threads",
-     .set = set_pids},
-    {"children", 0, FOR_ALL | FOR_DIFF, NULL, "with -p: their descendants too",
+    {"pid", 'p', FOR_ALL | FOR_DIFF | FOR_STAT, "PID[,...]",
+     "these processes, with all their threads", .set = set_pids},
+    {"children", 0, FOR_ALL | FOR_DIFF | FOR_STAT, NULL, "with -p: their descendants too",
      FLAG(filter.children)},
-    {"tid", 't', FOR_ALL | FOR_DIFF, "TID[,...]", "these threads", .set = set_tids},
-    {"cgroup", 'G', FOR_ALL | FOR_DIFF, "PATH", "this cgroup and all below it; may repeat",
-     .set = set_cgroup},
-    {"user", 'u', FOR_ALL | FOR_DIFF, "USER", "this user's processes, by name or number",
+    {"tid", 't', FOR_ALL | FOR_DIFF | FOR_STAT, "TID[,...]", "these threads", .set = set_tids},
+    {"cgroup", 'G', FOR_ALL | FOR_DIFF | FOR_STAT, "PATH",
+     "this cgroup and all below it; may repeat", .set = set_cgroup},
+    {"user", 'u', FOR_ALL | FOR_DIFF | FOR_STAT, "USER", "this user's processes, by name or number",
      .set = set_user},
-    {"event", 'e', FOR_WATCH, "LIST",
+    {"event", 'e', FOR_WATCH | FOR_STAT, "LIST",
      "counters by perf's names, or none (default: cycles,instructions; without a PMU, page-faults)",
      .set = set_events},
     {"delay", 'd', FOR_WATCH, "SECONDS", "the interval, from 0.01 to 3600 (default: 1)",
      .set = set_delay},
     {"iterations", 'n', FOR_WATCH, "N", "stop after N intervals", .set = set_iterations},
-    {"duration", 0, FOR_WATCH, "TIME", "stop after this long: 10, 1.5s, 5m", .set = set_duration},
+    {"duration", 0, FOR_WATCH | FOR_STAT, "TIME", "stop after this long: 10, 1.5s, 5m",
+     .set = set_duration},
+    {"repeat", 'r', FOR_STAT, "N", "run N times, and give the mean and spread", .set = set_repeat},
+    {"field-separator", 'x', FOR_STAT, "SEP", "print fields with SEP between them, as perf does",
+     .set = set_separator},
     {"batch", 'b', FOR_ALL | FOR_DIFF, NULL, "print text instead of showing the screen",
      FLAG(batch)},
     {"threads", 'H', FOR_ALL, NULL, "a row for each thread", FLAG(threads)},
@@ -204,7 +222,7 @@ static const struct option_type option_types[] = {
      .list_choices = list_columns},
     {"format", 0, FOR_ALL, "NAME", "implies -b; standard output's format:", .set = set_format,
      .list_choices = list_formats},
-    {"format", 0, FOR_DIFF, "NAME", "text or json", .set = set_format},
+    {"format", 0, FOR_DIFF | FOR_STAT, "NAME", "text or json", .set = set_format},
     {"total", 0, FOR_ALL, NULL, "implies -b; write once, for the whole run", FLAG(total)},
     {"stacks", 0, FOR_ALL, "KIND", "the time in folded, svg and pprof (default: offcpu):",
      .set = set_stacks, .list_choices = list_stacks},
@@ -223,11 +241,12 @@ static const struct option_type option_types[] = {
      "2026-03-01T14:02:11Z",
      .set = set_from},
     {"to", 0, FOR_REPORT | FOR_DIFF, "TIME", "end here", .set = set_to},
-    {"max-threads", 0, FOR_WATCH, "N", "make room for N threads (default: by the machine)",
-     .set = set_max_threads},
-    {"verbose", 'v', FOR_WATCH, NULL, "print diagnostics to standard error", FLAG(verbose)},
-    {"help", 'h', FOR_ALL | FOR_DIFF, NULL, "print this help", FLAG(help)},
-    {"version", 'V', FOR_ALL | FOR_DIFF, NULL, "print the version", FLAG(version)},
+    {"max-threads", 0, FOR_WATCH | FOR_STAT, "N",
+     "make room for N threads (default: by the machine)", .set = set_max_threads},
+    {"verbose", 'v', FOR_WATCH | FOR_STAT, NULL, "print diagnostics to standard error",
+     FLAG(verbose)},
+    {"help", 'h', FOR_ALL | FOR_DIFF | FOR_STAT, NULL, "print this help", FLAG(help)},
+    {"version", 'V', FOR_ALL | FOR_DIFF | FOR_STAT, NULL, "print the version", FLAG(version)},
 };
 
 const struct option_type *option_type_at(size_t index)

@@ -11,7 +11,7 @@
 #include "report/format.h"
 
 // In these, "--" starts a command. In the others it only ends the options.
-#define SCOPES_WITH_COMMAND FOR_WATCH
+#define SCOPES_WITH_COMMAND (FOR_WATCH | FOR_STAT)
 #define HELP_INDENT 26
 #define HELP_WIDTH 80
 

@@ -21,6 +21,7 @@ enum option_scope {
     FOR_WATCH = 1 << 0,
     FOR_REPORT = 1 << 1,
     FOR_DIFF = 1 << 5,
+    FOR_STAT = 1 << 4,
 };
 
 struct options {
@@ -46,6 +47,9 @@ struct options {
     unsigned pieces;    // how many are kept; 0: DEFAULT_PIECES
     struct moment from;
     struct moment to;
+
+    uint64_t repeat;       // 0 is once
+    const char *separator; // NULL for aligned text
 
     bool verbose;
     bool help;

@@ -10,7 +10,7 @@
 #include "config.h"
 
 static const struct subcommand *const subcommands[] = {&subcommand_watch, &subcommand_report,
-                                                       &subcommand_diff};
+                                                       &subcommand_diff, &subcommand_stat};
 
 static const struct subcommand *find_subcommand(const char *name)
 {
@@ -77,6 +77,9 @@ static int refuse_operands(const struct subcommand *subcommand, const struct opt
 {
     if (!subcommand->name)
         explain_stray_word(options->operands.items[0]);
+    else if (subcommand->scope & FOR_STAT)
+        message_print("unexpected argument '%.64s'; to run a command, put -- before it",
+                      options->operands.items[0]);
     else
         message_print("too %s arguments; use: perftop %s %s",
                       options->operands.count < subcommand->operand_count ? "few" : "many",

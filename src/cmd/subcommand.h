@@ -18,6 +18,7 @@ struct subcommand {
 extern const struct subcommand subcommand_watch;
 extern const struct subcommand subcommand_report;
 extern const struct subcommand subcommand_diff;
+extern const struct subcommand subcommand_stat;
 
 // The whole program. arguments follow the program's name and end in NULL.
 int subcommand_main(char *const *arguments);

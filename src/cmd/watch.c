@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // The default subcommand: watches the live machine, on the screen or in batch.
+#include "cmd/watch.h"
+
 #include <errno.h>
 #include <poll.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -13,6 +16,7 @@
 #include "cmd/signals.h"
 #include "cmd/subcommand.h"
 #include "cmd/tui.h"
+#include "model/total.h"
 
 // A command that got the same Ctrl-C has this long to end, so that its status can be passed on.
 #define COMMAND_GRACE_MS 1000
@@ -27,6 +31,11 @@ struct watch {
     struct command *command;
     struct live *live;
     size_t notes_printed;
+
+    // Only for watch_measure().
+    struct measurement *measurement;
+    struct total *total;
+    uint64_t released_ns;
 };
 
 static bool becomes_readable(int fd, int timeout_ms)
@@ -73,6 +82,7 @@ static int create_live(struct watch *watch, struct error *error)
         .events = options->events_given ? &options->events : NULL,
         .filter = &options->filter,
         .command_pid = watch->command ? command_pid(watch->command) : 0,
+        .count_from_exec = watch->measurement != NULL,
         .delay_ns = options->delay_ns,
         .first_delay_ns = quick_start ? MIN(options->delay_ns, FIRST_SCREEN_NS) : 0,
         .iterations = options->iterations,
@@ -93,7 +103,8 @@ static int create_command(struct watch *watch, struct error *error)
 
     if (watch->screen)
         streams = COMMAND_CAPTURED;
-    else if (outputs_reserve_stdout(watch->outputs))
+    else if (watch->measurement ? watch->measurement->reserves_stdout
+                                : outputs_reserve_stdout(watch->outputs))
         streams = COMMAND_STDOUT_TO_STDERR;
     return command_create(watch->options->command, streams, &watch->command, error);
 }
@@ -104,7 +115,8 @@ static int prepare(struct watch *watch, struct error *error)
 
     // Outputs come first: opening a FIFO waits for its reader, and Ctrl-C must end that.
     if (!result)
-        result = outputs_create(watch->options, !watch->screen, &watch->outputs, error);
+        result = outputs_create(watch->options, !watch->screen && !watch->measurement,
+                                &watch->outputs, error);
     if (!result && watch->options->command)
         result = create_command(watch, error);
     if (result)
@@ -124,7 +136,8 @@ static void print_new_notes(struct watch *watch)
 {
     for (const char *note; (note = live_note(watch->live, watch->notes_printed));
          watch->notes_printed++)
-        message_print("%s", note);
+        if (!watch->measurement || !watch->measurement->is_repeat)
+            message_print("%s", note);
 }
 
 // Writes the intervals that are ready. Returns LIVE_LAST, LIVE_NOTHING or a negative errno.
@@ -136,13 +149,17 @@ static int write_ready(struct watch *watch, struct error *error)
     if (event <= LIVE_NOTHING)
         return event;
     print_new_notes(watch);
+    if (watch->total)
+        total_add(watch->total, interval);
 
     int result = outputs_take(watch->outputs, interval, error);
 
     interval_unref(interval);
     if (result)
         return result;
-    return event == LIVE_LAST || outputs_are_closed(watch->outputs) ? LIVE_LAST : LIVE_NOTHING;
+    return event == LIVE_LAST || (!watch->total && outputs_are_closed(watch->outputs))
+               ? LIVE_LAST
+               : LIVE_NOTHING;
 }
 
 static int run_batch(struct watch *watch, struct error *error)
@@ -160,6 +177,8 @@ static int run_batch(struct watch *watch, struct error *error)
             return error_set(error, -errno, "cannot wait for an interval: %s; try again",
                              strerror(errno));
         if (count > 1 && (watched[1].revents || watched[2].revents)) {
+            if (watch->measurement && watched[2].revents)
+                watch->measurement->elapsed_ns = clock_now_ns() - watch->released_ns;
             live_finish(watch->live);
             count = 1;
         }
@@ -218,6 +237,7 @@ static int run(struct watch *watch)
         return message_fail(&error, STATUS_USAGE);
     if (!watch->screen)
         print_new_notes(watch);
+    watch->released_ns = clock_now_ns();
     if (watch->command && command_release(watch->command, &error))
         return message_fail(&error, command_status(watch->command));
 
@@ -235,6 +255,13 @@ static int run(struct watch *watch)
     return watch->screen ? STATUS_OK : status;
 }
 
+static void watch_deinit(struct watch *watch)
+{
+    live_destroy(watch->live);
+    command_destroy(watch->command);
+    outputs_destroy(watch->outputs);
+}
+
 static int watch_main(const struct options *options)
 {
     struct watch watch = {.options = options, .screen = options_want_screen(options)};
@@ -245,10 +272,36 @@ static int watch_main(const struct options *options)
 
     int status = run(&watch);
 
-    if (watch.live)
-        live_destroy(watch.live);
-    command_destroy(watch.command);
-    outputs_destroy(watch.outputs);
+    watch_deinit(&watch);
+    return status;
+}
+
+int watch_measure(const struct options *options, struct measurement *measurement)
+{
+    struct watch watch = {.options = options, .measurement = measurement, .total = total_create()};
+    // The next run's command must inherit what this one's did.
+    struct sigaction on_pipe;
+    struct sigaction on_size;
+    struct rlimit descriptors;
+
+    sigaction(SIGPIPE, NULL, &on_pipe);
+    sigaction(SIGXFSZ, NULL, &on_size);
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+
+    int status = run(&watch);
+
+    measurement->total = total_interval(watch.total);
+    if (measurement->total) {
+        measurement->cut_short =
+            becomes_readable(watch.signal_fd, 0) || (options->command && !measurement->elapsed_ns);
+        if (!measurement->elapsed_ns)
+            measurement->elapsed_ns = measurement->total->elapsed_ns;
+    }
+    total_destroy(watch.total);
+    watch_deinit(&watch);
+    sigaction(SIGPIPE, &on_pipe, NULL);
+    sigaction(SIGXFSZ, &on_size, NULL);
+    setrlimit(RLIMIT_NOFILE, &descriptors);
     return status;
 }
 

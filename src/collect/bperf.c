@@ -27,8 +27,7 @@ static void close_cpu(struct collector *collector, int cpu)
 // On a machine with many CPUs, one of each kind says it all.
 static bool is_first_of_its_kind(const struct collector *collector, int cpu, uint32_t core_pmu)
 {
-    return !collector->online.numbers.count &&
-           (!cpu || core_pmu_of(PMU_ROOT, cpu - 1) != core_pmu);
+    return !collector->online.numbers.count && (!cpu || core_pmu_of(PMU_ROOT, cpu - 1) != core_pmu);
 }
 
 static int open_cpu(struct collector *collector, int cpu, struct error *error)
@@ -131,7 +130,8 @@ static void note_slow_reads(struct collector *collector)
         if (plain_fd < 0)
             plain_fd = event_open(&plain, cpu, NULL);
 
-        uint64_t read_ns = quickest_read_ns(collector->event_fds[cpu * collector->events.count + i]);
+        uint64_t read_ns =
+            quickest_read_ns(collector->event_fds[cpu * collector->events.count + i]);
         uint64_t plain_ns = quickest_read_ns(plain_fd);
         if (read_ns > plain_ns + SLOW_READ_NS)
             added_ns += read_ns - plain_ns;
@@ -195,6 +195,11 @@ int collector_cut(struct collector *collector, uint64_t *cut_ns, struct error *e
         return explain_bpf_failure(status, "end the interval", error);
     *cut_ns = collector->control->cut_ns;
     return follow_online_cpus(collector, error);
+}
+
+void collector_await_launch(struct collector *collector)
+{
+    collector->bpf->bss->awaits_launch = true;
 }
 
 uint32_t collector_cut_count(const struct collector *collector)

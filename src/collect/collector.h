@@ -53,6 +53,9 @@ struct collector_filter {
 int collector_set_filter(struct collector *collector, const struct collector_filter *filter,
                          struct error *error);
 
+// Asks for a NOTICE_LAUNCH when the thread with MARK_COMMAND calls exec.
+void collector_await_launch(struct collector *collector);
+
 // In the filter, for a group that has been removed and made again.
 void collector_replace_cgroup(struct collector *collector, uint64_t old_id, uint64_t new_id);
 

@@ -48,8 +48,7 @@ static int open_machine(struct refresher *refresher, const struct live_options *
     if (status)
         return status;
     if (lacks_pmu)
-        add_note(refresher,
-                 "no cycles, instructions or IPC: this machine offers no hardware counters");
+        add_note(refresher, EVENT_NO_PMU_NOTE);
     for (size_t i = 0; collector_note(refresher->collector, i); i++)
         add_note(refresher, collector_note(refresher->collector, i));
     if (!resolver_names_kernel(refresher->resolver))
@@ -78,6 +77,8 @@ int refresher_init(struct refresher *refresher, const struct live_options *optio
         resolver_await(refresher->resolver, 0);
     }
     roster_reap(&refresher->roster, clock_now_ns());
+    if (options->count_from_exec)
+        collector_await_launch(refresher->collector);
     if (options->command_pid)
         status = choice_mark_command(&refresher->roster, options->command_pid, error);
     if (!status)

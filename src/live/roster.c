@@ -245,8 +245,11 @@ static void apply_checkpoint(struct roster *roster, struct tracked_thread *threa
         return;
     activate(roster, thread);
     tracked_apply_moves(roster, thread, &checkpoint->state, checkpoint->counts, notice->time_ns);
-    if (thread->cgroup_id != notice->cgroup_id)
+    if (thread->cgroup_id != notice->cgroup_id || notice->type == NOTICE_LAUNCH)
         tracked_advance(roster, thread, &checkpoint->state, checkpoint->counts, notice->time_ns);
+    // Until its exec, the command was a copy of perftop.
+    if (notice->type == NOTICE_LAUNCH)
+        thread->segments.count = 0;
     thread->cgroup_id = thread->recorded_cgroup_id = notice->cgroup_id;
 }
 
@@ -260,7 +263,7 @@ static void apply_notices(struct roster *roster, uint64_t until_ns)
 
         if (notice->time_ns > until_ns) {
             roster->notices.items[kept++] = *notice;
-        } else if (notice->type == NOTICE_CHECKPOINT) {
+        } else if (notice->type == NOTICE_CHECKPOINT || notice->type == NOTICE_LAUNCH) {
             apply_checkpoint(roster, thread, notice);
         } else if (!notice->move.process_key) {
             note_move(roster, thread, notice);

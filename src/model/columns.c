@@ -123,13 +123,31 @@ static struct value get_event(const struct row *row, const unsigned *events)
                           .estimated = usage_is_scaled(row->usage, events[0])};
 }
 
-static struct value get_event_ratio(const struct row *row, const unsigned *events)
+static struct value divide_events(const struct row *row, const unsigned *events, uint64_t scale)
 {
     struct value above = get_event(row, &events[0]);
     struct value below = get_event(row, &events[1]);
 
-    return (struct value){.number = scale_rounded(above.number, 1000, below.number),
+    return (struct value){.number = scale_rounded(above.number, scale, below.number),
                           .estimated = above.estimated || below.estimated};
+}
+
+static struct value get_event_ratio(const struct row *row, const unsigned *events)
+{
+    return divide_events(row, events, 1000);
+}
+
+static struct value get_event_percent(const struct row *row, const unsigned *events)
+{
+    return divide_events(row, events, 100000);
+}
+
+static struct value get_event_per_ns(const struct row *row, const unsigned *events)
+{
+    struct value value = get_event(row, events);
+
+    value.number = scale_rounded(value.number, 1000, get_run(row).number);
+    return value;
 }
 
 static struct value get_cpu(const struct row *row)
@@ -151,6 +169,9 @@ static struct value get_steal(const struct row *row)
 #define COLUMN(name_, title_, unit_, width_, keep_, get_, ...) \
     {.name = (name_), .title = (title_), .unit = (unit_), .width = (width_), .keep = (keep_), \
      .get = (get_), .help = __VA_ARGS__}
+#define MISS_RATE(name_, title_, misses, all, what) \
+    COLUMN(name_, title_, UNIT_MILLI, 6, 35, NULL, "misses, in percent of " what, \
+           .derive = get_event_percent, .needs = {misses, all}, .phrase = "% of all " what)
 
 static const struct column_type types[] = {
     COLUMN("pid", "PID", UNIT_ID, 7, 85, get_pid, "process id"),
@@ -169,7 +190,15 @@ static const struct column_type types[] = {
            "waiting for work; ~ if some is sampled or has no stack"),
     COLUMN("switches", "SWITCH", UNIT_COUNT, 6, 20, get_switches, "context switches in the span"),
     COLUMN("ipc", "IPC", UNIT_MILLI, 5, 48, NULL, "instructions per cycle",
-           .derive = get_event_ratio, .needs = {"instructions", "cycles"}),
+           .derive = get_event_ratio, .needs = {"instructions", "cycles"},
+           .phrase = "insn per cycle"),
+    COLUMN("ghz", "GHZ", UNIT_MILLI, 5, 28, NULL, "cycles per nanosecond of run time",
+           .derive = get_event_per_ns, .needs = {"cycles"}, .phrase = "GHz"),
+    MISS_RATE("cache-miss-rate", "CMISS%", "cache-misses", "cache-references", "cache refs"),
+    MISS_RATE("branch-miss-rate", "BMISS%", "branch-misses", "branches", "branches"),
+    MISS_RATE("l1d-miss-rate", "L1MISS%", "L1-dcache-load-misses", "L1-dcache-loads", "L1D loads"),
+    MISS_RATE("llc-miss-rate", "LLMISS%", "LLC-load-misses", "LLC-loads", "LLC loads"),
+    MISS_RATE("dtlb-miss-rate", "TLBMISS%", "dTLB-load-misses", "dTLB-loads", "dTLB loads"),
     COLUMN("why", "WHY", UNIT_WHY, 12, 92, get_why, "what holds it up the most; it sorts by "
            "deadlocks, then stalled and queued time, then run time"),
     COLUMN("tree", "CGROUP", UNIT_TREE, 24, 99, get_name, "control group, with all below it",
@@ -200,19 +229,29 @@ static const struct column_type *find_type(const char *name)
     return NULL;
 }
 
-// False if the session lacks an event that the type needs.
-static bool bind_type(const struct column_type *type, const struct session *session,
-                      struct column *out)
+static bool bind_in_mode(const struct column_type *type, const struct session *session,
+                         const char *modifiers, struct column *out)
 {
     *out = (struct column){.type = type, .name = type->name};
     for (size_t i = 0; i < ARRAY_LEN(type->needs) && type->needs[i]; i++) {
-        int event = session_find_event(session, type->needs[i]);
+        char name[MAX_NAME];
 
+        snprintf(name, sizeof(name), "%s%s", type->needs[i], modifiers);
+
+        int event = session_find_event(session, name);
         if (event < 0)
             return false;
         out->events[i] = event;
     }
     return true;
+}
+
+// False if the session lacks an event that the type needs. They must count in the same mode.
+static bool bind_type(const struct column_type *type, const struct session *session,
+                      struct column *out)
+{
+    return bind_in_mode(type, session, "", out) || bind_in_mode(type, session, ":u", out) ||
+           bind_in_mode(type, session, ":k", out);
 }
 
 static struct column event_column(const struct session *session, unsigned event)
@@ -244,10 +283,12 @@ int column_find(const struct session *session, const char *name, struct column *
     if (type && !type->view_only) {
         if (bind_type(type, session, out))
             return 0;
-        return error_set(error, -EINVAL,
-                         "column '%s' needs events that are not counted; add -e %s,%s on a machine "
-                         "that has them",
-                         type->name, type->needs[0], type->needs[1]);
+        return error_set(
+            error, -EINVAL,
+            "column '%s' needs events that are not counted; add -e %s%s%s on a machine "
+            "that has them",
+            type->name, type->needs[0], type->needs[1] ? "," : "",
+            type->needs[1] ? type->needs[1] : "");
     }
     if (event < 0)
         return refuse_name(session, name, error);
@@ -358,6 +399,15 @@ bool layout_has_unit(const struct layout *layout, enum unit unit)
     return false;
 }
 
+static void add_events(struct layout *layout, const struct session *session)
+{
+    for (unsigned i = 0; i < session->event_count && layout->count < MAX_COLUMNS; i++)
+        layout->columns[layout->count++] = event_column(session, i);
+    FOR_EACH (type, types, ARRAY_LEN(types))
+        if (type->needs[0] && layout->count < MAX_COLUMNS)
+            layout->count += bind_type(type, session, &layout->columns[layout->count]);
+}
+
 void layout_add_available(struct layout *layout, const struct session *session, const char *names)
 {
     for (char name[MAX_NAME]; next_name(&names, name) && layout->count < MAX_COLUMNS;) {
@@ -366,8 +416,7 @@ void layout_add_available(struct layout *layout, const struct session *session, 
         if (type)
             layout->count += bind_type(type, session, &layout->columns[layout->count]);
         else if (!strcmp(name, "*"))
-            for (unsigned i = 0; i < session->event_count && layout->count < MAX_COLUMNS; i++)
-                layout->columns[layout->count++] = event_column(session, i);
+            add_events(layout, session);
     }
 }
 
@@ -383,7 +432,7 @@ int layout_init(struct layout *layout, const struct table_options *options,
                                                                  : "pid,user,state,threads");
         // These two are last, since they may hold spaces.
         layout_add_available(layout, session,
-                             "rss,run,queued,blocked,stalled,switches,*,ipc,command,why");
+                             "rss,run,queued,blocked,stalled,switches,*,command,why");
     }
     for (char name[MAX_NAME]; next_name(&names, name); layout->count++) {
         if (layout->count == MAX_COLUMNS)

@@ -50,6 +50,7 @@ struct column_type {
     // In place of get(), for a column that reads events.
     struct value (*derive)(const struct row *row, const unsigned *events);
     const char *needs[2]; // the events that it is derived from
+    const char *phrase;   // what follows such a value in `perftop stat`
     bool view_only;       // it belongs to the rows of one view, so --columns does not offer it
 };
 
@@ -86,5 +87,6 @@ bool column_equal(const struct column *a, const struct column *b);
 int layout_init(struct layout *layout, const struct table_options *options,
                 const struct session *session, struct error *error);
 bool layout_has_unit(const struct layout *layout, enum unit unit);
-// Appends those of a list of names that this session has. "*" stands for its events.
+// Appends those of a list of names that this session has. "*" stands for its events, and what
+// is derived from them.
 void layout_add_available(struct layout *layout, const struct session *session, const char *names);

@@ -8,17 +8,38 @@
 #include "base/printable.h"
 
 // Each list names the bits of a mask, lowest first.
-static const char *const sample_bits[] = {
-    "IP", "TID", "TIME", "ADDR", "READ", "CALLCHAIN", "ID", "CPU", "PERIOD", "STREAM_ID", "RAW",
-    "BRANCH_STACK", "REGS_USER", "STACK_USER", "WEIGHT", "DATA_SRC", "IDENTIFIER", "TRANSACTION",
-    "REGS_INTR", "PHYS_ADDR", "AUX", "CGROUP", "DATA_PAGE_SIZE", "CODE_PAGE_SIZE", "WEIGHT_STRUCT",
-    NULL};
-static const char *const read_bits[] = {"TOTAL_TIME_ENABLED", "TOTAL_TIME_RUNNING", "ID", "GROUP",
-                                        "LOST", NULL};
+static const char *const sample_bits[] = {"IP",
+                                          "TID",
+                                          "TIME",
+                                          "ADDR",
+                                          "READ",
+                                          "CALLCHAIN",
+                                          "ID",
+                                          "CPU",
+                                          "PERIOD",
+                                          "STREAM_ID",
+                                          "RAW",
+                                          "BRANCH_STACK",
+                                          "REGS_USER",
+                                          "STACK_USER",
+                                          "WEIGHT",
+                                          "DATA_SRC",
+                                          "IDENTIFIER",
+                                          "TRANSACTION",
+                                          "REGS_INTR",
+                                          "PHYS_ADDR",
+                                          "AUX",
+                                          "CGROUP",
+                                          "DATA_PAGE_SIZE",
+                                          "CODE_PAGE_SIZE",
+                                          "WEIGHT_STRUCT",
+                                          NULL};
+static const char *const read_bits[] = {
+    "TOTAL_TIME_ENABLED", "TOTAL_TIME_RUNNING", "ID", "GROUP", "LOST", NULL};
 static const char *const branch_bits[] = {
-    "USER", "KERNEL", "HV", "ANY", "ANY_CALL", "ANY_RETURN", "IND_CALL", "ABORT_TX", "IN_TX",
-    "NO_TX", "COND", "CALL_STACK", "IND_JUMP", "CALL", "NO_FLAGS", "NO_CYCLES", "TYPE_SAVE",
-    "HW_INDEX", "PRIV_SAVE", NULL};
+    "USER",     "KERNEL",    "HV",        "ANY",      "ANY_CALL",   "ANY_RETURN", "IND_CALL",
+    "ABORT_TX", "IN_TX",     "NO_TX",     "COND",     "CALL_STACK", "IND_JUMP",   "CALL",
+    "NO_FLAGS", "NO_CYCLES", "TYPE_SAVE", "HW_INDEX", "PRIV_SAVE",  NULL};
 
 static const char *const type_names[] = {"HARDWARE", "SOFTWARE", "TRACEPOINT",
                                          "HW_CACHE", "RAW",      "BREAKPOINT"};

@@ -119,8 +119,8 @@ static int add_event(struct event_list *list, char *name, struct error *error)
             continue;
         if (!memcmp(&added->attr, &event.attr, sizeof(event.attr)))
             return 0;
-        return error_set(error, -EINVAL, "two events are called '%s'; rename one with name=",
-                         event.name);
+        return error_set(error, -EINVAL,
+                         "two events are called '%s'; rename one with name=", event.name);
     }
     if (list->count == EVENT_LIST_MAX)
         return error_set(error, -E2BIG, "too many events at '%s'; name at most %d", name,

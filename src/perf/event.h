@@ -11,6 +11,7 @@
 
 #define EVENT_LIST_MAX 12
 #define EVENT_NAME_MAX 96
+#define EVENT_NO_PMU_NOTE "no cycles, instructions or IPC: this machine offers no hardware counters"
 #define PMU_ROOT "/sys/bus/event_source/devices"
 
 // Where a count comes from. The kernel's own events for the last two would mislead: a per-CPU

@@ -146,8 +146,8 @@ int event_resolve_raw(struct event_lookup *lookup, const char *name, struct even
     if (!digits || code[digits])
         return -ENOENT;
     if (digits > MAX_RAW_DIGITS)
-        return error_set(lookup->error, -EINVAL, "raw event '%s' is too wide; use at most %d digits",
-                         name, MAX_RAW_DIGITS);
+        return error_set(lookup->error, -EINVAL,
+                         "raw event '%s' is too wide; use at most %d digits", name, MAX_RAW_DIGITS);
     event->hardware = true;
     event->attr.type = PERF_TYPE_RAW;
     event->attr.config = strtoull(code, NULL, 16);

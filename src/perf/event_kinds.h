@@ -26,7 +26,8 @@ event_resolver event_resolve_alias;
 event_resolver event_resolve_tracepoint;
 event_resolver event_resolve_vendor;
 
-// Applies what sysfs says of the PMU in event->attr.type, and refuses one that is outside the cores.
+// Applies what sysfs says of the PMU in event->attr.type, and refuses one that is outside the
+// cores.
 int event_adopt_pmu(struct event_lookup *lookup, struct event *event);
 // Fails with "unknown WHAT 'NAME'", and the nearest known names or else the remedy.
 int event_refuse_unknown(struct error *error, const char *what, const char *name,

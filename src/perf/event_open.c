@@ -66,7 +66,8 @@ static int explain(const struct event *event, int cpu, int code, struct error *e
     case EINVAL:
         if (event->attr.type >= PERF_TYPE_MAX)
             return error_set(error, -EOPNOTSUPP,
-                             "the PMU refuses %s; check its terms, and leave out any modifier", name);
+                             "the PMU refuses %s; check its terms, and leave out any modifier",
+                             name);
         // x86 says this of a generic event that the model lacks.
         __attribute__((fallthrough));
     case ENOENT:

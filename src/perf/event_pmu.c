@@ -120,8 +120,8 @@ static int place_value(char *format, const char *term, uint64_t value, struct ev
 
     size_t width = bits.numbers.count;
     cpu_list_deinit(&bits);
-    return value ? error_set(error, -EINVAL, "the value of '%s' is too large; it has %zu bits", term,
-                             width)
+    return value ? error_set(error, -EINVAL, "the value of '%s' is too large; it has %zu bits",
+                             term, width)
                  : 0;
 }
 
@@ -211,8 +211,8 @@ static int apply_terms(struct pmu pmu, const char *typed, struct event *event, s
         term += strspn(term, " ");
         result = apply_term(pmu, term, value, event, error);
         if (result == -ENOENT)
-            result = value ? refuse_term(pmu, term, error)
-                           : apply_alias(pmu, term, typed, event, error);
+            result =
+                value ? refuse_term(pmu, term, error) : apply_alias(pmu, term, typed, event, error);
     }
     free(terms);
     // By number, these two would escape the care that they get by name.
@@ -241,9 +241,9 @@ int event_resolve_terms(struct event_lookup *lookup, const char *name, struct ev
 
     struct pmu pmu = {lookup->pmu_root, names_find(&pmus, typed_pmu)};
     if (!rest || *rest)
-        result = error_set(lookup->error, -EINVAL,
-                           "cannot read event '%s'; write pmu/term=value/, then u or k if wanted",
-                           name);
+        result =
+            error_set(lookup->error, -EINVAL,
+                      "cannot read event '%s'; write pmu/term=value/, then u or k if wanted", name);
     else if (!pmu.name)
         result = event_refuse_unknown(lookup->error, "PMU", typed_pmu, &pmus,
                                       "this machine's are in " PMU_ROOT);

@@ -15,3 +15,5 @@ libperftop_a_SOURCES += src/report/svg_assets.c src/report/svg_assets.h
 libperftop_a_SOURCES += src/report/table_rows.c src/report/table_rows.h
 libperftop_a_SOURCES += src/report/text.c src/report/text.h
 libperftop_a_SOURCES += src/report/diff.h src/report/diff_json.c src/report/diff_text.c
+libperftop_a_SOURCES += src/report/stat.c src/report/stat.h
+libperftop_a_SOURCES += src/report/stat_json.c src/report/stat_text.c

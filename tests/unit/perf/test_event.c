@@ -45,7 +45,7 @@ static void test_bad_lists_are_explained_and_add_nothing(void **state)
     } cases[] = {
         {"cs,cylces", "did you mean cycles?"},
         {"page_faults", "did you mean page-faults?"},
-        {"misses", "did you mean cache-misses or branch-misses?"},
+        {"misses", "did you mean cache-misses, branch-misses or"},
         {"zzzzzz", "such as cycles"},
         {"", "empty"},
         {"cs,", "empty"},

@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// perftop stat: counters and the time split of whole runs, in perf stat's layout.
+#include "report/stat.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "cmd/message.h"
+#include "cmd/signals.h"
+#include "cmd/subcommand.h"
+#include "cmd/watch.h"
+#include "live/cgroup_mount.h"
+#include "report/format.h"
+
+#define SOFTWARE_DEFAULTS "task-clock,context-switches,cpu-migrations,page-faults"
+#define SUBJECT_MAX 512
+
+static bool wants_format(const struct options *options, const char *name)
+{
+    return options->format && !strcmp(options->format->name, name);
+}
+
+static int check_usage(const struct options *options, struct error *error)
+{
+    if (options->format && !wants_format(options, "text") && !wants_format(options, "json"))
+        return error_set(error, -EINVAL, "stat has no format '%s'; use text or json, or -x SEP",
+                         options->format->name);
+    if (options->separator && wants_format(options, "json"))
+        return error_set(error, -EINVAL, "-x and --format json are two layouts; give one");
+    if (options->repeat > 1 && !options->command && !options->duration_ns)
+        return error_set(error, -EINVAL,
+                         "-r has nothing to repeat; add -- COMMAND, or a --duration");
+    return 0;
+}
+
+// Returns whether there is a PMU.
+static bool choose_default_events(struct options *options)
+{
+    struct event_list probed;
+    bool has_pmu = event_list_default(&probed);
+
+    event_list_parse(&options->events, SOFTWARE_DEFAULTS, NULL);
+    if (has_pmu)
+        event_list_parse(&options->events, "cycles,instructions", NULL);
+    options->events_given = true;
+    return has_pmu;
+}
+
+static int add_cgroups(struct stat_summary *summary, const struct filter *filter,
+                       struct error *error)
+{
+    struct cgroup_mount mount = {0};
+    int result = 0;
+
+    for (size_t i = 0; i < filter->cgroups.count && !result; i++) {
+        const char *name = filter->cgroups.items[i];
+        uint64_t id = 0;
+
+        result = cgroup_mount_find(&mount, name, &id, error);
+        if (!result)
+            stat_add_cgroup(summary, name, id, cgroup_mount_path(&mount, id));
+    }
+    cgroup_mount_deinit(&mount);
+    return result;
+}
+
+// As in perf, runs go on after one that fails. Returns the status of the last that did.
+static int measure_runs(const struct options *options, struct stat_summary *summary)
+{
+    int status = STATUS_OK;
+
+    for (uint64_t run = 0; run < MAX(options->repeat, 1); run++) {
+        struct measurement measurement = {.is_repeat = run > 0,
+                                          .reserves_stdout = wants_format(options, "json")};
+        int run_status = watch_measure(options, &measurement);
+
+        // A part of a run would spoil the mean of the whole ones, and so would its status.
+        if (measurement.total && (!run || !measurement.cut_short))
+            stat_add_run(summary, measurement.total, measurement.elapsed_ns);
+        status = run_status ? run_status : status;
+        interval_unref(measurement.total);
+        if (!measurement.total || measurement.cut_short)
+            break;
+    }
+    return status;
+}
+
+static void describe_subject(const struct options *options, char out[SUBJECT_MAX])
+{
+    const struct text *filter = filter_describe(&options->filter);
+    size_t used = 0;
+
+    snprintf(out, SUBJECT_MAX, "%s", filter ? filter->chars : "system wide");
+    text_unref(filter);
+    for (char *const *word = options->command; word && *word && used < SUBJECT_MAX; word++)
+        used += snprintf(out + used, SUBJECT_MAX - used, "%s%s", used ? " " : "", *word);
+}
+
+static int write_summary(const struct options *options, const struct stat_summary *summary)
+{
+    FILE *out = options->format ? stdout : stderr;
+    char subject[SUBJECT_MAX];
+
+    describe_subject(options, subject);
+    if (wants_format(options, "json"))
+        stat_write_json(out, summary);
+    else if (options->separator)
+        stat_write_separated(out, summary, options->separator);
+    else
+        stat_write_text(out, summary, subject);
+    if (summary->lost.threads || summary->lost.events)
+        message_print("%" PRIu64 " threads and %" PRIu64 " events were missed; the figures may be "
+                      "too low",
+                      summary->lost.threads, summary->lost.events);
+    if ((!fflush(out) && !ferror(out)) || errno == EPIPE)
+        return 0;
+    message_print("cannot write the statistics: %s; redirect them elsewhere", strerror(errno));
+    return -EIO;
+}
+
+static int stat_main(const struct options *given)
+{
+    // A shallow copy, which borrows the filter.
+    struct options options = *given;
+    int failure = options.command ? STATUS_FAILED_BESIDE_COMMAND : STATUS_FAILED;
+    bool lacks_pmu = !options.events_given && !choose_default_events(&options);
+    struct stat_summary summary = {0};
+    struct error error;
+
+    if (check_usage(&options, &error))
+        return message_fail(&error, STATUS_USAGE);
+
+    int status = add_cgroups(&summary, &options.filter, &error) ? message_fail(&error, failure)
+                                                                : measure_runs(&options, &summary);
+    signals_ignore_write_errors();
+    if (summary.last && lacks_pmu && !options.separator)
+        message_print("%s", EVENT_NO_PMU_NOTE);
+    if (summary.last && write_summary(&options, &summary))
+        status = failure;
+    stat_deinit(&summary);
+    return status;
+}
+
+const struct subcommand subcommand_stat = {
+    .name = "stat",
+    .scope = FOR_STAT,
+    .usage = "[OPTIONS] [-- COMMAND...]",
+    .summary = "Prints counters as perf stat does, with the time spent running, queued and\n"
+               "blocked, and the top reasons for waiting. Needs root. Without a COMMAND it counts\n"
+               "until Ctrl-C. It writes to standard error, or with --format to standard output.",
+    .examples = "  sudo perftop stat -- make -j8                 what a build cost\n"
+                "  sudo perftop stat -r 5 -e cycles:u -- ./job   mean and spread of five runs\n"
+                "  sudo perftop stat -G /a -G /b --duration 10   two cgroups, side by side\n"
+                "  sudo perftop stat -x, -p 4121                 for a script, until Ctrl-C\n",
+    .run = stat_main,
+};
