@@ -3,7 +3,7 @@
 # -iquote, so that our bpf/ cannot shadow libbpf's <bpf/...>.
 AM_CPPFLAGS = -D_GNU_SOURCE -iquote $(builddir) -iquote $(srcdir)/src -iquote $(srcdir) \
 	$(LIBBPF_CFLAGS) $(LIBELF_CFLAGS) $(LIBUNWIND_CFLAGS) $(NCURSES_CFLAGS) $(ZLIB_CFLAGS) \
-	$(ZSTD_CFLAGS) $(LZMA_CFLAGS)
+	$(ZSTD_CFLAGS) $(LZMA_CFLAGS) $(CAPSTONE_CFLAGS)
 WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wwrite-strings -Wstrict-prototypes \
 	-Wmissing-prototypes $(WERROR)
 AM_CFLAGS = -std=gnu11 -pthread $(WARNINGS)
@@ -14,7 +14,7 @@ ARFLAGS = cr
 noinst_LIBRARIES = libperftop.a
 libperftop_a_SOURCES =
 PERFTOP_LIBS = libperftop.a $(LIBBPF_LIBS) $(LIBELF_LIBS) $(LIBUNWIND_LIBS) $(NCURSES_LIBS) \
-	$(ZLIB_LIBS) $(ZSTD_LIBS) $(LZMA_LIBS) $(LIBIBERTY_LIBS) -lm
+	$(ZLIB_LIBS) $(ZSTD_LIBS) $(LZMA_LIBS) $(LIBIBERTY_LIBS) $(CAPSTONE_LIBS) -lm
 
 bin_PROGRAMS =
 check_PROGRAMS =

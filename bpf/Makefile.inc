@@ -9,9 +9,13 @@ BPF_CFLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Wall -Wextra $(WERROR) \
 	-idirafter /usr/include/$(MULTIARCH)
 
 # Linking drops the DWARF, and keeps the BTF that CO-RE needs.
-bpf/perftop.skel.h: bpf/perftop.bpf.c $(BPF_PARTS)
+bpf/%.skel.h: bpf/%.bpf.c $(BPF_PARTS)
 	@$(MKDIR_P) bpf
-	$(AM_V_GEN)$(CLANG) $(BPF_CFLAGS) -c $(srcdir)/bpf/perftop.bpf.c -o bpf/perftop.debug.o
-	$(AM_V_at)$(BPFTOOL) gen object bpf/perftop.bpf.o bpf/perftop.debug.o
-	$(AM_V_at)$(BPFTOOL) gen skeleton bpf/perftop.bpf.o name perftop_bpf > $@.new
+	$(AM_V_GEN)$(CLANG) $(BPF_CFLAGS) -c $(srcdir)/bpf/$*.bpf.c -o bpf/$*.debug.o
+	$(AM_V_at)$(BPFTOOL) gen object bpf/$*.bpf.o bpf/$*.debug.o
+	$(AM_V_at)$(BPFTOOL) gen skeleton bpf/$*.bpf.o name $*_bpf > $@.new
 	$(AM_V_at)mv $@.new $@
+
+EXTRA_DIST += bpf/regions.bpf.c bpf/regions.h
+CLEANFILES += bpf/regions.debug.o bpf/regions.bpf.o bpf/regions.skel.h
+bpf/regions.skel.h: bpf/regions.h

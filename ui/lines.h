@@ -8,5 +8,8 @@
 void lines_add(struct view *view, const char *label, enum style style, const char *text);
 // A title, after an empty line unless it is the first.
 void lines_add_section(struct view *view, const char *title);
+// A section with a bar for each octave; nothing if the histogram is empty.
+void lines_add_histogram(struct view *view, const char *title, enum style style,
+                         const struct histogram *histogram);
 void lines_draw_heading(const struct view *view, struct pen pen, const char *title);
 void lines_draw_row(const struct view *view, const struct row *row, struct pen pen);

@@ -5,7 +5,7 @@
 #include "ui/state.h"
 
 static const struct view_type *const tab_types[] = {&view_processes, &view_cgroups, &view_cpus,
-                                                    &view_waits};
+                                                    &view_waits, &view_regions};
 _Static_assert(ARRAY_LEN(tab_types) <= MAX_TABS, "raise MAX_TABS");
 
 struct ui *ui_create(const struct session *session, const struct table_options *options)

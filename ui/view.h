@@ -40,6 +40,7 @@ extern const struct view_type view_threads;
 extern const struct view_type view_cgroups;
 extern const struct view_type view_cpus;
 extern const struct view_type view_waits;
+extern const struct view_type view_regions;
 extern const struct view_type view_waiters;
 extern const struct view_type view_latency;
 extern const struct view_type view_stacks;

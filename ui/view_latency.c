@@ -4,8 +4,6 @@
 #include "ui/lines.h"
 
 #define LISTED_PEERS 10
-#define MAX_BAR_WIDTH 40
-#define BAR_LABEL_WIDTH 30
 
 static void add_quantiles(struct view *view, const char *label, const struct histogram *histogram)
 {
@@ -19,46 +17,6 @@ static void add_quantiles(struct view *view, const char *label, const struct his
                    amount_duration(histogram_quantile_ns(histogram, 0.99)).text,
                    amount_duration(histogram->longest_ns).text);
     lines_add(view, label, STYLE_STRONG, line.text);
-}
-
-// Bucket 0 stands alone, and the others pair up into octaves.
-static uint64_t octave_count(const struct histogram *histogram, unsigned octave)
-{
-    unsigned second = 2 * octave;
-
-    return (octave ? histogram->buckets[second - 1] : 0) +
-           (second < HISTOGRAM_BUCKETS ? histogram->buckets[second] : 0);
-}
-
-static void add_bars(struct view *view, const char *title, enum style style,
-                     const struct histogram *histogram)
-{
-    int width = MAX(1, MIN(view->width - BAR_LABEL_WIDTH, MAX_BAR_WIDTH));
-    unsigned first = HISTOGRAM_BUCKETS;
-    unsigned last = 0;
-    uint64_t most = 0;
-
-    for (unsigned octave = 0; octave <= HISTOGRAM_BUCKETS / 2; octave++) {
-        if (octave_count(histogram, octave)) {
-            first = MIN(first, octave);
-            last = octave;
-            most = MAX(most, octave_count(histogram, octave));
-        }
-    }
-    if (most)
-        lines_add_section(view, title);
-    for (unsigned octave = first; octave <= last; octave++) {
-        uint64_t count = octave_count(histogram, octave);
-        uint64_t start_ns = histogram_bucket_start_ns(octave ? 2 * octave - 1 : 0);
-        struct phrase label = {0};
-        struct phrase bar = {0};
-
-        phrase_add(&label, "   from %7s %7s ", amount_duration(start_ns).text,
-                   amount_count(count).text);
-        for (uint64_t i = MAX(scale_rounded(count, width, most), (uint64_t)(count > 0)); i; i--)
-            phrase_add(&bar, "#");
-        lines_add(view, label.text, style, bar.text);
-    }
 }
 
 static void add_peers(struct view *view, const struct interval *interval, const char *title,
@@ -100,8 +58,8 @@ static void fill(struct view *view, const struct scene *scene)
     add_quantiles(view, " blocked  ", &latency.blocked);
     add_peers(view, scene->interval, "Woken by", PEER_WAKER);
     add_peers(view, scene->interval, "Preempted by", PEER_PREEMPTOR);
-    add_bars(view, "Queued times", STYLE_QUEUED, &latency.queued);
-    add_bars(view, "Blocked times", STYLE_BLOCKED, &latency.blocked);
+    lines_add_histogram(view, "Queued times", STYLE_QUEUED, &latency.queued);
+    lines_add_histogram(view, "Blocked times", STYLE_BLOCKED, &latency.blocked);
 }
 
 static void draw_heading(const struct view *view, struct pen pen)

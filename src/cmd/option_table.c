@@ -6,7 +6,9 @@
 #include <strings.h>
 
 #include "cmd/values.h"
+#include "model/region.h"
 #include "report/format.h"
+#include "symbols/probe.h"
 
 #define MAX_OUTPUTS 16
 #define MAX_PIECES 1000
@@ -45,6 +47,17 @@ static int set_events(struct options *options, const char *typed, struct error *
 {
     options->events_given = true;
     return event_list_parse(&options->events, typed, error);
+}
+
+static int set_region(struct options *options, const char *typed, struct error *error)
+{
+    VECTOR_FOR_EACH (known, &options->regions)
+        if (!strcmp(*known, typed))
+            return 0;
+    if (options->regions.count == REGION_MAX)
+        return error_set(error, -E2BIG, "more than %d regions; measure fewer at once", REGION_MAX);
+    VECTOR_PUSH(&options->regions, typed);
+    return probe_spec_check(typed, error);
 }
 
 static int set_delay(struct options *options, const char *typed, struct error *error)
@@ -204,6 +217,8 @@ static const struct option_type option_types[] = {
     {"event", 'e', FOR_WATCH | FOR_STAT, "LIST",
      "counters by perf's names, or none (default: cycles,instructions; without a PMU, page-faults)",
      .set = set_events},
+    {"region", 0, FOR_WATCH, "SPEC",
+     "measure FILE:FUNC, FILE:A..B or usdt:FILE:PROVIDER:A..B; may repeat", .set = set_region},
     {"delay", 'd', FOR_WATCH, "SECONDS", "the interval, from 0.01 to 3600 (default: 1)",
      .set = set_delay},
     {"iterations", 'n', FOR_WATCH, "N", "stop after N intervals", .set = set_iterations},

@@ -200,6 +200,7 @@ int options_parse(struct options *options, enum option_scope scope, char *const 
 void options_deinit(struct options *options)
 {
     filter_deinit(&options->filter);
+    VECTOR_FREE(&options->regions);
     VECTOR_FREE(&options->outputs);
     VECTOR_FREE(&options->operands);
 }

@@ -28,6 +28,7 @@ struct options {
     struct filter filter;
     struct event_list events;
     bool events_given;
+    VECTOR(const char *) regions;
     uint64_t delay_ns;
     uint64_t iterations;  // 0: no limit
     uint64_t duration_ns; // 0: no limit

@@ -81,6 +81,8 @@ static int create_live(struct watch *watch, struct error *error)
     const struct live_options live_options = {
         .events = options->events_given ? &options->events : NULL,
         .filter = &options->filter,
+        .regions = options->regions.items,
+        .region_count = options->regions.count,
         .command_pid = watch->command ? command_pid(watch->command) : 0,
         .count_from_exec = watch->measurement != NULL,
         .delay_ns = options->delay_ns,

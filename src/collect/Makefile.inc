@@ -4,3 +4,6 @@ libperftop_a_SOURCES += $(COLLECT_C) src/collect/collector.h src/collect/interna
 
 # BUILT_SOURCES would miss `make perftop`.
 $(COLLECT_C:.c=.$(OBJEXT)): bpf/perftop.skel.h
+
+libperftop_a_SOURCES += src/collect/region_probes.c src/collect/region_probes.h
+src/collect/region_probes.$(OBJEXT): bpf/perftop.skel.h bpf/regions.skel.h

@@ -25,3 +25,4 @@ libperftop_a_SOURCES += src/live/split.c src/live/split.h
 libperftop_a_SOURCES += src/live/tracking.c src/live/tracking.h
 libperftop_a_SOURCES += src/live/users.c src/live/users.h
 libperftop_a_SOURCES += src/live/worker.c src/live/worker.h
+libperftop_a_SOURCES += src/live/regions.c src/live/regions.h

@@ -17,6 +17,8 @@ struct live;
 struct live_options {
     const struct event_list *events; // NULL: the default for this machine
     const struct filter *filter;     // never NULL
+    const char *const *regions;      // specs, as typed
+    size_t region_count;
     // A child that has not yet called exec. Only it and its descendants are watched. 0 for none.
     pid_t command_pid;
     bool count_from_exec; // its threads leave out what it did before, though the CPUs do not

@@ -83,7 +83,11 @@ int refresher_init(struct refresher *refresher, const struct live_options *optio
         status = choice_mark_command(&refresher->roster, options->command_pid, error);
     if (!status)
         status = choice_resolve(&choice, options->filter, &refresher->roster, error);
-    return status ? status : refresher_choose(refresher, &choice, error);
+    if (!status)
+        status = refresher_choose(refresher, &choice, error);
+    return status ? status
+                  : regions_create(options, &refresher->roster, &refresher->choice,
+                                   &refresher->regions, error);
 }
 
 void refresher_deinit(struct refresher *refresher)
@@ -96,6 +100,7 @@ void refresher_deinit(struct refresher *refresher)
     VECTOR_FOR_EACH (note, &refresher->notes)
         text_unref(*note);
     VECTOR_FREE(&refresher->notes);
+    regions_destroy(refresher->regions);
     choice_deinit(&refresher->choice);
     locks_deinit(&refresher->locks);
     roster_deinit(&refresher->roster);
@@ -111,7 +116,9 @@ int refresher_choose(struct refresher *refresher, struct choice *choice, struct 
     choice_deinit(&refresher->choice);
     refresher->choice = *choice;
     *choice = (struct choice){0};
-    return choice_apply(&refresher->choice, &refresher->roster, error);
+
+    int status = choice_apply(&refresher->choice, &refresher->roster, error);
+    return status ? status : regions_follow_choice(refresher->regions, &refresher->choice, error);
 }
 
 static const struct session *describe_session(const struct event_list *events,
@@ -202,10 +209,16 @@ static void take_costs(struct refresher *refresher, struct interval *interval)
     interval->self_ns = take_growth(clock_read_ns(CLOCK_PROCESS_CPUTIME_ID), &refresher->self_ns);
 }
 
+static int cut(struct refresher *refresher, uint64_t *cut_ns, struct error *error)
+{
+    regions_cut(refresher->regions);
+    return collector_cut(refresher->collector, cut_ns, error);
+}
+
 int refresher_start(struct refresher *refresher, struct error *error)
 {
     uint64_t cut_ns;
-    int status = collector_cut(refresher->collector, &cut_ns, error);
+    int status = cut(refresher, &cut_ns, error);
 
     if (status)
         return status;
@@ -260,7 +273,8 @@ static void fill_notes(struct refresher *refresher, struct interval *interval)
 {
     const struct text **notes =
         ARENA_NEW(&interval->arena, const struct text *,
-                  refresher->notes.count + refresher->choice.notes.count + 3);
+                  refresher->notes.count + regions_note_count(refresher->regions) +
+                      refresher->choice.notes.count + 3);
 
     interval->notes = notes;
     if (refresher->all_have_exited)
@@ -278,6 +292,8 @@ static void fill_notes(struct refresher *refresher, struct interval *interval)
         notes[interval->note_count++] = *note;
     VECTOR_FOR_EACH (note, &refresher->notes)
         notes[interval->note_count++] = *note;
+    for (size_t i = 0; i < regions_note_count(refresher->regions); i++)
+        notes[interval->note_count++] = regions_note(refresher->regions, i);
     interval->filter = refresher->choice.description;
 }
 
@@ -297,7 +313,7 @@ int refresher_refresh(struct refresher *refresher, const struct refresh_request 
 {
     struct roster *roster = &refresher->roster;
     uint64_t cut_ns;
-    int status = collector_cut(refresher->collector, &cut_ns, error);
+    int status = cut(refresher, &cut_ns, error);
 
     if (status)
         return status;
@@ -307,6 +323,7 @@ int refresher_refresh(struct refresher *refresher, const struct refresh_request 
     interval->elapsed_ns = cut_ns - roster->interval_start_ns;
     interval->end_realtime_ns = realtime_at(cut_ns);
     roster_update(roster, cut_ns);
+    regions_take(refresher->regions, interval);
 
     bool cpus_changed =
         cpu_rows_take(&refresher->cpus, refresher->collector, &refresher->events, cut_ns, interval);

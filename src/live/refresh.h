@@ -9,6 +9,7 @@
 #include "live/live.h"
 #include "live/locks.h"
 #include "live/procfs.h"
+#include "live/regions.h"
 #include "live/resolver.h"
 
 struct refresher {
@@ -19,6 +20,7 @@ struct refresher {
     struct choice choice;
     struct cpu_rows cpus;
     struct locks locks;
+    struct regions *regions; // NULL for none
     struct procfs procfs;
     struct harvest harvest;
     const struct session *session;

@@ -7,6 +7,7 @@
 
 #include "model/cgroup_spec.h"
 #include "model/copy.h"
+#include "model/region.h"
 #include "model/rollup.h"
 
 // The tables are sets. Serials stand for pids, since a pid may have been used more than once.
@@ -402,6 +403,7 @@ const struct interval *selection_apply(const struct selection *selection,
     }
     select_cgroups(interval, part);
     select_rest(interval, part);
+    regions_select(interval, part);
     part->notes = notes;
     part->filter = words;
     interval_seal(part);

@@ -114,6 +114,7 @@ void span_sum_add(struct span_sum *span, const struct interval *interval)
         span_sum_note(span, text_chars(*note));
     FOR_EACH (deadlock, interval->deadlocks, interval->deadlock_count)
         add_deadlock(span, deadlock);
+    region_sum_add(&span->regions, interval);
 }
 
 struct interval *span_sum_read(const struct span_sum *span)
@@ -135,6 +136,7 @@ struct interval *span_sum_read(const struct span_sum *span)
         arena_copy(arena, span->notes.items, span->notes.count, sizeof(const struct text *));
     interval->deadlock_count = span->deadlocks.count;
     interval->deadlocks = deadlocks_copy(arena, span->deadlocks.items, span->deadlocks.count);
+    region_sum_read(&span->regions, interval);
     return interval;
 }
 
@@ -147,6 +149,7 @@ void span_sum_deinit(struct span_sum *span)
     VECTOR_FREE(&span->notes);
     VECTOR_FREE(&span->deadlocks);
     VECTOR_FREE(&span->cpus);
+    region_sum_deinit(&span->regions);
     text_unref(span->sum.filter);
     session_unref(span->sum.session);
 }

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/mem.h"
-#include "model/interval.h"
+#include "model/region.h"
 
 // Past these, the oldest are forgotten.
 #define SPAN_SUM_MAX_NOTES 32
@@ -21,6 +21,7 @@ struct span_sum {
     VECTOR(struct cpu_sum) cpus;
     VECTOR(const struct text *) notes;
     VECTOR(struct deadlock) deadlocks;
+    struct region_sum regions;
 };
 
 void span_sum_deinit(struct span_sum *span);

@@ -274,6 +274,53 @@ static void write_deadlocks(struct json *json, const struct interval *interval)
     json_close(json, ']');
 }
 
+static void write_passes(struct json *json, const struct session *session,
+                         const struct passes *passes)
+{
+    const struct histogram *lengths = &passes->lengths;
+
+    json_number(json, "count", passes->count);
+    json_number(json, "abandoned", passes->abandoned);
+    json_number(json, "wall_ns", passes->wall_ns);
+    json_number(json, "probes_ns", passes->probes_ns);
+    json_number(json, "p50_ns", histogram_quantile_ns(lengths, 0.5));
+    json_number(json, "p99_ns", histogram_quantile_ns(lengths, 0.99));
+    json_number(json, "max_ns", passes->count ? lengths->longest_ns : UNKNOWN);
+    write_usage(json, session, &passes->usage);
+    json_open(json, "histogram", '[');
+    for (unsigned i = 0; i < HISTOGRAM_BUCKETS; i++) {
+        if (!lengths->buckets[i])
+            continue;
+        json_open(json, NULL, '{');
+        json_number(json, "from_ns", histogram_bucket_start_ns(i));
+        json_number(json, "count", lengths->buckets[i]);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
+
+static void write_regions(struct json *json, const struct interval *interval)
+{
+    json_open(json, "regions", '[');
+    FOR_EACH (region, interval->regions, interval->region_count) {
+        json_open(json, NULL, '{');
+        json_text(json, "name", region->name);
+        write_passes(json, interval->session, &region->passes);
+        json_open(json, "threads", '[');
+        FOR_EACH (thread, region->threads, region->thread_count) {
+            json_open(json, NULL, '{');
+            json_id(json, "pid", thread->pid);
+            json_id(json, "tid", thread->tid);
+            json_text(json, "comm", thread->comm);
+            write_passes(json, interval->session, &thread->passes);
+            json_close(json, '}');
+        }
+        json_close(json, ']');
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
+
 static void write_summary(struct json *json, const struct interval *interval)
 {
     const struct session *session = interval->session;
@@ -311,8 +358,7 @@ void json_write(FILE *out, const struct interval *interval)
         write_process(&json, interval, process);
     json_close(&json, ']');
     write_deadlocks(&json, interval);
-    json_open(&json, "regions", '[');
-    json_close(&json, ']');
+    write_regions(&json, interval);
     json_close(&json, '}');
     fputc('\n', out);
 }

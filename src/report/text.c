@@ -5,6 +5,7 @@
 
 #include "base/printable.h"
 #include "model/explain.h"
+#include "model/region_table.h"
 #include "model/summary.h"
 #include "report/table_rows.h"
 
@@ -154,6 +155,19 @@ static void write_waits_of(FILE *out, const struct row *owner)
     rows_deinit(&waits);
 }
 
+static void put_region_line(void *out, enum region_line kind, const char *line)
+{
+    (void)kind;
+    put_line(out, "", line);
+}
+
+void text_write_regions(FILE *out, const struct interval *interval, bool with_threads)
+{
+    region_table_write(interval, with_threads, 0, put_region_line, out);
+    if (interval->region_count)
+        fputc('\n', out);
+}
+
 static int write_interval(FILE *out, const struct interval *interval,
                           const struct table_options *options, bool with_waits, struct error *error)
 {
@@ -172,6 +186,7 @@ static int write_interval(FILE *out, const struct interval *interval,
     VECTOR_FOR_EACH (row, &rows)
         write_row(out, &layout, widths, row);
     fputc('\n', out);
+    text_write_regions(out, interval, options->threads);
     for (size_t i = 0; with_waits && i < rows.count; i++)
         if (i < WAIT_PROCESSES || rows.items[i].tone != TONE_CALM)
             write_waits_of(out, &rows.items[i]);

@@ -14,3 +14,5 @@ int text_write(FILE *out, const struct interval *interval, const struct table_op
 // The same, and then the longest waits of its first and its troubled rows: for a total.
 int text_write_total(FILE *out, const struct interval *total, const struct table_options *options,
                      struct error *error);
+// The table of regions alone, and an empty line; nothing if there are none.
+void text_write_regions(FILE *out, const struct interval *interval, bool with_threads);

@@ -5,6 +5,7 @@
 
 #include "model/activity.h"
 #include "model/copy.h"
+#include "model/region.h"
 #include "model/sleeper.h"
 #include "snapshot/records.h"
 
@@ -341,6 +342,7 @@ const struct interval *decoder_interval(const struct decoder *decoder)
     interval->note_count = span->note_count;
     interval->deadlocks = deadlocks_copy(arena, span->deadlocks, span->deadlock_count);
     interval->deadlock_count = span->deadlock_count;
+    regions_copy(span, interval);
     cgroup_table_read(&decoder->cgroups, interval);
 
     asleep->blocked_ns = span->elapsed_ns;

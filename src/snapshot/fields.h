@@ -85,5 +85,9 @@ enum field {
     FIELD_STAY_COUNT = 71,
     FIELD_STAY_CGROUP = 72,
     FIELD_PEER_EARLIER = 73,
+    // Regions.
+    FIELD_REGION = 74,
+    FIELD_REGION_THREAD = 75,
+    FIELD_REGION_PASSES = 76,
     FIELD_END,
 };

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "snapshot/records.h"
 
+#include "model/region.h"
+
 #define MAX_CPUS 65536
 #define MAX_NOTES 1024
 #define MAX_DEADLOCKS 65536
@@ -105,6 +107,65 @@ static void record_deadlock(struct coder *coder, struct deadlock *deadlock)
     }
 }
 
+static void record_histogram(struct coder *coder, struct histogram *histogram)
+{
+    unsigned first = 0, end = coder->reading ? 0 : HISTOGRAM_BUCKETS;
+
+    while (end && !histogram->buckets[end - 1])
+        end--;
+    while (first < end && !histogram->buckets[first])
+        first++;
+    end = coder_upto(coder, FIELD_HISTOGRAM_RANGE, end, HISTOGRAM_BUCKETS);
+    first = coder_upto(coder, FIELD_HISTOGRAM_RANGE, first, end);
+    for (unsigned i = first; i < end; i++)
+        histogram->buckets[i] = coder_u64(coder, FIELD_HISTOGRAM_BUCKET, histogram->buckets[i]);
+    histogram->longest_ns = coder_u64(coder, FIELD_HISTOGRAM_LONGEST, histogram->longest_ns);
+}
+
+static void record_region_thread(struct coder *coder, const struct interval *span,
+                                 struct region_thread *thread)
+{
+    struct passes *passes = &thread->passes;
+
+    thread->serial = coder_u64(coder, FIELD_REGION_THREAD, thread->serial);
+    thread->pid = checked_id(coder, coder_u64(coder, FIELD_REGION_THREAD, thread->pid));
+    thread->tid =
+        checked_id(coder, coder_near(coder, FIELD_REGION_THREAD, thread->tid, thread->pid));
+    thread->comm = coder_text(coder, FIELD_REGION_THREAD, thread->comm);
+    passes->abandoned = coder_u64(coder, FIELD_REGION_PASSES, passes->abandoned);
+    passes->probes_ns = coder_known(coder, FIELD_REGION_PASSES, passes->probes_ns);
+    record_usage(coder, span, &passes->usage);
+    record_histogram(coder, &passes->lengths);
+    passes->count = histogram_count(&passes->lengths);
+    passes->wall_ns = usage_life_ns(&passes->usage);
+}
+
+// A payload without regions leaves their fields out.
+static void record_regions(struct coder *coder, struct interval *span)
+{
+    if (coder->reading ? !coder_has(coder, FIELD_REGION) : !span->region_count) {
+        span->region_count = 0;
+        return;
+    }
+
+    struct region *regions =
+        LIST(coder, FIELD_REGION, span->regions, span->region_count, REGION_MAX, struct region);
+    FOR_EACH (region, regions, span->region_count) {
+        region->name = coder_text(coder, FIELD_REGION, region->name);
+        coder_check(coder, region->name, "a region has no name");
+
+        struct region_thread *threads =
+            LIST(coder, FIELD_REGION, region->threads, region->thread_count, RECORDS_MAX_ROWS,
+                 struct region_thread);
+        FOR_EACH (thread, threads, region->thread_count) {
+            record_region_thread(coder, span, thread);
+            coder_check(coder, thread == threads || thread->serial > thread[-1].serial,
+                        "a region's threads are out of order");
+        }
+        region_sum_up(region);
+    }
+}
+
 void record_span(struct coder *coder, struct interval *span)
 {
     span->lost.stacks = coder_u64(coder, FIELD_SPAN, span->lost.stacks);
@@ -126,6 +187,7 @@ void record_span(struct coder *coder, struct interval *span)
                                       MAX_DEADLOCKS, struct deadlock);
     FOR_EACH (deadlock, deadlocks, span->deadlock_count)
         record_deadlock(coder, deadlock);
+    record_regions(coder, span);
 }
 
 void record_cgroup(struct coder *coder, struct cgroup *cgroup)
@@ -154,21 +216,6 @@ void record_process(struct coder *coder, struct process *process, bool *describe
     process->started_realtime_ns =
         coder_step(coder, FIELD_PROCESS_STARTED, process->started_realtime_ns);
     process->cgroup_id = coder_step(coder, FIELD_PROCESS_CGROUP, process->cgroup_id);
-}
-
-static void record_histogram(struct coder *coder, struct histogram *histogram)
-{
-    unsigned first = 0, end = coder->reading ? 0 : HISTOGRAM_BUCKETS;
-
-    while (end && !histogram->buckets[end - 1])
-        end--;
-    while (first < end && !histogram->buckets[first])
-        first++;
-    end = coder_upto(coder, FIELD_HISTOGRAM_RANGE, end, HISTOGRAM_BUCKETS);
-    first = coder_upto(coder, FIELD_HISTOGRAM_RANGE, first, end);
-    for (unsigned i = first; i < end; i++)
-        histogram->buckets[i] = coder_u64(coder, FIELD_HISTOGRAM_BUCKET, histogram->buckets[i]);
-    histogram->longest_ns = coder_u64(coder, FIELD_HISTOGRAM_LONGEST, histogram->longest_ns);
 }
 
 static void record_cause(struct coder *coder, const struct thread *thread, struct cause *cause)

@@ -29,6 +29,14 @@ libperftop_a_SOURCES += \
 	src/symbols/modules.h \
 	src/symbols/perf_map.c \
 	src/symbols/perf_map.h \
+	src/symbols/probe.c \
+	src/symbols/probe.h \
+	src/symbols/probe_decode.c \
+	src/symbols/probe_exits.c \
+	src/symbols/probe_file.c \
+	src/symbols/probe_function.c \
+	src/symbols/probe_parts.h \
+	src/symbols/probe_usdt.c \
 	src/symbols/rule.c \
 	src/symbols/rule.h \
 	src/symbols/space.c \

@@ -22,6 +22,8 @@ static const struct {
     {".data.rel.ro.gopclntab", ELF_GO_TABLE},
     {".text", ELF_TEXT},
     {".plt", ELF_PLT},
+    {".note.stapsdt", ELF_USDT_NOTES},
+    {".stapsdt.base", ELF_USDT_BASE},
 };
 
 static void read_build_id(Elf *elf, uint64_t offset, uint64_t size, struct elf_layout *layout)
@@ -80,13 +82,13 @@ static void read_sections(Elf *elf, const struct file *file, const Elf64_Ehdr *f
     char name[32];
 
     for (size_t i = 1; i < file_header->e_shnum && gelf_getshdr(elf_getscn(elf, i), &header); i++) {
+        if (header.sh_type == SHT_NOTE)
+            read_build_id(elf, header.sh_offset, header.sh_size, layout);
         if (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM) {
             enum elf_part part = header.sh_type == SHT_SYMTAB ? ELF_SYMTAB : ELF_DYNSYM;
 
             layout->parts[part] = section_range(elf, i);
             layout->parts[part + 1] = section_range(elf, header.sh_link);
-        } else if (header.sh_type == SHT_NOTE) {
-            read_build_id(elf, header.sh_offset, header.sh_size, layout);
         } else if (header.sh_name < names.size &&
                    file_read_string(file, names.offset + header.sh_name, name, sizeof(name))) {
             FOR_EACH (named, named_parts, ARRAY_LEN(named_parts))

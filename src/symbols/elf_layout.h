@@ -32,6 +32,8 @@ enum elf_part {
     ELF_GO_TABLE,
     ELF_TEXT,
     ELF_PLT,
+    ELF_USDT_NOTES,
+    ELF_USDT_BASE,
     ELF_PARTS,
 };
 

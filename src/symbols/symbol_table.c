@@ -11,11 +11,14 @@
 #define SYMBOLS_PER_READ 2048
 // How far a lookup goes back, over aliases and symbols that lie inside another.
 #define MAX_NEIGHBOURS 64
+#define NAME_BITS 30
 
 struct symbol {
     uint64_t address;
     uint32_t size;
-    uint32_t name;
+    uint32_t name : NAME_BITS;
+    uint32_t is_function : 1;
+    uint32_t is_ifunc : 1;
 };
 
 struct symbol_table {
@@ -35,7 +38,7 @@ static bool is_wanted(const Elf64_Sym *symbol, uint64_t names_size)
     return (type == STT_FUNC || type == STT_GNU_IFUNC ||
             ((type == STT_OBJECT || type == STT_NOTYPE) && symbol->st_size)) &&
            symbol->st_shndx != SHN_UNDEF && symbol->st_shndx != SHN_ABS && symbol->st_name &&
-           symbol->st_name < names_size && symbol->st_size <= UINT32_MAX;
+           symbol->st_name < MIN(names_size, 1U << NAME_BITS) && symbol->st_size <= UINT32_MAX;
 }
 
 // libelf would hold the whole section in memory, at 24 bytes a symbol.
@@ -52,7 +55,9 @@ static void read_symbols(struct symbol_table *table, const struct file *file, ui
         FOR_EACH (symbol, batch, count)
             if (is_wanted(symbol, table->names.size))
                 table->symbols[table->count++] =
-                    (struct symbol){symbol->st_value, symbol->st_size, symbol->st_name};
+                    (struct symbol){symbol->st_value, symbol->st_size, symbol->st_name,
+                                    ELF64_ST_TYPE(symbol->st_info) == STT_FUNC,
+                                    ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC};
     }
     free(batch);
 }
@@ -158,4 +163,19 @@ bool symbol_table_find(const struct symbol_table *table, uint64_t address, struc
         found = true;
     }
     return found && (!table->file || file_is_intact(table->file));
+}
+
+void symbol_table_visit_functions(const struct symbol_table *table, symbol_visitor *visit,
+                                  void *context)
+{
+    struct symbol_match match;
+
+    if (!table)
+        return;
+    FOR_EACH (symbol, table->symbols, table->count) {
+        match.address = symbol->address;
+        match.size = symbol->size;
+        if ((symbol->is_function || symbol->is_ifunc) && read_name(table, symbol, match.name))
+            visit(context, &match, symbol->is_ifunc);
+    }
 }

@@ -23,3 +23,10 @@ size_t symbol_table_bytes(const struct symbol_table *table);
 // The symbol whose extent holds the address, under the best of its names.
 bool symbol_table_find(const struct symbol_table *table, uint64_t address,
                        struct symbol_match *out);
+
+// It may overwrite the name.
+typedef void symbol_visitor(void *context, struct symbol_match *symbol, bool is_ifunc);
+
+// Each function under each of its names. The table may be NULL.
+void symbol_table_visit_functions(const struct symbol_table *table, symbol_visitor *visit,
+                                  void *context);

@@ -52,3 +52,5 @@ WORKLOADS += tests/workloads/reasons
 tests_workloads_reasons_LDADD = $(WORKLOAD_LIBS)
 WORKLOADS += tests/workloads/crowd
 tests_workloads_crowd_LDADD = $(WORKLOAD_LIBS)
+WORKLOADS += tests/workloads/passer
+tests_workloads_passer_LDADD = $(WORKLOAD_LIBS)

@@ -1,0 +1,325 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The probes of --region. They read the records that perftop.bpf.c keeps, through maps that user
+// space shares between the two objects. The globals are this object's own.
+
+#pragma clang diagnostic ignored "-Wunused-function"
+
+#include "regions.h"
+#include "switches.h"
+
+#ifdef __TARGET_ARCH_x86
+#define WORD_SP 19
+#define WORD_PC 16
+#else
+#define WORD_SP 31
+#define WORD_PC 32
+#define WORD_LINK 30
+#endif
+#define READ_TRIES 4
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+struct task_struct___exec {
+    __u64 self_exec_id;
+} __attribute__((preserve_access_index));
+
+MAP(region_sites, BPF_MAP_TYPE_ARRAY, __u32, struct region_site, REGION_SITES, 0);
+MAP(region_tallies, BPF_MAP_TYPE_ARRAY, __u32, struct region_tally, REGION_TALLIES, BPF_F_MMAPABLE);
+MAP(region_index, BPF_MAP_TYPE_HASH, struct region_key, __u32, REGION_TALLIES, 0);
+
+struct {
+    __uint(type, BPF_MAP_TYPE_STACK);
+    __uint(value_size, sizeof(__u32));
+    __uint(max_entries, REGION_TALLIES);
+} region_spares SEC(".maps");
+
+__u32 region_cuts; // 0 until every probe is in place
+__u64 tallies_made;
+__u64 entries_missed; // for want of a tally
+
+static __always_inline struct region_tally *make_tally(const struct region_key *key)
+{
+    __u32 index;
+
+    if (bpf_map_pop_elem(&region_spares, &index))
+        index = READ_ONCE(tallies_made) < REGION_TALLIES ? __sync_fetch_and_add(&tallies_made, 1)
+                                                         : REGION_TALLIES;
+
+    struct region_tally *tally = element(&region_tallies, index);
+    if (tally && !bpf_map_update_elem(&region_index, key, &index, BPF_ANY)) {
+        tally->key = *key;
+        change_end(&tally->sequence);
+        WRITE_ONCE(tally->used, true);
+        return tally;
+    }
+    if (tally)
+        bpf_map_push_elem(&region_spares, &index, 0);
+    __sync_fetch_and_add(&entries_missed, 1);
+    return NULL;
+}
+
+// Adds what an event has counted since the thread was last charged. Global, like the next three,
+// so that it is verified once.
+__noinline int add_open_count(struct bperf_count *count, __u32 event, __u64 now, __u64 open_ns)
+{
+    const struct cpu_record *cpu = this_cpu();
+    struct bperf_reading reading;
+
+    if (!cpu || !count || event >= BPERF_MAX_EVENTS)
+        return 0;
+
+    const struct bperf_reading *baseline = &cpu->baselines[event];
+    if (!(cpu->valid_baselines & 1 << event) || !read_event(event, now, &reading) ||
+        reading.value < baseline->value || reading.running_ns == baseline->running_ns) {
+        count->uncounted_ns += open_ns;
+        return 0;
+    }
+
+    __s64 idle_ns = (__s64)((reading.enabled_ns - baseline->enabled_ns) -
+                            (reading.running_ns - baseline->running_ns));
+    count->value += reading.value - baseline->value;
+    count->uncounted_ns += idle_ns > 0 ? idle_ns : 0;
+    return 0;
+}
+
+// The running thread's totals at this instant. False if it was switched or charged meanwhile.
+__noinline int try_read_totals(__u32 slot, struct region_totals *out)
+{
+    const struct thread_record *record = element(&threads, slot);
+    const struct bperf_counter *counter = element(&counters, slot);
+    const struct cpu_record *cpu = this_cpu();
+
+    if (!record || !counter || !cpu || !out)
+        return false;
+
+    __u32 sequence = READ_ONCE(record->sequence);
+    asm volatile("" ::: "memory");
+
+    __u64 now = bpf_ktime_get_ns();
+    __u64 open_ns = now - record->state.since_ns;
+    bool counting = cpu->current_task == record->task && cpu->state.watching;
+
+    out->run_ns = record->state.run_ns + open_ns;
+    out->queued_ns = record->state.queued_ns;
+    out->blocked_ns = record->state.blocked_ns;
+    out->switches = record->state.switches;
+    out->unread_ns = record->state.unread_ns + (counting ? 0 : open_ns);
+    for (__u32 i = 0; i < event_count; i++) {
+        out->counts[i] = counter[i].now;
+        if (counting)
+            add_open_count(&out->counts[i], i, now, open_ns);
+    }
+    asm volatile("" ::: "memory");
+    // In any other phase its switch-in was missed, and the open slice is not all run time.
+    return record->state.phase == PHASE_RUNNING && READ_ONCE(record->sequence) == sequence;
+}
+
+static __always_inline bool read_totals(__u32 slot, struct region_totals *out)
+{
+    for (int i = 0; i < READ_TRIES; i++)
+        if (try_read_totals(slot, out))
+            return true;
+    return false;
+}
+
+// Without a branch, which the verifier would follow for each event.
+static __always_inline __u64 growth(__u64 end, __u64 start)
+{
+    __s64 difference = (__s64)(end - start);
+    __s64 sign = difference >> 63;
+
+    asm volatile("" : "+r"(sign));
+    return difference & ~sign;
+}
+
+static __always_inline void add_pass(struct region_tally *tally)
+{
+    const struct region_totals *start = &tally->start, *end = &tally->end;
+    struct region_totals *sum = &tally->now.totals;
+    __u64 run_ns = growth(end->run_ns, start->run_ns);
+    __u64 queued_ns = end->queued_ns - start->queued_ns;
+    __u64 blocked_ns = end->blocked_ns - start->blocked_ns;
+
+    sum->run_ns += run_ns;
+    sum->queued_ns += queued_ns;
+    sum->blocked_ns += blocked_ns;
+    sum->switches += end->switches - start->switches;
+    sum->unread_ns += growth(end->unread_ns, start->unread_ns);
+    for (__u32 i = 0; i < event_count; i++) {
+        sum->counts[i].value += growth(end->counts[i].value, start->counts[i].value);
+        sum->counts[i].uncounted_ns +=
+            growth(end->counts[i].uncounted_ns, start->counts[i].uncounted_ns);
+    }
+    tally->now.count++;
+    tally->now.probes_ns += tally->probes_ns < run_ns ? tally->probes_ns : run_ns;
+    note_length(tally->now.lengths, &tally->now.longest_ns, run_ns + queued_ns + blocked_ns);
+}
+
+// Ends the open pass, which is abandoned unless it is `whole`.
+__noinline int close_pass(struct region_tally *tally, int whole)
+{
+    if (!tally)
+        return 0;
+    if (whole)
+        whole = read_totals(tally->key.slot, &tally->end);
+    change_begin(&tally->sequence);
+
+    __u32 cuts = READ_ONCE(region_cuts);
+    if (tally->cuts != cuts) {
+        tally->cuts = cuts;
+        tally->saved = tally->now;
+        tally->now.longest_ns = 0;
+    }
+    if (whole)
+        add_pass(tally);
+    else
+        tally->now.abandoned++;
+    tally->is_open = false;
+    change_end(&tally->sequence);
+    return 0;
+}
+
+__noinline int open_pass(struct region_tally *tally, __u64 sp, __u64 return_address, __u64 cost_ns)
+{
+    if (!tally)
+        return 0;
+    if (tally->is_open)
+        close_pass(tally, false);
+    tally->is_open = true;
+    tally->repeats = false;
+    tally->depth = 0;
+    tally->stack_pointer = sp;
+    tally->return_address = return_address;
+    tally->probes_ns = cost_ns;
+    if (!read_totals(tally->key.slot, &tally->start))
+        close_pass(tally, false);
+    return 0;
+}
+
+static __always_inline __u64 user_word(__u64 address)
+{
+    __u64 word = 0;
+
+    bpf_probe_read_user(&word, sizeof(word), (void *)address);
+    return word;
+}
+
+static __always_inline __u64 register_word(const __u64 *registers, __u8 index)
+{
+    __u64 word = 0;
+
+    if (index != NO_REGISTER)
+        bpf_probe_read_kernel(&word, sizeof(word), registers + index);
+    return word;
+}
+
+static __always_inline bool jumps_far(const __u64 *registers, const struct jump_operand *jump)
+{
+    __u64 target = register_word(registers, jump->base) +
+                   register_word(registers, jump->index) * jump->scale + jump->displacement;
+
+    if (jump->in_memory)
+        target = user_word(target);
+    return target - (registers[WORD_PC] - jump->bytes_before) >=
+           (__u64)jump->bytes_before + jump->bytes_after;
+}
+
+// At a function's entry or exit.
+static __always_inline __u64 return_address_of(const __u64 *registers)
+{
+#ifdef WORD_LINK
+    return registers[WORD_LINK];
+#else
+    return user_word(registers[WORD_SP]);
+#endif
+}
+
+// A call from deeper down is recursion only if the open call's frame is still there.
+static __always_inline bool frame_remains(const struct region_tally *tally)
+{
+#ifdef WORD_LINK
+    return tally->is_open;
+#else
+    return user_word(tally->stack_pointer) == tally->return_address;
+#endif
+}
+
+static __always_inline void follow_marks(struct region_tally *tally, const struct region_site *site,
+                                         __u64 sp)
+{
+    if (site->roles & SITE_END && tally->is_open) {
+        if (tally->depth && sp < tally->stack_pointer)
+            tally->depth--;
+        else
+            close_pass(tally, true);
+    }
+    if (!(site->roles & SITE_BEGIN))
+        return;
+    if (tally->is_open && sp < tally->stack_pointer)
+        tally->depth++;
+    else
+        open_pass(tally, sp, 0, site->cost_ns);
+}
+
+static __always_inline void follow_calls(struct region_tally *tally, const struct region_site *site,
+                                         const __u64 *registers)
+{
+    __u64 sp = registers[WORD_SP];
+    __u64 return_address = return_address_of(registers);
+
+    if (site->roles & SITE_ENTER) {
+        if (tally->is_open && tally->repeats && sp == tally->stack_pointer)
+            tally->repeats = false;
+        else if (!tally->is_open || sp >= tally->stack_pointer || !frame_remains(tally))
+            open_pass(tally, sp, return_address, site->cost_ns);
+    }
+    if (!tally->is_open || sp < tally->stack_pointer)
+        return;
+    if (site->roles & SITE_REPEAT)
+        tally->repeats = true;
+    if (site->roles & SITE_LEAVE ||
+        (site->roles & SITE_LEAVE_IF_FAR && jumps_far(registers, &site->jump)))
+        close_pass(tally, sp == tally->stack_pointer && return_address == tally->return_address);
+}
+
+SEC("uprobe")
+int on_region_probe(__u64 *registers)
+{
+    const struct region_site *site = element(&region_sites, bpf_get_attach_cookie(registers));
+    struct task_struct *task = bpf_get_current_task_btf();
+    __u32 slot = slot_of(task);
+    const struct thread_record *record = element(&threads, slot);
+
+    if (!site || !record || !(site->roles & SITE_TRIAL || READ_ONCE(region_cuts)))
+        return 0;
+
+    bool wanted = record->watched || site->roles & SITE_TRIAL;
+    struct region_key key = {slot, record->generation, site->region};
+    const __u32 *index = bpf_map_lookup_elem(&region_index, &key);
+    struct region_tally *tally = NULL;
+
+    if (index)
+        tally = element(&region_tallies, *index);
+    else if (wanted && site->roles & (SITE_BEGIN | SITE_ENTER))
+        tally = make_tally(&key);
+    if (!tally)
+        return 0;
+
+    __u64 exec_id = ((struct task_struct___exec *)task)->self_exec_id;
+    if (tally->is_open && (!wanted || tally->exec_id != exec_id))
+        close_pass(tally, false);
+    if (!wanted)
+        return 0;
+    tally->exec_id = exec_id;
+
+    __u32 sequence = tally->sequence;
+    bool was_open = tally->is_open;
+    if (site->roles & (SITE_BEGIN | SITE_END))
+        follow_marks(tally, site, registers[WORD_SP]);
+    else
+        follow_calls(tally, site, registers);
+    if (was_open && tally->sequence == sequence)
+        tally->probes_ns += site->cost_ns;
+    return 0;
+}
+
+char LICENSE[] SEC("license") = "GPL";

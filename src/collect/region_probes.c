@@ -1,0 +1,198 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "collect/region_probes.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "collect/internal.h"
+
+#include "bpf/regions.skel.h"
+
+#define TALLY_BYTES (REGION_TALLIES * sizeof(struct region_tally))
+// A probe can be preempted while it writes.
+#define READ_TRIES 200
+#define READ_PAUSE_US 100
+#define KERNEL_ENOTSUPP 524
+
+struct region_probes {
+    struct regions_bpf *bpf;
+    struct region_tally *tallies;
+    VECTOR(struct bpf_link *) links;
+};
+
+// The object declares all of the collector's maps, since it includes their helpers.
+static int share_maps(struct regions_bpf *bpf, const struct perftop_bpf *from)
+{
+    const struct bpf_map *const shared[] = {from->maps.threads, from->maps.counters,
+                                            from->maps.cpus, from->maps.slot_by_task,
+                                            from->maps.perf_events};
+    struct bpf_map *map;
+    int status = 0;
+
+    bpf_object__for_each_map(map, bpf->obj)
+    {
+        const char *name = bpf_map__name(map);
+        bool needed = bpf_map__is_internal(map) || !bpf_object__find_map_by_name(from->obj, name);
+
+        FOR_EACH (source, shared, ARRAY_LEN(shared)) {
+            if (!status && !strcmp(name, bpf_map__name(*source))) {
+                status = bpf_map__reuse_fd(map, bpf_map__fd(*source));
+                needed = true;
+            }
+        }
+        bpf_map__set_autocreate(map, needed);
+    }
+    bpf->rodata->event_count = from->rodata->event_count;
+    bpf->rodata->has_read_value = from->rodata->has_read_value;
+    return status;
+}
+
+static int load(struct region_probes *probes, const struct collector *collector)
+{
+    probes->bpf = regions_bpf__open();
+    if (!probes->bpf)
+        return -errno;
+
+    int status = share_maps(probes->bpf, collector->bpf);
+    if (!status)
+        status = regions_bpf__load(probes->bpf);
+    if (status)
+        return status;
+
+    void *memory = mmap(NULL, TALLY_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED,
+                        bpf_map__fd(probes->bpf->maps.region_tallies), 0);
+    if (memory == MAP_FAILED)
+        return -errno;
+    probes->tallies = memory;
+    return 0;
+}
+
+int region_probes_create(struct collector *collector, struct region_probes **out,
+                         struct error *error)
+{
+    // libbpf would fall back on tracefs, where a probe outlives a perftop that is killed.
+    if (access("/sys/bus/event_source/devices/uprobe/type", R_OK))
+        return error_set(error, -ENOTSUP,
+                         "this kernel has no uprobes; regions need CONFIG_UPROBE_EVENTS");
+
+    struct region_probes *probes = NEW(struct region_probes);
+    int status = load(probes, collector);
+
+    if (status) {
+        region_probes_destroy(probes);
+        return explain_bpf_failure(status, "load the region probes", error);
+    }
+    *out = probes;
+    return 0;
+}
+
+void region_probes_destroy(struct region_probes *probes)
+{
+    if (!probes)
+        return;
+    region_probes_detach_all(probes);
+    if (probes->tallies)
+        munmap(probes->tallies, TALLY_BYTES);
+    regions_bpf__destroy(probes->bpf);
+    free(probes);
+}
+
+static int explain_refusal(int code, struct error *error)
+{
+    if (code == -EACCES || code == -EPERM)
+        return error_set(error, code,
+                         "not allowed to place probes; run as root, or grant "
+                         "CAP_SYS_ADMIN");
+    if (code == -EMFILE || code == -ENOMEM)
+        return explain_bpf_failure(code, "place a probe", error);
+    return error_set(error, code, "the kernel refuses a probe: %s; measure another function",
+                     strerror(code == -KERNEL_ENOTSUPP ? ENOTSUP : -code));
+}
+
+int region_probes_attach(struct region_probes *probes, const struct region_site *site,
+                         const struct uprobe_place *place, struct error *error)
+{
+    uint32_t index = probes->links.count;
+    LIBBPF_OPTS(bpf_uprobe_opts, options, .ref_ctr_offset = place->semaphore_offset,
+                .bpf_cookie = index);
+    char path[32];
+
+    if (index == REGION_SITES)
+        return error_set(error, -E2BIG, "the regions need more than %d probes; measure fewer",
+                         REGION_SITES);
+    if (bpf_map_update_elem(bpf_map__fd(probes->bpf->maps.region_sites), &index, site, BPF_ANY))
+        return explain_refusal(-errno, error);
+    // The file that was read, whatever its name leads to by now.
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", place->fd);
+
+    struct bpf_link *link = bpf_program__attach_uprobe_opts(
+        probes->bpf->progs.on_region_probe, place->pid, path, place->offset, &options);
+    if (!link)
+        return explain_refusal(-errno, error);
+    VECTOR_PUSH(&probes->links, link);
+    return 0;
+}
+
+void region_probes_detach_all(struct region_probes *probes)
+{
+    VECTOR_FOR_EACH (link, &probes->links)
+        bpf_link__destroy(*link);
+    VECTOR_FREE(&probes->links);
+}
+
+void region_probes_cut(struct region_probes *probes)
+{
+    __atomic_fetch_add(&probes->bpf->bss->region_cuts, 1, __ATOMIC_SEQ_CST);
+}
+
+uint32_t region_probes_extent(const struct region_probes *probes)
+{
+    uint64_t made = __atomic_load_n(&probes->bpf->bss->tallies_made, __ATOMIC_RELAXED);
+
+    return MIN(made, REGION_TALLIES);
+}
+
+bool region_probes_key(const struct region_probes *probes, uint32_t index, struct region_key *out)
+{
+    if (!__atomic_load_n(&probes->tallies[index].used, __ATOMIC_ACQUIRE))
+        return false;
+    *out = probes->tallies[index].key;
+    return true;
+}
+
+bool region_probes_read(const struct region_probes *probes, uint32_t index, struct region_sums *out)
+{
+    const struct region_tally *tally = &probes->tallies[index];
+
+    for (int i = 0; i < READ_TRIES; i++) {
+        uint32_t sequence = __atomic_load_n(&tally->sequence, __ATOMIC_ACQUIRE);
+
+        *out = tally->cuts == probes->bpf->bss->region_cuts ? tally->saved : tally->now;
+        __atomic_thread_fence(__ATOMIC_ACQUIRE);
+        if (sequence % 2 == 0 && __atomic_load_n(&tally->sequence, __ATOMIC_RELAXED) == sequence)
+            return true;
+        if (i >= READ_TRIES / 2)
+            usleep(READ_PAUSE_US);
+    }
+    return false;
+}
+
+void region_probes_retire(struct region_probes *probes, uint32_t index, struct region_sums *out)
+{
+    struct region_tally *tally = &probes->tallies[index];
+
+    *out = tally->now;
+    out->abandoned += tally->is_open;
+    if (tally->cuts == probes->bpf->bss->region_cuts)
+        out->longest_ns = MAX(out->longest_ns, tally->saved.longest_ns);
+    bpf_map_delete_elem(bpf_map__fd(probes->bpf->maps.region_index), &tally->key);
+    memset(tally, 0, sizeof(*tally));
+    bpf_map_update_elem(bpf_map__fd(probes->bpf->maps.region_spares), NULL, &index, BPF_ANY);
+}
+
+uint64_t region_probes_missed(const struct region_probes *probes)
+{
+    return __atomic_load_n(&probes->bpf->bss->entries_missed, __ATOMIC_RELAXED);
+}

@@ -1,0 +1,352 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "live/regions.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "collect/region_probes.h"
+#include "live/tracking.h"
+#include "model/region.h"
+#include "symbols/probe.h"
+
+#define MAX_SEARCHED_TARGETS 64
+// Each process that probes are confined to needs a set of its own.
+#define MAX_CONFINED_PROBES 64
+#define TRIAL_ROUNDS 8
+#define TRIAL_HITS 16
+
+// Two functions to time a probe on: the kernel emulates the first instruction of one, and has to
+// single-step that of the other.
+#ifdef __x86_64__
+#define TRIAL_CODE "region_trial_emulated: nop; ret\nregion_trial_stepped: mov %rdi, %rax; ret\n"
+#else
+#define TRIAL_CODE "region_trial_emulated: ret\nregion_trial_stepped: mov x1, x0; ret\n"
+#endif
+__asm__(".pushsection .text\n.balign 4\n.globl region_trial_emulated, region_trial_stepped\n"
+        ".hidden region_trial_emulated, region_trial_stepped\n" TRIAL_CODE ".popsection");
+void region_trial_emulated(void) __attribute__((visibility("hidden")));
+void region_trial_stepped(void) __attribute__((visibility("hidden")));
+
+struct planned_region {
+    const struct text *name;
+    struct probe_plan plan;
+};
+
+struct pid_list {
+    VECTOR(pid_t) pids;
+};
+
+struct regions {
+    struct roster *roster;
+    struct region_probes *probes;
+    VECTOR(struct planned_region) planned;
+    VECTOR(const struct text *) notes;
+    VECTOR(struct region_sums) reported; // by tally
+    uint64_t hit_ns[2];                  // by whether the instruction is stepped
+    uint64_t missed;
+    bool is_confined;
+};
+
+static int blame(const struct planned_region *region, int status, struct error *error)
+{
+    struct error cause = *error;
+
+    return error_set(error, status, "region %.100s: %s", region->name->chars, cause.message);
+}
+
+static struct pid_list watched_pids(const struct roster *roster)
+{
+    struct pid_list list = {0};
+
+    VECTOR_FOR_EACH (process, &roster->processes) {
+        bool watched = false;
+
+        VECTOR_FOR_EACH (thread, &(*process)->threads)
+            watched |= tracked_is_watched(roster, *thread) && !(*thread)->exited;
+        if (watched && list.pids.count < MAX_SEARCHED_TARGETS)
+            VECTOR_PUSH(&list.pids, (*process)->facts.pid);
+    }
+    return list;
+}
+
+static int plan(struct regions *regions, const char *spec, const struct pid_list *targets,
+                struct error *error)
+{
+    struct planned_region region = {.name = text_from(spec)};
+    int status =
+        probe_plan_init(&region.plan, spec,
+                        (struct probe_targets){targets->pids.items, targets->pids.count}, error);
+
+    VECTOR_PUSH(&regions->planned, region);
+    if (status)
+        return blame(&region, status, error);
+    if (region.plan.leaves_early)
+        VECTOR_PUSH(&regions->notes,
+                    text_printf("region %s: a tail call through a pointer or to another file ends "
+                                "a pass, and is not part of it",
+                                spec));
+    if (region.plan.has_namesakes)
+        VECTOR_PUSH(&regions->notes,
+                    text_printf("region %s: several files have that name; only the one in process "
+                                "%d is probed",
+                                spec, region.plan.owner));
+    return 0;
+}
+
+static int attach_plan(struct regions *regions, const struct probe_plan *plan, uint32_t number,
+                       pid_t pid, struct error *error)
+{
+    int status = 0;
+
+    VECTOR_FOR_EACH (site, &plan->sites) {
+        struct region_site action = {number, site->roles, regions->hit_ns[site->is_stepped],
+                                     site->jump};
+        struct uprobe_place place = {plan->file->fd, site->offset, site->semaphore_offset, pid};
+
+        if (!status)
+            status = region_probes_attach(regions->probes, &action, &place, error);
+    }
+    // A target that has just exited needs no probes.
+    return status == -ESRCH ? 0 : status;
+}
+
+// A pass holds the second half of one hit and the first half of another, so about one whole.
+static int time_probe(struct regions *regions, bool stepped, struct error *error)
+{
+    void (*function)(void) = stepped ? region_trial_stepped : region_trial_emulated;
+    struct probe_plan own;
+    int status = probe_plan_init_own(&own, function, error);
+
+    if (!status)
+        status = attach_plan(regions, &own, REGION_MAX, getpid(), error);
+    regions->hit_ns[stepped] = UINT64_MAX;
+    for (int round = 0; !status && round < TRIAL_ROUNDS; round++) {
+        uint64_t began_ns = clock_now_ns();
+
+        for (int i = 0; i < TRIAL_HITS; i++)
+            stepped ? region_trial_stepped() : region_trial_emulated();
+
+        uint64_t each_ns = (clock_now_ns() - began_ns) / TRIAL_HITS;
+        regions->hit_ns[stepped] = MIN(regions->hit_ns[stepped], each_ns);
+    }
+    probe_plan_deinit(&own);
+    return status;
+}
+
+// The kernel can confine a probe to the memory of one thread's process, for as long as that thread
+// lives, but not to a cgroup, a user or descendants. Empty if the choice is not that narrow.
+static struct pid_list confining_pids(const struct regions *regions, const struct choice *choice)
+{
+    struct pid_list list = {0};
+    size_t sites = 0;
+
+    VECTOR_FOR_EACH (region, &regions->planned)
+        sites += region->plan.sites.count;
+    VECTOR_FOR_EACH (item, &regions->roster->processes) {
+        const struct tracked_process *process = *item;
+        bool chosen = !choice->children && table_get(&choice->processes, process->facts.serial);
+        bool has_leader = false;
+
+        VECTOR_FOR_EACH (thread, &process->threads) {
+            chosen |= table_get(&choice->threads, (*thread)->serial) != NULL;
+            has_leader |= (*thread)->tid == process->facts.pid && !(*thread)->exited;
+        }
+        if (!chosen)
+            continue;
+        if (!has_leader || (list.pids.count + 1) * sites > MAX_CONFINED_PROBES) {
+            VECTOR_FREE(&list.pids);
+            break;
+        }
+        VECTOR_PUSH(&list.pids, process->facts.pid);
+    }
+    return list;
+}
+
+static int attach_all(struct regions *regions, const struct choice *choice, struct error *error)
+{
+    struct pid_list list = confining_pids(regions, choice);
+    int status = 0;
+
+    regions->is_confined = list.pids.count;
+    if (!regions->is_confined)
+        VECTOR_PUSH(&list.pids, -1);
+    VECTOR_FOR_EACH (region, &regions->planned) {
+        VECTOR_FOR_EACH (pid, &list.pids)
+            if (!status)
+                status = attach_plan(regions, &region->plan, region - regions->planned.items, *pid,
+                                     error);
+        if (status) {
+            blame(region, status, error);
+            break;
+        }
+    }
+    VECTOR_FREE(&list.pids);
+    return status;
+}
+
+static void describe(const struct regions *regions, FILE *out)
+{
+    fprintf(out, "a probe takes %llu ns, or %llu ns if stepped; probes are in %s\n",
+            (unsigned long long)regions->hit_ns[0], (unsigned long long)regions->hit_ns[1],
+            regions->is_confined ? "the chosen processes" : "every process");
+    VECTOR_FOR_EACH (region, &regions->planned)
+        VECTOR_FOR_EACH (site, &region->plan.sites)
+            fprintf(out, "region %td: %s at %#llx%s\n", region - regions->planned.items + 1,
+                    site->roles & (SITE_BEGIN | SITE_ENTER) ? "entry"
+                    : site->roles & SITE_REPEAT             ? "loop"
+                                                            : "exit",
+                    (unsigned long long)site->address, site->is_stepped ? ", stepped" : "");
+}
+
+int regions_create(const struct live_options *options, struct roster *roster,
+                   const struct choice *choice, struct regions **out, struct error *error)
+{
+    if (!options->region_count)
+        return 0;
+
+    struct regions *regions = NEW(struct regions);
+    struct pid_list targets = {0};
+    int status = 0;
+
+    regions->roster = roster;
+    // A command that has yet to start has only perftop's files.
+    if (!filter_is_empty(options->filter) && !options->command_pid)
+        targets = watched_pids(roster);
+    for (size_t i = 0; !status && i < options->region_count; i++)
+        status = plan(regions, options->regions[i], &targets, error);
+    VECTOR_FREE(&targets.pids);
+    if (!status)
+        status = region_probes_create(roster->collector, &regions->probes, error);
+    for (int stepped = 0; !status && stepped < 2; stepped++)
+        status = time_probe(regions, stepped, error);
+    if (!status)
+        status = attach_all(regions, choice, error);
+    if (status) {
+        regions_destroy(regions);
+        return status;
+    }
+    if (options->diagnostics)
+        describe(regions, options->diagnostics);
+    *out = regions;
+    return 0;
+}
+
+void regions_destroy(struct regions *regions)
+{
+    if (!regions)
+        return;
+    region_probes_destroy(regions->probes);
+    VECTOR_FOR_EACH (region, &regions->planned) {
+        text_unref(region->name);
+        probe_plan_deinit(&region->plan);
+    }
+    VECTOR_FOR_EACH (note, &regions->notes)
+        text_unref(*note);
+    VECTOR_FREE(&regions->planned);
+    VECTOR_FREE(&regions->notes);
+    VECTOR_FREE(&regions->reported);
+    free(regions);
+}
+
+size_t regions_note_count(const struct regions *regions)
+{
+    return regions ? regions->notes.count : 0;
+}
+
+const struct text *regions_note(const struct regions *regions, size_t index)
+{
+    return regions->notes.items[index];
+}
+
+int regions_follow_choice(struct regions *regions, const struct choice *choice, struct error *error)
+{
+    if (!regions || !regions->is_confined)
+        return 0;
+    region_probes_detach_all(regions->probes);
+    return attach_all(regions, choice, error);
+}
+
+void regions_cut(struct regions *regions)
+{
+    if (regions)
+        region_probes_cut(regions->probes);
+}
+
+static struct passes take_growth(const struct event_list *events, const struct region_sums *now,
+                                 struct region_sums *before)
+{
+    const struct region_totals *totals = &now->totals;
+    struct region_totals *old = &before->totals;
+    struct passes passes = {
+        .count = now->count - before->count,
+        .abandoned = now->abandoned - before->abandoned,
+        .probes_ns = now->probes_ns - before->probes_ns,
+        .usage = {.run_ns = totals->run_ns - old->run_ns,
+                  .queued_ns = totals->queued_ns - old->queued_ns,
+                  .blocked_ns = totals->blocked_ns - old->blocked_ns,
+                  .switches = totals->switches - old->switches},
+    };
+
+    passes.wall_ns = usage_life_ns(&passes.usage);
+    usage_take_counts(&passes.usage, events, totals->counts, old->counts,
+                      totals->unread_ns - old->unread_ns);
+    for (unsigned i = 0; i < HISTOGRAM_BUCKETS; i++) {
+        passes.lengths.buckets[i] = (uint32_t)(now->lengths[i] - before->lengths[i]);
+        // A pass that races with a cut can leave its length with the other interval.
+        if (passes.lengths.buckets[i])
+            passes.lengths.longest_ns =
+                MIN(MAX(now->longest_ns, histogram_bucket_start_ns(i)), passes.wall_ns);
+    }
+    *before = *now;
+    return passes;
+}
+
+static void take_tally(struct regions *regions, uint32_t index, struct region_sum *sum)
+{
+    struct region_sums *reported = &regions->reported.items[index], now;
+    struct region_key key;
+
+    if (!region_probes_key(regions->probes, index, &key) || key.region >= regions->planned.count)
+        return;
+
+    // One that the roster has yet to meet has done nothing before the cut.
+    const struct tracked_thread *thread =
+        roster_find_thread(regions->roster, key.slot, key.generation);
+    if (thread && thread->exited)
+        region_probes_retire(regions->probes, index, &now);
+    else if (!thread || !region_probes_read(regions->probes, index, &now))
+        return;
+    if (now.count != reported->count || now.abandoned != reported->abandoned)
+        region_sum_add_thread(
+            sum, key.region,
+            &(struct region_thread){thread->serial, thread->process->facts.pid, thread->tid,
+                                    thread->comm,
+                                    take_growth(regions->roster->events, &now, reported)});
+    if (thread->exited)
+        *reported = (struct region_sums){0};
+}
+
+void regions_take(struct regions *regions, struct interval *interval)
+{
+    if (!regions)
+        return;
+
+    uint32_t extent = region_probes_extent(regions->probes);
+    struct region_sum sum = {.row_limit = SIZE_MAX};
+
+    VECTOR_FOR_EACH (region, &regions->planned)
+        region_sum_add_name(&sum, region->name);
+    while (regions->reported.count < extent)
+        VECTOR_PUSH(&regions->reported, (struct region_sums){0});
+    for (uint32_t index = 0; index < extent; index++)
+        take_tally(regions, index, &sum);
+    region_sum_read(&sum, interval);
+    region_sum_deinit(&sum);
+    if (!regions->missed && (regions->missed = region_probes_missed(regions->probes)))
+        VECTOR_PUSH(&regions->notes,
+                    text_printf("some passes are missing: more than %d threads were in regions; "
+                                "narrow the filter",
+                                REGION_TALLIES));
+}
