@@ -66,7 +66,7 @@ __noinline int bperf_charge(struct cpu_record *cpu, __u32 slot, __u64 now)
     return 0;
 }
 
-static __always_inline void cpu_begin(struct cpu_record *cpu, union stamp stamp)
+static __always_inline void cpu_begin(struct cpu_record *cpu, union stamp stamp, __u64 now)
 {
     change_begin(&cpu->sequence);
     if (cpu->cuts == stamp.cuts)
@@ -75,6 +75,13 @@ static __always_inline void cpu_begin(struct cpu_record *cpu, union stamp stamp)
     cpu->saved = cpu->state;
     for (__u32 i = 0; i < event_count; i++)
         cpu->counters[i].saved = cpu->counters[i].now;
+    if (!cpu->spared || !cpu->state.watching)
+        return;
+    // This stretch has been reported as not counted, so its counts must not turn up later.
+    cpu->state.watching = false;
+    cpu->state.run_ns += now - cpu->state.since_ns;
+    for (__u32 i = 0; i < event_count; i++)
+        cpu->counters[i].now.uncounted_ns += now - cpu->state.since_ns;
 }
 
 // The counters are read once for each stretch that touches a watched thread, and not otherwise.

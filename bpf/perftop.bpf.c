@@ -27,7 +27,7 @@ int bperf_on_sched_switch(__u64 *arguments)
         cpu->has_kept = false;
         cpu->tally.lost_stacks++;
     }
-    cpu_begin(cpu, moment.stamp);
+    cpu_begin(cpu, moment.stamp, moment.now);
     if (cpu->current_task != (__u64)prev)
         make_up_for_missed_switch(cpu, prev, moment.stamp.cuts, moment.now);
 

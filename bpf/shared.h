@@ -206,6 +206,7 @@ struct cpu_record {
     __u64 current_task;
     __u32 current_slot;
     __u8 has_kept;
+    __u8 spared;           // user space's: a refresh does not run the trigger here
     __u8 counters_dead;    // the CPU has been offline: user space must reopen them
     __u16 valid_baselines; // a bit for each event
     struct cpu_state state;

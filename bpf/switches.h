@@ -358,7 +358,7 @@ static __always_inline void check_arrival(struct cpu_record *cpu)
         return;
 
     struct moment moment = moment_now();
-    cpu_begin(cpu, moment.stamp);
+    cpu_begin(cpu, moment.stamp, moment.now);
     make_up_for_missed_switch(cpu, task, moment.stamp.cuts, moment.now);
     arrive(cpu, task, moment);
 }
@@ -373,7 +373,7 @@ static __always_inline void sync_current(void)
     if (!cpu)
         return;
 
-    cpu_begin(cpu, moment.stamp);
+    cpu_begin(cpu, moment.stamp, moment.now);
     if (cpu->current_task != (__u64)task)
         make_up_for_missed_switch(cpu, task, moment.stamp.cuts, moment.now);
 

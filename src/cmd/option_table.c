@@ -256,6 +256,8 @@ static const struct option_type option_types[] = {
      "2026-03-01T14:02:11Z",
      .set = set_from},
     {"to", 0, FOR_REPORT | FOR_DIFF, "TIME", "end here", .set = set_to},
+    {"interrupt-isolated", 0, FOR_WATCH | FOR_STAT, NULL,
+     "read the counters of isolated CPUs at each refresh too", FLAG(interrupt_isolated)},
     {"max-threads", 0, FOR_WATCH | FOR_STAT, "N",
      "make room for N threads (default: by the machine)", .set = set_max_threads},
     {"verbose", 'v', FOR_WATCH | FOR_STAT, NULL, "print diagnostics to standard error",

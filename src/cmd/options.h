@@ -52,6 +52,7 @@ struct options {
     uint64_t repeat;       // 0 is once
     const char *separator; // NULL for aligned text
 
+    bool interrupt_isolated;
     bool verbose;
     bool help;
     bool version;

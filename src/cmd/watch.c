@@ -91,6 +91,7 @@ static int create_live(struct watch *watch, struct error *error)
         .duration_ns = options->duration_ns,
         .interactive = watch->screen,
         .cpu_share = options->cpu_share,
+        .interrupt_isolated = options->interrupt_isolated,
         .max_threads = options->max_threads,
         .diagnostics = options->verbose ? stderr : NULL,
         .disable_read_trigger = no_trigger && !strcmp(no_trigger, "1"),

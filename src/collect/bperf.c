@@ -148,6 +148,26 @@ static void note_slow_reads(struct collector *collector)
     VECTOR_PUSH(&collector->notes, collector->slow_read_note);
 }
 
+// Whoever isolated a CPU cares more for its latency than for its counters.
+static void spare_isolated_cpus(struct collector *collector)
+{
+    static const char *const lists[] = {CPUS_NOHZ_FULL, CPUS_ISOLATED};
+
+    FOR_EACH (path, lists, ARRAY_LEN(lists)) {
+        struct cpu_list isolated;
+
+        cpu_list_read(&isolated, *path);
+        VECTOR_FOR_EACH (cpu, &isolated.numbers)
+            if (*cpu < collector->possible_cpus)
+                cpu_record_of(collector, *cpu)->spared = true;
+        collector->spares_cpus |= isolated.numbers.count > 0;
+        cpu_list_deinit(&isolated);
+    }
+    if (collector->spares_cpus && collector->events.count)
+        VECTOR_PUSH(&collector->notes, "a thread that stays on an isolated CPU has no counts: "
+                                       "reading them takes --interrupt-isolated");
+}
+
 int bperf_open(struct collector *collector, struct error *error)
 {
     size_t count = collector->possible_cpus * collector->events.count;
@@ -155,6 +175,8 @@ int bperf_open(struct collector *collector, struct error *error)
     collector->event_fds = mem_alloc(count, sizeof(int));
     for (size_t i = 0; i < count; i++)
         collector->event_fds[i] = -1;
+    if (!collector->interrupt_isolated)
+        spare_isolated_cpus(collector);
     if (!collector->bpf->rodata->has_read_value)
         forbid_multiplexing(collector);
 
@@ -172,9 +194,12 @@ void bperf_close(struct collector *collector)
     cpu_list_deinit(&collector->online);
 }
 
-int bperf_trigger_all(struct collector *collector, struct error *error)
+static int trigger(struct collector *collector, bool spare, struct error *error)
 {
     VECTOR_FOR_EACH (cpu, &collector->online.numbers) {
+        if (spare && cpu_record_of(collector, *cpu)->spared)
+            continue;
+
         int status = program_run(collector->bpf->progs.bperf_read_trigger, *cpu, 0, 0);
 
         // ENXIO: it has just gone offline.
@@ -184,9 +209,16 @@ int bperf_trigger_all(struct collector *collector, struct error *error)
     return 0;
 }
 
+int bperf_trigger_all(struct collector *collector, struct error *error)
+{
+    return trigger(collector, false, error);
+}
+
 int collector_cut(struct collector *collector, uint64_t *cut_ns, struct error *error)
 {
-    int status = collector->disable_read_trigger ? 0 : bperf_trigger_all(collector, error);
+    collector->triggered_ns = collector->spares_cpus ? clock_now_ns() : 0;
+
+    int status = collector->disable_read_trigger ? 0 : trigger(collector, true, error);
 
     if (status)
         return status;

@@ -264,6 +264,7 @@ int collector_create(const struct collector_options *options, struct collector *
     struct collector *collector = NEW(struct collector);
     memcpy(collector->call_operands, options->call_operands, SYSTEM_CALLS);
     collector->diagnostics = options->diagnostics;
+    collector->interrupt_isolated = options->interrupt_isolated;
     collector->disable_read_trigger = options->disable_read_trigger;
     collector->notice_alarm = collector->stack_alarm = -1;
     collector->possible_cpus = cpus;

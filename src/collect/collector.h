@@ -22,6 +22,7 @@ struct collector_options {
     const uint8_t *call_operands; // SYSTEM_CALLS of enum call_operand
     uint32_t max_threads;         // 0: follow the machine
     FILE *diagnostics;            // may be NULL
+    bool interrupt_isolated;
     bool disable_read_trigger;
 };
 

@@ -36,6 +36,10 @@ struct collector {
     int *event_fds; // indexed like the perf_events map; -1 where none is open
     struct cpu_list online;
     bool disable_read_trigger;
+    bool interrupt_isolated;
+    uint64_t
+        triggered_ns; // when the last refresh began to read the counters; 0 if it spared no CPU
+    bool spares_cpus;
     char slow_read_note[200];
 
     uint64_t dispatch_ns; // what entering one hook costs

@@ -37,6 +37,12 @@ static void copy_counts(const struct collector *collector, const struct bperf_co
         out[i] = saved ? counters[i].saved : counters[i].now;
 }
 
+// The part of a stretch on a CPU that the trigger left unread at the cut.
+static uint64_t unread_at_cut_ns(const struct collector *collector, uint64_t since_ns)
+{
+    return since_ns < collector->triggered_ns ? collector->control->cut_ns - since_ns : 0;
+}
+
 struct thread_record *collector_records(struct collector *collector, uint32_t *capacity)
 {
     *capacity = collector->capacity;
@@ -63,6 +69,8 @@ bool collector_read_thread(const struct collector *collector, uint32_t slot, boo
         out->identity = record->identity;
         copy_counts(collector, counters_of(collector, slot), !out->is_latest, out->counts);
     } while (sequence_moved(&record->sequence, sequence));
+    if (at_cut && out->state.phase == PHASE_RUNNING)
+        out->state.unread_ns += unread_at_cut_ns(collector, out->state.since_ns);
     out->identity.comm[COMM_BYTES - 1] = '\0';
     // One that was enrolled after the cut has saved nothing.
     return out->state.since_ns != 0;
@@ -93,6 +101,8 @@ void collector_read_cpu(const struct collector *collector, int cpu, struct cpu_r
         out->state = saved ? record->saved : record->state;
         copy_counts(collector, record->counters, saved, out->counts);
     } while (sequence_moved(&record->sequence, sequence));
+    for (size_t i = 0; out->state.watching && i < collector->events.count; i++)
+        out->counts[i].uncounted_ns += unread_at_cut_ns(collector, out->state.since_ns);
 }
 
 // The kernel skips a program that is already running on the CPU, and counts that itself.

@@ -29,6 +29,7 @@ struct live_options {
     // A screen wants its intervals on time, and takes late stacks in a later one.
     bool interactive;
     double cpu_share; // of one CPU, that perftop keeps to by taking fewer stacks; 0 for the default
+    bool interrupt_isolated;   // read the counters of isolated CPUs at every refresh too
     uint32_t max_threads;      // 0: follow the machine
     FILE *diagnostics;         // for -v; may be NULL
     bool disable_read_trigger; // lets a test prove what the trigger is for

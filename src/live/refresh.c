@@ -28,6 +28,7 @@ static int open_machine(struct refresher *refresher, const struct live_options *
         .call_operands = call_operands,
         .max_threads = options->max_threads,
         .diagnostics = options->diagnostics,
+        .interrupt_isolated = options->interrupt_isolated,
         .disable_read_trigger = options->disable_read_trigger,
     };
     bool lacks_pmu = false;

@@ -8,6 +8,7 @@
 
 #define CPUS_ONLINE "/sys/devices/system/cpu/online"
 #define CPUS_POSSIBLE "/sys/devices/system/cpu/possible"
+#define CPUS_ISOLATED "/sys/devices/system/cpu/isolated"
 #define CPUS_NOHZ_FULL "/sys/devices/system/cpu/nohz_full"
 
 #define CPUS_MAX_NUMBER 65535

@@ -32,11 +32,11 @@ def test_threads_on_one_cpu_get_their_own_faults(perftop, workload, cgroup):
     assert all(faults(row) == 0 for row in total["cpus"] if row["cpu"] != cpu)
 
 
-def watch_a_thread_that_keeps_its_cpu(perftop, workload, **options):
+def watch_a_thread_that_keeps_its_cpu(perftop, workload, *args, **options):
     """Its row in each of several intervals, all of which it spent faulting."""
     require_cpus(2)
     looper = workload("looper", "fault", CPUS[-1])
-    watch = perftop.watch("-e", "page-faults", "-p", looper.pid, delay=0.05, **options)
+    watch = perftop.watch("-e", "page-faults", "-p", looper.pid, *args, delay=0.05, **options)
     looper.ask()
     steady = [watch.fresh(), *watch.span(400 * MS)]
     tid = looper.ask()["tid"]
@@ -58,3 +58,14 @@ def test_that_check_fails_without_the_read_trigger(perftop, workload):
     rows = watch_a_thread_that_keeps_its_cpu(perftop, workload,
                                              env={"PERFTOP_TEST_NO_READ_TRIGGER": "1"})
     assert not faults_show_in_every_interval(rows), [faults(row) for row in rows]
+
+
+@pytest.mark.parametrize("asked", [False, True])
+def test_isolated_cpu_is_interrupted_only_if_asked(perftop, workload, directory, asked):
+    (directory / "isolated").write_text(f"{CPUS[-1]}\n")
+    script = 'mount --bind isolated /sys/devices/system/cpu/isolated && exec "$@"'
+    rows = watch_a_thread_that_keeps_its_cpu(perftop, workload, *["--interrupt-isolated"] * asked,
+                                             under=["unshare", "--mount", "sh", "-c", script, "sh"])
+    stayed = [row for row in rows if row["switches"] == 0]
+    assert all(row["run_ns"] > 0 for row in stayed)
+    assert all(faults(row) if asked else faults(row) is None for row in stayed)
