@@ -11,10 +11,11 @@ import re
 import statistics
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
-from programs import BUILD, Workload, installed, program, workload
+from programs import BUILD, BenchError, Program, Workload, installed, program, workload
 
 WINDOW_MS = 3
 WINDOWS = 100
@@ -76,6 +77,15 @@ def added_ns(monitor: Callable[[Game], AbstractContextManager[None]]) -> float:
         return watched - (before + game.play()) / 2
 
 
+def check_switches(top: Program, pid: int, expected: int) -> None:
+    intervals = top.output().count("\n")
+    top.wait_until(lambda: top.output().count("\n") > intervals + 1, "printed the game")
+    seen = sum(process["switches"] for line in top.stop().splitlines()
+               for process in json.loads(line)["processes"] if process["pid"] == pid)
+    if abs(seen - expected) > expected / 50:
+        raise top.failure(f"counted {seen} of the game's switches, not {expected}")
+
+
 def perftop(*options: str, excluded: bool = False) -> float:
     @contextmanager
     def monitor(game: Game) -> Iterator[None]:
@@ -83,16 +93,51 @@ def perftop(*options: str, excluded: bool = False) -> float:
         with program(BUILD / "perftop", "--format", "json", "-p", target, *options) as top:
             top.wait_until(lambda: "\n" in top.output(), "printed an interval")
             yield
-            intervals = top.output().count("\n")
-            top.wait_until(lambda: top.output().count("\n") > intervals + 1, "printed the game")
-            seen = sum(process["switches"] for line in top.stop().splitlines()
-                       for process in json.loads(line)["processes"]
-                       if process["pid"] == game.players.pid)
-            expected = 0 if excluded else game.switches
-            if abs(seen - expected) > expected / 50:
-                raise top.failure(f"counted {seen} of the game's switches, not {expected}")
+            check_switches(top, game.players.pid, 0 if excluded else game.switches)
 
     return added_ns(monitor)
+
+
+@contextmanager
+def populated_cgroups(count: int) -> Iterator[tuple[Game, list[str]]]:
+    """The game in the last of them and a sleeper in each other, and the options that name them."""
+    mounts = [line.split() for line in Path("/proc/self/mounts").read_text().splitlines()]
+    root = next((Path(mount[1]) for mount in mounts if mount[2] == "cgroup2"), None)
+    if not root:
+        raise BenchError("cgroup2 is not mounted")
+    groups = [root / f"perftop-bench-{os.getpid()}-{number}" for number in range(count)]
+    with ExitStack() as cleanup:
+        for group in groups:
+            group.mkdir()
+            cleanup.callback(group.rmdir)
+            member = cleanup.enter_context(
+                workload("pingpong", max(os.sched_getaffinity(0)), WINDOW_MS)
+                if group == groups[-1] else workload("stepper", 2))
+            (group / "cgroup.procs").write_text(str(member.pid))
+        yield Game(member), [f"--cgroup={group}" for group in groups]
+
+
+@contextmanager
+def watching_cgroups(count: int) -> Iterator[tuple[Game, Program]]:
+    with (populated_cgroups(count) as (game, options),
+          program(BUILD / "perftop", "--format", "json", "-e", "page-faults", *options) as top):
+        top.wait_until(lambda: "\n" in top.output(), "printed an interval")
+        yield game, top
+
+
+def cgroups_switch_ns(count: int) -> float:
+    """The whole time of a switch, while that many cgroups are watched."""
+    with watching_cgroups(count) as (game, top):
+        switch_ns = game.play()
+        check_switches(top, game.players.pid, game.switches)
+        return switch_ns
+
+
+def cgroups_open_events(count: int) -> float:
+    with watching_cgroups(count) as (_, top):
+        # realpath, unlike readlink, accepts a descriptor that was closed meanwhile.
+        return sum(os.path.realpath(fd).endswith("[perf_event]")
+                   for fd in Path(f"/proc/{top.pid}/fd").iterdir())
 
 
 def offcputime() -> float:

@@ -2,6 +2,7 @@
 """Fixtures for tests of the real binary. Each undoes what it made, whatever the test's outcome."""
 
 import contextlib
+import platform
 import shutil
 import tempfile
 from pathlib import Path
@@ -18,10 +19,12 @@ from harness.terminal import Terminal
 
 
 def pytest_collection_modifyitems(config, items):
-    unsafe = [item for item in items if item.get_closest_marker("guest_only")]
-    if unsafe and not machine.GUEST:
-        config.hook.pytest_deselected(items=unsafe)
-        items[:] = [item for item in items if item not in unsafe]
+    offered = {"guest_only": machine.GUEST, "emulated_pmu": platform.machine() == "aarch64"}
+    elsewhere = [item for item in items
+                 if not all(offered.get(marker.name, True) for marker in item.iter_markers())]
+    if elsewhere:
+        config.hook.pytest_deselected(items=elsewhere)
+        items[:] = [item for item in items if item not in elsewhere]
 
 
 @pytest.hookimpl(hookwrapper=True)

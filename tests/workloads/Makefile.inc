@@ -54,3 +54,5 @@ WORKLOADS += tests/workloads/crowd
 tests_workloads_crowd_LDADD = $(WORKLOAD_LIBS)
 WORKLOADS += tests/workloads/passer
 tests_workloads_passer_LDADD = $(WORKLOAD_LIBS)
+WORKLOADS += tests/workloads/stepper
+tests_workloads_stepper_LDADD = $(WORKLOAD_LIBS)

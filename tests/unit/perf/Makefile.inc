@@ -6,3 +6,5 @@ UNIT_TESTS += tests/unit/perf/test_record
 tests_unit_perf_test_record_SOURCES = tests/unit/perf/test_record.c
 UNIT_TESTS += tests/unit/perf/test_ring
 tests_unit_perf_test_ring_SOURCES = tests/unit/perf/test_ring.c
+UNIT_TESTS += tests/unit/perf/test_event_names
+tests_unit_perf_test_event_names_SOURCES = tests/unit/perf/test_event_names.c
