@@ -217,7 +217,7 @@ static const struct option_type option_types[] = {
     {"event", 'e', FOR_WATCH | FOR_STAT, "LIST",
      "counters by perf's names, or none (default: cycles,instructions; without a PMU, page-faults)",
      .set = set_events},
-    {"region", 0, FOR_WATCH, "SPEC",
+    {"region", 0, FOR_WATCH | FOR_STAT, "SPEC",
      "measure FILE:FUNC, FILE:A..B or usdt:FILE:PROVIDER:A..B; may repeat", .set = set_region},
     {"delay", 'd', FOR_WATCH, "SECONDS", "the interval, from 0.01 to 3600 (default: 1)",
      .set = set_delay},

@@ -299,7 +299,7 @@ static void write_passes(struct json *json, const struct session *session,
     json_close(json, ']');
 }
 
-static void write_regions(struct json *json, const struct interval *interval)
+void json_write_regions(struct json *json, const struct interval *interval)
 {
     json_open(json, "regions", '[');
     FOR_EACH (region, interval->regions, interval->region_count) {
@@ -358,7 +358,7 @@ void json_write(FILE *out, const struct interval *interval)
         write_process(&json, interval, process);
     json_close(&json, ']');
     write_deadlocks(&json, interval);
-    write_regions(&json, interval);
+    json_write_regions(&json, interval);
     json_close(&json, '}');
     fputc('\n', out);
 }

@@ -8,3 +8,8 @@
 
 // The caller checks the stream.
 void json_write(FILE *out, const struct interval *interval);
+
+struct json;
+
+// The member "regions" of an object that is open.
+void json_write_regions(struct json *json, const struct interval *interval);

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "model/region.h"
 #include "model/rollup.h"
 
 // Welford's method, which loses no digits to large counts.
@@ -99,18 +100,7 @@ static void add_regions(struct stat_summary *summary, const struct interval *tot
         if (i == summary->regions.count)
             VECTOR_PUSH(&summary->regions, (struct region){0});
         summary->regions.items[i].name = total->regions[i].name;
-
-        struct passes *sum = &summary->regions.items[i].passes;
-        const struct passes *part = &total->regions[i].passes;
-
-        sum->count += part->count;
-        sum->abandoned += part->abandoned;
-        sum->wall_ns += part->wall_ns;
-        sum->probes_ns = MAX(sum->probes_ns, part->probes_ns) == UNKNOWN
-                             ? UNKNOWN
-                             : sum->probes_ns + part->probes_ns;
-        usage_add(&sum->usage, &part->usage);
-        histogram_add(&sum->lengths, &part->lengths);
+        passes_add(&summary->regions.items[i].passes, &total->regions[i].passes);
     }
 }
 
@@ -133,6 +123,16 @@ void stat_add_run(struct stat_summary *summary, const struct interval *total, ui
     summary->lost.events += total->lost.events;
     interval_unref(summary->last);
     summary->last = interval_ref(total);
+}
+
+struct interval stat_regions(const struct stat_summary *summary)
+{
+    return (struct interval){
+        .session = summary->last->session,
+        .elapsed_ns = summary->elapsed_sum_ns,
+        .regions = summary->elapsed_ns.count > 1 ? summary->regions.items : summary->last->regions,
+        .region_count = summary->regions.count,
+    };
 }
 
 void stat_deinit(struct stat_summary *summary)

@@ -50,7 +50,12 @@ void stat_add_cgroup(struct stat_summary *summary, const char *name, uint64_t id
 void stat_add_run(struct stat_summary *summary, const struct interval *total, uint64_t elapsed_ns);
 void stat_deinit(struct stat_summary *summary);
 
-// These need at least one run. The caller checks the stream.
+// The rest need at least one run.
+
+// An interval of only the regions, borrowed from the summary. Several runs have no threads in
+// common, so they list none.
+struct interval stat_regions(const struct stat_summary *summary);
+// The caller checks the stream.
 void stat_write_text(FILE *out, const struct stat_summary *summary, const char *subject);
 void stat_write_separated(FILE *out, const struct stat_summary *summary, const char *separator);
 void stat_write_json(FILE *out, const struct stat_summary *summary);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <math.h>
 
+#include "report/json.h"
 #include "report/json_writer.h"
 #include "report/stat.h"
 
@@ -55,6 +56,7 @@ static void write_row(struct json *json, const struct stat_summary *summary,
 
 void stat_write_json(FILE *out, const struct stat_summary *summary)
 {
+    const struct interval regions = stat_regions(summary);
     struct json json = {.out = out};
 
     json_open(&json, NULL, '{');
@@ -71,6 +73,7 @@ void stat_write_json(FILE *out, const struct stat_summary *summary)
         json_close(&json, '}');
     }
     json_close(&json, ']');
+    json_write_regions(&json, &regions);
     json_open(&json, "lost", '{');
     json_number(&json, "stacks", summary->lost.stacks);
     json_number(&json, "threads", summary->lost.threads);

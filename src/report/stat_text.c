@@ -10,6 +10,7 @@
 #include "model/columns.h"
 #include "model/rows.h"
 #include "report/stat.h"
+#include "report/text.h"
 
 #define TOP_REASONS 5
 #define NAME_WIDTH 32
@@ -288,10 +289,9 @@ static void print_region(struct printer *printer, const struct region *region)
         print_length(printer, "probes", passes->probes_ns, passes->count);
         print_events(printer, &passes->usage, NULL);
     }
-    print_gap(printer);
 }
 
-static void print_body(struct printer *printer)
+static void print_rows(struct printer *printer)
 {
     const struct stat_summary *summary = printer->summary;
 
@@ -299,16 +299,12 @@ static void print_body(struct printer *printer)
         print_row(printer, &summary->whole);
     VECTOR_FOR_EACH (row, &summary->cgroups)
         print_row(printer, row);
-    if (!printer->separator && summary->regions.count && summary->elapsed_ns.count > 1)
-        fputs(" Regions, summed over all runs:\n\n", printer->out);
-    VECTOR_FOR_EACH (region, &summary->regions)
-        print_region(printer, region);
-    printer->group = NULL;
 }
 
 void stat_write_text(FILE *out, const struct stat_summary *summary, const char *subject)
 {
     struct printer printer = {.out = out, .summary = summary};
+    const struct interval regions = stat_regions(summary);
     const struct spread *elapsed = &summary->elapsed_ns;
     double seconds = (double)elapsed->mean / NS_PER_S;
     double error = error_percent(elapsed);
@@ -319,7 +315,10 @@ void stat_write_text(FILE *out, const struct stat_summary *summary, const char *
         fprintf(out, "' (%" PRIu64 " runs):\n\n", elapsed->count);
     else
         fputs("':\n\n", out);
-    print_body(&printer);
+    print_rows(&printer);
+    if (regions.region_count && elapsed->count > 1)
+        fputs("Summed over all runs:\n", out);
+    text_write_regions(out, &regions, false);
     if (elapsed->count > 1)
         fprintf(out, "%18.6f +- %.6f seconds time elapsed  ( +-%6.2f%% )\n\n", seconds,
                 seconds * error / PERCENT, error);
@@ -331,7 +330,10 @@ void stat_write_separated(FILE *out, const struct stat_summary *summary, const c
 {
     struct printer printer = {.out = out, .separator = separator, .summary = summary};
 
-    print_body(&printer);
+    print_rows(&printer);
+    VECTOR_FOR_EACH (region, &summary->regions)
+        print_region(&printer, region);
+    printer.group = NULL;
     print_line(&printer, (struct line){.name = "elapsed",
                                        .amount = spread_mean(&summary->elapsed_ns),
                                        .is_time = true,

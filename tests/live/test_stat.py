@@ -82,7 +82,8 @@ def test_repeats_give_mean_and_spread_and_start_alike(perftop, directory):
                   under=["prlimit", "--nofile=500:"])
     assert result["runs"] == 3
     assert result["counters"] == {"syscalls:sys_enter_chdir": 20}
-    assert result["stddev"]["counters"]["syscalls:sys_enter_chdir"] == statistics.stdev([10, 20, 30])
+    assert result["stddev"]["counters"] == {
+        "syscalls:sys_enter_chdir": statistics.stdev([10, 20, 30])}
     seen = (directory / "seen").read_text().splitlines()
     assert seen == seen[:2] * 3
 
@@ -148,6 +149,15 @@ def test_an_event_sorts_the_table(perftop, workload, cgroup):
     assert one(watch.stop()["processes"], pid=faulters[1].pid)["counters"]["page-faults:u"] >= 5000
     table = perftop.run("report", watch.snapshot, "--sort", "Page-Faults:u", "--columns", "pid")
     assert re.findall(r"^ *(\d+)$", table.stdout, re.M) == [str(faulters[i].pid) for i in (1, 2, 0)]
+
+
+def test_regions_are_summed_over_the_runs_in_every_layout(perftop):
+    stepper = workload_path("stepper")
+    name = f"{stepper}:known_loop"
+    args = ["-r", 2, "--region", name, "--", "sh", "-c", 'printf "\\n\\n\\n" | "$0" 1000', stepper]
+    assert one(stat(perftop, *args)["regions"], name=name)["count"] == 6
+    assert separated(perftop.run("stat", "-x,", *args).stderr)["passes"][:4:3] == ["6", name]
+    assert re.search(r"\b6\b.*known_loop|known_loop.*\b6\b", perftop.run("stat", *args).stderr)
 
 
 @pytest.mark.parametrize("args, status, says", [

@@ -6,12 +6,13 @@
 
 void known_loop(unsigned long turns);
 
+// The nop keeps a probe on the entry out of the loop.
 FRAME void known_loop(unsigned long turns)
 {
 #ifdef __aarch64__
-    __asm__ volatile("1: subs %0, %0, #1; b.ne 1b" : "+r"(turns) : : "cc");
+    __asm__ volatile("nop; 1: subs %0, %0, #1; b.ne 1b" : "+r"(turns) : : "cc");
 #else
-    __asm__ volatile("1: dec %0; jnz 1b" : "+r"(turns) : : "cc");
+    __asm__ volatile("nop; 1: dec %0; jnz 1b" : "+r"(turns) : : "cc");
 #endif
 }
 
