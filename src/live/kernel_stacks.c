@@ -12,6 +12,7 @@
 
 struct cached {
     struct kernel_stack stack;
+    bool may_change; // it has a frame outside the core, where other code can take that place
     size_t count;
     __u64 addresses[];
 };
@@ -114,6 +115,18 @@ static void name(struct kernel_stacks *stacks, const struct key *key, struct ker
     out->interrupt = why_interrupted(out->frames, out->count, &out->interrupt_start);
 }
 
+// The hook's own frames come first, and are never named.
+static bool has_loadable_frame(struct kernel_stacks *stacks, const struct key *key)
+{
+    size_t i = 0;
+
+    while (i < key->count && !kernel_symbols_in_core(stacks->symbols, key->addresses[i]))
+        i++;
+    while (i < key->count && kernel_symbols_in_core(stacks->symbols, key->addresses[i]))
+        i++;
+    return i < key->count;
+}
+
 static bool has_addresses(const void *value, const void *wanted)
 {
     const struct cached *cached = value;
@@ -131,12 +144,17 @@ const struct kernel_stack *kernel_stacks_name(struct kernel_stacks *stacks, cons
     uint64_t hash = hash_bytes(addresses, bytes);
     struct cached *cached = table_find(&stacks->cache, hash, has_addresses, &key);
 
+    if (cached && cached->may_change) {
+        cached->stack = (struct kernel_stack){0};
+        name(stacks, &key, &cached->stack);
+    }
     if (cached)
         return &cached->stack;
     if (stacks->cache.count >= MAX_CACHED)
         clear_cache(stacks);
     cached = mem_alloc(1, sizeof(*cached) + bytes);
     cached->count = key.count;
+    cached->may_change = stacks->available && has_loadable_frame(stacks, &key);
     memcpy(cached->addresses, addresses, bytes);
     name(stacks, &key, &cached->stack);
     table_add(&stacks->cache, hash, cached);

@@ -22,7 +22,8 @@ int mappings_create(const struct mappings_options *options, struct mappings **ou
                     struct error *error)
 {
     struct mappings *mappings = NEW(struct mappings);
-    int result = sideband_create(&mappings->history.changes, &mappings->sideband, error);
+    int result =
+        sideband_create(&mappings->history.changes, options->kernel, &mappings->sideband, error);
 
     if (result < 0) {
         free(mappings);
@@ -63,6 +64,13 @@ struct space *mappings_space_at(struct mappings *mappings, pid_t pid, pid_t tid,
         catch_up(mappings);
     return space_history_at(&mappings->history, pid, tid, MIN(time_ns, mappings->drained_ns),
                             may_read_proc);
+}
+
+void mappings_kernel_at(struct mappings *mappings, uint64_t time_ns)
+{
+    if (time_ns >= mappings->drained_ns)
+        catch_up(mappings);
+    kernel_symbols_set_time(mappings->history.options.kernel, time_ns);
 }
 
 void mappings_reopen(struct mappings *mappings)

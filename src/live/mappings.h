@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "symbols/kernel.h"
 #include "symbols/symbols.h"
 
 struct mappings;
@@ -15,6 +16,7 @@ struct mappings_options {
     // as soon as they are mapped. Others are opened when their first stack comes.
     bool (*is_watched)(void *context, pid_t pid);
     void *context;
+    struct kernel_symbols *kernel; // is told of code that comes, goes or changes; may be NULL
 };
 
 int mappings_create(const struct mappings_options *options, struct mappings **out,
@@ -29,6 +31,8 @@ void mappings_advance(struct mappings *mappings, uint64_t time_ns);
 // the next call.
 struct space *mappings_space_at(struct mappings *mappings, pid_t pid, pid_t tid, uint64_t time_ns,
                                 bool may_read_proc);
+// Makes the kernel's names those of that time, or with UINT64_MAX of the present.
+void mappings_kernel_at(struct mappings *mappings, uint64_t time_ns);
 // Call it when CPUs have come or gone.
 void mappings_reopen(struct mappings *mappings);
 // Side-band records that the kernel dropped, so far.

@@ -47,8 +47,9 @@ int namer_init(struct namer *namer, struct collector *collector, struct error *e
     *namer = (struct namer){.collector = collector};
     namer->symbols = symbols_create(&(struct symbols_options){0});
     kernel_stacks_init(&namer->kernel);
-    return mappings_create(&(struct mappings_options){namer->symbols, is_watched, namer},
-                           &namer->mappings, error);
+    return mappings_create(
+        &(struct mappings_options){namer->symbols, is_watched, namer, namer->kernel.symbols},
+        &namer->mappings, error);
 }
 
 static void raw_stack_deinit(struct raw_stack *stack)
@@ -221,6 +222,7 @@ static void take_wait(struct namer *namer, const struct capture *capture)
 
 void namer_take(struct namer *namer, const struct capture *capture)
 {
+    mappings_kernel_at(namer->mappings, capture->time_ns);
     if (capture->type == CAPTURE_WAKER) {
         note_waker(namer, capture);
     } else if (capture->type == CAPTURE_COMMAND) {

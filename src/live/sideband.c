@@ -19,6 +19,12 @@
 // An MMAP2 with the longest path, and the LOST record that may precede it.
 #define LARGEST_WRITE (PATH_MAX + 256)
 #define RETRY_NS NS_PER_S
+// arm64 accepts the attr's bit, but writes no record.
+#ifdef __x86_64__
+#define ANNOUNCES_PATCHES true
+#else
+#define ANNOUNCES_PATCHES false
+#endif
 
 struct listener {
     int fd;
@@ -30,6 +36,7 @@ struct listener {
 
 struct sideband {
     struct changes *changes;
+    struct kernel_symbols *kernel;
     struct event event;
     int epoll_fd;
     VECTOR(struct listener) listeners;
@@ -37,7 +44,7 @@ struct sideband {
     uint64_t retry_ns; // not 0 while a CPU has no listener
 };
 
-static struct event sideband_event(void)
+static struct event sideband_event(bool follows_kernel)
 {
     return (struct event){
         .name = "perf's mmap records",
@@ -54,6 +61,9 @@ static struct event sideband_event(void)
                 .comm = 1,
                 .comm_exec = 1,
                 .task = 1,
+                .ksymbol = follows_kernel,
+                .bpf_event = follows_kernel,
+                .text_poke = follows_kernel,
                 .use_clockid = 1,
                 .clockid = CLOCK_MONOTONIC,
                 // wakeup_events would count only samples.
@@ -61,6 +71,28 @@ static struct event sideband_event(void)
                 .wakeup_watermark = 1,
             },
     };
+}
+
+bool sideband_ask_for_less(struct perf_event_attr *attr)
+{
+    if (attr->read_format) // Linux 6.0
+        attr->read_format = 0;
+    else if (attr->text_poke) // 5.9
+        attr->text_poke = 0;
+    else if (attr->bpf_event) // 5.1
+        attr->bpf_event = 0;
+    else if (attr->ksymbol)
+        attr->ksymbol = 0;
+    else
+        return false;
+    return true;
+}
+
+static void note_gap(struct sideband *sideband, uint64_t from_ns)
+{
+    changes_add_gap(sideband->changes, from_ns, clock_now_ns());
+    if (sideband->kernel)
+        kernel_symbols_note_gap(sideband->kernel);
 }
 
 static void close_listeners(struct sideband *sideband)
@@ -81,11 +113,8 @@ static int open_listener(struct sideband *sideband, int cpu, size_t ring_size, s
     int result;
 
     listener.fd = event_open(&sideband->event, cpu, error);
-    if (listener.fd == -EOPNOTSUPP && sideband->event.attr.read_format) {
-        // PERF_FORMAT_LOST came with Linux 6.0.
-        sideband->event.attr.read_format = 0;
+    while (listener.fd == -EOPNOTSUPP && sideband_ask_for_less(&sideband->event.attr))
         listener.fd = event_open(&sideband->event, cpu, error);
-    }
     if (listener.fd < 0)
         return listener.fd == -ENODEV ? 0 : listener.fd;
     result = perf_ring_init(&listener.ring, listener.fd, ring_size);
@@ -116,10 +145,14 @@ static int open_listeners(struct sideband *sideband, struct error *error)
     for (size_t i = 0; i < online.numbers.count && result == 0; i++)
         result = open_listener(sideband, online.numbers.items[i], ring_size, error);
     cpu_list_deinit(&online);
+    if (sideband->kernel)
+        kernel_symbols_text(sideband->kernel)->is_followed =
+            ANNOUNCES_PATCHES && sideband->event.attr.text_poke;
     return result;
 }
 
-int sideband_create(struct changes *changes, struct sideband **out, struct error *error)
+int sideband_create(struct changes *changes, struct kernel_symbols *kernel, struct sideband **out,
+                    struct error *error)
 {
     int epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     struct sideband *sideband;
@@ -130,7 +163,8 @@ int sideband_create(struct changes *changes, struct sideband **out, struct error
                          strerror(errno));
     sideband = NEW(struct sideband);
     sideband->changes = changes;
-    sideband->event = sideband_event();
+    sideband->kernel = kernel;
+    sideband->event = sideband_event(kernel);
     sideband->epoll_fd = epoll_fd;
     result = open_listeners(sideband, error);
     if (result < 0)
@@ -189,6 +223,27 @@ static void queue_record(struct changes *changes, const struct record *record)
         changes_add(changes, &change);
 }
 
+static void tell_kernel_symbols(struct kernel_symbols *kernel, const struct record *record)
+{
+    const struct record_ksymbol *symbol = &record->ksymbol;
+    const struct record_text_poke *poke = &record->text_poke;
+
+    if (record->type == PERF_RECORD_KSYMBOL)
+        kernel_symbols_announce(
+            kernel, (struct kernel_code_record){
+                        .time_ns = record->origin.time_ns,
+                        .start = symbol->address,
+                        .size = symbol->length,
+                        .name = text_from(symbol->name),
+                        .is_unload = symbol->flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER,
+                    });
+    else if (record->type == PERF_RECORD_BPF_EVENT)
+        kernel_symbols_programs_changed(kernel);
+    else if (record->type == PERF_RECORD_TEXT_POKE)
+        kernel_text_poke(kernel_symbols_text(kernel), poke->address, poke->old_text.bytes,
+                         poke->old_text.size, poke->new_text.bytes, poke->new_text.size);
+}
+
 // All that this CPU has dropped, reported or not. A kernel that cannot say is taken to have
 // dropped one more.
 static uint64_t ask_dropped(const struct listener *listener)
@@ -215,7 +270,7 @@ static void drain_listener(struct sideband *sideband, struct listener *listener)
 
         if (record_parse(&sideband->event.attr, header, header->size, &record) < 0) {
             sideband->lost++;
-            changes_add_gap(sideband->changes, listener->whole_until_ns, clock_now_ns());
+            note_gap(sideband, listener->whole_until_ns);
             continue;
         }
         if (record.type == PERF_RECORD_LOST)
@@ -223,13 +278,15 @@ static void drain_listener(struct sideband *sideband, struct listener *listener)
         else if (ring->size - perf_ring_held(ring) >= LARGEST_WRITE)
             listener->whole_until_ns = record.origin.time_ns;
         queue_record(sideband->changes, &record);
+        if (sideband->kernel)
+            tell_kernel_symbols(sideband->kernel, &record);
     }
     was_full = perf_ring_release(ring) < LARGEST_WRITE;
     dropped = was_full ? ask_dropped(listener) : listener->reported;
     if (dropped > listener->counted) {
         sideband->lost += dropped - listener->counted;
         listener->counted = dropped;
-        changes_add_gap(sideband->changes, listener->whole_until_ns, clock_now_ns());
+        note_gap(sideband, listener->whole_until_ns);
     }
 }
 
@@ -238,7 +295,7 @@ void sideband_drain(struct sideband *sideband)
     if (sideband->retry_ns && clock_now_ns() >= sideband->retry_ns)
         sideband_reopen(sideband);
     else if (sideband->retry_ns)
-        changes_add_gap(sideband->changes, 0, clock_now_ns());
+        note_gap(sideband, 0);
     VECTOR_FOR_EACH (listener, &sideband->listeners)
         drain_listener(sideband, listener);
 }
@@ -254,5 +311,5 @@ void sideband_reopen(struct sideband *sideband)
         sideband->retry_ns = clock_now_ns() + RETRY_NS;
         sideband->lost++;
     }
-    changes_add_gap(sideband->changes, 0, clock_now_ns());
+    note_gap(sideband, 0);
 }

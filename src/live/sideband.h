@@ -1,15 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // Listens on every CPU for perf's records of mmap, exec, fork and exit, and queues them as changes.
-// Wherever a record may be missing, it queues a gap.
+// Records of the kernel's own code go to its symbols. Wherever one may be missing, there is a gap.
 #pragma once
+
+#include <linux/perf_event.h>
 
 #include "base/error.h"
 #include "live/changes.h"
+#include "symbols/kernel.h"
 
 struct sideband;
 
-// `changes` is borrowed for the listener's life.
-int sideband_create(struct changes *changes, struct sideband **out, struct error *error);
+// `changes` and `kernel`, which may be NULL, are borrowed for the listener's life.
+int sideband_create(struct changes *changes, struct kernel_symbols *kernel, struct sideband **out,
+                    struct error *error);
 void sideband_destroy(struct sideband *sideband);
 // The same one for the listener's life. Polling it clears its readiness.
 int sideband_fd(const struct sideband *sideband);
@@ -18,3 +22,5 @@ void sideband_drain(struct sideband *sideband);
 // Listens on the CPUs that are online now. If it cannot, all is a gap until a retry succeeds.
 void sideband_reopen(struct sideband *sideband);
 uint64_t sideband_lost(const struct sideband *sideband);
+// Takes the newest optional feature out of an attr that was refused. False if none is left.
+bool sideband_ask_for_less(struct perf_event_attr *attr);

@@ -19,8 +19,15 @@ libperftop_a_SOURCES += \
 	src/symbols/go_table.h \
 	src/symbols/kernel.c \
 	src/symbols/kernel.h \
+	src/symbols/kernel_bpf.h \
+	src/symbols/kernel_code.c \
+	src/symbols/kernel_code.h \
 	src/symbols/kernel_extents.c \
 	src/symbols/kernel_extents.h \
+	src/symbols/kernel_memory.c \
+	src/symbols/kernel_memory.h \
+	src/symbols/kernel_text.c \
+	src/symbols/kernel_text.h \
 	src/symbols/mapped_file.c \
 	src/symbols/mapped_file.h \
 	src/symbols/module.c \

@@ -15,6 +15,7 @@
 #define LINES_TO_TELL 64
 #define EXTENTS_LIFE_NS NS_PER_S
 #define RELOAD_GAP_NS (10 * NS_PER_S)
+#define SMALLEST_PAGE_BYTES 4096
 
 enum origin {
     ORIGIN_NONE, // only ends the function before it
@@ -36,6 +37,11 @@ struct kernel_symbols {
     uint64_t loaded_ns; // 0 until it is loaded
     uint64_t scheduler_start;
     uint64_t scheduler_end;
+    uint64_t text_start;
+    uint64_t text_end; // the functions outside these ran at boot, and their memory is reused
+    uint64_t time_ns;
+    struct kernel_code announced;
+    struct kernel_text text;
     struct kernel_extents at_load;
     struct kernel_extents present;
     uint64_t present_ns;
@@ -56,6 +62,7 @@ struct kernel_symbols *kernel_symbols_create(const char *path)
 
     symbols->path = mem_strdup(path ? path : "/proc/kallsyms");
     symbols->is_live = !path;
+    symbols->time_ns = UINT64_MAX;
     return symbols;
 }
 
@@ -67,6 +74,8 @@ void kernel_symbols_destroy(struct kernel_symbols *symbols)
     VECTOR_FREE(&symbols->names);
     VECTOR_FREE(&symbols->at_load.list);
     VECTOR_FREE(&symbols->present.list);
+    kernel_code_deinit(&symbols->announced);
+    kernel_text_deinit(&symbols->text);
     table_deinit(&symbols->core_answers);
     text_pool_deinit(&symbols->texts);
     free(symbols->path);
@@ -111,6 +120,10 @@ static void add_symbol(struct kernel_symbols *symbols, const struct line *line)
 {
     size_t count = symbols->table.count;
 
+    if (!strncmp(line->name, "_stext\n", 7))
+        symbols->text_start = line->address;
+    if (!strncmp(line->name, "_etext\n", 7))
+        symbols->text_end = line->address;
     if (!strncmp(line->name, "__sched_text_", 13)) {
         *(line->name[13] == 's' ? &symbols->scheduler_start : &symbols->scheduler_end) =
             line->address;
@@ -186,8 +199,9 @@ static bool was_loaded(const struct kernel_symbols *symbols, const struct kernel
     return then && then->start == extent->start && then->identity == extent->identity;
 }
 
-// Outside the core, a symbol counts only if it belongs to what is at the address now.
-static const char *name_loadable(struct kernel_symbols *symbols, uint64_t address)
+// For modules, and code that no record has announced. A symbol counts only if it belongs to what is
+// at the address now.
+static const struct symbol *find_loadable(struct kernel_symbols *symbols, uint64_t address)
 {
     uint64_t now_ns = clock_now_ns();
 
@@ -203,7 +217,7 @@ static const char *name_loadable(struct kernel_symbols *symbols, uint64_t addres
 
     if (!symbol || !extent || !was_loaded(symbols, extent) || symbol->address < extent->start)
         return NULL;
-    return symbols->names.items + symbol->name;
+    return symbol;
 }
 
 const struct text *kernel_symbols_name(struct kernel_symbols *symbols, uint64_t address)
@@ -216,13 +230,17 @@ const struct text *kernel_symbols_name(struct kernel_symbols *symbols, uint64_t 
         load(symbols);
     const struct symbol *symbol = find(symbols, address);
     bool is_fixed = symbol && (symbol->origin == ORIGIN_CORE || !symbols->is_live);
-    const char *name = NULL;
 
-    if (is_fixed)
-        name = symbols->names.items + symbol->name;
-    else if (symbols->is_live && symbols->table.count)
-        name = name_loadable(symbols, address);
-    text = text_intern_string(&symbols->texts, name ? name : "[kernel]");
+    if (!is_fixed) {
+        const struct kernel_code_record *record =
+            kernel_code_find(&symbols->announced, address, symbols->time_ns);
+
+        if (record)
+            return text_intern(&symbols->texts, record->name->chars, record->name->length);
+        symbol = symbols->is_live && symbols->table.count ? find_loadable(symbols, address) : NULL;
+    }
+    text = text_intern_string(&symbols->texts,
+                              symbol ? symbols->names.items + symbol->name : "[kernel]");
     if (is_fixed && symbols->core_answers.count < MAX_ANSWERS)
         table_add(&symbols->core_answers, address, (void *)text);
     return text;
@@ -242,4 +260,90 @@ bool kernel_symbols_in_core(struct kernel_symbols *symbols, uint64_t address)
 
     const struct symbol *symbol = find(symbols, address);
     return symbol && symbol->origin == ORIGIN_CORE;
+}
+
+void kernel_symbols_set_time(struct kernel_symbols *symbols, uint64_t time_ns)
+{
+    symbols->time_ns = time_ns;
+}
+
+void kernel_symbols_programs_changed(struct kernel_symbols *symbols)
+{
+    symbols->present_ns = 0;
+}
+
+void kernel_symbols_announce(struct kernel_symbols *symbols, struct kernel_code_record record)
+{
+    if (symbols->text.start - record.start < record.size)
+        kernel_text_forget(&symbols->text);
+    kernel_code_add(&symbols->announced, record);
+}
+
+void kernel_symbols_note_gap(struct kernel_symbols *symbols)
+{
+    kernel_code_deinit(&symbols->announced);
+    kernel_text_forget(&symbols->text);
+    kernel_symbols_programs_changed(symbols);
+}
+
+struct kernel_text *kernel_symbols_text(struct kernel_symbols *symbols)
+{
+    return &symbols->text;
+}
+
+uint64_t kernel_symbols_address(struct kernel_symbols *symbols, const char *name)
+{
+    if (!symbols->loaded_ns)
+        load(symbols);
+    VECTOR_FOR_EACH (symbol, &symbols->table)
+        if (symbol->origin != ORIGIN_NONE && !strcmp(symbols->names.items + symbol->name, name))
+            return symbol->address;
+    return 0;
+}
+
+// kallsyms gives no sizes, so a function ends where the next symbol starts.
+static uint64_t end_of(const struct kernel_symbols *symbols, const struct symbol *symbol,
+                       uint64_t address)
+{
+    const struct symbol *next = symbol + 1;
+    bool is_last = next == symbols->table.items + symbols->table.count;
+    uint64_t end = is_last ? UINT64_MAX : next->address;
+
+    if (symbol->origin == ORIGIN_CORE)
+        return symbol->address < symbols->text_start ? 0 : MIN(end, symbols->text_end);
+
+    const struct kernel_extent *extent = kernel_extents_find(&symbols->present, address);
+    if (!extent)
+        return 0;
+
+    uint64_t extent_end = extent->start + extent->size;
+    // A module's data follows its last function, but on another page.
+    if (extent->is_module && (end >= extent_end || next->origin == ORIGIN_NONE))
+        end = MIN(end, (address | (SMALLEST_PAGE_BYTES - 1)) + 1);
+    return MIN(end, extent_end);
+}
+
+bool kernel_symbols_function(struct kernel_symbols *symbols, uint64_t address, uint64_t *start,
+                             uint64_t *size)
+{
+    const struct kernel_code_record *record =
+        kernel_code_find(&symbols->announced, address, UINT64_MAX);
+
+    if (record) {
+        *start = record->start;
+        *size = record->size;
+        return true;
+    }
+    symbols->present_ns = 0;
+
+    const struct symbol *symbol = kernel_symbols_in_core(symbols, address)
+                                      ? find(symbols, address)
+                                      : find_loadable(symbols, address);
+    uint64_t end = symbol ? end_of(symbols, symbol, address) : 0;
+
+    if (end <= address)
+        return false;
+    *start = symbol->address;
+    *size = end - *start;
+    return true;
 }

@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "symbols/kernel_extents.h"
 
-#include <linux/bpf.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include "base/hash.h"
+#include "symbols/kernel_bpf.h"
 
 #define MAX_SUBPROGRAMS 256
 #define MAX_PROGRAMS 4096
@@ -21,13 +18,8 @@ void kernel_extents_add_modules(struct kernel_extents *extents, FILE *list)
         if (size && start)
             VECTOR_PUSH(&extents->list,
                         (struct kernel_extent){strtoull(start, NULL, 16), strtoull(size, NULL, 10),
-                                               hash_bytes(line, size - line)});
+                                               hash_bytes(line, size - line), true});
     }
-}
-
-static int call_bpf(enum bpf_cmd command, union bpf_attr *attr)
-{
-    return (int)syscall(SYS_bpf, command, attr, sizeof(*attr));
 }
 
 static void add_program(struct kernel_extents *extents, uint32_t id)
@@ -53,7 +45,7 @@ static void add_program(struct kernel_extents *extents, uint32_t id)
     attr.info.info = (uintptr_t)&info;
     if (call_bpf(BPF_OBJ_GET_INFO_BY_FD, &attr) == 0)
         for (size_t i = 0; i < MAX_SUBPROGRAMS && starts[i]; i++)
-            VECTOR_PUSH(&extents->list, (struct kernel_extent){starts[i], sizes[i], id});
+            VECTOR_PUSH(&extents->list, (struct kernel_extent){starts[i], sizes[i], id, false});
     close(fd);
 }
 

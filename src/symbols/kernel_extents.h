@@ -13,6 +13,7 @@ struct kernel_extent {
     uint64_t start;
     uint64_t size;
     uint64_t identity; // differs between two things that were loaded at one place
+    bool is_module;
 };
 
 // All zeros is an empty list.
