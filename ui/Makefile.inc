@@ -16,6 +16,7 @@ libperftop_a_SOURCES += ui/view_cpus.c
 libperftop_a_SOURCES += ui/view_flame.c ui/view_flame_draw.c ui/view_flame.h
 libperftop_a_SOURCES += ui/view_frames.c
 libperftop_a_SOURCES += ui/view_help.c
+libperftop_a_SOURCES += ui/view_hot.c
 libperftop_a_SOURCES += ui/view_stacks.c
 libperftop_a_SOURCES += ui/view_tasks.c
 libperftop_a_SOURCES += ui/view_latency.c

@@ -88,7 +88,30 @@ static struct request widen(struct ui *ui)
 static void open_flame(struct ui *ui)
 {
     if (ui_view(ui)->type != &view_help)
-        ui->tabs[ui->tab].view = view_open_flame(ui_view(ui));
+        ui->tabs[ui->tab].view = view_open_subject(ui_view(ui), &view_flame);
+}
+
+static void open_hot(struct ui *ui)
+{
+    struct view *view = ui_view(ui);
+
+    if (view->type == &view_help || view->type == &view_hot)
+        return;
+    ui->tabs[ui->tab].view = view_open_subject(view, &view_hot);
+}
+
+static struct request sample(struct ui *ui)
+{
+    struct scope_walk walk = {.interval = ui->scene.interval, .scope = view_subject(ui_view(ui))};
+    struct request request = {.action = ACTION_SAMPLE};
+
+    if ((walk.scope.process_serial || walk.scope.thread_serial) && scope_next(&walk)) {
+        request.subject.pid = walk.process->pid;
+        request.subject.tid = walk.scope.thread_serial ? walk.thread->tid : 0;
+    } else {
+        request.subject.cgroup_id = walk.scope.cgroup_id;
+    }
+    return request;
 }
 
 static void set_search(struct view *view, const char *text)
@@ -245,6 +268,8 @@ static const struct handler {
     [ACTION_LATENCY] = {.run = open_latency},
     [ACTION_GROUP] = {.run = toggle_group},
     [ACTION_FLAME] = {.run = open_flame},
+    [ACTION_SAMPLE] = {.request = sample},
+    [ACTION_HOT] = {.run = open_hot},
     [ACTION_NEXT_VIEW] = {.step = change_tab, .distance = 1},
     [ACTION_PREVIOUS_VIEW] = {.step = change_tab, .distance = -1},
     [ACTION_SEARCH] = {.ask = ask_search},

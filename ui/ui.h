@@ -13,7 +13,13 @@ struct request {
     enum action action;
     const char *text; // the answer, if the action asks for one; it lasts until the next call
     bool confirmed;   // the answer came unchanged from ui_confirm()
-    bool seeks;       // instead of an action: show the interval of this index
+    // Of ACTION_SAMPLE. Its parts intersect, and all zeros is all that is watched.
+    struct subject {
+        uint64_t cgroup_id;
+        pid_t pid;
+        pid_t tid;
+    } subject;
+    bool seeks; // instead of an action: show the interval of this index
     uint64_t index;
 };
 

@@ -33,6 +33,30 @@ struct view *view_open(struct view *outer, const struct view_type *type)
     return view;
 }
 
+// The stacks of a CPU are not known, and one stack or function makes no graph.
+static bool selects_threads(const struct view *view)
+{
+    const struct row *row = view_selection(view);
+
+    return row && !row->cpu && !row->wait && view->type != &view_hot;
+}
+
+struct scope view_subject(const struct view *view)
+{
+    return selects_threads(view) ? row_scope(view_selection(view), view->scope) : view->scope;
+}
+
+struct view *view_open_subject(struct view *outer, const struct view_type *type)
+{
+    if (selects_threads(outer))
+        return view_open(outer, type);
+
+    struct view *view = view_create(type);
+    view->outer = outer;
+    view->scope = outer->scope;
+    return view;
+}
+
 struct view *view_close(struct view *view)
 {
     struct view *outer = view->outer;

@@ -45,6 +45,7 @@ extern const struct view_type view_waiters;
 extern const struct view_type view_latency;
 extern const struct view_type view_stacks;
 extern const struct view_type view_flame;
+extern const struct view_type view_hot;
 extern const struct view_type view_frames;
 extern const struct view_type view_help;
 
@@ -87,8 +88,10 @@ struct view {
 struct view *view_create(const struct view_type *type);
 // A view of what the selected row holds, above `outer`.
 struct view *view_open(struct view *outer, const struct view_type *type);
-// The flame graph of the selected row, or else of the page.
-struct view *view_open_flame(struct view *outer);
+// The threads of the selected row, or else of the page.
+struct scope view_subject(const struct view *view);
+// A view of that subject, above `outer`.
+struct view *view_open_subject(struct view *outer, const struct view_type *type);
 // Returns the outer view, which stays.
 struct view *view_close(struct view *view);
 

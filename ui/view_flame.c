@@ -301,17 +301,3 @@ const struct view_type view_flame = {
                   [ACTION_SORT_RIGHT] = true},
     .needs_no_interval = true,
 };
-
-struct view *view_open_flame(struct view *outer)
-{
-    const struct row *row = view_selection(outer);
-
-    // The stacks of a CPU are not known, and one stack makes no graph: those get their page's.
-    if (row && !row->cpu && !row->wait)
-        return view_open(outer, &view_flame);
-
-    struct view *view = view_create(&view_flame);
-    view->outer = outer;
-    view->scope = outer->scope;
-    return view;
-}

@@ -96,6 +96,24 @@ static int set_max_threads(struct options *options, const char *typed, struct er
     return result;
 }
 
+static int set_frequency(struct options *options, const char *typed, struct error *error)
+{
+    uint64_t hz = 0;
+    int result = value_parse_count(typed, SAMPLING_MAX_HZ, &hz, error);
+
+    options->sample_hz = hz;
+    return result;
+}
+
+static int set_call_graph(struct options *options, const char *typed, struct error *error)
+{
+    options->call_graph_given = true;
+    for (options->call_graph = 0; options->call_graph < CALL_GRAPH_COUNT; options->call_graph++)
+        if (!strcasecmp(typed, call_graph_name(options->call_graph)))
+            return 0;
+    return error_set(error, -EINVAL, "there is no method '%.64s'; use dwarf, fp or lbr", typed);
+}
+
 static int set_budget(struct options *options, const char *typed, struct error *error)
 {
     return value_parse_percent(typed, &options->cpu_share, error);
@@ -244,6 +262,10 @@ static const struct option_type option_types[] = {
     {"output", 'o', FOR_ALL, "FILE",
      "write FILE; may repeat. It is a snapshot of every interval unless it ends in one of",
      .set = set_output, .list_choices = list_endings},
+    {"frequency", 'F', FOR_WATCH, "HZ",
+     "also sample running stacks, from 1 to 10000 times a second", .set = set_frequency},
+    {"call-graph", 0, FOR_WATCH, "METHOD",
+     "how samples get their callers: dwarf (default), fp, lbr", .set = set_call_graph},
     {"budget", 0, FOR_WATCH, "PERCENT",
      "keep to this much of one CPU by taking fewer stacks (default 2)", .set = set_budget},
     {"max-size", 0, FOR_WATCH, "SIZE",

@@ -181,6 +181,8 @@ static int check_together(const struct options *options, struct error *error)
         return error_set(error, -EINVAL, "--max-size has no snapshot to rotate; add -o FILE.ptop");
     if (options->pieces && !options->max_bytes)
         return error_set(error, -EINVAL, "--keep counts rotated files; add --max-size SIZE");
+    if (options->call_graph_given && !options->sample_hz && !options_want_screen(options))
+        return error_set(error, -EINVAL, "--call-graph is for samples; add -F HZ");
     if (filter->children && !filter->pids.count && !options->command)
         return error_set(error, -EINVAL, "--children has no process to start from; add -p PID");
     return 0;

@@ -11,6 +11,7 @@
 #include "model/filter.h"
 #include "model/flame.h"
 #include "perf/event.h"
+#include "perf/sampling.h"
 
 #define DEFAULT_PIECES 5
 
@@ -33,6 +34,9 @@ struct options {
     uint64_t iterations;  // 0: no limit
     uint64_t duration_ns; // 0: no limit
     double cpu_share;     // 0: the default
+    uint32_t sample_hz;   // 0: no sampling
+    enum call_graph call_graph;
+    bool call_graph_given;
     uint32_t max_threads; // 0: follow the machine
 
     bool batch; // also set by --format and --total

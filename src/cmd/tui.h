@@ -17,6 +17,8 @@ struct tui_options {
     struct table_options table;  // already checked by layout_init()
     const struct filter *filter; // the one in force; never NULL
     uint64_t delay_ns;
+    uint32_t sample_hz; // live: 0 if sampling starts off
+    enum call_graph call_graph;
     struct outputs *outputs; // live: gets every interval, and the caller finishes it; may be NULL
     struct command *command; // live: already released, and the caller reaps it; may be NULL
     const char *file_name;   // a snapshot's, for the header

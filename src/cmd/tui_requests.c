@@ -90,6 +90,29 @@ static int set_delay(struct tui *tui, const char *typed, struct error *error)
     return 0;
 }
 
+static int toggle_sampling(struct tui *tui, struct request request, struct error *error)
+{
+    const struct tui_options *options = tui->options;
+    bool was_on = (options->sample_hz > 0) != tui->sampling_toggled;
+    const struct sampler_options sampling = {
+        .hz = was_on ? 0 : options->sample_hz ?: SAMPLING_DEFAULT_HZ,
+        .graph = options->call_graph,
+        .choice = {request.subject.cgroup_id, request.subject.pid, request.subject.tid},
+    };
+
+    if (!tui->live)
+        return error_set(error, -EINVAL, "a snapshot cannot be sampled; record it with -F HZ");
+
+    int result = live_set_sampling(tui->live, &sampling, error);
+    if (result < 0)
+        return result;
+    tui->sampling_toggled = !tui->sampling_toggled;
+    ui_say(tui->ui, STYLE_PLAIN, "%s",
+           was_on ? "Sampling is off."
+                  : "Sampling is on: r shows the hot functions, and F ends it.");
+    return 0;
+}
+
 static void save_as(struct tui *tui, const char *name)
 {
     const struct table_options *table = &tui->options->table;
@@ -153,6 +176,8 @@ static int dispatch(struct tui *tui, struct request request, struct error *error
         return widen_filter(tui, request.text, error);
     case ACTION_DELAY:
         return set_delay(tui, request.text, error);
+    case ACTION_SAMPLE:
+        return toggle_sampling(tui, request, error);
     case ACTION_SAVE:
         return request_save(tui, request, error);
     case ACTION_PAUSE:

@@ -21,7 +21,8 @@ struct tui {
     struct live *live; // NULL for a snapshot
     struct history *history;
     struct total *command_total;
-    bool ended; // it has given its last interval
+    bool sampling_toggled; // from what the command line asked for
+    bool ended;            // it has given its last interval
 
     VECTOR(char *) unsaved; // names that wait for a completed interval
     struct error save_error;

@@ -93,6 +93,8 @@ static int create_live(struct watch *watch, struct error *error)
         .cpu_share = options->cpu_share,
         .interrupt_isolated = options->interrupt_isolated,
         .max_threads = options->max_threads,
+        .sampling = {options->sample_hz, options->call_graph,
+                     .diagnostics = options->verbose ? stderr : NULL},
         .diagnostics = options->verbose ? stderr : NULL,
         .disable_read_trigger = no_trigger && !strcmp(no_trigger, "1"),
     };
@@ -196,6 +198,8 @@ static int run_screen(struct watch *watch, struct error *error)
         .table = options_table(watch->options),
         .filter = &watch->options->filter,
         .delay_ns = watch->options->delay_ns,
+        .sample_hz = watch->options->sample_hz,
+        .call_graph = watch->options->call_graph,
         .outputs = watch->outputs,
         .command = watch->command,
     };

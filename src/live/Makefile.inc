@@ -26,3 +26,6 @@ libperftop_a_SOURCES += src/live/tracking.c src/live/tracking.h
 libperftop_a_SOURCES += src/live/users.c src/live/users.h
 libperftop_a_SOURCES += src/live/worker.c src/live/worker.h
 libperftop_a_SOURCES += src/live/regions.c src/live/regions.h
+libperftop_a_SOURCES += src/live/sampled.c src/live/sampled.h
+libperftop_a_SOURCES += src/live/sampler.c src/live/sampler.h
+libperftop_a_SOURCES += src/live/samples.c src/live/samples.h

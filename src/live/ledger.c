@@ -8,9 +8,11 @@ struct sheet {
     struct ledger *ledger;
     struct segment *segment;
     struct wait_list *out;
-    uint64_t reach_ns;   // time from here to the segment was reported in earlier intervals
-    uint64_t left_ns[2]; // by kind: not yet explained
+    uint64_t reach_ns;            // time from here to the segment was reported in earlier intervals
+    uint64_t left_ns[KIND_COUNT]; // by kind: not yet explained
     bool is_first;
+    const struct segment *all;
+    size_t count;
 };
 
 static bool is_waiting(const struct thread_state *state)
@@ -30,6 +32,7 @@ void ledger_deinit(struct ledger *ledger)
     VECTOR_FOR_EACH (sighting, &ledger->sightings)
         sighting_deinit(sighting);
     VECTOR_FREE(&ledger->sightings);
+    sample_list_deinit(&ledger->samples);
     cause_unref(&ledger->open.causes[KIND_BLOCKED]);
     cause_unref(&ledger->open.causes[KIND_QUEUED]);
 }
@@ -259,6 +262,56 @@ static void close_kind(struct sheet *sheet, enum time_kind kind, const struct kn
            (struct portion){.ns = sheet->left_ns[kind]});
 }
 
+// NULL if it lies outside what this interval and the stay before it have watched.
+static const struct segment *segment_of(const struct sheet *sheet, const struct run_sample *sample)
+{
+    const struct segment *found = NULL;
+
+    FOR_EACH (segment, sheet->all, sheet->count)
+        if (sample->time_ns <= segment->to_ns &&
+            sample->time_ns >
+                (segment == sheet->segment && sheet->is_first ? sheet->reach_ns : segment->from_ns))
+            found = segment;
+    if (!found || found->cgroup_id == sample->cgroup_id)
+        return found;
+    // A move is stamped a little after it has happened; the sample's own id is exact.
+    return found + 1 < sheet->all + sheet->count && found[1].cgroup_id == sample->cgroup_id
+               ? found + 1
+               : found;
+}
+
+// Divides the exact run time among the samples. Without one it is owed to the next.
+static void close_run(struct sheet *sheet)
+{
+    struct ledger *ledger = sheet->ledger;
+    const struct segment *segment = sheet->segment;
+    struct cause cause = cause_of_kind(NULL, KIND_RUN, segment->cgroup_id);
+    struct portion left = {segment->usage.run_ns,
+                           sheet->reach_ns < segment->from_ns ? ledger->owed_ns[KIND_RUN] : 0};
+    uint64_t weights = 0;
+
+    VECTOR_FOR_EACH (sample, &ledger->samples)
+        weights += segment_of(sheet, sample) == segment ? sample->weight : 0;
+    ledger->owed_ns[KIND_RUN] = weights ? 0 : left.ns + left.earlier_ns;
+    if (!weights)
+        credit(sheet, cause, (struct portion){.ns = left.ns});
+    VECTOR_FOR_EACH (sample, &ledger->samples) {
+        if (segment_of(sheet, sample) != segment)
+            continue;
+
+        double weight = (double)sample->weight;
+        bool is_last = sample->weight == weights;
+        struct portion portion = {take_share(&left.ns, weight, (double)weights, is_last),
+                                  take_share(&left.earlier_ns, weight, (double)weights, is_last)};
+
+        // A sample that could not be unwound keeps its share, so that it inflates no other.
+        cause.stack = sample->stack;
+        cause.estimated = cause.stack != NULL;
+        credit(sheet, cause, cause.stack ? portion : (struct portion){.ns = portion.ns});
+        weights -= sample->weight;
+    }
+}
+
 // Returns the start of the unbroken stay that this stretch continues.
 static uint64_t extend_stay(struct ledger *ledger, uint64_t cgroup_id, uint64_t from_ns,
                             uint64_t to_ns)
@@ -355,12 +408,17 @@ void ledger_close(struct ledger *ledger, struct segment *segments, size_t segmen
             .out = out,
             .reach_ns = extend_stay(ledger, segment->cgroup_id, segment->from_ns, segment->to_ns),
             .left_ns = {[KIND_BLOCKED] = segment->usage.blocked_ns,
-                        [KIND_QUEUED] = segment->usage.queued_ns},
+                        [KIND_QUEUED] = segment->usage.queued_ns,
+                        [KIND_RUN] = segment->usage.run_ns},
             .is_first = segment == segments,
+            .all = segments,
+            .count = segment_count,
         };
 
         close_kind(&sheet, KIND_BLOCKED, &crossing, &open, cut_ns);
         close_kind(&sheet, KIND_QUEUED, &crossing, &open, cut_ns);
+        if (ledger->is_sampled)
+            close_run(&sheet);
     }
     merge_equal_causes(out);
     merge_equal_peers(out);
@@ -403,6 +461,7 @@ void ledger_tidy(struct ledger *ledger, const struct thread_state *state, uint64
         else
             sighting_deinit(sighting);
     }
+    sample_list_deinit(&ledger->samples);
     ledger->sightings.count = kept;
     if (!kept)
         VECTOR_FREE(&ledger->sightings);

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Explains one thread's off-CPU time with the stacks that were taken for it.
+// Explains one thread's time with the stacks that were taken for it.
 //
 // The totals are exact, and the ledger only divides them: long waits by their own lengths, short
-// ones in proportion to their samples, and the rest without a stack.
+// ones and run time in proportion to their samples, and the rest without a stack.
 #pragma once
 
 #include "base/mem.h"
+#include "live/samples.h"
 #include "live/sighting.h"
 
 // A watched stretch of one interval that the thread spent in one cgroup.
@@ -26,10 +27,12 @@ struct ledger {
         uint64_t credited_until_ns;
         struct cause causes[2];
     } open;
-    uint64_t owed_ns[2];    // by kind: short waits that were reported before any sample came
-    uint64_t stay_since_ns; // how far back a late stack may reach
+    uint64_t owed_ns[KIND_COUNT]; // short waits and run time, reported before any sample came
+    uint64_t stay_since_ns;       // how far back a late stack may reach
     uint64_t stay_until_ns;
     uint64_t stay_cgroup_id;
+    struct sample_list samples; // up to the cut
+    bool is_sampled;            // if not, its run time gets no stacks, and none is owed
 };
 
 struct wait_list {

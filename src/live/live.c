@@ -29,6 +29,8 @@ struct orders {
     uint64_t delay_ns;
     uint64_t focus_serial;
     const struct filter *filter; // the caller waits until it is NULL again
+    struct sampler *sampler;     // with `resample`; NULL ends sampling
+    bool resample;
     unsigned completions;
     bool finish;
     bool quit;
@@ -131,6 +133,16 @@ static int change_filter(struct live *live, const struct orders *orders, struct 
     return status;
 }
 
+// No interval is sampled only in part, since all of its run time goes to its samples.
+static int change_sampling(struct live *live, const struct orders *orders, struct error *error)
+{
+    int status = refresh(live, orders, LIVE_INTERVAL, error);
+
+    refresher_sample(&live->refresher, orders->sampler);
+    schedule_after(live, live->refresher.roster.interval_start_ns, live->delay_ns);
+    return status;
+}
+
 static bool is_overfull(const struct live *live)
 {
     return live->refresher.roster.exited_threads.count >= MAX_EXITED_PER_INTERVAL;
@@ -162,12 +174,18 @@ static int step(struct live *live, struct error *error)
     pthread_mutex_lock(&live->lock);
     struct orders orders = live->orders;
     bool backlogged = live->deliveries.count >= MAX_QUEUED;
-    live->orders.completions -= orders.completions && !orders.filter;
+    live->orders.completions -= orders.completions && !orders.filter && !orders.resample;
+    if (!orders.quit) {
+        live->orders.sampler = NULL;
+        live->orders.resample = false;
+    }
     pthread_mutex_unlock(&live->lock);
 
     bool is_due = clock_now_ns() >= (backlogged ? end_ns_of(live) : live->due_ns);
     if (orders.quit)
         return 1;
+    if (orders.resample)
+        return change_sampling(live, &orders, error);
     if (orders.filter)
         return change_filter(live, &orders, error);
     if (orders.completions)
@@ -211,6 +229,19 @@ static void *run(void *argument)
     return NULL;
 }
 
+static int start_sampling(struct live *live, struct error *error)
+{
+    struct refresher *refresher = &live->refresher;
+    struct sampler *sampler;
+    int status = sampler_create(refresher->collector, &live->options.sampling, &sampler, error);
+
+    if (!status) {
+        refresher_sample(refresher, sampler);
+        VECTOR_PUSH(&live->notes, text_ref(refresher->sampled.note));
+    }
+    return status;
+}
+
 int live_create(const struct live_options *options, struct live **out, struct error *error)
 {
     struct live *live = NEW(struct live);
@@ -225,6 +256,8 @@ int live_create(const struct live_options *options, struct live **out, struct er
     int status = MIN(live->orders_doorbell, live->deliveries_doorbell);
     status = status < 0 ? worker_explain(status, error)
                         : refresher_init(&live->refresher, options, error);
+    if (!status && options->sampling.hz)
+        status = start_sampling(live, error);
     if (status) {
         live_destroy(live);
         return status;
@@ -270,6 +303,7 @@ void live_destroy(struct live *live)
         send_order(live);
         pthread_join(live->thread, NULL);
     }
+    sampler_destroy(live->orders.sampler);
     refresher_deinit(&live->refresher);
     VECTOR_FOR_EACH (delivery, &live->deliveries)
         interval_unref(delivery->interval);
@@ -347,6 +381,24 @@ int live_set_filter(struct live *live, const struct filter *filter, struct error
     live->orders.filter = NULL;
     pthread_mutex_unlock(&live->lock);
     return status;
+}
+
+int live_set_sampling(struct live *live, const struct sampler_options *options, struct error *error)
+{
+    struct sampler *sampler = NULL;
+    int status =
+        options->hz ? sampler_create(live->refresher.collector, options, &sampler, error) : 0;
+
+    if (status)
+        return status;
+
+    struct orders *orders = begin_order(live);
+    struct sampler *overtaken = orders->sampler;
+    orders->sampler = sampler;
+    orders->resample = true;
+    send_order(live);
+    sampler_destroy(overtaken);
+    return 0;
 }
 
 void live_set_delay(struct live *live, uint64_t delay_ns)

@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 #include "base/error.h"
+#include "live/sampler.h"
 #include "model/filter.h"
 #include "model/interval.h"
 #include "perf/event.h"
@@ -29,8 +30,9 @@ struct live_options {
     // A screen wants its intervals on time, and takes late stacks in a later one.
     bool interactive;
     double cpu_share; // of one CPU, that perftop keeps to by taking fewer stacks; 0 for the default
-    bool interrupt_isolated;   // read the counters of isolated CPUs at every refresh too
-    uint32_t max_threads;      // 0: follow the machine
+    bool interrupt_isolated; // read the counters of isolated CPUs at every refresh too
+    uint32_t max_threads;    // 0: follow the machine
+    struct sampler_options sampling;
     FILE *diagnostics;         // for -v; may be NULL
     bool disable_read_trigger; // lets a test prove what the trigger is for
 };
@@ -66,6 +68,10 @@ void live_finish(struct live *live);
 // Ends the current interval now, and follows the new filter from then on. On an error the old one
 // stays. A command's restriction stays too.
 int live_set_filter(struct live *live, const struct filter *filter, struct error *error);
+// Ends the current interval now, and samples in this way from then on; not at all if its hz is 0.
+// On an error nothing changes.
+int live_set_sampling(struct live *live, const struct sampler_options *options,
+                      struct error *error);
 void live_set_delay(struct live *live, uint64_t delay_ns);
 // The process on the screen, whose stacks are fetched first. 0 for none.
 void live_set_focus(struct live *live, uint64_t process_serial);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "symbols/kernel.h"
 
 // Past this many, waiting for the symbols is better than growing.
 #define MAX_UNNAMED 8192
@@ -12,6 +13,7 @@
 #define WAKER_LIFE_NS (30 * NS_PER_S)
 
 _Static_assert(CAPTURE_REGISTER_WORDS == USER_REGISTER_WORDS, "the unwinder reads every word");
+_Static_assert(SAMPLING_REGISTER_WORDS == USER_REGISTER_WORDS, "the unwinder reads every word");
 _Static_assert(TRACE_MAX_FRAMES + CAPTURE_KERNEL_FRAMES <= STACK_MAX_FRAMES, "any stack fits");
 
 // A stack whose user frames have no names yet.
@@ -32,7 +34,8 @@ struct unnamed {
     struct sighting sighting;
     struct findings findings;
     struct raw_stack stack;
-    struct waker *waker; // may be NULL
+    struct waker *waker;      // may be NULL
+    struct run_sample sample; // in place of the sighting, if it has a tid
 };
 
 static bool is_watched(void *context, pid_t pid)
@@ -88,6 +91,7 @@ void namer_deinit(struct namer *namer)
     VECTOR_FOR_EACH (sighting, &namer->named)
         sighting_deinit(sighting);
     VECTOR_FREE(&namer->named);
+    sample_list_deinit(&namer->samples);
     stack_pool_deinit(&namer->stacks);
     explainer_deinit(&namer->explainer);
     if (namer->mappings)
@@ -120,7 +124,10 @@ static bool try_to_name(struct namer *namer, struct unnamed *unnamed, bool wait)
     if (!name_stack(namer, &unnamed->stack, wait, &stack) ||
         (unnamed->waker && !name_stack(namer, &unnamed->waker->stack, wait, &waker_stack)))
         return false;
-    if (stack) {
+    if (unnamed->sample.tid) {
+        unnamed->sample.stack = stack_ref(stack);
+        sample_list_add(&namer->samples, unnamed->sample);
+    } else if (stack) {
         explain_stack(&namer->explainer, stack, &unnamed->stack.kernel, &unnamed->findings,
                       sighting);
         if (unnamed->waker) {
@@ -135,6 +142,12 @@ static bool try_to_name(struct namer *namer, struct unnamed *unnamed, bool wait)
     }
     discard(unnamed);
     return true;
+}
+
+static void name_or_keep(struct namer *namer, struct unnamed *unnamed)
+{
+    if (!try_to_name(namer, unnamed, namer->unnamed.count >= MAX_UNNAMED))
+        VECTOR_PUSH(&namer->unnamed, *unnamed);
 }
 
 static struct space *space_of(struct namer *namer, const struct capture *capture)
@@ -216,8 +229,7 @@ static void take_wait(struct namer *namer, const struct capture *capture)
     }
     unwind(namer, capture, space, &unnamed.stack);
     explain_capture(&namer->explainer, capture, space, &unnamed.sighting, &unnamed.findings);
-    if (!try_to_name(namer, &unnamed, namer->unnamed.count >= MAX_UNNAMED))
-        VECTOR_PUSH(&namer->unnamed, unnamed);
+    name_or_keep(namer, &unnamed);
 }
 
 void namer_take(struct namer *namer, const struct capture *capture)
@@ -233,6 +245,51 @@ void namer_take(struct namer *namer, const struct capture *capture)
     } else {
         take_wait(namer, capture);
     }
+}
+
+// Unlike a wait's, these keep the frames of the scheduler and of BPF programs: time is spent there.
+static void name_running_kernel(struct namer *namer, struct record_words calls,
+                                struct kernel_stack *out)
+{
+    if (calls.count && !namer->kernel.available) {
+        out->frames[out->count++] = namer->kernel.unresolved;
+        return;
+    }
+    for (size_t i = MIN(calls.count, CAPTURE_KERNEL_FRAMES); i--;)
+        out->frames[out->count++] =
+            kernel_symbols_name(namer->kernel.symbols, calls.words[i] - (i > 0));
+}
+
+void namer_take_sample(struct namer *namer, const struct record *record, enum call_graph graph)
+{
+    const struct record_origin *origin = &record->origin;
+    const struct record_sample *sample = &record->sample;
+    struct unnamed unnamed = {.sample = {.time_ns = origin->time_ns,
+                                         .weight = MAX(sample->period, 1),
+                                         .cgroup_id = sample->cgroup_id,
+                                         .tid = origin->tid}};
+    struct space *space = NULL;
+    struct sampled_calls calls;
+
+    // A dying thread runs on for a moment without its ids.
+    if (origin->pid <= 0 || origin->tid <= 0)
+        return;
+    sampling_read_calls(sample, graph, &calls);
+    name_running_kernel(namer, calls.kernel, &unnamed.stack.kernel);
+    if (calls.has_user) {
+        struct user_stack stack = {calls.registers, sample->user_stack.bytes,
+                                   sample->user_stack.size};
+
+        space = mappings_space_at(namer->mappings, origin->pid, origin->tid, origin->time_ns, true);
+        unnamed.stack.trace =
+            graph == CALL_GRAPH_DWARF
+                ? space_unwind(namer->symbols, space, &stack)
+                : space_trace(namer->symbols, space, calls.user, calls.user_count);
+    }
+    if (calls.kernel.count || space)
+        hits_note(&namer->hits, calls.kernel.count ? NULL : space, origin->pid, sample->ip,
+                  unnamed.sample.weight);
+    name_or_keep(namer, &unnamed);
 }
 
 bool namer_retry(struct namer *namer)

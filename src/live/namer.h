@@ -9,6 +9,8 @@
 #include "live/explain.h"
 #include "live/hits.h"
 #include "live/mappings.h"
+#include "live/samples.h"
+#include "perf/sampling.h"
 
 struct namer {
     struct collector *collector;
@@ -23,11 +25,13 @@ struct namer {
     struct table wakers; // by the slot of the thread that they woke, until its own capture comes
     VECTOR(struct unnamed) unnamed;
     VECTOR(struct sighting) named; // for the caller to take
+    struct sample_list samples;    // likewise
 };
 
 int namer_init(struct namer *namer, struct collector *collector, struct error *error);
 void namer_deinit(struct namer *namer);
 void namer_take(struct namer *namer, const struct capture *capture);
+void namer_take_sample(struct namer *namer, const struct record *record, enum call_graph graph);
 // Names what was waiting for symbols. Returns whether any still is.
 bool namer_retry(struct namer *namer);
 // Keeps the caches within their bounds.

@@ -98,6 +98,8 @@ void refresher_deinit(struct refresher *refresher)
     VECTOR_FOR_EACH (sighting, &refresher->harvest.sightings)
         sighting_deinit(sighting);
     VECTOR_FREE(&refresher->harvest.sightings);
+    sample_list_deinit(&refresher->harvest.samples);
+    sampled_deinit(&refresher->sampled);
     VECTOR_FOR_EACH (note, &refresher->notes)
         text_unref(*note);
     VECTOR_FREE(&refresher->notes);
@@ -120,6 +122,12 @@ int refresher_choose(struct refresher *refresher, struct choice *choice, struct 
 
     int status = choice_apply(&refresher->choice, &refresher->roster, error);
     return status ? status : regions_follow_choice(refresher->regions, &refresher->choice, error);
+}
+
+void refresher_sample(struct refresher *refresher, struct sampler *sampler)
+{
+    sampled_switch(&refresher->sampled, &refresher->roster, sampler);
+    resolver_set_sampler(refresher->resolver, sampler);
 }
 
 static const struct session *describe_session(const struct event_list *events,
@@ -201,6 +209,8 @@ static void take_costs(struct refresher *refresher, struct interval *interval)
     struct collector_tally tally;
 
     collector_read_tally(refresher->collector, &tally);
+    tally.lost_stacks += refresher->harvest.sampler_losses.samples;
+    tally.lost_events += refresher->harvest.sampler_losses.throttles;
     interval->lost.stacks =
         take_growth(tally.lost_stacks + refresher->orphaned_stacks, &refresher->lost.stacks);
     interval->lost.threads = take_growth(tally.lost_threads, &refresher->lost.threads);
@@ -275,7 +285,7 @@ static void fill_notes(struct refresher *refresher, struct interval *interval)
     const struct text **notes =
         ARENA_NEW(&interval->arena, const struct text *,
                   refresher->notes.count + regions_note_count(refresher->regions) +
-                      refresher->choice.notes.count + 3);
+                      refresher->choice.notes.count + SAMPLED_MAX_NOTES + 3);
 
     interval->notes = notes;
     if (refresher->all_have_exited)
@@ -289,6 +299,9 @@ static void fill_notes(struct refresher *refresher, struct interval *interval)
         notes[interval->note_count++] = text_intern_string(
             &refresher->roster.names,
             "the thread table was full, so some threads are missing; raise --max-threads");
+    interval->note_count +=
+        sampled_notes(&refresher->sampled, &refresher->roster, &refresher->harvest.sampler_losses,
+                      notes + interval->note_count);
     VECTOR_FOR_EACH (note, &refresher->choice.notes)
         notes[interval->note_count++] = *note;
     VECTOR_FOR_EACH (note, &refresher->notes)
@@ -334,6 +347,8 @@ int refresher_refresh(struct refresher *refresher, const struct refresh_request 
     procfs_refresh_rss(&refresher->procfs, roster, cut_ns);
     resolver_await(refresher->resolver, request->complete ? 0 : cut_ns + request->patience_ns);
     hand_out_sightings(refresher, cut_ns);
+    refresher->orphaned_stacks +=
+        sampled_hand_out(&refresher->sampled, roster, &refresher->harvest.samples, cut_ns);
     locks_resolve(&refresher->locks, roster, cut_ns, interval);
 
     assemble_processes(&(struct assembly){roster, &refresher->procfs.users, cut_ns,

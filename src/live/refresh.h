@@ -11,6 +11,7 @@
 #include "live/procfs.h"
 #include "live/regions.h"
 #include "live/resolver.h"
+#include "live/sampled.h"
 
 struct refresher {
     struct event_list events;
@@ -23,6 +24,7 @@ struct refresher {
     struct regions *regions; // NULL for none
     struct procfs procfs;
     struct harvest harvest;
+    struct sampled sampled;
     const struct session *session;
     VECTOR(const struct text *) notes; // those that hold for the whole run
 
@@ -57,3 +59,5 @@ int refresher_refresh(struct refresher *refresher, const struct refresh_request 
                       const struct interval **out, struct error *error);
 // Takes the choice over. Call it straight after a refresh.
 int refresher_choose(struct refresher *refresher, struct choice *choice, struct error *error);
+// Likewise with a sampler; NULL ends sampling.
+void refresher_sample(struct refresher *refresher, struct sampler *sampler);

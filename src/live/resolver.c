@@ -32,6 +32,9 @@ struct resolver {
     struct budget budget;
     uint64_t interval_ns;
     uint64_t started_flush;
+    struct sampler *sampler; // NULL while sampling is off
+    struct sampler_losses sampler_losses;
+    uint64_t sampling_cpu_ns;
 
     pthread_mutex_t lock; // guards the rest
     pthread_cond_t changed;
@@ -39,6 +42,8 @@ struct resolver {
     uint64_t requested_flush;
     uint64_t finished_flush;
     struct harvest ready;
+    struct sampler *next_sampler;
+    bool has_next_sampler;
     bool stopped;
 };
 
@@ -49,9 +54,33 @@ static void steer(struct resolver *resolver)
 
     if (!budget_is_due(budget, now_ns))
         return;
-    budget_steer(budget, now_ns, clock_read_ns(CLOCK_PROCESS_CPUTIME_ID), resolver->interval_ns);
+    // Samples come at the rate that the user chose, and must not starve the waits of their stacks.
+    budget_steer(budget, now_ns,
+                 clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) - resolver->sampling_cpu_ns,
+                 resolver->interval_ns);
     resolver->namer.thrifty = budget_is_overspent(budget);
     collector_set_sampling(resolver->collector, budget->quantum_ns, resolver->namer.thrifty);
+}
+
+static void take_sample(void *context, const struct record *record, enum call_graph graph)
+{
+    struct resolver *resolver = context;
+
+    if (atomic_load(&resolver->stopping))
+        return;
+    namer_take_sample(&resolver->namer, record, graph);
+    atomic_fetch_add(&resolver->progress, 1);
+}
+
+// The mappings only move forward in time, so samples take turns with the captures.
+static void drain_samples(struct resolver *resolver, uint64_t until_ns)
+{
+    if (!resolver->sampler || !sampler_is_due(resolver->sampler, until_ns))
+        return;
+
+    uint64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    sampler_drain(resolver->sampler, until_ns, take_sample, resolver, &resolver->sampler_losses);
+    resolver->sampling_cpu_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
 }
 
 static void take_capture(void *context, const struct capture *capture)
@@ -62,6 +91,7 @@ static void take_capture(void *context, const struct capture *capture)
         return;
     if (capture->type == CAPTURE_ENDED_WAIT)
         budget_count_stack(&resolver->budget);
+    drain_samples(resolver, capture->time_ns);
     namer_take(&resolver->namer, capture);
     if (atomic_fetch_add(&resolver->progress, 1) % 256 == 0)
         steer(resolver);
@@ -70,9 +100,11 @@ static void take_capture(void *context, const struct capture *capture)
 static void drain(struct resolver *resolver)
 {
     // A stack that is stamped before this is in the ring by the time that the ring is read.
-    uint64_t settled_ns = clock_now_ns() - NS_PER_MS;
+    uint64_t now_ns = clock_now_ns();
+    uint64_t settled_ns = now_ns - NS_PER_MS;
 
     collector_drain_captures(resolver->collector, take_capture, resolver);
+    drain_samples(resolver, now_ns);
     mappings_advance(resolver->namer.mappings, settled_ns);
 }
 
@@ -102,11 +134,21 @@ static void serve_request(struct resolver *resolver)
     bool is_new = resolver->started_flush != resolver->requested_flush;
     resolver->request = (struct flush_request){0};
     resolver->started_flush = resolver->requested_flush;
+    struct sampler *retired = NULL;
+    if (resolver->has_next_sampler) {
+        retired = resolver->sampler;
+        resolver->sampler = resolver->next_sampler;
+        resolver->next_sampler = NULL;
+        resolver->has_next_sampler = false;
+    }
     pthread_mutex_unlock(&resolver->lock);
 
+    sampler_destroy(retired);
     if (request.cpus_changed)
         mappings_reopen(resolver->namer.mappings);
     drain(resolver);
+    if (request.cpus_changed && resolver->sampler)
+        sampler_reopen(resolver->sampler, &resolver->sampler_losses);
     if (!is_new)
         return;
     resolver->interval_ns = request.interval_ns;
@@ -122,6 +164,8 @@ static void publish(struct resolver *resolver, bool all_named)
     pthread_mutex_lock(&resolver->lock);
     VECTOR_FOR_EACH (sighting, &namer->named)
         VECTOR_PUSH(&resolver->ready.sightings, *sighting);
+    sample_list_move(&resolver->ready.samples, &namer->samples);
+    resolver->ready.sampler_losses = resolver->sampler_losses;
     resolver->ready.lost_mappings = mappings_lost(namer->mappings);
     resolver->ready.over_budget = namer->thrifty;
     resolver->ready.quantum_ns = resolver->budget.quantum_ns;
@@ -139,12 +183,14 @@ static void *run(void *argument)
     enum {
         DOORBELL,
         CAPTURES,
+        SAMPLES,
         MAPPINGS,
         SOURCES
     };
     struct pollfd sources[SOURCES] = {
         [DOORBELL] = {.fd = resolver->doorbell, .events = POLLIN},
         [CAPTURES] = {.fd = collector_capture_fd(resolver->collector), .events = POLLIN},
+        [SAMPLES] = {.events = POLLIN},
         [MAPPINGS] = {.fd = mappings_fd(resolver->namer.mappings), .events = POLLIN},
     };
     bool pausing = false;
@@ -156,6 +202,7 @@ static void *run(void *argument)
         int pause_ms = resolver->namer.thrifty ? THRIFTY_MAPPING_PAUSE_MS : MAPPING_PAUSE_MS;
         int timeout_ms = pausing ? pause_ms : DRAIN_PERIOD_MS;
 
+        sources[SAMPLES].fd = resolver->sampler ? sampler_fd(resolver->sampler) : -1;
         sources[MAPPINGS].revents = 0;
         poll(sources, pausing ? MAPPINGS : SOURCES, loading ? SYMBOL_POLL_MS : timeout_ms);
         pausing = sources[MAPPINGS].revents;
@@ -179,6 +226,9 @@ static void release(struct resolver *resolver)
         sighting_deinit(sighting);
     VECTOR_FREE(&resolver->ready.sightings);
     VECTOR_FREE(&resolver->request.targets);
+    sample_list_deinit(&resolver->ready.samples);
+    sampler_destroy(resolver->sampler);
+    sampler_destroy(resolver->next_sampler);
     namer_deinit(&resolver->namer);
     if (resolver->doorbell >= 0)
         close(resolver->doorbell);
@@ -252,6 +302,17 @@ bool resolver_names_kernel(const struct resolver *resolver)
     return resolver->namer.kernel.available;
 }
 
+void resolver_set_sampler(struct resolver *resolver, struct sampler *sampler)
+{
+    pthread_mutex_lock(&resolver->lock);
+    struct sampler *overtaken = resolver->next_sampler;
+    resolver->next_sampler = sampler;
+    resolver->has_next_sampler = true;
+    pthread_mutex_unlock(&resolver->lock);
+    sampler_destroy(overtaken);
+    doorbell_ring(resolver->doorbell);
+}
+
 void resolver_flush(struct resolver *resolver, struct flush_request *request)
 {
     pthread_mutex_lock(&resolver->lock);
@@ -283,6 +344,8 @@ void resolver_harvest(struct resolver *resolver, struct harvest *harvest)
     VECTOR_FOR_EACH (sighting, &resolver->ready.sightings)
         VECTOR_PUSH(&harvest->sightings, *sighting);
     VECTOR_FREE(&resolver->ready.sightings);
+    sample_list_move(&harvest->samples, &resolver->ready.samples);
+    harvest->sampler_losses = resolver->ready.sampler_losses;
     harvest->lost_mappings = resolver->ready.lost_mappings;
     harvest->over_budget = resolver->ready.over_budget;
     harvest->quantum_ns = resolver->ready.quantum_ns;

@@ -6,6 +6,8 @@
 #pragma once
 
 #include "collect/collector.h"
+#include "live/sampler.h"
+#include "live/samples.h"
 #include "live/sighting.h"
 
 struct resolver;
@@ -16,6 +18,9 @@ int resolver_create(struct collector *collector, double cpu_share, struct resolv
 // False if the thread is stuck behind a target. It is then abandoned, and the collector with it.
 bool resolver_destroy(struct resolver *resolver);
 bool resolver_names_kernel(const struct resolver *resolver);
+
+// Takes the sampler over, in place of any other. NULL ends sampling.
+void resolver_set_sampler(struct resolver *resolver, struct sampler *sampler);
 
 struct flush_request {
     VECTOR(struct fetch_target) targets; // open waits, the most wanted first
@@ -32,7 +37,9 @@ void resolver_await(struct resolver *resolver, uint64_t deadline_ns);
 
 struct harvest {
     VECTOR(struct sighting) sightings;
-    uint64_t lost_mappings; // so far
+    struct sample_list samples;
+    struct sampler_losses sampler_losses; // so far
+    uint64_t lost_mappings;               // so far
     uint64_t quantum_ns;
     bool over_budget;
 };

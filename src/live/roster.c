@@ -363,6 +363,11 @@ void roster_add_sighting(struct roster *roster, struct tracked_thread *thread,
     FOR_EACH (witness, sighting->witnesses, sighting->witness_count)
         witness->peer.serial = witness->is_interrupt ? 0 : serial_of(roster, witness);
     ledger_add(&thread->ledger, sighting);
+    roster_stir(roster, thread, cut_ns);
+}
+
+void roster_stir(struct roster *roster, struct tracked_thread *thread, uint64_t cut_ns)
+{
     if (!thread->active) {
         activate(roster, thread);
         tracked_advance(roster, thread, &thread->state, NULL, cut_ns);

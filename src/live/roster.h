@@ -136,6 +136,8 @@ struct tracked_thread *roster_find_thread(const struct roster *roster, uint32_t 
 // After roster_update(). Takes the sighting over.
 void roster_add_sighting(struct roster *roster, struct tracked_thread *thread,
                          struct sighting *sighting, uint64_t cut_ns);
+// After roster_update(): has the thread's ledger closed in full, even if it slept throughout.
+void roster_stir(struct roster *roster, struct tracked_thread *thread, uint64_t cut_ns);
 // Forgets the exited threads, and all else that belonged to the interval that ended at cut_ns.
 void roster_end_interval(struct roster *roster, uint64_t cut_ns);
 // After a change to the watch or to the marks.

@@ -32,3 +32,4 @@ libperftop_a_SOURCES += src/model/trouble.c src/model/trouble.h
 libperftop_a_SOURCES += src/model/folds.c
 libperftop_a_SOURCES += src/model/activity.h
 libperftop_a_SOURCES += src/model/diff.c src/model/diff.h
+libperftop_a_SOURCES += src/model/hot.c src/model/hot.h

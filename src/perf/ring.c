@@ -67,6 +67,11 @@ const struct perf_event_header *perf_ring_next(struct perf_ring *ring)
     return ring->unwrapped;
 }
 
+void perf_ring_unread(struct perf_ring *ring, const struct perf_event_header *header)
+{
+    ring->position -= header->size;
+}
+
 size_t perf_ring_held(const struct perf_ring *ring)
 {
     return ring->position - ring->control->data_tail;

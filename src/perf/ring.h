@@ -23,6 +23,8 @@ void perf_ring_deinit(struct perf_ring *ring);
 // The next record in one piece, aligned to 8 bytes; NULL if there is none. It lasts until the next
 // call. Its room is not given back yet, so a loop over this ends however fast the kernel writes.
 const struct perf_event_header *perf_ring_next(struct perf_ring *ring);
+// Takes back the last perf_ring_next(), which returned this.
+void perf_ring_unread(struct perf_ring *ring, const struct perf_event_header *header);
 // The bytes read since the last release.
 size_t perf_ring_held(const struct perf_ring *ring);
 // Gives the room back. Returns the least room that the kernel can have had since the last release:

@@ -3,6 +3,7 @@
 
 #include "base/mem.h"
 #include "model/cgroup_label.h"
+#include "model/hot.h"
 #include "model/rollup.h"
 #include "report/json_waits.h"
 #include "report/json_writer.h"
@@ -258,6 +259,24 @@ static void write_process(struct json *json, const struct interval *interval,
     json_close(json, '}');
 }
 
+static void write_functions(struct json *json, const struct interval *interval)
+{
+    struct hot hot;
+
+    hot_init(&hot, interval, (struct scope){0});
+    json_open(json, "functions", '[');
+    VECTOR_FOR_EACH (function, &hot.functions) {
+        json_open(json, NULL, '{');
+        json_text(json, "name", function->name);
+        json_bool(json, "kernel", function->kernel);
+        json_number(json, "self_ns", function->self_ns);
+        json_number(json, "total_ns", function->total_ns);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+    hot_deinit(&hot);
+}
+
 static void write_deadlocks(struct json *json, const struct interval *interval)
 {
     json_open(json, "deadlocks", '[');
@@ -358,6 +377,7 @@ void json_write(FILE *out, const struct interval *interval)
         write_process(&json, interval, process);
     json_close(&json, ']');
     write_deadlocks(&json, interval);
+    write_functions(&json, interval);
     json_write_regions(&json, interval);
     json_close(&json, '}');
     fputc('\n', out);

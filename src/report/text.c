@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "report/text.h"
+#include "model/hot.h"
 
 #include <sys/ioctl.h>
 
@@ -11,6 +12,7 @@
 
 #define MAX_PADDED_WIDTH 64 // a longer value is written whole, and pushes the rest of its row
 #define WAIT_PROCESSES 10
+#define LISTED_FUNCTIONS 20
 #define WAITS_EACH 3
 #define LINE_WIDTH 130 // of a wait, unless a terminal says otherwise
 
@@ -168,6 +170,28 @@ void text_write_regions(FILE *out, const struct interval *interval, bool with_th
         fputc('\n', out);
 }
 
+static void write_hot_functions(FILE *out, const struct interval *interval)
+{
+    struct hot hot;
+
+    hot_init(&hot, interval, (struct scope){0});
+    if (hot.functions.count) {
+        fputs("where it runs, estimated from samples\n" HOT_HEADING "FUNCTION\n", out);
+        FOR_EACH (function, hot.functions.items, MIN(hot.functions.count, LISTED_FUNCTIONS)) {
+            fputs(hot_figures(&hot, function).text, out);
+            put_printable(out, function->name->chars);
+            fputs(function->kernel ? " [k]\n" : "\n", out);
+        }
+        if (hot.unsampled_ns)
+            fprintf(out, "%s[no stack]\n", hot_figures(&hot, NULL).text);
+        if (hot.functions.count > LISTED_FUNCTIONS)
+            fprintf(out, "  and %zu more, which --format json lists\n",
+                    hot.functions.count - LISTED_FUNCTIONS);
+        fputc('\n', out);
+    }
+    hot_deinit(&hot);
+}
+
 static int write_interval(FILE *out, const struct interval *interval,
                           const struct table_options *options, bool with_waits, struct error *error)
 {
@@ -190,6 +214,8 @@ static int write_interval(FILE *out, const struct interval *interval,
     for (size_t i = 0; with_waits && i < rows.count; i++)
         if (i < WAIT_PROCESSES || rows.items[i].tone != TONE_CALM)
             write_waits_of(out, &rows.items[i]);
+    if (with_waits)
+        write_hot_functions(out, interval);
     rows_deinit(&rows);
     return 0;
 }

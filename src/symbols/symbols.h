@@ -65,6 +65,9 @@ struct user_stack {
 // Never NULL; the caller owns the reference. space is NULL if the mappings are unknown.
 struct trace *space_unwind(struct symbols *symbols, struct space *space,
                            const struct user_stack *stack);
+// The same from addresses that the kernel has walked: the pc, and then return addresses.
+struct trace *space_trace(struct symbols *symbols, struct space *space, const uint64_t *addresses,
+                          size_t count);
 // Equal stacks give the same trace, for as long as a reference to it is held.
 struct trace *trace_ref(struct trace *trace);
 void trace_unref(struct trace *trace);

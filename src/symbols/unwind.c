@@ -128,14 +128,35 @@ static bool walk_stack(struct walk *walk, const struct user_stack *stack)
     return step == STEP_OUTERMOST;
 }
 
+static struct trace *finish(struct symbols *symbols, struct walk *walk, bool whole)
+{
+    struct trace *trace = traces_intern(&symbols->traces, walk->frames, walk->count, !whole);
+
+    FOR_EACH (frame, walk->frames, walk->count)
+        text_unref(frame->name);
+    return trace;
+}
+
+struct trace *space_trace(struct symbols *symbols, struct space *space, const uint64_t *addresses,
+                          size_t count)
+{
+    struct walk walk = {.space = space};
+    const struct rule *rule = NULL;
+
+    FOR_EACH (address, addresses, space ? MIN(count, TRACE_MAX_FRAMES) : 0) {
+        walk.registers.values[ARCH_PC] = *address & ARCH_CODE_MASK;
+        rule = add_frame(&walk);
+        if (!rule || rule->kind == RULE_OUTERMOST)
+            break;
+        walk.is_return = true;
+    }
+    return finish(symbols, &walk, rule && rule->kind == RULE_OUTERMOST);
+}
+
 struct trace *space_unwind(struct symbols *symbols, struct space *space,
                            const struct user_stack *stack)
 {
     struct walk walk = {.space = space};
-    bool whole = space && walk_stack(&walk, stack);
-    struct trace *trace = traces_intern(&symbols->traces, walk.frames, walk.count, !whole);
 
-    FOR_EACH (frame, walk.frames, walk.count)
-        text_unref(frame->name);
-    return trace;
+    return finish(symbols, &walk, space && walk_stack(&walk, stack));
 }

@@ -196,11 +196,76 @@ static void a_lost_long_wait_is_not_given_to_another_stack(void **unused)
     assert_in_range(world.no_stack_ns, missing_ns, missing_ns + 20 * QUANTUM_NS);
 }
 
+// Closes an interval in which the thread ran throughout. Returns its wait with that stack.
+static struct wait run_interval(struct ledger *ledger, uint64_t from_ns, const struct stack *stack)
+{
+    const struct thread_state running = {.phase = PHASE_RUNNING};
+    struct segment segment = {from_ns, from_ns + INTERVAL_NS, 1, .usage.run_ns = INTERVAL_NS};
+    struct wait_list list = {0};
+    struct wait found = {0};
+    uint64_t sum_ns = 0;
+
+    ledger_close(ledger, &segment, 1, &running, segment.to_ns, &list);
+    VECTOR_FOR_EACH (wait, &list.waits) {
+        assert_int_equal(wait->cause.kind, KIND_RUN);
+        sum_ns += wait->ns;
+        if (wait->cause.stack == stack)
+            found = *wait;
+    }
+    assert_int_equal(sum_ns, INTERVAL_NS);
+    ledger_tidy(ledger, &running, segment.to_ns);
+    VECTOR_FREE(&list.waits);
+    return found;
+}
+
+static void run_time_without_a_sample_is_owed_to_the_next(void **unused)
+{
+    const struct text *name = text_from("compute");
+    const struct stack *stack = stack_create(&(struct stack_parts){&name, .user_count = 1});
+    struct ledger ledger = {.is_sampled = true};
+
+    (void)unused;
+    assert_int_equal(run_interval(&ledger, INTERVAL_NS, NULL).ns, INTERVAL_NS);
+    sample_list_add(&ledger.samples, (struct run_sample){stack_ref(stack), 45000, .weight = 3});
+    sample_list_add(&ledger.samples, (struct run_sample){NULL, 46000, .weight = 1});
+
+    struct wait wait = run_interval(&ledger, 40000, stack);
+    assert_true(wait.cause.estimated);
+    assert_int_equal(wait.ns, INTERVAL_NS * 3 / 4);
+    assert_int_equal(wait.earlier_ns, INTERVAL_NS * 3 / 4);
+
+    sample_list_add(&ledger.samples, (struct run_sample){stack_ref(stack), 65000, .weight = 1});
+    assert_int_equal(run_interval(&ledger, 60000, stack).earlier_ns, 0);
+    ledger_deinit(&ledger);
+    stack_unref(stack);
+    text_unref(name);
+}
+
+static void a_full_list_of_samples_keeps_their_proportions(void **unused)
+{
+    struct sample_list list = {0};
+    uint64_t weights[4] = {0};
+    const uint64_t each = SAMPLES_MAX_HELD;
+
+    (void)unused;
+    for (uint64_t i = 0; i < ARRAY_LEN(weights) * each; i++)
+        sample_list_add(&list,
+                        (struct run_sample){.time_ns = i, .weight = 1, .tid = (pid_t)(i / each)});
+    assert_true(list.count <= SAMPLES_MAX_HELD);
+    VECTOR_FOR_EACH (sample, &list)
+        weights[sample->tid] += sample->weight;
+    FOR_EACH (weight, weights, ARRAY_LEN(weights))
+        assert_in_range(*weight, each * 97 / 100, each * 103 / 100);
+    sample_list_deinit(&list);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(long_waits_are_exact_and_short_ones_close),
         cmocka_unit_test(a_lost_long_wait_is_not_given_to_another_stack),
+        cmocka_unit_test(run_time_without_a_sample_is_owed_to_the_next),
+        cmocka_unit_test(a_full_list_of_samples_keeps_their_proportions),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -8,3 +8,5 @@ UNIT_TESTS += tests/unit/perf/test_ring
 tests_unit_perf_test_ring_SOURCES = tests/unit/perf/test_ring.c
 UNIT_TESTS += tests/unit/perf/test_event_names
 tests_unit_perf_test_event_names_SOURCES = tests/unit/perf/test_event_names.c
+UNIT_TESTS += tests/unit/perf/test_sampling
+tests_unit_perf_test_sampling_SOURCES = tests/unit/perf/test_sampling.c
