@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ui/waits.h"
 
+#include <string.h>
+
 #include "base/printable.h"
 #include "model/explain.h"
 
@@ -105,12 +107,17 @@ static void draw_deadlock(const struct row *owner, struct scope scope, struct ba
     const struct deadlock *deadlock = scope_deadlock(owner->interval, scope);
     struct phrase phrase = {0};
 
-    if (!deadlock || band->height < 3)
+    if (!deadlock)
         return;
-
-    struct pen pen = band_pen(band_take_top(band, 1), 0);
     explain_deadlock(&phrase, owner->interval, deadlock);
-    pen_printf(&pen, STYLE_ALARM, " %s", phrase.text);
+    // It wraps, as long as two lines are left for the waits.
+    for (const char *text = phrase.text; *text && band->height > 2; text += strspn(text, " ")) {
+        struct pen pen = band_pen(band_take_top(band, 1), 0);
+        size_t length = band->height > 2 ? wrap_length(text, pen_room(&pen) - 1) : strlen(text);
+
+        pen_printf(&pen, STYLE_ALARM, " %.*s", (int)length, text);
+        text += length;
+    }
 }
 
 // Who is behind the first wait. In a low pane, the waits need the line more.

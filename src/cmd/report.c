@@ -46,6 +46,7 @@ static int show(const struct options *options, struct excerpt *excerpt, struct e
     const struct tui_options tui = {
         .table = options_table(options),
         .filter = &options->filter,
+        .stacks = options->stacks,
         .file_name = options->operands.items[0],
     };
     bool screen = options_want_screen(options);

@@ -7,6 +7,7 @@
 
 #include "live/live.h"
 #include "model/columns.h"
+#include "model/flame.h"
 #include "model/source.h"
 
 struct command;
@@ -16,6 +17,7 @@ struct outputs;
 struct tui_options {
     struct table_options table;  // already checked by layout_init()
     const struct filter *filter; // the one in force; never NULL
+    enum flame_kind stacks;      // for the files that w saves
     uint64_t delay_ns;
     uint32_t sample_hz; // live: 0 if sampling starts off
     enum call_graph call_graph;

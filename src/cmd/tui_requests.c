@@ -119,7 +119,8 @@ static void save_as(struct tui *tui, const char *name)
     const struct options options = {.threads = table->threads,
                                     .group = table->group,
                                     .sort = table->sort,
-                                    .columns = table->columns};
+                                    .columns = table->columns,
+                                    .stacks = tui->options->stacks};
     struct error error;
 
     if (outputs_save(&options, name, &tui->viewpoint.visible, &error) < 0) {

@@ -197,6 +197,7 @@ static int run_screen(struct watch *watch, struct error *error)
     const struct tui_options tui = {
         .table = options_table(watch->options),
         .filter = &watch->options->filter,
+        .stacks = watch->options->stacks,
         .delay_ns = watch->options->delay_ns,
         .sample_hz = watch->options->sample_hz,
         .call_graph = watch->options->call_graph,

@@ -112,6 +112,7 @@ static void a_deadlock_outranks_longer_stalls(void **state)
     assert_selected(screen, "DEADLOCK ledger_mu <-> accounts_mu, at least ");
     assert_shows(screen, "6000 waits for ledger_mu, held by 6001;");
     screen_resize(screen, 80, 24);
+    assert_shows(screen, "held by 6000");
     screen_type(screen, "i");
     assert_selected(screen, "DEADLOCK ledger_mu <-> accounts_mu");
     screen_type(screen, "\t");
@@ -139,7 +140,10 @@ static void files_limits_and_neighbours_are_named(void **state)
     fake_peer(fake, PEER_PREEMPTOR, 72, 72, "tar", 150 * MS);
     add_runner(fake, 4, "mystery", 0);
     fake_wait(fake, REASON_UNKNOWN, NULL, NS_PER_S);
+    add_runner(fake, 5, "cat", 0);
+    fake_wait(fake, REASON_PIPE, NULL, 400 * MS)->cause.object = fake_text(fake, "pipe:[77]");
     screen_show(screen);
+    assert_shows(screen, "- pipe [77]");
     assert_selected(screen, " 90.0 - disk sync appendonly.aof");
     assert_shows(screen, "900ms 1 thread disk sync appendonly.aof");
     assert_shows(screen, "throttled by /batch");
