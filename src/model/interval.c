@@ -113,11 +113,22 @@ const struct cgroup *interval_find_cgroup(const struct interval *interval, uint6
                    compare_cgroup_id);
 }
 
+// Equal ones mostly share an address, which spares a total many calls.
+static bool same_stack(const struct stack *a, const struct stack *b)
+{
+    return a == b || stack_equal(a, b);
+}
+
+static bool same_text(const struct text *a, const struct text *b)
+{
+    return a == b || text_equal(a, b);
+}
+
 bool cause_equal(const struct cause *a, const struct cause *b)
 {
     return a->kind == b->kind && a->reason == b->reason && a->estimated == b->estimated &&
            a->idle == b->idle && a->holder == b->holder && a->cgroup_id == b->cgroup_id &&
-           stack_equal(a->stack, b->stack) && text_equal(a->object, b->object);
+           same_stack(a->stack, b->stack) && same_text(a->object, b->object);
 }
 
 uint64_t cause_hash(const struct cause *cause)
@@ -133,8 +144,8 @@ uint64_t cause_hash(const struct cause *cause)
 bool peer_equal(const struct peer *a, const struct peer *b)
 {
     return a->serial == b->serial && a->role == b->role && a->estimated == b->estimated &&
-           stack_equal(a->stack, b->stack) && stack_equal(a->waited, b->waited) &&
-           (a->serial || (a->tid == b->tid && text_equal(a->comm, b->comm)));
+           same_stack(a->stack, b->stack) && same_stack(a->waited, b->waited) &&
+           (a->serial || (a->tid == b->tid && same_text(a->comm, b->comm)));
 }
 
 uint64_t peer_hash(const struct peer *peer)

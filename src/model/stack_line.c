@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "model/stack_line.h"
 
-#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -18,16 +17,113 @@
 // A frame does not record its module, so the C library's are known by name.
 static bool is_library_frame(const struct text *frame)
 {
-    static const char patterns[] =
-        "@(__*|_IO_*|libc[.-]*|libpthread*|ld-musl*|?vdso*|pthread_*|lll_*|futex_*|do_futex_wait*|"
-        "sem_*wait|sem_post|cnd_*wait|mtx_*lock|thrd_@(sleep|join)|syscall|?(u|nano|clock_nano)"
-        "sleep|"
-        "pause|?(p)@(read|write)?(v)?(64)|new_do_write|f@(read|write|flush|gets|puts)|"
-        "f?(data)sync|msync|?(p)@(poll|select)|epoll_?(p)wait?(2)|accept?(4)|connect|"
-        "@(recv|send)?(from|to|msg|mmsg)|wait?(pid|id|3|4)|sig@(wait|waitinfo|timedwait|suspend)|"
-        "flock|lockf?(64)|fcntl?(64)|open?(at)?(64)|close|ioctl|sem?(timed)op|sched_yield)?([@]*)";
+    // A '*' stands for any ending.
+    static const char *const names[] = {
+        "__*",
+        "_IO_*",
+        "libc.*",
+        "libc-*",
+        "libpthread*",
+        "ld-musl*",
+        "[vdso*",
+        "pthread_*",
+        "lll_*",
+        "futex_*",
+        "do_futex_wait*",
+        "sem_wait",
+        "sem_timedwait",
+        "sem_clockwait",
+        "sem_trywait",
+        "sem_post",
+        "cnd_wait",
+        "cnd_timedwait",
+        "mtx_lock",
+        "mtx_timedlock",
+        "mtx_trylock",
+        "mtx_unlock",
+        "thrd_sleep",
+        "thrd_join",
+        "syscall",
+        "sleep",
+        "usleep",
+        "nanosleep",
+        "clock_nanosleep",
+        "pause",
+        "read",
+        "readv",
+        "pread",
+        "pread64",
+        "preadv",
+        "preadv64",
+        "write",
+        "writev",
+        "pwrite",
+        "pwrite64",
+        "pwritev",
+        "pwritev64",
+        "new_do_write",
+        "fread",
+        "fwrite",
+        "fflush",
+        "fgets",
+        "fputs",
+        "fsync",
+        "fdatasync",
+        "msync",
+        "poll",
+        "ppoll",
+        "select",
+        "pselect",
+        "epoll_wait",
+        "epoll_pwait",
+        "epoll_pwait2",
+        "accept",
+        "accept4",
+        "connect",
+        "recv",
+        "recvfrom",
+        "recvmsg",
+        "recvmmsg",
+        "send",
+        "sendto",
+        "sendmsg",
+        "sendmmsg",
+        "wait",
+        "waitpid",
+        "waitid",
+        "wait3",
+        "wait4",
+        "sigwait",
+        "sigwaitinfo",
+        "sigtimedwait",
+        "sigsuspend",
+        "flock",
+        "lockf",
+        "lockf64",
+        "fcntl",
+        "fcntl64",
+        "open",
+        "open64",
+        "openat",
+        "openat64",
+        "close",
+        "ioctl",
+        "semop",
+        "semtimedop",
+        "sched_yield",
+    };
+    const char *chars = text_chars(frame);
 
-    return !fnmatch(patterns, text_chars(frame), FNM_EXTMATCH);
+    FOR_EACH (name, names, ARRAY_LEN(names)) {
+        size_t same = 0;
+
+        while (chars[same] && chars[same] == (*name)[same])
+            same++;
+        // An '@' starts the symbol's version.
+        if ((*name)[same] == '*' || (!(*name)[same] && (!chars[same] || chars[same] == '@')))
+            return true;
+    }
+    return false;
 }
 
 // How many user frames there are before the C library's innermost ones.

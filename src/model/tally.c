@@ -7,6 +7,9 @@
 #include "base/mem.h"
 #include "model/copy.h"
 
+// Up to this many, a scan is quicker than a table.
+#define MAX_UNINDEXED_PEERS 64
+
 #define RETURN_IF_ORDERED(order)                                                                   \
     do {                                                                                           \
         int order_ = (order);                                                                      \
@@ -42,7 +45,6 @@ static int compare_waits(const void *left, const void *right)
     RETURN_IF_ORDERED(COMPARE(a->cause.kind, b->cause.kind));
     RETURN_IF_ORDERED(COMPARE(a->cause.reason, b->cause.reason));
     RETURN_IF_ORDERED(COMPARE(a->cause.cgroup_id, b->cause.cgroup_id));
-    RETURN_IF_ORDERED(COMPARE(a->cause.holder, b->cause.holder));
     RETURN_IF_ORDERED(COMPARE(a->cause.estimated, b->cause.estimated));
     RETURN_IF_ORDERED(COMPARE(a->cause.idle, b->cause.idle));
     RETURN_IF_ORDERED(compare_texts(a->cause.object, b->cause.object));
@@ -75,7 +77,7 @@ static bool has_cause(const void *wait, const void *cause)
 
 static bool is_detailed(const struct cause *cause)
 {
-    return cause->stack || cause->object || cause->holder;
+    return cause->stack || cause->object;
 }
 
 static struct wait *wait_for(struct tally *tally, const struct cause *cause)
@@ -93,18 +95,28 @@ static struct wait *wait_for(struct tally *tally, const struct cause *cause)
     return wait;
 }
 
+// The sum for the wait at that position in its thread.
+static struct wait *wait_at(struct tally *tally, size_t position, struct cause cause)
+{
+    struct wait **recent = &tally->recent[position % TALLY_RECENT_WAITS];
+
+    cause.holder = 0;
+    if (!*recent || !cause_equal(&(*recent)->cause, &cause))
+        *recent = wait_for(tally, &cause);
+    return *recent;
+}
+
 static void free_wait(struct wait *wait)
 {
     cause_unref(&wait->cause);
     free(wait);
 }
 
-static void free_peer(struct peer *peer)
+static void release_peer(const struct peer *peer)
 {
     text_unref(peer->comm);
     stack_unref(peer->stack);
     stack_unref(peer->waited);
-    free(peer);
 }
 
 static bool is_peer(const void *value, const void *wanted)
@@ -125,26 +137,44 @@ static uint64_t time_of_peer(const struct tally *tally, const struct peer *peer)
     return peer->ns + MIN(peer->earlier_ns, waited_ns);
 }
 
+// NULL if it is new.
+static struct peer *find_peer(struct tally *tally, const struct peer *wanted)
+{
+    struct table *index = &tally->peer_index;
+
+    if (tally->peers.count <= MAX_UNINDEXED_PEERS) {
+        VECTOR_FOR_EACH (peer, &tally->peers)
+            if (peer->serial == wanted->serial && peer_equal(peer, wanted))
+                return peer;
+        return NULL;
+    }
+    while (index->count < tally->peers.count) {
+        struct peer *peer = &tally->peers.items[index->count];
+
+        table_add(index, peer_hash(peer), peer);
+    }
+    return table_find(index, peer_hash(wanted), is_peer, wanted);
+}
+
 static struct peer *peer_for(struct tally *tally, const struct peer *peer)
 {
-    uint64_t hash = peer_hash(peer);
-    struct peer *sum = table_find(&tally->peers, hash, is_peer, peer);
+    struct peer *sum = find_peer(tally, peer);
     bool is_others = peer->serial == TALLY_OTHER_PEERS_SERIAL;
 
-    if (!sum) {
-        sum = NEW(struct peer);
-        *sum = (struct peer){
-            .serial = peer->serial,
-            .comm = is_others ? text_from("[others]") : NULL,
-            .stack = stack_ref(peer->stack),
-            .waited = stack_ref(peer->waited),
-            .role = peer->role,
-            .estimated = peer->estimated,
-        };
-        table_add(&tally->peers, hash, sum);
-        tally->detail_count += !is_others;
-    }
-    return sum;
+    if (sum)
+        return sum;
+
+    struct peer added = *peer;
+
+    added.comm = is_others ? text_from("[others]") : text_ref(peer->comm);
+    added.ns = added.earlier_ns = 0;
+    stack_ref(added.stack);
+    stack_ref(added.waited);
+    if (tally->peers.count == tally->peers.capacity) // they are about to move
+        table_deinit(&tally->peer_index);
+    VECTOR_PUSH(&tally->peers, added);
+    tally->detail_count += !is_others;
+    return &tally->peers.items[tally->peers.count - 1];
 }
 
 static void add_peer(struct tally *tally, const struct peer *peer)
@@ -165,6 +195,9 @@ static void add_peer(struct tally *tally, const struct peer *peer)
 
 static struct usage *usage_in(struct tally *tally, uint64_t cgroup_id)
 {
+    if (tally->recent_stay && tally->recent_stay->cgroup_id == cgroup_id)
+        return &tally->recent_stay->usage;
+
     struct stay *stay = table_get(&tally->stays, cgroup_id);
 
     if (!stay) {
@@ -172,6 +205,7 @@ static struct usage *usage_in(struct tally *tally, uint64_t cgroup_id)
         stay->cgroup_id = cgroup_id;
         table_add(&tally->stays, cgroup_id, stay);
     }
+    tally->recent_stay = stay;
     return &stay->usage;
 }
 
@@ -215,6 +249,7 @@ static void move_earlier(struct tally *tally, const struct wait *wait)
 {
     struct cause cause = wait->cause;
 
+    cause.holder = 0;
     for (uint64_t left_ns = wait->earlier_ns; left_ns;) {
         struct wait *giver = find_giver(tally, &wait->cause);
 
@@ -256,6 +291,11 @@ static bool can_fold_wait(const struct tally *tally, const struct wait *wait)
     return wait != tally->open && is_detailed(&wait->cause);
 }
 
+static bool can_fold_peer(const struct peer *peer)
+{
+    return peer->serial != TALLY_OTHER_PEERS_SERIAL;
+}
+
 static void count_length(struct census *census, uint64_t ns)
 {
     census->buckets[bucket_of(ns)]++;
@@ -265,13 +305,12 @@ static void count_length(struct census *census, uint64_t ns)
 void tally_count_details(const struct tally *tally, struct census *census)
 {
     const struct wait *wait;
-    const struct peer *peer;
 
     TABLE_FOR_EACH (wait, &tally->waits)
         if (can_fold_wait(tally, wait))
             count_length(census, wait->ns);
-    TABLE_FOR_EACH (peer, &tally->peers)
-        if (peer->serial != TALLY_OTHER_PEERS_SERIAL)
+    VECTOR_FOR_EACH (peer, &tally->peers)
+        if (can_fold_peer(peer))
             count_length(census, peer->ns);
 }
 
@@ -299,15 +338,6 @@ static bool take_short_wait(void *value, void *context)
                    sweep);
 }
 
-static bool take_short_peer(void *value, void *context)
-{
-    const struct peer *peer = value;
-    struct sweep *sweep = context;
-
-    return take_if(peer->ns <= sweep->longest_ns && peer->serial != TALLY_OTHER_PEERS_SERIAL, value,
-                   sweep);
-}
-
 // `wait` has left the table.
 static void merge_wait(struct tally *tally, struct wait *wait, const struct cause *into)
 {
@@ -317,7 +347,38 @@ static void merge_wait(struct tally *tally, struct wait *wait, const struct caus
     if (tally->open == wait)
         tally->open = sum;
     tally->detail_count -= is_detailed(&wait->cause);
+    memset(tally->recent, 0, sizeof(tally->recent));
     free_wait(wait);
+}
+
+static void fold_peers(struct tally *tally, uint64_t longest_ns)
+{
+    uint64_t folded_ns[PEER_PREEMPTOR + 1][2] = {0}; // by role, and by whether it is estimated
+    size_t kept = 0;
+
+    VECTOR_FOR_EACH (peer, &tally->peers) {
+        if (peer->ns <= longest_ns && can_fold_peer(peer)) {
+            folded_ns[peer->role][peer->estimated] += peer->ns;
+            release_peer(peer);
+        } else {
+            tally->peers.items[kept++] = *peer;
+        }
+    }
+    if (kept == tally->peers.count)
+        return;
+    tally->detail_count -= tally->peers.count - kept;
+    tally->overflowed = true;
+    // Room for two roles' others, exact and estimated. The rest goes back, to bound a total.
+    tally->peers.count = kept;
+    tally->peers.capacity = kept + 4;
+    tally->peers.items = mem_resize(tally->peers.items, tally->peers.capacity, sizeof(struct peer));
+    table_deinit(&tally->peer_index);
+    for (size_t role = 0; role < ARRAY_LEN(folded_ns); role++)
+        for (int estimated = 0; estimated < 2; estimated++)
+            add_peer(tally, &(struct peer){.serial = TALLY_OTHER_PEERS_SERIAL,
+                                           .ns = folded_ns[role][estimated],
+                                           .role = role,
+                                           .estimated = estimated});
 }
 
 void tally_fold_details(struct tally *tally, uint64_t longest_ns)
@@ -328,27 +389,14 @@ void tally_fold_details(struct tally *tally, uint64_t longest_ns)
     VECTOR_FOR_EACH (taken, &sweep.taken) {
         struct cause plainer = ((struct wait *)*taken)->cause;
 
-        if (!plainer.object && !plainer.holder)
+        if (!plainer.object)
             plainer.stack = NULL;
         plainer.object = NULL;
-        plainer.holder = 0;
         merge_wait(tally, *taken, &plainer);
         tally->overflowed = true;
     }
-    sweep.taken.count = 0;
-    table_sweep(&tally->peers, take_short_peer, &sweep);
-    VECTOR_FOR_EACH (taken, &sweep.taken) {
-        struct peer *peer = *taken;
-
-        add_peer(tally, &(struct peer){.serial = TALLY_OTHER_PEERS_SERIAL,
-                                       .ns = peer->ns,
-                                       .role = peer->role,
-                                       .estimated = peer->estimated});
-        free_peer(peer);
-        tally->detail_count--;
-        tally->overflowed = true;
-    }
     VECTOR_FREE(&sweep.taken);
+    fold_peers(tally, longest_ns);
 }
 
 static void fold_shorter_half(struct tally *tally)
@@ -387,6 +435,7 @@ void tally_move_cgroups(struct tally *tally, const struct table *heirs)
         merge_wait(tally, *taken, &moved);
     }
     sweep.taken.count = 0;
+    tally->recent_stay = NULL;
     table_sweep(&tally->stays, take_moved_stay, &sweep);
     VECTOR_FOR_EACH (taken, &sweep.taken) {
         struct stay *stay = *taken;
@@ -405,11 +454,13 @@ void tally_add(struct tally *tally, const struct thread *thread)
             move_earlier(tally, wait);
     tally->open = NULL;
     for (uint32_t i = 0; i < thread->wait_count; i++) {
-        struct wait *sum = wait_for(tally, &thread->waits[i].cause);
+        struct wait *sum = wait_at(tally, i, thread->waits[i].cause);
 
         sum->ns += thread->waits[i].ns;
-        if (i + 1 == thread->open_wait)
+        if (i + 1 == thread->open_wait) {
             tally->open = sum;
+            tally->holder = thread->waits[i].cause.holder;
+        }
     }
     FOR_EACH (peer, thread->peers, thread->peer_count)
         add_peer(tally, peer);
@@ -453,6 +504,8 @@ static void read_waits(const struct tally *tally, struct arena *arena, struct th
     for (size_t i = 0; i < tally->waits.count; i++) {
         bool open = tally->open && cause_equal(&waits[i].cause, &tally->open->cause);
 
+        if (open)
+            waits[i].cause.holder = tally->holder;
         if (waits[i].ns || open)
             waits[out->wait_count++] = waits[i];
         if (open)
@@ -477,7 +530,11 @@ void tally_read(struct tally *tally, struct arena *arena, struct thread *out)
     }
     if (tally->latency)
         out->latency = arena_copy(arena, tally->latency, 1, sizeof(struct latency));
-    out->peers = copy_sorted(&tally->peers, arena, sizeof(struct peer), compare_peers);
+
+    struct peer *peers = arena_copy(arena, tally->peers.items, tally->peers.count, sizeof(*peers));
+
+    mem_sort(peers, tally->peers.count, sizeof(*peers), compare_peers);
+    out->peers = peers;
     out->peer_count = tally->peers.count;
     read_waits(tally, arena, out);
 }
@@ -485,17 +542,17 @@ void tally_read(struct tally *tally, struct arena *arena, struct thread *out)
 void tally_deinit(struct tally *tally)
 {
     struct wait *wait;
-    struct peer *peer;
     struct stay *stay;
 
     TABLE_FOR_EACH (wait, &tally->waits)
         free_wait(wait);
-    TABLE_FOR_EACH (peer, &tally->peers)
-        free_peer(peer);
+    VECTOR_FOR_EACH (peer, &tally->peers)
+        release_peer(peer);
     TABLE_FOR_EACH (stay, &tally->stays)
         free(stay);
     table_deinit(&tally->waits);
-    table_deinit(&tally->peers);
+    VECTOR_FREE(&tally->peers);
+    table_deinit(&tally->peer_index);
     table_deinit(&tally->stays);
     text_unref(tally->latest.comm);
     free(tally->latency);

@@ -4,21 +4,30 @@
 // It holds its own references to texts and stacks.
 #pragma once
 
+#include "base/mem.h"
 #include "model/interval.h"
 
-// A detail is a peer, or a wait with a stack, an object or a holder. Past this many in one thread,
+// A detail is a peer, or a wait with a stack or an object. Past this many in one thread,
 // the shorter half is folded.
 #define TALLY_MAX_DETAILS 8192
 // Folded peers share one entry for each role, with this serial and no ids.
 #define TALLY_OTHER_PEERS_SERIAL UINT64_MAX
 
+// For how many of a thread's first waits a tally remembers the sum.
+#define TALLY_RECENT_WAITS 8
+
 struct tally {
     struct thread latest; // without its amounts
     struct wait *open;    // in `waits`; NULL for none
     uint64_t slept_ns;    // more time in the open wait, which is not yet in the sums
+    pid_t holder;         // of the open wait; the sums have none, or each holder would split one
     struct table waits;
-    struct table peers;
+    // A thread tends to repeat its waits in the same order, so these spare most look-ups.
+    struct wait *recent[TALLY_RECENT_WAITS];
+    VECTOR(struct peer) peers; // side by side, as they are many and short-lived
+    struct table peer_index;   // of the first so many of them, filled when needed
     struct table stays;
+    struct stay *recent_stay;
     struct latency *latency;
     size_t detail_count;
     bool overflowed; // some details were folded
@@ -37,8 +46,8 @@ struct census {
 
 // These two leave out the open wait, which is still growing.
 void tally_count_details(const struct tally *tally, struct census *census);
-// Folds the details of at most that length, and keeps their time. A wait loses its object and
-// holder, or else its stack.
+// Folds the details of at most that length, and keeps their time. A wait loses its object,
+// or else its stack.
 void tally_fold_details(struct tally *tally, uint64_t longest_ns);
 // A length that at least half of the details do not exceed.
 uint64_t census_median_ns(const struct census *census);

@@ -385,6 +385,18 @@ void total_add_sleep(struct total *total, uint64_t thread_serial, uint64_t ns)
         row->tally.slept_ns += ns;
 }
 
+static bool slept_on(struct sleep_test *test, const struct tally *tally,
+                     const struct thread *thread)
+{
+    if (!tally->open)
+        return false;
+
+    struct cause cause = tally->open->cause;
+
+    cause.holder = tally->holder;
+    return sleeper_slept_on(test, &tally->latest, &cause, thread);
+}
+
 void total_add(struct total *total, const struct interval *interval)
 {
     struct sleep_test test = {.elapsed_ns = interval->elapsed_ns};
@@ -395,9 +407,8 @@ void total_add(struct total *total, const struct interval *interval)
         total_add_process(total, process);
         FOR_EACH (thread, process->threads, process->thread_count) {
             struct thread_row *row = table_get(&total->threads, thread->serial);
-            const struct wait *open = row ? row->tally.open : NULL;
 
-            if (open && sleeper_slept_on(&test, &row->tally.latest, &open->cause, thread))
+            if (row && slept_on(&test, &row->tally, thread))
                 row->tally.slept_ns += interval->elapsed_ns;
             else
                 total_add_thread(total, process->serial, thread);

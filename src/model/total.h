@@ -3,7 +3,7 @@
 //
 // Amounts are summed, and names and states are the latest. Notes and deadlocks are those of any
 // interval. Waits and peers come longest first. What is folded at a limit keeps its time, and the
-// total's notes say so.
+// total's notes say so. Only a wait that is still open has a holder: the latest.
 #pragma once
 
 #include "model/interval.h"

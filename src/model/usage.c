@@ -3,7 +3,7 @@
 
 #include "base/mem.h"
 
-void usage_add(struct usage *sum, const struct usage *part)
+void usage_add(struct usage *restrict sum, const struct usage *restrict part)
 {
     sum->run_ns += part->run_ns;
     sum->queued_ns += part->queued_ns;
@@ -69,7 +69,7 @@ uint64_t histogram_quantile_ns(const struct histogram *histogram, double fractio
     return start_ns + (uint64_t)(MIN(share, 0.999) * (double)(end_ns - start_ns));
 }
 
-void histogram_add(struct histogram *sum, const struct histogram *part)
+void histogram_add(struct histogram *restrict sum, const struct histogram *restrict part)
 {
     sum->longest_ns = MAX(sum->longest_ns, part->longest_ns);
     for (unsigned i = 0; i < HISTOGRAM_BUCKETS; i++)

@@ -22,7 +22,7 @@ struct usage {
     struct count counts[MAX_EVENTS]; // in the order of the session's events
 };
 
-void usage_add(struct usage *sum, const struct usage *part);
+void usage_add(struct usage *restrict sum, const struct usage *restrict part);
 
 static inline uint64_t usage_life_ns(const struct usage *usage)
 {
@@ -56,6 +56,6 @@ uint64_t histogram_count(const struct histogram *histogram);
 // The length that this fraction of the waits did not exceed; UNKNOWN if there are none. It is an
 // estimate that lies in the right bucket, and is never above the longest.
 uint64_t histogram_quantile_ns(const struct histogram *histogram, double fraction);
-void histogram_add(struct histogram *sum, const struct histogram *part);
+void histogram_add(struct histogram *restrict sum, const struct histogram *restrict part);
 // part may be NULL.
 void latency_add(struct latency *sum, const struct latency *part);

@@ -5,6 +5,7 @@
 
 // What a text or a stack takes in memory beside its contents.
 #define ENTRY_BYTES 64
+#define SCRATCH_BYTES ((size_t)256 << 10)
 
 struct numbered {
     const void *value;
@@ -48,28 +49,31 @@ uint64_t coder_known(struct coder *coder, enum field field, uint64_t value)
     return coder_u64(coder, field, value + 1) - 1;
 }
 
-void coder_flags(struct coder *coder, enum field field, bool *const *flags, size_t count)
+static void *take_zeros(struct coder *coder, size_t bytes)
 {
-    uint64_t bits = 0;
+    size_t start = coder->scratch_used;
 
-    for (size_t i = 0; i < count; i++)
-        bits |= (uint64_t)*flags[i] << i;
-    bits = coder_u64(coder, field, bits);
-    for (size_t i = 0; i < count; i++)
-        *flags[i] = (bits >> i) & 1;
+    if (bytes > SCRATCH_BYTES - start)
+        return arena_alloc(&coder->arena, 1, bytes);
+    if (!coder->scratch)
+        coder->scratch = mem_alloc(1, SCRATCH_BYTES);
+    coder->scratch_used += (bytes + 7) & ~(size_t)7;
+    return coder->scratch + start;
 }
 
 void *coder_array(struct coder *coder, const void *items, size_t *count, size_t size)
 {
-    size_t room = (CODER_MAX_RECORD_BYTES - coder->record_bytes) / size;
+    size_t bytes;
+    bool fits = !__builtin_mul_overflow(*count, size, &bytes) &&
+                bytes <= CODER_MAX_RECORD_BYTES - coder->record_bytes;
 
-    coder_check(coder, *count <= room, "an interval passes the limit of 1 GiB in memory");
+    coder_check(coder, fits, "an interval passes the limit of 1 GiB in memory");
     if (coder->failure) {
         *count = 0;
         return arena_alloc(&coder->arena, 1, size);
     }
-    coder->record_bytes += *count * size;
-    return coder->reading ? arena_alloc(&coder->arena, *count, size)
+    coder->record_bytes += bytes;
+    return coder->reading ? take_zeros(coder, bytes)
                           : arena_copy(&coder->arena, items, *count, size);
 }
 
@@ -100,7 +104,7 @@ static bool is_stack(const void *entry, const void *stack)
     return stack_equal(((const struct numbered *)entry)->value, stack);
 }
 
-static uint64_t number_text(struct coder *coder, const struct text *text)
+uint64_t coder_number_text(struct coder *coder, const struct text *text)
 {
     const struct numbered *entry = table_find(&coder->text_numbers, text->hash, is_text, text);
 
@@ -111,14 +115,6 @@ static uint64_t number_text(struct coder *coder, const struct text *text)
     bytes_put(&coder->out[FIELD_TEXT_BYTES], text->chars, text->length);
     VECTOR_PUSH(&coder->texts, text_ref(text));
     return add_number(coder, &coder->text_numbers, text->hash, text);
-}
-
-const struct text *coder_text(struct coder *coder, enum field field, const struct text *text)
-{
-    uint64_t number = !coder->reading && text ? number_text(coder, text) : 0;
-
-    number = coder_upto(coder, field, number, coder->texts.count);
-    return number ? coder->texts.items[number - 1] : NULL;
 }
 
 // The parts' frames are `frames`, which has room for STACK_MAX_FRAMES.
@@ -141,7 +137,7 @@ static void code_stack_parts(struct coder *coder, struct stack_parts *parts,
     }
 }
 
-static uint64_t number_stack(struct coder *coder, const struct stack *stack)
+uint64_t coder_number_stack(struct coder *coder, const struct stack *stack)
 {
     const struct numbered *entry = table_find(&coder->stack_numbers, stack->hash, is_stack, stack);
 
@@ -156,14 +152,6 @@ static uint64_t number_stack(struct coder *coder, const struct stack *stack)
     code_stack_parts(coder, &parts, frames);
     VECTOR_PUSH(&coder->stacks, stack_ref(stack));
     return add_number(coder, &coder->stack_numbers, stack->hash, stack);
-}
-
-const struct stack *coder_stack(struct coder *coder, enum field field, const struct stack *stack)
-{
-    uint64_t number = !coder->reading && stack ? number_stack(coder, stack) : 0;
-
-    number = coder_upto(coder, field, number, coder->stacks.count);
-    return number ? coder->stacks.items[number - 1] : NULL;
 }
 
 // Definitions are read ahead of their uses, which may be in fields that this version skips.
@@ -197,6 +185,9 @@ static void start_payload(struct coder *coder)
 {
     coder->failure = NULL;
     coder->record_bytes = 0;
+    if (coder->scratch)
+        memset(coder->scratch, 0, coder->scratch_used);
+    coder->scratch_used = 0;
     arena_deinit(&coder->arena);
     memset(coder->last, 0, sizeof(coder->last));
 }
@@ -273,6 +264,7 @@ void coder_deinit(struct coder *coder)
     coder_start_segment(coder);
     stack_pool_deinit(&coder->stack_pool);
     text_pool_deinit(&coder->text_pool);
+    free(coder->scratch);
     arena_deinit(&coder->arena);
     FOR_EACH (out, coder->out, FIELD_END)
         bytes_deinit(out);

@@ -22,6 +22,8 @@ struct coder {
     const char *failure; // what is wrong, as a phrase; NULL if nothing
     struct arena arena;  // lasts until the next payload
     size_t record_bytes;
+    char *scratch; // serves before the arena when reading, so most payloads allocate nothing
+    size_t scratch_used;
     uint64_t last[FIELD_END];
     struct cursor in[FIELD_END];
     struct bytes out[FIELD_END];
@@ -97,10 +99,43 @@ static inline uint64_t coder_near(struct coder *coder, enum field field, uint64_
 uint64_t coder_step(struct coder *coder, enum field field, uint64_t value);
 // An amount that may be UNKNOWN.
 uint64_t coder_known(struct coder *coder, enum field field, uint64_t value);
+
 // The flags are bits 0 and up. Unknown bits are ignored.
-void coder_flags(struct coder *coder, enum field field, bool *const *flags, size_t count);
-const struct text *coder_text(struct coder *coder, enum field field, const struct text *text);
-const struct stack *coder_stack(struct coder *coder, enum field field, const struct stack *stack);
+static inline void coder_flags(struct coder *coder, enum field field, bool *const *flags,
+                               size_t count)
+{
+    uint64_t bits = 0;
+
+#pragma GCC unroll 8
+    for (size_t i = 0; i < count; i++)
+        bits |= (uint64_t)*flags[i] << i;
+    bits = coder_u64(coder, field, bits);
+#pragma GCC unroll 8
+    for (size_t i = 0; i < count; i++)
+        *flags[i] = (bits >> i) & 1;
+}
+
+// For writing: its number, from 1. One that is new to the segment is defined in this payload.
+uint64_t coder_number_text(struct coder *coder, const struct text *text);
+uint64_t coder_number_stack(struct coder *coder, const struct stack *stack);
+
+static inline const struct text *coder_text(struct coder *coder, enum field field,
+                                            const struct text *text)
+{
+    uint64_t number = !coder->reading && text ? coder_number_text(coder, text) : 0;
+
+    number = coder_upto(coder, field, number, coder->texts.count);
+    return number ? coder->texts.items[number - 1] : NULL;
+}
+
+static inline const struct stack *coder_stack(struct coder *coder, enum field field,
+                                              const struct stack *stack)
+{
+    uint64_t number = !coder->reading && stack ? coder_number_stack(coder, stack) : 0;
+
+    number = coder_upto(coder, field, number, coder->stacks.count);
+    return number ? coder->stacks.items[number - 1] : NULL;
+}
 
 // An array in the arena to code in place: zeros when reading, else a copy of `items`. After a
 // failure *count is 0, and there is room for one item.

@@ -68,6 +68,7 @@ def test_report_equals_the_live_total(perftop, workload, cgroup, directory):
     stacks = [stack for thread in threads(live.total) for stack in thread["stacks"]]
     assert any(waker["comm"] == "worker" for t in threads(live.total) for waker in t["wakers"])
     assert any(stack["holder"] for stack in stacks)
+    assert all(stack["open"] for stack in stacks if stack["holder"])
     assert after.id in {stack["cgroup_id"] for stack in stacks} > {after.id}
     assert perftop.run("report", path, "--format", "json").output == live.output
 
@@ -265,6 +266,16 @@ def test_growing_file_is_followed(terminal, directory):
     terminal.wait_for(rf"PLAYING\D+{count}\D+{count}\b")
     grow()
     terminal.wait_for(r"PAUSED\D+8\D+8\b", without="cut short")
+
+
+def test_saving_keeps_to_the_chosen_stacks(perftop, terminal, directory):
+    terminal.start("report", FIXTURE, "--stacks", "queued")
+    terminal.wait_for("cache_mutex")
+    terminal.answer("w", "a.folded")
+    terminal.wait_for("Saved a.folded")
+    queued, usual = (perftop.run("report", FIXTURE, "--format", "folded", *args).stdout
+                     for args in (["--stacks", "queued"], []))
+    assert (directory / "a.folded").read_text() == queued != usual
 
 
 def test_saving_picks_the_format_by_the_ending(perftop, terminal, workload, directory):

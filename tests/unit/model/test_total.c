@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <stdio.h>
 #include <string.h>
 
 #include "base/mem.h"
@@ -173,23 +174,66 @@ static void endless_objects_fold_but_keep_their_stack_and_the_longest(void **sta
 
     begin_thread(fake, "p");
     for (pid_t i = 1; i <= count; i++) {
-        fake_wait(fake, REASON_LOCK, stack, 1)->cause.holder = i;
+        char name[16];
+
+        snprintf(name, sizeof(name), "%d", i);
+        fake_wait(fake, REASON_LOCK, stack, 1)->cause.object = fake_text(fake, name);
         fake_peer(fake, PEER_WAKER, i, i, "w", 1);
     }
-    fake_wait(fake, REASON_LOCK, stack, 5)->cause.holder = count + 1;
+    fake_wait(fake, REASON_LOCK, stack, 5)->cause.object = fake_text(fake, "last");
     fake_peer(fake, PEER_WAKER, count + 1, count + 1, "late", 5);
 
     const struct thread *thread = end(bench);
     assert_int_equal(thread->wait_count, 2);
     assert_int_equal(thread->waits[0].ns, count);
     assert_ptr_equal(thread->waits[0].cause.stack, stack);
-    assert_int_equal(thread->waits[0].cause.holder, 0);
-    assert_int_equal(thread->waits[1].cause.holder, count + 1);
+    assert_null(thread->waits[0].cause.object);
+    assert_string_equal(thread->waits[1].cause.object->chars, "last");
     assert_int_equal(thread->peer_count, 2);
     assert_string_equal(thread->peers[0].comm->chars, "[others]");
     assert_string_equal(thread->peers[1].comm->chars, "late");
     assert_sums(thread, count + 5, count + 5);
     assert_int_equal(bench->sum->note_count, 1);
+}
+
+static void only_the_open_wait_has_a_holder(void **state)
+{
+    static const pid_t holders[] = {21, 21, 22, 0, 23};
+    struct bench *bench = *state;
+    struct fake *fake = bench->fake;
+    const struct stack *stack = fake_stack(fake, "main;serve", "");
+    const struct thread *thread;
+
+    for (size_t i = 0; i < ARRAY_LEN(holders); i++) {
+        begin_thread(fake, "p");
+        fake_open_wait(fake, REASON_LOCK, stack, 100)->cause.holder = holders[i];
+        thread = end(bench);
+        assert_int_equal(thread->wait_count, 1);
+        assert_int_equal(thread->waits->ns, 100 * (i + 1));
+        assert_int_equal(thread->waits->cause.holder, holders[i]);
+    }
+    begin_thread(fake, "p");
+    fake_run(fake, 100);
+    thread = end(bench);
+    assert_int_equal(thread->wait_count, 1);
+    assert_int_equal(thread->waits->cause.holder, 0);
+}
+
+// Enough of them to be indexed, and to move several times.
+static void recurring_peers_add_up(void **state)
+{
+    struct bench *bench = *state;
+
+    for (pid_t count = 50; count <= 300; count += 50) {
+        begin_thread(bench->fake, "p");
+        for (pid_t i = 1; i <= count; i++)
+            fake_peer(bench->fake, PEER_WAKER, i, i, "w", 1);
+
+        const struct thread *thread = end(bench);
+        assert_int_equal(thread->peer_count, count);
+        FOR_EACH (peer, thread->peers, thread->peer_count)
+            assert_int_equal(peer->ns, (count - peer->tid) / 50 + 1);
+    }
 }
 
 static void the_median_splits_any_lengths(void **state)
@@ -221,6 +265,8 @@ int main(void)
         TEST(a_late_stack_takes_over_its_time_in_each_cgroup),
         TEST(exited_threads_fold_and_keep_their_time),
         TEST(endless_objects_fold_but_keep_their_stack_and_the_longest),
+        TEST(only_the_open_wait_has_a_holder),
+        TEST(recurring_peers_add_up),
         cmocka_unit_test(the_median_splits_any_lengths),
     };
 
