@@ -46,7 +46,7 @@ struct regions {
     VECTOR(struct region_sums) reported; // by tally
     uint64_t hit_ns[2];                  // by whether the instruction is stepped
     uint64_t missed;
-    bool is_confined;
+    struct pid_list confined; // the processes that have the probes; empty for all
 };
 
 static int blame(const struct planned_region *region, int status, struct error *error)
@@ -54,6 +54,18 @@ static int blame(const struct planned_region *region, int status, struct error *
     struct error cause = *error;
 
     return error_set(error, status, "region %.100s: %s", region->name->chars, cause.message);
+}
+
+// Before its first cut, the roster does not know a thread's cgroup.
+static bool is_watched_now(const struct roster *roster, const struct tracked_thread *thread)
+{
+    struct tracked_thread now = *thread;
+    struct thread_reading reading;
+
+    if (thread->exited || !collector_read_thread(roster->collector, thread->slot, false, &reading))
+        return false;
+    now.cgroup_id = reading.state.cgroup_id;
+    return tracked_is_watched(roster, &now);
 }
 
 static struct pid_list watched_pids(const struct roster *roster)
@@ -64,7 +76,7 @@ static struct pid_list watched_pids(const struct roster *roster)
         bool watched = false;
 
         VECTOR_FOR_EACH (thread, &(*process)->threads)
-            watched |= tracked_is_watched(roster, *thread) && !(*thread)->exited;
+            watched |= is_watched_now(roster, *thread);
         if (watched && list.pids.count < MAX_SEARCHED_TARGETS)
             VECTOR_PUSH(&list.pids, (*process)->facts.pid);
     }
@@ -164,33 +176,30 @@ static struct pid_list confining_pids(const struct regions *regions, const struc
     return list;
 }
 
-static int attach_all(struct regions *regions, const struct choice *choice, struct error *error)
+// Takes over the list.
+static int attach_all(struct regions *regions, struct pid_list confined, struct error *error)
 {
-    struct pid_list list = confining_pids(regions, choice);
-    int status = 0;
-
-    regions->is_confined = list.pids.count;
-    if (!regions->is_confined)
-        VECTOR_PUSH(&list.pids, -1);
+    VECTOR_FREE(&regions->confined.pids);
+    regions->confined = confined;
     VECTOR_FOR_EACH (region, &regions->planned) {
-        VECTOR_FOR_EACH (pid, &list.pids)
+        uint32_t number = region - regions->planned.items;
+        int status =
+            confined.pids.count ? 0 : attach_plan(regions, &region->plan, number, -1, error);
+
+        VECTOR_FOR_EACH (pid, &confined.pids)
             if (!status)
-                status = attach_plan(regions, &region->plan, region - regions->planned.items, *pid,
-                                     error);
-        if (status) {
-            blame(region, status, error);
-            break;
-        }
+                status = attach_plan(regions, &region->plan, number, *pid, error);
+        if (status)
+            return blame(region, status, error);
     }
-    VECTOR_FREE(&list.pids);
-    return status;
+    return 0;
 }
 
 static void describe(const struct regions *regions, FILE *out)
 {
     fprintf(out, "a probe takes %llu ns, or %llu ns if stepped; probes are in %s\n",
             (unsigned long long)regions->hit_ns[0], (unsigned long long)regions->hit_ns[1],
-            regions->is_confined ? "the chosen processes" : "every process");
+            regions->confined.pids.count ? "the chosen processes" : "every process");
     VECTOR_FOR_EACH (region, &regions->planned)
         VECTOR_FOR_EACH (site, &region->plan.sites)
             fprintf(out, "region %td: %s at %#llx%s\n", region - regions->planned.items + 1,
@@ -222,7 +231,7 @@ int regions_create(const struct live_options *options, struct roster *roster,
     for (int stepped = 0; !status && stepped < 2; stepped++)
         status = time_probe(regions, stepped, error);
     if (!status)
-        status = attach_all(regions, choice, error);
+        status = attach_all(regions, confining_pids(regions, choice), error);
     if (status) {
         regions_destroy(regions);
         return status;
@@ -247,6 +256,7 @@ void regions_destroy(struct regions *regions)
     VECTOR_FREE(&regions->planned);
     VECTOR_FREE(&regions->notes);
     VECTOR_FREE(&regions->reported);
+    VECTOR_FREE(&regions->confined.pids);
     free(regions);
 }
 
@@ -262,10 +272,10 @@ const struct text *regions_note(const struct regions *regions, size_t index)
 
 int regions_follow_choice(struct regions *regions, const struct choice *choice, struct error *error)
 {
-    if (!regions || !regions->is_confined)
+    if (!regions || !regions->confined.pids.count)
         return 0;
     region_probes_detach_all(regions->probes);
-    return attach_all(regions, choice, error);
+    return attach_all(regions, confining_pids(regions, choice), error);
 }
 
 void regions_cut(struct regions *regions)
@@ -294,10 +304,13 @@ static struct passes take_growth(const struct event_list *events, const struct r
                       totals->unread_ns - old->unread_ns);
     for (unsigned i = 0; i < HISTOGRAM_BUCKETS; i++) {
         passes.lengths.buckets[i] = (uint32_t)(now->lengths[i] - before->lengths[i]);
-        // A pass that races with a cut can leave its length with the other interval.
-        if (passes.lengths.buckets[i])
-            passes.lengths.longest_ns =
-                MIN(MAX(now->longest_ns, histogram_bucket_start_ns(i)), passes.wall_ns);
+        if (!passes.lengths.buckets[i])
+            continue;
+
+        // Around a cut, the longest length can be that of a pass of the neighbouring interval.
+        uint64_t end_ns = i + 1 < HISTOGRAM_BUCKETS ? histogram_bucket_start_ns(i + 1) : UINT64_MAX;
+        uint64_t longest_ns = MAX(now->longest_ns, histogram_bucket_start_ns(i));
+        passes.lengths.longest_ns = MIN(longest_ns, MIN(end_ns - 1, passes.wall_ns));
     }
     *before = *now;
     return passes;
@@ -328,6 +341,33 @@ static void take_tally(struct regions *regions, uint32_t index, struct region_su
         *reported = (struct region_sums){0};
 }
 
+static bool outlives_its_leader(const struct tracked_process *process)
+{
+    VECTOR_FOR_EACH (thread, &process->threads)
+        if ((*thread)->exited && (*thread)->tid == process->facts.pid)
+            return process->living_threads;
+    return false;
+}
+
+// Confined probes stop firing when the thread that they were opened on exits.
+static void widen_if_orphaned(struct regions *regions)
+{
+    struct error error;
+    bool orphaned = false;
+
+    VECTOR_FOR_EACH (pid, &regions->confined.pids)
+        VECTOR_FOR_EACH (process, &regions->roster->processes)
+            orphaned |= (*process)->facts.pid == *pid && outlives_its_leader(*process);
+    if (!orphaned)
+        return;
+    region_probes_detach_all(regions->probes);
+    VECTOR_PUSH(
+        &regions->notes,
+        text_from("some passes are missing: a main thread exited, and took the probes along"));
+    if (attach_all(regions, (struct pid_list){0}, &error))
+        VECTOR_PUSH(&regions->notes, text_from(error.message));
+}
+
 void regions_take(struct regions *regions, struct interval *interval)
 {
     if (!regions)
@@ -344,6 +384,7 @@ void regions_take(struct regions *regions, struct interval *interval)
         take_tally(regions, index, &sum);
     region_sum_read(&sum, interval);
     region_sum_deinit(&sum);
+    widen_if_orphaned(regions);
     if (!regions->missed && (regions->missed = region_probes_missed(regions->probes)))
         VECTOR_PUSH(&regions->notes,
                     text_printf("some passes are missing: more than %d threads were in regions; "

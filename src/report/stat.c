@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "report/stat.h"
 
+#include "model/region.h"
+
 #include <math.h>
 
 #include "model/region.h"

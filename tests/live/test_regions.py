@@ -191,3 +191,25 @@ def test_a_go_program_is_refused(perftop):
     require_program("go", "golang-go")
     run = perftop.run("-b", "-n", 1, *regions(f"{shutil.which('go')}:main.main"), status=1)
     assert "goroutines" in run.stderr
+
+
+def test_the_view_has_threads_and_follows_a_new_filter(terminal, workload, passer):
+    other = workload("passer", CPUS[0], CPUS[-1])
+    terminal.start("-d", 0.1, "-p", passer.pid, *regions("passer:leap"))
+    terminal.wait_for("Regions")
+    terminal.press("T", *["Tab"] * 4)
+    terminal.wait_for(r"REGION +COUNT +ABANDONED")
+    call(passer, "leap", 10)
+    terminal.wait_for(r"passer:leap +10 +10 ", rf"{passer.pid} passer +5 +5 ", "Wall times of")
+    terminal.press("p", "C-u")
+    terminal.type(str(other.pid))
+    terminal.press("Enter")
+    terminal.wait_for(rf"pid {other.pid}\b")
+    call(other, "leap", 14)
+    terminal.wait_for(rf"{other.pid} passer +7 +7 ")
+
+
+def test_stat_prints_regions(perftop):
+    run = perftop.run("stat", *regions("libc:getppid"), "--", PYTHON, "-ISc",
+                      "import os; [os.getppid() for _ in range(123)]")
+    assert re.search(r"^ +123 +passes +libc:getppid", run.stderr, re.M)

@@ -12,3 +12,5 @@ UNIT_TESTS += tests/unit/model/test_why
 tests_unit_model_test_why_SOURCES = tests/unit/model/test_why.c
 UNIT_TESTS += tests/unit/model/test_diff
 tests_unit_model_test_diff_SOURCES = tests/unit/model/test_diff.c
+UNIT_TESTS += tests/unit/model/test_regions
+tests_unit_model_test_regions_SOURCES = tests/unit/model/test_regions.c

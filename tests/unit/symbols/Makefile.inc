@@ -9,3 +9,5 @@ UNIT_TESTS += tests/unit/symbols/test_files
 tests_unit_symbols_test_files_SOURCES = tests/unit/symbols/test_files.c $(SUBJECT_SOURCES)
 UNIT_TESTS += tests/unit/symbols/test_names
 tests_unit_symbols_test_names_SOURCES = tests/unit/symbols/test_names.c
+UNIT_TESTS += tests/unit/symbols/test_decode
+tests_unit_symbols_test_decode_SOURCES = tests/unit/symbols/test_decode.c
