@@ -44,7 +44,7 @@ static void take_modifiers(char *name, char modifiers[EVENT_NAME_MAX])
     if (!*letters || letters[strspn(letters, MODIFIERS)])
         return;
     for (; *letters; letters++)
-        *modifiers++ = strchr("UK", *letters) ? (char)tolower(*letters) : *letters;
+        *modifiers++ = (char)(strchr("UK", *letters) ? tolower(*letters) : *letters);
     *modifiers = *end = '\0';
 }
 

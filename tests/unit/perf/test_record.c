@@ -347,7 +347,7 @@ static void test_a_cut_sample_is_refused(void **state)
         // Without its last word, a sample with an index may be a whole one without.
         if (script.attr.sample_type & PERF_SAMPLE_BRANCH_STACK)
             continue;
-        for (uint16_t size = 8; size < script.size; size += 4) {
+        for (size_t size = 8; size < script.size; size += 4) {
             uint8_t *copy = mem_alloc(size, 1);
 
             memcpy(copy, script.words, size);

@@ -37,7 +37,8 @@ static size_t room(const struct perf_ring *ring)
 static void put(struct perf_ring *ring, const void *bytes, size_t size)
 {
     for (size_t i = 0; i < size; i++)
-        ((uint8_t *)ring->data)[ring->control->data_head++ % ring->size] = ((uint8_t *)bytes)[i];
+        memcpy((uint8_t *)ring->data + ring->control->data_head++ % ring->size,
+               (const uint8_t *)bytes + i, 1);
 }
 
 static void test_records_come_out_whole_across_the_wrap(void **state)

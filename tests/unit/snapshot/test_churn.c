@@ -51,8 +51,8 @@ static void assert_bounded_and_whole(const struct interval *total)
         &sums[interval_find_cgroup(total, JOBS_CGROUP) - total->cgroups].usage;
     size_t job_count = 0, peer_count = 0;
 
-    FOR_EACH (process, total->processes + 1, total->process_count - 1)
-        job_count += MAX(process->folded_count, 1);
+    for (size_t i = 1; i < total->process_count; i++)
+        job_count += MAX(total->processes[i].folded_count, 1);
     FOR_EACH (thread, total->processes->threads, total->processes->thread_count)
         peer_count += thread->peer_count;
     assert_int_equal(job_count, ROUNDS * BATCH);
