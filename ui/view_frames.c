@@ -15,7 +15,8 @@ static void add_time(struct view *view, const struct scene *scene)
         if (row->key != view->cause_key)
             continue;
         phrase_add(&line, "%s%s%s for %s%s, %s%% of the time off a CPU", row->name,
-                   object ? " " : "", text_chars(object), wait_sum_duration(row->wait).text,
+                   object ? " " : "", cause_object_name(&row->wait->cause),
+                   wait_sum_duration(row->wait).text,
                    row->wait->estimated ? " (estimated from samples)" : "",
                    amount_percent(row->wait->ns, row->wait->all_ns).text);
         if (row->wait->oldest) {

@@ -33,7 +33,7 @@ static bool is_syncing(const struct stack *stack)
 
 void explain_object(struct phrase *phrase, const struct cause *cause)
 {
-    const char *object = text_chars(cause->object);
+    const char *object = cause_object_name(cause);
     const char *slash = strrchr(object, '/');
     bool on_disk = cause->reason == REASON_DISK;
 
@@ -41,9 +41,6 @@ void explain_object(struct phrase *phrase, const struct cause *cause)
         phrase_add(phrase, "sync%s", *object ? " " : "");
     if ((on_disk || cause->reason == REASON_FILE_LOCK) && slash && slash[1])
         object = slash + 1;
-    // The reason, which stands before it, has said that word.
-    if (cause->reason == REASON_PIPE && !strncmp(object, "pipe:[", strlen("pipe:[")))
-        object += strlen("pipe:");
     phrase_add(phrase, "%s", object);
 }
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "model/interval.h"
 
+#include <string.h>
+
 #include "base/hash.h"
 #include "base/mem.h"
 
@@ -138,6 +140,15 @@ uint64_t cause_hash(const struct cause *cause)
 
     return hash_mix(hash_mix(stack_hash(cause->stack), text_hash(cause->object)),
                     hash_mix(small, cause->cgroup_id));
+}
+
+const char *cause_object_name(const struct cause *cause)
+{
+    const char *object = text_chars(cause->object);
+    bool repeats = (cause->reason == REASON_PIPE && !strncmp(object, "pipe:[", 6)) ||
+                   (cause->reason == REASON_SOCKET && !strncmp(object, "socket:[", 8));
+
+    return repeats ? strchr(object, '[') : object;
 }
 
 // Interrupts differ by name alone.

@@ -202,6 +202,8 @@ const struct cgroup *interval_find_cgroup(const struct interval *interval, uint6
 
 bool cause_equal(const struct cause *a, const struct cause *b);
 uint64_t cause_hash(const struct cause *cause);
+// Its object as it reads after its reason: "[77]" for a pipe's "pipe:[77]". "" for none.
+const char *cause_object_name(const struct cause *cause);
 // Apart from their time. A thread is known by its serial, and may be renamed.
 bool peer_equal(const struct peer *a, const struct peer *b);
 uint64_t peer_hash(const struct peer *peer);

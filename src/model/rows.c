@@ -312,7 +312,7 @@ void row_describe(const struct row *row, char *out, size_t size)
     if (row->process && !row->process->folded_count)
         snprintf(out, size, "%s (%d)", name, row->thread ? row->thread->tid : row->process->pid);
     else if (row->wait && row->wait->cause.object)
-        snprintf(out, size, "%s %s", name, row->wait->cause.object->chars);
+        snprintf(out, size, "%s %s", name, cause_object_name(&row->wait->cause));
     else
         snprintf(out, size, "%s", name);
 }

@@ -150,6 +150,10 @@ static void files_limits_and_neighbours_are_named(void **state)
     assert_shows(screen, "preempted by tar");
     screen_type(screen, "i");
     assert_shows(screen, "~0.0 - blocked [no stack]");
+    screen_type(screen, "/cat\n");
+    screen_type(screen, "s\n");
+    assert_shows(screen, "pipe [77]");
+    assert_lacks(screen, "pipe:");
 }
 
 static void a_waker_outside_the_filter_is_shown_and_offered(void **state)
