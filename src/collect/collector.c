@@ -301,6 +301,11 @@ const char *collector_note(const struct collector *collector, size_t index)
     return index < collector->notes.count ? collector->notes.items[index] : NULL;
 }
 
+FILE *collector_diagnostics(const struct collector *collector)
+{
+    return collector->diagnostics;
+}
+
 uint64_t collector_root_cgroup_id(const struct collector *collector)
 {
     return collector->control->root_cgroup_id;

@@ -31,6 +31,8 @@ int collector_create(const struct collector_options *options, struct collector *
 void collector_destroy(struct collector *collector);
 // What this kernel lacks, a line each; NULL past the last.
 const char *collector_note(const struct collector *collector, size_t index);
+// Where -v prints; NULL without it.
+FILE *collector_diagnostics(const struct collector *collector);
 // The root of perftop's cgroup namespace.
 uint64_t collector_root_cgroup_id(const struct collector *collector);
 

@@ -29,6 +29,8 @@ int mappings_create(const struct mappings_options *options, struct mappings **ou
         free(mappings);
         return result;
     }
+    if (options->diagnostics)
+        sideband_describe(mappings->sideband, options->diagnostics);
     mappings->history.options = *options;
     mappings->history.catch_up = catch_up;
     mappings->history.context = mappings;

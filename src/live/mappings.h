@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "symbols/kernel.h"
 #include "symbols/symbols.h"
+#include <stdio.h>
 
 struct mappings;
 
@@ -17,6 +18,7 @@ struct mappings_options {
     bool (*is_watched)(void *context, pid_t pid);
     void *context;
     struct kernel_symbols *kernel; // is told of code that comes, goes or changes; may be NULL
+    FILE *diagnostics;             // may be NULL
 };
 
 int mappings_create(const struct mappings_options *options, struct mappings **out,

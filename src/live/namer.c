@@ -50,9 +50,10 @@ int namer_init(struct namer *namer, struct collector *collector, struct error *e
     *namer = (struct namer){.collector = collector};
     namer->symbols = symbols_create(&(struct symbols_options){0});
     kernel_stacks_init(&namer->kernel);
-    return mappings_create(
-        &(struct mappings_options){namer->symbols, is_watched, namer, namer->kernel.symbols},
-        &namer->mappings, error);
+    return mappings_create(&(struct mappings_options){namer->symbols, is_watched, namer,
+                                                      namer->kernel.symbols,
+                                                      collector_diagnostics(collector)},
+                           &namer->mappings, error);
 }
 
 static void raw_stack_deinit(struct raw_stack *stack)

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "perf/attr.h"
 #include "perf/cpus.h"
 #include "perf/event.h"
 #include "perf/record.h"
@@ -179,6 +180,11 @@ void sideband_destroy(struct sideband *sideband)
     close_listeners(sideband);
     close(sideband->epoll_fd);
     free(sideband);
+}
+
+void sideband_describe(const struct sideband *sideband, FILE *out)
+{
+    attr_print(out, sideband->event.name, -1, &sideband->event.attr, true);
 }
 
 int sideband_fd(const struct sideband *sideband)

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <linux/perf_event.h>
+#include <stdio.h>
 
 #include "base/error.h"
 #include "live/changes.h"
@@ -15,6 +16,8 @@ struct sideband;
 int sideband_create(struct changes *changes, struct kernel_symbols *kernel, struct sideband **out,
                     struct error *error);
 void sideband_destroy(struct sideband *sideband);
+// Prints its attr as opened.
+void sideband_describe(const struct sideband *sideband, FILE *out);
 // The same one for the listener's life. Polling it clears its readiness.
 int sideband_fd(const struct sideband *sideband);
 // Queues all that has happened until now.

@@ -108,10 +108,13 @@ void attr_print(FILE *out, const char *name, int cpu, const struct perf_event_at
                 bool opened)
 {
     char safe_name[256];
+    char place[32] = "each CPU";
 
+    if (cpu >= 0)
+        snprintf(place, sizeof(place), "CPU %d", cpu);
     printable_copy(safe_name, sizeof(safe_name), name, INT_MAX);
-    fprintf(out, "perf_event_attr of %s, %s on CPU %d:\n  %-25s%u", safe_name,
-            opened ? "opened" : "refused", cpu, "type", attr->type);
+    fprintf(out, "perf_event_attr of %s, %s on %s:\n  %-25s%u", safe_name,
+            opened ? "opened" : "refused", place, "type", attr->type);
     if (attr->type < ARRAY_LEN(type_names))
         fprintf(out, " (PERF_TYPE_%s)", type_names[attr->type]);
     fputc('\n', out);

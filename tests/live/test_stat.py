@@ -138,6 +138,7 @@ def test_terms_reach_the_kernel_and_verbose_shows_them(perftop):
         int(counts["msr/tsc/" if has_tsc else "page-faults"][0]), rel=0.02)
     number = int(Path(f"/sys/bus/event_source/devices/{pmu}/type").read_text())
     assert re.search(rf"perf_event_attr of mine, opened on CPU 0:\n  type +{number}\b", run.stderr)
+    assert re.search(r"opened on each CPU:\n(  .*\n)*  mmap2 +1\n", run.stderr)
 
 
 def test_an_event_sorts_the_table(perftop, workload, cgroup):
