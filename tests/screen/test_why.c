@@ -85,7 +85,7 @@ static void idle_threads_fold_and_hide_but_a_holder_does_not(void **state)
 static void the_waits_view_leads_to_the_threads(void **state)
 {
     show_contention(*state);
-    screen_press(*state, INPUT_BACK_TAB);
+    screen_type(*state, "\t\t\t");
     assert_selected(*state, "15s 15 threads lock cache_mutex orders:");
     screen_type(*state, "\n");
     assert_shows(*state, "1/15");
