@@ -25,3 +25,4 @@ libperftop_a_SOURCES += ui/waits.c ui/waits.h
 libperftop_a_SOURCES += ui/scene.h ui/state.h
 libperftop_a_SOURCES += ui/timeline.c ui/timeline.h
 libperftop_a_SOURCES += ui/view_regions.c
+libperftop_a_SOURCES += ui/view_annotate.c

@@ -270,6 +270,7 @@ static const struct handler {
     [ACTION_FLAME] = {.run = open_flame},
     [ACTION_SAMPLE] = {.request = sample},
     [ACTION_HOT] = {.run = open_hot},
+    [ACTION_ANNOTATE] = {.run = annotate_selection},
     [ACTION_NEXT_VIEW] = {.step = change_tab, .distance = 1},
     [ACTION_PREVIOUS_VIEW] = {.step = change_tab, .distance = -1},
     [ACTION_SEARCH] = {.ask = ask_search},
@@ -333,6 +334,8 @@ static struct request answer(struct ui *ui, int key)
         ui->asking = ACTION_NONE;
     if (asking == ACTION_SEARCH)
         edit_search(ui, key);
+    else if (key == INPUT_ENTER && asking == ACTION_ANNOTATE)
+        annotate_open(ui, ui->prompt.text);
     else if (key == INPUT_ENTER)
         return (struct request){asking, ui->prompt.text, .confirmed = ui->confirming};
     else if (prompt_edit(&ui->prompt, key))

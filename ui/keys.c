@@ -24,6 +24,7 @@ static const struct binding bindings[ACTION_COUNT] = {
     [ACTION_FLAME] = {{'f'}, "a flame graph of the selected row", "flame", 5},
     [ACTION_SAMPLE] = {{'F'}, "sample the selected row as it runs, or stop", NULL, 0},
     [ACTION_HOT] = {{'r'}, "where it runs: the sampled functions", NULL, 0},
+    [ACTION_ANNOTATE] = {{'a'}, "a function's instructions, with their samples", NULL, 0},
     [ACTION_NEXT_VIEW] = {{INPUT_TAB}, "the next view", "view", 4},
     [ACTION_PREVIOUS_VIEW] = {{INPUT_BACK_TAB}, "the previous view", NULL, 0},
     [ACTION_SEARCH] = {{'/'}, "search names, ids, users, paths and frames", "search", 6},

@@ -36,3 +36,6 @@ struct ui {
 struct view *ui_view(struct ui *ui);
 // Drops the rows of every view.
 void ui_invalidate(struct ui *ui);
+// Annotates the selected function. Without one, it offers a stack's frames or asks for a name.
+void annotate_selection(struct ui *ui);
+void annotate_open(struct ui *ui, const char *function);

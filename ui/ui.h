@@ -6,6 +6,7 @@
 #include "ui/keys.h"
 #include "ui/scene.h"
 
+struct annotation;
 struct ui;
 
 // What the screen cannot do by itself: one of the actions, or ACTION_NONE.
@@ -40,3 +41,7 @@ void ui_say(struct ui *ui, enum style style, const char *format, ...)
 void ui_confirm(struct ui *ui, enum action action);
 // The process that is selected or open; 0 for none.
 uint64_t ui_focus(const struct ui *ui);
+// The function whose annotation is on the screen, or NULL, and the process it was chosen in, or 0.
+const char *ui_annotated(const struct ui *ui, pid_t *pid);
+// Of that function. Takes a reference; NULL changes nothing.
+void ui_show_annotation(struct ui *ui, const struct annotation *annotation);

@@ -24,6 +24,8 @@ struct view_type {
     void (*draw_row)(const struct view *view, const struct row *row, struct pen pen);
     // What Enter shows of a row. May be NULL, and may return NULL.
     const struct view_type *(*inner)(const struct row *row);
+    // The name of the selected function. May be NULL, and may return NULL.
+    const char *(*function)(const struct view *view);
     // For a view that is not a list. It draws all of its band, takes the keys for which handle()
     // is true, and frees `own`.
     void (*draw)(struct view *view, struct band band);

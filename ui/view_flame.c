@@ -289,11 +289,20 @@ static bool handle(struct view *view, struct input input)
     return key_action(input.key) == ACTION_BACK && zoom_out(view);
 }
 
+static const char *selected_function(const struct view *view)
+{
+    const struct flame_view *graph = view->own;
+    const struct flame_frame *frame = graph->flame.count ? &graph->selected->frame : NULL;
+
+    return frame && (frame->role == FLAME_USER || frame->role == FLAME_KERNEL) ? frame->name : NULL;
+}
+
 const struct view_type view_flame = {
     .title = "Flame",
     .fill = fill,
     .draw = flame_view_draw,
     .handle = handle,
+    .function = selected_function,
     .release = release,
     .redefines = {[ACTION_OPEN] = true,
                   [ACTION_STACKS] = true,

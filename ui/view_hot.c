@@ -53,10 +53,18 @@ static void draw_row(const struct view *view, const struct row *row, struct pen 
         pen_text(&pen, STYLE_DIM, " [k]");
 }
 
+static const char *selected_function(const struct view *view)
+{
+    const struct row *row = view_selection(view);
+
+    return row && row->key != 1 ? row->name : NULL;
+}
+
 const struct view_type view_hot = {
     .title = "Functions",
     .empty = "No samples in this span. While live, F turns sampling on or off.",
     .fill = fill,
     .draw_heading = draw_heading,
     .draw_row = draw_row,
+    .function = selected_function,
 };

@@ -114,6 +114,14 @@ static int set_call_graph(struct options *options, const char *typed, struct err
     return error_set(error, -EINVAL, "there is no method '%.64s'; use dwarf, fp or lbr", typed);
 }
 
+static int set_annotate(struct options *options, const char *typed, struct error *error)
+{
+    if (options->annotate)
+        return error_set(error, -EINVAL, "it takes one function; give it once");
+    options->annotate = typed;
+    return 0;
+}
+
 static int set_budget(struct options *options, const char *typed, struct error *error)
 {
     return value_parse_percent(typed, &options->cpu_share, error);
@@ -266,6 +274,9 @@ static const struct option_type option_types[] = {
      "also sample running stacks, from 1 to 10000 times a second", .set = set_frequency},
     {"call-graph", 0, FOR_WATCH, "METHOD",
      "how samples get their callers: dwarf (default), fp, lbr", .set = set_call_graph},
+    {"annotate", 0, FOR_WATCH, "FUNC",
+     "implies -b and -F; at the end, print the function's instructions and their samples",
+     .set = set_annotate},
     {"budget", 0, FOR_WATCH, "PERCENT",
      "keep to this much of one CPU by taking fewer stacks (default 2)", .set = set_budget},
     {"max-size", 0, FOR_WATCH, "SIZE",

@@ -12,6 +12,8 @@
 
 // In these, "--" starts a command. In the others it only ends the options.
 #define SCOPES_WITH_COMMAND (FOR_WATCH | FOR_STAT)
+// Samples spread over many instructions, so they need more than functions do.
+#define ANNOTATE_HZ 999
 #define HELP_INDENT 26
 #define HELP_WIDTH 80
 
@@ -80,6 +82,10 @@ static int apply(struct parser *parser, const struct option_type *type, const ch
     const char *typed = attached;
     struct error cause;
 
+    if (parser->scope == FOR_REPORT && !strcmp(type->name, "annotate"))
+        return error_set(
+            parser->error, -EINVAL,
+            "--annotate is live only, as a snapshot holds no code; use it while the program runs");
     if (!(type->scopes & parser->scope))
         return error_set(parser->error, -EINVAL,
                          "%s does not apply to this subcommand; leave it out", spelling);
@@ -181,6 +187,10 @@ static int check_together(const struct options *options, struct error *error)
         return error_set(error, -EINVAL, "--max-size has no snapshot to rotate; add -o FILE.ptop");
     if (options->pieces && !options->max_bytes)
         return error_set(error, -EINVAL, "--keep counts rotated files; add --max-size SIZE");
+    if (options->annotate && options->format && options->format != format_default() &&
+        strcmp(options->format->name, "json") != 0)
+        return error_set(error, -EINVAL, "an annotation cannot be written as %s; use text or json",
+                         options->format->name);
     if (options->call_graph_given && !options->sample_hz && !options_want_screen(options))
         return error_set(error, -EINVAL, "--call-graph is for samples; add -F HZ");
     if (filter->children && !filter->pids.count && !options->command)
@@ -195,7 +205,9 @@ int options_parse(struct options *options, enum option_scope scope, char *const 
 
     int result = parse_arguments(&(struct parser){options, scope, arguments, error});
 
-    options->batch |= options->format || options->total;
+    options->batch |= options->format || options->total || options->annotate;
+    if (options->annotate && !options->sample_hz)
+        options->sample_hz = ANNOTATE_HZ;
     return result || options->help || options->version ? result : check_together(options, error);
 }
 

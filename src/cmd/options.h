@@ -37,6 +37,7 @@ struct options {
     uint32_t sample_hz;   // 0: no sampling
     enum call_graph call_graph;
     bool call_graph_given;
+    const char *annotate; // a function's name; NULL for none
     uint32_t max_threads; // 0: follow the machine
 
     bool batch; // also set by --format and --total

@@ -106,7 +106,8 @@ int outputs_create(const struct options *options, bool batch, struct outputs **o
 
     for (size_t i = 0; i < options->outputs.count && !result; i++)
         result = add_output(outputs, options->outputs.items[i], NULL, true, error);
-    if (!result && batch && (options->format || !options->outputs.count))
+    // An annotation has standard output to itself.
+    if (!result && batch && !options->annotate && (options->format || !options->outputs.count))
         result = add_output(outputs, STANDARD_OUTPUT,
                             options->format ? options->format : format_default(), true, error);
     if (result)

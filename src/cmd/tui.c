@@ -21,6 +21,7 @@
 // An error that was on the screen for less than this is repeated after it.
 #define READING_TIME_NS NS_PER_S
 #define LOOK_FOR_MORE_NS (500 * NS_PER_MS)
+#define ANNOTATION_PATIENCE_NS (200 * NS_PER_MS)
 
 enum watched {
     WATCH_KEYS,
@@ -101,9 +102,22 @@ static bool take_keys(struct tui *tui)
     return any;
 }
 
+static void update_annotation(struct tui *tui)
+{
+    pid_t pid;
+    const char *function = ui_annotated(tui->ui, &pid);
+    const struct annotation *annotation =
+        annotator_ask(live_annotator(tui->live), function, pid, ANNOTATION_PATIENCE_NS);
+
+    ui_show_annotation(tui->ui, annotation);
+    annotation_unref(annotation);
+}
+
 static void draw(struct tui *tui)
 {
     update_ui(tui);
+    if (tui->live)
+        update_annotation(tui);
     ui_draw(tui->ui, terminal_begin(tui->terminal));
     terminal_flush(tui->terminal);
     if (tui->live)

@@ -17,11 +17,14 @@
 #include "cmd/subcommand.h"
 #include "cmd/tui.h"
 #include "model/total.h"
+#include "report/annotation.h"
+#include "report/format.h"
 
 // A command that got the same Ctrl-C has this long to end, so that its status can be passed on.
 #define COMMAND_GRACE_MS 1000
 // Soon enough to feel immediate, long enough for the first figures to mean something.
 #define FIRST_SCREEN_NS (100 * NS_PER_MS)
+#define ANNOTATION_PATIENCE_NS (30 * NS_PER_S)
 
 struct watch {
     const struct options *options;
@@ -102,14 +105,20 @@ static int create_live(struct watch *watch, struct error *error)
     return live_create(&live_options, &watch->live, error);
 }
 
+static bool annotates_in_json(const struct options *options)
+{
+    return options->annotate && options->format && !options->format->for_people;
+}
+
 static int create_command(struct watch *watch, struct error *error)
 {
     enum command_streams streams = COMMAND_INHERITS;
 
     if (watch->screen)
         streams = COMMAND_CAPTURED;
-    else if (watch->measurement ? watch->measurement->reserves_stdout
-                                : outputs_reserve_stdout(watch->outputs))
+    else if (watch->measurement
+                 ? watch->measurement->reserves_stdout
+                 : outputs_reserve_stdout(watch->outputs) || annotates_in_json(watch->options))
         streams = COMMAND_STDOUT_TO_STDERR;
     return command_create(watch->options->command, streams, &watch->command, error);
 }
@@ -162,9 +171,31 @@ static int write_ready(struct watch *watch, struct error *error)
     interval_unref(interval);
     if (result)
         return result;
-    return event == LIVE_LAST || (!watch->total && outputs_are_closed(watch->outputs))
-               ? LIVE_LAST
-               : LIVE_NOTHING;
+
+    bool has_reader =
+        watch->total || watch->options->annotate || !outputs_are_closed(watch->outputs);
+    return event == LIVE_LAST || !has_reader ? LIVE_LAST : LIVE_NOTHING;
+}
+
+static int print_annotation(struct watch *watch, struct error *error)
+{
+    const char *function = watch->options->annotate;
+    const struct annotation *annotation =
+        annotator_ask(live_annotator(watch->live), function, 0, ANNOTATION_PATIENCE_NS);
+    int result = 0;
+
+    if (!annotation || annotation->problem)
+        result = error_set(error, -ENODATA, "cannot annotate %.200s: %s", function,
+                           annotation ? annotation->problem->chars
+                                      : "reading its file takes too long; try again");
+    else if (annotates_in_json(watch->options))
+        annotation_write_json(stdout, annotation);
+    else
+        annotation_write_text(stdout, annotation);
+    annotation_unref(annotation);
+    if (!result && fflush(stdout) && errno != EPIPE)
+        return error_set(error, -errno, "cannot write the annotation: %m; redirect it elsewhere");
+    return result;
 }
 
 static int run_batch(struct watch *watch, struct error *error)
@@ -189,6 +220,8 @@ static int run_batch(struct watch *watch, struct error *error)
         }
         result = write_ready(watch, error);
     } while (result == LIVE_NOTHING);
+    if (result > 0 && watch->options->annotate)
+        return print_annotation(watch, error);
     return MIN(result, 0);
 }
 

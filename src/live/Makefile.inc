@@ -1,3 +1,5 @@
+libperftop_a_SOURCES += src/live/annotate.c src/live/annotate.h
+libperftop_a_SOURCES += src/live/annotator.c src/live/annotator.h
 libperftop_a_SOURCES += src/live/assemble.c src/live/assemble.h
 libperftop_a_SOURCES += src/live/budget.c src/live/budget.h
 libperftop_a_SOURCES += src/live/calls.c src/live/calls.h
@@ -7,7 +9,7 @@ libperftop_a_SOURCES += src/live/changes.c src/live/changes.h
 libperftop_a_SOURCES += src/live/choice.c src/live/choice.h
 libperftop_a_SOURCES += src/live/cpu_rows.c src/live/cpu_rows.h
 libperftop_a_SOURCES += src/live/explain.c src/live/explain.h
-libperftop_a_SOURCES += src/live/hits.h
+libperftop_a_SOURCES += src/live/hits.c src/live/hits.h
 libperftop_a_SOURCES += src/live/kernel_stacks.c src/live/kernel_stacks.h
 libperftop_a_SOURCES += src/live/ledger.c src/live/ledger.h
 libperftop_a_SOURCES += src/live/live.c src/live/live.h

@@ -412,3 +412,8 @@ void live_set_focus(struct live *live, uint64_t process_serial)
     begin_order(live)->focus_serial = process_serial;
     pthread_mutex_unlock(&live->lock);
 }
+
+struct annotator *live_annotator(const struct live *live)
+{
+    return resolver_annotator(live->refresher.resolver);
+}

@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 #include "base/error.h"
+#include "live/annotator.h"
 #include "live/sampler.h"
 #include "model/filter.h"
 #include "model/interval.h"
@@ -75,3 +76,5 @@ int live_set_sampling(struct live *live, const struct sampler_options *options,
 void live_set_delay(struct live *live, uint64_t delay_ns);
 // The process on the screen, whose stacks are fetched first. 0 for none.
 void live_set_focus(struct live *live, uint64_t process_serial);
+// It answers until live_destroy(), also after the last interval.
+struct annotator *live_annotator(const struct live *live);

@@ -50,6 +50,7 @@ int namer_init(struct namer *namer, struct collector *collector, struct error *e
     *namer = (struct namer){.collector = collector};
     namer->symbols = symbols_create(&(struct symbols_options){0});
     kernel_stacks_init(&namer->kernel);
+    namer->hits.kernel = namer->kernel.symbols;
     return mappings_create(&(struct mappings_options){namer->symbols, is_watched, namer,
                                                       namer->kernel.symbols,
                                                       collector_diagnostics(collector)},
@@ -93,6 +94,7 @@ void namer_deinit(struct namer *namer)
         sighting_deinit(sighting);
     VECTOR_FREE(&namer->named);
     sample_list_deinit(&namer->samples);
+    hits_deinit(&namer->hits);
     stack_pool_deinit(&namer->stacks);
     explainer_deinit(&namer->explainer);
     if (namer->mappings)
@@ -276,6 +278,7 @@ void namer_take_sample(struct namer *namer, const struct record *record, enum ca
     if (origin->pid <= 0 || origin->tid <= 0)
         return;
     sampling_read_calls(sample, graph, &calls);
+    mappings_kernel_at(namer->mappings, origin->time_ns);
     name_running_kernel(namer, calls.kernel, &unnamed.stack.kernel);
     if (calls.has_user) {
         struct user_stack stack = {calls.registers, sample->user_stack.bytes,
@@ -331,5 +334,6 @@ void namer_trim(struct namer *namer)
         explainer_trim(&namer->explainer);
         namer->kept_after_sweep = count_pooled(namer);
     }
+    hits_trim(&namer->hits, now_ns);
     symbols_trim(namer->symbols);
 }

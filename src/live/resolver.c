@@ -24,6 +24,7 @@ struct resolver {
     struct collector *collector;
     pthread_t thread;
     int doorbell;
+    struct annotator *annotator;
     atomic_uint_fast64_t progress;
     atomic_bool stopping;
 
@@ -149,6 +150,7 @@ static void serve_request(struct resolver *resolver)
     drain(resolver);
     if (request.cpus_changed && resolver->sampler)
         sampler_reopen(resolver->sampler, &resolver->sampler_losses);
+    annotator_serve(resolver->annotator, &resolver->namer, is_new);
     if (!is_new)
         return;
     resolver->interval_ns = request.interval_ns;
@@ -229,6 +231,7 @@ static void release(struct resolver *resolver)
     sample_list_deinit(&resolver->ready.samples);
     sampler_destroy(resolver->sampler);
     sampler_destroy(resolver->next_sampler);
+    annotator_destroy(resolver->annotator);
     namer_deinit(&resolver->namer);
     if (resolver->doorbell >= 0)
         close(resolver->doorbell);
@@ -245,6 +248,7 @@ int resolver_create(struct collector *collector, double cpu_share, struct resolv
     resolver->collector = collector;
     resolver->interval_ns = NS_PER_S;
     resolver->doorbell = doorbell_open();
+    resolver->annotator = annotator_create(resolver->doorbell);
     pthread_mutex_init(&resolver->lock, NULL);
     condition_init(&resolver->changed);
     budget_init(&resolver->budget, cpu_share, clock_now_ns(),
@@ -300,6 +304,11 @@ bool resolver_destroy(struct resolver *resolver)
 bool resolver_names_kernel(const struct resolver *resolver)
 {
     return resolver->namer.kernel.available;
+}
+
+struct annotator *resolver_annotator(const struct resolver *resolver)
+{
+    return resolver->annotator;
 }
 
 void resolver_set_sampler(struct resolver *resolver, struct sampler *sampler)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "collect/collector.h"
+#include "live/annotator.h"
 #include "live/sampler.h"
 #include "live/samples.h"
 #include "live/sighting.h"
@@ -18,6 +19,8 @@ int resolver_create(struct collector *collector, double cpu_share, struct resolv
 // False if the thread is stuck behind a target. It is then abandoned, and the collector with it.
 bool resolver_destroy(struct resolver *resolver);
 bool resolver_names_kernel(const struct resolver *resolver);
+// Any thread may ask it.
+struct annotator *resolver_annotator(const struct resolver *resolver);
 
 // Takes the sampler over, in place of any other. NULL ends sampling.
 void resolver_set_sampler(struct resolver *resolver, struct sampler *sampler);

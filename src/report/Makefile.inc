@@ -17,3 +17,4 @@ libperftop_a_SOURCES += src/report/text.c src/report/text.h
 libperftop_a_SOURCES += src/report/diff.h src/report/diff_json.c src/report/diff_text.c
 libperftop_a_SOURCES += src/report/stat.c src/report/stat.h
 libperftop_a_SOURCES += src/report/stat_json.c src/report/stat_text.c
+libperftop_a_SOURCES += src/report/annotation.c src/report/annotation.h

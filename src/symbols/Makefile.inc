@@ -9,6 +9,8 @@ libperftop_a_SOURCES += \
 	src/symbols/debug_file.h \
 	src/symbols/demangle.c \
 	src/symbols/demangle.h \
+	src/symbols/disassembly.c \
+	src/symbols/disassembly.h \
 	src/symbols/eh_frame.c \
 	src/symbols/eh_frame.h \
 	src/symbols/elf_layout.c \
@@ -52,6 +54,8 @@ libperftop_a_SOURCES += \
 	src/symbols/symbol_table.h \
 	src/symbols/symbols.c \
 	src/symbols/symbols.h \
+	src/symbols/text.c \
+	src/symbols/text.h \
 	src/symbols/trace.c \
 	src/symbols/trace.h \
 	src/symbols/unwind.c \

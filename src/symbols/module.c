@@ -241,7 +241,7 @@ bool module_can_name(struct module *module, uint64_t offset, bool wait)
     return table_get(&module->names, offset) || module_load_symbols(module, wait);
 }
 
-static bool find_symbol(const struct module *module, uint64_t address, struct symbol_match *match)
+bool module_find_symbol(const struct module *module, uint64_t address, struct symbol_match *match)
 {
     return module->load && (symbol_table_find(module->load->tables[0], address, match) ||
                             symbol_table_find(module->load->tables[1], address, match));
@@ -258,7 +258,7 @@ static const struct text *make_code_name(struct module *module, uint64_t offset)
             go_table_name(&module->go, module->file, address, match.name, sizeof(match.name)) &&
             file_is_intact(module->file))
             return text_from(match.name);
-        if (find_symbol(module, address, &match))
+        if (module_find_symbol(module, address, &match))
             return demangle(match.name);
     }
     return text_printf("%s+0x%" PRIx64, base_name(module), address);
@@ -284,7 +284,7 @@ const struct text *module_data_name(struct module *module, uint64_t address)
     struct symbol_match match;
 
     module->used_ns = module->cache->now_ns;
-    if (!find_symbol(module, address, &match))
+    if (!module_find_symbol(module, address, &match))
         return NULL;
     const struct text *variable = demangle(match.name);
 

@@ -5,6 +5,7 @@
 
 #include "symbols/cfi.h"
 #include "symbols/go_table.h"
+#include "symbols/symbol_table.h"
 #include "symbols/symbols.h"
 #include "symbols/workers.h"
 
@@ -49,6 +50,8 @@ bool module_load_symbols(struct module *module, bool wait);
 bool module_can_name(struct module *module, uint64_t offset, bool wait);
 // Borrowed until the next trim.
 const struct text *module_code_name(struct module *module, uint64_t offset);
+// The symbol that holds an ELF address. The symbols must be loaded.
+bool module_find_symbol(const struct module *module, uint64_t address, struct symbol_match *match);
 // The variable at an ELF address, or NULL; the caller owns it. The symbols must be loaded.
 const struct text *module_data_name(struct module *module, uint64_t address);
 

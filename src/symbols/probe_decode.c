@@ -4,6 +4,7 @@
 #include <capstone.h>
 #include <string.h>
 
+#include "symbols/disassembly.h"
 #include "symbols/probe_parts.h"
 
 #define X86_NOTRACK 0x3e
@@ -53,37 +54,32 @@ static void describe_x86_jump(const cs_insn *raw, x86_reg summed, struct instruc
 size_t probe_decode_x86(const uint8_t *code, size_t size, uint64_t address, struct listing *out)
 {
     x86_reg summed = X86_REG_INVALID;
-    size_t left = size;
-    csh handle;
+    struct disassembler *disassembler = disassembler_create(MACHINE_X86_64);
+    const cs_insn *raw;
+    size_t done = 0;
 
-    if (cs_open(CS_ARCH_X86, CS_MODE_64, &handle) != CS_ERR_OK)
-        return 0;
-    cs_option(handle, CS_OPT_DETAIL, CS_OPT_ON);
-
-    cs_insn *raw = cs_malloc(handle);
-    while (raw && cs_disasm_iter(handle, &code, &left, &address, raw)) {
+    while ((raw = disassembler_decode(disassembler, code + done, size - done, address + done))) {
         const cs_x86 *x86 = &raw->detail->x86;
         struct instruction instruction = {.address = raw->address};
 
+        done += raw->size;
         if (raw->id == X86_INS_RET)
             instruction.flow = FLOW_RETURN;
         else if (raw->id == X86_INS_CALL)
             instruction.flow = FLOW_CALL;
-        else if (cs_insn_group(handle, raw, CS_GRP_JUMP))
+        else if (memchr(raw->detail->groups, CS_GRP_JUMP, raw->detail->groups_count))
             describe_x86_jump(raw, summed, &instruction);
         FOR_EACH (operand, x86->operands, x86->op_count)
             if (operand->type == X86_OP_MEM && operand->mem.base == X86_REG_RIP)
-                instruction.data = address + operand->mem.disp;
+                instruction.data = address + done + operand->mem.disp;
         summed = raw->id == X86_INS_ADD && x86->operands[0].type == X86_OP_REG &&
                          x86->operands[1].type == X86_OP_REG
                      ? x86->operands[0].reg
                      : X86_REG_INVALID;
         VECTOR_PUSH(&out->instructions, instruction);
     }
-    if (raw)
-        cs_free(raw, 1);
-    cs_close(&handle);
-    return size - left;
+    disassembler_destroy(disassembler);
+    return done;
 }
 
 enum probing probe_judge_x86(const uint8_t *code)

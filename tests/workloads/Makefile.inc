@@ -63,3 +63,5 @@ WORKLOADS += tests/workloads/burner_fp
 tests_workloads_burner_fp_SOURCES = tests/workloads/burner.c
 tests_workloads_burner_fp_CFLAGS = $(AM_CFLAGS) -fno-omit-frame-pointer
 tests_workloads_burner_fp_LDADD = $(WORKLOAD_LIBS)
+WORKLOADS += tests/workloads/loader
+tests_workloads_loader_LDADD = $(WORKLOAD_LIBS)

@@ -11,3 +11,5 @@ UNIT_TESTS += tests/unit/symbols/test_names
 tests_unit_symbols_test_names_SOURCES = tests/unit/symbols/test_names.c
 UNIT_TESTS += tests/unit/symbols/test_decode
 tests_unit_symbols_test_decode_SOURCES = tests/unit/symbols/test_decode.c
+UNIT_TESTS += tests/unit/symbols/test_text
+tests_unit_symbols_test_text_SOURCES = tests/unit/symbols/test_text.c

@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "report/annotation.h"
+
+#include <inttypes.h>
+#include <limits.h>
+
+#include "base/printable.h"
+#include "report/json_writer.h"
+
+static void end_line_with(FILE *out, const char *text)
+{
+    char safe[sizeof(struct annotation_words)];
+
+    printable_copy(safe, sizeof(safe), text, INT_MAX);
+    fprintf(out, "%s\n", safe);
+}
+
+void annotation_write_text(FILE *out, const struct annotation *annotation)
+{
+    end_line_with(out, annotation_summary(annotation).text);
+    VECTOR_FOR_EACH (note, &annotation->notes)
+        end_line_with(out, (*note)->chars);
+    fprintf(out, "%6s %16s %7s  %-22s %s\n", "SHARE%", "ADDRESS", "OFFSET", "BYTES", "INSTRUCTION");
+    VECTOR_FOR_EACH (line, &annotation->lines) {
+        char offset[24];
+
+        snprintf(offset, sizeof(offset), "+0x%" PRIx64,
+                 line->address - annotation->lines.items[0].address);
+        fprintf(out, "%6s %16" PRIx64 " %7s  %-22s ", annotation_share(annotation, line).text,
+                line->address, offset, annotation_bytes(line).text);
+        end_line_with(out, annotation_code(line).text);
+    }
+}
+
+static void write_line(struct json *json, const struct annotation_line *line)
+{
+    char address[24];
+
+    // A kernel address does not survive as a number in most readers.
+    snprintf(address, sizeof(address), "0x%" PRIx64, line->address);
+    json_open(json, NULL, '{');
+    json_string(json, "address", address);
+    json_string(json, "bytes", annotation_bytes(line).text);
+    json_text(json, "text", line->instruction);
+    json_text(json, "target", line->target);
+    json_bool(json, "patched", line->patched);
+    json_number(json, "samples", line->samples);
+    json_number(json, "weight", line->weight);
+    json_close(json, '}');
+}
+
+void annotation_write_json(FILE *out, const struct annotation *annotation)
+{
+    struct json json = {.out = out};
+
+    json_open(&json, NULL, '{');
+    json_number(&json, "version", 1);
+    json_text(&json, "function", annotation->function);
+    json_text(&json, "file", annotation->place);
+    json_number(&json, "samples", annotation->samples);
+    json_number(&json, "weight", annotation->weight);
+    json_number(&json, "all_weight", annotation->all_weight);
+    json_open(&json, "notes", '[');
+    VECTOR_FOR_EACH (note, &annotation->notes)
+        json_text(&json, NULL, *note);
+    json_close(&json, ']');
+    json_open(&json, "instructions", '[');
+    VECTOR_FOR_EACH (line, &annotation->lines)
+        write_line(&json, line);
+    json_close(&json, ']');
+    json_close(&json, '}');
+    fputc('\n', out);
+}
