@@ -8,6 +8,10 @@
 
 #include "collect/internal.h"
 
+// The analyzer assumes that a function of a system header frees nothing, and would see a leak.
+// NOLINTNEXTLINE(readability-redundant-declaration)
+void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s);
+
 #include "bpf/regions.skel.h"
 
 #define TALLY_BYTES (REGION_TALLIES * sizeof(struct region_tally))
@@ -40,6 +44,7 @@ static int share_maps(struct regions_bpf *bpf, const struct perftop_bpf *from)
             if (!status && !strcmp(name, bpf_map__name(*source))) {
                 status = bpf_map__reuse_fd(map, bpf_map__fd(*source));
                 needed = true;
+                break; // that has freed the name
             }
         }
         bpf_map__set_autocreate(map, needed);

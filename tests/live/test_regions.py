@@ -213,3 +213,26 @@ def test_stat_prints_regions(perftop):
     run = perftop.run("stat", *regions("libc:getppid"), "--", PYTHON, "-ISc",
                       "import os; [os.getppid() for _ in range(123)]")
     assert re.search(r"^ +123 +passes +libc:getppid", run.stderr, re.M)
+
+
+ORPHAN = """
+import ctypes, os, sys, threading
+def serve():
+    for line in sys.stdin:
+        print([os.getppid() for _ in range(int(line))], flush=True)
+print("{}", flush=True)
+input()
+threading.Thread(target=serve).start()
+print("{}", flush=True)
+ctypes.CDLL(None).pthread_exit(None)
+"""
+
+
+def test_probes_outlast_the_main_thread(perftop, spawn):
+    python = spawn([PYTHON, "-ISc", ORPHAN])
+    python.read()
+    watch = perftop.watch("-p", python.pid, *regions("libc:getppid"))
+    python.ask()
+    watch.until(lambda interval: any("a main thread exited" in n for n in interval["notes"]))
+    python.ask(25)
+    assert watch.stop()["regions"][0]["count"] == 25
