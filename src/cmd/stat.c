@@ -75,7 +75,7 @@ static int measure_runs(const struct options *options, struct stat_summary *summ
                                           .reserves_stdout = wants_format(options, "json")};
         int run_status = watch_measure(options, &measurement);
 
-        // A part of a run would spoil the mean of the whole ones, and so would its status.
+        // A part of a run would spoil the mean of the whole ones.
         if (measurement.total && (!run || !measurement.cut_short))
             stat_add_run(summary, measurement.total, measurement.elapsed_ns);
         status = run_status ? run_status : status;
