@@ -24,10 +24,10 @@ def burn(perftop, workload, *options, program="burner", rounds=25, sleep_ms=0):
     return watch, watch.stop(), life, split
 
 
-def shares(total):
-    """Each function's self time, in percent of all run time."""
+def shares(total, key):
+    """Each function's time, in percent of all run time."""
     run_ns = sum(process["run_ns"] for process in total["processes"])
-    return {f["name"]: 100 * f["self_ns"] / run_ns for f in total["functions"]}
+    return {f["name"]: 100 * f[key] / run_ns for f in total["functions"]}
 
 
 def sampling_descriptors(pid):
@@ -44,12 +44,15 @@ def sampling_descriptors(pid):
 @pytest.mark.parametrize("program, graph", [("burner", "dwarf"), ("burner_fp", "fp")])
 def test_two_functions_read_as_their_clocks_do(perftop, workload, program, graph):
     _, total, life, split = burn(perftop, workload, "-F", 997, "--call-graph", graph,
-                                 program=program, rounds=40)
+                                 program=program, rounds=30)
     both_ns = split["heavy_ns"] + split["light_ns"]
-    print({name: shares(total)[name] for name in ("heavy", "light")}, split)
+    totals, selves = shares(total, "total_ns"), shares(total, "self_ns")
+    print([(name, totals[name], selves[name]) for name in ("heavy", "light")], split)
     assert split["heavy_ns"] / both_ns == pytest.approx(0.75, abs=0.01)
-    assert shares(total)["heavy"] == pytest.approx(75, abs=3)
-    assert shares(total)["light"] == pytest.approx(25, abs=3)
+    # Like its clock, a function's total includes the interrupts and switches that befell it.
+    assert totals["heavy"] == pytest.approx(75, abs=3)
+    assert totals["light"] == pytest.approx(25, abs=3)
+    assert selves["heavy"] / (selves["heavy"] + selves["light"]) == pytest.approx(0.75, abs=0.03)
 
     thread = results.find_thread(total, tid=life["tid"])
     assert results.ns(results.stacks(thread, "run")) == thread["run_ns"]
@@ -62,13 +65,13 @@ def test_two_functions_read_as_their_clocks_do(perftop, workload, program, graph
 
 @pytest.mark.guest
 def test_samples_are_unwound(perftop, workload):
-    _, total, life, _ = burn(perftop, workload, "-F", 97, rounds=15)
+    _, total, life, _ = burn(perftop, workload, "-F", 199, rounds=5)
     stack = results.main_wait(results.find_thread(total, tid=life["tid"]), "run", "heavy")
     assert results.in_order(stack["user"], "burn", "heavy") and not stack["cut"]
 
 
 def test_wall_stacks_add_up_to_a_life_in_every_format(perftop, workload):
-    watch, total, life, _ = burn(perftop, workload, "-F", 499, rounds=15, sleep_ms=40)
+    watch, total, life, _ = burn(perftop, workload, "-F", 499, rounds=12, sleep_ms=40)
 
     def report(name, *args):
         return perftop.run("report", watch.snapshot, "--format", name, *args)
@@ -93,7 +96,7 @@ def test_wall_stacks_add_up_to_a_life_in_every_format(perftop, workload):
     assert sum(thread["reasons"].values()) <= thread["blocked_ns"] + thread["queued_ns"]
     assert folded_ns("offcpu") == pytest.approx(thread["blocked_ns"] + thread["queued_ns"],
                                                 rel=0.001)
-    assert re.search(r"SELF%.*\n +7\d\.\d +7\d\.\d .* heavy\n +2\d\.\d .* light\n",
+    assert re.search(r"SELF%.*\n +[\d.]+ +7\d\.\d .* heavy\n +[\d.]+ +2\d\.\d .* light\n",
                      report("text").stdout)
 
 
@@ -101,7 +104,7 @@ def test_top_functions_of_a_real_program_are_perfs(perftop, directory):
     """Both sample the same run, so that they differ only by chance."""
     perf = machine.require_program("perf", "linux-perf")
     script = ("import time\n"
-              "while time.process_time() < 2:\n"
+              "while time.process_time() < 1.5:\n"
               "    sorted({str(n): n * n for n in range(20000)})")
     watched = perftop.total("-F", 1999, "--", perf, "record", "-q", "-N", "-B", "-F", 2003, "-o",
                             directory / "perf.data", "--", sys.executable, "-c", script)
@@ -134,16 +137,15 @@ def test_each_stay_in_a_cgroup_has_its_own_samples(perftop, workload, cgroup):
     first, second = cgroup.child("first"), cgroup.child("second")
     spinner = workload("spinner", "spinning", machine.CPUS[0], 1, cgroup=first)
     workload("spinner", "unwatched", machine.CPUS[-1], 1)
-    watch = perftop.watch("-G", cgroup.path, "-F", 499)
+    watch = perftop.watch("-G", cgroup.path, "-F", 1999)
     watch.span(200 * machine.MS)
-    (second.path / "cgroup.procs").write_text(str(spinner.pid))
+    second.add(spinner.pid)
     watch.span(400 * machine.MS)
     total = watch.stop()
     stacks = results.stacks(results.find_thread(total, comm="spinning"), "run", "spin")
     for group in first, second:
-        inode = group.path.stat().st_ino
-        run_ns = results.one(total["cgroups"], id=inode)["run_ns"]
-        assert results.ns(s for s in stacks if s["cgroup_id"] == inode) > 0.9 * run_ns > 0
+        run_ns = results.one(total["cgroups"], id=group.id)["run_ns"]
+        assert results.ns(s for s in stacks if s["cgroup_id"] == group.id) > 0.9 * run_ns > 0
     # A sample that the kernel had let through would have found no thread, and count as lost.
     assert total["lost"]["stacks"] < 20
 

@@ -3,7 +3,7 @@
 // and then sleeps, by turns. `burner` has no frame pointers, and `burner_fp` has them.
 #include "workload.h"
 
-#define STEPS_PER_LOOK 500000
+#define STEPS_PER_LOOK 3000000
 
 static struct {
     long rounds;

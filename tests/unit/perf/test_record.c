@@ -297,13 +297,16 @@ static void run(struct script *script, const struct record *record, uint64_t see
         FIXED(id, 8, record->origin.id);
 }
 
-static void write_record(struct script *script, uint32_t type, uint64_t *seed)
+#define FIELD_SETS ((uint64_t)PERF_SAMPLE_WEIGHT_STRUCT << 1)
+
+static void write_record(struct script *script, uint32_t type, uint64_t fields, uint64_t *seed)
 {
     struct record record = {.type = type, .misc = random_next(seed)};
     struct perf_event_header header = {.type = type, .misc = record.misc};
 
-    *script = (struct script){.size = sizeof(header)};
-    script->attr.sample_type = random_below(seed, PERF_SAMPLE_WEIGHT_STRUCT << 1);
+    memset(script, 0, offsetof(struct script, words));
+    script->size = sizeof(header);
+    script->attr.sample_type = fields;
     script->attr.read_format = random_below(seed, PERF_FORMAT_LOST << 1);
     script->attr.branch_sample_type = random_next(seed);
     script->attr.sample_regs_user = random_below(seed, 256);
@@ -327,9 +330,26 @@ static void test_what_is_written_parses_back(void **state)
     struct record record;
 
     for (int round = 0; round < 60000; round++) {
-        write_record(&script, type_for(round), &seed);
+        write_record(&script, type_for(round), random_below(&seed, FIELD_SETS), &seed);
         assert_int_equal(record_parse(&script.attr, script.words, script.size, &record), 0);
         assert_int_equal(record.type, type_for(round));
+        script.checking = true;
+        run(&script, &record, seed);
+    }
+}
+
+// All 33 million sets take too long for every run, so only PERFTOP_TEST_EXHAUSTIVE asks for them.
+static void test_sets_of_fields_in_turn(void **state)
+{
+    (void)state;
+    uint64_t stride = getenv("PERFTOP_TEST_EXHAUSTIVE") ? 1 : 251;
+    uint64_t seed = 9;
+    struct script script;
+    struct record record;
+
+    for (uint64_t fields = 0; fields < FIELD_SETS; fields += stride) {
+        write_record(&script, PERF_RECORD_SAMPLE, fields, &seed);
+        assert_int_equal(record_parse(&script.attr, script.words, script.size, &record), 0);
         script.checking = true;
         run(&script, &record, seed);
     }
@@ -343,7 +363,7 @@ static void test_a_cut_sample_is_refused(void **state)
     struct record record;
 
     for (int round = 0; round < 2000; round++) {
-        write_record(&script, PERF_RECORD_SAMPLE, &seed);
+        write_record(&script, PERF_RECORD_SAMPLE, random_below(&seed, FIELD_SETS), &seed);
         // Without its last word, a sample with an index may be a whole one without.
         if (script.attr.sample_type & PERF_SAMPLE_BRANCH_STACK)
             continue;
@@ -432,6 +452,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_what_is_written_parses_back),
+        cmocka_unit_test(test_sets_of_fields_in_turn),
         cmocka_unit_test(test_a_cut_sample_is_refused),
         cmocka_unit_test(test_this_kernel_writes_the_same_order),
     };
