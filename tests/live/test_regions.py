@@ -212,7 +212,7 @@ def test_the_view_has_threads_and_follows_a_new_filter(terminal, workload, passe
 def test_stat_prints_regions(perftop):
     run = perftop.run("stat", *regions("libc:getppid"), "--", PYTHON, "-ISc",
                       "import os; [os.getppid() for _ in range(123)]")
-    assert re.search(r"^ +123 +passes +libc:getppid", run.stderr, re.M)
+    assert re.search(r"^libc:getppid +123 +0 ", run.stderr, re.M)
 
 
 ORPHAN = """
