@@ -8,6 +8,10 @@
 
 #include "collect/collector.h"
 
+// The analyzer assumes that a function of a system header frees nothing, and would see a leak.
+// NOLINTNEXTLINE(readability-redundant-declaration)
+void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s);
+
 #include "bpf/perftop.skel.h"
 
 #define STACK_RING_BYTES (4U << 20)

@@ -8,10 +8,6 @@
 
 #include "collect/internal.h"
 
-// The analyzer assumes that a function of a system header frees nothing, and would see a leak.
-// NOLINTNEXTLINE(readability-redundant-declaration)
-void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s);
-
 #include "bpf/regions.skel.h"
 
 #define TALLY_BYTES (REGION_TALLIES * sizeof(struct region_tally))
