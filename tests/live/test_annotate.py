@@ -6,11 +6,12 @@ import re
 import shutil
 import struct
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-from harness import machine
+from harness import machine, results
 
 LINE = re.compile(r"^ *([\d.-]*) +([0-9a-f]+) +\+0x[0-9a-f]+ +([0-9a-f]+) +(\S.*)$", re.M)
 
@@ -91,6 +92,41 @@ def test_kernel_function_needs_no_sample(perftop, workload):
 def test_refusal_says_why(perftop, args, status, words):
     run = perftop.run(*args, status=status)
     assert words in run.stderr and not run.output
+
+
+GENERATOR = """
+import ctypes, mmap, os, platform
+page = mmap.mmap(-1, 4096, mmap.MAP_PRIVATE, mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC)
+page.write(bytes.fromhex("ebfe" if platform.machine() == "x86_64" else "00000014"))
+address = ctypes.addressof(ctypes.c_char.from_buffer(page))
+with open(f"/tmp/perf-{os.getpid()}.map", "x") as names:
+    print(f"{address:x} 4 endless", file=names)
+print(flush=True)
+ctypes.CFUNCTYPE(None)(address)()
+"""
+
+
+def test_generated_code_says_why_not(perftop, spawn):
+    runtime = spawn([sys.executable, "-c", GENERATOR])
+    runtime.read_line()
+    try:
+        run = perftop.run("--annotate", "endless", "-p", runtime.pid, "--duration", 0.2, status=1)
+    finally:
+        Path(f"/tmp/perf-{runtime.pid}.map").unlink()
+    assert "it is generated code" in run.stderr
+
+
+def test_samples_of_a_removed_cgroup_keep_its_path(perftop, workload, cgroup):
+    watch = perftop.watch("-G", cgroup.path, "-F", 499, delay=0.5)
+    brief = cgroup.child("brief")
+    burner = workload("burner", 2, 0, cgroup=brief)
+    burner.ask()
+    burner.wait()
+    brief.directory.rmdir()
+    total = watch.stop()
+    assert results.one(total["cgroups"], id=brief.id)["path"] == brief.path
+    assert {stack["cgroup_id"] for process in total["processes"] for thread in process["threads"]
+            for stack in thread["stacks"] if "heavy" in stack["user"]} == {brief.id}
 
 
 def programs_in(interval):
