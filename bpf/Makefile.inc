@@ -22,3 +22,6 @@ bpf/regions.skel.h: bpf/regions.h
 EXTRA_DIST += bpf/sampling.bpf.c bpf/sampling.h
 CLEANFILES += bpf/sampling.debug.o bpf/sampling.bpf.o bpf/sampling.skel.h
 bpf/sampling.skel.h: bpf/sampling.h
+
+.PHONY: skeletons
+skeletons: $(patsubst $(srcdir)/%.bpf.c,%.skel.h,$(wildcard $(srcdir)/bpf/*.bpf.c))

@@ -87,7 +87,6 @@ static int create_live(struct watch *watch, struct error *error)
         .regions = options->regions.items,
         .region_count = options->regions.count,
         .command_pid = watch->command ? command_pid(watch->command) : 0,
-        .count_from_exec = watch->measurement != NULL,
         .delay_ns = options->delay_ns,
         .first_delay_ns = quick_start ? MIN(options->delay_ns, FIRST_SCREEN_NS) : 0,
         .iterations = options->iterations,

@@ -21,9 +21,9 @@ struct live_options {
     const struct filter *filter;     // never NULL
     const char *const *regions;      // specs, as typed
     size_t region_count;
-    // A child that has not yet called exec. Only it and its descendants are watched. 0 for none.
+    // A child that has not yet called exec. Only it and its descendants are watched, from that exec
+    // on; the CPUs' rows include the moment before it. 0 for none.
     pid_t command_pid;
-    bool count_from_exec; // its threads leave out what it did before, though the CPUs do not
     uint64_t delay_ns;
     uint64_t first_delay_ns; // the first interval's length; 0 for delay_ns
     uint64_t iterations;     // 0: no limit

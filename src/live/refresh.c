@@ -78,7 +78,7 @@ int refresher_init(struct refresher *refresher, const struct live_options *optio
         resolver_await(refresher->resolver, 0);
     }
     roster_reap(&refresher->roster, clock_now_ns());
-    if (options->count_from_exec)
+    if (options->command_pid)
         collector_await_launch(refresher->collector);
     if (options->command_pid)
         status = choice_mark_command(&refresher->roster, options->command_pid, error);

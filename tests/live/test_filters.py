@@ -128,3 +128,10 @@ def test_batch_run_ends_when_its_pids_have_exited(perftop, workload):
     last = finish(watch.child).intervals[-1]
     assert find_process(last, pid=idler.pid)["exited"]
     assert any("exited" in note for note in last["notes"])
+
+
+def test_command_is_not_charged_for_the_time_before_its_exec(perftop):
+    total = perftop.total("--", "sleep", "0.05")
+    frames = {frame for stack in threads(total)[0]["stacks"] for frame in stack["user"]}
+    assert any("nanosleep" in frame for frame in frames)
+    assert "command_create" not in frames
