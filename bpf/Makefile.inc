@@ -23,5 +23,4 @@ EXTRA_DIST += bpf/sampling.bpf.c bpf/sampling.h
 CLEANFILES += bpf/sampling.debug.o bpf/sampling.bpf.o bpf/sampling.skel.h
 bpf/sampling.skel.h: bpf/sampling.h
 
-.PHONY: skeletons
 skeletons: $(patsubst $(srcdir)/%.bpf.c,%.skel.h,$(wildcard $(srcdir)/bpf/*.bpf.c))
