@@ -15,6 +15,9 @@ def test_search_and_zoom_lead_to_the_sleeping_function(perftop, terminal, worklo
     terminal.wait_for("sleepers")
     terminal.press("f")
     terminal.wait_for("> Flame", "sleep_throughout", "sleep_until_woken")
+    # Blocked time alone, since the spinner's queued time depends on its neighbours.
+    terminal.press("s")
+    terminal.wait_for(r"\n blocked \d")
     terminal.answer("/", "sleep_throughout")
     # Of the three threads that sleep, one is there.
     terminal.wait_for(r"3\d\.\d% match")

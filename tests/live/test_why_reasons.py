@@ -62,11 +62,16 @@ def test_a_thread_for_each_reason(perftop, workload, directory, waits):
     assert (find_thread(total, comm="behind-splice")["switches"] > 5) == (waits == "ended")
 
 
+def shown(target):
+    """The screen leaves out a file's directory, and does not say "pipe" twice."""
+    return Path(target or "").name.removeprefix("pipe:")
+
+
 def test_a_thread_for_each_reason_on_the_screen(terminal, workload, directory):
     program = workload("reasons", "open", cwd=directory)
     terminal.start("-d", 0.2, "-H", "-p", program.pid, columns=180, rows=60)
     rows = [rf" {name} .* idle \({reason}\)" if idle
-            else rf" {name} .* {reason}\b.*{re.escape(Path(target or '').name)}"
+            else rf" {name} .* {reason}\b.*{re.escape(shown(target))}"
             for name, (reason, target, idle) in expected_waits(program, directory).items()]
     terminal.wait_for(*rows)
 
