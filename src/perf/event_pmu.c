@@ -151,8 +151,9 @@ static int apply_term(struct pmu pmu, const char *term, const char *text, struct
         event->attr.config = value;
         return 0;
     }
+    // How often to sample makes no difference to a count.
     if (!whole && !pmu_read(pmu, "format", term, format))
-        return -ENOENT;
+        return !strcasecmp(term, "period") || !strcasecmp(term, "freq") ? 0 : -ENOENT;
     value = 1;
     if (text && !parse_value(text, 10, &value))
         return error_set(error, -EINVAL, "'%s' is no value for '%s'; give a number, such as 0x3c",

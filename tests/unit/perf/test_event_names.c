@@ -104,6 +104,7 @@ static void test_names_give_their_codes(void **state)
         {"CPU_core/Event=0x1a8,umask=16,inv/u", "cpu_core/event=0x1a8,umask=16,inv/u", CORE,
          0x1008010a8, 0},
         {"cpu_core/mem-loads,ldlat=30,name=Slow/", "Slow", CORE, 0x1cd, 30},
+        {"cpu_core/event=3,period=1000/", "cpu_core/event=3,period=1000/", CORE, 3, 0},
         {"cpu_core/open,umask=2/", "cpu_core/open,umask=2/", CORE, 0x201, 0},
         {"cpu_atom/r1a8/", "cpu_atom/r1a8/", ATOM, 0x1a8, 0},
         {"Slots", "slots", CORE, 0x400, 0},
