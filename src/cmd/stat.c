@@ -11,6 +11,7 @@
 #include "cmd/subcommand.h"
 #include "cmd/watch.h"
 #include "live/cgroup_mount.h"
+#include "live/regions.h"
 #include "report/format.h"
 
 #define SOFTWARE_DEFAULTS "task-clock,context-switches,cpu-migrations,page-faults"
@@ -97,6 +98,14 @@ static void describe_subject(const struct options *options, char out[SUBJECT_MAX
         used += snprintf(out + used, SUBJECT_MAX - used, "%s%s", used ? " " : "", *word);
 }
 
+// The other notes were printed at the start, or are about what stat does not show.
+static void print_region_notes(const struct interval *total)
+{
+    FOR_EACH (note, total->notes, total->note_count)
+        if (!strncmp((*note)->chars, REGION_NOTE_START, strlen(REGION_NOTE_START)))
+            message_print("%s", (*note)->chars);
+}
+
 static int write_summary(const struct options *options, const struct stat_summary *summary)
 {
     FILE *out = options->format ? stdout : stderr;
@@ -109,6 +118,7 @@ static int write_summary(const struct options *options, const struct stat_summar
         stat_write_separated(out, summary, options->separator);
     else
         stat_write_text(out, summary, subject);
+    print_region_notes(summary->last);
     if (summary->lost.threads || summary->lost.events)
         message_print("%" PRIu64 " threads and %" PRIu64 " events were missed; the figures may be "
                       "too low",

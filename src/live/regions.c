@@ -99,6 +99,11 @@ static int plan(struct regions *regions, const char *spec, const struct pid_list
                     text_printf("region %s: a tail call through a pointer or to another file ends "
                                 "a pass, and is not part of it",
                                 spec));
+    if (region.plan.is_unused && targets->pids.count < MAX_SEARCHED_TARGETS)
+        VECTOR_PUSH(&regions->notes,
+                    text_printf("region %s: no watched process had loaded %s at the start; it "
+                                "counts only once one does",
+                                spec, region.plan.path));
     if (region.plan.has_namesakes)
         VECTOR_PUSH(&regions->notes,
                     text_printf("region %s: several files have that name; only the one in process "
@@ -363,7 +368,7 @@ static void widen_if_orphaned(struct regions *regions)
     region_probes_detach_all(regions->probes);
     VECTOR_PUSH(
         &regions->notes,
-        text_from("some passes are missing: a main thread exited, and took the probes along"));
+        text_from("regions lack some passes: a main thread exited, and took the probes along"));
     if (attach_all(regions, (struct pid_list){0}, &error))
         VECTOR_PUSH(&regions->notes, text_from(error.message));
 }
@@ -387,7 +392,7 @@ void regions_take(struct regions *regions, struct interval *interval)
     widen_if_orphaned(regions);
     if (!regions->missed && (regions->missed = region_probes_missed(regions->probes)))
         VECTOR_PUSH(&regions->notes,
-                    text_printf("some passes are missing: more than %d threads were in regions; "
+                    text_printf("regions lack some passes: more than %d threads were in regions; "
                                 "narrow the filter",
                                 REGION_TALLIES));
 }

@@ -13,6 +13,7 @@ int regions_create(const struct live_options *options, struct roster *roster,
                    const struct choice *choice, struct regions **out, struct error *error);
 void regions_destroy(struct regions *regions);
 // What the user should know, a line each. More may come with each interval.
+#define REGION_NOTE_START "region" // of every note below
 size_t regions_note_count(const struct regions *regions);
 const struct text *regions_note(const struct regions *regions, size_t index);
 

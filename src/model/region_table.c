@@ -53,9 +53,12 @@ static void add_counters(struct cells *cells, const struct interval *interval,
         uint64_t each = scale_rounded(count, 1, passes->count);
         struct phrase title = {0};
 
+        if (!session->events[i].attr && strstr(text_chars(session->events[i].name), "-clock"))
+            value = amount_duration(each);
+        else
+            value = each < 100 ? amount_ratio(count, passes->count) : amount_count(each);
         phrase_add(&title, "%s/PASS", text_chars(session->events[i].name));
-        add(cells, title.text, i ? 1 : 4, usage_is_scaled(&passes->usage, i),
-            each < 100 ? amount_ratio(count, passes->count) : amount_count(each));
+        add(cells, title.text, i ? 1 : 4, usage_is_scaled(&passes->usage, i), value);
     }
     layout_add_available(&derived, session, "ipc");
     if (!derived.count)

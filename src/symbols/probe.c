@@ -65,7 +65,7 @@ int probe_spec_check(const char *spec, struct error *error)
 int probe_add_site(struct probe_plan *plan, struct probe_site site, struct error *error)
 {
     const struct elf_segment *segment = elf_layout_segment(&plan->layout, site.address);
-    uint8_t code[4];
+    uint8_t code[PROBE_JUDGED_BYTES];
 
     VECTOR_FOR_EACH (known, &plan->sites) {
         if (known->address == site.address) {

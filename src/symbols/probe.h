@@ -24,6 +24,7 @@ struct probe_plan {
     char *path;
     pid_t owner;        // the target under whose root the path is; 0 for perftop's
     bool has_namesakes; // other targets map another file of that name
+    bool is_unused;     // there are targets, and none has mapped the file
     bool leaves_early;  // by a tail call that cannot be followed
     VECTOR(struct probe_site) sites;
 };

@@ -82,15 +82,37 @@ size_t probe_decode_x86(const uint8_t *code, size_t size, uint64_t address, stru
     return done;
 }
 
+static bool is_unsafe_x86(const uint8_t *code)
+{
+    // The kernel refuses lock and segment prefixes, traps and privileged instructions, but says so
+    // only if the file is already mapped. Some versions take VEX or EVEX for a jump or a nop.
+    static const uint8_t refused[] = {0xf0, 0x26, 0x2e, 0x36, 0x3e, 0xcc, 0xcd, 0xcf, 0xf1,
+                                      0xf4, 0xfa, 0xfb, 0x6c, 0x6d, 0x6e, 0x6f, 0xe4, 0xe5,
+                                      0xe6, 0xe7, 0xec, 0xed, 0xee, 0xef, 0xc4, 0xc5, 0x62};
+    static const uint8_t prefixes[] = {0x64, 0x65, 0x66, 0x67, 0xf2, 0xf3};
+    const uint8_t *last = code + PROBE_JUDGED_BYTES - 1;
+    bool repeats = false;
+
+    for (; code < last && ((*code & 0xf0) == 0x40 || memchr(prefixes, *code, sizeof(prefixes)));
+         code++)
+        repeats |= *code == 0xf2 || *code == 0xf3;
+    // These it would step, to the target's harm: pushf saves the trap flag of the step, a system
+    // call runs on past its copy, and a repeated string instruction traps for each element.
+    return memchr(refused, *code, sizeof(refused)) || *code == 0x9c ||
+           (code < last && *code == 0x0f && (code[1] == 0x05 || code[1] == 0x34)) ||
+           (repeats && *code >= 0xa4 && *code <= 0xaf);
+}
+
+bool probe_is_nop_x86(const uint8_t *code)
+{
+    return code[0] == 0x90 || (code[0] == 0x0f && code[1] == 0x1f);
+}
+
 enum probing probe_judge_x86(const uint8_t *code)
 {
-    // The kernel refuses lock and segment prefixes and traps, but says so only if the file is
-    // already mapped. Some versions take a VEX or EVEX instruction for a jump or a nop.
-    static const uint8_t unsafe[] = {0xf0, 0x26, 0x2e, 0x36, 0x3e, 0xcc,
-                                     0xcd, 0xf4, 0xc4, 0xc5, 0x62};
     uint8_t first = code[code[0] == 0x41];
 
-    if (memchr(unsafe, code[0], sizeof(unsafe)) || (code[0] == 0x66 && code[1] == 0xf0))
+    if (is_unsafe_x86(code))
         return PROBING_UNSAFE;
     // push, nop, call and the jumps.
     return (first & 0xf8) == 0x50 || first == 0x90 || first == 0xe8 || first == 0xe9 ||
@@ -168,4 +190,9 @@ enum probing probe_judge_arm64(const uint8_t *code)
         return PROBING_UNSAFE;
     return arm64_form_of(word) || (word & 0x1f000000) == 0x10000000 ? PROBING_EMULATED
                                                                     : PROBING_STEPPED;
+}
+
+bool probe_is_nop_arm64(const uint8_t *code)
+{
+    return !memcmp(code, &(uint32_t){0xd503201f}, 4);
 }

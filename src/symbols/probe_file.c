@@ -20,6 +20,7 @@
 #define COMMAND_DIRECTORIES "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 #define LIBRARY_DIRECTORIES                                                                        \
     "/usr/local/lib:/usr/lib/" TRIPLET ":/lib/" TRIPLET ":/usr/lib64:/lib64:/usr/lib:/lib"
+#define FIELDS_BEFORE_INODE 4
 
 struct search {
     struct probe_plan *plan;
@@ -107,6 +108,28 @@ static void try_mappings(struct search *search, pid_t pid)
         fclose(maps);
 }
 
+static bool has_mapped(pid_t pid, ino_t inode)
+{
+    char *path = mem_printf("/proc/%d/maps", pid), *line = NULL;
+    FILE *maps = fopen(path, "re");
+    size_t room = 0;
+    bool found = false;
+
+    // Not by device too, which overlayfs and btrfs give differently here and in stat().
+    while (maps && !found && getline(&line, &room, maps) > 0) {
+        char *field = line;
+
+        for (int i = 0; i < FIELDS_BEFORE_INODE && field; i++)
+            strsep(&field, " ");
+        found = field && strtoull(field, NULL, 10) == inode;
+    }
+    free(line);
+    free(path);
+    if (maps)
+        fclose(maps);
+    return found;
+}
+
 static bool try_in(struct search *search, const char *directory, const char *base)
 {
     char *path = mem_printf("%s/%s", directory, base);
@@ -171,6 +194,7 @@ int probe_find_file(struct probe_plan *plan, const char *name, struct probe_targ
 
     FOR_EACH (pid, targets.pids, is_relative ? 0 : targets.count)
         try_mappings(&search, *pid);
+    plan->is_unused = !plan->file && targets.count;
     if (!plan->file && !is_relative && targets.count) {
         search.owner = targets.pids[0];
         search.root = file_root_of(search.owner);
@@ -191,6 +215,8 @@ int probe_find_file(struct probe_plan *plan, const char *name, struct probe_targ
                                  search.rejected)
                      : error_set(error, -ENOENT,
                                  "found no file, command or library '%s'; give its path", name);
+    FOR_EACH (pid, targets.pids, status ? 0 : targets.count)
+        plan->is_unused = plan->is_unused && !has_mapped(*pid, plan->file->status.st_ino);
     free(search.rejected);
     return status;
 }

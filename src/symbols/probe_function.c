@@ -52,6 +52,38 @@ static char *suffix_of(char *name)
     return first;
 }
 
+// The length of what a user may leave out at this point of a demangled name: an anonymous
+// namespace, an ABI tag or a template's arguments.
+static size_t optional_length(const char *name, const char *at)
+{
+    static const char anonymous[] = "(anonymous namespace)::", word[] = "operator";
+    size_t length = 0, before = at - name;
+    int depth = 0;
+
+    if (!strncmp(at, anonymous, strlen(anonymous)))
+        return strlen(anonymous);
+    if (!strncmp(at, "[abi:", 5) && strchr(at, ']'))
+        return strcspn(at, "]") + 1;
+    if (*at != '<' || (before >= strlen(word) && !strncmp(at - strlen(word), word, strlen(word))))
+        return 0;
+    do
+        depth += (at[length] == '<') - (at[length] == '>');
+    while (at[++length] && depth);
+    return depth ? 0 : length;
+}
+
+static bool is_short_for(const char *typed, const char *name)
+{
+    for (const char *at = name; *at;) {
+        size_t skipped = *typed == *at ? 0 : optional_length(name, at);
+
+        if (!skipped && *typed++ != *at++)
+            return false;
+        at += skipped;
+    }
+    return !*typed;
+}
+
 static bool goes_by(const struct search *search, const char *name)
 {
     if (!strcmp(name, search->function->name))
@@ -60,7 +92,7 @@ static bool goes_by(const struct search *search, const char *name)
         return false;
 
     const struct text *plain = demangle(name);
-    bool same = !strcmp(text_chars(plain), search->function->name);
+    bool same = is_short_for(search->function->name, text_chars(plain));
 
     text_unref(plain);
     return same;

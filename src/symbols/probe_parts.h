@@ -65,14 +65,20 @@ enum probing {
     PROBING_STEPPED,
 };
 
-// What the kernel makes of a probe on the instruction that starts with these 4 bytes.
+#define PROBE_JUDGED_BYTES 4
+
+// What the kernel makes of a probe on the instruction that starts with that many bytes.
 enum probing probe_judge_x86(const uint8_t *code);
 enum probing probe_judge_arm64(const uint8_t *code);
+bool probe_is_nop_x86(const uint8_t *code);
+bool probe_is_nop_arm64(const uint8_t *code);
 
 #ifdef __x86_64__
 #define probe_decode probe_decode_x86
 #define probe_judge probe_judge_x86
+#define probe_is_nop probe_is_nop_x86
 #else
 #define probe_decode probe_decode_arm64
 #define probe_judge probe_judge_arm64
+#define probe_is_nop probe_is_nop_arm64
 #endif

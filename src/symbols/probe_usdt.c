@@ -55,7 +55,16 @@ static int add_probe(struct probe_plan *plan, const struct usdt *probe, uint32_t
                      struct error *error)
 {
     struct probe_site site = {.address = probe->address, .roles = role};
+    uint8_t code[PROBE_JUDGED_BYTES];
 
+    // A tool that moves code can leave the notes behind.
+    if (file_read_some(plan->file, elf_layout_offset(&plan->layout, probe->address), code,
+                       sizeof(code)) &&
+        !probe_is_nop(code))
+        return error_set(error, -ENOEXEC,
+                         "the note of %s leads to no nop, so a probe could corrupt the code; name "
+                         "the program as it was linked",
+                         probe->name);
     if (probe->semaphore) {
         site.semaphore_offset = elf_layout_offset(&plan->layout, probe->semaphore);
         if (site.semaphore_offset > UINT32_MAX)

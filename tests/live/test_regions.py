@@ -4,6 +4,7 @@
 import re
 import shutil
 import signal
+import struct
 import subprocess
 from pathlib import Path
 
@@ -136,8 +137,10 @@ def test_every_way_out_of_optimised_code(perftop, directory, flags):
                     ["objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", program]):
         subprocess.run(command, check=True)
     expected = dict.fromkeys(["shop::overloaded", "empty", "tail_calls", "tail_calls_libc",
-                              "tail_calls_pointer", "goes_cold", "counts_down"], (100, 0))
-    expected.update({"shop::throws": (50, 50), "switches": (200, 0)})
+                              "tail_calls_pointer", "goes_cold", "counts_down",
+                              "shop::basket::label"], (100, 0))
+    expected.update({"shop::throws": (50, 50), "switches": (200, 0),
+                     "shop::basket<char>::label": (50, 0)})
     run = perftop.json("--total", *regions(*(f"./exits:{name}" for name in expected)), "--",
                        program)
     found = {row["name"].removeprefix("./exits:"): row for row in run.total["regions"]}
@@ -187,6 +190,27 @@ def test_a_refusal_says_why(perftop, spec, status, words):
     assert words in run.stderr and not run.stdout
 
 
+def test_a_usdt_note_that_leads_to_other_code_is_refused(perftop, directory):
+    notes = subprocess.run(["readelf", "-n", PYTHON], check=True, capture_output=True, text=True)
+    place, base = (int(word, 16) for word in re.search(
+        r"Name: gc__start\n.*Location: (\w+), Base: (\w+)", notes.stdout).groups())
+    moved = directory / "moved"
+    moved.write_bytes(Path(PYTHON).read_bytes().replace(struct.pack("QQ", place, base),
+                                                        struct.pack("QQ", place - 1, base)))
+    run = perftop.run("-b", "-n", 1, *regions(f"usdt:{moved}:python:gc__start..gc__done"), status=1)
+    assert "leads to no nop" in run.stderr
+
+
+def test_a_file_that_no_target_has_loaded_gets_a_note(perftop, passer, directory):
+    (directory / "alias").symlink_to(workload_path("passer"))
+    watch = perftop.watch("-p", passer.pid,
+                          *regions("libm:nan..nan", "c:getppid", f"{directory}/alias:leap"))
+    notes = [note for note in watch.stop()["notes"] if "no watched process had loaded" in note]
+    assert len(notes) == 1 and notes[0].startswith("region libm:")
+    run = perftop.run("stat", "-p", passer.pid, "--duration", 0.1, *regions("libm:nan..nan"))
+    assert notes[0] in run.stderr
+
+
 def test_a_go_program_is_refused(perftop):
     require_program("go", "golang-go")
     run = perftop.run("-b", "-n", 1, *regions(f"{shutil.which('go')}:main.main"), status=1)
@@ -213,6 +237,9 @@ def test_stat_prints_regions(perftop):
     run = perftop.run("stat", *regions("libc:getppid"), "--", PYTHON, "-ISc",
                       "import os; [os.getppid() for _ in range(123)]")
     assert re.search(r"^libc:getppid +123 +0 ", run.stderr, re.M)
+    heading, row = (line.split() for line in run.stderr.splitlines()
+                    if line.startswith(("REGION", "libc:")))
+    assert re.fullmatch(r"[\d.]+[num]s", row[heading.index("task-clock/PASS")])
 
 
 ORPHAN = """

@@ -2,6 +2,7 @@
 // Functions that an optimising compiler makes leave in every way. Each is called 100 times.
 #include <cstdio>
 #include <stdexcept>
+#include <string>
 #include <unistd.h>
 
 #define KEPT __attribute__((noipa))
@@ -18,6 +19,12 @@ KEPT int throws(int turn)
 
 KEPT void overloaded(int turn) { sink = turn; }
 KEPT void overloaded(double turn) { sink = (int)turn + 1; }
+
+namespace {
+template <class Item> struct basket {
+    KEPT static std::string label() { return std::string(sizeof(Item), 'x'); }
+};
+}
 }
 
 extern "C" {
@@ -80,6 +87,7 @@ int main()
             caught++;
         }
         turn % 2 ? shop::overloaded(turn) : shop::overloaded(1.0 * turn);
+        turn % 2 ? shop::basket<char>::label() : shop::basket<std::string>::label();
         empty();
         naps(turn);
         tail_calls(turn);

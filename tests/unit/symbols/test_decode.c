@@ -35,8 +35,31 @@ static void x86_exits_are_told_from_switches_and_operands(void **state)
                         (&(struct jump_operand){8, 14, 13, 8, true, 0, 0}),
                         sizeof(struct jump_operand));
     assert_int_equal(listing.instructions.items[5].data, BASE + 22 + 0x10);
-    assert_int_equal(probe_judge_x86((const uint8_t[]){0xf0, 0xff, 0x07, 0xc3}), PROBING_UNSAFE);
     VECTOR_FREE(&listing.instructions);
+}
+
+static void x86_instructions_that_a_step_breaks_are_unsafe(void **state)
+{
+    static const struct {
+        uint8_t code[PROBE_JUDGED_BYTES];
+        enum probing probing;
+    } cases[] = {
+        {{0xf0, 0xff, 0x07}, PROBING_UNSAFE},        // lock incl (%rdi)
+        {{0x64, 0xf0, 0xff, 0x07}, PROBING_UNSAFE},  // lock incl %fs:(%rdi)
+        {{0x66, 0x2e, 0x0f, 0x1f}, PROBING_UNSAFE},  // cs nopw
+        {{0x9c}, PROBING_UNSAFE},                    // pushf
+        {{0x66, 0x9c}, PROBING_UNSAFE},              // pushfw
+        {{0x0f, 0x05}, PROBING_UNSAFE},              // syscall
+        {{0xf3, 0x48, 0xa5}, PROBING_UNSAFE},        // rep movsq
+        {{0x48, 0xa5}, PROBING_STEPPED},             // movsq
+        {{0xf3, 0xc3}, PROBING_STEPPED},             // repz ret
+        {{0xf3, 0x0f, 0x1e, 0xfa}, PROBING_STEPPED}, // endbr64
+        {{0x41, 0x57}, PROBING_EMULATED},            // push %r15
+    };
+
+    (void)state;
+    FOR_EACH (each, cases, ARRAY_LEN(cases))
+        assert_int_equal(probe_judge_x86(each->code), each->probing);
 }
 
 static void arm64_exits_are_told_from_switches(void **state)
@@ -95,6 +118,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(x86_exits_are_told_from_switches_and_operands),
+        cmocka_unit_test(x86_instructions_that_a_step_breaks_are_unsafe),
         cmocka_unit_test(arm64_exits_are_told_from_switches),
         cmocka_unit_test(any_bytes_decode_within_their_bounds),
     };
