@@ -27,6 +27,15 @@
 #define ANNOUNCES_PATCHES false
 #endif
 
+// What the attr can do without, newest first.
+enum option {
+    OPTION_LOST_COUNT, // Linux 6.0
+    OPTION_TEXT_POKE,  // 5.9
+    OPTION_BPF_EVENT,  // 5.1
+    OPTION_KSYMBOL,
+    OPTION_COUNT,
+};
+
 struct listener {
     int fd;
     struct perf_ring ring;
@@ -39,13 +48,15 @@ struct sideband {
     struct changes *changes;
     struct kernel_symbols *kernel;
     struct event event;
+    unsigned wanted; // a bit for each option
+    unsigned refused;
     int epoll_fd;
     VECTOR(struct listener) listeners;
     uint64_t lost;
     uint64_t retry_ns; // not 0 while a CPU has no listener
 };
 
-static struct event sideband_event(bool follows_kernel)
+static struct event sideband_event(void)
 {
     return (struct event){
         .name = "perf's mmap records",
@@ -55,16 +66,12 @@ static struct event sideband_event(bool follows_kernel)
                 .type = PERF_TYPE_SOFTWARE,
                 .config = PERF_COUNT_SW_DUMMY,
                 .sample_type = PERF_SAMPLE_TIME,
-                .read_format = PERF_FORMAT_LOST,
                 .sample_id_all = 1,
                 .mmap = 1,
                 .mmap2 = 1,
                 .comm = 1,
                 .comm_exec = 1,
                 .task = 1,
-                .ksymbol = follows_kernel,
-                .bpf_event = follows_kernel,
-                .text_poke = follows_kernel,
                 .use_clockid = 1,
                 .clockid = CLOCK_MONOTONIC,
                 // wakeup_events would count only samples.
@@ -74,19 +81,32 @@ static struct event sideband_event(bool follows_kernel)
     };
 }
 
-bool sideband_ask_for_less(struct perf_event_attr *attr)
+static void leave_out(struct sideband *sideband, unsigned refused)
 {
-    if (attr->read_format) // Linux 6.0
-        attr->read_format = 0;
-    else if (attr->text_poke) // 5.9
-        attr->text_poke = 0;
-    else if (attr->bpf_event) // 5.1
-        attr->bpf_event = 0;
-    else if (attr->ksymbol)
-        attr->ksymbol = 0;
-    else
-        return false;
-    return true;
+    struct perf_event_attr *attr = &sideband->event.attr;
+    unsigned asked = sideband->wanted & ~refused;
+
+    sideband->refused = refused;
+    attr->read_format = asked & 1U << OPTION_LOST_COUNT ? PERF_FORMAT_LOST : 0;
+    attr->text_poke = asked >> OPTION_TEXT_POKE & 1;
+    attr->bpf_event = asked >> OPTION_BPF_EVENT & 1;
+    attr->ksymbol = asked >> OPTION_KSYMBOL & 1;
+}
+
+// A set is counted before all that contain it, so a refused option costs no other.
+static int open_with_most(struct sideband *sideband, int cpu, struct error *error)
+{
+    unsigned known = sideband->refused;
+    int fd = -EOPNOTSUPP;
+
+    for (unsigned refused = known; refused <= sideband->wanted && fd == -EOPNOTSUPP;
+         refused = (refused + 1) | known) {
+        leave_out(sideband, refused);
+        fd = event_open(&sideband->event, cpu, error);
+    }
+    if (fd < 0)
+        leave_out(sideband, known);
+    return fd;
 }
 
 static void note_gap(struct sideband *sideband, uint64_t from_ns)
@@ -113,9 +133,7 @@ static int open_listener(struct sideband *sideband, int cpu, size_t ring_size, s
     struct epoll_event readable = {.events = EPOLLIN};
     int result;
 
-    listener.fd = event_open(&sideband->event, cpu, error);
-    while (listener.fd == -EOPNOTSUPP && sideband_ask_for_less(&sideband->event.attr))
-        listener.fd = event_open(&sideband->event, cpu, error);
+    listener.fd = open_with_most(sideband, cpu, error);
     if (listener.fd < 0)
         return listener.fd == -ENODEV ? 0 : listener.fd;
     result = perf_ring_init(&listener.ring, listener.fd, ring_size);
@@ -165,7 +183,8 @@ int sideband_create(struct changes *changes, struct kernel_symbols *kernel, stru
     sideband = NEW(struct sideband);
     sideband->changes = changes;
     sideband->kernel = kernel;
-    sideband->event = sideband_event(kernel);
+    sideband->event = sideband_event();
+    sideband->wanted = kernel ? (1U << OPTION_COUNT) - 1 : 1U << OPTION_LOST_COUNT;
     sideband->epoll_fd = epoll_fd;
     result = open_listeners(sideband, error);
     if (result < 0)
@@ -184,6 +203,12 @@ void sideband_destroy(struct sideband *sideband)
 
 void sideband_describe(const struct sideband *sideband, FILE *out)
 {
+    static const char *const names[OPTION_COUNT] = {"PERF_FORMAT_LOST", "text_poke", "bpf_event",
+                                                    "ksymbol"};
+
+    for (enum option option = 0; option < OPTION_COUNT; option++)
+        if (sideband->refused >> option & 1)
+            fprintf(out, "side-band records without %s: the kernel refuses it\n", names[option]);
     attr_print(out, sideband->event.name, -1, &sideband->event.attr, true);
 }
 

@@ -3,7 +3,6 @@
 // Records of the kernel's own code go to its symbols. Wherever one may be missing, there is a gap.
 #pragma once
 
-#include <linux/perf_event.h>
 #include <stdio.h>
 
 #include "base/error.h"
@@ -16,7 +15,7 @@ struct sideband;
 int sideband_create(struct changes *changes, struct kernel_symbols *kernel, struct sideband **out,
                     struct error *error);
 void sideband_destroy(struct sideband *sideband);
-// Prints its attr as opened.
+// Prints what the kernel refused, and the attr as opened.
 void sideband_describe(const struct sideband *sideband, FILE *out);
 // The same one for the listener's life. Polling it clears its readiness.
 int sideband_fd(const struct sideband *sideband);
@@ -25,5 +24,3 @@ void sideband_drain(struct sideband *sideband);
 // Listens on the CPUs that are online now. If it cannot, all is a gap until a retry succeeds.
 void sideband_reopen(struct sideband *sideband);
 uint64_t sideband_lost(const struct sideband *sideband);
-// Takes the newest optional feature out of an attr that was refused. False if none is left.
-bool sideband_ask_for_less(struct perf_event_attr *attr);

@@ -10,3 +10,6 @@ UNIT_TESTS += tests/unit/live/test_split
 tests_unit_live_test_split_SOURCES = tests/unit/live/test_split.c
 UNIT_TESTS += tests/unit/live/test_calls
 tests_unit_live_test_calls_SOURCES = tests/unit/live/test_calls.c
+UNIT_TESTS += tests/unit/live/test_sideband
+tests_unit_live_test_sideband_SOURCES = tests/unit/live/test_sideband.c
+tests_unit_live_test_sideband_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=event_open

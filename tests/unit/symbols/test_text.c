@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "live/hits.h"
-#include "live/sideband.h"
 #include "symbols/disassembly.h"
 #include "tests/unit/unit.h"
 
@@ -107,19 +106,6 @@ static void a_patch_updates_the_copy_only_if_it_fits(void **state)
     kernel_text_deinit(&text);
 }
 
-static void the_newest_record_kinds_are_given_up_first(void **state)
-{
-    struct perf_event_attr attr = {
-        .read_format = PERF_FORMAT_LOST, .text_poke = 1, .bpf_event = 1, .ksymbol = 1, .mmap2 = 1};
-
-    (void)state;
-    assert_true(sideband_ask_for_less(&attr) && !attr.read_format && attr.text_poke);
-    assert_true(sideband_ask_for_less(&attr) && !attr.text_poke && attr.bpf_event);
-    assert_true(sideband_ask_for_less(&attr) && !attr.bpf_event && attr.ksymbol);
-    assert_true(sideband_ask_for_less(&attr) && !attr.ksymbol);
-    assert_true(!sideband_ask_for_less(&attr) && attr.mmap2);
-}
-
 static void hits_are_bounded_and_the_hot_one_stays(void **state)
 {
     const uint64_t hot = UINT64_C(1) << 63, rounds = 3 * (uint64_t)HITS_MAX;
@@ -150,7 +136,6 @@ int main(void)
         cmocka_unit_test(names_follow_time_in_any_order_of_arrival),
         cmocka_unit_test(announced_code_is_bounded),
         cmocka_unit_test(a_patch_updates_the_copy_only_if_it_fits),
-        cmocka_unit_test(the_newest_record_kinds_are_given_up_first),
         cmocka_unit_test(hits_are_bounded_and_the_hot_one_stays),
     };
 
