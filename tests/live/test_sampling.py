@@ -202,3 +202,48 @@ def test_key_samples_the_selected_row_and_leaves_nothing_loaded(terminal, worklo
     terminal.press("F")
     terminal.wait_for("No samples in this span")
     wait_until(lambda: sampling_descriptors(pid) == 0, "the filter to be unloaded")
+
+
+def test_key_on_a_thread_samples_no_other(terminal, workload, cgroup):
+    workload("burner", 1000, 0, cgroup=cgroup).send()
+    workload("spinner", "spinning", machine.CPUS[0], 1, cgroup=cgroup)
+    terminal.start("-d", 0.3, "-H", "-G", cgroup.path)
+    terminal.wait_for("burning", "spinning")
+    terminal.answer("/", "burning")
+    terminal.press("F", "r")
+    terminal.wait_for(" heavy$", r"sampling thread \d+")
+    terminal.press("Escape")
+    terminal.wait_for("burning", without="SELF%")
+    terminal.answer("/", "spinning")
+    terminal.press("r")
+    terminal.wait_for("No samples in this span")
+
+
+def test_sampling_follows_a_new_filter(terminal, workload):
+    burner = workload("burner", 1000, 0)
+    burner.send()
+    spinner = workload("spinner", "spinning", machine.CPUS[0], 1)
+    terminal.start("-d", 0.3, "-F", 499, "-p", spinner.pid)
+    terminal.wait_for_rows(spinner.pid)
+    terminal.answer("p", burner.pid)
+    terminal.wait_for_rows(burner.pid)
+    terminal.press("r")
+    terminal.wait_for(" heavy$", " light$", without=r"\[no stack\]")
+
+
+def test_key_on_a_cgroup_samples_all_below_it(terminal, workload, cgroup):
+    chosen, other = cgroup.child("chosen"), cgroup.child("other")
+    workload("burner", 1000, 0, cgroup=chosen.child("inner")).send()
+    workload("spinner", "spinning", machine.CPUS[0], 1, cgroup=other)
+    terminal.start("-d", 0.3, "-G", cgroup.path)
+    terminal.wait_for("burner", "spinner")
+    terminal.press("Tab")
+    terminal.wait_for("chosen", "other")
+    terminal.answer("/", "chosen")
+    terminal.press("End", "F", "r")
+    terminal.wait_for(" heavy$", f"sampling cgroup {chosen.path}")
+    terminal.press("Escape")
+    terminal.wait_for("chosen", without="SELF%")
+    terminal.answer("/", "other")
+    terminal.press("End", "r")
+    terminal.wait_for("No samples in this span")
