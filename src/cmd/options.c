@@ -173,7 +173,8 @@ static bool writes_snapshot(const struct options *options)
     return false;
 }
 
-static int check_together(const struct options *options, struct error *error)
+static int check_together(const struct options *options, enum option_scope scope,
+                          struct error *error)
 {
     const struct filter *filter = &options->filter;
 
@@ -193,6 +194,9 @@ static int check_together(const struct options *options, struct error *error)
                          options->format->name);
     if (options->call_graph_given && !options->sample_hz && !options_want_screen(options))
         return error_set(error, -EINVAL, "--call-graph is for samples; add -F HZ");
+    if (scope == FOR_WATCH && options->stacks == FLAME_RUN && !options->sample_hz &&
+        !options_want_screen(options))
+        return error_set(error, -EINVAL, "--stacks run needs samples; add -F HZ");
     if (filter->children && !filter->pids.count && !options->command)
         return error_set(error, -EINVAL, "--children has no process to start from; add -p PID");
     return 0;
@@ -208,7 +212,8 @@ int options_parse(struct options *options, enum option_scope scope, char *const 
     options->batch |= options->format || options->total || options->annotate;
     if (options->annotate && !options->sample_hz)
         options->sample_hz = ANNOTATE_HZ;
-    return result || options->help || options->version ? result : check_together(options, error);
+    return result || options->help || options->version ? result
+                                                       : check_together(options, scope, error);
 }
 
 void options_deinit(struct options *options)

@@ -176,6 +176,7 @@ def test_lbr_is_had_or_its_fallback_is_told(perftop):
 
 @pytest.mark.parametrize("args, told", [
     (["-F", 0], "10000"), (["-F", 10001], "10000"), (["--call-graph", "fp"], "add -F"),
+    (["--stacks", "run", "-n", 1], "add -F"),
     (["-F", 99, "--call-graph", "stack"], "dwarf, fp or lbr")])
 def test_wrong_usage_is_refused(perftop, args, told):
     assert told in perftop.run("-b", *args, status=2).stderr.replace(",000", "000")
