@@ -53,7 +53,7 @@ static void add_counters(struct cells *cells, const struct interval *interval,
         uint64_t each = scale_rounded(count, 1, passes->count);
         struct phrase title = {0};
 
-        if (!session->events[i].attr && strstr(text_chars(session->events[i].name), "-clock"))
+        if (session_event_is_clock(&session->events[i]))
             value = amount_duration(each);
         else
             value = each < 100 ? amount_ratio(count, passes->count) : amount_count(each);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "model/session.h"
 
+#include <string.h>
 #include <strings.h>
 
 #include "base/mem.h"
@@ -40,4 +41,9 @@ int session_find_event(const struct session *session, const char *name)
         if (!strcasecmp(text_chars(session->events[i].name), name))
             return (int)i;
     return -1;
+}
+
+bool session_event_is_clock(const struct session_event *event)
+{
+    return !event->attr && strstr(text_chars(event->name), "-clock");
 }

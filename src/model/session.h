@@ -28,3 +28,5 @@ const struct session *session_ref(const struct session *session);
 void session_unref(const struct session *session);
 // Its index, or -1.
 int session_find_event(const struct session *session, const char *name);
+// Whether it counts nanoseconds of run time.
+bool session_event_is_clock(const struct session_event *event);

@@ -192,7 +192,7 @@ static void print_events(const struct printer *printer, const struct usage *usag
         struct line line = {
             .name = name,
             .amount = spreads ? spread_mean(&spreads[i]) : usage_count(usage, i),
-            .is_time = !session->events[i].attr && strstr(name, "-clock"),
+            .is_time = session_event_is_clock(&session->events[i]),
             .spread = spreads ? &spreads[i] : NULL,
             .run_ns = usage->run_ns,
             .uncounted_ns = MIN(usage->counts[i].uncounted_ns, usage->run_ns),

@@ -4,6 +4,7 @@
 import contextlib
 import platform
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -16,6 +17,13 @@ from harness.perftop import Perftop
 from harness.postgres import Postgres
 from harness.redis import Redis
 from harness.terminal import Terminal
+
+
+def pytest_configure():
+    """Under nohup or in the background these are ignored, and every child would inherit that."""
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def pytest_collection_modifyitems(config, items):

@@ -372,7 +372,8 @@ static void test_a_cut_sample_is_refused(void **state)
 
             memcpy(copy, script.words, size);
             assert_int_equal(record_parse(&script.attr, copy, size, &record), -EBADMSG);
-            memcpy(copy + offsetof(struct perf_event_header, size), &size, sizeof(size));
+            memcpy(copy + offsetof(struct perf_event_header, size), &(uint16_t){size},
+                   sizeof(uint16_t));
             assert_int_equal(record_parse(&script.attr, copy, size, &record), -EBADMSG);
             free(copy);
         }
