@@ -22,7 +22,7 @@ def lost_per_mille(argv: list[object], is_ready: Callable[[Program], bool], sign
             before = game.play()
             with program(*argv, "-p", redis.pid) as monitor:
                 monitor.wait_until(lambda: is_ready(monitor), "attached")
-                watched = game.play()
+                watched = game.play(watched=True)
                 if sign not in monitor.stop():
                     raise monitor.failure(f"never printed {sign}")
             return 1000 * (1 - (before + game.play()) / 2 / watched)

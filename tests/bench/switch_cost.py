@@ -19,28 +19,33 @@ from programs import BUILD, BenchError, Program, Workload, installed, program, w
 
 WINDOW_MS = 3
 WINDOWS = 100
-# A window counts if the CPU was within this much of the best speed that it has shown.
+# A play goes on until the CPU has been within this much of its best speed for enough windows.
 FULL_SPEED = 1.07
-PATIENCE_S = 15
+PATIENCE_S = 1.5
 
 
-class Speed:
-    """A virtual CPU runs a third slower while a neighbour has its core's other thread."""
+class Speeds:
+    """What a unit of one game costs without a monitor, at each speed that the CPU has shown.
+
+    A virtual CPU runs a third slower while a neighbour has its core's other thread.
+    """
 
     def __init__(self) -> None:
-        self._solo_ns: list[int] = []
+        self._seen: list[tuple[int, float]] = []
 
-    def note(self, window: dict[str, int]) -> None:
-        bisect.insort(self._solo_ns, window["solo_ns"])
+    def note(self, solo_ns: int, unit_ns: float) -> None:
+        bisect.insort(self._seen, (solo_ns, unit_ns))
 
-    def is_known(self) -> bool:
-        return len(self._solo_ns) >= 10 * WINDOWS
+    def best_solo_ns(self) -> int:
+        return self._seen[len(self._seen) // 50][0] if len(self._seen) >= 3 * WINDOWS else 0
 
-    def was_full(self, window: dict[str, int]) -> bool:
-        return window["solo_ns"] <= FULL_SPEED * self._solo_ns[len(self._solo_ns) // 50]
+    def unit_ns_at(self, solo_ns: int) -> float:
+        middle = bisect.bisect(self._seen, (solo_ns, 0.0))
+        near = self._seen[max(middle - WINDOWS // 4, 0):middle + WINDOWS // 4]
+        return statistics.median(unit_ns for _, unit_ns in near)
 
 
-SPEED = Speed()
+SPEEDS = {"switches": Speeds(), "trips": Speeds()}
 
 
 @dataclass
@@ -50,21 +55,25 @@ class Game:
     unit: str = "switches"
     switches: int = 0
     elapsed_ns: int = 0
+    full_speed_ns: float = 0
 
-    def play(self) -> float:
-        """The time of one unit: the median of the windows in which the CPU was fastest."""
-        windows: list[dict[str, int]] = []
+    def play(self, watched: bool = False) -> float:
+        """The time of one unit: the median of the fastest windows, each scaled to full speed."""
+        speeds = SPEEDS[self.unit]
+        windows: list[tuple[int, float]] = []
+        self.switches = self.elapsed_ns = fast = 0
         deadline = time.monotonic() + PATIENCE_S
-        while time.monotonic() < deadline and not (
-                SPEED.is_known() and sum(map(SPEED.was_full, windows)) >= WINDOWS):
-            for _ in range(WINDOWS // 2):
-                windows.append(self.players.step())
-                SPEED.note(windows[-1])
-        self.switches = sum(window["switches"] for window in windows)
-        self.elapsed_ns = sum(window["elapsed_ns"] for window in windows)
-        windows.sort(key=lambda window: window["solo_ns"])
-        return statistics.median(float(each["elapsed_ns"] / each[self.unit])
-                                 for each in windows[:WINDOWS])
+        while fast < WINDOWS and (len(windows) < WINDOWS or time.monotonic() < deadline):
+            window = self.players.step()
+            self.switches += window["switches"]
+            self.elapsed_ns += window["elapsed_ns"]
+            windows.append((window["solo_ns"], window["elapsed_ns"] / window[self.unit]))
+            if not watched:
+                speeds.note(*windows[-1])
+            fast += window["solo_ns"] <= FULL_SPEED * speeds.best_solo_ns()
+        self.full_speed_ns = self.full_speed_ns or speeds.unit_ns_at(speeds.best_solo_ns())
+        return statistics.median(unit_ns * self.full_speed_ns / speeds.unit_ns_at(solo_ns)
+                                 for solo_ns, unit_ns in sorted(windows)[:WINDOWS])
 
 
 def added_ns(monitor: Callable[[Game], AbstractContextManager[None]]) -> float:
@@ -73,7 +82,7 @@ def added_ns(monitor: Callable[[Game], AbstractContextManager[None]]) -> float:
         game = Game(players)
         before = game.play()
         with monitor(game):
-            watched = game.play()
+            watched = game.play(watched=True)
         return watched - (before + game.play()) / 2
 
 
@@ -127,8 +136,10 @@ def watching_cgroups(count: int) -> Iterator[tuple[Game, Program]]:
 
 def cgroups_switch_ns(count: int) -> float:
     """The whole time of a switch, while that many cgroups are watched."""
+    with workload("pingpong", max(os.sched_getaffinity(0)), WINDOW_MS) as unwatched:
+        Game(unwatched).play()
     with watching_cgroups(count) as (game, top):
-        switch_ns = game.play()
+        switch_ns = game.play(watched=True)
         check_switches(top, game.players.pid, game.switches)
         return switch_ns
 
