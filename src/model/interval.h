@@ -118,7 +118,7 @@ struct cpu {
     // Of watched threads: run_ns, switches and counts. NULL if that is unknown, as after filtering
     // a snapshot.
     const struct usage *usage;
-    // Of the whole machine, watched or not, at the grain of the kernel's tick. May be UNKNOWN.
+    // Of the whole machine, watched or not. Steal has the grain of a tick. May be UNKNOWN.
     uint64_t busy_ns;
     uint64_t steal_ns;
 };
