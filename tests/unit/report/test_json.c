@@ -125,8 +125,8 @@ static void the_model_is_written_with_null_for_unknown(void **state)
         "'idle':false,'open':true,",
         "'cut':true,'user':['serve'],'kernel':['futex']},{'kind':'queued','ns':5,'reason':null,",
         "'user':[],'kernel':[]}]}]}],",
-        "'deadlocks':[{'pid':41,'tids':[42,43],'locks':['futex','mu']}],'functions':[],'regions':[]"
-        "}\n",
+        "'deadlocks':[{'pid':41,'tids':[42,43],'locks':['futex','mu']}],",
+        "'functions':[],'regions':[]}\n",
     };
     char *written = write_example();
 
