@@ -54,7 +54,7 @@ SEC("raw_tp")
 int bperf_read_trigger(void *context)
 {
     (void)context;
-    sync_current();
+    sync_current(moment_now());
     return 0;
 }
 
@@ -187,11 +187,14 @@ int on_cgroup_attach(__u64 *arguments)
 
     if (cgroup->root->hierarchy_id)
         return 0;
-    // A thread that moves itself leaves what it has counted so far in the old group.
-    sync_current();
+
+    // A thread that moves itself leaves what it has counted so far in the old group. All of this
+    // has one time stamp, so that no stretch falls between the two groups, uncounted.
+    struct moment moment = moment_now();
+    sync_current(moment);
     cgroup_announce(address_of(cgroup));
 
-    struct notice *notice = notice_begin(NOTICE_MOVE, bpf_ktime_get_ns());
+    struct notice *notice = notice_begin(NOTICE_MOVE, moment.now);
     if (notice) {
         notice->slot = slot;
         notice->generation = record ? record->generation : 0;
@@ -201,7 +204,8 @@ int on_cgroup_attach(__u64 *arguments)
     }
     move_stamps[(__u32)task->tgid % MOVE_STAMPS] = control.stamp.moves + 1;
     publish(&control.stamp.moves, control.stamp.moves + 1);
-    sync_current();
+    moment.stamp.both = READ_ONCE(control.stamp.both);
+    sync_current(moment);
     return 0;
 }
 

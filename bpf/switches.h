@@ -364,11 +364,10 @@ static __always_inline void check_arrival(struct cpu_record *cpu)
 }
 
 // The accounting of a switch, for a thread that stays on its CPU. The caller cannot be preempted.
-static __always_inline void sync_current(void)
+static __always_inline void sync_current(struct moment moment)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     struct cpu_record *cpu = this_cpu();
-    struct moment moment = moment_now();
 
     if (!cpu)
         return;

@@ -133,3 +133,10 @@ def test_file_system_mounted_inside_the_tree_has_no_effect(perftop, workload, cg
     assert {process["pid"]: process["cgroup"] for process in total["processes"]} == expected
     below = {row["path"] for row in total["cgroups"] if row["path"].startswith(f"{cgroup.path}/")}
     assert below == {group.path for group in groups}
+
+
+def test_process_that_joins_a_watched_group_has_exact_counts(perftop, cgroup):
+    total = perftop.total("-e", "page-faults", "-G", cgroup.path, "--", *cgroup.command(["true"]))
+    [process] = total["processes"]
+    assert process["counters"]["page-faults"] > 0
+    assert process["scaled"] == []
