@@ -56,7 +56,9 @@ def test_a_thread_for_each_reason(perftop, workload, directory, waits):
     program = workload("reasons", waits, cwd=directory)
     total = perftop.total("-p", program.pid, "--duration", margin(0.7, 3))
     expected = expected_waits(program, directory)
-    found = {name: verdict(main_wait(find_thread(total, comm=name), through="attend"))
+    # "mapped" also waits while it evicts its pages, which on a slow machine can take longer.
+    places = dict.fromkeys(expected, "attend") | {"mapped": "handle_mm_fault"}
+    found = {name: verdict(main_wait(find_thread(total, comm=name), through=places[name]))
              for name in expected}
     assert found == expected
     assert (find_thread(total, comm="behind-splice")["switches"] > 5) == (waits == "ended")
