@@ -7,9 +7,9 @@
 #include "snapshot/records.h"
 
 // A segment's first frame repeats everything, and a jump decodes from there. These keep the first
-// cost to about a tenth of the file, and the second to tens of milliseconds.
+// cost to a few percent of the file, and the second to about a tenth of a second.
 #define MIN_SEGMENT_BYTES ((size_t)2 << 20)
-#define SEGMENT_TO_FIRST_RATIO 10
+#define SEGMENT_TO_FIRST_RATIO 30
 #define MAX_SEGMENT_FRAMES 4096
 
 // Copies `member` and all after it, but not the reference count, which other threads may change.

@@ -3,6 +3,7 @@
 
 import functools
 import os
+import statistics
 import subprocess
 import tempfile
 from pathlib import Path
@@ -41,7 +42,8 @@ def _report(hours: int) -> tuple[float, float]:
 
 
 def open_ms(hours: int) -> float:
-    return _report(hours)[0]
+    """The mean over ten hours' worth, so that each length meets as much of the machine's noise."""
+    return statistics.mean(_report(hours)[0] for _ in range(10 // hours))
 
 
 def memory_kb(hours: int) -> float:
