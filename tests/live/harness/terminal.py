@@ -1,10 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """perftop's TUI in a tmux server of the test's own."""
 
+import contextlib
 import os
 import re
+import select
 import shlex
+import signal
 import subprocess
+from pathlib import Path
 
 from .child import as_user
 from .machine import TIMEOUT_S, require_program
@@ -12,6 +16,15 @@ from .perftop import check_sanitizers
 from .waiting import wait_until
 
 EXITED = r"\[exit status (\d+)\]"
+
+
+def _end(pid):
+    """Lets it finish, so that the leak check runs and nothing outlives the test."""
+    with contextlib.suppress(ProcessLookupError), open(os.pidfd_open(pid), "rb", 0) as process:
+        signal.pidfd_send_signal(process.fileno(), signal.SIGTERM)
+        if not select.select([process], [], [], TIMEOUT_S)[0]:
+            signal.pidfd_send_signal(process.fileno(), signal.SIGKILL)
+            raise TimeoutError(f"process {pid} did not end at SIGTERM")
 
 
 class Terminal:
@@ -91,10 +104,21 @@ class Terminal:
     def wait_for_exit(self):
         return int(re.search(EXITED, self.wait_for(EXITED))[1])
 
+    def _children(self, *panes):
+        shells = self.tmux("list-panes", *panes, "-F", "#{pane_pid}").split()
+        return [int(child) for shell in shells
+                for child in Path(f"/proc/{shell}/task/{shell}/children").read_text().split()]
+
+    def pid(self):
+        """Of the latest perftop, which is running."""
+        return wait_until(lambda: self._children("-t", f"run{self._sessions}:"), "its start")[0]
+
     def close(self):
         if not self._sessions:
             return
         try:
+            for pid in self._children("-a"):
+                _end(pid)
             check_sanitizers(self.history())
         finally:
             self.tmux("kill-server")
