@@ -22,8 +22,8 @@ static int load_total(const struct options *options, const char *path, const str
     if (result)
         return result;
     result = excerpt.source.ops->total(&excerpt.source, excerpt.range, out, error);
-    if (!result && reader_warning(excerpt.reader))
-        message_print("%s", reader_warning(excerpt.reader));
+    if (!result)
+        excerpt_warn(&excerpt);
     excerpt_close(&excerpt);
     return result;
 }

@@ -3,8 +3,10 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/mem.h"
+#include "cmd/message.h"
 #include "model/copy.h"
 #include "model/units.h"
 
@@ -39,15 +41,16 @@ static struct source_range get_range(const struct source *source)
     return ((const struct excerpt *)source)->range;
 }
 
-static void note_trouble(const struct excerpt *excerpt, uint64_t end,
+static void note_trouble(const struct excerpt *excerpt, uint64_t end, bool copied,
                          const struct interval *interval)
 {
-    const char *trouble = reader_trouble(excerpt->reader);
+    const char *trouble = copied ? reader_loss(excerpt->reader) : reader_trouble(excerpt->reader);
     char note[160];
 
     if (!trouble || end != file_count(excerpt))
         return;
-    snprintf(note, sizeof(note), "the snapshot %s; it ends with its last whole interval", trouble);
+    snprintf(note, sizeof(note), "the %s %s; it ends with its last whole interval",
+             copied ? "original of this snapshot" : "snapshot", trouble);
     interval_add_note(interval, note);
 }
 
@@ -58,7 +61,7 @@ static int load(struct source *source, uint64_t index, const struct interval **o
     int result = file_of(excerpt)->ops->load(file_of(excerpt), index, out, error);
 
     if (!result)
-        note_trouble(excerpt, index + 1, *out);
+        note_trouble(excerpt, index + 1, excerpt->copying, *out);
     return result;
 }
 
@@ -69,7 +72,7 @@ static int total(struct source *source, struct source_range range, const struct 
     int result = file_of(excerpt)->ops->total(file_of(excerpt), range, out, error);
 
     if (!result)
-        note_trouble(excerpt, range.first + range.count, *out);
+        note_trouble(excerpt, range.first + range.count, false, *out);
     return result;
 }
 
@@ -204,6 +207,22 @@ void excerpt_close(struct excerpt *excerpt)
 {
     reader_destroy(excerpt->reader);
     excerpt->reader = NULL;
+}
+
+void excerpt_warn(const struct excerpt *excerpt)
+{
+    if (reader_warning(excerpt->reader))
+        message_print("%s", reader_warning(excerpt->reader));
+}
+
+int excerpt_check_output(const struct excerpt *excerpt, const char *path, struct error *error)
+{
+    struct stat existing;
+
+    if (lstat(path, &existing) || !reader_reads(excerpt->reader, &existing))
+        return 0;
+    return error_set(error, -EBUSY,
+                     "that would replace %.300s, which is being read; choose another name", path);
 }
 
 bool excerpt_may_grow(const struct excerpt *excerpt)

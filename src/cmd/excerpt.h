@@ -2,6 +2,7 @@
 // The part of a snapshot file that --from and --to choose, as a source.
 //
 // If the file ends early, its last interval and each total that holds it say so in a note.
+// A copy is a finished file, so it gets a note only of what was lost, in the past tense.
 #pragma once
 
 #include "cmd/moment.h"
@@ -12,6 +13,7 @@ struct excerpt {
     struct reader *reader;
     struct source_range range;
     bool open_ended; // it grows with the file
+    bool copying;    // set it while intervals are loaded for another snapshot
 };
 
 // An interval belongs if its middle does; a range too short for that takes those that it touches.
@@ -19,6 +21,11 @@ struct excerpt {
 int excerpt_open(struct excerpt *excerpt, const char *path, const struct moment *from,
                  const struct moment *to, struct error *error);
 void excerpt_close(struct excerpt *excerpt);
+
+// Says on standard error why the file ends early, if it does.
+void excerpt_warn(const struct excerpt *excerpt);
+// Fails if writing to this path would replace the file.
+int excerpt_check_output(const struct excerpt *excerpt, const char *path, struct error *error);
 
 bool excerpt_may_grow(const struct excerpt *excerpt);
 // Takes in what was appended to the file.

@@ -202,14 +202,23 @@ int new_file_fd(const struct new_file *file)
     return fileno(file->stream);
 }
 
+bool new_file_is_at(const struct new_file *file, const char *path)
+{
+    const char *name = basename(path);
+    char *directory = mem_printf("%.*s.", (int)(name - path), path);
+    struct stat own;
+    struct stat other;
+    bool same = !strcmp(file->name, name) && !fstat(file->directory, &own) &&
+                !stat(directory, &other) && own.st_dev == other.st_dev &&
+                own.st_ino == other.st_ino;
+
+    free(directory);
+    return same;
+}
+
 bool new_file_same_target(const struct new_file *a, const struct new_file *b)
 {
-    struct stat first;
-    struct stat second;
-
-    return !a->published && !b->published && !strcmp(a->name, b->name) &&
-           !fstat(a->directory, &first) && !fstat(b->directory, &second) &&
-           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+    return !a->published && !b->published && new_file_is_at(a, b->path);
 }
 
 static int give_name(struct new_file *file)

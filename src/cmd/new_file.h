@@ -36,5 +36,7 @@ void new_file_destroy(struct new_file *file);
 int new_file_explain(const struct new_file *file, int code, struct error *error);
 // Whether publishing one of them would replace the other.
 bool new_file_same_target(const struct new_file *a, const struct new_file *b);
+// Whether the path leads to the name that it has, or will have.
+bool new_file_is_at(const struct new_file *file, const char *path);
 // The descriptor that a path such as "-" or /dev/fd/3 stands for; -1 for any other path.
 int new_file_descriptor_named(const char *path);

@@ -329,6 +329,16 @@ void outputs_destroy(struct outputs *outputs)
     free(outputs);
 }
 
+int outputs_check_other(const struct outputs *outputs, const char *path, struct error *error)
+{
+    if (!outputs)
+        return 0;
+    VECTOR_FOR_EACH (output, &outputs->list)
+        if (output->file && new_file_is_at(output->file, path))
+            return error_set(error, -EBUSY, "-o is writing %.300s; choose another name", path);
+    return 0;
+}
+
 bool outputs_are_closed(const struct outputs *outputs)
 {
     VECTOR_FOR_EACH (output, &outputs->list)

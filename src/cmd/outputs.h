@@ -23,6 +23,8 @@ int outputs_export(struct outputs *outputs, struct source *source, const struct 
 // Accepts NULL.
 void outputs_destroy(struct outputs *outputs);
 
+// Fails if writing to this path would replace one of them. Accepts NULL.
+int outputs_check_other(const struct outputs *outputs, const char *path, struct error *error);
 // True once no output is left to write to.
 bool outputs_are_closed(const struct outputs *outputs);
 // True if standard output carries a format that a command's own output would corrupt.

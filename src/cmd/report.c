@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // perftop report: a snapshot on the screen, or its total in batch.
-#include <sys/stat.h>
-
 #include "cmd/excerpt.h"
 #include "cmd/message.h"
 #include "cmd/outputs.h"
@@ -9,21 +7,22 @@
 #include "cmd/subcommand.h"
 #include "cmd/tui.h"
 
-static bool would_replace_snapshot(const struct options *options, const char *path)
-{
-    struct stat snapshot;
-    struct stat other;
-
-    VECTOR_FOR_EACH (output, &options->outputs)
-        if (!stat(path, &snapshot) && !lstat(*output, &other) && snapshot.st_dev == other.st_dev &&
-            snapshot.st_ino == other.st_ino)
-            return true;
-    return false;
-}
-
-static int write_outputs(const struct options *options, bool batch, struct source *source,
+static int check_options(const struct options *options, const struct excerpt *excerpt,
                          struct error *error)
 {
+    VECTOR_FOR_EACH (output, &options->outputs) {
+        int result = excerpt_check_output(excerpt, *output, error);
+
+        if (result)
+            return result;
+    }
+    return options_check_table(options, reader_session(excerpt->reader), error);
+}
+
+static int write_outputs(const struct options *options, bool batch, struct excerpt *excerpt,
+                         struct error *error)
+{
+    struct source *source = &excerpt->source;
     const struct interval *total = NULL;
     struct selection *selection = NULL;
     struct outputs *outputs = NULL;
@@ -33,8 +32,10 @@ static int write_outputs(const struct options *options, bool batch, struct sourc
         result = source->ops->total(source, source->ops->range(source), &total, error);
     if (!result && !filter_is_empty(&options->filter))
         result = selection_create(&options->filter, total, &selection, error);
+    excerpt->copying = true;
     if (!result)
         result = outputs_export(outputs, source, total, selection, error);
+    excerpt->copying = false;
     selection_destroy(selection);
     interval_unref(total);
     outputs_destroy(outputs);
@@ -53,7 +54,7 @@ static int show(const struct options *options, struct excerpt *excerpt, struct e
     int result = screen ? tui_check_terminal(error) : 0;
 
     if (!result && (!screen || options->outputs.count))
-        result = write_outputs(options, !screen, &excerpt->source, error);
+        result = write_outputs(options, !screen, excerpt, error);
     if (!result && screen)
         result = tui_run_file(excerpt, &tui, error);
     return result;
@@ -66,19 +67,15 @@ static int report_main(const struct options *options)
     struct error error;
     int status = STATUS_OK;
 
-    if (would_replace_snapshot(options, path)) {
-        message_print("-o would replace %.300s, which is being read; choose another name", path);
-        return STATUS_USAGE;
-    }
     signals_ignore_write_errors();
     if (excerpt_open(&excerpt, path, &options->from, &options->to, &error))
         return message_fail(&error, STATUS_FAILED);
-    if (options_check_table(options, reader_session(excerpt.reader), &error))
+    if (check_options(options, &excerpt, &error))
         status = message_fail(&error, STATUS_USAGE);
     else if (show(options, &excerpt, &error))
         status = message_fail(&error, STATUS_FAILED);
-    else if (reader_warning(excerpt.reader))
-        message_print("%s", reader_warning(excerpt.reader));
+    else
+        excerpt_warn(&excerpt);
     excerpt_close(&excerpt);
     return status;
 }

@@ -156,6 +156,8 @@ static void look_for_more(struct tui *tui)
         ui_say(tui->ui, STYLE_ALARM, "%s", error.message);
     if (viewpoint_grown(&tui->viewpoint, excerpt->range, excerpt_may_grow(excerpt), &error) < 0)
         ui_say(tui->ui, STYLE_ALARM, "%s", error.message);
+    else if (reader_was_rotated(excerpt->reader))
+        ui_say(tui->ui, STYLE_WARNING, "The file was rotated. Open it again to follow the rest.");
     tui->next_look_ns = clock_now_ns() + LOOK_FOR_MORE_NS;
 }
 

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "cmd/excerpt.h"
 #include "cmd/message.h"
 #include "cmd/outputs.h"
 #include "cmd/tui_state.h"
@@ -123,7 +124,14 @@ static void save_as(struct tui *tui, const char *name)
                                     .stacks = tui->options->stacks};
     struct error error;
 
-    if (outputs_save(&options, name, &tui->viewpoint.visible, &error) < 0) {
+    if (tui->excerpt)
+        tui->excerpt->copying = true;
+
+    int result = outputs_save(&options, name, &tui->viewpoint.visible, &error);
+
+    if (tui->excerpt)
+        tui->excerpt->copying = false;
+    if (result < 0) {
         tui->save_error = error;
         tui->save_failed_ns = clock_now_ns();
         ui_say(tui->ui, STYLE_ALARM, "%s", error.message);
@@ -149,6 +157,12 @@ static int request_save(struct tui *tui, struct request request, struct error *e
 
     if (is_blank(request.text))
         return error_set(error, -EINVAL, "nothing was saved; press w and give a name");
+
+    int result = tui->excerpt ? excerpt_check_output(tui->excerpt, request.text, error)
+                              : outputs_check_other(tui->options->outputs, request.text, error);
+
+    if (result < 0)
+        return result;
     if (!lstat(request.text, &existing) && !request.confirmed) {
         ui_say(tui->ui, STYLE_WARNING, "That file exists. Enter replaces it, and Esc keeps it.");
         ui_confirm(tui->ui, ACTION_SAVE);

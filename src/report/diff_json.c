@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "report/diff.h"
+#include "report/json.h"
 #include "report/json_writer.h"
 
 #define JSON_VERSION 1
@@ -19,15 +20,6 @@ static void write_pair(struct json *json, const char *key, const uint64_t values
     json_close(json, '}');
 }
 
-static void write_texts(struct json *json, const char *key, const struct text *const *texts,
-                        size_t count)
-{
-    json_open(json, key, '[');
-    FOR_EACH (text, texts, count)
-        json_text(json, NULL, *text);
-    json_close(json, ']');
-}
-
 static void write_side(struct json *json, const char *key, const char *name,
                        const struct interval *total)
 {
@@ -37,12 +29,8 @@ static void write_side(struct json *json, const char *key, const char *name,
     json_time(json, "time", total->end_realtime_ns);
     json_number(json, "elapsed_ns", total->elapsed_ns);
     json_text(json, "filter", total->filter);
-    json_open(json, "lost", '{');
-    json_number(json, "stacks", total->lost.stacks);
-    json_number(json, "threads", total->lost.threads);
-    json_number(json, "events", total->lost.events);
-    json_close(json, '}');
-    write_texts(json, "notes", total->notes, total->note_count);
+    json_write_losses(json, &total->lost);
+    json_texts(json, "notes", total->notes, total->note_count);
     json_close(json, '}');
 }
 
@@ -64,8 +52,6 @@ static void write_command(struct json *json, const struct diff *diff,
 
 static void write_wait(struct json *json, const struct diff_wait *wait)
 {
-    const struct stack *stack = wait->stack;
-
     json_open(json, NULL, '{');
     json_text(json, "comm", wait->command->comm);
     json_string(json, "status", diff_wait_status(wait));
@@ -74,11 +60,8 @@ static void write_wait(struct json *json, const struct diff_wait *wait)
     json_bool(json, "idle", wait->idle);
     json_bool(json, "estimated", wait->estimated);
     write_pair(json, "ns_per_s", wait->change.rate);
-    if (stack) {
-        json_bool(json, "cut", stack->cut);
-        write_texts(json, "user", stack->frames, stack->user_count);
-        write_texts(json, "kernel", stack->frames + stack->user_count, stack->kernel_count);
-    }
+    if (wait->stack)
+        json_write_frames(json, wait->stack);
     json_close(json, '}');
 }
 

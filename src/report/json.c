@@ -11,15 +11,6 @@
 // It changes only when a key changes its meaning or goes away.
 #define JSON_VERSION 1
 
-static void write_texts(struct json *json, const char *key, const struct text *const *texts,
-                        size_t count)
-{
-    json_open(json, key, '[');
-    FOR_EACH (text, texts, count)
-        json_text(json, NULL, *text);
-    json_close(json, ']');
-}
-
 // usage is NULL if it is unknown.
 static void write_counts(struct json *json, const struct session *session,
                          const struct usage *usage)
@@ -138,15 +129,15 @@ static size_t merge_peers(struct peer *peers, size_t count,
     return kept;
 }
 
-static void write_frames(struct json *json, const struct stack *stack)
+void json_write_frames(struct json *json, const struct stack *stack)
 {
     static const struct stack no_stack;
 
     if (!stack)
         stack = &no_stack;
     json_bool(json, "cut", stack->cut);
-    write_texts(json, "user", stack->frames, stack->user_count);
-    write_texts(json, "kernel", stack->frames + stack->user_count, stack->kernel_count);
+    json_texts(json, "user", stack->frames, stack->user_count);
+    json_texts(json, "kernel", stack->frames + stack->user_count, stack->kernel_count);
 }
 
 // The model keeps a peer once for each pair of stacks; here it stands once.
@@ -174,7 +165,7 @@ static void write_peers(struct json *json, const char *key, const struct thread 
         json_bool(json, "estimated", peer->estimated);
         if (role == PEER_WAKER) {
             json_bool(json, "interrupt", !peer->serial);
-            write_frames(json, peer->stack);
+            json_write_frames(json, peer->stack);
         }
         json_close(json, '}');
     }
@@ -196,7 +187,7 @@ static void write_wait(struct json *json, const struct wait *wait, bool open)
     json_bool(json, "estimated", cause->estimated);
     json_bool(json, "idle", cause->idle);
     json_bool(json, "open", open);
-    write_frames(json, cause->stack);
+    json_write_frames(json, cause->stack);
     json_close(json, '}');
 }
 
@@ -287,7 +278,7 @@ static void write_deadlocks(struct json *json, const struct interval *interval)
         FOR_EACH (tid, deadlock->tids, deadlock->length)
             json_id(json, NULL, *tid);
         json_close(json, ']');
-        write_texts(json, "locks", deadlock->locks, deadlock->length);
+        json_texts(json, "locks", deadlock->locks, deadlock->length);
         json_close(json, '}');
     }
     json_close(json, ']');
@@ -340,6 +331,15 @@ void json_write_regions(struct json *json, const struct interval *interval)
     json_close(json, ']');
 }
 
+void json_write_losses(struct json *json, const struct losses *lost)
+{
+    json_open(json, "lost", '{');
+    json_number(json, "stacks", lost->stacks);
+    json_number(json, "threads", lost->threads);
+    json_number(json, "events", lost->events);
+    json_close(json, '}');
+}
+
 static void write_summary(struct json *json, const struct interval *interval)
 {
     const struct session *session = interval->session;
@@ -354,14 +354,10 @@ static void write_summary(struct json *json, const struct interval *interval)
     FOR_EACH (event, session->events, session->event_count)
         json_text(json, NULL, event->name);
     json_close(json, ']');
-    json_open(json, "lost", '{');
-    json_number(json, "stacks", interval->lost.stacks);
-    json_number(json, "threads", interval->lost.threads);
-    json_number(json, "events", interval->lost.events);
-    json_close(json, '}');
+    json_write_losses(json, &interval->lost);
     json_number(json, "self_ns", interval->self_ns);
     json_number(json, "hooks_ns", interval->hooks_ns);
-    write_texts(json, "notes", interval->notes, interval->note_count);
+    json_texts(json, "notes", interval->notes, interval->note_count);
 }
 
 void json_write(FILE *out, const struct interval *interval)

@@ -11,5 +11,8 @@ void json_write(FILE *out, const struct interval *interval);
 
 struct json;
 
-// The member "regions" of an object that is open.
+// Members of an object that is open: "lost"; "cut", "user" and "kernel" (stack may be NULL);
+// "regions".
+void json_write_losses(struct json *json, const struct losses *lost);
+void json_write_frames(struct json *json, const struct stack *stack);
 void json_write_regions(struct json *json, const struct interval *interval);

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/mem.h"
 #include "base/printable.h"
 #include "model/units.h"
 
@@ -120,6 +121,14 @@ void json_string(struct json *json, const char *key, const char *string)
 void json_text(struct json *json, const char *key, const struct text *text)
 {
     put_slice(json, key, text ? text->chars : NULL, text ? text->length : 0);
+}
+
+void json_texts(struct json *json, const char *key, const struct text *const *texts, size_t count)
+{
+    json_open(json, key, '[');
+    FOR_EACH (text, texts, count)
+        json_text(json, NULL, *text);
+    json_close(json, ']');
 }
 
 void json_time(struct json *json, const char *key, uint64_t realtime_ns)

@@ -30,5 +30,6 @@ void json_id(struct json *json, const char *key, uint64_t id);
 // NULL is null. The output is ASCII, and a byte that is not UTF-8 becomes U+FFFD.
 void json_string(struct json *json, const char *key, const char *string);
 void json_text(struct json *json, const char *key, const struct text *text);
+void json_texts(struct json *json, const char *key, const struct text *const *texts, size_t count);
 // In UTC, to the millisecond. 0 and UNKNOWN are null.
 void json_time(struct json *json, const char *key, uint64_t realtime_ns);

@@ -74,11 +74,7 @@ void stat_write_json(FILE *out, const struct stat_summary *summary)
     }
     json_close(&json, ']');
     json_write_regions(&json, &regions);
-    json_open(&json, "lost", '{');
-    json_number(&json, "stacks", summary->lost.stacks);
-    json_number(&json, "threads", summary->lost.threads);
-    json_number(&json, "events", summary->lost.events);
-    json_close(&json, '}');
+    json_write_losses(&json, &summary->lost);
     json_close(&json, '}');
     fputc('\n', out);
 }

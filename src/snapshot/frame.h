@@ -23,6 +23,9 @@ enum frame_type {
     FRAME_END = 3,
 };
 
+// A flag in the first byte of an end frame's body, which may be empty.
+#define FRAME_END_ROTATED 1
+
 // What an interval's frame says without being unpacked.
 struct frame_label {
     uint32_t position; // in its segment

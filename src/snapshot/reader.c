@@ -19,7 +19,9 @@ struct reader {
     uint64_t offset;         // of the first frame that is not yet checked
     struct frame_label last; // of the newest interval
     bool ended;
+    bool rotated;
     const char *trouble; // why the file stops where it does; NULL if it is complete
+    const char *loss;
     char warning[512];
 };
 
@@ -94,8 +96,13 @@ static int scan(struct reader *reader, struct error *error)
     for (;; reader->offset = frame.next_offset) {
         int result = frame_read(&playback->store, reader->offset, &frame);
 
-        if (result || frame.type == FRAME_END)
+        if (result)
             return result;
+        if (frame.type == FRAME_END) {
+            reader->rotated =
+                frame.packed_size && *(const uint8_t *)frame.packed & FRAME_END_ROTATED;
+            return 0;
+        }
         if (frame.type == FRAME_SESSION) {
             if (playback->session)
                 return -EBADMSG;
@@ -119,12 +126,13 @@ int reader_refresh(struct reader *reader, struct error *error)
         int code;
         bool ended;
         const char *trouble;
+        const char *loss;
     } stops[] = {
-        {0, true, NULL},
-        {-ENODATA, false, "is still being recorded, or was interrupted"},
-        {-EAGAIN, false, "is cut short, or still being recorded"},
-        {-EBADMSG, true, "is damaged"},
-        {-EFBIG, true, "has a frame past the limit of 129 MiB"},
+        {0, true, NULL, NULL},
+        {-ENODATA, false, "is still being recorded, or was interrupted", NULL},
+        {-EAGAIN, false, "is cut short, or still being recorded", "was cut short"},
+        {-EBADMSG, true, "is damaged", "was damaged"},
+        {-EFBIG, true, "has a frame past the limit of 129 MiB", "had a frame past the limit"},
     };
 
     if (reader->ended)
@@ -138,6 +146,7 @@ int reader_refresh(struct reader *reader, struct error *error)
             continue;
         reader->ended = stop->ended;
         reader->trouble = stop->trouble;
+        reader->loss = stop->loss;
         if (stop->trouble)
             snprintf(reader->warning, sizeof(reader->warning),
                      "%s %s; showing the %" PRIu64 " whole interval%s before byte %" PRIu64,
@@ -198,6 +207,13 @@ const struct session *reader_session(const struct reader *reader)
     return reader->playback.session;
 }
 
+bool reader_reads(const struct reader *reader, const struct stat *file)
+{
+    struct stat own;
+
+    return !fstat(reader->fd, &own) && own.st_dev == file->st_dev && own.st_ino == file->st_ino;
+}
+
 const char *reader_warning(const struct reader *reader)
 {
     return reader->trouble ? reader->warning : NULL;
@@ -206,6 +222,11 @@ const char *reader_warning(const struct reader *reader)
 bool reader_has_ended(const struct reader *reader)
 {
     return reader->ended;
+}
+
+bool reader_was_rotated(const struct reader *reader)
+{
+    return reader->rotated;
 }
 
 int reader_find(struct reader *reader, enum reader_clock clock, uint64_t ns, uint64_t *index,
@@ -253,4 +274,9 @@ int reader_label(struct reader *reader, uint64_t index, struct frame_label *out,
 const char *reader_trouble(const struct reader *reader)
 {
     return reader->trouble;
+}
+
+const char *reader_loss(const struct reader *reader)
+{
+    return reader->loss;
 }

@@ -6,6 +6,8 @@
 
 #include "snapshot/encoder.h"
 
+#define MAX_END_BYTES (FRAME_HEADER_BYTES + 1)
+
 struct writer {
     int fd;
     char *name;
@@ -14,6 +16,7 @@ struct writer {
     uint64_t written;
     uint64_t max_bytes; // 0: no limit
     bool has_interval;
+    uint8_t end_flags;
     int failure; // sticky: a frame after a torn one could never be read
 };
 
@@ -75,7 +78,8 @@ int writer_append(struct writer *writer, const struct interval *interval, struct
     if (result)
         return result;
     if (writer->max_bytes && writer->has_interval &&
-        writer->written + writer->frame.size + FRAME_HEADER_BYTES > writer->max_bytes) {
+        writer->written + writer->frame.size + MAX_END_BYTES > writer->max_bytes) {
+        writer->end_flags = FRAME_END_ROTATED;
         writer->frame.size = 0;
         return WRITER_FULL;
     }
@@ -90,7 +94,7 @@ void writer_set_limit(struct writer *writer, uint64_t max_bytes)
 
 int writer_finish(struct writer *writer, struct error *error)
 {
-    frame_put(&writer->frame, FRAME_END, "", 0);
+    frame_put(&writer->frame, FRAME_END, &writer->end_flags, writer->end_flags ? 1 : 0);
     // A pipe or a terminal has nothing to sync.
     if (!flush(writer, error) && fdatasync(writer->fd) && errno != EINVAL && errno != EROFS)
         writer->failure = -errno;

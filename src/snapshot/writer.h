@@ -18,7 +18,8 @@ int writer_create(int fd, const char *name, const struct session *session, struc
 // write every later call fails too, and the earlier intervals still open.
 int writer_append(struct writer *writer, const struct interval *interval, struct error *error);
 // From now on, an interval that would take the finished file past this size is not written, unless
-// it is the first: writer_append() returns WRITER_FULL, and only writer_finish() may follow.
+// it is the first: writer_append() returns WRITER_FULL, and only writer_finish() may follow. That
+// marks the file as rotated.
 void writer_set_limit(struct writer *writer, uint64_t max_bytes);
 // In place of writer_append(), for a history: whole segments that are already encoded.
 int writer_put_frames(struct writer *writer, const void *frames, size_t size, struct error *error);

@@ -19,6 +19,7 @@ from harness.waiting import wait_until
 FIXTURE = Path(__file__).parents[1] / "fixtures/contender.ptop"
 NOBODY = 65534
 INTERVAL_FRAME = 2
+END_FRAME = 3
 
 
 def threads(total):
@@ -266,6 +267,58 @@ def test_growing_file_is_followed(terminal, directory):
     terminal.wait_for(rf"PLAYING\D+{count}\D+{count}\b")
     grow()
     terminal.wait_for(r"PAUSED\D+8\D+8\b", without="cut short")
+
+
+def test_rotation_ends_following_with_a_message(perftop, terminal, workload, directory):
+    perftop.json("-d", 0.01, "-n", 60, "-p", workload("contender", 1).pid,
+                 "-o", "run.ptop", "--max-size", "6k")
+    older, newest = ((directory / name).read_bytes() for name in ("run.ptop.1", "run.ptop"))
+    assert newest.endswith(frame_header(END_FRAME, 0, 0))
+    mark = frame_header(END_FRAME, 1, zlib.crc32(b"\1")) + b"\1"
+    assert older.endswith(mark)
+
+    path = directory / "growing"
+    path.write_bytes(older.removesuffix(mark))
+    terminal.start("report", path)
+    terminal.wait_for("still being recorded", without="rotated")
+    with path.open("ab") as file:
+        file.write(mark)
+    terminal.wait_for("was rotated", without="still being recorded")
+
+
+@pytest.mark.parametrize("tail, loss", [(b"", None), (b"\3", "cut short"), (b"x" * 16, "damaged")])
+def test_a_copy_notes_only_what_was_lost(perftop, terminal, directory, tail, loss):
+    note = f"the original of this snapshot was {loss}; it ends with its last whole interval"
+    added = [note] if loss else []
+    (directory / "part").write_bytes(FIXTURE.read_bytes()[:-16] + tail)
+    perftop.run("report", "part", "-o", "copied")
+    terminal.start("report", "part")
+    terminal.wait_for("last whole interval")
+    terminal.answer("w", "saved")
+    terminal.wait_for("Saved saved")
+    whole = perftop.report(FIXTURE)
+    for name in "copied", "saved":
+        copy = perftop.report(name)
+        assert sorted(copy["notes"]) == sorted(whole["notes"] + added)
+        assert copy["processes"] == whole["processes"]
+
+
+def test_saving_spares_the_file_that_is_read(terminal, directory):
+    (directory / "only").write_bytes(FIXTURE.read_bytes())
+    terminal.start("report", "only", "--to", 0.2)
+    terminal.wait_for("cache_mutex")
+    terminal.answer("w", "./only")
+    terminal.wait_for("is being read")
+    assert (directory / "only").read_bytes() == FIXTURE.read_bytes()
+
+
+def test_saving_spares_the_recording(terminal, workload, directory):
+    terminal.start("-d", 0.1, "-p", workload("contender", 5).pid, "-o", "run.ptop")
+    terminal.wait_for("cache_mutex")
+    terminal.answer("w", "./run.ptop")
+    terminal.wait_for("-o is writing")
+    wanted = len(whole_intervals(directory / "run.ptop")) + 2
+    wait_until(lambda: len(whole_intervals(directory / "run.ptop")) >= wanted, "more intervals")
 
 
 def test_saving_keeps_to_the_chosen_stacks(perftop, terminal, directory):
