@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "base/clock.h"
 #include "report/diff.h"
 #include "report/json.h"
 #include "report/json_writer.h"
@@ -6,10 +7,11 @@
 #define JSON_VERSION 1
 
 static const char *const side_keys[DIFF_SIDES] = {"old", "new"};
-static const char *const measure_keys[DIFF_FIRST_EVENT] = {
-    [DIFF_RUN] = "run_ns_per_s",         [DIFF_QUEUED] = "queued_ns_per_s",
-    [DIFF_STALLED] = "stalled_ns_per_s", [DIFF_BLOCKED] = "blocked_ns_per_s",
-    [DIFF_SWITCHES] = "switches_per_s",
+static const char *const measure_keys[DIFF_SWITCHES] = {
+    [DIFF_RUN] = "run_ns_per_s",
+    [DIFF_QUEUED] = "queued_ns_per_s",
+    [DIFF_STALLED] = "stalled_ns_per_s",
+    [DIFF_BLOCKED] = "blocked_ns_per_s",
 };
 
 static void write_pair(struct json *json, const char *key, const uint64_t values[DIFF_SIDES])
@@ -17,6 +19,29 @@ static void write_pair(struct json *json, const char *key, const uint64_t values
     json_open(json, key, '{');
     for (enum diff_side side = 0; side < DIFF_SIDES; side++)
         json_number(json, side_keys[side], values[side]);
+    json_close(json, '}');
+}
+
+// The model's rates are whole, which would make 0 of a count that is rare.
+static void write_count_rates(struct json *json, const char *key, const struct diff *diff,
+                              const struct diff_command *command, size_t measure)
+{
+    json_open(json, key, '{');
+    for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
+        const struct interval *total = diff->totals[side];
+        const struct usage *usage = &command->usage[side];
+
+        if (command->measures[measure].rate[side] == UNKNOWN) {
+            json_null(json, side_keys[side]);
+            continue;
+        }
+
+        uint64_t count = measure == DIFF_SWITCHES
+                             ? usage->switches
+                             : usage_count(usage, session_find_event(total->session, key));
+
+        json_real(json, side_keys[side], (double)count * NS_PER_S / (double)total->elapsed_ns);
+    }
     json_close(json, '}');
 }
 
@@ -41,11 +66,12 @@ static void write_command(struct json *json, const struct diff *diff,
     json_text(json, "comm", command->comm);
     json_string(json, "status", diff_command_status(command));
     write_pair(json, "count", command->process_count);
-    for (size_t i = 0; i < DIFF_FIRST_EVENT; i++)
+    for (size_t i = 0; i < DIFF_SWITCHES; i++)
         write_pair(json, measure_keys[i], command->measures[i].rate);
+    write_count_rates(json, "switches_per_s", diff, command, DIFF_SWITCHES);
     json_open(json, "counters_per_s", '{');
     for (unsigned i = 0; i < diff->event_count; i++)
-        write_pair(json, text_chars(diff->events[i]), command->measures[DIFF_FIRST_EVENT + i].rate);
+        write_count_rates(json, text_chars(diff->events[i]), diff, command, DIFF_FIRST_EVENT + i);
     json_close(json, '}');
     json_close(json, '}');
 }

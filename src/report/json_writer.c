@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "report/json_writer.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/mem.h"
@@ -96,6 +97,14 @@ void json_number(struct json *json, const char *key, uint64_t value)
         *--first = (char)('0' + value % 10);
     while (value /= 10);
     put_literal(json, key, first);
+}
+
+void json_real(struct json *json, const char *key, double value)
+{
+    char digits[32];
+
+    snprintf(digits, sizeof(digits), "%.12g", value);
+    put_literal(json, key, isfinite(value) ? digits : "null");
 }
 
 void json_id(struct json *json, const char *key, uint64_t id)

@@ -25,6 +25,8 @@ void json_null(struct json *json, const char *key);
 void json_bool(struct json *json, const char *key, bool value);
 // UNKNOWN is null.
 void json_number(struct json *json, const char *key, uint64_t value);
+// To 12 digits. What is not finite is null.
+void json_real(struct json *json, const char *key, double value);
 // 0 is null.
 void json_id(struct json *json, const char *key, uint64_t id);
 // NULL is null. The output is ASCII, and a byte that is not UTF-8 becomes U+FFFD.

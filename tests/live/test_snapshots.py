@@ -236,6 +236,17 @@ def test_diff_finds_what_changed_between_runs(perftop, workload):
     assert perftop.run("diff", "new", "new").stdout.count("no change") == 3
 
 
+def test_diff_keeps_the_fraction_of_a_count_s_rate(perftop):
+    pinned = json.loads(FIXTURE.with_suffix(".json").read_text())
+    (process,), seconds = pinned["processes"], pinned["elapsed_ns"] / 1e9
+    run = perftop.run("diff", FIXTURE, FIXTURE, "--format", "json")
+    (row,) = json.loads(run.stdout)["processes"]
+    assert process["switches"] / seconds % 1
+    assert row["switches_per_s"]["new"] == pytest.approx(process["switches"] / seconds, rel=1e-9)
+    assert {name: pair["old"] for name, pair in row["counters_per_s"].items()} == pytest.approx(
+        {name: count / seconds for name, count in process["counters"].items()}, rel=1e-9)
+
+
 def test_timeline_moves_by_keys_and_by_mouse(terminal):
     # The terminal type decides how a click is spelled.
     terminal.start("report", FIXTURE, columns=99, rows=30, env={"TERM": "xterm-256color"})
