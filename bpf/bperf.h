@@ -4,10 +4,44 @@
 
 #include "maps.h"
 
-static __always_inline bool read_event(__u32 event, __u64 now, struct bperf_reading *out)
+// Two neighbours in the kernel's struct perf_event.
+struct event_words {
+    __s32 state;
+    __u64 count;
+};
+
+// 0 if this kernel lays them out otherwise.
+static __always_inline __u64 event_words_of(struct perf_event *event)
+{
+    __u32 start = bpf_core_field_offset(event->state);
+
+    return event && bpf_core_field_offset(event->count) - start ==
+                        __builtin_offsetof(struct event_words, count)
+               ? (__u64)event + start
+               : 0;
+}
+
+// A software event has no register and never takes turns, so it needs none of the helper's work.
+static __always_inline bool read_event_words(struct cpu_record *cpu, __u64 address, __u64 now,
+                                             struct bperf_reading *out)
+{
+    struct event_words words;
+
+    bpf_probe_read_kernel(&words, sizeof(words), (void *)address);
+    *out = (struct bperf_reading){words.count, now, now};
+    if (words.state == PERF_EVENT_STATE_ACTIVE)
+        return true;
+    cpu->counters_dead = true;
+    return false;
+}
+
+static __always_inline bool read_event(struct cpu_record *cpu, __u32 event, __u64 now,
+                                       struct bperf_reading *out)
 {
     __u32 index = bpf_get_smp_processor_id() * event_count + event;
 
+    if (cpu->event_addresses[event])
+        return read_event_words(cpu, cpu->event_addresses[event], now, out);
     if (has_read_value)
         return !bpf_perf_event_read_value(&perf_events, index, (void *)out, sizeof(*out));
     out->value = bpf_perf_event_read(&perf_events, index);
@@ -24,7 +58,7 @@ static __always_inline struct bperf_count take_count(struct cpu_record *cpu, __u
     __u16 bit = 1 << event;
 
     // A failed read gives zeros, which must not become the baseline.
-    if (!read_event(event, now, &reading)) {
+    if (!read_event(cpu, event, now, &reading)) {
         cpu->valid_baselines &= ~bit;
         return count;
     }

@@ -219,14 +219,16 @@ static __always_inline void capture_ended_wait(void *context, struct cpu_record 
     struct task_struct *task = bpf_get_current_task_btf();
     struct thread_record *record = element(&threads, cpu->kept.slot);
     struct capture *capture = scratch_for(SCRATCH_ARRIVAL);
+    bool by_interrupt = cpu->taker == TAKER_INTERRUPT;
 
-    cpu->has_kept = false;
+    cpu->taker = TAKER_NONE;
     if (!capture || !record || record->task != (__u64)task) {
         cpu->tally.lost_stacks++;
         return;
     }
     capture->wait = cpu->kept;
     capture_begin(capture, CAPTURE_ENDED_WAIT, record, task, capture->wait.slot);
+    capture->flags |= by_interrupt * CAPTURE_BY_INTERRUPT;
     capture_command(capture, task, true);
     capture_stacks(capture, task,
                    bpf_get_stack(context, capture->kernel, sizeof(capture->kernel), 0), true);
@@ -235,7 +237,8 @@ static __always_inline void capture_ended_wait(void *context, struct cpu_record 
     explain_queueing(capture, cpu, record, task);
     if (capture_send(capture, wakeup_flag(&stack_ring, stack_ring_bytes)))
         cpu->tally.lost_stacks++;
-    cpu->tally.capture_ns += bpf_ktime_get_ns() - capture->time_ns;
+    cpu->tally.capture_ns +=
+        bpf_ktime_get_ns() - (by_interrupt ? capture->wait.span.end_ns : capture->time_ns);
 }
 
 // Runs as the waker, or in an interrupt that has landed on some thread.

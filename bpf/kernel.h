@@ -249,6 +249,16 @@ struct task_struct {
     struct thread_struct thread;
 };
 
+enum perf_event_state {
+    PERF_EVENT_STATE_ACTIVE = 1,
+};
+
+struct perf_event {
+    enum perf_event_state state;
+    struct {
+    } count;
+};
+
 struct bpf_iter__task {
     struct task_struct *task;
 };

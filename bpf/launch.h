@@ -20,8 +20,8 @@ __noinline int bperf_peek(struct cpu_record *cpu, __u32 slot, struct checkpoint_
         struct bperf_reading reading;
 
         out->counts[i] = thread[i].now;
-        if (cpu->state.watching && cpu->valid_baselines & 1 << i && read_event(i, 0, &reading) &&
-            reading.value >= cpu->baselines[i].value)
+        if (cpu->state.watching && cpu->valid_baselines & 1 << i &&
+            read_event(cpu, i, 0, &reading) && reading.value >= cpu->baselines[i].value)
             out->counts[i].value += reading.value - cpu->baselines[i].value;
     }
     return 0;

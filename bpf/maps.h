@@ -62,6 +62,8 @@ MAP(cpus, BPF_MAP_TYPE_ARRAY, __u32, struct cpu_record, 1, BPF_F_MMAPABLE);
 MAP(slot_by_task, BPF_MAP_TYPE_HASH, __u64, __u32, 1, 0);
 // Indexed by cpu * event_count + event.
 MAP(perf_events, BPF_MAP_TYPE_PERF_EVENT_ARRAY, __u32, __u32, 1, 0);
+// An event for each CPU, which interrupts it when a record is written.
+MAP(interrupters, BPF_MAP_TYPE_PERF_EVENT_ARRAY, __u32, __u32, 1, 0);
 MAP(named_cgroups, BPF_MAP_TYPE_HASH, __u64, __u8, 8192, 0);
 MAP(chosen_cgroups, BPF_MAP_TYPE_HASH, __u64, __u8, FILTER_MAX_CGROUPS, 0);
 // One for the iterator, then one for each CPU and scratch_user.

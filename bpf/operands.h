@@ -58,16 +58,21 @@ static __always_inline void describe_socket(struct call *call, struct file *file
                       &sock->__sk_common.skc_v6_daddr);
 }
 
-__noinline int describe_descriptor(struct call *call, __u64 task_address, __u32 descriptor)
+static __always_inline struct file *file_of(struct task_struct *task, __u32 descriptor)
 {
-    struct task_struct *task = (void *)task_address;
     struct fdtable *table = BPF_CORE_READ(task, files, fdt);
     struct file *file = NULL;
 
-    if (!call || descriptor >= BPF_CORE_READ(table, max_fds))
-        return 0;
-    bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + descriptor);
-    if (!file)
+    if (descriptor < BPF_CORE_READ(table, max_fds))
+        bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + descriptor);
+    return file;
+}
+
+__noinline int describe_descriptor(struct call *call, __u64 task_address, __u32 descriptor)
+{
+    struct file *file = file_of((void *)task_address, descriptor);
+
+    if (!call || !file)
         return 0;
     call->has_file = true;
     call->file_mode = BPF_CORE_READ(file, f_inode, i_mode);

@@ -23,9 +23,9 @@ int bperf_on_sched_switch(__u64 *arguments)
 
     if (!cpu)
         return 0;
-    if (cpu->has_kept) {
-        cpu->has_kept = false;
-        cpu->tally.lost_stacks++;
+    if (cpu->taker) {
+        cpu->taker = TAKER_NONE;
+        cpu->tally.untaken_stacks++;
     }
     cpu_begin(cpu, moment.stamp, moment.now);
     if (cpu->current_task != (__u64)prev)
@@ -38,6 +38,10 @@ int bperf_on_sched_switch(__u64 *arguments)
         displaced->displaced_by = cpu->current_slot;
         displaced->displaced_on = bpf_get_smp_processor_id() + 1;
     }
+    // Interrupts are off until the new thread runs, so this one lands on it.
+    if (cpu->taker && control.by_interrupt &&
+        !bpf_perf_event_output(arguments, &interrupters, BPF_F_CURRENT_CPU, &cpu->taker, 1))
+        cpu->taker = TAKER_INTERRUPT;
     if (++cpu->tally.switches % TIMED_SWITCH_PERIOD)
         return 0;
 
@@ -88,7 +92,7 @@ static __always_inline int after_switch(void *context, bool is_preemptible)
         return 0;
     if (!is_preemptible)
         check_arrival(cpu);
-    if (cpu->has_kept)
+    if (cpu->taker == TAKER_HOOK)
         capture_ended_wait(context, cpu);
     return 0;
 }
@@ -110,6 +114,17 @@ SEC("fexit/schedule")
 int on_schedule_return(void *context)
 {
     return after_switch(context, true);
+}
+
+// A fourth, which costs nothing at a switch whose wait is not kept, but cannot see a missed switch.
+SEC("tp_btf/irq_work_entry")
+int on_interrupt(void *context)
+{
+    struct cpu_record *cpu = this_cpu();
+
+    if (cpu && cpu->taker == TAKER_INTERRUPT)
+        capture_ended_wait(context, cpu);
+    return 0;
 }
 
 static __always_inline void count_if_unenrolled(__u32 slot)
@@ -276,6 +291,20 @@ int learn_namespaces(void *context)
     control.pid_namespace = (__u64)upid_at(pid, control.pid_level).ns;
     control.root_cgroup_id = task->nsproxy->cgroup_ns->root_cset->dfl_cgrp->kn->id;
     cgroup_announce(address_of(task->nsproxy->cgroup_ns->root_cset->dfl_cgrp));
+    return 0;
+}
+
+// arguments[0] is the caller's descriptor for a software event, and arguments[1] that event's index
+// in perf_events. That map keeps the event, and so its address, alive.
+SEC("raw_tp")
+int learn_event_address(struct bpf_raw_tracepoint_args *context)
+{
+    struct file *file = file_of(bpf_get_current_task_btf(), context->args[0]);
+    struct cpu_record *cpu = element(&cpus, context->args[1] / event_count);
+    __u64 event = context->args[1] % event_count;
+
+    if (cpu && event < BPERF_MAX_EVENTS)
+        cpu->event_addresses[event] = event_words_of(BPF_CORE_READ(file, private_data));
     return 0;
 }
 

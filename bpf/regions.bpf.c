@@ -61,14 +61,14 @@ static __always_inline struct region_tally *make_tally(const struct region_key *
 // so that it is verified once.
 __noinline int add_open_count(struct bperf_count *count, __u32 event, __u64 now, __u64 open_ns)
 {
-    const struct cpu_record *cpu = this_cpu();
+    struct cpu_record *cpu = this_cpu();
     struct bperf_reading reading;
 
     if (!cpu || !count || event >= BPERF_MAX_EVENTS)
         return 0;
 
     const struct bperf_reading *baseline = &cpu->baselines[event];
-    if (!(cpu->valid_baselines & 1 << event) || !read_event(event, now, &reading) ||
+    if (!(cpu->valid_baselines & 1 << event) || !read_event(cpu, event, now, &reading) ||
         reading.value < baseline->value || reading.running_ns == baseline->running_ns) {
         count->uncounted_ns += open_ns;
         return 0;

@@ -51,7 +51,8 @@ struct control {
     __u8 required_marks;
     __u8 marks_for_children; // those that a new process inherits
     __u8 table_full;
-    __u8 thrifty; // perftop is over its CPU budget
+    __u8 thrifty;      // perftop is over its CPU budget
+    __u8 by_interrupt; // a kept wait's stack is taken in an interrupt, not by the stack hook
     // perftop's own namespaces.
     __u32 pid_level;
     __u64 pid_namespace;
@@ -183,6 +184,13 @@ struct kept_wait {
     __u32 booking;
 };
 
+// Who is to take the stack of a kept wait.
+enum taker {
+    TAKER_NONE,
+    TAKER_HOOK,
+    TAKER_INTERRUPT,
+};
+
 // One task's turn on a CPU, which lasts until the next one's.
 struct turn {
     __u64 since_ns;
@@ -194,7 +202,9 @@ struct cpu_tally {
     __u64 timed_switches; // those whose hook timed itself
     __u64 timed_switch_ns;
     __u64 capture_ns;
-    __u64 lost_stacks;
+    __u64 kept_waits;
+    __u64 untaken_stacks; // those that no taker came for
+    __u64 lost_stacks;    // the others
     __u64 lost_threads;
     __u64 lost_events;
     __u64 deaths;
@@ -205,7 +215,7 @@ struct cpu_record {
     __u32 cuts;
     __u64 current_task;
     __u32 current_slot;
-    __u8 has_kept;
+    __u8 taker;            // of `kept`
     __u8 spared;           // user space's: a refresh does not run the trigger here
     __u8 counters_dead;    // the CPU has been offline: user space must reopen them
     __u16 valid_baselines; // a bit for each event
@@ -215,6 +225,7 @@ struct cpu_record {
     __u32 turn_count;
     struct turn turns[2 * RECENT_TURNS];
     struct cpu_state saved;
+    __u64 event_addresses[BPERF_MAX_EVENTS]; // of those whose count is a plain word in memory
     struct bperf_reading baselines[BPERF_MAX_EVENTS];
     struct bperf_counter counters[BPERF_MAX_EVENTS];
 } __attribute__((aligned(64)));
@@ -233,6 +244,7 @@ enum capture_flag {
     CAPTURE_IN_IOWAIT = 8,
     CAPTURE_KERNEL_THREAD = 16,
     CAPTURE_ON_IDLE_CPU = 32,
+    CAPTURE_BY_INTERRUPT = 64, // whose frames lie on top of the wait's
 };
 
 // Where a system call's arguments name what it waits on. User space fills in the table.

@@ -288,7 +288,8 @@ static __always_inline __u32 book_wait(struct cpu_record *cpu, struct thread_sta
     }
     if (longer_ns > threshold_ns) {
         cpu->kept = (struct kept_wait){*span, quantum_ns, slot, booking};
-        cpu->has_kept = true;
+        cpu->taker = TAKER_HOOK;
+        cpu->tally.kept_waits++;
         state->samples += longer_ns < quantum_ns && state->samples < PLENTY_OF_SAMPLES;
     }
     return booking;

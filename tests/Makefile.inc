@@ -11,6 +11,7 @@ include tests/unit/base/Makefile.inc
 include tests/unit/model/Makefile.inc
 include tests/unit/perf/Makefile.inc
 include tests/unit/symbols/Makefile.inc
+include tests/unit/collect/Makefile.inc
 include tests/unit/live/Makefile.inc
 include tests/unit/snapshot/Makefile.inc
 include tests/unit/report/Makefile.inc

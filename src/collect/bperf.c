@@ -30,6 +30,14 @@ static bool is_first_of_its_kind(const struct collector *collector, int cpu, uin
     return !collector->online.numbers.count && (!cpu || core_pmu_of(PMU_ROOT, cpu - 1) != core_pmu);
 }
 
+// The kernel adds to such an event's count as things happen. A clock's grows only when it is read.
+static bool is_plain_word(const struct perf_event_attr *attr)
+{
+    return attr->type == PERF_TYPE_TRACEPOINT ||
+           (attr->type == PERF_TYPE_SOFTWARE && attr->config != PERF_COUNT_SW_CPU_CLOCK &&
+            attr->config != PERF_COUNT_SW_TASK_CLOCK);
+}
+
 static int open_cpu(struct collector *collector, int cpu, struct error *error)
 {
     uint32_t core_pmu = core_pmu_of(PMU_ROOT, cpu);
@@ -52,8 +60,14 @@ static int open_cpu(struct collector *collector, int cpu, struct error *error)
         if (fd < 0)
             return fd;
         collector->event_fds[index] = fd;
-        if (bpf_map_update_elem(map, &index, &fd, BPF_ANY))
-            return explain_bpf_failure(-errno, "read a counter from BPF", error);
+
+        int status = is_plain_word(&collector->events.events[i].attr)
+                         ? program_run(collector->bpf->progs.learn_event_address, -1, fd, index)
+                         : 0;
+        if (!status)
+            status = bpf_map_update_elem(map, &index, &fd, BPF_ANY);
+        if (status)
+            return explain_bpf_failure(status, "read a counter from BPF", error);
     }
     __atomic_store_n(&record->valid_baselines, 0, __ATOMIC_RELAXED);
     __atomic_store_n(&record->counters_dead, false, __ATOMIC_RELAXED);
@@ -232,11 +246,6 @@ int collector_cut(struct collector *collector, uint64_t *cut_ns, struct error *e
 void collector_await_launch(struct collector *collector)
 {
     collector->bpf->bss->awaits_launch = true;
-}
-
-uint32_t collector_cut_count(const struct collector *collector)
-{
-    return collector->control->stamp.cuts;
 }
 
 const struct cpu_list *collector_online_cpus(const struct collector *collector)

@@ -13,16 +13,6 @@
 #define SPARE_SLOTS 16384
 #define SPARE_SLOTS_PER_CPU 128
 
-// The ways to run as a thread that has just been switched in, best first.
-enum stack_hook {
-    HOOK_TRACEPOINT,
-    HOOK_KPROBE,
-    HOOK_FEXIT,
-    HOOK_NONE,
-};
-
-static const char *const hook_names[] = {"sched_exit_tp", "kprobe", "fexit", "none"};
-
 static int print_libbpf_message(enum libbpf_print_level level, const char *format, va_list values)
     __attribute__((format(printf, 2, 0)));
 
@@ -54,7 +44,13 @@ int program_run(const struct bpf_program *program, int cpu, uint64_t first, uint
     return status ? status : (int)options.retval;
 }
 
-static void configure(struct collector *collector, enum stack_hook hook)
+int program_attach(struct bpf_link **link, const struct bpf_program *program)
+{
+    *link = bpf_program__attach(program);
+    return *link ? 0 : -errno;
+}
+
+static void configure(struct collector *collector)
 {
     struct perftop_bpf *bpf = collector->bpf;
     uint32_t events = MAX(collector->events.count, 1);
@@ -72,52 +68,26 @@ static void configure(struct collector *collector, enum stack_hook hook)
     bpf_map__set_max_entries(bpf->maps.cpus, collector->possible_cpus);
     bpf_map__set_max_entries(bpf->maps.scratch, collector->possible_cpus * SCRATCH_PER_CPU + 1);
     bpf_map__set_max_entries(bpf->maps.perf_events, collector->possible_cpus * events);
+    bpf_map__set_max_entries(bpf->maps.interrupters, collector->possible_cpus);
     bpf_map__set_max_entries(bpf->maps.stack_ring, STACK_RING_BYTES);
     bpf_map__set_max_entries(bpf->maps.notice_ring, NOTICE_RING_BYTES);
-    bpf_program__set_autoload(bpf->progs.on_sched_exit, hook == HOOK_TRACEPOINT);
-    bpf_program__set_autoload(bpf->progs.on_finish_task_switch, hook == HOOK_KPROBE);
-    bpf_program__set_autoload(bpf->progs.on_schedule_return, hook == HOOK_FEXIT);
-}
-
-static int attach(struct bpf_link **link, const struct bpf_program *program)
-{
-    *link = bpf_program__attach(program);
-    return *link ? 0 : -errno;
-}
-
-static int attach_stack_hook(struct perftop_bpf *bpf, enum stack_hook hook)
-{
-    // The function is static, so the compiler may have renamed it.
-    static const char *const names[] = {"finish_task_switch.isra.0", "finish_task_switch",
-                                        "finish_task_switch.constprop.0"};
-
-    if (hook == HOOK_TRACEPOINT)
-        return attach(&bpf->links.on_sched_exit, bpf->progs.on_sched_exit);
-    if (hook == HOOK_FEXIT)
-        return attach(&bpf->links.on_schedule_return, bpf->progs.on_schedule_return);
-    for (size_t i = 0; hook == HOOK_KPROBE && i < ARRAY_LEN(names); i++) {
-        bpf->links.on_finish_task_switch =
-            bpf_program__attach_kprobe(bpf->progs.on_finish_task_switch, false, names[i]);
-        if (bpf->links.on_finish_task_switch)
-            return 0;
-    }
-    return hook == HOOK_NONE ? 0 : -errno;
 }
 
 static int load_with(struct collector *collector, enum stack_hook hook)
 {
-    if ((hook == HOOK_TRACEPOINT && !kernel_has_exit_tracepoint()) ||
-        (hook == HOOK_KPROBE && !kernel_has_kprobes()))
+    if (!stack_hook_is_offered(hook))
         return -EOPNOTSUPP;
     collector->bpf = perftop_bpf__open();
     if (!collector->bpf)
         return -errno;
-    configure(collector, hook);
+    configure(collector);
+    stack_hook_configure(collector, hook);
 
     int status = perftop_bpf__load(collector->bpf);
     if (!status)
-        status = attach_stack_hook(collector->bpf, hook);
+        status = stack_hook_attach(collector, hook);
     if (status) {
+        interrupters_close(collector);
         perftop_bpf__destroy(collector->bpf);
         collector->bpf = NULL;
     }
@@ -131,16 +101,17 @@ static int load(struct collector *collector)
     int status = -EINVAL;
 
     for (enum stack_hook hook = 0; hook <= HOOK_NONE; hook++) {
-        if (only && strcmp(only, hook_names[hook]) != 0)
+        if (only && strcmp(only, stack_hook_name(hook)) != 0)
             continue;
         status = load_with(collector, hook);
         if (collector->diagnostics)
-            fprintf(collector->diagnostics, "stack hook %s: %s\n", hook_names[hook],
+            fprintf(collector->diagnostics, "stack hook %s: %s\n", stack_hook_name(hook),
                     status ? strerror(-status) : "in use");
         if (status == -ENOMEM || status == -EMFILE)
             break;
         if (status)
             continue;
+        collector->hook = hook;
         if (hook == HOOK_NONE)
             VECTOR_PUSH(&collector->notes, "only waits that are still open have stacks: the kernel "
                                            "offers no sched_exit_tp, kprobes or fexit");
@@ -213,22 +184,23 @@ static int attach_hooks(struct collector *collector)
 {
     struct perftop_bpf *bpf = collector->bpf;
     uint64_t unhooked_ns = time_rename_ns();
-    int status = attach(&bpf->links.on_task_rename, bpf->progs.on_task_rename);
+    int status = program_attach(&bpf->links.on_task_rename, bpf->progs.on_task_rename);
     uint64_t hooked_ns = time_rename_ns();
 
     // A hook is entered in less time than a system call; a larger difference is noise.
     collector->dispatch_ns =
         hooked_ns > unhooked_ns ? MIN(hooked_ns - unhooked_ns, unhooked_ns) : 0;
     if (!status)
-        status = attach(&bpf->links.on_exec, bpf->progs.on_exec);
+        status = program_attach(&bpf->links.on_exec, bpf->progs.on_exec);
     if (!status)
-        status = attach(&bpf->links.on_sched_waking, bpf->progs.on_sched_waking);
+        status = program_attach(&bpf->links.on_sched_waking, bpf->progs.on_sched_waking);
     if (!status)
-        status = attach(&bpf->links.bperf_on_sched_switch, bpf->progs.bperf_on_sched_switch);
+        status =
+            program_attach(&bpf->links.bperf_on_sched_switch, bpf->progs.bperf_on_sched_switch);
     if (!status)
-        status = attach(&bpf->links.on_cgroup_attach, bpf->progs.on_cgroup_attach);
+        status = program_attach(&bpf->links.on_cgroup_attach, bpf->progs.on_cgroup_attach);
     if (!status)
-        status = attach(&bpf->links.on_task_newtask, bpf->progs.on_task_newtask);
+        status = program_attach(&bpf->links.on_task_newtask, bpf->progs.on_task_newtask);
     return status;
 }
 
@@ -287,6 +259,7 @@ void collector_destroy(struct collector *collector)
     if (!collector)
         return;
     rings_close(collector);
+    interrupters_close(collector);
     unmap_array(&collector->threads);
     unmap_array(&collector->counters);
     unmap_array(&collector->cpus);

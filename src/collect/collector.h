@@ -40,7 +40,6 @@ uint64_t collector_root_cgroup_id(const struct collector *collector);
 
 // Reads the counters on every CPU, then marks the moment that the records are read as of.
 int collector_cut(struct collector *collector, uint64_t *cut_ns, struct error *error);
-uint32_t collector_cut_count(const struct collector *collector);
 // As of the last cut.
 const struct cpu_list *collector_online_cpus(const struct collector *collector);
 
@@ -111,6 +110,8 @@ int collector_capture_fd(const struct collector *collector);
 void collector_drain_captures(struct collector *collector, capture_handler *take, void *context);
 // When thrifty, an exec does not send its command line.
 void collector_set_sampling(struct collector *collector, uint64_t quantum_ns, bool thrifty);
+// Call it a few times a second: in a storm of switches, it changes to a cheaper stack hook.
+void collector_steer_stack_hook(struct collector *collector, uint64_t now_ns);
 // A hint: it can be wrong either way.
 bool collector_watches_pid(const struct collector *collector, pid_t pid);
 

@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 
 #include "collect/collector.h"
+#include "collect/storm.h"
 
 // The analyzer assumes that a function of a system header frees nothing, and would see a leak.
 // NOLINTNEXTLINE(readability-redundant-declaration)
@@ -16,6 +17,15 @@ void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s);
 
 #define STACK_RING_BYTES (4U << 20)
 #define NOTICE_RING_BYTES (1U << 20)
+
+// The ways to run as a thread that has just been switched in, best first.
+enum stack_hook {
+    HOOK_TRACEPOINT,
+    HOOK_KPROBE,
+    HOOK_INTERRUPT,
+    HOOK_FEXIT,
+    HOOK_NONE,
+};
 
 struct mapped_array {
     void *memory;
@@ -46,6 +56,12 @@ struct collector {
     bool spares_cpus;
     char slow_read_note[200];
 
+    enum stack_hook hook;
+    bool may_interrupt; // in a storm, in place of that hook
+    struct storm storm;
+    struct cpu_tally steered; // at the last look
+    VECTOR(void *) interrupter_rings;
+
     uint64_t dispatch_ns; // what entering one hook costs
     struct cpu_tally last_tally;
     uint64_t hooks_ns;
@@ -71,6 +87,18 @@ static inline struct cpu_record *cpu_record_of(const struct collector *collector
 
 // Runs a program that is not attached. cpu is -1 for this one. Returns its result or an errno.
 int program_run(const struct bpf_program *program, int cpu, uint64_t first, uint64_t second);
+int program_attach(struct bpf_link **link, const struct bpf_program *program);
+struct cpu_tally tallies_sum(const struct collector *collector);
+
+const char *stack_hook_name(enum stack_hook hook);
+bool stack_hook_is_offered(enum stack_hook hook);
+// Before loading.
+void stack_hook_configure(struct collector *collector, enum stack_hook hook);
+int stack_hook_attach(struct collector *collector, enum stack_hook hook);
+
+// On every online CPU. It replaces those that are open.
+int interrupters_open(struct collector *collector);
+void interrupters_close(struct collector *collector);
 
 int bperf_open(struct collector *collector, struct error *error);
 void bperf_close(struct collector *collector);
@@ -84,4 +112,5 @@ int census_take(struct collector *collector);
 int explain_bpf_failure(int code, const char *step, struct error *error);
 bool kernel_has_read_value(void);
 bool kernel_has_exit_tracepoint(void);
+bool kernel_has_interrupt_tracepoint(void);
 bool kernel_has_kprobes(void);

@@ -115,24 +115,24 @@ static uint64_t skipped_runs(const struct bpf_program *program)
                                                                           : info.recursion_misses;
 }
 
-// A switch enters two hooks, and is as a rule preceded by a wake-up, whose hook costs about two
-// entries. Only the switch hook's own work is timed.
+// A switch enters its own hook and the stack hook, and is as a rule preceded by a wake-up, whose
+// hook costs about two entries. Only the switch hook's own work is timed.
 static uint64_t estimate_hooks_ns(struct collector *collector, const struct cpu_tally *sum)
 {
     const struct cpu_tally *last = &collector->last_tally;
     uint64_t timed = sum->timed_switches - last->timed_switches;
     uint64_t body_ns = timed ? (sum->timed_switch_ns - last->timed_switch_ns) / timed
                              : sum->timed_switch_ns / MAX(sum->timed_switches, 1);
+    unsigned entries = __atomic_load_n(&collector->control->by_interrupt, __ATOMIC_RELAXED) ? 3 : 4;
 
     collector->hooks_ns +=
-        (sum->switches - last->switches) * (body_ns + 4 * collector->dispatch_ns);
+        (sum->switches - last->switches) * (body_ns + entries * collector->dispatch_ns);
     collector->last_tally = *sum;
     return collector->hooks_ns + sum->capture_ns;
 }
 
-void collector_read_tally(struct collector *collector, struct collector_tally *out)
+struct cpu_tally tallies_sum(const struct collector *collector)
 {
-    const struct perftop_bpf *bpf = collector->bpf;
     struct cpu_tally sum = {0};
 
     for (int cpu = 0; cpu < collector->possible_cpus; cpu++) {
@@ -142,12 +142,22 @@ void collector_read_tally(struct collector *collector, struct collector_tally *o
         sum.timed_switches += tally->timed_switches;
         sum.timed_switch_ns += tally->timed_switch_ns;
         sum.capture_ns += tally->capture_ns;
+        sum.kept_waits += tally->kept_waits;
+        sum.untaken_stacks += tally->untaken_stacks;
         sum.lost_stacks += tally->lost_stacks;
         sum.lost_threads += tally->lost_threads;
         sum.lost_events += tally->lost_events;
     }
+    return sum;
+}
+
+void collector_read_tally(struct collector *collector, struct collector_tally *out)
+{
+    const struct perftop_bpf *bpf = collector->bpf;
+    struct cpu_tally sum = tallies_sum(collector);
+
     *out = (struct collector_tally){
-        .lost_stacks = sum.lost_stacks,
+        .lost_stacks = sum.lost_stacks + sum.untaken_stacks,
         .lost_threads = sum.lost_threads,
         .lost_events = sum.lost_events + skipped_runs(bpf->progs.bperf_on_sched_switch) +
                        skipped_runs(bpf->progs.on_sched_waking) +

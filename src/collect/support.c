@@ -87,12 +87,11 @@ bool kernel_has_kprobes(void)
 }
 
 // Only a shortcut: a load that fails for want of it would cost as much as one that works.
-bool kernel_has_exit_tracepoint(void)
+static bool btf_has_name(const char *name)
 {
-    static const char name[] = "btf_trace_sched_exit_tp";
     enum {
         CHUNK = 65536,
-        OVERLAP = sizeof(name) - 1
+        OVERLAP = 64 // more than any of the names
     };
     FILE *file = fopen("/sys/kernel/btf/vmlinux", "re");
     struct btf_header header = {0};
@@ -101,11 +100,22 @@ bool kernel_has_exit_tracepoint(void)
                  fseek(file, (long)header.hdr_len + header.str_off, SEEK_SET);
 
     for (size_t size; !found && (size = fread(chunk + OVERLAP, 1, CHUNK, file));) {
-        found = memmem(chunk, size + OVERLAP, name, sizeof(name)) != NULL;
+        found = memmem(chunk, size + OVERLAP, name, strlen(name) + 1) != NULL;
         memmove(chunk, chunk + size, OVERLAP);
     }
     if (file)
         fclose(file);
     free(chunk);
     return found;
+}
+
+bool kernel_has_exit_tracepoint(void)
+{
+    return btf_has_name("btf_trace_sched_exit_tp");
+}
+
+// Only x86 has it.
+bool kernel_has_interrupt_tracepoint(void)
+{
+    return btf_has_name("btf_trace_irq_work_entry");
 }

@@ -31,6 +31,10 @@ void kernel_stacks_warm(struct kernel_stacks *stacks);
 // The result lasts until the next call; the names in it, until deinit.
 const struct kernel_stack *kernel_stacks_name(struct kernel_stacks *stacks, const __u64 *addresses,
                                               size_t count);
+// How many of the first addresses belong to an interrupt that landed at the end of a switch. All of
+// them, if it landed elsewhere.
+size_t kernel_stacks_count_interrupt_frames(struct kernel_stacks *stacks, const __u64 *addresses,
+                                            size_t count);
 // Takes the scheduler's frames from the first words of a sleeping thread's kernel stack.
 void kernel_stacks_find_scheduler_frames(struct kernel_stacks *stacks, const __u64 *words,
                                          size_t count, struct kernel_stack *stack);

@@ -214,10 +214,18 @@ static void note_waker(struct namer *namer, const struct capture *capture)
 
 static void take_wait(struct namer *namer, const struct capture *capture)
 {
+    size_t frames = MIN(capture->kernel_frames, CAPTURE_KERNEL_FRAMES);
+    size_t own = capture->flags & CAPTURE_BY_INTERRUPT
+                     ? kernel_stacks_count_interrupt_frames(&namer->kernel, capture->kernel, frames)
+                     : 0;
+
+    // It came late, so this is not where the thread waited. The time shows without a stack.
+    if (own && own == frames)
+        return;
+
     struct space *space = space_of(namer, capture);
     struct unnamed unnamed = {
-        .stack.kernel =
-            *kernel_stacks_name(&namer->kernel, capture->kernel, capture->kernel_frames),
+        .stack.kernel = *kernel_stacks_name(&namer->kernel, capture->kernel + own, frames - own),
     };
 
     // Only a thread in state D can be waiting for one of the kernel's locks.

@@ -213,6 +213,7 @@ static void *run(void *argument)
         serve_request(resolver);
         loading = namer_retry(&resolver->namer);
         steer(resolver);
+        collector_steer_stack_hook(resolver->collector, clock_now_ns());
         publish(resolver, !loading);
     }
     pthread_mutex_lock(&resolver->lock);

@@ -22,6 +22,8 @@ WINDOWS = 100
 # A play goes on until the CPU has been within this much of its best speed for enough windows.
 FULL_SPEED = 1.07
 PATIENCE_S = 1.5
+# A monitor gets this long to adapt to the game.
+SETTLE_S = 1.2
 
 
 class Speeds:
@@ -57,16 +59,23 @@ class Game:
     elapsed_ns: int = 0
     full_speed_ns: float = 0
 
+    def _step(self) -> dict[str, int]:
+        window = self.players.step()
+        self.switches += window["switches"]
+        self.elapsed_ns += window["elapsed_ns"]
+        return window
+
     def play(self, watched: bool = False) -> float:
         """The time of one unit: the median of the fastest windows, each scaled to full speed."""
         speeds = SPEEDS[self.unit]
         windows: list[tuple[int, float]] = []
         self.switches = self.elapsed_ns = fast = 0
+        settled = time.monotonic() + SETTLE_S
+        while watched and time.monotonic() < settled:
+            self._step()
         deadline = time.monotonic() + PATIENCE_S
         while fast < WINDOWS and (len(windows) < WINDOWS or time.monotonic() < deadline):
-            window = self.players.step()
-            self.switches += window["switches"]
-            self.elapsed_ns += window["elapsed_ns"]
+            window = self._step()
             windows.append((window["solo_ns"], window["elapsed_ns"] / window[self.unit]))
             if not watched:
                 speeds.note(*windows[-1])

@@ -1,0 +1,55 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Every way to take a finished wait's stack gives the same frames, also across a storm."""
+
+import os
+import platform
+
+import pytest
+
+from harness.machine import margin
+from harness.results import find_process, find_thread, main_wait, ns, stacks, time_for
+from harness.waiting import wait_until
+
+HOOKS = ("sched_exit_tp", "kprobe", "interrupt", "fexit")
+
+
+@pytest.mark.guest
+def test_every_hook_that_the_kernel_offers_gives_the_same_stack(perftop, workload, directory):
+    program = workload("reasons", "ended", cwd=directory)
+    found = {}
+    for hook in HOOKS:
+        run = perftop.json("--total", "-v", "-p", program.pid, "--duration", margin(0.5, 3),
+                           env={"PERFTOP_TEST_STACK_HOOK": hook}, status=None)
+        if f"stack hook {hook}: in use" in run.stderr:
+            sleeper = find_thread(run.total, comm="nanosleep")
+            stack = main_wait(sleeper)
+            # More than the one wait that was open at either end, which needs no hook.
+            assert sleeper["switches"] > 4
+            assert time_for(sleeper, reason="sleep") > 0.8 * sleeper["blocked_ns"]
+            found[hook] = stack["reason"], stack["user"], stack["kernel"]
+    assert found.keys() >= ({"interrupt"} if platform.machine() == "x86_64" else {"kprobe"})
+    reason, user, kernel = next(iter(found.values()))
+    assert reason == "sleep" and "attend" in user and any("nanosleep" in name for name in kernel)
+    assert found == dict.fromkeys(found, (reason, user, kernel))
+
+
+def test_a_storm_of_switches_changes_the_hook_and_keeps_totals_and_stacks(perftop, workload):
+    players = workload("pingpong", max(os.sched_getaffinity(0)), 100)
+    watch = perftop.watch("-v", "-p", players.pid)
+    windows = []
+
+    def has_changed():
+        windows.append(players.ask())
+        return "stack hook interrupt: in use" in watch.child.stderr
+
+    wait_until(has_changed, lambda: f"a change of hook: {watch.child.stderr}")
+    windows += [players.ask() for _ in range(5)]
+    watch.fresh()
+    process = find_process(watch.stop(), pid=players.pid)
+    played = sum(window["switches"] for window in windows)
+    assert played <= process["switches"] <= played * 1.01
+    (answer,) = (thread for thread in process["threads"] if thread["tid"] != players.pid)
+    waits = stacks(answer, "blocked", through="receive_byte")
+    assert ns(waits) >= 0.95 * answer["blocked_ns"]
+    assert {stack["reason"] for stack in waits} == {"pipe"}
+    assert not any("irq_work" in name for stack in waits for name in stack["kernel"])
