@@ -4,6 +4,7 @@
 
 #include "base/mem.h"
 #include "model/source.h"
+#include "model/trouble.h"
 
 // All zeros is an empty sum.
 struct activity_sum {
@@ -15,7 +16,7 @@ static inline void activity_add(struct activity_sum *sum, const struct thread *t
 {
     sum->runnable_ns += thread->usage->run_ns + thread->usage->queued_ns;
     FOR_EACH (wait, thread->waits, thread->wait_count)
-        if (wait->cause.kind == KIND_BLOCKED && !wait->cause.idle)
+        if (cause_is_stall(&wait->cause))
             sum->stalled_ns += wait->ns;
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "model/trouble.h"
 #include "model/units.h"
 
 struct builder {
@@ -111,7 +112,7 @@ static void add_thread(struct builder *builder, struct diff_command *command, en
             command->stackless_ns[side][cause->kind] += wait->ns;
         if (cause->reason == REASON_UNKNOWN)
             command->unnamed_ns[side][cause->kind] += wait->ns;
-        if (cause->kind == KIND_BLOCKED && !cause->idle)
+        if (cause_is_stall(cause))
             command->stalled_ns[side] += wait->ns;
     }
     command->stackless_ns[side][KIND_RUN] += unsampled_ns;

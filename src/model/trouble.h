@@ -28,6 +28,11 @@ static inline bool cause_is_trouble(const struct cause *cause)
     return cause->kind != KIND_RUN && !cause->idle && !cause_is_unknown(cause);
 }
 
+static inline bool cause_is_stall(const struct cause *cause)
+{
+    return cause->kind == KIND_BLOCKED && cause_is_trouble(cause);
+}
+
 static inline void trouble_add_wait(struct trouble *trouble, const struct wait *wait)
 {
     if (wait->cause.idle || wait->cause.kind != KIND_BLOCKED || !wait->ns)

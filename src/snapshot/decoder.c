@@ -138,7 +138,7 @@ static void mention_thread(struct decoder *decoder, struct thread_state *state)
 {
     feed_sleep(decoder, state);
     decoder->due_threads -= !state->can_sleep;
-    decoder->stalled_sleepers -= state->can_sleep && !state->open.idle;
+    decoder->stalled_sleepers -= state->can_sleep && cause_is_stall(&state->open);
     decoder->empty_processes += !--state->process->thread_count;
 }
 
@@ -202,8 +202,8 @@ static void keep_thread(struct decoder *decoder, struct thread_state *state,
         .can_sleep = open,
     };
     decoder->restless_threads += !open;
-    decoder->stalled_sleepers += open && !open->idle;
-    decoder->newly_stalled += open && !open->idle;
+    decoder->stalled_sleepers += open && cause_is_stall(open);
+    decoder->newly_stalled += open && cause_is_stall(open);
     activity_add(&decoder->activity, thread);
     decoder->empty_processes -= !process->thread_count++;
     if (!decoder->total)

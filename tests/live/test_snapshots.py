@@ -247,6 +247,15 @@ def test_diff_keeps_the_fraction_of_a_count_s_rate(perftop):
         {name: count / seconds for name, count in process["counters"].items()}, rel=1e-9)
 
 
+def test_diff_judges_stalls_as_the_report_does(perftop):
+    (process,) = (total := perftop.report(FIXTURE))["processes"]
+    assert any(stack["kind"] == "blocked" and not stack["reason"]
+               for thread in threads(total) for stack in thread["stacks"])
+    run = perftop.run("diff", FIXTURE, FIXTURE, "--format", "json")
+    assert json.loads(run.stdout)["processes"][0]["stalled_ns_per_s"]["new"] == pytest.approx(
+        process["stalled_ns"] * 1e9 / total["elapsed_ns"], abs=1)
+
+
 def test_timeline_moves_by_keys_and_by_mouse(terminal):
     # The terminal type decides how a click is spelled.
     terminal.start("report", FIXTURE, columns=99, rows=30, env={"TERM": "xterm-256color"})

@@ -32,6 +32,9 @@ static const struct interval *next_round(struct fake *fake, unsigned round, uint
             fake_peer(fake, PEER_WAKER, 5, (pid_t)(100000 + round * WAKERS + i), "client",
                       1 + random_below(seed, 5000));
     }
+    // Time without a reason is no stall.
+    fake_thread(fake, 11 + SERVERS, "unexplained");
+    fake_open_wait(fake, REASON_UNKNOWN, NULL, ELAPSED_NS);
     for (unsigned i = 0; i < BATCH; i++) {
         pid_t pid = (pid_t)(1000 + round * BATCH + i);
 
