@@ -67,7 +67,7 @@ static bool is_same_wait(const void *left, const void *right)
     const struct diff_wait *a = left, *b = right;
 
     return a->command == b->command && a->kind == b->kind && a->reason == b->reason &&
-           stack_equal(a->stack, b->stack);
+           a->idle == b->idle && stack_equal(a->stack, b->stack);
 }
 
 static void add_wait(struct builder *builder, const struct diff_command *command,
@@ -75,7 +75,7 @@ static void add_wait(struct builder *builder, const struct diff_command *command
 {
     const struct cause *cause = &wait->cause;
     struct diff_wait key = {command, by_stack ? cause->stack : NULL, cause->kind, cause->reason,
-                            .idle = true};
+                            .idle = cause->idle};
     struct table *table = by_stack ? &builder->stacks : &builder->reasons;
     diff_waits *list = by_stack ? &builder->diff->stacks : &builder->diff->reasons;
     uint64_t hash = hash_mix(hash_mix(text_hash(command->comm), stack_hash(key.stack)), key.reason);
@@ -87,7 +87,6 @@ static void add_wait(struct builder *builder, const struct diff_command *command
         VECTOR_PUSH(list, sum);
     }
     sum->ns[side] += wait->ns;
-    sum->idle &= cause->idle;
     sum->estimated |= cause->estimated;
 }
 

@@ -46,7 +46,7 @@ struct diff_wait {
     const struct stack *stack;
     uint8_t kind;
     uint8_t reason;
-    bool idle; // throughout, on both sides
+    bool idle;
     bool estimated;
     uint64_t ns[DIFF_SIDES];
     struct change change;

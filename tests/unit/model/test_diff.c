@@ -114,11 +114,34 @@ static void text_shows_changes_and_no_escapes(void **state)
     release(&pair);
 }
 
+static void a_brief_stall_does_not_make_idle_time_a_stall(void **state)
+{
+    struct pair pair = {.fakes = {fake_create(""), fake_create("")}};
+
+    (void)state;
+    for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
+        struct fake *fake = pair.fakes[side];
+
+        fake_begin(fake, 1000 * MS);
+        add_process(fake, 10, "make", 10 * MS);
+        fake_wait(fake, REASON_CHILD, NULL, (1 + side) * MS)->cause.idle = false;
+        fake_wait(fake, REASON_CHILD, NULL, (100 + 800 * side) * MS)->cause.idle = true;
+        pair.totals[side] = fake_end(fake);
+    }
+    diff_init(&pair.diff, pair.totals[DIFF_OLD], pair.totals[DIFF_NEW]);
+    assert_int_equal(pair.diff.reasons.count, 2);
+    assert_change(pair.diff.reasons.items[0]->change, 1 * MS, 2 * MS);
+    assert_change(pair.diff.reasons.items[1]->change, 100 * MS, 900 * MS);
+    assert_true(pair.diff.reasons.items[1]->idle);
+    release(&pair);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rates_are_matched_by_name_and_ranked),
         cmocka_unit_test(what_a_side_cannot_know_is_not_zero),
+        cmocka_unit_test(a_brief_stall_does_not_make_idle_time_a_stall),
         cmocka_unit_test(text_shows_changes_and_no_escapes),
     };
 
