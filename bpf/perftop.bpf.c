@@ -9,9 +9,10 @@
 #define TIMED_SWITCH_PERIOD 127
 // Anything longer is a virtual CPU that was descheduled, and would count a hundredfold.
 #define MAX_TIMED_SWITCH_NS 50000
-#define SLOTS_PER_RELEASE 256
 
 char LICENSE[] SEC("license") = "GPL";
+
+__u32 slots_to_release[SLOTS_PER_RELEASE];
 
 SEC("tp_btf/sched_switch")
 int bperf_on_sched_switch(__u64 *arguments)
@@ -308,20 +309,16 @@ int learn_event_address(struct bpf_raw_tracepoint_args *context)
     return 0;
 }
 
-// Frees slots downwards from the one before arguments[0], at most arguments[1] of them. Returns
-// how many: one system call for each would slow the start.
+// Frees the first arguments[0] of slots_to_release: a system call for each would cost more than
+// reading its record.
 SEC("raw_tp")
 int release_slots(struct bpf_raw_tracepoint_args *context)
 {
-    __u32 end = context->args[0];
-    __u32 wanted = context->args[1];
-    __u32 count;
+    __u64 count = context->args[0];
 
-    for (count = 0; count < SLOTS_PER_RELEASE && count < wanted; count++) {
-        __u32 slot = end - 1 - count;
-
-        if (bpf_map_push_elem(&free_slots, &slot, 0))
-            break;
-    }
-    return (int)count;
+    for (__u32 i = 0; i < SLOTS_PER_RELEASE && i < count; i++)
+        bpf_map_push_elem(&free_slots, &slots_to_release[i], 0);
+    if (control.table_full)
+        control.table_full = false;
+    return 0;
 }

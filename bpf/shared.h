@@ -23,6 +23,7 @@
 #define RECENT_TURNS 8
 #define SYSTEM_CALLS 512
 #define SCRATCH_PER_CPU 3
+#define SLOTS_PER_RELEASE 256
 
 // Why a filter chose a thread. User space sets them, and a new task inherits some.
 enum mark {

@@ -148,11 +148,11 @@ static int prepare_maps(struct collector *collector)
         status = map_array(&collector->cpus, bpf->maps.cpus);
     if (!status)
         status = rings_open(collector);
-    for (uint32_t end = collector->capacity; end && status >= 0; end -= status) {
-        status = program_run(bpf->progs.release_slots, -1, end, end);
-        status = status ? status : -EIO;
-    }
-    if (status < 0)
+    for (uint32_t slot = collector->capacity; slot && !status;)
+        status = slot_release_soon(collector, --slot);
+    if (!status)
+        status = collector_release_slots(collector);
+    if (status)
         return status;
     collector->control = &bpf->bss->control;
     collector->control->quantum_ns = NS_PER_MS;

@@ -76,6 +76,8 @@ bool collector_read_thread(const struct collector *collector, uint32_t slot, boo
                            struct thread_reading *out);
 // For the record of a dead thread, once it has been read.
 void collector_free_slot(struct collector *collector, uint32_t slot);
+// Hands the kernel the freed slots that it does not have yet.
+int collector_release_slots(struct collector *collector);
 
 struct cpu_reading {
     struct cpu_state state;

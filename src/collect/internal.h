@@ -40,6 +40,7 @@ struct collector {
 
     uint8_t call_operands[SYSTEM_CALLS];
     uint32_t capacity;
+    uint32_t unreleased_slots;
     int possible_cpus;
     struct mapped_array threads;
     struct mapped_array counters;
@@ -88,6 +89,7 @@ static inline struct cpu_record *cpu_record_of(const struct collector *collector
 // Runs a program that is not attached. cpu is -1 for this one. Returns its result or an errno.
 int program_run(const struct bpf_program *program, int cpu, uint64_t first, uint64_t second);
 int program_attach(struct bpf_link **link, const struct bpf_program *program);
+int slot_release_soon(struct collector *collector, uint32_t slot);
 struct cpu_tally tallies_sum(const struct collector *collector);
 
 const char *stack_hook_name(enum stack_hook hook);

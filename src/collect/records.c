@@ -76,6 +76,20 @@ bool collector_read_thread(const struct collector *collector, uint32_t slot, boo
     return out->state.since_ns != 0;
 }
 
+int collector_release_slots(struct collector *collector)
+{
+    uint32_t count = collector->unreleased_slots;
+
+    collector->unreleased_slots = 0;
+    return count ? program_run(collector->bpf->progs.release_slots, -1, count, 0) : 0;
+}
+
+int slot_release_soon(struct collector *collector, uint32_t slot)
+{
+    collector->bpf->bss->slots_to_release[collector->unreleased_slots++] = slot;
+    return collector->unreleased_slots < SLOTS_PER_RELEASE ? 0 : collector_release_slots(collector);
+}
+
 void collector_free_slot(struct collector *collector, uint32_t slot)
 {
     struct thread_record *record = (struct thread_record *)collector->threads.memory + slot;
@@ -84,9 +98,7 @@ void collector_free_slot(struct collector *collector, uint32_t slot)
     memset(record, 0, sizeof(*record));
     record->generation = generation;
     memset(counters_of(collector, slot), 0, collector->events.count * sizeof(struct bperf_counter));
-    if (!bpf_map_update_elem(bpf_map__fd(collector->bpf->maps.free_slots), NULL, &slot, BPF_ANY) &&
-        collector->control->table_full)
-        collector->control->table_full = false;
+    slot_release_soon(collector, slot);
 }
 
 void collector_read_cpu(const struct collector *collector, int cpu, struct cpu_reading *out)

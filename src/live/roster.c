@@ -329,6 +329,7 @@ static void update(struct roster *roster, bool at_cut, uint64_t time_ns)
         if (!(*thread)->exited &&
             (at_cut || record_in(roster, (*thread)->slot)->state.phase == PHASE_DEAD))
             read_thread(roster, *thread, at_cut, time_ns);
+    collector_release_slots(roster->collector);
 }
 
 void roster_update(struct roster *roster, uint64_t cut_ns)

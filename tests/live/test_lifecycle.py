@@ -178,3 +178,18 @@ def test_flood_of_exits_ends_a_long_interval_early_and_loses_none(perftop):
     intervals = perftop.json("-d", 600, "--", sys.executable, "-c", script).intervals
     assert len(intervals) == 2
     assert sum(t["exited"] for interval in intervals for t in threads(interval)) == count + 1
+
+
+def test_full_table_is_counted_and_said_and_its_slots_are_used_again(perftop, workload, cgroup):
+    running = int(Path("/proc/loadavg").read_text().split()[3].split("/")[1])
+    watch = perftop.watch("--max-threads", running + 300, "-G", cgroup.path)
+    crowd = workload("crowd", 1000, 0, cgroup=cgroup)
+    full = watch.fresh()
+    lost = sum(interval["lost"]["threads"] for interval in watch.intervals)
+    assert 0 < len(tids(full)) < 1001 <= len(tids(full)) + lost
+    assert any("--max-threads" in note for note in full["notes"])
+
+    crowd.close()
+    watch.until(lambda interval: not tids(interval))
+    few = workload("crowd", 100, 0, cgroup=cgroup)
+    assert len(find_process(watch.fresh(), pid=few.pid)["threads"]) == 101
