@@ -58,11 +58,11 @@ static __always_inline struct bperf_count take_count(struct cpu_record *cpu, __u
     __u16 bit = 1 << event;
 
     // A failed read gives zeros, which must not become the baseline.
-    if (!read_event(cpu, event, now, &reading)) {
+    if (RARELY(!read_event(cpu, event, now, &reading))) {
         cpu->valid_baselines &= ~bit;
         return count;
     }
-    if (cpu->valid_baselines & bit) {
+    if (USUALLY(cpu->valid_baselines & bit)) {
         __s64 enabled_ns = (__s64)(reading.enabled_ns - baseline->enabled_ns);
         __s64 running_ns = (__s64)(reading.running_ns - baseline->running_ns);
 
@@ -103,7 +103,7 @@ __noinline int bperf_charge(struct cpu_record *cpu, __u32 slot, __u64 now)
 static __always_inline void cpu_begin(struct cpu_record *cpu, union stamp stamp, __u64 now)
 {
     change_begin(&cpu->sequence);
-    if (cpu->cuts == stamp.cuts)
+    if (USUALLY(cpu->cuts == stamp.cuts))
         return;
     cpu->cuts = stamp.cuts;
     cpu->saved = cpu->state;

@@ -333,3 +333,6 @@ static __always_inline __u64 thread_pointer_of(struct task_struct *task)
 
 #define READ_ONCE(place) (*(const volatile __typeof__(place) *)&(place))
 #define WRITE_ONCE(place, value) (*(volatile __typeof__(place) *)&(place) = (value))
+// The switch hook runs with cold caches, so its usual path should be one straight stretch of code.
+#define RARELY(condition) __builtin_expect(!!(condition), 0)
+#define USUALLY(condition) __builtin_expect(!!(condition), 1)

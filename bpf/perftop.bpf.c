@@ -24,12 +24,12 @@ int bperf_on_sched_switch(__u64 *arguments)
 
     if (!cpu)
         return 0;
-    if (cpu->taker) {
+    if (RARELY(cpu->taker)) {
         cpu->taker = TAKER_NONE;
         cpu->tally.untaken_stacks++;
     }
     cpu_begin(cpu, moment.stamp, moment.now);
-    if (cpu->current_task != (__u64)prev)
+    if (RARELY(cpu->current_task != (__u64)prev))
         make_up_for_missed_switch(cpu, prev, moment.stamp.cuts, moment.now);
 
     struct thread_record *displaced =
@@ -40,10 +40,10 @@ int bperf_on_sched_switch(__u64 *arguments)
         displaced->displaced_on = bpf_get_smp_processor_id() + 1;
     }
     // Interrupts are off until the new thread runs, so this one lands on it.
-    if (cpu->taker && control.by_interrupt &&
+    if (RARELY(cpu->taker) && control.by_interrupt &&
         !bpf_perf_event_output(arguments, &interrupters, BPF_F_CURRENT_CPU, &cpu->taker, 1))
         cpu->taker = TAKER_INTERRUPT;
-    if (++cpu->tally.switches % TIMED_SWITCH_PERIOD)
+    if (USUALLY(++cpu->tally.switches % TIMED_SWITCH_PERIOD))
         return 0;
 
     __u64 took_ns = bpf_ktime_get_ns() - moment.now;

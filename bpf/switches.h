@@ -33,7 +33,7 @@ static __always_inline void record_begin(struct thread_record *record, __u32 slo
                                          struct task_struct *task, struct moment moment)
 {
     change_begin(&record->sequence);
-    if (record->stamp.both != moment.stamp.both)
+    if (RARELY(record->stamp.both != moment.stamp.both))
         catch_up(record, slot, task, moment.stamp.both, moment.now);
 }
 
@@ -43,7 +43,7 @@ static __always_inline struct wait_span settle(struct thread_record *record, __u
     struct thread_state *state = &record->state;
     struct wait_span span = {state->since_ns, state->since_ns, now};
 
-    if (span.end_ns < span.start_ns)
+    if (RARELY(span.end_ns < span.start_ns))
         span.end_ns = span.start_ns;
     state->since_ns = span.end_ns;
     if (state->phase == PHASE_RUNNING) {
@@ -74,7 +74,7 @@ static __always_inline void charge_running(struct cpu_record *cpu, struct thread
                                            __u32 slot, __u64 now)
 {
     // Its switch-in was missed.
-    if (record->state.phase != PHASE_RUNNING) {
+    if (RARELY(record->state.phase != PHASE_RUNNING)) {
         cpu->tally.lost_events += record->watched;
         settle(record, cpu->state.since_ns);
         begin_running(record);
@@ -95,7 +95,7 @@ static __always_inline void sort_out_waking(struct thread_record *record, struct
     __u64 woken_ns = woken_ns_of(record);
     __u32 lock = 0;
 
-    if (!woken_ns || woken_ns >= now)
+    if (USUALLY(!woken_ns || woken_ns >= now))
         return;
     bpf_probe_read_kernel(&lock, sizeof(lock), (void *)task + bpf_core_field_offset(task->pi_lock));
     if (now - woken_ns > EARLY_WAKING_NS ||
@@ -160,7 +160,7 @@ static __always_inline struct thread_record *running_record(struct cpu_record *c
 {
     struct thread_record *record = element(&threads, cpu->current_slot);
 
-    if (record && record->task == (__u64)task && record->state.phase != PHASE_DEAD)
+    if (USUALLY(record && record->task == (__u64)task && record->state.phase != PHASE_DEAD))
         return record;
     cpu->current_slot = slot_of(task);
     if (cpu->current_slot == NO_SLOT)
@@ -175,17 +175,17 @@ switch_out(struct cpu_record *cpu, struct task_struct *task, bool preempted, str
     struct thread_record *record = running_record(cpu, task, moment.now);
     __u32 task_state = preempted ? 0 : task->__state;
 
-    if (!record)
+    if (RARELY(!record))
         return NULL;
     record_begin(record, cpu->current_slot, task, moment);
     charge_running(cpu, record, cpu->current_slot, moment.now);
     record->state.switches++;
     // setuid() has no event of its own.
-    if ((control.by_uid || task_state & TASK_DEAD) &&
-        task->real_cred->euid.val != record->identity.uid)
+    if (RARELY((control.by_uid || task_state & TASK_DEAD) &&
+               task->real_cred->euid.val != record->identity.uid))
         apply_filter(record, task);
     cpu->state.switches += cpu->state.watching;
-    if (task_state & TASK_DEAD) {
+    if (RARELY(task_state & TASK_DEAD)) {
         bury(cpu, record, moment.now);
     } else if (task_state) {
         record->state.phase = PHASE_BLOCKED;
@@ -210,7 +210,7 @@ static __always_inline __u64 length_bucket(__u64 ns)
 
     if (halves < 2)
         return 0;
-    if (halves >> 25)
+    if (RARELY(halves >> 25))
         return LENGTH_BUCKETS - 1;
 #pragma unroll
     for (__u64 step = 16; step; step /= 2) {
@@ -231,7 +231,7 @@ static __always_inline void note_length(__u32 *buckets, __u64 *longest_ns, __u64
     if (bucket >= LENGTH_BUCKETS)
         bucket = LENGTH_BUCKETS - 1;
     buckets[bucket]++;
-    if (ns > *longest_ns)
+    if (RARELY(ns > *longest_ns))
         *longest_ns = ns;
 }
 
@@ -274,7 +274,7 @@ static __always_inline __u32 book_wait(struct cpu_record *cpu, struct thread_sta
     __u64 threshold_ns = draw_threshold_ns(span->start_ns, quantum_ns);
     __u32 booking = origin_of_wait(state);
 
-    if (longer_ns > threshold_ns) {
+    if (RARELY(longer_ns > threshold_ns)) {
         quantum_ns = pressed_quantum_ns(quantum_ns);
         threshold_ns = draw_threshold_ns(span->start_ns, quantum_ns);
     }
@@ -286,7 +286,7 @@ static __always_inline __u32 book_wait(struct cpu_record *cpu, struct thread_sta
         state->short_queued_ns += queued_ns;
         booking |= BOOKED_QUEUED_SHORT;
     }
-    if (longer_ns > threshold_ns) {
+    if (RARELY(longer_ns > threshold_ns)) {
         cpu->kept = (struct kept_wait){*span, quantum_ns, slot, booking};
         cpu->taker = TAKER_HOOK;
         cpu->tally.kept_waits++;
@@ -301,7 +301,7 @@ static __always_inline bool switch_in(struct cpu_record *cpu, __u32 slot, struct
 {
     struct thread_record *record = element(&threads, slot);
 
-    if (!record)
+    if (RARELY(!record))
         return false;
 
     struct thread_state *state = &record->state;
@@ -312,11 +312,11 @@ static __always_inline bool switch_in(struct cpu_record *cpu, __u32 slot, struct
 
     // Its switch-out was missed, and its old CPU has not noticed yet; or it was enrolled just now.
     bool missed = state->phase == PHASE_RUNNING;
-    if (missed)
+    if (RARELY(missed))
         state->phase = woken_ns_of(record) ? PHASE_BLOCKED : PHASE_QUEUED;
 
     struct wait_span span = settle(record, moment.now);
-    if (missed) {
+    if (RARELY(missed)) {
         cpu->tally.lost_events += record->watched && span.end_ns != span.start_ns;
     } else if (record->watched) {
         if (state->phase == PHASE_BLOCKED)
@@ -325,7 +325,7 @@ static __always_inline bool switch_in(struct cpu_record *cpu, __u32 slot, struct
         note_length(record->queued_lengths, &state->longest_queued_ns, span.end_ns - span.woken_ns);
         booking = book_wait(cpu, state, slot, &span);
     }
-    if (crosses_cut) {
+    if (RARELY(crosses_cut)) {
         state->crossing = span;
         state->crossing_booking = booking;
     }
@@ -342,7 +342,7 @@ static __always_inline void arrive(struct cpu_record *cpu, struct task_struct *t
     // Every idle task has pid 0, and none has a record.
     if (task->pid) {
         slot = slot_of(task);
-        if (slot == NO_SLOT)
+        if (RARELY(slot == NO_SLOT))
             slot = enroll(task, moment.now, PHASE_RUNNING, 0);
     }
     cpu->turns[++cpu->turn_count % (2 * RECENT_TURNS)] = (struct turn){moment.now, slot};

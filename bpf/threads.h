@@ -16,7 +16,7 @@ static __always_inline __u32 slot_of(struct task_struct *task)
     __u32 hinted = *hint;
     const struct thread_record *record = element(&threads, hinted);
 
-    if (record && record->task == key && record->used && record->state.phase != PHASE_DEAD)
+    if (USUALLY(record && record->task == key && record->used && record->state.phase != PHASE_DEAD))
         return hinted;
 
     __u32 *slot = bpf_map_lookup_elem(&slot_by_task, &key);

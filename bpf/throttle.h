@@ -48,9 +48,9 @@ static __always_inline __u64 throttling_group(struct task_struct *task)
 {
     __u64 group = 0;
 
-    if (!kernel_has_cpu_limits() ||
-        !(bpf_core_field_exists(task->throttled) ? task->throttled
-                                                 : task->se.cfs_rq->throttle_count))
+    if (USUALLY(!kernel_has_cpu_limits() ||
+                !(bpf_core_field_exists(task->throttled) ? task->throttled
+                                                         : task->se.cfs_rq->throttle_count)))
         return 0;
     find_limiting_group(address_of(task), 0, &group);
     return cgroup_of_group(group);

@@ -21,7 +21,8 @@ WINDOW_MS = 3
 WINDOWS = 100
 # A play goes on until the CPU has been within this much of its best speed for enough windows.
 FULL_SPEED = 1.07
-PATIENCE_S = 1.5
+# redis follows the CPU's speed less closely than the pipes do, so scaling serves it worse.
+PATIENCE_S = {"switches": 1.5, "trips": 8}
 # A monitor gets this long to adapt to the game.
 SETTLE_S = 1.2
 
@@ -73,7 +74,7 @@ class Game:
         settled = time.monotonic() + SETTLE_S
         while watched and time.monotonic() < settled:
             self._step()
-        deadline = time.monotonic() + PATIENCE_S
+        deadline = time.monotonic() + PATIENCE_S[self.unit]
         while fast < WINDOWS and (len(windows) < WINDOWS or time.monotonic() < deadline):
             window = self._step()
             windows.append((window["solo_ns"], window["elapsed_ns"] / window[self.unit]))
