@@ -18,7 +18,7 @@ bpf/%.skel.h: bpf/%.bpf.c $(BPF_PARTS)
 
 EXTRA_DIST += bpf/regions.bpf.c bpf/regions.h
 CLEANFILES += bpf/regions.debug.o bpf/regions.bpf.o bpf/regions.skel.h
-bpf/regions.skel.h: bpf/regions.h
+bpf/regions.skel.h: bpf/regions.h src/base/site.h
 EXTRA_DIST += bpf/sampling.bpf.c bpf/sampling.h
 CLEANFILES += bpf/sampling.debug.o bpf/sampling.bpf.o bpf/sampling.skel.h
 bpf/sampling.skel.h: bpf/sampling.h

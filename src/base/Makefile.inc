@@ -10,3 +10,4 @@ libperftop_a_SOURCES += \
 	src/base/table.c src/base/table.h \
 	src/base/text.c src/base/text.h
 libperftop_a_SOURCES += src/base/nearest.c src/base/nearest.h
+libperftop_a_SOURCES += src/base/site.h

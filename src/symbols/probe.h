@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/mem.h"
-#include "bpf/regions.h"
+#include "base/site.h"
 #include "symbols/elf_layout.h"
 
 #define PROBE_MAX_SITES 64 // for one region; the kernel takes a while to remove each

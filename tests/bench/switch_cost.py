@@ -61,7 +61,7 @@ class Game:
     full_speed_ns: float = 0
 
     def _step(self) -> dict[str, int]:
-        window = self.players.step()
+        window: dict[str, int] = self.players.step()
         self.switches += window["switches"]
         self.elapsed_ns += window["elapsed_ns"]
         return window
