@@ -51,3 +51,20 @@ void *mem_make_room(void *items, size_t count, size_t *capacity, size_t size)
     *capacity = MAX(count * 2, 2);
     return mem_resize(items, *capacity, size);
 }
+
+size_t mem_count_up_to(const void *items, size_t count, size_t size, size_t offset, uint64_t key)
+{
+    size_t low = 0, high = count;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        uint64_t value;
+
+        memcpy(&value, (const char *)items + middle * size + offset, sizeof(value));
+        if (value <= key)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 #include <stdlib.h>
 
 #define ARRAY_LEN(array) (sizeof(array) / sizeof((array)[0]))
@@ -21,6 +22,11 @@ char *mem_strdup(const char *string) __attribute__((returns_nonnull));
 char *mem_printf(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
 // qsort() that accepts a NULL array of no items.
 void mem_sort(void *items, size_t count, size_t size, int (*compare)(const void *, const void *));
+// How many of these items have a uint64_t `member` of at most `key`. They are sorted by it.
+#define COUNT_UP_TO(items, count, member, key)                                                     \
+    mem_count_up_to((items), (count), sizeof(*(items)), offsetof(__typeof__(*(items)), member),    \
+                    (key))
+size_t mem_count_up_to(const void *items, size_t count, size_t size, size_t offset, uint64_t key);
 
 #define NEW(type) ((type *)mem_alloc(1, sizeof(type)))
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

@@ -83,3 +83,18 @@ int printable_copy(char *out, size_t size, const char *string, int max_width)
         out[used] = '\0';
     return total;
 }
+
+int printable_write(FILE *out, const char *string)
+{
+    int total = 0;
+
+    for (int width; *string; total += width) {
+        const char *start = string;
+
+        if (printable_next(&string, &width) == '?')
+            fputc('?', out);
+        else
+            fwrite(start, 1, string - start, out);
+    }
+    return total;
+}

@@ -8,6 +8,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #define UTF8_INVALID UINT32_MAX
 
@@ -22,3 +23,5 @@ uint32_t printable_next(const char **string, int *width);
 int printable_width(const char *string);
 // Copies what fits both `size` bytes and `max_width` columns. Returns the width copied.
 int printable_copy(char *out, size_t size, const char *string, int max_width);
+// Writes all of it. Returns its width.
+int printable_write(FILE *out, const char *string);

@@ -81,6 +81,12 @@ void *table_get(const struct table *table, uint64_t key)
     return table_find(table, key, NULL, NULL);
 }
 
+void table_add_key(struct table *table, uint64_t key)
+{
+    if (!table_get(table, key))
+        table_add(table, key, table);
+}
+
 static bool is_same(const void *value, const void *wanted)
 {
     return value == wanted;

@@ -22,6 +22,8 @@ struct table {
 
 void table_deinit(struct table *table);
 void table_add(struct table *table, uint64_t key, void *value);
+// For a table that is a set of ids: adds one, unless it is there.
+void table_add_key(struct table *table, uint64_t key);
 void *table_get(const struct table *table, uint64_t key);
 void *table_find(const struct table *table, uint64_t key,
                  bool (*matches)(const void *value, const void *wanted), const void *wanted);

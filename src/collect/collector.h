@@ -61,8 +61,10 @@ void collector_await_launch(struct collector *collector);
 // In the filter, for a group that has been removed and made again.
 void collector_replace_cgroup(struct collector *collector, uint64_t old_id, uint64_t new_id);
 
-// The live records. Read one only through collector_read_thread(), but for single fields.
-struct thread_record *collector_records(struct collector *collector, uint32_t *capacity);
+// A live record, in one array with the others. Read it only through collector_read_thread(), but
+// for single fields.
+struct thread_record *collector_record(const struct collector *collector, uint32_t slot);
+uint32_t collector_capacity(const struct collector *collector);
 
 struct thread_reading {
     struct thread_state state;

@@ -51,17 +51,11 @@ uint64_t collector_fetch_work(const struct collector *collector, size_t count, s
                                                        : MIN(count * WORK_PER_VISIT, thread_count);
 }
 
-static struct thread_record *record_of(struct collector *collector,
-                                       const struct fetch_target *target)
-{
-    return (struct thread_record *)collector->threads.memory + target->slot;
-}
-
 // False if this kernel's iterator cannot be aimed at a thread. Some accept the tid and visit none.
 static bool visit(struct collector *collector, const struct fetch_target *target,
                   capture_handler *take, void *context)
 {
-    const struct thread_record *record = record_of(collector, target);
+    const struct thread_record *record = collector_record(collector, target->slot);
     uint32_t sequence = record->sequence;
 
     if (iterate(collector, collector->bpf->progs.fetch_open_waits, target->tid, take, context))
@@ -77,11 +71,11 @@ static uint64_t fetch_requested(struct collector *collector, const struct fetch_
     size_t requested = 0;
 
     FOR_EACH (target, targets, count)
-        requested += record_of(collector, target)->fetch != FETCH_NONE;
+        requested += collector_record(collector, target->slot)->fetch != FETCH_NONE;
 
     uint64_t work = collector_fetch_work(collector, requested, thread_count);
     for (size_t i = 0; i < count && work < thread_count; i++) {
-        if (record_of(collector, &targets[i])->fetch &&
+        if (collector_record(collector, targets[i].slot)->fetch &&
             !visit(collector, &targets[i], take, context)) {
             atomic_store(&collector->lacks_tid_iterator, true);
             work = thread_count;
@@ -96,14 +90,14 @@ uint64_t collector_fetch(struct collector *collector, const struct fetch_target 
                          size_t count, size_t thread_count, capture_handler *take, void *context)
 {
     FOR_EACH (target, targets, count)
-        record_of(collector, target)->fetch = FETCH_WHOLE;
+        collector_record(collector, target->slot)->fetch = FETCH_WHOLE;
 
     uint64_t work = fetch_requested(collector, targets, count, thread_count, take, context);
     bool retry = false;
 
     // Those whose memory map was locked get a second chance, once its holder has had one.
     FOR_EACH (target, targets, count) {
-        struct thread_record *record = record_of(collector, target);
+        struct thread_record *record = collector_record(collector, target->slot);
 
         if (record->fetch == FETCH_WHOLE)
             record->fetch = FETCH_NONE;

@@ -43,16 +43,20 @@ static uint64_t unread_at_cut_ns(const struct collector *collector, uint64_t sin
     return since_ns < collector->triggered_ns ? collector->control->cut_ns - since_ns : 0;
 }
 
-struct thread_record *collector_records(struct collector *collector, uint32_t *capacity)
+struct thread_record *collector_record(const struct collector *collector, uint32_t slot)
 {
-    *capacity = collector->capacity;
-    return collector->threads.memory;
+    return (struct thread_record *)collector->threads.memory + slot;
+}
+
+uint32_t collector_capacity(const struct collector *collector)
+{
+    return collector->capacity;
 }
 
 bool collector_read_thread(const struct collector *collector, uint32_t slot, bool at_cut,
                            struct thread_reading *out)
 {
-    const struct thread_record *record = (struct thread_record *)collector->threads.memory + slot;
+    const struct thread_record *record = collector_record(collector, slot);
     uint32_t sequence;
 
     if (!__atomic_load_n(&record->used, __ATOMIC_ACQUIRE))
@@ -92,7 +96,7 @@ int slot_release_soon(struct collector *collector, uint32_t slot)
 
 void collector_free_slot(struct collector *collector, uint32_t slot)
 {
-    struct thread_record *record = (struct thread_record *)collector->threads.memory + slot;
+    struct thread_record *record = collector_record(collector, slot);
     uint32_t generation = record->generation + 1;
 
     memset(record, 0, sizeof(*record));

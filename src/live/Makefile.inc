@@ -31,3 +31,4 @@ libperftop_a_SOURCES += src/live/regions.c src/live/regions.h
 libperftop_a_SOURCES += src/live/sampled.c src/live/sampled.h
 libperftop_a_SOURCES += src/live/sampler.c src/live/sampler.h
 libperftop_a_SOURCES += src/live/samples.c src/live/samples.h
+libperftop_a_SOURCES += src/live/growth.h

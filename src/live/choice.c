@@ -28,12 +28,6 @@ void choice_deinit(struct choice *choice)
 }
 
 // These tables are sets: only the key counts.
-static void set_add(struct table *set, uint64_t key)
-{
-    if (!table_get(set, key))
-        table_add(set, key, set);
-}
-
 // A process whose main thread has exited is still found by its pid.
 static const struct tracked_thread *find_task(const struct roster *roster, pid_t id,
                                               bool or_process)
@@ -61,14 +55,14 @@ static int resolve_tasks(struct choice *choice, const struct filter *filter,
                         text_printf("%d is a thread of process %d, which is watched whole; use -t "
                                     "for the thread alone",
                                     *pid, process->pid));
-        set_add(&choice->processes, process->serial);
+        table_add_key(&choice->processes, process->serial);
     }
     VECTOR_FOR_EACH (tid, &filter->tids) {
         const struct tracked_thread *thread = find_task(roster, *tid, false);
 
         if (!thread)
             return error_set(error, -ESRCH, "no thread has tid %d; list them with ps -eL", *tid);
-        set_add(&choice->threads, thread->serial);
+        table_add_key(&choice->threads, thread->serial);
     }
     return 0;
 }
@@ -111,13 +105,6 @@ int choice_resolve(struct choice *choice, const struct filter *filter, const str
     return status;
 }
 
-static struct thread_record *record_of(struct roster *roster, const struct tracked_thread *thread)
-{
-    uint32_t capacity;
-
-    return collector_records(roster->collector, &capacity) + thread->slot;
-}
-
 int choice_mark_command(struct roster *roster, pid_t pid, struct error *error)
 {
     const struct tracked_thread *thread = find_task(roster, pid, true);
@@ -125,7 +112,7 @@ int choice_mark_command(struct roster *roster, pid_t pid, struct error *error)
     if (!thread)
         return error_set(error, -ESRCH,
                          "the command has no place in the thread table; raise --max-threads");
-    record_of(roster, thread)->marks |= MARK_COMMAND;
+    collector_record(roster->collector, thread->slot)->marks |= MARK_COMMAND;
     roster->watch.required_marks |= MARK_COMMAND;
     return 0;
 }
@@ -142,12 +129,12 @@ static bool mark_threads(const struct choice *choice, struct roster *roster)
                          (choice->children && table_get(&chosen, process->facts.parent_serial));
 
         if (is_chosen)
-            set_add(&chosen, process->facts.serial);
+            table_add_key(&chosen, process->facts.serial);
         VECTOR_FOR_EACH (thread, &process->threads) {
             if ((*thread)->exited)
                 continue;
 
-            struct thread_record *record = record_of(roster, *thread);
+            struct thread_record *record = collector_record(roster->collector, (*thread)->slot);
             uint8_t marks = (record->marks & MARK_COMMAND) | (is_chosen ? MARK_PID : 0) |
                             (table_get(&choice->threads, (*thread)->serial) ? MARK_TID : 0);
 
@@ -186,7 +173,7 @@ int choice_apply(struct choice *choice, struct roster *roster, struct error *err
         struct chosen_cgroup *cgroup = &choice->cgroups.items[i];
 
         cgroup_ids[i] = cgroup->id;
-        set_add(&watch->cgroups, cgroup->id);
+        table_add_key(&watch->cgroups, cgroup->id);
         if (cgroup->path)
             table_add(&watch->cgroup_paths, cgroup->path->hash, cgroup);
     }

@@ -9,6 +9,7 @@
 #include "live/assemble.h"
 #include "live/budget.h"
 #include "live/calls.h"
+#include "live/growth.h"
 
 // An open wait that is younger than this part of the interval is left to end by itself.
 #define YOUNG_WAIT_FRACTION 20
@@ -194,14 +195,6 @@ static void request_stacks(struct refresher *refresher, const struct refresh_req
             if (((*process)->facts.serial == request->focus_serial) == focused)
                 list_open_waits(*process, began_by_ns, &flush);
     resolver_flush(refresher->resolver, &flush);
-}
-
-static uint64_t take_growth(uint64_t now, uint64_t *before)
-{
-    uint64_t growth = now - *before;
-
-    *before = now;
-    return growth;
 }
 
 static void take_costs(struct refresher *refresher, struct interval *interval)

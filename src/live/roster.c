@@ -62,13 +62,6 @@ void roster_deinit(struct roster *roster)
     text_pool_deinit(&roster->names);
 }
 
-static struct thread_record *record_in(struct roster *roster, uint32_t slot)
-{
-    uint32_t capacity;
-
-    return collector_records(roster->collector, &capacity) + slot;
-}
-
 static void activate(struct roster *roster, struct tracked_thread *thread)
 {
     if (thread->active)
@@ -117,7 +110,7 @@ static struct tracked_process *process_for(struct roster *roster,
 
 static void admit(struct roster *roster, const struct newcomer *newcomer)
 {
-    const struct thread_record *record = record_in(roster, newcomer->slot);
+    const struct thread_record *record = collector_record(roster->collector, newcomer->slot);
     struct tracked_thread *thread =
         mem_alloc(1, sizeof(*thread) + roster->counted_events * sizeof(thread->counts[0]));
 
@@ -158,8 +151,8 @@ static void scan(struct roster *roster, bool at_cut)
 {
     VECTOR(struct newcomer) newcomers = {0};
     size_t first_new_process = roster->processes.count;
-    uint32_t capacity;
-    const struct thread_record *records = collector_records(roster->collector, &capacity);
+    uint32_t capacity = collector_capacity(roster->collector);
+    const struct thread_record *records = collector_record(roster->collector, 0);
 
     for (uint32_t slot = 0, fresh = 0; slot < capacity && fresh < FRESH_SLOTS_AT_END; slot++) {
         struct tracked_thread *thread =
@@ -293,7 +286,7 @@ static void retire(struct roster *roster, struct tracked_thread *thread)
 static void read_thread(struct roster *roster, struct tracked_thread *thread, bool at_cut,
                         uint64_t time_ns)
 {
-    const struct thread_record *record = record_in(roster, thread->slot);
+    const struct thread_record *record = collector_record(roster->collector, thread->slot);
     struct thread_reading reading;
 
     // Before the reading, so that a change during it is seen as one next time.
@@ -327,7 +320,8 @@ static void update(struct roster *roster, bool at_cut, uint64_t time_ns)
     apply_notices(roster, time_ns);
     VECTOR_FOR_EACH (thread, &roster->active)
         if (!(*thread)->exited &&
-            (at_cut || record_in(roster, (*thread)->slot)->state.phase == PHASE_DEAD))
+            (at_cut ||
+             collector_record(roster->collector, (*thread)->slot)->state.phase == PHASE_DEAD))
             read_thread(roster, *thread, at_cut, time_ns);
     collector_release_slots(roster->collector);
 }
@@ -441,7 +435,7 @@ void roster_rewatch(struct roster *roster)
     VECTOR_FOR_EACH (thread, &roster->by_slot) {
         if (!*thread)
             continue;
-        (*thread)->marks = record_in(roster, (*thread)->slot)->marks;
+        (*thread)->marks = collector_record(roster->collector, (*thread)->slot)->marks;
         activate(roster, *thread);
     }
 }

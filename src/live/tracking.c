@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "live/tracking.h"
 
+#include "live/growth.h"
+
 #include <string.h>
 
 // A switch that raced with a change of the filter is not worth calling a count an estimate.
@@ -42,14 +44,6 @@ void tracked_identify(struct roster *roster, struct tracked_thread *thread,
     if (process->facts.uid != identity->uid)
         text_assign(&process->facts.user, NULL);
     process->facts.uid = identity->uid;
-}
-
-static uint64_t take_growth(uint64_t now, uint64_t *reported)
-{
-    uint64_t growth = now > *reported ? now - *reported : 0;
-
-    *reported += growth;
-    return growth;
 }
 
 void usage_take_counts(struct usage *usage, const struct event_list *events,

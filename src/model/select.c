@@ -21,12 +21,6 @@ struct selection {
     VECTOR(const struct text *) notes;
 };
 
-static void set_add(struct table *set, uint64_t key)
-{
-    if (!table_get(set, key))
-        table_add(set, key, set);
-}
-
 static bool has_tid(const struct process *process, pid_t tid)
 {
     FOR_EACH (thread, process->threads, process->thread_count)
@@ -42,7 +36,7 @@ static int resolve_pid(struct selection *selection, const struct interval *whole
 
     FOR_EACH (process, whole->processes, whole->process_count) {
         if (process->pid == pid) {
-            set_add(&selection->processes, process->serial);
+            table_add_key(&selection->processes, process->serial);
             found = true;
         }
     }
@@ -50,7 +44,7 @@ static int resolve_pid(struct selection *selection, const struct interval *whole
         return 0;
     FOR_EACH (process, whole->processes, whole->process_count) {
         if (has_tid(process, pid)) {
-            set_add(&selection->processes, process->serial);
+            table_add_key(&selection->processes, process->serial);
             VECTOR_PUSH(&selection->notes,
                         text_printf("%d is a thread of process %d; showing the whole process", pid,
                                     process->pid));
@@ -79,7 +73,7 @@ static int resolve_pids(struct selection *selection, const struct interval *whol
         before = selection->processes.count;
         FOR_EACH (process, whole->processes, whole->process_count)
             if (table_get(&selection->processes, process->parent_serial))
-                set_add(&selection->processes, process->serial);
+                table_add_key(&selection->processes, process->serial);
     }
     return 0;
 }
@@ -95,7 +89,7 @@ static int resolve_tids(struct selection *selection, const struct interval *whol
         if (!found)
             return error_set(error, -ESRCH, "the snapshot has no thread %d; list them with -H",
                              *tid);
-        set_add(&selection->tids, *tid);
+        table_add_key(&selection->tids, *tid);
     }
     return 0;
 }
@@ -137,7 +131,7 @@ static int resolve_cgroups(struct selection *selection, const struct interval *w
     FOR_EACH (named, candidates, whole->cgroup_count)
         FOR_EACH (cgroup, whole->cgroups, named->matched ? whole->cgroup_count : 0)
             if (cgroup_is_within(whole, cgroup->id, named->id))
-                set_add(&selection->cgroups, cgroup->id);
+                table_add_key(&selection->cgroups, cgroup->id);
     free(candidates);
     return result;
 }

@@ -9,10 +9,8 @@
 
 static void end_line_with(FILE *out, const char *text)
 {
-    char safe[sizeof(struct annotation_words)];
-
-    printable_copy(safe, sizeof(safe), text, INT_MAX);
-    fprintf(out, "%s\n", safe);
+    printable_write(out, text);
+    fputc('\n', out);
 }
 
 void annotation_write_text(FILE *out, const struct annotation *annotation)

@@ -13,32 +13,24 @@
 // What rounds to 0.0%.
 #define LEAST_CHANGE_NS (NS_PER_S / 2000)
 
-static void put_printable(FILE *out, const char *string, int least_width)
-{
-    char safe[1024];
-    int width = printable_copy(safe, sizeof(safe), string, INT_MAX);
-
-    fprintf(out, "%s%*s", safe, MAX(least_width - width, 0), "");
-}
-
 static void write_side(FILE *out, const char *title, const char *name, const struct interval *total)
 {
     const struct losses *lost = &total->lost;
 
     fprintf(out, "%s  ", title);
-    put_printable(out, name, 0);
+    printable_write(out, name);
     fputs("  ", out);
-    put_printable(out, text_chars(total->session->host), 0);
+    printable_write(out, text_chars(total->session->host));
     fprintf(out, "  %s until %s%s", amount_duration(total->elapsed_ns).text,
             amount_clock(total->end_realtime_ns, "%Y-%m-%d %H:%M:%S").text,
             total->filter ? "  " : "");
-    put_printable(out, text_chars(total->filter), 0);
+    printable_write(out, text_chars(total->filter));
     if (lost->stacks || lost->threads || lost->events)
         fprintf(out, "  lost %" PRIu64 " stacks, %" PRIu64 " threads, %" PRIu64 " events",
                 lost->stacks, lost->threads, lost->events);
     FOR_EACH (note, total->notes, total->note_count) {
         fputs("\n     note: ", out);
-        put_printable(out, text_chars(*note), 0);
+        printable_write(out, text_chars(*note));
     }
     fputc('\n', out);
 }
@@ -59,7 +51,9 @@ static void put_change(FILE *out, struct change change, bool estimated)
 static void put_name(FILE *out, const char *status, const struct text *comm, int least_width)
 {
     fprintf(out, "%-4s ", status ? status : "");
-    put_printable(out, text_chars(comm), least_width);
+    int width = printable_write(out, text_chars(comm));
+
+    fprintf(out, "%*s", MAX(least_width - width, 0), "");
 }
 
 static bool is_visible(struct change change)
@@ -111,7 +105,7 @@ static void put_frames(FILE *out, const struct stack *stack)
     fputs(first || stack->cut ? ": ... > " : ": ", out);
     for (size_t i = first; i < end; i++) {
         fputs(i > first ? " > " : "", out);
-        put_printable(out, text_chars(stack->frames[i]), 0);
+        printable_write(out, text_chars(stack->frames[i]));
     }
 }
 

@@ -16,22 +16,10 @@
 #define WAITS_EACH 3
 #define LINE_WIDTH 130 // of a wait, unless a terminal says otherwise
 
-static void put_printable(FILE *out, const char *string)
-{
-    for (int width; *string;) {
-        const char *start = string;
-
-        if (printable_next(&string, &width) == '?')
-            fputc('?', out);
-        else
-            fwrite(start, 1, string - start, out);
-    }
-}
-
 static void put_line(FILE *out, const char *label, const char *string)
 {
     fputs(label, out);
-    put_printable(out, string);
+    printable_write(out, string);
     fputc('\n', out);
 }
 
@@ -48,7 +36,7 @@ static void write_summary(FILE *out, const struct interval *interval)
 
     summary_init(&summary, interval);
     fputs("perftop  ", out);
-    put_printable(out, text_chars(interval->session->host));
+    printable_write(out, text_chars(interval->session->host));
     fprintf(out, "  %s  over %s", amount_clock(interval->end_realtime_ns, "%F %T").text,
             amount_duration(interval->elapsed_ns).text);
     put_figures(out, "  ", summary.cost, ARRAY_LEN(summary.cost));
@@ -107,7 +95,7 @@ static void write_row(FILE *out, const struct layout *layout, const int *widths,
         int before = column_is_text(column) ? 0 : MAX(spare, 0);
 
         fprintf(out, "%*s", before, "");
-        put_printable(out, text);
+        printable_write(out, text);
         if (i + 1 < layout->count)
             fprintf(out, "%*s", MAX(spare, 0) - before + 1, "");
     }
@@ -131,7 +119,7 @@ static void write_waits_of(FILE *out, const struct row *owner)
     wait_rows_tell_apart(waits.items, MIN(waits.count, WAITS_EACH));
     if (waits.count) {
         row_describe(owner, name, sizeof(name));
-        put_printable(out, name);
+        printable_write(out, name);
         fputs(": where it waits\n", out);
     }
     FOR_EACH (row, waits.items, MIN(waits.count, WAITS_EACH)) {
@@ -147,7 +135,7 @@ static void write_waits_of(FILE *out, const struct row *owner)
         if (wait->thread_count > 1)
             phrase_add(&words, "%zu %sthreads  ", wait->thread_count,
                        wait_sum_is_idle(wait) ? "idle " : "");
-        put_printable(out, words.text);
+        printable_write(out, words.text);
         used += printable_width(words.text);
         stack_line_init(&line, wait->cause.stack, wait->marks, width - used);
         fprintf(out, "%s%s\n", line.user, line.kernel);
@@ -179,7 +167,7 @@ static void write_hot_functions(FILE *out, const struct interval *interval)
         fputs("where it runs, estimated from samples\n" HOT_HEADING "FUNCTION\n", out);
         FOR_EACH (function, hot.functions.items, MIN(hot.functions.count, LISTED_FUNCTIONS)) {
             fputs(hot_figures(&hot, function).text, out);
-            put_printable(out, function->name->chars);
+            printable_write(out, function->name->chars);
             fputs(function->kernel ? " [k]\n" : "\n", out);
         }
         if (hot.unsampled_ns)

@@ -74,14 +74,9 @@ int playback_read(struct playback *playback, uint64_t *offset, struct frame *fra
 
 const struct segment *playback_segment_of(const struct playback *playback, uint64_t index)
 {
-    size_t low = 0, high = playback->segments.count;
+    size_t begun = COUNT_UP_TO(playback->segments.items, playback->segments.count, first, index);
 
-    while (high - low > 1) {
-        size_t middle = low + (high - low) / 2;
-
-        *(playback->segments.items[middle].first <= index ? &low : &high) = middle;
-    }
-    return &playback->segments.items[low];
+    return &playback->segments.items[begun ? begun - 1 : 0];
 }
 
 // Decodes from where the decoder stands, up to and including `index`.

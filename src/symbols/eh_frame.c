@@ -251,3 +251,17 @@ void eh_frame_index_deinit(struct eh_frame_index *index)
     VECTOR_FREE(&index->rows);
     index->built = false;
 }
+
+bool eh_frame_find_extent(const struct file *file, const struct elf_layout *layout,
+                          struct eh_frame_index *index, uint64_t address, uint64_t *start,
+                          uint64_t *size)
+{
+    struct eh_frame_entry entry;
+
+    if (eh_frame_find(file, layout, index, address, &entry) != EH_FRAME_FOUND)
+        return false;
+    *start = entry.start;
+    *size = entry.size;
+    eh_frame_entry_deinit(&entry);
+    return true;
+}

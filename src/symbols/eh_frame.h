@@ -35,6 +35,10 @@ enum eh_frame_result {
 enum eh_frame_result eh_frame_find(const struct file *file, const struct elf_layout *layout,
                                    struct eh_frame_index *index, uint64_t address,
                                    struct eh_frame_entry *out);
+// Only where the entry's code lies. False if there is none.
+bool eh_frame_find_extent(const struct file *file, const struct elf_layout *layout,
+                          struct eh_frame_index *index, uint64_t address, uint64_t *start,
+                          uint64_t *size);
 void eh_frame_entry_deinit(struct eh_frame_entry *entry);
 size_t eh_frame_index_bytes(const struct eh_frame_index *index);
 void eh_frame_index_deinit(struct eh_frame_index *index);

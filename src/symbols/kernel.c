@@ -175,16 +175,7 @@ static void load(struct kernel_symbols *symbols)
 
 static const struct symbol *find(const struct kernel_symbols *symbols, uint64_t address)
 {
-    size_t low = 0, high = symbols->table.count;
-
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (symbols->table.items[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = COUNT_UP_TO(symbols->table.items, symbols->table.count, address, address);
     const struct symbol *symbol = low ? &symbols->table.items[low - 1] : NULL;
 
     if (!symbol || symbol->origin == ORIGIN_NONE || address - symbol->address >= MAX_FUNCTION_BYTES)

@@ -39,7 +39,6 @@ static bool holds(const struct code_range *range, uint64_t address)
 
 static bool find_extent(struct walk *walk, uint64_t address, struct code_range *out)
 {
-    struct eh_frame_entry entry;
     struct symbol_match symbol;
 
     FOR_EACH (table, walk->function->tables, ARRAY_LEN(walk->function->tables)) {
@@ -48,12 +47,9 @@ static bool find_extent(struct walk *walk, uint64_t address, struct code_range *
             return true;
         }
     }
-    if (eh_frame_find(walk->plan->file, &walk->plan->layout, &walk->index, address, &entry) !=
-        EH_FRAME_FOUND)
-        return false;
-    *out = (struct code_range){.address = entry.start, .size = entry.size};
-    eh_frame_entry_deinit(&entry);
-    return true;
+    *out = (struct code_range){0};
+    return eh_frame_find_extent(walk->plan->file, &walk->plan->layout, &walk->index, address,
+                                &out->address, &out->size);
 }
 
 static int include(struct walk *walk, uint64_t address)

@@ -47,17 +47,7 @@ void space_destroy(struct space *space)
 
 static size_t first_ending_after(const struct space *space, uint64_t address)
 {
-    size_t low = 0, high = space->regions.count;
-
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (space->regions.items[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return COUNT_UP_TO(space->regions.items, space->regions.count, end, address);
 }
 
 const struct area *space_region(const struct space *space, uint64_t address)

@@ -136,18 +136,10 @@ static bool is_better(const char *name, const char *other)
 
 bool symbol_table_find(const struct symbol_table *table, uint64_t address, struct symbol_match *out)
 {
-    size_t low = 0, high = table ? table->count : 0;
+    size_t low = table ? COUNT_UP_TO(table->symbols, table->count, address, address) : 0;
     char name[SYMBOL_MAX_NAME];
     bool found = false;
 
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (table->symbols[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
     for (size_t back = 1; back <= MIN(low, MAX_NEIGHBOURS); back++) {
         const struct symbol *symbol = &table->symbols[low - back];
 

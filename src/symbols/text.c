@@ -68,19 +68,15 @@ uint64_t code_site_address(struct code_site site)
 static bool find_extent(struct module *module, uint64_t address, struct function_text *out)
 {
     struct symbol_match match;
-    struct eh_frame_entry entry;
 
     module_load_symbols(module, true);
     if (module_find_symbol(module, address, &match) && match.size) {
         *out = (struct function_text){.start = match.address, .size = match.size};
         return true;
     }
-    if (eh_frame_find(module->file, &module->layout, &module->eh_frame_index, address, &entry) !=
-        EH_FRAME_FOUND)
-        return false;
-    *out = (struct function_text){.start = entry.start, .size = entry.size};
-    eh_frame_entry_deinit(&entry);
-    return true;
+    *out = (struct function_text){0};
+    return eh_frame_find_extent(module->file, &module->layout, &module->eh_frame_index, address,
+                                &out->start, &out->size);
 }
 
 // A symbol can claim any extent, so this keeps what is shown to the file's code.

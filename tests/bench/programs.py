@@ -22,6 +22,13 @@ class BenchError(Exception):
     """A figure could not be taken, or would not mean what it claims."""
 
 
+def cgroup2_mount() -> Path:
+    for line in Path("/proc/self/mountinfo").read_text().splitlines():
+        if " - cgroup2 " in line:
+            return Path(line.split()[4])
+    raise BenchError("cgroup2 is not mounted")
+
+
 class Program:
     """Its output goes to a file, so that nothing of ours runs while it is measured."""
 

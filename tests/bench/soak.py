@@ -14,17 +14,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from monitor_cost import MB, screen
-from programs import BUILD, BenchError
+from programs import BUILD, cgroup2_mount
 
 # Each turn: a new cgroup, and in it a shell with a new name and command line, and its child.
 TURN = 'echo $$ > "$0/cgroup.procs"; printf "job$1" > /proc/$$/comm; sleep 0.002; :'
-
-
-def cgroup2_mount() -> Path:
-    for line in Path("/proc/self/mountinfo").read_text().splitlines():
-        if " - cgroup2 " in line:
-            return Path(line.split()[4])
-    raise BenchError("cgroup2 is not mounted")
 
 
 @contextlib.contextmanager

@@ -15,7 +15,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from programs import BUILD, BenchError, Program, Workload, installed, program, workload
+from programs import BUILD, Program, Workload, cgroup2_mount, installed, program, workload
 
 WINDOW_MS = 3
 WINDOWS = 100
@@ -120,10 +120,7 @@ def perftop(*options: str, excluded: bool = False) -> float:
 @contextmanager
 def populated_cgroups(count: int) -> Iterator[tuple[Game, list[str]]]:
     """The game in the last of them and a sleeper in each other, and the options that name them."""
-    mounts = [line.split() for line in Path("/proc/self/mounts").read_text().splitlines()]
-    root = next((Path(mount[1]) for mount in mounts if mount[2] == "cgroup2"), None)
-    if not root:
-        raise BenchError("cgroup2 is not mounted")
+    root = cgroup2_mount()
     groups = [root / f"perftop-bench-{os.getpid()}-{number}" for number in range(count)]
     with ExitStack() as cleanup:
         for group in groups:

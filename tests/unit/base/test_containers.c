@@ -122,10 +122,32 @@ static void pool_keeps_only_texts_that_are_held(void **state)
     text_unref(held);
 }
 
+static void search_agrees_with_counting(void **state)
+{
+    struct {
+        uint8_t before;
+        uint64_t key;
+    } items[40] = {0};
+    uint64_t seed = 7;
+
+    (void)state;
+    for (int round = 0; round < 1000; round++) {
+        size_t count = random_below(&seed, ARRAY_LEN(items) + 1), expected = 0;
+        uint64_t wanted = random_below(&seed, 50), key = 0;
+
+        FOR_EACH (item, items, count) {
+            item->key = key += random_below(&seed, 3);
+            expected += key <= wanted;
+        }
+        assert_int_equal(COUNT_UP_TO(items, count, key, wanted), expected);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(table_agrees_with_an_array),
+        cmocka_unit_test(search_agrees_with_counting),
         cmocka_unit_test(arena_blocks_are_zeroed_aligned_and_apart),
         cmocka_unit_test(texts_compare_by_all_their_bytes),
         cmocka_unit_test(pool_keeps_only_texts_that_are_held),
