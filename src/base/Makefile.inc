@@ -11,3 +11,4 @@ libperftop_a_SOURCES += \
 	src/base/text.c src/base/text.h
 libperftop_a_SOURCES += src/base/nearest.c src/base/nearest.h
 libperftop_a_SOURCES += src/base/site.h
+libperftop_a_SOURCES += src/base/capabilities.c src/base/capabilities.h

@@ -1,5 +1,6 @@
 libperftop_a_SOURCES += src/cmd/capture.c src/cmd/capture.h
 libperftop_a_SOURCES += src/cmd/command.c src/cmd/command.h
+libperftop_a_SOURCES += src/cmd/doctor.c
 libperftop_a_SOURCES += src/cmd/invoker.c src/cmd/invoker.h
 libperftop_a_SOURCES += src/cmd/message.c src/cmd/message.h
 libperftop_a_SOURCES += src/cmd/new_file.c src/cmd/new_file.h

@@ -263,7 +263,7 @@ static const struct option_type option_types[] = {
      .list_choices = list_columns},
     {"format", 0, FOR_ALL, "NAME", "implies -b; standard output's format:", .set = set_format,
      .list_choices = list_formats},
-    {"format", 0, FOR_DIFF | FOR_STAT, "NAME", "text or json", .set = set_format},
+    {"format", 0, FOR_DIFF | FOR_STAT | FOR_DOCTOR, "NAME", "text or json", .set = set_format},
     {"total", 0, FOR_ALL, NULL, "implies -b; write once, for the whole run", FLAG(total)},
     {"stacks", 0, FOR_ALL, "KIND", "the time in folded, svg and pprof (default: offcpu):",
      .set = set_stacks, .list_choices = list_stacks},
@@ -293,10 +293,11 @@ static const struct option_type option_types[] = {
      "read the counters of isolated CPUs at each refresh too", FLAG(interrupt_isolated)},
     {"max-threads", 0, FOR_WATCH | FOR_STAT, "N",
      "make room for N threads (default: by the machine)", .set = set_max_threads},
-    {"verbose", 'v', FOR_WATCH | FOR_STAT, NULL, "print diagnostics to standard error",
+    {"verbose", 'v', FOR_WATCH | FOR_STAT | FOR_DOCTOR, NULL, "print diagnostics to standard error",
      FLAG(verbose)},
-    {"help", 'h', FOR_ALL | FOR_DIFF | FOR_STAT, NULL, "print this help", FLAG(help)},
-    {"version", 'V', FOR_ALL | FOR_DIFF | FOR_STAT, NULL, "print the version", FLAG(version)},
+    {"help", 'h', FOR_ALL | FOR_DIFF | FOR_STAT | FOR_DOCTOR, NULL, "print this help", FLAG(help)},
+    {"version", 'V', FOR_ALL | FOR_DIFF | FOR_STAT | FOR_DOCTOR, NULL, "print the version",
+     FLAG(version)},
 };
 
 const struct option_type *option_type_at(size_t index)

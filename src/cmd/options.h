@@ -23,6 +23,7 @@ enum option_scope {
     FOR_REPORT = 1 << 1,
     FOR_DIFF = 1 << 5,
     FOR_STAT = 1 << 4,
+    FOR_DOCTOR = 1 << 6,
 };
 
 struct options {

@@ -9,8 +9,8 @@
 #include "cmd/message.h"
 #include "config.h"
 
-static const struct subcommand *const subcommands[] = {&subcommand_watch, &subcommand_report,
-                                                       &subcommand_diff, &subcommand_stat};
+static const struct subcommand *const subcommands[] = {
+    &subcommand_watch, &subcommand_report, &subcommand_diff, &subcommand_stat, &subcommand_doctor};
 
 static const struct subcommand *find_subcommand(const char *name)
 {
@@ -37,16 +37,21 @@ static void print_help(const struct subcommand *subcommand)
     printf("\nExamples:\n%s", subcommand->examples);
 }
 
+int subcommand_flush(void)
+{
+    if ((!fflush(stdout) && !ferror(stdout)) || errno == EPIPE)
+        return STATUS_OK;
+    message_print("cannot write to standard output: %s; redirect it elsewhere", strerror(errno));
+    return STATUS_FAILED;
+}
+
 static int print_about(const struct subcommand *subcommand, const struct options *options)
 {
     if (options->help)
         print_help(subcommand);
     else
         puts(PACKAGE_STRING);
-    if (!fflush(stdout) || errno == EPIPE)
-        return STATUS_OK;
-    message_print("cannot write to standard output: %s; redirect it elsewhere", strerror(errno));
-    return STATUS_FAILED;
+    return subcommand_flush();
 }
 
 // A stray word is a mistyped subcommand, the rest of a list, or a command without its "--".

@@ -19,6 +19,10 @@ extern const struct subcommand subcommand_watch;
 extern const struct subcommand subcommand_report;
 extern const struct subcommand subcommand_diff;
 extern const struct subcommand subcommand_stat;
+extern const struct subcommand subcommand_doctor;
+
+// Flushes standard output. Prints its own error, and returns the exit status.
+int subcommand_flush(void);
 
 // The whole program. arguments follow the program's name and end in NULL.
 int subcommand_main(char *const *arguments);

@@ -11,3 +11,4 @@ libperftop_a_SOURCES += src/collect/region_probes.c src/collect/region_probes.h
 src/collect/region_probes.$(OBJEXT): bpf/perftop.skel.h bpf/regions.skel.h
 libperftop_a_SOURCES += src/collect/sample_filter.c src/collect/sample_filter.h
 src/collect/sample_filter.$(OBJEXT): bpf/perftop.skel.h bpf/sampling.skel.h
+libperftop_a_SOURCES += src/collect/support.h

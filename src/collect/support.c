@@ -1,72 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // What the running kernel allows, found by trying, and what to tell the user when it does not.
 
+#include "collect/support.h"
+
 #include <errno.h>
 #include <linux/btf.h>
-#include <linux/capability.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/capabilities.h"
 #include "collect/internal.h"
 
-static bool has_capability(int capability)
-{
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct data[_LINUX_CAPABILITY_U32S_3] = {0};
-
-    return !syscall(SYS_capget, &header, data) &&
-           data[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
-}
-
-static bool is_locked_down(void)
-{
-    char modes[128] = "";
-    FILE *file = fopen("/sys/kernel/security/lockdown", "re");
-
-    if (!file)
-        return false;
-    bool locked = fgets(modes, sizeof(modes), file) && strstr(modes, "[confidentiality]");
-    fclose(file);
-    return locked;
-}
-
-int explain_bpf_failure(int code, const char *step, struct error *error)
-{
-    struct rlimit files = {0};
-
-    if (!has_capability(CAP_SYS_ADMIN) && !(has_capability(CAP_BPF) && has_capability(CAP_PERFMON)))
-        return error_set(error, -EPERM,
-                         "watching the scheduler needs root; run it with sudo, or with CAP_BPF "
-                         "and CAP_PERFMON");
-    if (code == -EMFILE && !getrlimit(RLIMIT_NOFILE, &files))
-        return error_set(error, code,
-                         "the limit of %llu open files is too low; raise it with ulimit -Hn",
-                         (unsigned long long)files.rlim_max);
-    if (is_locked_down())
-        return error_set(error, -EPERM,
-                         "kernel lockdown forbids reading kernel memory; boot with "
-                         "lockdown=integrity");
-    if (access("/sys/kernel/btf/vmlinux", R_OK))
-        return error_set(error, -ENOENT,
-                         "this kernel has no BTF in /sys/kernel/btf/vmlinux; mount sysfs, or boot "
-                         "a kernel built with CONFIG_DEBUG_INFO_BTF");
-    if (code == -ENOMEM)
-        return error_set(error, code, "no memory for the thread table; lower --max-threads");
-    if (code == -EPERM)
-        return error_set(error, code,
-                         "the kernel does not permit BPF here; run perftop as root of the host, "
-                         "or in a privileged container");
-    return error_set(error, code, "the kernel refused to %s: %s; run with -v for its reasons", step,
-                     strerror(-code));
-}
+#define BTF_PATH "/sys/kernel/btf/vmlinux"
+#define HOST_USER_NAMESPACE_INODE 0xEFFFFFFDU
 
 // libbpf's own probe does not know the newer wording of the refusal.
-bool kernel_has_read_value(void)
+static bool kernel_refuses_helper(enum bpf_func_id helper)
 {
     const struct bpf_insn call[] = {
-        {.code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_perf_event_read_value},
+        {.code = BPF_JMP | BPF_CALL, .imm = helper},
         {.code = BPF_JMP | BPF_EXIT},
     };
     char log[1024] = "";
@@ -76,8 +30,106 @@ bool kernel_has_read_value(void)
 
     if (fd >= 0)
         close(fd);
-    return !strstr(log, "unknown func") && !strstr(log, "invalid func") &&
-           !strstr(log, "cannot use helper");
+    return strstr(log, "unknown func") || strstr(log, "invalid func") ||
+           strstr(log, "cannot use helper");
+}
+
+static bool is_in_user_namespace(void)
+{
+    struct stat status;
+
+    return !stat("/proc/self/ns/user", &status) && status.st_ino != HOST_USER_NAMESPACE_INODE;
+}
+
+int support_check_privileges(struct error *error)
+{
+    bool has_all = capability_is_effective(CAP_SYS_ADMIN);
+    bool has_bpf = has_all || capability_is_effective(CAP_BPF);
+    bool has_perfmon = has_all || capability_is_effective(CAP_PERFMON);
+
+    if (is_in_user_namespace())
+        return error_set(
+            error, -EPERM,
+            "no capability counts for BPF in a user namespace, as in a rootless "
+            "container; run perftop on the host, or in a container of the host's root");
+    if (has_bpf != has_perfmon)
+        return error_set(error, -EPERM,
+                         "watching the scheduler needs %s too; grant it, or run perftop with sudo",
+                         has_bpf ? "CAP_PERFMON" : "CAP_BPF");
+    if (!has_bpf && geteuid() == 0)
+        return error_set(error, -EPERM,
+                         "this root has neither CAP_BPF nor CAP_PERFMON; grant both to its "
+                         "container or service");
+    if (!has_bpf)
+        return error_set(error, -EPERM,
+                         "watching the scheduler needs root; run it with sudo, or with CAP_BPF "
+                         "and CAP_PERFMON");
+    return 0;
+}
+
+int support_check_btf(struct error *error)
+{
+    if (!access(BTF_PATH, R_OK))
+        return 0;
+    if (access("/sys/kernel", F_OK))
+        return error_set(error, -ENOENT,
+                         "the kernel's BTF is out of reach without /sys/kernel; mount sysfs");
+    return error_set(error, -ENOENT,
+                     "there is no BTF in " BTF_PATH "; boot a kernel built with "
+                     "CONFIG_DEBUG_INFO_BTF, or show that file to the container");
+}
+
+int support_check_multiplexing(const struct collector *collector, struct error *error)
+{
+    if (collector->bpf->rodata->has_read_value)
+        return 0;
+    return error_set(error, -EOPNOTSUPP,
+                     "this kernel lacks bpf_perf_event_read_value; give -e no more hardware events "
+                     "than the PMU holds, or boot another kernel");
+}
+
+int support_check_stack_hook(const struct collector *collector, const char **name,
+                             struct error *error)
+{
+    *name = stack_hook_name(collector->hook);
+    if (collector->hook != HOOK_NONE)
+        return 0;
+    return error_set(error, -EOPNOTSUPP,
+                     "the kernel accepts no hook that runs after a switch; boot one with "
+                     "sched_exit_tp or CONFIG_KPROBE_EVENTS");
+}
+
+int explain_bpf_failure(int code, const char *step, struct error *error)
+{
+    struct rlimit files = {0};
+    int status = support_check_privileges(error);
+
+    if (!status)
+        status = support_check_btf(error);
+    if (status)
+        return status;
+    if (code == -EMFILE && !getrlimit(RLIMIT_NOFILE, &files))
+        return error_set(error, code,
+                         "the limit of %llu open files is too low; raise it with ulimit -Hn",
+                         (unsigned long long)files.rlim_max);
+    // Only lockdown takes this helper away, and securityfs, which would say so, is often unmounted.
+    if (kernel_refuses_helper(BPF_FUNC_probe_read_kernel))
+        return error_set(error, -EPERM,
+                         "kernel lockdown forbids reading kernel memory; boot with "
+                         "lockdown=integrity");
+    if (code == -ENOMEM)
+        return error_set(error, code, "no memory for the thread table; lower --max-threads");
+    if (code == -EPERM)
+        return error_set(error, code,
+                         "the kernel does not permit BPF here; allow the bpf call in the seccomp "
+                         "profile or security policy, or use a privileged container");
+    return error_set(error, code, "the kernel refused to %s: %s; run with -v for its reasons", step,
+                     strerror(-code));
+}
+
+bool kernel_has_read_value(void)
+{
+    return !kernel_refuses_helper(BPF_FUNC_perf_event_read_value);
 }
 
 // Without this PMU libbpf would go through tracefs, where a probe outlives a crash.
@@ -93,7 +145,7 @@ static bool btf_has_name(const char *name)
         CHUNK = 65536,
         OVERLAP = 64 // more than any of the names
     };
-    FILE *file = fopen("/sys/kernel/btf/vmlinux", "re");
+    FILE *file = fopen(BTF_PATH, "re");
     struct btf_header header = {0};
     char *chunk = mem_alloc(CHUNK + OVERLAP, 1);
     bool found = !file || fread(&header, sizeof(header), 1, file) != 1 ||

@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// perftop doctor: what works on this machine, what does not, and the remedy.
+#include <limits.h>
+#include <string.h>
+#include <sys/utsname.h>
+
+#include "base/printable.h"
+#include "cmd/message.h"
+#include "cmd/signals.h"
+#include "cmd/subcommand.h"
+#include "cmd/tui.h"
+#include "config.h"
+#include "live/checkup.h"
+#include "report/format.h"
+#include "report/json_writer.h"
+
+#define JSON_VERSION 1
+#define TITLE_WIDTH 26
+#define VERDICT_WIDTH 9
+
+// Scripts use the keys, so those are for good.
+static const struct {
+    const char *key;
+    const char *title;
+} features[FEATURE_COUNT] = {
+    [FEATURE_PRIVILEGES] = {"privileges", "privileges"},
+    [FEATURE_BTF] = {"btf", "BTF"},
+    [FEATURE_TIME_SPLIT] = {"time_split", "run, queued, blocked"},
+    [FEATURE_FINISHED_WAIT_STACKS] = {"finished_wait_stacks", "stacks of finished waits"},
+    [FEATURE_OPEN_WAIT_STACKS] = {"open_wait_stacks", "stacks of open waits"},
+    [FEATURE_KERNEL_SYMBOLS] = {"kernel_symbols", "kernel symbols"},
+    [FEATURE_OTHER_USERS_SYMBOLS] = {"other_users_symbols", "other users' symbols"},
+    [FEATURE_CONTAINER_SYMBOLS] = {"container_symbols", "symbols in containers"},
+    [FEATURE_PRIVATE_SYMBOLS] = {"private_symbols", "symbols in private files"},
+    [FEATURE_SOFTWARE_COUNTERS] = {"software_counters", "software counters"},
+    [FEATURE_HARDWARE_COUNTERS] = {"hardware_counters", "hardware counters"},
+    [FEATURE_MULTIPLEXING] = {"multiplexing", "multiplexing"},
+    [FEATURE_CGROUP_V2] = {"cgroup_v2", "cgroup v2"},
+    [FEATURE_SAMPLING] = {"sampling", "sampling"},
+    [FEATURE_REGIONS] = {"regions", "regions"},
+    [FEATURE_PRIORITY] = {"priority", "raised priority"},
+    [FEATURE_TERMINAL] = {"terminal", "terminal"},
+};
+
+// A diagnosis in words. What it does not have is NULL.
+struct wording {
+    const char *detail;
+    const char *cause;
+    const char *remedy;
+    struct error buffer;
+};
+
+static void word(const struct diagnosis *diagnosis, struct wording *out)
+{
+    *out = (struct wording){.buffer = diagnosis->problem};
+    if (diagnosis->verdict == VERDICT_WORKS && diagnosis->detail[0])
+        out->detail = diagnosis->detail;
+    if (diagnosis->verdict != VERDICT_FAILS)
+        return;
+
+    char *separator = strstr(out->buffer.message, "; ");
+
+    out->cause = out->buffer.message;
+    if (separator) {
+        *separator = '\0';
+        out->remedy = separator + 2;
+    }
+}
+
+static bool can_watch(const struct checkup *checkup)
+{
+    return checkup->of[FEATURE_TIME_SPLIT].verdict == VERDICT_WORKS;
+}
+
+static void write_json(const struct checkup *checkup, const struct utsname *machine)
+{
+    struct json json = {.out = stdout};
+
+    json_open(&json, NULL, '{');
+    json_number(&json, "version", JSON_VERSION);
+    json_string(&json, "kernel", machine->release);
+    json_string(&json, "architecture", machine->machine);
+    json_bool(&json, "can_watch", can_watch(checkup));
+    json_open(&json, "features", '{');
+    for (enum feature feature = 0; feature < FEATURE_COUNT; feature++) {
+        const struct diagnosis *diagnosis = &checkup->of[feature];
+        struct wording wording;
+
+        word(diagnosis, &wording);
+        json_open(&json, features[feature].key, '{');
+        if (diagnosis->verdict == VERDICT_UNTRIED)
+            json_null(&json, "works");
+        else
+            json_bool(&json, "works", diagnosis->verdict == VERDICT_WORKS);
+        json_string(&json, "detail", wording.detail);
+        json_string(&json, "cause", wording.cause);
+        json_string(&json, "remedy", wording.remedy);
+        json_close(&json, '}');
+    }
+    json_close(&json, '}');
+    json_close(&json, '}');
+    putchar('\n');
+}
+
+static void print_row(const char *title, const char *verdict, const char *text)
+{
+    char safe[sizeof(struct error)];
+
+    printable_copy(safe, sizeof(safe), text ? text : "", INT_MAX);
+    printf("%-*s%-*s%s\n", TITLE_WIDTH, title, text ? VERDICT_WIDTH : 0, verdict, safe);
+}
+
+static void write_text(const struct checkup *checkup, const struct utsname *machine)
+{
+    static const char *const verdicts[] = {
+        [VERDICT_UNTRIED] = "untried", [VERDICT_WORKS] = "yes", [VERDICT_FAILS] = "NO"};
+
+    printf(PACKAGE_STRING " on Linux %s, %s\n\n", machine->release, machine->machine);
+    for (enum feature feature = 0; feature < FEATURE_COUNT; feature++) {
+        struct wording wording;
+
+        word(&checkup->of[feature], &wording);
+        print_row(features[feature].title, verdicts[checkup->of[feature].verdict],
+                  wording.cause ? wording.cause : wording.detail);
+        if (wording.remedy)
+            print_row("", "remedy:", wording.remedy);
+    }
+    puts(can_watch(checkup) ? "\nperftop can watch this machine."
+                            : "\nperftop cannot watch, so some features are untried. It can still "
+                              "open snapshots.");
+}
+
+static int doctor_main(const struct options *options)
+{
+    const char *format = options->format ? options->format->name : "text";
+    bool json = !strcmp(format, "json");
+    struct utsname machine = {0};
+    struct checkup checkup;
+    struct diagnosis *terminal = &checkup.of[FEATURE_TERMINAL];
+
+    if (!json && strcmp(format, "text") != 0) {
+        message_print("doctor has no format '%s'; use text or json", format);
+        return STATUS_USAGE;
+    }
+    signals_ignore_write_errors();
+    checkup_run(&checkup, options->verbose ? stderr : NULL);
+    terminal->verdict = tui_check_terminal(&terminal->problem) ? VERDICT_FAILS : VERDICT_WORKS;
+    uname(&machine);
+    if (json)
+        write_json(&checkup, &machine);
+    else
+        write_text(&checkup, &machine);
+    return subcommand_flush() || !can_watch(&checkup) ? STATUS_FAILED : STATUS_OK;
+}
+
+const struct subcommand subcommand_doctor = {
+    .name = "doctor",
+    .scope = FOR_DOCTOR,
+    .usage = "[OPTIONS]",
+    .summary = "Tries each feature on a process of its own, and says whether it works here, and\n"
+               "if not, the cause and the remedy. It exits with 1 only if perftop cannot watch.",
+    .examples = "  sudo perftop doctor                 what this machine offers\n"
+                "  perftop doctor                      what this user lacks\n"
+                "  sudo perftop doctor --format json   for a script\n",
+    .run = doctor_main,
+};

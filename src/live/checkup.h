@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Finds out what works on this machine, by watching a process of its own as any run would.
+#pragma once
+
+#include <stdio.h>
+
+#include "base/error.h"
+
+enum feature {
+    FEATURE_PRIVILEGES,
+    FEATURE_BTF,
+    FEATURE_TIME_SPLIT,
+    FEATURE_FINISHED_WAIT_STACKS,
+    FEATURE_OPEN_WAIT_STACKS,
+    FEATURE_KERNEL_SYMBOLS,
+    FEATURE_OTHER_USERS_SYMBOLS,
+    FEATURE_CONTAINER_SYMBOLS,
+    FEATURE_PRIVATE_SYMBOLS,
+    FEATURE_SOFTWARE_COUNTERS,
+    FEATURE_HARDWARE_COUNTERS,
+    FEATURE_MULTIPLEXING,
+    FEATURE_CGROUP_V2,
+    FEATURE_SAMPLING,
+    FEATURE_REGIONS,
+    FEATURE_PRIORITY,
+    FEATURE_TERMINAL, // left to the caller
+    FEATURE_COUNT,
+};
+
+enum verdict {
+    VERDICT_UNTRIED, // since watching itself fails
+    VERDICT_WORKS,
+    VERDICT_FAILS,
+};
+
+struct diagnosis {
+    enum verdict verdict;
+    char detail[320];     // how it works; may be empty
+    struct error problem; // why it fails
+};
+
+struct checkup {
+    struct diagnosis of[FEATURE_COUNT];
+};
+
+// Due before perftop has a second thread. diagnostics may be NULL.
+void checkup_run(struct checkup *checkup, FILE *diagnostics);
