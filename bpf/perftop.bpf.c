@@ -40,9 +40,12 @@ int bperf_on_sched_switch(__u64 *arguments)
         displaced->displaced_on = bpf_get_smp_processor_id() + 1;
     }
     // Interrupts are off until the new thread runs, so this one lands on it.
-    if (RARELY(cpu->taker) && control.by_interrupt &&
-        !bpf_perf_event_output(arguments, &interrupters, BPF_F_CURRENT_CPU, &cpu->taker, 1))
-        cpu->taker = TAKER_INTERRUPT;
+    if (RARELY(cpu->taker) && control.by_interrupt) {
+        if (bpf_perf_event_output(arguments, &interrupters, BPF_F_CURRENT_CPU, &cpu->taker, 1))
+            cpu->interrupter_dead = true;
+        else
+            cpu->taker = TAKER_INTERRUPT;
+    }
     if (USUALLY(++cpu->tally.switches % TIMED_SWITCH_PERIOD))
         return 0;
 

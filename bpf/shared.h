@@ -204,8 +204,9 @@ struct cpu_tally {
     __u64 timed_switch_ns;
     __u64 capture_ns;
     __u64 kept_waits;
-    __u64 untaken_stacks; // those that no taker came for
-    __u64 lost_stacks;    // the others
+    __u64 missed_arrivals; // of watched threads: lost events that the usual stack hook prevents
+    __u64 untaken_stacks;  // those that no taker came for
+    __u64 lost_stacks;     // the others
     __u64 lost_threads;
     __u64 lost_events;
     __u64 deaths;
@@ -219,6 +220,7 @@ struct cpu_record {
     __u8 taker;            // of `kept`
     __u8 spared;           // user space's: a refresh does not run the trigger here
     __u8 counters_dead;    // the CPU has been offline: user space must reopen them
+    __u8 interrupter_dead; // likewise
     __u16 valid_baselines; // a bit for each event
     struct cpu_state state;
     struct cpu_tally tally;

@@ -76,6 +76,7 @@ static __always_inline void charge_running(struct cpu_record *cpu, struct thread
     // Its switch-in was missed.
     if (RARELY(record->state.phase != PHASE_RUNNING)) {
         cpu->tally.lost_events += record->watched;
+        cpu->tally.missed_arrivals += record->watched;
         settle(record, cpu->state.since_ns);
         begin_running(record);
     }

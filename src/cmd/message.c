@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/printable.h"
 
@@ -26,4 +27,26 @@ int message_fail(const struct error *error, int status)
 {
     message_print("%s", error->message);
     return status;
+}
+
+// Never closed, since a thread that a target holds up may outlive the run.
+static FILE *held;
+static char *held_text;
+static size_t held_size;
+
+FILE *message_diagnostics(bool under_screen)
+{
+    if (!held && under_screen && isatty(STDERR_FILENO))
+        held = open_memstream(&held_text, &held_size);
+    return held ? held : stderr;
+}
+
+void message_release_diagnostics(void)
+{
+    if (!held)
+        return;
+    flockfile(held);
+    fflush(held);
+    fwrite(held_text, 1, held_size, stderr);
+    funlockfile(held);
 }

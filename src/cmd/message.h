@@ -2,6 +2,9 @@
 // Lines on standard error, safe for a terminal, and the exit statuses.
 #pragma once
 
+#include <stdbool.h>
+#include <stdio.h>
+
 #include "base/error.h"
 
 enum exit_status {
@@ -18,3 +21,7 @@ enum exit_status {
 void message_print(const char *format, ...) __attribute__((format(printf, 1, 2)));
 // Prints the error, and returns status.
 int message_fail(const struct error *error, int status);
+
+// Where -v writes. What would land on the screen is held until message_release_diagnostics().
+FILE *message_diagnostics(bool under_screen);
+void message_release_diagnostics(void);

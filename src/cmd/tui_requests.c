@@ -99,6 +99,7 @@ static int toggle_sampling(struct tui *tui, struct request request, struct error
         .hz = was_on ? 0 : options->sample_hz ?: SAMPLING_DEFAULT_HZ,
         .graph = options->call_graph,
         .choice = {request.subject.cgroup_id, request.subject.pid, request.subject.tid},
+        .diagnostics = tui->options->verbose ? message_diagnostics(true) : NULL,
     };
 
     if (!tui->live)

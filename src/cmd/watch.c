@@ -81,6 +81,7 @@ static int create_live(struct watch *watch, struct error *error)
     const char *no_trigger = getenv("PERFTOP_TEST_NO_READ_TRIGGER");
     // -n counts whole intervals.
     bool quick_start = watch->screen && !options->iterations;
+    FILE *diagnostics = options->verbose ? message_diagnostics(watch->screen) : NULL;
     const struct live_options live_options = {
         .events = options->events_given ? &options->events : NULL,
         .filter = &options->filter,
@@ -95,9 +96,8 @@ static int create_live(struct watch *watch, struct error *error)
         .cpu_share = options->cpu_share,
         .interrupt_isolated = options->interrupt_isolated,
         .max_threads = options->max_threads,
-        .sampling = {options->sample_hz, options->call_graph,
-                     .diagnostics = options->verbose ? stderr : NULL},
-        .diagnostics = options->verbose ? stderr : NULL,
+        .sampling = {options->sample_hz, options->call_graph, .diagnostics = diagnostics},
+        .diagnostics = diagnostics,
         .disable_read_trigger = no_trigger && !strcmp(no_trigger, "1"),
     };
 
@@ -298,6 +298,7 @@ static int run(struct watch *watch)
 static void watch_deinit(struct watch *watch)
 {
     live_destroy(watch->live);
+    message_release_diagnostics();
     command_destroy(watch->command);
     outputs_destroy(watch->outputs);
 }

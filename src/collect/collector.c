@@ -64,7 +64,7 @@ static void configure(struct collector *collector)
     bpf_map__set_max_entries(bpf->maps.slot_by_task, collector->capacity);
     bpf_map__set_max_entries(bpf->maps.free_slots, collector->capacity);
     bpf_map__set_max_entries(bpf->maps.counters, collector->capacity);
-    bpf_map__set_value_size(bpf->maps.counters, events * sizeof(struct bperf_counter));
+    bpf_map__set_value_size(bpf->maps.counters, counters_bytes(collector));
     bpf_map__set_max_entries(bpf->maps.cpus, collector->possible_cpus);
     bpf_map__set_max_entries(bpf->maps.scratch, collector->possible_cpus * SCRATCH_PER_CPU + 1);
     bpf_map__set_max_entries(bpf->maps.perf_events, collector->possible_cpus * events);

@@ -60,8 +60,7 @@ struct collector {
     enum stack_hook hook;
     bool may_interrupt; // in a storm, in place of that hook
     struct storm storm;
-    struct cpu_tally steered; // at the last look
-    VECTOR(void *) interrupter_rings;
+    void **interrupter_rings; // by CPU
 
     uint64_t dispatch_ns; // what entering one hook costs
     struct cpu_tally last_tally;
@@ -86,6 +85,12 @@ static inline struct cpu_record *cpu_record_of(const struct collector *collector
     return (struct cpu_record *)collector->cpus.memory + cpu;
 }
 
+// Of one thread's counters: whole cache lines, since its neighbours run on other CPUs.
+static inline size_t counters_bytes(const struct collector *collector)
+{
+    return (MAX(collector->events.count, 1) * sizeof(struct bperf_counter) + 63) / 64 * 64;
+}
+
 // Runs a program that is not attached. cpu is -1 for this one. Returns its result or an errno.
 int program_run(const struct bpf_program *program, int cpu, uint64_t first, uint64_t second);
 int program_attach(struct bpf_link **link, const struct bpf_program *program);
@@ -98,8 +103,10 @@ bool stack_hook_is_offered(enum stack_hook hook);
 void stack_hook_configure(struct collector *collector, enum stack_hook hook);
 int stack_hook_attach(struct collector *collector, enum stack_hook hook);
 
-// On every online CPU. It replaces those that are open.
+// On every online CPU that has none.
 int interrupters_open(struct collector *collector);
+// Replaces those that have failed, as one does once its CPU has been offline.
+void interrupters_revive(struct collector *collector);
 void interrupters_close(struct collector *collector);
 
 int bperf_open(struct collector *collector, struct error *error);

@@ -13,6 +13,13 @@ static size_t ring_bytes(void)
     return 2 * (size_t)getpagesize();
 }
 
+static void close_on(struct collector *collector, int cpu)
+{
+    if (collector->interrupter_rings[cpu])
+        munmap(collector->interrupter_rings[cpu], ring_bytes());
+    collector->interrupter_rings[cpu] = NULL;
+}
+
 static int open_on(struct collector *collector, int cpu)
 {
     const struct event event = {.attr = {.size = sizeof(event.attr),
@@ -31,7 +38,7 @@ static int open_on(struct collector *collector, int cpu)
 
     if (!status) {
         madvise(ring, ring_bytes(), MADV_DONTFORK);
-        VECTOR_PUSH(&collector->interrupter_rings, ring);
+        collector->interrupter_rings[cpu] = ring;
         status =
             bpf_map_update_elem(bpf_map__fd(collector->bpf->maps.interrupters), &cpu, &fd, BPF_ANY);
     }
@@ -43,15 +50,31 @@ int interrupters_open(struct collector *collector)
 {
     int status = 0;
 
-    interrupters_close(collector);
+    if (!collector->interrupter_rings)
+        collector->interrupter_rings = mem_alloc(collector->possible_cpus, sizeof(void *));
     for (int cpu = 0; !status && cpu < collector->possible_cpus; cpu++)
-        status = open_on(collector, cpu);
+        if (!collector->interrupter_rings[cpu])
+            status = open_on(collector, cpu);
     return status;
+}
+
+void interrupters_revive(struct collector *collector)
+{
+    for (int cpu = 0; cpu < collector->possible_cpus; cpu++) {
+        struct cpu_record *record = cpu_record_of(collector, cpu);
+
+        if (!record->interrupter_dead)
+            continue;
+        close_on(collector, cpu);
+        open_on(collector, cpu);
+        __atomic_store_n(&record->interrupter_dead, false, __ATOMIC_RELAXED);
+    }
 }
 
 void interrupters_close(struct collector *collector)
 {
-    VECTOR_FOR_EACH (ring, &collector->interrupter_rings)
-        munmap(*ring, ring_bytes());
-    VECTOR_FREE(&collector->interrupter_rings);
+    for (int cpu = 0; collector->interrupter_rings && cpu < collector->possible_cpus; cpu++)
+        close_on(collector, cpu);
+    free(collector->interrupter_rings);
+    collector->interrupter_rings = NULL;
 }

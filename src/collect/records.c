@@ -27,7 +27,7 @@ static bool sequence_moved(const __u32 *sequence, uint32_t began)
 
 static struct bperf_counter *counters_of(const struct collector *collector, uint32_t slot)
 {
-    return (struct bperf_counter *)collector->counters.memory + slot * collector->events.count;
+    return (void *)((char *)collector->counters.memory + slot * counters_bytes(collector));
 }
 
 static void copy_counts(const struct collector *collector, const struct bperf_counter *counters,
@@ -101,7 +101,7 @@ void collector_free_slot(struct collector *collector, uint32_t slot)
 
     memset(record, 0, sizeof(*record));
     record->generation = generation;
-    memset(counters_of(collector, slot), 0, collector->events.count * sizeof(struct bperf_counter));
+    memset(counters_of(collector, slot), 0, counters_bytes(collector));
     slot_release_soon(collector, slot);
 }
 
@@ -131,15 +131,15 @@ static uint64_t skipped_runs(const struct bpf_program *program)
                                                                           : info.recursion_misses;
 }
 
-// A switch enters its own hook and the stack hook, and is as a rule preceded by a wake-up, whose
-// hook costs about two entries. Only the switch hook's own work is timed.
+// A switch enters its own hook and the stack hook, and is as a rule preceded by a wake-up. Only the
+// switch hook's own work is timed.
 static uint64_t estimate_hooks_ns(struct collector *collector, const struct cpu_tally *sum)
 {
     const struct cpu_tally *last = &collector->last_tally;
     uint64_t timed = sum->timed_switches - last->timed_switches;
     uint64_t body_ns = timed ? (sum->timed_switch_ns - last->timed_switch_ns) / timed
                              : sum->timed_switch_ns / MAX(sum->timed_switches, 1);
-    unsigned entries = __atomic_load_n(&collector->control->by_interrupt, __ATOMIC_RELAXED) ? 3 : 4;
+    unsigned entries = __atomic_load_n(&collector->control->by_interrupt, __ATOMIC_RELAXED) ? 2 : 3;
 
     collector->hooks_ns +=
         (sum->switches - last->switches) * (body_ns + entries * collector->dispatch_ns);
@@ -159,6 +159,7 @@ struct cpu_tally tallies_sum(const struct collector *collector)
         sum.timed_switch_ns += tally->timed_switch_ns;
         sum.capture_ns += tally->capture_ns;
         sum.kept_waits += tally->kept_waits;
+        sum.missed_arrivals += tally->missed_arrivals;
         sum.untaken_stacks += tally->untaken_stacks;
         sum.lost_stacks += tally->lost_stacks;
         sum.lost_threads += tally->lost_threads;

@@ -91,23 +91,16 @@ void collector_steer_stack_hook(struct collector *collector, uint64_t now_ns)
 {
     struct cpu_tally sum = tallies_sum(collector);
     bool was_interrupting = collector->control->by_interrupt;
-    bool has_untaken = sum.untaken_stacks != collector->steered.untaken_stacks;
-    bool has_missed = has_untaken || sum.lost_events != collector->steered.lost_events;
 
-    collector->steered = sum;
-    // A CPU has come online.
-    if (collector->hook == HOOK_INTERRUPT && has_untaken)
-        interrupters_open(collector);
-    if (collector->hook >= HOOK_INTERRUPT)
+    if (was_interrupting)
+        interrupters_revive(collector);
+    // A change interrupts every CPU.
+    if (!collector->may_interrupt || collector->spares_cpus)
         return;
-    // Only the usual hook makes up for a missed switch. And a change interrupts every CPU.
-    if ((was_interrupting && has_missed) || collector->spares_cpus)
-        collector->may_interrupt = false;
-    storm_judge(&collector->storm, (struct storm_counts){now_ns, sum.switches, sum.kept_waits});
-
-    bool wanted = collector->may_interrupt && collector->storm.is_on;
-    if (wanted && !was_interrupting)
+    storm_judge(&collector->storm, (struct storm_counts){now_ns, sum.switches, sum.kept_waits,
+                                                         sum.untaken_stacks, sum.missed_arrivals});
+    if (collector->storm.is_on && !was_interrupting)
         collector->may_interrupt = !change_hook(collector, collector->hook, HOOK_INTERRUPT);
-    else if (!wanted && was_interrupting)
+    else if (!collector->storm.is_on && was_interrupting)
         change_hook(collector, HOOK_INTERRUPT, collector->hook);
 }

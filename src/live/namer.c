@@ -219,9 +219,11 @@ static void take_wait(struct namer *namer, const struct capture *capture)
                      ? kernel_stacks_count_interrupt_frames(&namer->kernel, capture->kernel, frames)
                      : 0;
 
-    // It came late, so this is not where the thread waited. The time shows without a stack.
-    if (own && own == frames)
+    // It came late, so this is not where the thread waited.
+    if (own && own == frames) {
+        namer->late_stacks++;
         return;
+    }
 
     struct space *space = space_of(namer, capture);
     struct unnamed unnamed = {

@@ -21,6 +21,7 @@ struct namer {
     struct hits hits;
     struct stack_pool stacks;
     size_t kept_after_sweep;
+    uint64_t late_stacks;
     bool thrifty;        // open a file only when a stack needs it, though it may be gone by then
     struct table wakers; // by the slot of the thread that they woke, until its own capture comes
     VECTOR(struct unnamed) unnamed;

@@ -202,7 +202,7 @@ static void take_costs(struct refresher *refresher, struct interval *interval)
     struct collector_tally tally;
 
     collector_read_tally(refresher->collector, &tally);
-    tally.lost_stacks += refresher->harvest.sampler_losses.samples;
+    tally.lost_stacks += refresher->harvest.sampler_losses.samples + refresher->harvest.late_stacks;
     tally.lost_events += refresher->harvest.sampler_losses.throttles;
     interval->lost.stacks =
         take_growth(tally.lost_stacks + refresher->orphaned_stacks, &refresher->lost.stacks);
@@ -210,6 +210,9 @@ static void take_costs(struct refresher *refresher, struct interval *interval)
     interval->lost.events =
         take_growth(tally.lost_events + refresher->harvest.lost_mappings, &refresher->lost.events);
     interval->hooks_ns = take_growth(tally.hooks_ns, &refresher->hooks_ns);
+    FOR_EACH (region, interval->regions, interval->region_count)
+        if (region->passes.probes_ns != UNKNOWN)
+            interval->hooks_ns += region->passes.probes_ns;
     interval->self_ns = take_growth(clock_read_ns(CLOCK_PROCESS_CPUTIME_ID), &refresher->self_ns);
 }
 

@@ -168,6 +168,7 @@ static void publish(struct resolver *resolver, bool all_named)
         VECTOR_PUSH(&resolver->ready.sightings, *sighting);
     sample_list_move(&resolver->ready.samples, &namer->samples);
     resolver->ready.sampler_losses = resolver->sampler_losses;
+    resolver->ready.late_stacks = namer->late_stacks;
     resolver->ready.lost_mappings = mappings_lost(namer->mappings);
     resolver->ready.over_budget = namer->thrifty;
     resolver->ready.quantum_ns = resolver->budget.quantum_ns;
@@ -356,6 +357,7 @@ void resolver_harvest(struct resolver *resolver, struct harvest *harvest)
     VECTOR_FREE(&resolver->ready.sightings);
     sample_list_move(&harvest->samples, &resolver->ready.samples);
     harvest->sampler_losses = resolver->ready.sampler_losses;
+    harvest->late_stacks = resolver->ready.late_stacks;
     harvest->lost_mappings = resolver->ready.lost_mappings;
     harvest->over_budget = resolver->ready.over_budget;
     harvest->quantum_ns = resolver->ready.quantum_ns;

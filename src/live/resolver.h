@@ -42,6 +42,7 @@ struct harvest {
     VECTOR(struct sighting) sightings;
     struct sample_list samples;
     struct sampler_losses sampler_losses; // so far
+    uint64_t late_stacks;                 // so far
     uint64_t lost_mappings;               // so far
     uint64_t quantum_ns;
     bool over_budget;

@@ -46,6 +46,7 @@ def measure(perftop, passer, spec, function, count):
     reports = call(passer, function, count)
     total = watch.stop()
     region = one(total["regions"], name=spec)
+    assert total["hooks_ns"] >= region["probes_ns"]
     for key in ("count", "abandoned", "wall_ns"):
         assert sum(each["regions"][0][key] for each in watch.intervals) == region[key]
     return region, reports

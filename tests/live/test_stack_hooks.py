@@ -53,3 +53,14 @@ def test_a_storm_of_switches_changes_the_hook_and_keeps_totals_and_stacks(perfto
     assert ns(waits) >= 0.95 * answer["blocked_ns"]
     assert {stack["reason"] for stack in waits} == {"pipe"}
     assert not any("irq_work" in name for stack in waits for name in stack["kernel"])
+
+
+def test_diagnostics_wait_until_the_screen_closes(terminal, workload):
+    idler = workload("idler")
+    terminal.start("-v", "-p", idler.pid)
+    terminal.wait_for_rows(idler.pid)
+    terminal.press("F")
+    terminal.wait_for("sampl", without="perf_event_attr")
+    terminal.press("q")
+    assert terminal.wait_for_exit() == 0
+    assert "sample_freq" in terminal.history()

@@ -57,12 +57,38 @@ static void bursts_do_not_make_it_flap(void **state)
     assert_int_equal(changes, 1);
 }
 
+static void a_missed_switch_brings_the_usual_hook_back_for_a_minute(void **state)
+{
+    struct machine machine = {0};
+
+    (void)state;
+    assert_int_equal(run(&machine, 2, 200000, 1000), 1);
+    machine.counts.missed_arrivals++;
+    assert_int_equal(run(&machine, 59, 200000, 1000), 1);
+    assert_int_equal(run(&machine, 3, 200000, 1000), 1);
+    assert_true(machine.storm.is_on);
+}
+
+static void so_do_interrupts_that_mostly_do_not_come(void **state)
+{
+    struct machine machine = {0};
+
+    (void)state;
+    assert_int_equal(run(&machine, 1, 200000, 1000), 1);
+    machine.counts.untaken_stacks += 2;
+    assert_int_equal(run(&machine, 1, 200000, 1000), 0);
+    machine.counts.untaken_stacks += 1000;
+    assert_int_equal(run(&machine, 1, 200000, 1000), 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_storm_is_seen_within_a_second_and_ends_with_the_calm),
         cmocka_unit_test(switches_that_mostly_get_a_stack_are_no_storm),
         cmocka_unit_test(bursts_do_not_make_it_flap),
+        cmocka_unit_test(a_missed_switch_brings_the_usual_hook_back_for_a_minute),
+        cmocka_unit_test(so_do_interrupts_that_mostly_do_not_come),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
