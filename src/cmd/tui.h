@@ -21,6 +21,7 @@ struct tui_options {
     uint64_t delay_ns;
     uint32_t sample_hz; // live: 0 if sampling starts off
     enum call_graph call_graph;
+    bool verbose;
     struct outputs *outputs; // live: gets every interval, and the caller finishes it; may be NULL
     struct command *command; // live: already released, and the caller reaps it; may be NULL
     const char *file_name;   // a snapshot's, for the header

@@ -233,6 +233,7 @@ static int run_screen(struct watch *watch, struct error *error)
         .delay_ns = watch->options->delay_ns,
         .sample_hz = watch->options->sample_hz,
         .call_graph = watch->options->call_graph,
+        .verbose = watch->options->verbose,
         .outputs = watch->outputs,
         .command = watch->command,
     };
