@@ -22,7 +22,8 @@ check_LIBRARIES =
 check_DATA =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = README.md COPYING contrib docs scripts
+EXTRA_DIST = README.md COPYING contrib debian docs scripts tests/live \
+	.ci .clang-format .clang-tidy .flake8 .gitignore
 
 include bpf/Makefile.inc
 include src/base/Makefile.inc
@@ -38,3 +39,54 @@ include ui/Makefile.inc
 if TESTS_ENABLED
 include tests/Makefile.inc
 endif
+
+# What only a static binary links: stand-ins for files that its machine may lack.
+if STATIC_BINARY
+perftop_SOURCES += src/cmd/static_locale.c
+nodist_perftop_SOURCES = ui/terminfo.c
+# A warning here means a function that would load a library at run time.
+perftop_LDFLAGS = -static -Wl,--fatal-warnings,--wrap=setlocale
+PERFTOP_LIBS += -lpfm
+endif
+
+BUILT_IN_TERMINALS = dumb linux screen screen-256color tmux tmux-256color vt100 xterm xterm-256color
+EXTRA_DIST += ui/make-terminfo
+CLEANFILES += ui/terminfo.c
+
+ui/terminfo.c: ui/make-terminfo Makefile
+	@$(MKDIR_P) $(@D)
+	$(AM_V_GEN)INFOCMP=$(INFOCMP) $< $(BUILT_IN_TERMINALS) >$@.new && mv $@.new $@
+
+man1_MANS = man/perftop.1
+EXTRA_DIST += man/perftop.1.in completion/perftop
+CLEANFILES += man/perftop.1 contrib/installed/perftop-metrics.service
+
+man/perftop.1: man/perftop.1.in Makefile
+	@$(MKDIR_P) $(@D)
+	$(AM_V_GEN)sed -e 's|[@]docdir@|$(docdir)|g' -e 's|[@]VERSION@|$(VERSION)|' $< >$@
+
+completiondir = $(datadir)/bash-completion/completions
+completion_DATA = completion/perftop
+
+# Laid out as in the source, so that the pages' links to each other hold.
+doc_DATA = README.md
+pagesdir = $(docdir)/docs
+pages_DATA = $(wildcard $(srcdir)/docs/*.md)
+examplesdir = $(docdir)/contrib
+examples_DATA = contrib/installed/perftop-metrics.service
+
+contrib/installed/%: contrib/% Makefile
+	@$(MKDIR_P) $(@D)
+	$(AM_V_GEN)sed 's|/usr/local/bin/|$(bindir)/|' $< >$@
+
+uninstall-hook:
+	rmdir "$(DESTDIR)$(pagesdir)" "$(DESTDIR)$(examplesdir)" "$(DESTDIR)$(docdir)" 2>/dev/null || :
+
+dist-hook:
+if TESTS_ENABLED
+	@$(MAKE) $(AM_MAKEFLAGS) check-dist-list
+else
+	@echo "the tarball would lack the tests; configure without --disable-tests" >&2; exit 1
+endif
+	find $(distdir) -depth \( -name __pycache__ -o -name '*~' \) \
+		-exec chmod -R u+w {} \; -exec rm -rf {} \;

@@ -2,7 +2,7 @@ AC_INIT([perftop], [0.1.0])
 AC_CONFIG_SRCDIR([src/model/interval.h])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_HEADERS([config.h])
-AM_INIT_AUTOMAKE([foreign subdir-objects nostdinc -Wall -Wno-portability])
+AM_INIT_AUTOMAKE([foreign tar-ustar subdir-objects nostdinc -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 AC_CANONICAL_HOST
 
@@ -18,6 +18,16 @@ AC_DEFUN([PERFTOP_LIBRARY], [PKG_CHECK_MODULES([$1], [$2], [], [PERFTOP_MISSING(
 m4_ifndef([PKG_PROG_PKG_CONFIG], [m4_fatal([pkg-config is missing: apt-get install pkg-config])])
 PKG_PROG_PKG_CONFIG
 AS_IF([test -z "$PKG_CONFIG"], [PERFTOP_MISSING([pkg-config], [pkg-config])])
+
+AC_ARG_ENABLE([static-binary],
+              [AS_HELP_STRING([--enable-static-binary], [link a perftop that needs no library])])
+AM_CONDITIONAL([STATIC_BINARY], [test "$enable_static_binary" = yes])
+AS_IF([test "$enable_static_binary" = yes], [
+    AC_DEFINE([STATIC_BINARY], [1], [Define if no library can be loaded at run time.])
+    PKG_CONFIG=${PKG_CONFIG:+$PKG_CONFIG --static}
+    AC_PATH_PROG([INFOCMP], [infocmp])
+    AS_IF([test -z "$INFOCMP"], [PERFTOP_MISSING([infocmp], [ncurses-bin])])
+])
 
 AC_ARG_VAR([CLANG], [compiler for the BPF programs])
 AC_ARG_VAR([BPFTOOL], [bpftool, which embeds the BPF programs])
@@ -36,7 +46,7 @@ PERFTOP_LIBRARY([ZLIB], [zlib], [zlib1g-dev])
 PERFTOP_LIBRARY([ZSTD], [libzstd], [libzstd-dev])
 AC_CHECK_LIB([iberty], [rust_demangle_callback], [AC_SUBST([LIBIBERTY_LIBS], [-liberty])],
              [PERFTOP_MISSING([libiberty], [libiberty-dev])])
-dnl The library itself is loaded at run time, and only for a name that needs it.
+dnl Unless the binary is static, the library is loaded at run time, for a name that needs it.
 AC_CHECK_HEADER([perfmon/pfmlib.h], [], [PERFTOP_MISSING([libpfm4], [libpfm4-dev])])
 
 AC_ARG_ENABLE([tests], [AS_HELP_STRING([--disable-tests], [build without cmocka and the tests])])

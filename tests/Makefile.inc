@@ -22,3 +22,4 @@ include tests/vm/Makefile.inc
 include tests/bench/Makefile.inc
 include tests/fuzz/Makefile.inc
 include tests/consumers/Makefile.inc
+include tests/install/Makefile.inc

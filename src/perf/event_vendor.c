@@ -2,7 +2,7 @@
 // The names in the CPU makers' manuals, through libpfm4.
 //
 // The library is loaded only for a name that nothing else knows. Linked in, its tables would be
-// relocated at every start, and stay resident.
+// relocated at every start, and stay resident. A static binary has no relocations, and links it.
 #include "perf/event_kinds.h"
 
 #include <ctype.h>
@@ -11,8 +11,27 @@
 #include <perfmon/pfmlib_perf_event.h>
 #include <string.h>
 
+#include "config.h"
+
+#ifdef STATIC_BINARY
+#define PFM(library, function) ((void)(library), (function))
+
+static bool load(void **library)
+{
+    *library = NULL;
+    return true;
+}
+#else
 // NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a function's name.
 #define PFM(library, function) ((__typeof__(&function))dlsym(library, #function))
+
+// Never closed: it keeps what it allocates, and a second name finds it ready.
+static bool load(void **library)
+{
+    *library = dlopen("libpfm.so.4", RTLD_NOW);
+    return *library;
+}
+#endif
 
 static void add_lowered(struct names *names, char *name)
 {
@@ -82,10 +101,9 @@ static int encode(void *library, struct event_lookup *lookup, const char *name, 
 
 int event_resolve_vendor(struct event_lookup *lookup, const char *name, struct event *event)
 {
-    // Never closed: it keeps what it allocates, and a second name finds it ready.
-    void *library = dlopen("libpfm.so.4", RTLD_NOW);
+    void *library;
 
-    if (library && PFM(library, pfm_initialize)() == PFM_SUCCESS)
+    if (load(&library) && PFM(library, pfm_initialize)() == PFM_SUCCESS)
         return encode(library, lookup, name, event);
     if (!lookup->gap)
         lookup->gap = "if it is a vendor's name, install libpfm4; else use one such as cycles";
