@@ -42,10 +42,11 @@ endif
 
 # What only a static binary links: stand-ins for files that its machine may lack.
 if STATIC_BINARY
-perftop_SOURCES += src/cmd/static_locale.c
+perftop_SOURCES += src/cmd/static_locale.c src/cmd/static_passwd.c
 nodist_perftop_SOURCES = ui/terminfo.c
 # A warning here means a function that would load a library at run time.
-perftop_LDFLAGS = -static -Wl,--fatal-warnings,--wrap=setlocale
+perftop_LDFLAGS = -static -Wl,--fatal-warnings \
+	-Wl,--wrap=setlocale,--wrap=getpwnam_r,--wrap=getpwuid_r,--wrap=getpwuid
 PERFTOP_LIBS += -lpfm
 endif
 

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <pwd.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,44 +11,10 @@
 #define MAX_CACHED 4096
 #define ENTRY_BYTES 16384
 
-struct account {
-    struct passwd entry;
-    char strings[ENTRY_BYTES];
-};
-
 #ifdef STATIC_BINARY
 #define WHERE " in /etc/passwd, which is all that a static build reads"
-
-// NSS would load this machine's modules, which need not fit the C library that is linked in.
-static bool look_up(const char *name, uid_t uid, struct account *account)
-{
-    FILE *file = fopen("/etc/passwd", "re");
-    struct passwd *next;
-    bool found = false;
-
-    if (!file)
-        return false;
-    // A line that starts with + or - is an instruction for NIS, and would pass for uid 0.
-    while (!found && !fgetpwent_r(file, &account->entry, account->strings, ENTRY_BYTES, &next))
-        found = !strchr("+-", next->pw_name[0]) &&
-                (name ? !strcmp(next->pw_name, name) : next->pw_uid == uid);
-    fclose(file);
-    return found;
-}
 #else
 #define WHERE ""
-
-// By name, or by uid if that is NULL.
-static bool look_up(const char *name, uid_t uid, struct account *account)
-{
-    struct passwd *found = NULL;
-
-    if (name)
-        getpwnam_r(name, &account->entry, account->strings, ENTRY_BYTES, &found);
-    else
-        getpwuid_r(uid, &account->entry, account->strings, ENTRY_BYTES, &found);
-    return found;
-}
 #endif
 
 void user_cache_deinit(struct user_cache *cache)
@@ -64,23 +29,29 @@ void user_cache_deinit(struct user_cache *cache)
 const struct text *user_name(struct user_cache *cache, uid_t uid)
 {
     const struct text *name = table_get(&cache->names, uid);
-    struct account account;
+    char strings[ENTRY_BYTES];
+    struct passwd entry;
+    struct passwd *found = NULL;
 
     if (name)
         return name;
     if (cache->names.count >= MAX_CACHED)
         user_cache_deinit(cache);
-    name = look_up(NULL, uid, &account) ? text_from(account.entry.pw_name) : text_printf("%u", uid);
+    getpwuid_r(uid, &entry, strings, sizeof(strings), &found);
+    name = found ? text_from(found->pw_name) : text_printf("%u", uid);
     table_add(&cache->names, uid, (void *)name);
     return name;
 }
 
 int user_find(const char *user, uid_t *uid, struct error *error)
 {
-    struct account account;
+    char strings[ENTRY_BYTES];
+    struct passwd entry;
+    struct passwd *found = NULL;
 
-    if (look_up(user, 0, &account)) {
-        *uid = account.entry.pw_uid;
+    getpwnam_r(user, &entry, strings, sizeof(strings), &found);
+    if (found) {
+        *uid = found->pw_uid;
         return 0;
     }
 
