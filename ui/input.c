@@ -332,6 +332,8 @@ static struct request answer(struct ui *ui, int key)
         return act(ui, key_action(key));
     if (key == INPUT_ENTER || key == INPUT_ESCAPE)
         ui->asking = ACTION_NONE;
+    if (key == INPUT_ENTER && !ui->confirming)
+        prompt_tidy(&ui->prompt);
     if (asking == ACTION_SEARCH)
         edit_search(ui, key);
     else if (key == INPUT_ENTER && asking == ACTION_ANNOTATE)

@@ -91,6 +91,22 @@ bool prompt_edit(struct prompt *prompt, int key)
     return true;
 }
 
+void prompt_tidy(struct prompt *prompt)
+{
+    const char *start = prompt->text + strspn(prompt->text, " ");
+    size_t length = strlen(start);
+
+    while (length && start[length - 1] == ' ')
+        length--;
+    if (length >= 2 && strchr("'\"", *start) && start[length - 1] == *start) {
+        start++;
+        length -= 2;
+    }
+    memmove(prompt->text, start, length);
+    prompt->text[length] = '\0';
+    prompt->cursor = length;
+}
+
 void prompt_draw(const struct prompt *prompt, struct pen pen)
 {
     enum style style = prompt->offered ? STYLE_SELECTED : STYLE_STRONG;

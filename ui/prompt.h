@@ -17,4 +17,6 @@ struct prompt {
 void prompt_init(struct prompt *prompt, const char *label, const char *offer);
 // False if the key does not edit.
 bool prompt_edit(struct prompt *prompt, int key);
+// Drops what a shell would: the spaces around the text, and then a pair of quotes.
+void prompt_tidy(struct prompt *prompt);
 void prompt_draw(const struct prompt *prompt, struct pen pen);

@@ -92,7 +92,7 @@ int moment_parse(const char *typed, struct moment *out, struct error *error)
     struct moment moment = {*at == '-' ? MOMENT_BEFORE_END : MOMENT_AFTER_START, .typed = typed};
     int result = value_parse_offset(at + (*at == '-' || *at == '+'), &moment.ns, error);
 
-    if (result == -ERANGE)
+    if (result == -ERANGE || result == -EDOM)
         return result;
     if (result && !parse_clock(at, &moment))
         return error_set(error, -EINVAL,

@@ -99,7 +99,7 @@ static int set_max_threads(struct options *options, const char *typed, struct er
 static int set_frequency(struct options *options, const char *typed, struct error *error)
 {
     uint64_t hz = 0;
-    int result = value_parse_count(typed, SAMPLING_MAX_HZ, &hz, error);
+    int result = value_parse_rate(typed, SAMPLING_MAX_HZ, &hz, error);
 
     options->sample_hz = hz;
     return result;
@@ -130,15 +130,16 @@ static int set_budget(struct options *options, const char *typed, struct error *
 // Column names are checked once the events are known.
 static int set_sort(struct options *options, const char *typed, struct error *error)
 {
-    (void)error;
-    options->sort = typed;
+    options->sort = options_keep(options, value_columns(typed));
+    if (strchr(options->sort, ',') && !strchr(options->sort, '/'))
+        return error_set(error, -EINVAL, "'%.64s' is a list; name one column", typed);
     return 0;
 }
 
 static int set_columns(struct options *options, const char *typed, struct error *error)
 {
     (void)error;
-    options->columns = typed;
+    options->columns = options_keep(options, value_columns(typed));
     return 0;
 }
 
@@ -158,7 +159,7 @@ static int set_output(struct options *options, const char *typed, struct error *
     if (options->outputs.count == MAX_OUTPUTS)
         return error_set(error, -E2BIG, "more than %d files; write a snapshot, and report on it",
                          MAX_OUTPUTS);
-    VECTOR_PUSH(&options->outputs, typed);
+    VECTOR_PUSH(&options->outputs, options_keep(options, value_path(typed)));
     return 0;
 }
 
@@ -252,7 +253,7 @@ static const struct option_type option_types[] = {
      .set = set_duration},
     {"repeat", 'r', FOR_STAT, "N", "run N times, and give the mean and spread", .set = set_repeat},
     {"field-separator", 'x', FOR_STAT, "SEP", "print fields with SEP between them, as perf does",
-     .set = set_separator},
+     .set = set_separator, .keeps_blanks = true},
     {"batch", 'b', FOR_ALL | FOR_DIFF, NULL, "print text instead of showing the screen",
      FLAG(batch)},
     {"threads", 'H', FOR_ALL, NULL, "a row for each thread", FLAG(threads)},
@@ -269,7 +270,7 @@ static const struct option_type option_types[] = {
      .set = set_stacks, .list_choices = list_stacks},
     {"output", 'o', FOR_ALL, "FILE",
      "write FILE; may repeat. It is a snapshot of every interval unless it ends in one of",
-     .set = set_output, .list_choices = list_endings},
+     .set = set_output, .keeps_blanks = true, .list_choices = list_endings},
     {"frequency", 'F', FOR_WATCH, "HZ",
      "also sample running stacks, from 1 to 10000 times a second", .set = set_frequency},
     {"call-graph", 0, FOR_WATCH, "METHOD",

@@ -13,6 +13,7 @@ struct option_type {
     // The message need not name the option. NULL for a flag that only sets the bool at `flag`.
     int (*set)(struct options *options, const char *typed, struct error *error);
     size_t flag;
+    bool keeps_blanks;                            // around its value
     void (*list_choices)(char *out, size_t size); // help ends with them; may be NULL
 };
 

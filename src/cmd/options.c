@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/nearest.h"
 #include "cmd/option_table.h"
+#include "cmd/values.h"
 #include "report/format.h"
 
 // In these, "--" starts a command. In the others it only ends the options.
@@ -98,6 +99,8 @@ static int apply(struct parser *parser, const struct option_type *type, const ch
     }
     if (!typed && *parser->next && !looks_like_option(*parser->next))
         typed = *parser->next++;
+    if (typed && !type->keeps_blanks)
+        typed = options_keep(parser->options, value_trim(typed));
     if (!typed || !typed[0])
         return error_set(parser->error, -EINVAL, "%s needs a value; give it as %s %s", spelling,
                          spelling, type->value);
@@ -222,6 +225,15 @@ void options_deinit(struct options *options)
     VECTOR_FREE(&options->regions);
     VECTOR_FREE(&options->outputs);
     VECTOR_FREE(&options->operands);
+    VECTOR_FOR_EACH (string, &options->strings)
+        free(*string);
+    VECTOR_FREE(&options->strings);
+}
+
+const char *options_keep(struct options *options, char *string)
+{
+    VECTOR_PUSH(&options->strings, string);
+    return string;
 }
 
 // Returns the column at which it ends.

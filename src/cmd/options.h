@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // The command line. The table in option_table.c drives both parsing and --help.
 //
-// Strings are borrowed from argv; the options own their filter and vectors.
+// Strings are borrowed from argv or from `strings`; the options own their filter and vectors.
 #pragma once
 
 #include <stdio.h>
@@ -62,6 +62,7 @@ struct options {
     bool verbose;
     bool help;
     bool version;
+    VECTOR(char *) strings; // values that were tidied
     VECTOR(const char *) operands;
     char *const *command; // what follows "--", ending in NULL; NULL if nothing does
 };
@@ -70,6 +71,8 @@ struct options {
 int options_parse(struct options *options, enum option_scope scope, char *const *arguments,
                   struct error *error);
 void options_deinit(struct options *options);
+// Takes over the string, and returns it.
+const char *options_keep(struct options *options, char *string);
 void options_print_help(FILE *out, enum option_scope scope);
 
 struct table_options options_table(const struct options *options);

@@ -152,24 +152,20 @@ void tui_save(struct tui *tui)
     VECTOR_FREE(&tui->unsaved);
 }
 
-static int request_save(struct tui *tui, struct request request, struct error *error)
+static int request_save_at(struct tui *tui, const char *path, bool confirmed, struct error *error)
 {
     struct stat existing;
-
-    if (is_blank(request.text))
-        return error_set(error, -EINVAL, "nothing was saved; press w and give a name");
-
-    int result = tui->excerpt ? excerpt_check_output(tui->excerpt, request.text, error)
-                              : outputs_check_other(tui->options->outputs, request.text, error);
+    int result = tui->excerpt ? excerpt_check_output(tui->excerpt, path, error)
+                              : outputs_check_other(tui->options->outputs, path, error);
 
     if (result < 0)
         return result;
-    if (!lstat(request.text, &existing) && !request.confirmed) {
+    if (!lstat(path, &existing) && !confirmed) {
         ui_say(tui->ui, STYLE_WARNING, "That file exists. Enter replaces it, and Esc keeps it.");
         ui_confirm(tui->ui, ACTION_SAVE);
         return 0;
     }
-    VECTOR_PUSH(&tui->unsaved, mem_strdup(request.text));
+    VECTOR_PUSH(&tui->unsaved, mem_strdup(path));
     if (tui->live) {
         ui_say(tui->ui, STYLE_PLAIN, "Saving...");
         live_complete(tui->live);
@@ -177,6 +173,18 @@ static int request_save(struct tui *tui, struct request request, struct error *e
         tui_save(tui);
     }
     return 0;
+}
+
+static int request_save(struct tui *tui, struct request request, struct error *error)
+{
+    if (is_blank(request.text))
+        return error_set(error, -EINVAL, "nothing was saved; press w and give a name");
+
+    char *path = value_path(request.text);
+    int result = request_save_at(tui, path, request.confirmed, error);
+
+    free(path);
+    return result;
 }
 
 static int dispatch(struct tui *tui, struct request request, struct error *error)

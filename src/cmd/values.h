@@ -10,7 +10,10 @@
 #define DELAY_MIN_NS (10 * NS_PER_MS)
 #define DELAY_MAX_NS (3600 * NS_PER_S)
 
+// "1000", "1,000", "1_000" or "1k".
 int value_parse_count(const char *typed, uint64_t max, uint64_t *out, struct error *error);
+// The same, and "99 Hz" or "1kHz".
+int value_parse_rate(const char *typed, uint64_t max_hz, uint64_t *out_hz, struct error *error);
 // "10", "1.5s", "0,5", "250ms", "5m", "1h30m". Seconds if it has no unit; from 1 ms to a year.
 int value_parse_duration(const char *typed, uint64_t *out_ns, struct error *error);
 // The same from 0 on.
@@ -24,3 +27,12 @@ int value_parse_percent(const char *typed, double *out, struct error *error);
 // These add the ids of a list such as "12, 34" or "12 34" that the filter does not yet have.
 int value_parse_pids(const char *typed, struct filter *filter, struct error *error);
 int value_parse_tids(const char *typed, struct filter *filter, struct error *error);
+
+// The caller frees what these return.
+
+// Without the blanks around it.
+char *value_trim(const char *typed);
+// With the invoking user's home in place of a "~/" that no shell has expanded.
+char *value_path(const char *typed);
+// "PID, queue% run" becomes "pid,queued,run". A word that is not known stays as it is.
+char *value_columns(const char *typed);

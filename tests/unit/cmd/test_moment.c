@@ -79,12 +79,14 @@ static void offsets_and_nonsense(void **state)
 
 static void sizes(void **state)
 {
-    static const char *const wrong[] = {"", "100", "M", "-5M", "2T", "5 MM", "1e9", "1,5M"};
+    static const char *const wrong[] = {"", "100", "M", "-5M", "2T", "5 MM", "1e9", "1,500M"};
     uint64_t bytes = 0;
 
     (void)state;
     assert_int_equal(value_parse_size("1.5 GiB", &bytes, NULL), 0);
     assert_int_equal(bytes, UINT64_C(3) << 29);
+    assert_int_equal(value_parse_size("1,5M", &bytes, NULL), 0);
+    assert_int_equal(bytes, UINT64_C(3) << 19);
     assert_int_equal(value_parse_size("4kb", &bytes, NULL), 0);
     assert_int_equal(bytes, 4096);
     FOR_EACH (typed, wrong, ARRAY_LEN(wrong))

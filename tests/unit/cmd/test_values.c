@@ -28,19 +28,13 @@ static void times_are_read_as_people_type_them(void **state)
 static void bad_delays_name_their_cause(void **state)
 {
     static const char *const cases[][2] = {
-        {"", "not a time"},
-        {"-1", "not a time"},
-        {"nan", "not a time"},
-        {"1e3", "not a time"},
-        {"1m30", "not a time"},
-        {"1.2.3", "not a time"},
-        {".", "not a time"},
-        {"1 2", "not a time"},
-        {"1,000", "thousands"},
-        {"0", "10ms to 1h"},
-        {"0.009", "10ms to 1h"},
-        {"3601", "10ms to 1h"},
-        {"18446744073709551617", "10ms to 1h"},
+        {"", "not a time"},     {"-1", "not a time"},
+        {"nan", "not a time"},  {"1e3", "not a time"},
+        {"1m30", "not a time"}, {"1.2.3", "not a time"},
+        {".", "not a time"},    {"1 2", "not a time"},
+        {"1,000", "thousands"}, {"1:30", "hours or minutes"},
+        {"0", "10ms to 1h"},    {"0.009", "10ms to 1h"},
+        {"3601", "10ms to 1h"}, {"18446744073709551617", "10ms to 1h"},
     };
 
     (void)state;
@@ -86,8 +80,10 @@ static void noise_is_refused_or_in_range(void **state)
             *letter = alphabet[random_below(&seed, strlen(alphabet))];
         if (!value_parse_delay(typed, &value, NULL))
             assert_in_range(value, DELAY_MIN_NS, DELAY_MAX_NS);
-        if (!value_parse_count(typed, 1000, &value, NULL))
+        if (!value_parse_count(typed, 999, &value, NULL))
             assert_int_equal(value, strtoull(typed, NULL, 10));
+        if (!value_parse_size(typed, &value, NULL))
+            assert_in_range(value, 4096, UINT64_C(1) << 40);
         free(typed);
     }
 }
@@ -127,11 +123,36 @@ static void percentages_are_read_as_people_type_them(void **state)
         assert_true(value_parse_percent(*typed, &share, NULL) < 0);
 }
 
+static void grouped_counts_read_back(void **state)
+{
+    static const char *const refused[] = {"1,00",  "1,0000", "1234,567", "1,000_000", "0,500",
+                                          "1.000", "1.5",    "1,",       "k",         "9Hz"};
+    uint64_t seed = 3;
+    uint64_t count = 0;
+
+    (void)state;
+    for (int round = 0; round < 2000; round++) {
+        int wanted = 1000000 + (int)random_below(&seed, 999000000);
+        char mark = ",_' "[round % 4];
+        char typed[32];
+
+        snprintf(typed, sizeof(typed), "%d%c%03d%c%03d", wanted / 1000000, mark,
+                 wanted / 1000 % 1000, mark, wanted % 1000);
+        assert_int_equal(value_parse_count(typed, UINT32_MAX, &count, NULL), 0);
+        assert_int_equal(count, wanted);
+    }
+    FOR_EACH (typed, refused, ARRAY_LEN(refused))
+        assert_true(value_parse_count(*typed, UINT32_MAX, &count, NULL) < 0);
+    assert_int_equal(value_parse_rate("2 kHz", 10000, &count, NULL), 0);
+    assert_int_equal(count, 2000);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(times_are_read_as_people_type_them),
         cmocka_unit_test(percentages_are_read_as_people_type_them),
+        cmocka_unit_test(grouped_counts_read_back),
         cmocka_unit_test(bad_delays_name_their_cause),
         cmocka_unit_test(printed_times_read_back_to_the_nanosecond),
         cmocka_unit_test(noise_is_refused_or_in_range),
