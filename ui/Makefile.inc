@@ -3,6 +3,7 @@ libperftop_a_SOURCES += ui/follow.c ui/follow.h
 libperftop_a_SOURCES += ui/grid.c ui/grid.h
 libperftop_a_SOURCES += ui/header.c ui/header.h
 libperftop_a_SOURCES += ui/input.c
+libperftop_a_SOURCES += ui/job.c ui/job.h
 libperftop_a_SOURCES += ui/keys.c ui/keys.h
 libperftop_a_SOURCES += ui/lines.c ui/lines.h
 libperftop_a_SOURCES += ui/prompt.c ui/prompt.h

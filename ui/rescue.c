@@ -1,46 +1,82 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ui/rescue.h"
 
+#include <poll.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <string.h>
 #include <termios.h>
 #include <unistd.h>
 
 #include "base/mem.h"
 
-static const int fatal_signals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGILL,    SIGTRAP, SIGABRT, SIGBUS,
-                                    SIGFPE,  SIGUSR1, SIGSEGV, SIGUSR2,   SIGPIPE, SIGALRM, SIGTERM,
-                                    SIGXCPU, SIGXFSZ, SIGPROF, SIGVTALRM, SIGIO,   SIGPWR,  SIGSYS};
+// A terminal that takes no output, as over a dead link, must not keep the process alive.
+#define PATIENCE_MS 200
+#define HANDLER_STACK_BYTES 65536
+
+// All others end the process.
+static const int harmless_signals[] = {SIGCHLD, SIGCONT, SIGTSTP, SIGTTIN,
+                                       SIGTTOU, SIGURG,  SIGWINCH};
 
 // A signal handler can reach nothing but a global.
 static struct {
+    volatile sig_atomic_t armed;
     int fd;
     bool has_modes;
     struct termios modes;
     char sequences[256];
     size_t length;
+    char stack[HANDLER_STACK_BYTES];
 } saved; // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
+
+bool rescue_in_background(void)
+{
+    pid_t foreground = tcgetpgrp(saved.fd);
+
+    return foreground > 0 && foreground != getpgrp();
+}
+
+void rescue_now(void)
+{
+    if (!saved.armed || rescue_in_background())
+        return;
+    if (saved.has_modes)
+        tcsetattr(saved.fd, TCSANOW, &saved.modes);
+    if (poll(&(struct pollfd){.fd = STDOUT_FILENO, .events = POLLOUT}, 1, PATIENCE_MS) > 0)
+        (void)!write(STDOUT_FILENO, saved.sequences, saved.length);
+}
 
 static void restore_and_die(int number)
 {
-    if (saved.has_modes)
-        tcsetattr(saved.fd, TCSANOW, &saved.modes);
-
-    ssize_t written = write(STDOUT_FILENO, saved.sequences, saved.length);
-    (void)written;
+    rescue_now();
     raise(number);
+}
+
+static bool is_fatal(int number)
+{
+    FOR_EACH (harmless, harmless_signals, ARRAY_LEN(harmless_signals))
+        if (*harmless == number)
+            return false;
+    return true;
 }
 
 static void replace_handlers(void (*from)(int), void (*to)(int))
 {
-    FOR_EACH (number, fatal_signals, ARRAY_LEN(fatal_signals)) {
-        struct sigaction action = {.sa_handler = to, .sa_flags = (int)SA_RESETHAND};
+    for (int number = 1; number <= SIGRTMAX; number++) {
+        struct sigaction action = {.sa_handler = to, .sa_flags = (int)SA_RESETHAND | SA_ONSTACK};
         struct sigaction old;
 
-        if (!sigaction(*number, NULL, &old) && old.sa_handler == from)
-            sigaction(*number, &action, NULL);
+        if (is_fatal(number) && !sigaction(number, NULL, &old) && old.sa_handler == from)
+            sigaction(number, &action, NULL);
     }
+}
+
+// After a stack overflow, the handler has no other.
+static void provide_stack(void)
+{
+    stack_t old;
+
+    if (!sigaltstack(NULL, &old) && old.ss_flags & SS_DISABLE)
+        sigaltstack(&(stack_t){.ss_sp = saved.stack, .ss_size = sizeof(saved.stack)}, NULL);
 }
 
 void rescue_arm(int fd)
@@ -48,6 +84,8 @@ void rescue_arm(int fd)
     saved.fd = fd;
     saved.has_modes = !tcgetattr(fd, &saved.modes);
     saved.length = 0;
+    saved.armed = true;
+    provide_stack();
     replace_handlers(SIG_DFL, restore_and_die);
 }
 
@@ -65,5 +103,6 @@ void rescue_add(const char *sequence)
 
 void rescue_disarm(void)
 {
+    saved.armed = false;
     replace_handlers(restore_and_die, SIG_DFL);
 }

@@ -2,8 +2,14 @@
 // Restores the terminal when a signal kills the process, which curses cannot do from a handler.
 #pragma once
 
+#include <stdbool.h>
+
 // Remembers the modes that fd has now. Signals that are handled or ignored stay so.
 void rescue_arm(int fd);
 // Adds to what the handler writes. Accepts NULL.
 void rescue_add(const char *sequence);
 void rescue_disarm(void);
+// For another handler that is about to end the process. It does nothing unless armed.
+void rescue_now(void);
+// Whether the terminal now belongs to another job, whose modes must be left alone.
+bool rescue_in_background(void);

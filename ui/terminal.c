@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/mem.h"
+#include "ui/job.h"
 #include "ui/rescue.h"
 
 #define FALLBACK_TYPE "vt100" // which every terminal of today understands
@@ -186,9 +187,11 @@ int terminal_open(struct terminal **out, struct error *error)
     if (!input)
         return error_set(error, -errno, "cannot read keys from the terminal: %m; use -b");
     rescue_arm(fileno(input));
+    job_watch();
 
     SCREEN *screen = newterm(type, stdout, input);
     if (!screen) {
+        job_unwatch();
         rescue_disarm();
         fclose(input);
         return error_set(error, -ENOTTY, "cannot set up a terminal of type '%s'; use -b", type);
@@ -204,9 +207,37 @@ int terminal_open(struct terminal **out, struct error *error)
     return 0;
 }
 
+// A parent such as a script stops at once, so the shell may have taken the terminal already.
+static void leave_screen(void)
+{
+    sigset_t stop;
+    sigset_t usual;
+
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTTOU);
+    pthread_sigmask(SIG_BLOCK, &stop, &usual);
+    if (!isendwin())
+        endwin();
+    pthread_sigmask(SIG_SETMASK, &usual, NULL);
+}
+
+bool terminal_obey_stops(struct terminal *terminal, int end_fd)
+{
+    if (!job_was_disturbed())
+        return true;
+    leave_screen();
+    if (!job_wait_for_terminal(end_fd))
+        return false;
+    // This takes the terminal back, and finds out whether its size has changed.
+    refresh();
+    terminal_invalidate(terminal);
+    return true;
+}
+
 void terminal_close(struct terminal *terminal)
 {
-    endwin();
+    leave_screen();
+    job_unwatch();
     rescue_disarm();
     delscreen(terminal->screen);
     fclose(terminal->input);
@@ -302,19 +333,6 @@ static void write_line(const struct terminal *terminal, int y)
     mvadd_wchnstr(y, 0, line, count);
 }
 
-// curses ignores SIGTSTP while it writes, which would lose a Ctrl-Z. A blocked one waits instead.
-static void refresh_keeping_stops(void)
-{
-    sigset_t stop;
-    sigset_t usual;
-
-    sigemptyset(&stop);
-    sigaddset(&stop, SIGTSTP);
-    pthread_sigmask(SIG_BLOCK, &stop, &usual);
-    refresh();
-    pthread_sigmask(SIG_SETMASK, &usual, NULL);
-}
-
 void terminal_flush(struct terminal *terminal)
 {
     const struct grid *grid = &terminal->grid;
@@ -335,5 +353,5 @@ void terminal_flush(struct terminal *terminal)
     curs_set(grid->cursor_shown);
     move(grid->cursor_shown ? grid->cursor_y : grid->height - 1,
          grid->cursor_shown ? grid->cursor_x : 0);
-    refresh_keeping_stops();
+    refresh();
 }

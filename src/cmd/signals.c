@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/mem.h"
+#include "ui/rescue.h"
 
 // sudo and timeout deliver one request twice, so a quick repeat is not impatience.
 #define PATIENCE_NS (2 * NS_PER_S)
@@ -24,6 +25,7 @@ static void on_request(int number)
 
     if (!atomic_compare_exchange_strong(&first_request_ns, &first_ns, now_ns) &&
         now_ns >= first_ns + PATIENCE_NS) {
+        rescue_now();
         signal(number, SIG_DFL);
         raise(number);
     }

@@ -199,6 +199,7 @@ static void run_loop(struct tui *tui, int signal_fd, const sigset_t *mask, struc
         fail(failure, result, &error);
         tui->quitting = result < 0 || watched[WATCH_SIGNALS].revents ||
                         watched[WATCH_SCREEN].revents || watched[WATCH_KEYS].revents & ~POLLIN;
+        tui->quitting = tui->quitting || !terminal_obey_stops(tui->terminal, signal_fd);
         // Keys first: they were meant for the rows that are on the screen.
         empty_reads = take_keys(tui) || !watched[WATCH_KEYS].revents ? 0 : empty_reads + 1;
         tui->quitting |= empty_reads > MAX_EMPTY_READS;
@@ -214,16 +215,18 @@ static void run_screen(struct tui *tui, struct failure *failure)
     struct error error;
     int signal_fd = signals_watch(&error);
     int result = signal_fd < 0 ? signal_fd : terminal_open(&tui->terminal, &error);
-    sigset_t resize;
+    sigset_t deferred;
     sigset_t usual;
 
     fail(failure, result, &error);
     if (result < 0)
         return;
-    // A resize may come only while waiting, or the wait that follows it would hide it.
-    sigemptyset(&resize);
-    sigaddset(&resize, SIGWINCH);
-    pthread_sigmask(SIG_BLOCK, &resize, &usual);
+    // These may come only while waiting, or the wait that follows one would hide it.
+    sigemptyset(&deferred);
+    sigaddset(&deferred, SIGWINCH);
+    sigaddset(&deferred, SIGTSTP);
+    sigaddset(&deferred, SIGCONT);
+    pthread_sigmask(SIG_BLOCK, &deferred, &usual);
     run_loop(tui, signal_fd, &usual, failure);
     pthread_sigmask(SIG_SETMASK, &usual, NULL);
     terminal_close(tui->terminal);

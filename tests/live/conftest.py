@@ -15,6 +15,7 @@ from harness.cgroups import Cgroup
 from harness.child import Child
 from harness.perftop import Perftop
 from harness.postgres import Postgres
+from harness.pseudo import pseudo_fixture  # noqa: F401
 from harness.redis import Redis
 from harness.terminal import Terminal
 

@@ -30,7 +30,12 @@ static _Noreturn void show_keys(void)
 {
     struct terminal *terminal;
     int key = 0;
+    sigset_t stop;
+    sigset_t usual;
 
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTSTP);
+    sigprocmask(SIG_BLOCK, &stop, &usual);
     if (terminal_open(&terminal, NULL) < 0)
         _exit(1);
     for (int line = 0; key != 'q'; line++) {
@@ -43,8 +48,9 @@ static _Noreturn void show_keys(void)
         while (!(key = terminal_read(terminal).key)) {
             struct pollfd input = {.fd = terminal_fd(terminal), .events = POLLIN};
 
-            if (poll(&input, 1, -1) > 0 && input.revents & POLLHUP)
+            if (ppoll(&input, 1, NULL, &usual) > 0 && input.revents & POLLHUP)
                 _exit(1);
+            terminal_obey_stops(terminal, -1);
         }
     }
     terminal_close(terminal);

@@ -18,6 +18,17 @@ from .waiting import wait_until
 EXITED = r"\[exit status (\d+)\]"
 
 
+def sanitizer_settings(directory, *more):
+    """An environment in which reports go to files, since the screen would not keep them."""
+    return {name: ":".join([os.environ.get(name, ""), f"log_path={directory}/sanitizer", *more])
+            for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS")}
+
+
+def check_sanitizer_logs(directory):
+    for report in directory.glob("sanitizer.*"):
+        check_sanitizers(report.read_text(errors="replace"))
+
+
 def _end(pid):
     """Lets it finish, so that the leak check runs and nothing outlives the test."""
     with contextlib.suppress(ProcessLookupError), open(os.pidfd_open(pid), "rb", 0) as process:
@@ -49,11 +60,7 @@ class Terminal:
             argv = [self._perftop.path, *args]
         else:
             argv = as_user(user, [self._perftop.public_path(), *args])
-        # Reports go to files, since the screen would not keep them.
-        log = f"log_path={self._directory}/sanitizer"
-        settings = {name: f"{os.environ.get(name, '')}:{log}"
-                    for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS")}
-        settings.update(env or {})
+        settings = {**sanitizer_settings(self._directory), **(env or {})}
         command = shlex.join(["env", *(f"{k}={v}" for k, v in settings.items()), *map(str, argv)])
         self._sessions += 1
         self.tmux("new-session", "-d", "-s", f"run{self._sessions}", "-x", columns, "-y", rows,
@@ -122,5 +129,4 @@ class Terminal:
             check_sanitizers(self.history())
         finally:
             self.tmux("kill-server")
-        for report in self._directory.glob("sanitizer.*"):
-            check_sanitizers(report.read_text(errors="replace"))
+        check_sanitizer_logs(self._directory)
