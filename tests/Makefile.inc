@@ -23,3 +23,4 @@ include tests/bench/Makefile.inc
 include tests/fuzz/Makefile.inc
 include tests/consumers/Makefile.inc
 include tests/install/Makefile.inc
+include tests/stress/Makefile.inc
