@@ -22,17 +22,13 @@ static __always_inline __u64 event_words_of(struct perf_event *event)
 }
 
 // A software event has no register and never takes turns, so it needs none of the helper's work.
-static __always_inline bool read_event_words(struct cpu_record *cpu, __u64 address, __u64 now,
-                                             struct bperf_reading *out)
+static __always_inline bool read_event_words(__u64 address, __u64 now, struct bperf_reading *out)
 {
     struct event_words words;
 
     bpf_probe_read_kernel(&words, sizeof(words), (void *)address);
     *out = (struct bperf_reading){words.count, now, now};
-    if (words.state == PERF_EVENT_STATE_ACTIVE)
-        return true;
-    cpu->counters_dead = true;
-    return false;
+    return words.state == PERF_EVENT_STATE_ACTIVE;
 }
 
 static __always_inline bool read_event(struct cpu_record *cpu, __u32 event, __u64 now,
@@ -41,12 +37,13 @@ static __always_inline bool read_event(struct cpu_record *cpu, __u32 event, __u6
     __u32 index = bpf_get_smp_processor_id() * event_count + event;
 
     if (cpu->event_addresses[event])
-        return read_event_words(cpu, cpu->event_addresses[event], now, out);
+        return read_event_words(cpu->event_addresses[event], now, out);
     if (has_read_value)
         return !bpf_perf_event_read_value(&perf_events, index, (void *)out, sizeof(*out));
     out->value = bpf_perf_event_read(&perf_events, index);
     out->enabled_ns = out->running_ns = now;
-    return (__s64)out->value >= 0 || (__s64)out->value < -4095;
+    return ((__s64)out->value >= 0 || (__s64)out->value < -4095) &&
+           cpu->opened_at_step == cpu->hotplug_steps;
 }
 
 // What one event counted since its baseline, which it then replaces.
@@ -67,8 +64,6 @@ static __always_inline struct bperf_count take_count(struct cpu_record *cpu, __u
         __s64 running_ns = (__s64)(reading.running_ns - baseline->running_ns);
 
         // An event on a CPU that has been offline still reads, but its clock stands.
-        if (!enabled_ns && count.uncounted_ns > 100000)
-            cpu->counters_dead = true;
         if (enabled_ns > 0 && running_ns > 0 && reading.value >= baseline->value) {
             count.value = reading.value - baseline->value;
             count.uncounted_ns = enabled_ns > running_ns ? enabled_ns - running_ns : 0;

@@ -34,6 +34,10 @@ static __always_inline void copy_user_stack(struct capture *capture, struct task
     __u64 wanted = used_stack_bytes(task, sp);
     __u64 done = 0;
 
+    if (!reads_memory_here(is_current)) {
+        capture->unread.stack = (struct user_range){sp, wanted};
+        return;
+    }
     for (int i = 0; i <= CAPTURE_STACK_BYTES / COPY_STEP && done < wanted; i++) {
         __u64 size = COPY_STEP - (sp + done) % COPY_STEP;
 
@@ -111,7 +115,9 @@ static __always_inline void capture_command(struct capture *capture, struct task
     if (bytes > COMMAND_LINE_BYTES)
         bytes = COMMAND_LINE_BYTES;
     capture->argument_bytes = task->mm->arg_end - start;
-    if (!read_user(capture->command, bytes, start, task, is_current))
+    if (!reads_memory_here(is_current))
+        capture->unread.command = (struct user_range){start, bytes};
+    else if (!read_user(capture->command, bytes, start, task, is_current))
         capture->command_bytes = bytes;
 }
 
@@ -200,7 +206,7 @@ static __always_inline long capture_send(struct capture *capture, __u64 wakeup)
 
 static __always_inline void capture_send_command(struct capture *capture, __u64 wakeup)
 {
-    if (capture->command_bytes)
+    if (capture->command_bytes || capture->flags & CAPTURE_LEFT_UNREAD)
         bpf_ringbuf_output(&stack_ring, capture, __builtin_offsetof(struct capture, call), wakeup);
 }
 
@@ -273,7 +279,7 @@ static __always_inline void capture_exec(struct task_struct *task,
     capture_send_command(capture, wakeup_flag(&stack_ring, stack_ring_bytes));
 }
 
-// Runs in a task iterator, and may sleep. The stack counts only if the thread stayed off the CPU.
+// Runs in a task iterator. The stack counts only if the thread stayed off the CPU.
 static __always_inline void capture_open_wait(struct task_struct *task,
                                               struct thread_record *record, __u32 slot)
 {
@@ -292,6 +298,10 @@ static __always_inline void capture_open_wait(struct task_struct *task,
     if (capture->flags & CAPTURE_MAP_LOCKED && request == FETCH_WHOLE) {
         record->fetch = FETCH_ANYHOW;
         return;
+    }
+    if (!iterator_may_sleep && has_user_half(task) && may_read_user(capture, false)) {
+        capture->flags |= CAPTURE_LEFT_UNREAD;
+        capture->unread = (struct unread_memory){0};
     }
     capture_command(capture, task, false);
     if (sequence % 2 == 0 && phase != PHASE_RUNNING) {

@@ -26,6 +26,8 @@ enum scratch_user {
 // Fixed before loading, so the verifier removes the code that they rule out.
 const volatile __u32 event_count;
 const volatile bool has_read_value;
+const volatile bool has_atomics; // other than a plain add
+const volatile bool iterator_may_sleep;
 const volatile __u64 stack_ring_bytes;
 const volatile __u64 notice_ring_bytes;
 const volatile __u8 call_operands[SYSTEM_CALLS];
@@ -88,6 +90,17 @@ static __always_inline struct cpu_record *this_cpu(void)
     return element(&cpus, bpf_get_smp_processor_id());
 }
 
+// Orders stores where BPF has no barrier. Each call takes a lock and lets it go, and arm64 lets
+// nothing cross a release that an acquire follows. No task has such a key, and each CPU has its
+// own.
+static __always_inline void barrier_by_locks(void)
+{
+    __u64 key = bpf_get_smp_processor_id();
+
+    bpf_map_delete_elem(&slot_by_task, &key);
+    bpf_map_delete_elem(&slot_by_task, &key);
+}
+
 static __always_inline void publish(__u32 *counter, __u32 value)
 {
     asm volatile("" ::: "memory");
@@ -95,7 +108,13 @@ static __always_inline void publish(__u32 *counter, __u32 value)
     WRITE_ONCE(*counter, value);
 #else
     // An exchange is the only barrier that BPF has; x86 orders stores without one.
-    __sync_lock_test_and_set(counter, value);
+    if (has_atomics) {
+        __sync_lock_test_and_set(counter, value);
+    } else {
+        barrier_by_locks();
+        WRITE_ONCE(*counter, value);
+        barrier_by_locks();
+    }
 #endif
     asm volatile("" ::: "memory");
 }

@@ -11,9 +11,17 @@
 #define FAMILY_INET 2
 #define FAMILY_INET6 10
 
+// If not, user space reads it afterwards.
+static __always_inline bool reads_memory_here(bool is_current)
+{
+    return is_current || iterator_may_sleep;
+}
+
 static __always_inline long read_user(void *to, __u32 size, __u64 from, struct task_struct *task,
                                       bool is_current)
 {
+    if (!reads_memory_here(is_current))
+        return -1;
     return is_current ? bpf_probe_read_user(to, size, (void *)from)
                       : bpf_copy_from_user_task(to, size, (void *)from, task, 0);
 }

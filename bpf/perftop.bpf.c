@@ -228,6 +228,17 @@ int on_cgroup_attach(__u64 *arguments)
     return 0;
 }
 
+// A CPU can go and return between two refreshes, and then only this tells.
+SEC("tp_btf/cpuhp_exit")
+int on_hotplug_step(__u64 *arguments)
+{
+    struct cpu_record *cpu = element(&cpus, arguments[0]);
+
+    if (cpu)
+        cpu->hotplug_steps++;
+    return 0;
+}
+
 // Enrolls the tasks that have not switched since the hooks were attached.
 SEC("iter/task")
 int census(struct bpf_iter__task *context)
@@ -253,7 +264,8 @@ int census(struct bpf_iter__task *context)
 }
 
 // Takes the stacks that user space asked for. Returning 1 pauses the pass at this task.
-SEC("iter.s/task")
+// User space makes it sleepable where the kernel allows.
+SEC("iter/task")
 int fetch_open_waits(struct bpf_iter__task *context)
 {
     struct task_struct *task = context->task;
@@ -291,6 +303,7 @@ int learn_namespaces(void *context)
     struct pid *pid = BPF_CORE_READ(task, thread_pid);
 
     (void)context;
+    control.cut_ns = bpf_ktime_get_ns();
     control.pid_level = BPF_CORE_READ(pid, level);
     control.pid_namespace = (__u64)upid_at(pid, control.pid_level).ns;
     control.root_cgroup_id = task->nsproxy->cgroup_ns->root_cset->dfl_cgrp->kn->id;

@@ -41,8 +41,9 @@ static __always_inline struct region_tally *make_tally(const struct region_key *
     __u32 index;
 
     if (bpf_map_pop_elem(&region_spares, &index))
-        index = READ_ONCE(tallies_made) < REGION_TALLIES ? __sync_fetch_and_add(&tallies_made, 1)
-                                                         : REGION_TALLIES;
+        index = has_atomics && READ_ONCE(tallies_made) < REGION_TALLIES
+                    ? __sync_fetch_and_add(&tallies_made, 1)
+                    : REGION_TALLIES;
 
     struct region_tally *tally = element(&region_tallies, index);
     if (tally && !bpf_map_update_elem(&region_index, key, &index, BPF_ANY)) {
@@ -53,7 +54,8 @@ static __always_inline struct region_tally *make_tally(const struct region_key *
     }
     if (tally)
         bpf_map_push_elem(&region_spares, &index, 0);
-    __sync_fetch_and_add(&entries_missed, 1);
+    // A plain add, which newer compilers no longer make of __sync_fetch_and_add().
+    asm volatile("lock *(u64 *)(%0 + 0) += %1" : : "r"(&entries_missed), "r"(1ULL) : "memory");
     return NULL;
 }
 

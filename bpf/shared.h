@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // The contract between the kernel side and user space. docs/architecture.md explains the protocol.
 //
-// Every time is CLOCK_MONOTONIC. Every pid is in perftop's pid namespace, and 0 outside it.
+// Every time is CLOCK_MONOTONIC, outside any time namespace. Every pid is in perftop's pid
+// namespace, and 0 outside it.
 #pragma once
 
 #include <linux/types.h>
@@ -219,8 +220,7 @@ struct cpu_record {
     __u32 current_slot;
     __u8 taker;            // of `kept`
     __u8 spared;           // user space's: a refresh does not run the trigger here
-    __u8 counters_dead;    // the CPU has been offline: user space must reopen them
-    __u8 interrupter_dead; // likewise
+    __u8 interrupter_dead; // the CPU has been offline: user space must reopen it
     __u16 valid_baselines; // a bit for each event
     struct cpu_state state;
     struct cpu_tally tally;
@@ -228,6 +228,9 @@ struct cpu_record {
     __u32 turn_count;
     struct turn turns[2 * RECENT_TURNS];
     struct cpu_state saved;
+    // Its perf events die when it goes offline, and stay dead. They are alive if these are equal.
+    __u32 hotplug_steps;
+    __u32 opened_at_step;                    // user space's
     __u64 event_addresses[BPERF_MAX_EVENTS]; // of those whose count is a plain word in memory
     struct bperf_reading baselines[BPERF_MAX_EVENTS];
     struct bperf_counter counters[BPERF_MAX_EVENTS];
@@ -248,6 +251,7 @@ enum capture_flag {
     CAPTURE_KERNEL_THREAD = 16,
     CAPTURE_ON_IDLE_CPU = 32,
     CAPTURE_BY_INTERRUPT = 64, // whose frames lie on top of the wait's
+    CAPTURE_LEFT_UNREAD = 128, // user space has to read the thread's memory: see `unread`
 };
 
 // Where a system call's arguments name what it waits on. User space fills in the table.
@@ -306,6 +310,17 @@ struct occupant_list {
     struct occupant entries[RECENT_TURNS];
 };
 
+struct user_range {
+    __u64 address;
+    __u64 bytes;
+};
+
+// What an iterator that may not sleep would have copied.
+struct unread_memory {
+    struct user_range command;
+    struct user_range stack;
+};
+
 // A record of the stack ring. It ends after stack_bytes of `stack`.
 struct capture {
     struct kept_wait wait;
@@ -318,6 +333,7 @@ struct capture {
     __u16 command_bytes;
     __u32 argument_bytes; // of those; the rest is the environment, into which a title may run
     char command[COMMAND_LINE_BYTES];
+    struct unread_memory unread;
 
     struct call call;
     struct reversed_path throttled_by;

@@ -1,6 +1,7 @@
 COLLECT_C = src/collect/bperf.c src/collect/collector.c src/collect/iterators.c \
 	src/collect/records.c src/collect/rings.c src/collect/support.c \
 	src/collect/interrupters.c src/collect/stack_hook.c
+COLLECT_C += src/collect/fallbacks.c src/collect/unread_memory.c
 libperftop_a_SOURCES += src/collect/storm.h
 libperftop_a_SOURCES += $(COLLECT_C) src/collect/collector.h src/collect/internal.h
 

@@ -44,7 +44,9 @@ static int open_cpu(struct collector *collector, int cpu, struct error *error)
     bool tells = collector->diagnostics && is_first_of_its_kind(collector, cpu, core_pmu);
     struct cpu_record *record = cpu_record_of(collector, cpu);
     int map = bpf_map__fd(collector->bpf->maps.perf_events);
+    uint32_t step = __atomic_load_n(&record->hotplug_steps, __ATOMIC_ACQUIRE);
 
+    collector->cpus_reopened = true;
     close_cpu(collector, cpu);
     for (size_t i = 0; i < collector->events.count; i++) {
         uint32_t index = cpu * collector->events.count + i;
@@ -70,8 +72,16 @@ static int open_cpu(struct collector *collector, int cpu, struct error *error)
             return explain_bpf_failure(status, "read a counter from BPF", error);
     }
     __atomic_store_n(&record->valid_baselines, 0, __ATOMIC_RELAXED);
-    __atomic_store_n(&record->counters_dead, false, __ATOMIC_RELAXED);
+    __atomic_store_n(&record->opened_at_step, step, __ATOMIC_RELEASE);
     return 0;
+}
+
+static bool has_live_events(const struct collector *collector, int cpu)
+{
+    const struct cpu_record *record = cpu_record_of(collector, cpu);
+
+    return cpu_list_contains(&collector->online, cpu) &&
+           record->opened_at_step == record->hotplug_steps;
 }
 
 static int follow_online_cpus(struct collector *collector, struct error *error)
@@ -87,8 +97,7 @@ static int follow_online_cpus(struct collector *collector, struct error *error)
            online.numbers.items[online.numbers.count - 1] >= collector->possible_cpus)
         online.numbers.count--;
     VECTOR_FOR_EACH (cpu, &online.numbers)
-        if (!status && (!cpu_list_contains(&collector->online, *cpu) ||
-                        cpu_record_of(collector, *cpu)->counters_dead))
+        if (!status && !has_live_events(collector, *cpu))
             status = open_cpu(collector, *cpu, error);
     cpu_list_deinit(&collector->online);
     collector->online = online;
@@ -195,6 +204,7 @@ int bperf_open(struct collector *collector, struct error *error)
         forbid_multiplexing(collector);
 
     int status = follow_online_cpus(collector, error);
+    collector->cpus_reopened = false;
     if (!status)
         note_slow_reads(collector);
     return status;
@@ -241,6 +251,14 @@ int collector_cut(struct collector *collector, uint64_t *cut_ns, struct error *e
         return explain_bpf_failure(status, "end the interval", error);
     *cut_ns = collector->control->cut_ns;
     return follow_online_cpus(collector, error);
+}
+
+bool collector_take_cpu_arrival(struct collector *collector)
+{
+    bool any = collector->cpus_reopened;
+
+    collector->cpus_reopened = false;
+    return any;
 }
 
 void collector_await_launch(struct collector *collector)

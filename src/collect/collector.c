@@ -12,6 +12,8 @@
 // Room for threads that start later, and for those that have exited but are not yet read.
 #define SPARE_SLOTS 16384
 #define SPARE_SLOTS_PER_CPU 128
+// BPF's clock takes no lock, and so can be a little out while NTP steers it.
+#define CLOCK_TOLERANCE_NS (100 * NS_PER_US)
 
 static int print_libbpf_message(enum libbpf_print_level level, const char *format, va_list values)
     __attribute__((format(printf, 2, 0)));
@@ -56,7 +58,7 @@ static void configure(struct collector *collector)
     uint32_t events = MAX(collector->events.count, 1);
 
     bpf->rodata->event_count = collector->events.count;
-    bpf->rodata->has_read_value = kernel_has_read_value();
+    fallbacks_configure(bpf);
     memcpy((void *)bpf->rodata->call_operands, collector->call_operands, SYSTEM_CALLS);
     bpf->rodata->stack_ring_bytes = STACK_RING_BYTES;
     bpf->rodata->notice_ring_bytes = NOTICE_RING_BYTES;
@@ -158,7 +160,23 @@ static int prepare_maps(struct collector *collector)
     collector->control->quantum_ns = NS_PER_MS;
     // No thread is watched until the filter is set.
     collector->control->required_marks = UINT8_MAX;
-    return program_run(bpf->progs.learn_namespaces, -1, 0, 0);
+    return 0;
+}
+
+static int learn_namespaces(struct collector *collector, struct error *error)
+{
+    uint64_t before_ns = clock_now_ns();
+    int status = program_run(collector->bpf->progs.learn_namespaces, -1, 0, 0);
+    uint64_t kernel_ns = collector->control->cut_ns;
+
+    if (status)
+        return explain_bpf_failure(status, "run a BPF program", error);
+    if (kernel_ns + CLOCK_TOLERANCE_NS < before_ns ||
+        kernel_ns > clock_now_ns() + CLOCK_TOLERANCE_NS)
+        return error_set(error, -ETIME,
+                         "the clock here differs from the kernel's, and not as " CLOCK_OFFSETS_PATH
+                         " says; run perftop outside the time namespace");
+    return 0;
 }
 
 // The quickest of many system calls that each fire task_rename once.
@@ -210,9 +228,17 @@ static int start(struct collector *collector, struct error *error)
 
     if (status)
         return explain_bpf_failure(status, "load the BPF programs", error);
+    fallbacks_announce(collector);
     status = prepare_maps(collector);
     if (status)
         return explain_bpf_failure(status, "share the BPF maps", error);
+    status = learn_namespaces(collector, error);
+    if (status)
+        return status;
+    status = program_attach(&collector->bpf->links.on_hotplug_step,
+                            collector->bpf->progs.on_hotplug_step);
+    if (status)
+        return explain_bpf_failure(status, "follow the CPUs", error);
     status = bperf_open(collector, error);
     if (status)
         return status;

@@ -42,6 +42,8 @@ uint64_t collector_root_cgroup_id(const struct collector *collector);
 int collector_cut(struct collector *collector, uint64_t *cut_ns, struct error *error);
 // As of the last cut.
 const struct cpu_list *collector_online_cpus(const struct collector *collector);
+// Whether a CPU has come online, or gone and returned, between the last call and the last cut.
+bool collector_take_cpu_arrival(struct collector *collector);
 
 struct collector_filter {
     uint8_t required_marks;

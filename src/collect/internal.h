@@ -50,6 +50,7 @@ struct collector {
     struct event_list events;
     int *event_fds; // indexed like the perf_events map; -1 where none is open
     struct cpu_list online;
+    bool cpus_reopened;
     bool disable_read_trigger;
     bool interrupt_isolated;
     uint64_t
@@ -78,6 +79,7 @@ struct collector {
     void *capture_context;
     size_t capture_bytes_left;
     atomic_bool lacks_tid_iterator;
+    struct capture completed;
 };
 
 static inline struct cpu_record *cpu_record_of(const struct collector *collector, int cpu)
@@ -116,6 +118,13 @@ int bperf_trigger_all(struct collector *collector, struct error *error);
 int rings_open(struct collector *collector);
 void rings_close(struct collector *collector);
 int census_take(struct collector *collector);
+// Reads the memory that the kernel side has left unread. The result lasts until the next call.
+const struct capture *capture_complete(struct collector *collector, const struct capture *capture,
+                                       size_t size);
+
+// Chooses what stands in for the features that this kernel lacks: before loading, and after it.
+void fallbacks_configure(struct perftop_bpf *bpf);
+void fallbacks_announce(struct collector *collector);
 
 // Turns a failure to load or attach into its cause and remedy.
 int explain_bpf_failure(int code, const char *step, struct error *error);

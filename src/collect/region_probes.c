@@ -47,6 +47,23 @@ static int share_maps(struct regions_bpf *bpf, const struct perftop_bpf *from)
     }
     bpf->rodata->event_count = from->rodata->event_count;
     bpf->rodata->has_read_value = from->rodata->has_read_value;
+    bpf->rodata->has_atomics = from->rodata->has_atomics;
+    return status;
+}
+
+static int offer_tally(struct region_probes *probes, uint32_t index)
+{
+    return bpf_map_update_elem(bpf_map__fd(probes->bpf->maps.region_spares), NULL, &index, BPF_ANY);
+}
+
+// For probes that cannot number new tallies themselves, for want of an atomic fetch-and-add.
+static int offer_all_tallies(struct region_probes *probes)
+{
+    int status = 0;
+
+    for (uint32_t index = REGION_TALLIES; index && !status;)
+        status = offer_tally(probes, --index);
+    probes->bpf->bss->tallies_made = REGION_TALLIES;
     return status;
 }
 
@@ -59,6 +76,8 @@ static int load(struct region_probes *probes, const struct collector *collector)
     int status = share_maps(probes->bpf, collector->bpf);
     if (!status)
         status = regions_bpf__load(probes->bpf);
+    if (!status && !probes->bpf->rodata->has_atomics)
+        status = offer_all_tallies(probes);
     if (status)
         return status;
 
@@ -190,7 +209,7 @@ void region_probes_retire(struct region_probes *probes, uint32_t index, struct r
         out->longest_ns = MAX(out->longest_ns, tally->saved.longest_ns);
     bpf_map_delete_elem(bpf_map__fd(probes->bpf->maps.region_index), &tally->key);
     memset(tally, 0, sizeof(*tally));
-    bpf_map_update_elem(bpf_map__fd(probes->bpf->maps.region_spares), NULL, &index, BPF_ANY);
+    offer_tally(probes, index);
 }
 
 uint64_t region_probes_missed(const struct region_probes *probes)

@@ -25,8 +25,11 @@ static int on_notice(void *context, void *data, size_t size)
 static int on_capture(void *context, void *data, size_t size)
 {
     struct collector *collector = context;
+    const struct capture *capture = data;
 
-    collector->take_capture(collector->capture_context, data);
+    if (capture->flags & CAPTURE_LEFT_UNREAD)
+        capture = capture_complete(collector, capture, size);
+    collector->take_capture(collector->capture_context, capture);
     return spend(&collector->capture_bytes_left, size);
 }
 

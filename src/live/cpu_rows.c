@@ -49,11 +49,10 @@ static struct cpu make_row(struct interval *interval, const struct event_list *e
     };
 }
 
-bool cpu_rows_take(struct cpu_rows *rows, struct collector *collector,
+void cpu_rows_take(struct cpu_rows *rows, struct collector *collector,
                    const struct event_list *events, uint64_t cut_ns, struct interval *interval)
 {
     const struct cpu_list *online = collector_online_cpus(collector);
-    bool changed = false;
 
     VECTOR_FOR_EACH (number, &online->numbers)
         while (rows->baselines.count <= (size_t)*number)
@@ -78,9 +77,7 @@ bool cpu_rows_take(struct cpu_rows *rows, struct collector *collector,
             cpus[interval->cpu_count++].number = i;
             interval->cpus = cpus;
         }
-        changed |= now.online != before->online;
         *before = now;
     }
     free(steal_ns);
-    return changed;
 }

@@ -11,6 +11,5 @@ struct cpu_rows {
 
 void cpu_rows_deinit(struct cpu_rows *rows);
 // Fills the interval's CPUs up to the last cut; with a NULL interval, only takes the baselines.
-// Returns whether a CPU has come or gone.
-bool cpu_rows_take(struct cpu_rows *rows, struct collector *collector,
+void cpu_rows_take(struct cpu_rows *rows, struct collector *collector,
                    const struct event_list *events, uint64_t cut_ns, struct interval *interval);

@@ -181,13 +181,13 @@ static void list_open_waits(struct tracked_process *process, uint64_t began_by_n
 }
 
 static void request_stacks(struct refresher *refresher, const struct refresh_request *request,
-                           uint64_t began_by_ns, bool cpus_changed)
+                           uint64_t began_by_ns)
 {
     const struct roster *roster = &refresher->roster;
     struct flush_request flush = {.thread_count = roster->thread_count,
                                   .interval_ns = request->delay_ns,
                                   .unbudgeted = request->complete,
-                                  .cpus_changed = cpus_changed};
+                                  .cpus_changed = collector_take_cpu_arrival(refresher->collector)};
 
     locks_review(&refresher->locks, roster, &flush);
     for (int focused = 1; focused >= 0; focused--)
@@ -231,7 +231,8 @@ int refresher_start(struct refresher *refresher, struct error *error)
         return status;
     refresher->session_start_ns = cut_ns;
     refresher->session = describe_session(&refresher->events, realtime_at(cut_ns));
-    refresher->boot_realtime_ns = clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_BOOTTIME);
+    refresher->boot_realtime_ns =
+        clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_BOOTTIME) + clock_offsets.boot_ns;
     return 0;
 }
 
@@ -246,7 +247,7 @@ void refresher_prime(struct refresher *refresher, uint64_t delay_ns)
     take_costs(refresher, &before);
     // Threads that found no place at the start are still missing.
     refresher->lost.threads = 0;
-    request_stacks(refresher, &(struct refresh_request){.delay_ns = delay_ns}, cut_ns, false);
+    request_stacks(refresher, &(struct refresh_request){.delay_ns = delay_ns}, cut_ns);
 }
 
 // What happened after the cut may be of a thread that the roster has yet to meet.
@@ -334,12 +335,10 @@ int refresher_refresh(struct refresher *refresher, const struct refresh_request 
     interval->end_realtime_ns = realtime_at(cut_ns);
     roster_update(roster, cut_ns);
     regions_take(refresher->regions, interval);
+    cpu_rows_take(&refresher->cpus, refresher->collector, &refresher->events, cut_ns, interval);
 
-    bool cpus_changed =
-        cpu_rows_take(&refresher->cpus, refresher->collector, &refresher->events, cut_ns, interval);
     uint64_t young_ns = MAX(refresher->harvest.quantum_ns, request->delay_ns / YOUNG_WAIT_FRACTION);
-    request_stacks(refresher, request, request->complete ? cut_ns : cut_ns - MIN(young_ns, cut_ns),
-                   cpus_changed);
+    request_stacks(refresher, request, request->complete ? cut_ns : cut_ns - MIN(young_ns, cut_ns));
     procfs_refresh_rss(&refresher->procfs, roster, cut_ns);
     resolver_await(refresher->resolver, request->complete ? 0 : cut_ns + request->patience_ns);
     hand_out_sightings(refresher, cut_ns);

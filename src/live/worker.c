@@ -73,7 +73,7 @@ void condition_init(pthread_cond_t *condition)
 
 bool condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline_ns)
 {
-    struct timespec deadline = clock_timespec(deadline_ns);
+    struct timespec deadline = clock_timespec(deadline_ns + clock_offsets.monotonic_ns);
 
     return pthread_cond_timedwait(condition, lock, &deadline) != ETIMEDOUT;
 }

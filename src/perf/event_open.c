@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/mem.h"
+#include "base/pretence.h"
 #include "perf/attr.h"
 #include "perf/event.h"
 
@@ -87,6 +88,10 @@ int event_open(const struct event *event, int cpu, struct error *error)
 {
     // The kernel may write to it.
     struct perf_event_attr attr = event->attr;
+
+    if (attr.read_format & PERF_FORMAT_LOST && kernel_pretends_to_lack("lost-count"))
+        return explain(event, cpu, -EINVAL, error);
+
     int fd = (int)syscall(SYS_perf_event_open, &attr, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 
     return fd >= 0 ? fd : explain(event, cpu, -errno, error);

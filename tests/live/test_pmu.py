@@ -15,7 +15,8 @@ from harness.results import find_thread, one
 pytestmark = [pytest.mark.guest_only, pytest.mark.emulated_pmu]
 
 LOOP = 400_000_000
-# One event under ten names. The emulated core has six counters for it.
+COUNTERS = 6
+# One event under ten names.
 TOO_MANY = [f"r{8:0{digits}}" for digits in range(1, 11)]
 
 
@@ -79,3 +80,22 @@ def test_more_events_than_counters_are_scaled_and_marked(perftop):
 
     table = one_loop(perftop, "--total", "-e", ",".join(TOO_MANY), "--columns", "r8,command").stdout
     assert int(re.search(r"~(\d+) +stepper", table)[1]) == approx(LOOP, rel=0.02)
+
+
+def test_without_running_times_what_the_pmu_cannot_hold_is_not_counted(perftop, workload):
+    stepper = workload("stepper", LOOP)
+    watch = perftop.watch("-e", ",".join(TOO_MANY), "-p", stepper.pid,
+                          env={"PERFTOP_TEST_LACKS": "read-value"})
+    stepper.ask()
+    total = watch.stop()
+    counts = list(find_thread(total, tid=stepper.pid)["counters"].values())
+    assert counts == [approx(LOOP, rel=0.02)] * COUNTERS + [None] * (len(TOO_MANY) - COUNTERS)
+    assert any("bpf_perf_event_read_value" in note for note in total["notes"])
+
+
+def test_an_event_that_never_gets_a_counter_reads_as_not_counted(perftop, workload):
+    # Its events are pinned, and so leave no turn to any other.
+    perftop.watch("-e", ",".join(TOO_MANY[:COUNTERS]), "-p", workload("idler").pid, delay=1,
+                  env={"PERFTOP_TEST_LACKS": "read-value"})
+    text = one_loop(perftop, "stat", "-e", "instructions").stderr
+    assert re.search(r"<not counted> +instructions", text), text
