@@ -1,12 +1,14 @@
 libperftop_a_SOURCES += src/cmd/capture.c src/cmd/capture.h
 libperftop_a_SOURCES += src/cmd/command.c src/cmd/command.h
 libperftop_a_SOURCES += src/cmd/doctor.c
+libperftop_a_SOURCES += src/cmd/inheritance.c src/cmd/inheritance.h
 libperftop_a_SOURCES += src/cmd/invoker.c src/cmd/invoker.h
 libperftop_a_SOURCES += src/cmd/message.c src/cmd/message.h
 libperftop_a_SOURCES += src/cmd/new_file.c src/cmd/new_file.h
 libperftop_a_SOURCES += src/cmd/option_table.c src/cmd/option_table.h
 libperftop_a_SOURCES += src/cmd/options.c src/cmd/options.h
 libperftop_a_SOURCES += src/cmd/outputs.c src/cmd/outputs.h
+libperftop_a_SOURCES += src/cmd/privilege.c src/cmd/privilege.h
 libperftop_a_SOURCES += src/cmd/signals.c src/cmd/signals.h
 libperftop_a_SOURCES += src/cmd/subcommand.c src/cmd/subcommand.h
 libperftop_a_SOURCES += src/cmd/values.c src/cmd/values.h

@@ -13,7 +13,9 @@
 
 #include "base/mem.h"
 #include "cmd/capture.h"
+#include "cmd/inheritance.h"
 #include "cmd/message.h"
+#include "cmd/privilege.h"
 
 struct command {
     char *const *argv;
@@ -56,6 +58,8 @@ static _Noreturn void run_child(const struct command *command, enum command_stre
     } else if (streams == COMMAND_STDOUT_TO_STDERR) {
         dup2(STDERR_FILENO, STDOUT_FILENO);
     }
+    inheritance_restore();
+    privilege_return_to_user();
     if (read(gate, &go, 1) != 1)
         _exit(STATUS_FAILED_BESIDE_COMMAND);
     execvp(command->argv[0], command->argv);

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // The program after "--": a child that waits before exec, so that it is watched from its start.
 //
-// perftop never signals it. Create it before any thread, signal handler or raised limit, so that
-// it inherits none.
+// perftop never signals it. It starts as perftop itself did, but for capabilities. Create it while
+// perftop has one thread.
 #pragma once
 
 #include <stdbool.h>

@@ -5,7 +5,9 @@
 #include <sys/utsname.h>
 
 #include "base/printable.h"
+#include "cmd/inheritance.h"
 #include "cmd/message.h"
+#include "cmd/privilege.h"
 #include "cmd/signals.h"
 #include "cmd/subcommand.h"
 #include "cmd/tui.h"
@@ -143,7 +145,10 @@ static int doctor_main(const struct options *options)
         return STATUS_USAGE;
     }
     signals_ignore_write_errors();
+    inheritance_raise_limits();
+    privilege_raise();
     checkup_run(&checkup, options->verbose ? stderr : NULL);
+    privilege_drop();
     terminal->verdict = tui_check_terminal(&terminal->problem) ? VERDICT_FAILS : VERDICT_WORKS;
     uname(&machine);
     if (json)
@@ -162,5 +167,6 @@ const struct subcommand subcommand_doctor = {
     .examples = "  sudo perftop doctor                 what this machine offers\n"
                 "  perftop doctor                      what this user lacks\n"
                 "  sudo perftop doctor --format json   for a script\n",
+    .watches = true,
     .run = doctor_main,
 };

@@ -3,7 +3,9 @@
 #include <locale.h>
 #include <unistd.h>
 
+#include "cmd/inheritance.h"
 #include "cmd/message.h"
+#include "cmd/privilege.h"
 #include "cmd/subcommand.h"
 
 int main(int argc, char **argv)
@@ -13,6 +15,8 @@ int main(int argc, char **argv)
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY | O_CLOEXEC) < 0)
             return STATUS_FAILED;
+    inheritance_record();
+    privilege_init();
     // Characters only: numbers keep their point in every locale.
     setlocale(LC_CTYPE, "");
     return subcommand_main(argv + (argc > 0));

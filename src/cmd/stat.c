@@ -163,5 +163,6 @@ const struct subcommand subcommand_stat = {
                 "  sudo perftop stat -r 5 -e cycles:u -- ./job   mean and spread of five runs\n"
                 "  sudo perftop stat -G /a -G /b --duration 10   two cgroups, side by side\n"
                 "  sudo perftop stat -x, -p 4121                 for a script, until Ctrl-C\n",
+    .watches = true,
     .run = stat_main,
 };

@@ -7,6 +7,7 @@
 
 #include "base/nearest.h"
 #include "cmd/message.h"
+#include "cmd/privilege.h"
 #include "config.h"
 
 static const struct subcommand *const subcommands[] = {
@@ -92,6 +93,12 @@ static int refuse_operands(const struct subcommand *subcommand, const struct opt
     return STATUS_USAGE;
 }
 
+static int run(const struct subcommand *subcommand, const struct options *options)
+{
+    privilege_lower();
+    return subcommand->run(options);
+}
+
 int subcommand_main(char *const *arguments)
 {
     const struct subcommand *subcommand = find_subcommand(arguments[0]);
@@ -99,6 +106,11 @@ int subcommand_main(char *const *arguments)
     struct error error;
     int status;
 
+    // A tracepoint's name is looked up in tracefs, which is root's.
+    if (subcommand->watches)
+        privilege_raise();
+    else
+        privilege_drop();
     if (options_parse(&options, subcommand->scope, arguments + (subcommand->name != NULL), &error))
         status = message_fail(&error, STATUS_USAGE);
     else if (options.help || options.version)
@@ -106,7 +118,7 @@ int subcommand_main(char *const *arguments)
     else if (options.operands.count != subcommand->operand_count)
         status = refuse_operands(subcommand, &options);
     else
-        status = subcommand->run(&options);
+        status = run(subcommand, &options);
     options_deinit(&options);
     return status;
 }

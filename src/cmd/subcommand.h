@@ -11,6 +11,7 @@ struct subcommand {
     const char *summary;
     const char *examples;
     size_t operand_count;
+    bool watches; // the others run without the capabilities of perftop's file
     // Prints its own errors, and returns the exit status.
     int (*run)(const struct options *options);
 };

@@ -4,18 +4,20 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <signal.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "cmd/command.h"
+#include "cmd/inheritance.h"
 #include "cmd/message.h"
 #include "cmd/outputs.h"
+#include "cmd/privilege.h"
 #include "cmd/signals.h"
 #include "cmd/subcommand.h"
 #include "cmd/tui.h"
+#include "collect/support.h"
+#include "live/grants.h"
 #include "model/total.h"
 #include "report/annotation.h"
 #include "report/format.h"
@@ -45,17 +47,6 @@ static bool becomes_readable(int fd, int timeout_ms)
 {
     return TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, timeout_ms)) >
            0;
-}
-
-// Each CPU takes a descriptor for each event.
-static void raise_descriptor_limit(void)
-{
-    struct rlimit limit;
-
-    if (!getrlimit(RLIMIT_NOFILE, &limit) && limit.rlim_cur < limit.rlim_max) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
 }
 
 // Finds a mistyped column before anything needs privilege, by assuming that every event opens.
@@ -101,7 +92,12 @@ static int create_live(struct watch *watch, struct error *error)
         .disable_read_trigger = no_trigger && !strcmp(no_trigger, "1"),
     };
 
-    return live_create(&live_options, &watch->live, error);
+    int result = live_create(&live_options, &watch->live, error);
+
+    // No other remedy would help without this one.
+    if (result)
+        support_check_privileges(error);
+    return result ? result : support_check_spare_descriptors(error);
 }
 
 static bool annotates_in_json(const struct options *options)
@@ -122,10 +118,34 @@ static int create_command(struct watch *watch, struct error *error)
     return command_create(watch->options->command, streams, &watch->command, error);
 }
 
+static void print_missing_grants(void)
+{
+    struct error missing;
+
+    for (enum grant grant = 0; grant < GRANT_COUNT; grant++)
+        if (grant_check(grant, &missing))
+            message_print("%s", missing.message);
+}
+
+static int start_live(struct watch *watch, struct error *error)
+{
+    int result = create_live(watch, error);
+
+    if (result)
+        return result;
+    // Released now, the command would be left running with nobody watching.
+    if (watch->command && becomes_readable(watch->signal_fd, 0))
+        return error_set(error, -EINTR, "interrupted while starting; the command was not run");
+    if (!watch->measurement)
+        print_missing_grants();
+    return live_start(watch->live, error);
+}
+
 static int prepare(struct watch *watch, struct error *error)
 {
     int result = watch->screen ? tui_check_terminal(error) : 0;
 
+    inheritance_raise_limits();
     // Outputs come first: opening a FIFO waits for its reader, and Ctrl-C must end that.
     if (!result)
         result = outputs_create(watch->options, !watch->screen && !watch->measurement,
@@ -134,15 +154,13 @@ static int prepare(struct watch *watch, struct error *error)
         result = create_command(watch, error);
     if (result)
         return result;
-    raise_descriptor_limit();
     watch->signal_fd = signals_watch(error);
-    result = watch->signal_fd < 0 ? watch->signal_fd : create_live(watch, error);
-    if (result)
-        return result;
-    // Released now, the command would be left running with nobody watching.
-    if (watch->command && becomes_readable(watch->signal_fd, 0))
-        return error_set(error, -EINTR, "interrupted while starting; the command was not run");
-    return live_start(watch->live, error);
+    if (watch->signal_fd < 0)
+        return watch->signal_fd;
+    privilege_raise();
+    result = start_live(watch, error);
+    privilege_lower();
+    return result;
 }
 
 static void print_new_notes(struct watch *watch)
@@ -321,15 +339,6 @@ static int watch_main(const struct options *options)
 int watch_measure(const struct options *options, struct measurement *measurement)
 {
     struct watch watch = {.options = options, .measurement = measurement, .total = total_create()};
-    // The next run's command must inherit what this one's did.
-    struct sigaction on_pipe;
-    struct sigaction on_size;
-    struct rlimit descriptors;
-
-    sigaction(SIGPIPE, NULL, &on_pipe);
-    sigaction(SIGXFSZ, NULL, &on_size);
-    getrlimit(RLIMIT_NOFILE, &descriptors);
-
     int status = run(&watch);
 
     measurement->total = total_interval(watch.total);
@@ -341,9 +350,6 @@ int watch_measure(const struct options *options, struct measurement *measurement
     }
     total_destroy(watch.total);
     watch_deinit(&watch);
-    sigaction(SIGPIPE, &on_pipe, NULL);
-    sigaction(SIGXFSZ, &on_size, NULL);
-    setrlimit(RLIMIT_NOFILE, &descriptors);
     return status;
 }
 
@@ -360,5 +366,6 @@ const struct subcommand subcommand_watch = {
                 "  sudo perftop --format json -n 10      ten intervals, for a script\n"
                 "  sudo perftop -b -o now.ptop           record until Ctrl-C\n"
                 "  perftop report now.ptop               look at it later, without root\n",
+    .watches = true,
     .run = watch_main,
 };

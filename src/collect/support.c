@@ -4,7 +4,9 @@
 #include "collect/support.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/btf.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -15,6 +17,7 @@
 
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
 #define HOST_USER_NAMESPACE_INODE 0xEFFFFFFDU
+#define SPARE_DESCRIPTORS 32
 
 // libbpf's own probe does not know the newer wording of the refusal.
 static bool kernel_refuses_helper(enum bpf_func_id helper)
@@ -41,6 +44,19 @@ static bool is_in_user_namespace(void)
     return !stat("/proc/self/ns/user", &status) && status.st_ino != HOST_USER_NAMESPACE_INODE;
 }
 
+// Debian's kernels have a level of perf_event_paranoid above what CAP_PERFMON overcomes.
+static bool kernel_refuses_perf(void)
+{
+    struct event_list list = {0};
+
+    event_list_parse(&list, "page-faults", NULL);
+
+    int fd = event_open(list.events, MAX(sched_getcpu(), 0), NULL);
+    if (fd >= 0)
+        close(fd);
+    return fd == -EACCES;
+}
+
 int support_check_privileges(struct error *error)
 {
     bool has_all = capability_is_effective(CAP_SYS_ADMIN);
@@ -64,6 +80,10 @@ int support_check_privileges(struct error *error)
         return error_set(error, -EPERM,
                          "watching the scheduler needs root; run it with sudo, or with CAP_BPF "
                          "and CAP_PERFMON");
+    if (!has_all && kernel_refuses_perf())
+        return error_set(error, -EACCES,
+                         "the kernel refuses perf events in spite of CAP_PERFMON; set "
+                         "kernel.perf_event_paranoid to 2, or run perftop with sudo");
     return 0;
 }
 
@@ -77,6 +97,25 @@ int support_check_btf(struct error *error)
     return error_set(error, -ENOENT,
                      "there is no BTF in " BTF_PATH "; boot a kernel built with "
                      "CONFIG_DEBUG_INFO_BTF, or show that file to the container");
+}
+
+static int explain_descriptor_limit(struct error *error)
+{
+    struct rlimit files = {0};
+
+    getrlimit(RLIMIT_NOFILE, &files);
+    return error_set(error, -EMFILE,
+                     "the limit of %llu open files is too low; raise it with ulimit -Hn",
+                     (unsigned long long)files.rlim_max);
+}
+
+int support_check_spare_descriptors(struct error *error)
+{
+    int spare = 0;
+
+    for (int fd = getdtablesize() - 1; fd >= 0 && spare < SPARE_DESCRIPTORS; fd--)
+        spare += fcntl(fd, F_GETFD) < 0;
+    return spare < SPARE_DESCRIPTORS ? explain_descriptor_limit(error) : 0;
 }
 
 int support_check_multiplexing(const struct collector *collector, struct error *error)
@@ -101,17 +140,14 @@ int support_check_stack_hook(const struct collector *collector, const char **nam
 
 int explain_bpf_failure(int code, const char *step, struct error *error)
 {
-    struct rlimit files = {0};
     int status = support_check_privileges(error);
 
     if (!status)
         status = support_check_btf(error);
     if (status)
         return status;
-    if (code == -EMFILE && !getrlimit(RLIMIT_NOFILE, &files))
-        return error_set(error, code,
-                         "the limit of %llu open files is too low; raise it with ulimit -Hn",
-                         (unsigned long long)files.rlim_max);
+    if (code == -EMFILE)
+        return explain_descriptor_limit(error);
     // Only lockdown takes this helper away, and securityfs, which would say so, is often unmounted.
     if (kernel_refuses_helper(BPF_FUNC_probe_read_kernel))
         return error_set(error, -EPERM,

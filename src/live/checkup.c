@@ -158,6 +158,8 @@ static void add_counter(struct trial *trial, enum feature feature, const char *n
                  ? status
                  : event_open_on_core(alone.events, cpu, core_pmu_of(PMU_ROOT, cpu), NULL, error);
 
+    if (fd == -EACCES)
+        support_check_privileges(error);
     if (fd >= 0) {
         close(fd);
         trial->events.events[trial->events.count++] = alone.events[0];
@@ -233,8 +235,8 @@ static void examine_thread(struct trial *trial, const struct thread *thread)
         confirm(trial, FEATURE_OPEN_WAIT_STACKS,
                 cause->kind == KIND_BLOCKED && thread->open_wait == i + 1);
         confirm(trial, FEATURE_SAMPLING, cause->kind == KIND_RUN);
-        confirm(trial, FEATURE_OTHER_USERS_SYMBOLS,
-                cause->stack->user_count > 1 && !cause->stack->cut);
+        // A caller is found only through the mappings and their files.
+        confirm(trial, FEATURE_OTHER_USERS_SYMBOLS, cause->stack->user_count > 1);
     }
 }
 
@@ -285,6 +287,8 @@ static int watch_patient(struct trial *trial, struct error *error)
     add_counter(trial, FEATURE_HARDWARE_COUNTERS, "cycles");
 
     int status = refresher_init(&trial->refresher, &trial->options, error);
+    if (!status)
+        status = support_check_spare_descriptors(error);
     if (!status)
         status = watch_rounds(trial, error);
     refresher_deinit(&trial->refresher);

@@ -6,11 +6,13 @@ import os
 import re
 import signal
 import stat
+import sys
 from pathlib import Path
 
 import pytest
 
 from harness import results
+from harness.confinement import assert_one_line, has_pmu, hiding, shell
 from harness.machine import CHECKOUT, NOBODY, task_state
 from harness.perftop import finish
 from harness.waiting import wait_until
@@ -23,18 +25,6 @@ NO_SUCH_PID = 4194304  # the kernel's ids stay below this
 def idler(workload):
     """The arguments that watch one idle process."""
     return ("-p", workload("idler").pid)
-
-
-def shell(script):
-    """For `under`: "$@" is perftop with its arguments."""
-    return ["bash", "-o", "pipefail", "-c", script, "bash"]
-
-
-def assert_one_line(run, *words):
-    assert run.output == b""
-    assert re.fullmatch(r"perftop: [ -~]+; [ -~]+\n", run.stderr), run.stderr
-    for word in words:
-        assert word in run.stderr
 
 
 @pytest.mark.parametrize("args, words", [
@@ -139,19 +129,77 @@ def test_command_output_stays_out_of_json(perftop):
     assert "hello\n" in run.stderr and run.total
 
 
-@pytest.mark.parametrize("probe", [
-    ["grep", "-hE", "^Sig(Blk|Ign)|open files", "/proc/self/status", "/proc/self/limits"],
-    ["ls", "/proc/self/fd"],
-])
-def test_command_inherits_nothing_of_perftops(perftop, spawn, probe):
-    under = shell('ulimit -Sn 200; trap "" USR1; exec "$@"')
-    alone = spawn([*under, *probe]).read_rest()
-    assert alone and perftop.run("-o", "out.ptop", "--", *probe, under=under).output == alone
+UNUSUAL_START = [
+    "prlimit", "--nofile=200:", "--memlock=0:", "--nproc=5000:", "nice", "-n3",
+    "env", "--ignore-signal=INT,TERM,USR1,CHLD", "--block-signal=HUP,USR2",
+]
+# Python, since a shell would reset some of it.
+PRINT_INHERITANCE = [sys.executable, "-ISc", """import os, re
+print(os.nice(0), os.listdir("/proc/self/fd"), open("/proc/self/limits").read(),
+      re.findall("Sig(?:Blk|Ign).*", open("/proc/self/status").read()))"""]
 
 
-def test_soft_descriptor_limit_is_raised(perftop, idler):
-    watch = perftop.watch(*idler, under=shell('ulimit -Sn 16; ulimit -Hn 900; exec "$@"'))
-    assert re.search(r"open files +900 +900", Path(f"/proc/{watch.child.pid}/limits").read_text())
+@pytest.mark.parametrize("args, runs", [(["-o", "out.ptop"], 1), (["stat", "-r", 2], 2)])
+def test_command_inherits_nothing_of_perftops(perftop, spawn, args, runs):
+    alone = spawn([*UNUSUAL_START, *PRINT_INHERITANCE]).read_rest()
+    assert re.search(rb"open files +200 ", alone)
+    assert perftop.run(*args, "--", *PRINT_INHERITANCE, under=UNUSUAL_START).output == alone * runs
+
+
+def test_later_runs_of_a_command_do_not_ignore_write_errors(perftop, spawn):
+    probe = ["grep", "SigIgn", "/proc/self/status"]
+    assert perftop.run("stat", "-r", 2, "--", *probe).output == spawn(probe).read_rest() * 2
+
+
+def limits_of(pid):
+    """Each resource's soft and hard limit."""
+    lines = Path(f"/proc/{pid}/limits").read_text().splitlines()[1:]
+    return {line[4:26].strip(): line[26:].split()[:2] for line in lines}
+
+
+def test_soft_limits_are_raised_and_none_is_lowered(perftop, spawn, idler):
+    under = ["prlimit", "--nofile=16:900", "--memlock=0:", "--nproc=5000:"]
+    plain = spawn([*under, "sh", "-c", "echo; read line"])
+    plain.read_line()
+    expected = limits_of(plain.pid)
+    for name in ("open files", "locked memory", "processes"):
+        assert expected[name][0] != expected[name][1]
+        expected[name][0] = expected[name][1]
+    assert limits_of(perftop.watch(*idler, under=under).child.pid) == expected
+
+
+def test_hard_descriptor_limit(perftop, idler):
+    def run_with(limit):
+        return perftop.run(*idler, *ONCE, under=["prlimit", f"--nofile={limit}"], status=1)
+
+    assert_one_line(run_with(16), "16 open files", "ulimit -Hn")
+    # Enough to start with, but then symbols would go missing.
+    held = len(os.listdir(f"/proc/{perftop.watch(*idler).child.pid}/fd"))
+    assert_one_line(run_with(held), f"{held} open files", "ulimit -Hn")
+
+
+@pytest.mark.parametrize("under, words", [
+    (hiding("/sys/kernel/btf"), ["no BTF", "CONFIG_DEBUG_INFO_BTF"]),
+    (hiding("/sys"), ["mount sysfs"]),
+    (["unshare", "-Ur"], ["user namespace", "on the host"]),
+    (["unshare", "-Ur", *hiding("/sys")], ["user namespace", "on the host"]),
+    (["setpriv", "--bounding-set=-all"], ["CAP_BPF", "container"]),
+], ids=["no BTF", "no sysfs", "user namespace", "both", "root without capabilities"])
+def test_confined_start(perftop, under, words):
+    assert_one_line(perftop.run(*ONCE, under=under, status=1), *words)
+
+
+def test_hardware_columns_follow_the_pmu(perftop, workload):
+    pid = workload("idler").pid
+    run = perftop.run("-p", pid, *ONCE, "-o", "out.ptop", "--format", "text")
+    total = perftop.report("out.ptop")
+    assert results.find_process(total, pid=pid)["blocked_ns"] > 0
+    assert total["events"] == (["cycles", "instructions"] if has_pmu() else ["page-faults"])
+    assert bool(re.search(r"PID.* IPC ", run.stdout)) == has_pmu()
+    assert ("no hardware counters" in run.stderr) != has_pmu()
+    asked = perftop.run("-p", pid, *ONCE, "-e", "cycles", status=0 if has_pmu() else 1)
+    if not has_pmu():
+        assert_one_line(asked, "no PMU", "-e page-faults")
 
 
 def test_command_outlives_a_limit(perftop):

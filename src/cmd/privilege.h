@@ -1,0 +1,16 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Keeps a user from borrowing the capabilities that perftop's file has.
+//
+// The main thread, which opens the files that the user names, has them only while it starts
+// collection. Its threads keep them. Root and ambient capabilities are the user's own, and stay.
+#pragma once
+
+// Due first. It ends a set-id perftop, and hides the environment from a privileged one.
+void privilege_init(void);
+// Leaves only what it takes to turn sampling on, which opens no file.
+void privilege_lower(void);
+void privilege_raise(void);
+// For good.
+void privilege_drop(void);
+// In a child before exec: the user's environment, and unless the user is root, no capability.
+void privilege_return_to_user(void);
