@@ -118,7 +118,7 @@ static int try_priority(struct error *error)
 {
     pthread_t thread;
     int nice = 0;
-    int status = worker_start(&thread, learn_worker_nice, &nice);
+    int status = background_start(&thread, learn_worker_nice, &nice);
 
     if (status)
         return worker_explain(status, error);

@@ -277,7 +277,7 @@ int live_start(struct live *live, struct error *error)
     if (status)
         return status;
     schedule_after(live, live->refresher.session_start_ns, first_delay_ns(live));
-    status = worker_start(&live->thread, run, live);
+    status = background_start(&live->thread, run, live);
     live->started = !status;
     return status ? worker_explain(status, error) : 0;
 }

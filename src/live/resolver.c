@@ -259,7 +259,7 @@ int resolver_create(struct collector *collector, double cpu_share, struct resolv
     int status = namer_init(&resolver->namer, collector, error);
     if (!status) {
         status = resolver->doorbell < 0 ? resolver->doorbell
-                                        : worker_start(&resolver->thread, run, resolver);
+                                        : background_start(&resolver->thread, run, resolver);
         if (status)
             worker_explain(status, error);
     }

@@ -2,7 +2,6 @@
 #include "live/worker.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
@@ -13,22 +12,6 @@
 // Among hundreds of runnable threads a fair share is too little to drain the rings in time. The
 // budget, not the priority, is what limits the CPU that these threads use.
 #define WORKER_NICE (-20)
-
-int worker_start(pthread_t *thread, void *(*run)(void *), void *argument)
-{
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
-    sigset_t blocked;
-    sigset_t before;
-
-    sigfillset(&blocked);
-    // A blocked fault would end the process without the handler that restores the terminal.
-    for (size_t i = 0; i < sizeof(faults) / sizeof(faults[0]); i++)
-        sigdelset(&blocked, faults[i]);
-    pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    int status = pthread_create(thread, NULL, run, argument);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return -status;
-}
 
 int worker_explain(int code, struct error *error)
 {

@@ -6,11 +6,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/background.h"
 #include "base/error.h"
 
-// Starts a thread with every signal blocked. Returns 0 or a negative errno.
-int worker_start(pthread_t *thread, void *(*run)(void *), void *argument);
-// For a failure of worker_start() or doorbell_open(). Returns code.
+// For a failure of background_start() or doorbell_open(). Returns code.
 int worker_explain(int code, struct error *error);
 // Names the calling thread, and lets it keep up on a crowded machine if it may.
 void worker_introduce(const char *name);

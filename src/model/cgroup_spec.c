@@ -107,7 +107,7 @@ int cgroup_spec_match(const char *spec, struct cgroup_candidate *candidates, siz
     const struct form *form = forms;
     const char *found = NULL;
 
-    while (!after_prefix(spec, form->prefix))
+    while (strncasecmp(spec, form->prefix, strlen(form->prefix)) != 0)
         form++;
 
     char *value = mem_strdup(*spec == '/' ? spec : spec + strlen(form->prefix));

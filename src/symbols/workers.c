@@ -3,9 +3,9 @@
 
 #include <pthread.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdio.h>
 
+#include "base/background.h"
 #include "base/mem.h"
 
 #define DEFAULT_LIMIT 4
@@ -109,17 +109,6 @@ static void *work(void *context)
     return NULL;
 }
 
-static void start_thread(struct workers *workers)
-{
-    sigset_t all, mask;
-
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &mask);
-    if (pthread_create(&workers->threads[workers->count], NULL, work, workers) == 0)
-        workers->count++;
-    pthread_sigmask(SIG_SETMASK, &mask, NULL);
-}
-
 void workers_submit(struct workers *workers, struct job *job)
 {
     pthread_mutex_lock(&workers->lock);
@@ -128,8 +117,9 @@ void workers_submit(struct workers *workers, struct job *job)
     else
         workers->first = job;
     workers->last = job;
-    if (++workers->unfinished > workers->count && workers->count < workers->limit)
-        start_thread(workers);
+    if (++workers->unfinished > workers->count && workers->count < workers->limit &&
+        !background_start(&workers->threads[workers->count], work, workers))
+        workers->count++;
     if (!workers->count)
         run_first(workers);
     pthread_cond_signal(&workers->submitted);

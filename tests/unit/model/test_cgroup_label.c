@@ -23,7 +23,7 @@ static const struct {
     {"/shop/podcasts/.service", NULL, NULL},
     {"/system.slice/nginx.service", "unit nginx.service", "unit:nginx"},
     {"/system.slice/nginx.service/workers", "unit nginx.service", NULL},
-    {"/system.slice/_cpu.service", "unit cpu.service", "unit:cpu"},
+    {"/system.slice/_cpu.service", "unit cpu.service", "Unit:cpu"},
     {"/system.slice/a\\x2db.socket", "unit a-b.socket", "unit:a-b"},
     {"/system.slice/a\\x2db.mount", "unit a-b.mount", "unit:a\\x2db.mount"},
     {"/a\\x00\\x2.scope", "unit a\\x00\\x2.scope", NULL},
