@@ -335,8 +335,8 @@ char *value_path(const char *typed)
     if (strncmp(typed, "~/", 2) != 0)
         return mem_strdup(typed);
 
-    // sudo has replaced HOME with root's.
-    const struct passwd *user = uid != getuid() ? getpwuid(uid) : NULL;
+    // sudo has replaced HOME with root's, and file capabilities hide it.
+    const struct passwd *user = uid != getuid() || !getenv("HOME") ? getpwuid(uid) : NULL;
     const char *home = user ? user->pw_dir : getenv("HOME");
 
     return mem_printf("%s%s", home && *home ? home : "~", typed + 1);

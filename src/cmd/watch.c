@@ -17,7 +17,6 @@
 #include "cmd/subcommand.h"
 #include "cmd/tui.h"
 #include "collect/support.h"
-#include "live/grants.h"
 #include "model/total.h"
 #include "report/annotation.h"
 #include "report/format.h"
@@ -118,15 +117,6 @@ static int create_command(struct watch *watch, struct error *error)
     return command_create(watch->options->command, streams, &watch->command, error);
 }
 
-static void print_missing_grants(void)
-{
-    struct error missing;
-
-    for (enum grant grant = 0; grant < GRANT_COUNT; grant++)
-        if (grant_check(grant, &missing))
-            message_print("%s", missing.message);
-}
-
 static int start_live(struct watch *watch, struct error *error)
 {
     int result = create_live(watch, error);
@@ -136,8 +126,6 @@ static int start_live(struct watch *watch, struct error *error)
     // Released now, the command would be left running with nobody watching.
     if (watch->command && becomes_readable(watch->signal_fd, 0))
         return error_set(error, -EINTR, "interrupted while starting; the command was not run");
-    if (!watch->measurement)
-        print_missing_grants();
     return live_start(watch->live, error);
 }
 

@@ -9,6 +9,7 @@
 #include "live/assemble.h"
 #include "live/budget.h"
 #include "live/calls.h"
+#include "live/grants.h"
 #include "live/growth.h"
 
 // An open wait that is younger than this part of the interval is left to end by itself.
@@ -54,8 +55,15 @@ static int open_machine(struct refresher *refresher, const struct live_options *
     for (size_t i = 0; collector_note(refresher->collector, i); i++)
         add_note(refresher, collector_note(refresher->collector, i));
     if (!resolver_names_kernel(refresher->resolver))
-        add_note(refresher, "kernel frames are unresolved: /proc/kallsyms hides its addresses; "
+        add_note(refresher, "kernel frames are unresolved, and wakers and some reasons missing: "
+                            "/proc/kallsyms hides its addresses; "
                             "set kernel.kptr_restrict to 1, and grant CAP_SYSLOG");
+    for (enum grant grant = 0; grant < GRANT_COUNT; grant++) {
+        struct error missing;
+
+        if (grant_check(grant, &missing))
+            add_note(refresher, missing.message);
+    }
     return 0;
 }
 

@@ -72,6 +72,10 @@ int event_resolve_tracepoint(struct event_lookup *lookup, const char *name, stru
         return -ENOENT;
 
     int tracefs = open_tracefs();
+    if (tracefs >= 0 && faccessat(tracefs, "events", R_OK, AT_EACCESS)) {
+        close(tracefs);
+        tracefs = -1;
+    }
     if (tracefs < 0) {
         lookup->gap = "if it is a tracepoint, tracefs cannot be read: run perftop as root, or "
                       "mount it at /sys/kernel/tracing";

@@ -64,6 +64,7 @@ def test_least_set_watches_and_says_what_is_missing(perftop, grant, workload, wa
     assert "wait_for_work" in wait["user"] and wait["kernel"] == ["[kernel]"]
     for name in ("CAP_SYSLOG", "CAP_SYS_PTRACE", "CAP_DAC_READ_SEARCH", "CAP_SYS_NICE"):
         assert run.stderr.count(f"grant {name}") == 1
+        assert any(f"grant {name}" in note for note in run.total["notes"])
 
 
 @BOTH_WAYS
