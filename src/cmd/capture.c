@@ -13,6 +13,7 @@
 
 #include "base/mem.h"
 #include "cmd/message.h"
+#include "cmd/privilege.h"
 
 #define CHUNK_BYTES 65536
 
@@ -89,6 +90,8 @@ int capture_start(struct capture *capture)
     if (pid == 0) {
         close(data[1]);
         close(control[0]);
+        // It lives as long as the command, which may be longer than perftop.
+        privilege_return_to_user();
         relay(data[0], control[1]);
     }
 

@@ -9,8 +9,6 @@
 #include "base/mem.h"
 #include "cmd/message.h"
 
-#define TO_WATCH (CAPABILITY_BIT(CAP_BPF) | CAPABILITY_BIT(CAP_PERFMON))
-
 static char **user_environment;
 
 static bool has_more_than_user(void)
@@ -76,10 +74,7 @@ static void use_only(uint64_t wanted)
 
 void privilege_lower(void)
 {
-    bool needs_stand_in = (capabilities_get().permitted & TO_WATCH) != TO_WATCH;
-
-    use_only(TO_WATCH | CAPABILITY_BIT(CAP_IPC_LOCK) |
-             (needs_stand_in ? CAPABILITY_BIT(CAP_SYS_ADMIN) : 0));
+    use_only(0);
 }
 
 void privilege_raise(void)

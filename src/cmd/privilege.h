@@ -7,10 +7,10 @@
 
 // Due first. It ends a set-id perftop, and hides the environment from a privileged one.
 void privilege_init(void);
-// Leaves only what it takes to turn sampling on, which opens no file.
+// Leaves the calling thread none in effect, until it raises them again.
 void privilege_lower(void);
 void privilege_raise(void);
 // For good.
 void privilege_drop(void);
-// In a child before exec: the user's environment, and unless the user is root, no capability.
+// In a child: the user's environment, and unless the user is root, no capability.
 void privilege_return_to_user(void);

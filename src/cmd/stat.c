@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "cmd/message.h"
+#include "cmd/privilege.h"
 #include "cmd/signals.h"
 #include "cmd/subcommand.h"
 #include "cmd/watch.h"
@@ -39,7 +40,10 @@ static int check_usage(const struct options *options, struct error *error)
 static bool choose_default_events(struct options *options)
 {
     struct event_list probed;
+
+    privilege_raise();
     bool has_pmu = event_list_default(&probed);
+    privilege_lower();
 
     event_list_parse(&options->events, SOFTWARE_DEFAULTS, NULL);
     if (has_pmu)
@@ -54,6 +58,7 @@ static int add_cgroups(struct stat_summary *summary, const struct filter *filter
     struct cgroup_mount mount = {0};
     int result = 0;
 
+    privilege_raise();
     for (size_t i = 0; i < filter->cgroups.count && !result; i++) {
         const char *name = filter->cgroups.items[i];
         uint64_t id = 0;
@@ -62,6 +67,7 @@ static int add_cgroups(struct stat_summary *summary, const struct filter *filter
         if (!result)
             stat_add_cgroup(summary, name, id, cgroup_mount_path(&mount, id));
     }
+    privilege_lower();
     cgroup_mount_deinit(&mount);
     return result;
 }
@@ -157,8 +163,9 @@ const struct subcommand subcommand_stat = {
     .scope = FOR_STAT,
     .usage = "[OPTIONS] [-- COMMAND...]",
     .summary = "Prints counters as perf stat does, with the time spent running, queued and\n"
-               "blocked, and the top reasons for waiting. Needs root. Without a COMMAND it counts\n"
-               "until Ctrl-C. It writes to standard error, or with --format to standard output.",
+               "blocked, and the top reasons for waiting. Without a COMMAND it counts until\n"
+               "Ctrl-C. It writes to standard error, or with --format to standard output.\n"
+               "Needs root, or CAP_BPF and CAP_PERFMON.",
     .examples = "  sudo perftop stat -- make -j8                 what a build cost\n"
                 "  sudo perftop stat -r 5 -e cycles:u -- ./job   mean and spread of five runs\n"
                 "  sudo perftop stat -G /a -G /b --duration 10   two cgroups, side by side\n"

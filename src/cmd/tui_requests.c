@@ -7,6 +7,7 @@
 #include "cmd/excerpt.h"
 #include "cmd/message.h"
 #include "cmd/outputs.h"
+#include "cmd/privilege.h"
 #include "cmd/tui_state.h"
 #include "cmd/values.h"
 
@@ -105,7 +106,9 @@ static int toggle_sampling(struct tui *tui, struct request request, struct error
     if (!tui->live)
         return error_set(error, -EINVAL, "a snapshot cannot be sampled; record it with -F HZ");
 
+    privilege_raise();
     int result = live_set_sampling(tui->live, &sampling, error);
+    privilege_lower();
     if (result < 0)
         return result;
     tui->sampling_toggled = !tui->sampling_toggled;

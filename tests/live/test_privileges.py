@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
@@ -181,6 +182,25 @@ def test_screen_with_file_capabilities_saves_as_the_user(terminal, grant, worklo
     terminal.answer("w", "closed/new.ptop")
     terminal.wait_for("Permission denied")
     assert not os.listdir(directory / "closed")
+
+
+def test_screen_holds_file_capabilities_only_to_sample(terminal, grant):
+    def held(pid, kind):
+        status = Path(f"/proc/{pid}/status").read_text()
+        return int(re.search(rf"Cap{kind}:\s*(\w+)", status)[1], 16)
+
+    grant("file", *LEAST_CAPABILITIES, *OVER_FILES)
+    terminal.start("--", "tail", "-f", "/dev/null", user=NOBODY)
+    terminal.wait_for(" tail ")
+    pid = terminal.pid()
+    relay, command = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    try:
+        terminal.press("F")
+        terminal.wait_for("Sampling is on")
+        assert held(pid, "Prm") and not held(pid, "Eff")
+        assert not held(relay, "Prm") and not held(command, "Prm")
+    finally:
+        os.kill(int(command), signal.SIGKILL)
 
 
 @pytest.mark.parametrize("way, obeyed", [("file", False), ("ambient", True)])
