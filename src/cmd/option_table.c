@@ -225,7 +225,8 @@ static void list_columns(char *out, size_t size)
     size_t used = 0;
 
     for (size_t i = 0; used < size && (type = column_type_at(i)); i++)
-        used += snprintf(out + used, size - used, "%s%s", i ? ", " : "", type->name);
+        if (!type->view_only)
+            used += snprintf(out + used, size - used, "%s%s", used ? ", " : "", type->name);
 }
 
 #define FLAG(member) .flag = offsetof(struct options, member)

@@ -65,6 +65,8 @@ static void explain_stray_word(const char *word)
             nearest_offer(&nearest, subcommands[i]->name);
     if (find_subcommand(word)->name)
         message_print("'%s' is a subcommand; put it before the options", word);
+    else if (!strcmp(word, "record")) // as in perf; the nearest name, report, is its opposite
+        message_print("unknown subcommand 'record'; record with: perftop -b -o FILE");
     else if (nearest.count)
         message_print("unknown subcommand '%.64s'; did you mean %s?", word,
                       nearest_phrase(&nearest));

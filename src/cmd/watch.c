@@ -345,8 +345,9 @@ const struct subcommand subcommand_watch = {
     .scope = FOR_WATCH,
     .usage = "[OPTIONS] [-- COMMAND...]",
     .summary = "Shows how long each thread runs, is queued for a CPU and is blocked, and where\n"
-               "it waits. Needs root. On a terminal it is interactive: press ? for the keys.\n"
-               "With a COMMAND, it watches that and its descendants until the command exits.",
+               "it waits. On a terminal it is interactive: press ? for the keys. With a COMMAND,\n"
+               "it watches that and its descendants until the command exits. Needs root, or\n"
+               "CAP_BPF and CAP_PERFMON.",
     .examples = "  sudo perftop                          the whole machine\n"
                 "  sudo perftop -p \"$(pgrep nginx)\" -H   some processes, thread by thread\n"
                 "  sudo perftop -G /system.slice         a cgroup and all below it\n"

@@ -33,6 +33,7 @@ def idler(workload):
     (["-Z"], "--help"),
     (["--\033[2J"], "unknown option --?[2J"),
     (["reprot", "x.ptop"], "did you mean report?"),
+    (["record", "--", "true"], "perftop -b -o FILE"),
     (["ls", "-l"], "put -- before it"),
     (["-p", "12", "34"], "-p 12,34"),
     (["-p", "nginx"], "'nginx' is not a pid"),

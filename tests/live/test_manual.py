@@ -115,6 +115,8 @@ def test_completion_of_choices(complete):
     assert complete("perftop --columns pid,qu") == {"pid,queued"}
     columns = complete("perftop --sort ")
     assert columns == set(re.split(r",\s+", re.search(r"and (pid,.*?)\n +-", helps()[""], re.S)[1]))
+    for column in columns:
+        assert "no column" not in run(built("perftop"), "report", SNAPSHOT, "--sort", column).stderr
     assert complete("perftop -d ") == set()
 
 
