@@ -8,6 +8,7 @@
 #include "symbols/kernel_memory.h"
 
 #define MAX_PATCHED 65536
+#define ARM64_INSTRUCTION_BYTES 4
 // A record is written before its patch is complete, so a copy may have caught one half done.
 #define COPY_LIFE_NS (10 * NS_PER_S)
 
@@ -23,19 +24,38 @@ void kernel_text_deinit(struct kernel_text *text)
     table_deinit(&text->patched);
 }
 
+static void note_patch(struct kernel_text *text, uint64_t address)
+{
+    if (text->patched.count < MAX_PATCHED && !kernel_text_was_patched(text, address))
+        table_add(&text->patched, address, text);
+}
+
+// For arm64, which announces no patch.
+static void note_differences(struct kernel_text *text, const uint8_t *old)
+{
+    for (size_t at = 0; at + ARM64_INSTRUCTION_BYTES <= text->size; at += ARM64_INSTRUCTION_BYTES)
+        if (memcmp(old + at, text->bytes + at, ARM64_INSTRUCTION_BYTES) != 0)
+            note_patch(text, text->start + at);
+}
+
 int kernel_text_read(struct kernel_text *text, uint64_t start, size_t size, const uint8_t **out,
                      struct error *error)
 {
     uint64_t now_ns = clock_now_ns();
+    bool is_same = text->bytes && text->start == start && text->size == size;
     int result = 0;
 
-    if (!text->bytes || !text->is_followed || text->start != start || text->size != size ||
-        now_ns - text->read_ns > COPY_LIFE_NS) {
-        text->bytes = mem_resize(text->bytes, size, 1);
+    if (!is_same || !text->is_followed || now_ns - text->read_ns > COPY_LIFE_NS) {
+        uint8_t *old = text->bytes;
+
+        text->bytes = mem_alloc(size, 1);
         text->start = start;
         text->size = size;
         text->read_ns = now_ns;
         result = kernel_memory_read(start, text->bytes, size, error);
+        if (!result && is_same && !text->is_followed)
+            note_differences(text, old);
+        free(old);
     }
     if (result)
         kernel_text_forget(text);
@@ -49,9 +69,8 @@ void kernel_text_poke(struct kernel_text *text, uint64_t address, const uint8_t 
     uint64_t offset = address - text->start;
 
     // Without both, it is a page of probes or a trampoline that comes or goes.
-    if (before_size && after_size && text->patched.count < MAX_PATCHED &&
-        !kernel_text_was_patched(text, address))
-        table_add(&text->patched, address, text);
+    if (before_size && after_size)
+        note_patch(text, address);
     if (!text->bytes ||
         (offset >= text->size && text->start - address >= MAX(before_size, after_size)))
         return;
