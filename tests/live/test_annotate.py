@@ -2,6 +2,7 @@
 """Annotation, against objdump and the kernel's own memory, and names of code that comes later."""
 
 import json
+import platform
 import re
 import shutil
 import struct
@@ -14,6 +15,8 @@ import pytest
 from harness import machine, results
 
 LINE = re.compile(r"^ *([\d.-]*) +([0-9a-f]+) +\+0x[0-9a-f]+ +([0-9a-f]+) +(\S.*)$", re.M)
+# As the listing's first three columns of an instruction have it.
+JUMP = "jmp" if platform.machine() == "x86_64" else "b  "
 
 
 def annotation(perftop, function, *args):
@@ -76,7 +79,7 @@ def test_stripped_function_is_found_by_its_unwind_data(perftop, spawn, directory
 
 @pytest.mark.guest
 def test_kernel_function_needs_no_sample(perftop, workload):
-    found = annotation(perftop, "do_nanosleep", "-p", workload("sleepers").pid, "-d", 0.05, "-n", 1)
+    found = annotation(perftop, "do_nanosleep", "-p", workload("idler").pid, "-d", 0.05, "-n", 1)
     assert int(found["instructions"][0]["address"], 16) == kernel_address("do_nanosleep")
     assert "schedule" in [line["target"] for line in found["instructions"]]
 
@@ -222,8 +225,8 @@ def test_flipping_a_static_key_changes_the_instruction(terminal, workload):
         return {int(address, 16): (bytes.fromhex(code), text) for _, address, code, text in lines}
 
     key.write_text("0")
-    terminal.start("-p", workload("sleepers").pid, "-d", 0.5, rows=400)
-    terminal.wait_for("sleepers")
+    terminal.start("-p", workload("idler").pid, "-d", 0.5, rows=400)
+    terminal.wait_for("idler")
     terminal.answer("a", "enqueue_task_rt")
     before = listing(r"\bret|return_thunk")
     try:
@@ -236,7 +239,7 @@ def test_flipping_a_static_key_changes_the_instruction(terminal, workload):
         changed = [at for at in before if after[at][0] != before[at][0]]
         assert changed
         for at in changed:
-            assert {before[at][1][:3], after[at][1][:3]} == {"nop", "jmp"}
+            assert {before[at][1][:3], after[at][1][:3]} == {"nop", JUMP}
         for at, (code, _) in after.items():
             assert code == kernel_memory(at, len(code))
     finally:

@@ -3,6 +3,7 @@
 
 import platform
 import re
+from pathlib import Path
 
 import pytest
 from pytest import approx
@@ -37,7 +38,6 @@ def open_waits(perftop, program, **options):
             for thread in threads(total) if not thread["switches"] and thread["blocked_ns"]}
 
 
-@pytest.mark.guest
 def test_open_waits_are_explained_alike_but_for_a_polled_socket(perftop, workload, directory):
     program = workload("reasons", "open", cwd=directory)
     new, old = open_waits(perftop, program), open_waits(perftop, program, env=OLDEST)
@@ -60,11 +60,10 @@ def test_a_deadlock_is_found(perftop, workload):
     assert set(deadlock["tids"]) == {ledger.ready["transfer"], ledger.ready["audit"]}
 
 
-# A clock, unlike a fault count, is read through the helper.
 @pytest.mark.guest
 def test_counters_and_regions(perftop, workload):
     passer = workload("passer", CPUS[0], CPUS[-1])
-    watch = perftop.watch("-e", "page-faults,cpu-clock", "-p", passer.pid, "--region",
+    watch = perftop.watch("-e", "page-faults", "-p", passer.pid, "--region",
                           "passer:leap", env=OLDEST)
     passer.ask("leap 100")
     passer.read()
@@ -72,5 +71,15 @@ def test_counters_and_regions(perftop, workload):
     region = one(total["regions"], name="passer:leap")
     assert (region["count"], region["abandoned"]) == (100, 100)
     assert region["counters"]["page-faults"] == approx(100 * 10, rel=0.02)
-    process = find_process(total, pid=passer.pid)
-    assert process["counters"]["cpu-clock"] == approx(process["run_ns"], rel=0.05)
+
+
+# A software event is read without any helper. On arm64, test_pmu.py has the events that need one.
+if platform.machine() == "x86_64":
+    @pytest.mark.guest
+    def test_the_older_helper_reads_the_time_stamp_counter(perftop, workload):
+        ghz = float(re.search(r"bogomips\s*: (\S+)", Path("/proc/cpuinfo").read_text())[1]) / 2000
+        stepper = workload("stepper", 10**15)
+        stepper.send()
+        total = perftop.total("-e", "msr/tsc/", "-p", stepper.pid, "--duration", 0.3, env=OLDEST)
+        process = find_process(total, pid=stepper.pid)
+        assert process["counters"]["msr/tsc/"] == approx(process["run_ns"] * ghz, rel=0.05)

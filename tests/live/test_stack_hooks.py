@@ -18,7 +18,9 @@ def test_every_hook_that_the_kernel_offers_gives_the_same_stack(perftop, workloa
     program = workload("reasons", "ended", cwd=directory)
     found = {}
     for hook in HOOKS:
+        # Emulation would spend the usual budget, and leave most waits without a stack.
         run = perftop.json("--total", "-v", "-p", program.pid, "--duration", margin(0.5, 3),
+                           "--budget", 100,
                            env={"PERFTOP_TEST_STACK_HOOK": hook}, status=None)
         if f"stack hook {hook}: in use" in run.stderr:
             sleeper = find_thread(run.total, comm="nanosleep")

@@ -125,7 +125,7 @@ def kernel(guest: Guest) -> Path:
         for index, (name, code) in enumerate(modules_in_load_order(tree).items()):
             (result / "modules" / f"{index:02}-{name}.ko").write_bytes(code)
 
-    return cached(f"linux-{guest.name}", " ".join(BOOT_MODULES), make)
+    return cached(f"linux-{guest.kernel_name}", " ".join(BOOT_MODULES), make)
 
 
 def package_group(group: str) -> list[str]:

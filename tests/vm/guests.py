@@ -3,6 +3,18 @@
 
 from dataclasses import dataclass
 
+IN_PARALLEL = "-accel tcg,thread=multi"
+# x86 patches its code by way of a breakpoint, and in parallel QEMU 7.2 can go on running one that
+# another CPU has removed, above all on a busy host. 6.1 then locks up, and 6.12 panics. CPUs that
+# take turns in one thread cannot race, but are slower.
+IN_TURNS = "-accel tcg,thread=single"
+# An instruction takes one nanosecond, and only so does the PMU count them. A second of spinning
+# then takes the host many, so the tests that need no PMU have a guest without one.
+WITH_PMU = f"-cpu cortex-a57 {IN_TURNS} -icount shift=0,sleep=off"
+WITHOUT_PMU = f"-cpu cortex-a57,pmu=off {IN_PARALLEL}"
+
+ALL_BUT_PMU = "(guest or guest_only) and not emulated_pmu"
+
 
 class GuestError(Exception):
     """A guest could not be prepared or run. The message says why."""
@@ -20,26 +32,35 @@ class Architecture:
 class Guest:
     series: str
     architecture: Architecture
-    timeout_s: int
+    emulation: str
+    marks: str
+    possible_cpus: int = 2
+    suffix: str = ""
+    timeout_s: int = 3600
+
+    @property
+    def kernel_name(self) -> str:
+        return f"{self.series}-{self.architecture.debian}"
 
     @property
     def name(self) -> str:
-        return f"{self.series}-{self.architecture.debian}"
+        return self.kernel_name + self.suffix
 
 
 # A busy host makes the kernel distrust the TSC, and the clock that replaces it is far slower.
 AMD64 = Architecture("amd64", "x86_64-linux-gnu",
-                     "qemu-system-x86_64 -machine q35 -accel tcg,thread=multi",
+                     "qemu-system-x86_64 -machine q35",
                      "console=ttyS0 tsc=reliable no_timer_check")
 
-# With -icount the PMU counts cycles and instructions, and one instruction takes one nanosecond.
 ARM64 = Architecture("arm64", "aarch64-linux-gnu",
-                     "qemu-system-aarch64 -machine virt -cpu cortex-a57 -accel tcg"
-                     " -icount shift=0,sleep=off",
+                     "qemu-system-aarch64 -machine virt",
                      "console=ttyAMA0")
 
 GUESTS = {guest.name: guest for guest in (
-    Guest("6.1", AMD64, timeout_s=600),
-    Guest("6.12", AMD64, timeout_s=600),
-    Guest("6.1", ARM64, timeout_s=3600),
+    # The everyday one, so it is built for speed.
+    Guest("6.1", AMD64, IN_PARALLEL, ALL_BUT_PMU, timeout_s=600),
+    Guest("6.12", AMD64, IN_TURNS, ALL_BUT_PMU, possible_cpus=16),
+    # Its interrupt controller serves no more CPUs.
+    Guest("6.1", ARM64, WITHOUT_PMU, ALL_BUT_PMU, possible_cpus=8),
+    Guest("6.1", ARM64, WITH_PMU, "emulated_pmu", suffix="-pmu"),
 )}

@@ -16,9 +16,11 @@ from pathlib import Path
 import debian
 from guests import Guest, GuestError
 
-CPUS = 2
+# The others stay offline, and cost nothing, until a test wants them.
+ONLINE_CPUS = 2
 MEMORY = "2G"
-KERNEL_ARGUMENTS = "panic=-1 oops=panic loglevel=5 mitigations=off cgroup_no_v1=all"
+KERNEL_ARGUMENTS = ("panic=-1 oops=panic loglevel=5 mitigations=off cgroup_no_v1=all"
+                    f" softlockup_panic=1 maxcpus={ONLINE_CPUS}")
 CONSOLE_TAIL_LINES = 40
 
 # Where the guest has the checkout's tests and the build.
@@ -95,7 +97,8 @@ def command_line(guest: Guest, initramfs: Path, console: Path, ports: dict[str, 
     architecture = guest.architecture
     disk = debian.root(architecture) / "disk"
     line = [
-        *architecture.qemu.split(), "-smp", str(CPUS), "-m", MEMORY,
+        *architecture.qemu.split(), *guest.emulation.split(),
+        "-smp", str(guest.possible_cpus), "-m", MEMORY,
         "-nodefaults", "-display", "none", "-nic", "none", "-no-reboot",
         "-kernel", str(debian.kernel(guest) / "vmlinuz"), "-initrd", str(initramfs),
         "-append", f"{architecture.kernel_arguments} {KERNEL_ARGUMENTS}",
@@ -113,15 +116,18 @@ def failure(what: str, console: Path) -> GuestError:
     return GuestError("\n".join([f"{what}. The end of {console}:", *tail]))
 
 
-def run(guest: Guest, build: Path, command: list[str], timeout_s: float) -> int:
-    """Passes the command's output and error on as they come, and returns its exit status."""
+def run(guest: Guest, build: Path, command: list[str], timeout_s: float) -> tuple[int, str]:
+    """Passes the command's output and error on as they come.
+
+    Returns its exit status, and what it wrote to /dev/findings.
+    """
     console = build / f"console-{guest.name}.log"
     console.write_text("")
     with (tempfile.TemporaryDirectory(prefix="perftop-vm-") as scratch,
           relay(sys.stdout.fileno()) as output, relay(sys.stderr.fileno()) as error):
-        status_file = Path(scratch, "status")
+        status_file, findings_file = Path(scratch, "status"), Path(scratch, "findings")
         ports = {"output": f"/dev/fd/{output}", "error": f"/dev/fd/{error}",
-                 "status": str(status_file)}
+                 "status": str(status_file), "findings": str(findings_file)}
         initramfs = make_initramfs(guest, build, command, Path(scratch))
         try:
             qemu = subprocess.run(command_line(guest, initramfs, console, ports), timeout=timeout_s,
@@ -130,9 +136,9 @@ def run(guest: Guest, build: Path, command: list[str], timeout_s: float) -> int:
             raise failure(f"no result after {timeout_s:g} s; see --timeout", console) from None
         if qemu.returncode:
             raise GuestError(f"QEMU failed with status {qemu.returncode}")
-        status = status_file.read_text()
+        status, findings = status_file.read_text(), findings_file.read_text()
     if not status:
         raise failure("it stopped before the command had ended", console)
     if re.search(r"\] (BUG: |WARNING: CPU)", console.read_text(errors="replace")):
         raise failure("its kernel reported a bug", console)
-    return int(status)
+    return int(status), findings
