@@ -46,18 +46,9 @@ static bool has_atomics(void)
 // a number that it has never heard of from one that is not allowed.
 static bool has_sleepable_iterator(void)
 {
-    const struct bpf_insn call[] = {
-        {.code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_copy_from_user_task},
-        {.code = BPF_JMP | BPF_EXIT},
-    };
-    char log[1024] = "";
-    LIBBPF_OPTS(bpf_prog_load_opts, options, .log_buf = log, .log_size = sizeof(log),
-                .log_level = 1);
-    int fd = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, "GPL", call, 2, &options);
+    struct verifier_log log = verifier_log_of_call(BPF_FUNC_copy_from_user_task);
 
-    if (fd >= 0)
-        close(fd);
-    return strstr(log, "bpf_copy_from_user_task") != NULL;
+    return strstr(log.text, "bpf_copy_from_user_task") != NULL;
 }
 
 // Before 6.1 a tid is accepted and ignored. Only a kernel that reads it refuses a pid beside it as

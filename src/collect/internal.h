@@ -129,6 +129,13 @@ void fallbacks_announce(struct collector *collector);
 // Turns a failure to load or attach into its cause and remedy.
 int explain_bpf_failure(int code, const char *step, struct error *error);
 bool kernel_has_read_value(void);
+
+struct verifier_log {
+    char text[1024];
+};
+
+// What the verifier says to a program that only calls this helper.
+struct verifier_log verifier_log_of_call(enum bpf_func_id helper);
 bool kernel_has_exit_tracepoint(void);
 bool kernel_has_interrupt_tracepoint(void);
 bool kernel_has_kprobes(void);

@@ -19,22 +19,29 @@
 #define HOST_USER_NAMESPACE_INODE 0xEFFFFFFDU
 #define SPARE_DESCRIPTORS 32
 
-// libbpf's own probe does not know the newer wording of the refusal.
-static bool kernel_refuses_helper(enum bpf_func_id helper)
+struct verifier_log verifier_log_of_call(enum bpf_func_id helper)
 {
     const struct bpf_insn call[] = {
         {.code = BPF_JMP | BPF_CALL, .imm = helper},
         {.code = BPF_JMP | BPF_EXIT},
     };
-    char log[1024] = "";
-    LIBBPF_OPTS(bpf_prog_load_opts, options, .log_buf = log, .log_size = sizeof(log),
+    struct verifier_log log = {""};
+    LIBBPF_OPTS(bpf_prog_load_opts, options, .log_buf = log.text, .log_size = sizeof(log.text),
                 .log_level = 1);
     int fd = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, "GPL", call, 2, &options);
 
     if (fd >= 0)
         close(fd);
-    return strstr(log, "unknown func") || strstr(log, "invalid func") ||
-           strstr(log, "cannot use helper");
+    return log;
+}
+
+// libbpf's own probe does not know the newer wording of the refusal.
+static bool kernel_refuses_helper(enum bpf_func_id helper)
+{
+    struct verifier_log log = verifier_log_of_call(helper);
+
+    return strstr(log.text, "unknown func") || strstr(log.text, "invalid func") ||
+           strstr(log.text, "cannot use helper");
 }
 
 static bool is_in_user_namespace(void)

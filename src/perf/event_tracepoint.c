@@ -26,7 +26,7 @@ static int mount_privately(void)
 // Not through debugfs, where a mere look mounts tracefs for good.
 static int open_tracefs(void)
 {
-    if (access("/sys/kernel/tracing/events", R_OK))
+    if (faccessat(AT_FDCWD, "/sys/kernel/tracing/events", R_OK, AT_EACCESS))
         return mount_privately();
     return open("/sys/kernel/tracing", O_PATH | O_CLOEXEC);
 }
@@ -78,7 +78,7 @@ int event_resolve_tracepoint(struct event_lookup *lookup, const char *name, stru
     }
     if (tracefs < 0) {
         lookup->gap = "if it is a tracepoint, tracefs cannot be read: run perftop as root, or "
-                      "mount it at /sys/kernel/tracing";
+                      "mount it at /sys/kernel/tracing and grant CAP_DAC_READ_SEARCH";
         return -ENOENT;
     }
 
