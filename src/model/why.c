@@ -121,13 +121,14 @@ static const struct rule rules[] = {
 
     {STALL_ON_TARGET(POLL), .calls = ONE(CALL_POLL), .targets = ONE(TARGET_CLIENT_SOCKET)},
     {IDLE_ON_TARGET(POLL), .calls = ONE(CALL_POLL)},
-    {IDLE(POLL), .kernel = "do_epoll_wait|do_sys_poll|do_select|inotify_read|io_cqring_wait"},
+    // Before poll's frames, which a poll on nothing has too. That is arm64's pause().
     {IDLE(SLEEP), .calls = ONE(CALL_SLEEP)},
+    {IDLE(SIGNAL), .calls = ONE(CALL_SIGNAL)},
+    {IDLE(POLL), .kernel = "do_epoll_wait|do_sys_poll|do_select|inotify_read|io_cqring_wait"},
     {IDLE(SLEEP), .kernel = "hrtimer_nanosleep*|*sys_restart_syscall|timerfd_read*"},
     {IDLE_ON_TARGET(CHILD), .calls = ONE(CALL_WAIT)},
     {IDLE(CHILD), .kernel = "do_wait"},
     {STALL_ON(CHILD, "vfork"), .states = "D", .calls = ONE(CALL_FORK)},
-    {IDLE(SIGNAL), .calls = ONE(CALL_SIGNAL)},
     {IDLE(SIGNAL), .kernel = "do_sigtimedwait|sigsuspend|signalfd_*"},
 
     {STALL_ON_TARGET(OTHER), .states = "D"},

@@ -7,23 +7,23 @@ import platform
 import pytest
 
 from harness.machine import margin
-from harness.results import find_process, find_thread, main_wait, ns, stacks, time_for
+from harness.results import find_process, main_wait, ns, stacks, threads, time_for
 from harness.waiting import wait_until
 
 HOOKS = ("sched_exit_tp", "kprobe", "interrupt", "fexit")
 
 
 @pytest.mark.guest
-def test_every_hook_that_the_kernel_offers_gives_the_same_stack(perftop, workload, directory):
-    program = workload("reasons", "ended", cwd=directory)
+def test_every_hook_that_the_kernel_offers_gives_the_same_stack(perftop, workload):
+    program = workload("crowd", 1, 20)
     found = {}
     for hook in HOOKS:
         # Emulation would spend the usual budget, and leave most waits without a stack.
-        run = perftop.json("--total", "-v", "-p", program.pid, "--duration", margin(0.5, 3),
+        run = perftop.json("--total", "-v", "-p", program.pid, "--duration", margin(0.5, 2),
                            "--budget", 100,
                            env={"PERFTOP_TEST_STACK_HOOK": hook}, status=None)
         if f"stack hook {hook}: in use" in run.stderr:
-            sleeper = find_thread(run.total, comm="nanosleep")
+            (sleeper,) = (each for each in threads(run.total) if each["tid"] != program.pid)
             stack = main_wait(sleeper)
             # More than the one wait that was open at either end, which needs no hook.
             assert sleeper["switches"] > 4
@@ -31,7 +31,7 @@ def test_every_hook_that_the_kernel_offers_gives_the_same_stack(perftop, workloa
             found[hook] = stack["reason"], stack["user"], stack["kernel"]
     assert found.keys() >= ({"interrupt"} if platform.machine() == "x86_64" else {"kprobe"})
     reason, user, kernel = next(iter(found.values()))
-    assert reason == "sleep" and "attend" in user and any("nanosleep" in name for name in kernel)
+    assert reason == "sleep" and "start_thread" in user and any("nanosleep" in name for name in kernel)
     assert found == dict.fromkeys(found, (reason, user, kernel))
 
 
