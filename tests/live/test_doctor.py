@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import machine
+from harness import bpf, machine
 from harness.confinement import assert_one_line, has_pmu, hiding, in_own_mounts, shell
 
 # Scripts use these names.
@@ -48,7 +48,7 @@ def test_root_has_every_feature(perftop, directory):
     btf = Path("/sys/kernel/btf/vmlinux").read_bytes()
     assert features["finished_wait_stacks"]["detail"] in (
         ["sched_exit_tp"] if b"btf_trace_sched_exit_tp\0" in btf else ["kprobe", "interrupt"])
-    assert features["multiplexing"]["works"] == (b"\0bpf_perf_event_read_value\0" in btf)
+    assert features["multiplexing"]["works"] == bpf.may_read_counter_times()
 
 
 def test_faults_that_leave_watching_possible(perftop):
