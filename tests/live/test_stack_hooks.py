@@ -31,7 +31,7 @@ def test_every_hook_that_the_kernel_offers_gives_the_same_stack(perftop, workloa
             found[hook] = stack["reason"], stack["user"], stack["kernel"]
     assert found.keys() >= ({"interrupt"} if platform.machine() == "x86_64" else {"kprobe"})
     reason, user, kernel = next(iter(found.values()))
-    assert reason == "sleep" and "start_thread" in user and any("nanosleep" in name for name in kernel)
+    assert reason == "sleep" and "sleep_for" in user and any("nanosleep" in name for name in kernel)
     assert found == dict.fromkeys(found, (reason, user, kernel))
 
 
