@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 IN_PARALLEL = "-accel tcg,thread=multi"
 # x86 patches its code by way of a breakpoint, and in parallel QEMU 7.2 can go on running one that
-# another CPU has removed, above all on a busy host. 6.1 then locks up, and 6.12 panics. CPUs that
+# another CPU has removed, above all on a busy host. The kernel then locks up or panics. CPUs that
 # take turns in one thread cannot race, but are slower.
 IN_TURNS = "-accel tcg,thread=single"
 # An instruction takes one nanosecond, and only so does the PMU count them. A second of spinning
@@ -57,8 +57,8 @@ ARM64 = Architecture("arm64", "aarch64-linux-gnu",
                      "console=ttyAMA0")
 
 GUESTS = {guest.name: guest for guest in (
-    # The everyday one, so it is built for speed.
-    Guest("6.1", AMD64, IN_PARALLEL, ALL_BUT_PMU, timeout_s=600),
+    # The everyday one, which spare CPUs would slow.
+    Guest("6.1", AMD64, IN_TURNS, ALL_BUT_PMU),
     Guest("6.12", AMD64, IN_TURNS, ALL_BUT_PMU, possible_cpus=16),
     # Its interrupt controller serves no more CPUs.
     Guest("6.1", ARM64, WITHOUT_PMU, ALL_BUT_PMU, possible_cpus=8),
