@@ -137,12 +137,22 @@ static bool waits_on_owner_word(const struct call *call)
             (value & FUTEX_TID_MASK) > 0 && (value & FUTEX_TID_MASK) < MAX_TID);
 }
 
+// pthread_mutex_timedlock() leaves no frame that has a name without the C library's debug symbols.
+// A condition can wait on the same value, but its count never falls, and it has no owner.
+static bool is_timed_lock(const struct call *call)
+{
+    return ((uint32_t)call->arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET &&
+           (uint32_t)call->arguments[2] == CONTENDED && call_has_timeout(call) &&
+           call->has_futex_words &&
+           (call->futex_words[MUTEX_LOCK] < CONTENDED || call_mutex_owner(call));
+}
+
 static enum target_kind futex_kind(const struct call *call)
 {
     uint32_t operation = call->arguments[1];
     uint32_t value = call->arguments[2];
 
-    if (waits_on_owner_word(call) ||
+    if (waits_on_owner_word(call) || is_timed_lock(call) ||
         ((operation & FUTEX_CMD_MASK) == FUTEX_WAIT && value == CONTENDED))
         return TARGET_MUTEX;
     return operation == JOIN_OPERATION && value > MAX_RWLOCK_VALUE && value < MAX_TID

@@ -137,6 +137,14 @@ static void futexes_are_told_apart_by_operation_and_value(void **state)
     assert_int_equal(futex_kind(shared_wait, FUTEX_WAITERS | 4711), TARGET_MUTEX);
     assert_int_equal(futex_kind(shared_wait, 4711), TARGET_THREAD);
     assert_int_equal(futex_kind(shared_wait, 3), TARGET_FUTEX);
+
+    struct call timed = {SYS_futex, .arguments = {8, FUTEX_WAIT_BITSET_PRIVATE, 2, 4096},
+                         .has_futex_words = true, .futex_words = {2, 0, 4711, 1}};
+    assert_int_equal(call_target_kind(&timed), TARGET_MUTEX);
+    memset(timed.futex_words, 0, sizeof(timed.futex_words));
+    assert_int_equal(call_target_kind(&timed), TARGET_MUTEX);
+    timed.futex_words[0] = 2;
+    assert_int_equal(call_target_kind(&timed), TARGET_FUTEX);
 }
 
 static int32_t owner_in(const void *lock)
