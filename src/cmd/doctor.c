@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // perftop doctor: what works on this machine, what does not, and the remedy.
-#include <limits.h>
 #include <string.h>
 #include <sys/utsname.h>
 
@@ -106,10 +105,9 @@ static void write_json(const struct checkup *checkup, const struct utsname *mach
 
 static void print_row(const char *title, const char *verdict, const char *text)
 {
-    char safe[sizeof(struct error)];
-
-    printable_copy(safe, sizeof(safe), text ? text : "", INT_MAX);
-    printf("%-*s%-*s%s\n", TITLE_WIDTH, title, text ? VERDICT_WIDTH : 0, verdict, safe);
+    printf("%-*s%-*s", TITLE_WIDTH, title, text ? VERDICT_WIDTH : 0, verdict);
+    printable_write(stdout, text ? text : "");
+    putchar('\n');
 }
 
 static void write_text(const struct checkup *checkup, const struct utsname *machine)

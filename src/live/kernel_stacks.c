@@ -101,18 +101,17 @@ void kernel_stacks_find_scheduler_frames(struct kernel_stacks *stacks, const __u
 size_t kernel_stacks_count_interrupt_frames(struct kernel_stacks *stacks, const __u64 *addresses,
                                             size_t count)
 {
-    size_t i = 0;
-
     if (!stacks->available)
         return 0;
-    while (i < count && !kernel_symbols_in_scheduler(stacks->symbols, addresses[i]))
-        i++;
+    for (size_t i = 0; i < count; i++)
+        if (kernel_symbols_in_scheduler(stacks->symbols, addresses[i]))
+            return i;
     // A new thread does not come out of the scheduler's own functions.
-    for (size_t j = 0; i == count && j < count; j++)
-        if (kernel_symbols_in_core(stacks->symbols, addresses[j]) &&
-            !strcmp(caller_name(stacks, addresses[j])->chars, "schedule_tail"))
-            return j;
-    return i;
+    for (size_t i = 0; i < count; i++)
+        if (kernel_symbols_in_core(stacks->symbols, addresses[i]) &&
+            !strcmp(caller_name(stacks, addresses[i])->chars, "schedule_tail"))
+            return i;
+    return count;
 }
 
 static void name(struct kernel_stacks *stacks, const struct key *key, struct kernel_stack *out)

@@ -26,8 +26,8 @@ void kernel_text_deinit(struct kernel_text *text)
 
 static void note_patch(struct kernel_text *text, uint64_t address)
 {
-    if (text->patched.count < MAX_PATCHED && !kernel_text_was_patched(text, address))
-        table_add(&text->patched, address, text);
+    if (text->patched.count < MAX_PATCHED)
+        table_add_key(&text->patched, address);
 }
 
 // For arm64, which announces no patch.
