@@ -14,3 +14,4 @@ libperftop_a_SOURCES += src/base/pretence.h
 libperftop_a_SOURCES += src/base/site.h
 libperftop_a_SOURCES += src/base/capabilities.c src/base/capabilities.h
 libperftop_a_SOURCES += src/base/background.c src/base/background.h
+libperftop_a_SOURCES += src/base/channel.c src/base/channel.h
