@@ -136,9 +136,8 @@ static bool fill_process(struct builder *builder, struct tracked_process *tracke
         return false;
 
     struct thread *threads = ARENA_NEW(builder->arena, struct thread, count);
-    if (!tracked->facts.user)
-        tracked->facts.user = text_ref(user_name(builder->assembly->users, tracked->facts.uid));
     *process = tracked->facts;
+    process->user = user_name(builder->assembly->users, tracked->facts.uid);
     process->exited = !tracked->living_threads;
     process->started_realtime_ns = builder->assembly->boot_realtime_ns + tracked->start_boot_ns;
     process->threads = threads;
@@ -169,6 +168,7 @@ void assemble_processes(const struct assembly *assembly, struct interval *interv
                               .dormant_usage = dormant};
 
     dormant->blocked_ns = interval->elapsed_ns;
+    user_cache_begin_refresh(assembly->users);
     cgroup_tree_begin_round(&roster->cgroups);
     interval->processes = processes;
     VECTOR_FOR_EACH (process, &roster->processes)

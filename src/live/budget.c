@@ -8,6 +8,11 @@
 #define STACKS_PER_SECOND 1100.0
 #define BURST_STACKS 24000.0
 #define MIN_STACKS_PER_SECOND 10.0
+// Whatever the debt, this many open waits are fetched: a hang must be found on a busy machine too.
+// The start has more, for the threads that were waiting before it.
+#define RESERVE_PER_SECOND 200.0
+#define RESERVE_MAX 2000.0
+#define RESERVE_AT_START 12000.0
 // A burst may spend the share of this much time.
 #define CREDIT_SECONDS 50.0
 // A debt that fewer stacks could not prevent is not held against the time after it.
@@ -35,6 +40,7 @@ void budget_init(struct budget *budget, double share, uint64_t now_ns, uint64_t 
 {
     *budget = (struct budget){.share = share,
                               .tokens = BURST_STACKS,
+                              .reserve = RESERVE_AT_START,
                               .quantum_ns = BUDGET_MIN_QUANTUM_NS,
                               .steered_ns = now_ns,
                               .steered_cpu_ns = cpu_ns};
@@ -62,7 +68,9 @@ bool budget_is_overspent(const struct budget *budget)
 // In debt, the rate halves about every second, and the tokens that were saved up are void.
 static void settle_cpu(struct budget *budget, double seconds, uint64_t cpu_ns)
 {
-    budget->credit_ns += share_of_ns(budget, seconds) - (double)(cpu_ns - budget->steered_cpu_ns);
+    // The difference is negative once time that was charged is found to have been exempt.
+    budget->credit_ns +=
+        share_of_ns(budget, seconds) - (double)(int64_t)(cpu_ns - budget->steered_cpu_ns);
     budget->credit_ns = MIN(budget->credit_ns, share_of_ns(budget, CREDIT_SECONDS));
     budget->credit_ns = MAX(budget->credit_ns, -share_of_ns(budget, DEBT_SECONDS));
     budget->steered_cpu_ns = cpu_ns;
@@ -79,6 +87,8 @@ void budget_steer(struct budget *budget, uint64_t now_ns, uint64_t cpu_ns, uint6
     double seconds = (double)(now_ns - budget->steered_ns) / (double)NS_PER_S;
 
     settle_cpu(budget, seconds, cpu_ns);
+    if (budget->reserve < RESERVE_MAX)
+        budget->reserve = MIN(budget->reserve + RESERVE_PER_SECOND * seconds, RESERVE_MAX);
 
     double rate = MIN(budget->rate, STACKS_PER_INTERVAL * (double)NS_PER_S / (double)interval_ns);
     budget->tokens = MIN(MAX(budget->tokens + rate * seconds, -BURST_STACKS), BURST_STACKS);
@@ -96,6 +106,14 @@ void budget_steer(struct budget *budget, uint64_t now_ns, uint64_t cpu_ns, uint6
     budget->quantum_ns = MAX(budget->quantum_ns, BUDGET_MIN_QUANTUM_NS);
     budget->steered_ns = now_ns;
     budget->taken = 0;
+}
+
+size_t budget_take_reserve(struct budget *budget, size_t wanted)
+{
+    size_t taken = MIN(wanted, (size_t)budget->reserve);
+
+    budget->reserve -= (double)taken;
+    return taken;
 }
 
 double budget_fetch_cost(uint64_t stacks, uint64_t work)

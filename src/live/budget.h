@@ -7,6 +7,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define BUDGET_MIN_QUANTUM_NS UINT64_C(1000000)
@@ -17,6 +18,7 @@ struct budget {
     double credit_ns; // CPU time that may still be spent above that share
     double rate;      // stacks a second
     double tokens;
+    double reserve; // open waits that may be fetched without tokens
     uint64_t quantum_ns;
     uint64_t steered_ns;
     uint64_t steered_cpu_ns;
@@ -32,5 +34,7 @@ bool budget_is_due(const struct budget *budget, uint64_t now_ns);
 void budget_steer(struct budget *budget, uint64_t now_ns, uint64_t cpu_ns, uint64_t interval_ns);
 bool budget_is_overspent(const struct budget *budget);
 
+// How many of these open waits may be fetched although no tokens are left for them.
+size_t budget_take_reserve(struct budget *budget, size_t wanted);
 // What fetching the stacks of open waits costs, with `work` as collector_fetch() measures it.
 double budget_fetch_cost(uint64_t stacks, uint64_t work);

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "live/cgroup_mount.h"
@@ -10,6 +11,9 @@
 
 // Each round marks what was forked during the one before. Forks inherit marks, so two are the rule.
 #define MAX_MARKING_ROUNDS 8
+// How long the name service may take over a user's name. Once the run has begun, intervals wait.
+#define USER_PATIENCE_AT_START_NS (5 * NS_PER_S)
+#define USER_PATIENCE_NS (500 * NS_PER_MS)
 
 _Static_assert(FILTER_MAX_VALUES <= FILTER_MAX_CGROUPS, "the kernel's set holds any filter");
 
@@ -39,6 +43,21 @@ static const struct tracked_thread *find_task(const struct roster *roster, pid_t
     return NULL;
 }
 
+// The table holds unwatched threads too, and they may have taken its last place.
+static int explain_missing(const struct roster *roster, pid_t id, const char *what,
+                           const char *remedy, struct error *error)
+{
+    struct collector_tally tally;
+
+    collector_read_tally(roster->collector, &tally);
+    if (tally.lost_threads && id > 0 && getpgid(id) >= 0)
+        return error_set(error, -ENOSPC,
+                         "%d has no place in the thread table, which holds all the machine's "
+                         "threads; raise --max-threads",
+                         id);
+    return error_set(error, -ESRCH, "no %s %d; %s", what, id, remedy);
+}
+
 static int resolve_tasks(struct choice *choice, const struct filter *filter,
                          const struct roster *roster, struct error *error)
 {
@@ -46,8 +65,8 @@ static int resolve_tasks(struct choice *choice, const struct filter *filter,
         const struct tracked_thread *thread = find_task(roster, *pid, true);
 
         if (!thread)
-            return error_set(error, -ESRCH, "no process has pid %d; find it with ps or pgrep",
-                             *pid);
+            return explain_missing(roster, *pid, "process has pid", "find it with ps or pgrep",
+                                   error);
 
         const struct process *process = &thread->process->facts;
         if (process->pid != *pid)
@@ -61,7 +80,7 @@ static int resolve_tasks(struct choice *choice, const struct filter *filter,
         const struct tracked_thread *thread = find_task(roster, *tid, false);
 
         if (!thread)
-            return error_set(error, -ESRCH, "no thread has tid %d; list them with ps -eL", *tid);
+            return explain_missing(roster, *tid, "thread has tid", "list them with ps -eL", error);
         table_add_key(&choice->threads, thread->serial);
     }
     return 0;
@@ -99,7 +118,10 @@ int choice_resolve(struct choice *choice, const struct filter *filter, const str
     if (!status)
         status = resolve_cgroups(choice, filter, error);
     if (!status && filter->user)
-        status = user_find(filter->user, &choice->uid, error);
+        status = user_find(filter->user,
+                           roster->interval_start_ns == UINT64_MAX ? USER_PATIENCE_AT_START_NS
+                                                                   : USER_PATIENCE_NS,
+                           &choice->uid, error);
     if (status)
         choice_deinit(choice);
     return status;
@@ -165,6 +187,7 @@ int choice_apply(struct choice *choice, struct roster *roster, struct error *err
     watch->required_marks = (watch->required_marks & MARK_COMMAND) |
                             (choice->processes.count ? MARK_PID : 0) |
                             (choice->threads.count ? MARK_TID : 0);
+    watch->marks_for_children = MARK_COMMAND | (choice->children ? MARK_PID : 0);
     watch->by_uid = choice->by_uid;
     watch->uid = choice->uid;
     table_deinit(&watch->cgroups);
@@ -180,7 +203,7 @@ int choice_apply(struct choice *choice, struct roster *roster, struct error *err
 
     struct collector_filter filter = {
         .required_marks = watch->required_marks,
-        .marks_for_children = MARK_COMMAND | (choice->children ? MARK_PID : 0),
+        .marks_for_children = watch->marks_for_children,
         .by_uid = choice->by_uid,
         .uid = choice->uid,
         .cgroup_ids = cgroup_ids,

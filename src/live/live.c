@@ -14,7 +14,7 @@
 
 // A caller that falls this far behind gets one long interval, not a growing queue.
 #define MAX_QUEUED 8
-// Exited threads are held until their interval ends, so this many end it early.
+// Watched threads that have exited are held until their interval ends, so this many end it early.
 #define MAX_EXITED_PER_INTERVAL 20000
 #define SCREEN_PATIENCE_NS (40 * NS_PER_MS)
 #define BATCH_PATIENCE_NS (2 * NS_PER_S)
@@ -145,7 +145,7 @@ static int change_sampling(struct live *live, const struct orders *orders, struc
 
 static bool is_overfull(const struct live *live)
 {
-    return live->refresher.roster.exited_threads.count >= MAX_EXITED_PER_INTERVAL;
+    return live->refresher.roster.watched_exits >= MAX_EXITED_PER_INTERVAL;
 }
 
 // Sleeps until a refresh is due or an order comes, and meanwhile keeps the thread table from

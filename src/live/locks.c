@@ -122,7 +122,8 @@ static void fetch_young_waits(const struct locks *locks, const struct roster *ro
 
             if (thread->watched && !thread->exited && thread->state.phase != PHASE_RUNNING &&
                 thread->state.since_ns > roster->interval_start_ns)
-                VECTOR_PUSH(&flush->targets, (struct fetch_target){thread->slot, thread->tid});
+                VECTOR_PUSH(&flush->targets, (struct wanted_stack){{thread->slot, thread->tid},
+                                                                   thread->state.since_ns});
         }
     }
 }
@@ -144,7 +145,8 @@ void locks_review(struct locks *locks, const struct roster *roster, struct flush
         locks->waiters.items[kept++] = thread;
         add_contention(locks, thread, flush->interval_ns);
         if (lock->reviewed != walk && !holder_of(lock, roster, UINT64_MAX))
-            VECTOR_PUSH(&flush->targets, (struct fetch_target){thread->slot, thread->tid});
+            VECTOR_PUSH(&flush->targets,
+                        (struct wanted_stack){{thread->slot, thread->tid}, lock->read_ns});
         lock->reviewed = walk;
     }
     locks->waiters.count = kept;

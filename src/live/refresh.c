@@ -14,6 +14,8 @@
 
 // An open wait that is younger than this part of the interval is left to end by itself.
 #define YOUNG_WAIT_FRACTION 20
+// So is one that is younger than the quantum, up to this: a spent budget makes that minutes.
+#define MAX_YOUNG_QUANTUM_NS NS_PER_S
 #define MAX_TRIM_PERIOD_NS (60 * NS_PER_S)
 
 static void add_note(struct refresher *refresher, const char *note)
@@ -182,7 +184,8 @@ static void list_open_waits(struct tracked_process *process, uint64_t began_by_n
             continue;
         if (wants_visit || (state->phase != PHASE_RUNNING && state->since_ns <= began_by_ns &&
                             !ledger_knows_open_wait(&thread->ledger, state)))
-            VECTOR_PUSH(&flush->targets, (struct fetch_target){thread->slot, thread->tid});
+            VECTOR_PUSH(&flush->targets,
+                        (struct wanted_stack){{thread->slot, thread->tid}, state->since_ns});
         process->asked_for_command_line = true;
         wants_visit = false;
     }
@@ -194,6 +197,7 @@ static void request_stacks(struct refresher *refresher, const struct refresh_req
     const struct roster *roster = &refresher->roster;
     struct flush_request flush = {.thread_count = roster->thread_count,
                                   .interval_ns = request->delay_ns,
+                                  .excluded_cpu_ns = roster->excluded_cpu_ns,
                                   .unbudgeted = request->complete,
                                   .cpus_changed = collector_take_cpu_arrival(refresher->collector)};
 
@@ -290,7 +294,7 @@ static void fill_notes(struct refresher *refresher, struct interval *interval)
     const struct text **notes =
         ARENA_NEW(&interval->arena, const struct text *,
                   refresher->notes.count + regions_note_count(refresher->regions) +
-                      refresher->choice.notes.count + SAMPLED_MAX_NOTES + 3);
+                      refresher->choice.notes.count + SAMPLED_MAX_NOTES + 4);
 
     interval->notes = notes;
     if (refresher->all_have_exited)
@@ -304,6 +308,10 @@ static void fill_notes(struct refresher *refresher, struct interval *interval)
         notes[interval->note_count++] = text_intern_string(
             &refresher->roster.names,
             "the thread table was full, so some threads are missing; raise --max-threads");
+    if (user_cache_is_stalled(&refresher->procfs.users))
+        notes[interval->note_count++] =
+            text_intern_string(&refresher->roster.names,
+                               "some users are shown by number: the name service does not answer");
     interval->note_count +=
         sampled_notes(&refresher->sampled, &refresher->roster, &refresher->harvest.sampler_losses,
                       notes + interval->note_count);
@@ -345,7 +353,8 @@ int refresher_refresh(struct refresher *refresher, const struct refresh_request 
     regions_take(refresher->regions, interval);
     cpu_rows_take(&refresher->cpus, refresher->collector, &refresher->events, cut_ns, interval);
 
-    uint64_t young_ns = MAX(refresher->harvest.quantum_ns, request->delay_ns / YOUNG_WAIT_FRACTION);
+    uint64_t young_ns = MAX(MIN(refresher->harvest.quantum_ns, MAX_YOUNG_QUANTUM_NS),
+                            request->delay_ns / YOUNG_WAIT_FRACTION);
     request_stacks(refresher, request, request->complete ? cut_ns : cut_ns - MIN(young_ns, cut_ns));
     procfs_refresh_rss(&refresher->procfs, roster, cut_ns);
     resolver_await(refresher->resolver, request->complete ? 0 : cut_ns + request->patience_ns);

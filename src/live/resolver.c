@@ -36,6 +36,7 @@ struct resolver {
     struct sampler *sampler; // NULL while sampling is off
     struct sampler_losses sampler_losses;
     uint64_t sampling_cpu_ns;
+    uint64_t excluded_cpu_ns;
 
     pthread_mutex_t lock; // guards the rest
     pthread_cond_t changed;
@@ -55,9 +56,11 @@ static void steer(struct resolver *resolver)
 
     if (!budget_is_due(budget, now_ns))
         return;
-    // Samples come at the rate that the user chose, and must not starve the waits of their stacks.
+    // Samples come at the rate that the user chose, and excluded threads at the machine's. Neither
+    // may starve the watched waits of their stacks.
     budget_steer(budget, now_ns,
-                 clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) - resolver->sampling_cpu_ns,
+                 clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) - resolver->sampling_cpu_ns -
+                     resolver->excluded_cpu_ns,
                  resolver->interval_ns);
     resolver->namer.thrifty = budget_is_overspent(budget);
     collector_set_sampling(resolver->collector, budget->quantum_ns, resolver->namer.thrifty);
@@ -114,18 +117,36 @@ static double fetch_cost(const struct resolver *resolver, size_t count, size_t t
     return budget_fetch_cost(count, collector_fetch_work(resolver->collector, count, thread_count));
 }
 
-static void fetch(struct resolver *resolver, const struct flush_request *request)
+static int compare_unknown_since(const void *a, const void *b)
 {
-    size_t count = request->targets.count;
+    return COMPARE(((const struct wanted_stack *)a)->unknown_since_ns,
+                   ((const struct wanted_stack *)b)->unknown_since_ns);
+}
 
-    while (!request->unbudgeted && count &&
-           fetch_cost(resolver, count, request->thread_count) > resolver->budget.tokens)
-        count = count * 3 / 4;
+// The budget pays for the most wanted. The reserve then goes to those that have been unknown for
+// longest, so every wait that lasts, such as a deadlock, has its turn.
+static void fetch(struct resolver *resolver, struct flush_request *request)
+{
+    struct wanted_stack *wanted = request->targets.items;
+    size_t paid = request->targets.count;
 
-    uint64_t work = collector_fetch(resolver->collector, request->targets.items, count,
-                                    request->thread_count, take_capture, resolver);
+    while (!request->unbudgeted && paid &&
+           fetch_cost(resolver, paid, request->thread_count) > resolver->budget.tokens)
+        paid = paid * 3 / 4;
     if (!request->unbudgeted)
-        resolver->budget.tokens -= budget_fetch_cost(count, work);
+        resolver->budget.tokens -= fetch_cost(resolver, paid, request->thread_count);
+
+    size_t unpaid = request->targets.count - paid;
+    size_t count = paid + budget_take_reserve(&resolver->budget, unpaid);
+    struct fetch_target *targets = mem_alloc(count, sizeof(*targets));
+
+    if (unpaid)
+        mem_sort(wanted + paid, unpaid, sizeof(*wanted), compare_unknown_since);
+    for (size_t i = 0; i < count; i++)
+        targets[i] = wanted[i].target;
+    collector_fetch(resolver->collector, targets, count, request->thread_count, take_capture,
+                    resolver);
+    free(targets);
 }
 
 static void serve_request(struct resolver *resolver)
@@ -154,6 +175,7 @@ static void serve_request(struct resolver *resolver)
     if (!is_new)
         return;
     resolver->interval_ns = request.interval_ns;
+    resolver->excluded_cpu_ns = request.excluded_cpu_ns;
     fetch(resolver, &request);
     VECTOR_FREE(&request.targets);
     namer_trim(&resolver->namer);

@@ -25,10 +25,16 @@ struct annotator *resolver_annotator(const struct resolver *resolver);
 // Takes the sampler over, in place of any other. NULL ends sampling.
 void resolver_set_sampler(struct resolver *resolver, struct sampler *sampler);
 
+struct wanted_stack {
+    struct fetch_target target;
+    uint64_t unknown_since_ns; // the wait's start, or when its lock's owner was last read
+};
+
 struct flush_request {
-    VECTOR(struct fetch_target) targets; // open waits, the most wanted first
+    VECTOR(struct wanted_stack) targets; // open waits, the most wanted first
     size_t thread_count;
     uint64_t interval_ns;
+    uint64_t excluded_cpu_ns; // spent so far on the threads that the filter excludes
     bool unbudgeted;
     bool cpus_changed;
 };

@@ -1,16 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "live/roster.h"
 
+#include "base/clock.h"
 #include "live/tracking.h"
 
 // Slots are first used in rising order, so this many unused ones in a row end the search. It only
 // has to exceed the enrolments that can be under way at once.
 #define FRESH_SLOTS_AT_END 1024
 #define MIN_NAMES_TO_SWEEP 4096
+// Unwatched threads that have exited are dropped in batches of this many. Until then they still
+// give a waker its serial.
+#define MAX_UNWATCHED_EXITS 1024
 
 struct newcomer {
     uint32_t slot;
     struct thread_identity identity;
+    bool is_late; // it was not enrolled at its fork
 };
 
 void roster_init(struct roster *roster, struct collector *collector,
@@ -41,7 +46,7 @@ static void process_destroy(struct tracked_process *process)
     VECTOR_FREE(&process->threads);
     text_unref(process->facts.comm);
     text_unref(process->facts.command_line);
-    text_unref(process->facts.user);
+
     free(process);
 }
 
@@ -108,9 +113,22 @@ static struct tracked_process *process_for(struct roster *roster,
     return process;
 }
 
+// A thread that found the table full at its fork has missed the marks that it would have inherited.
+static uint8_t marks_to_inherit(const struct roster *roster, const struct tracked_process *process)
+{
+    const struct tracked_process *parent =
+        table_get(&roster->processes_by_key, process->parent_key);
+
+    if (process->threads.count)
+        return process->threads.items[0]->marks & (MARK_PID | MARK_COMMAND);
+    return parent && parent->threads.count
+               ? parent->threads.items[0]->marks & roster->watch.marks_for_children
+               : 0;
+}
+
 static void admit(struct roster *roster, const struct newcomer *newcomer)
 {
-    const struct thread_record *record = collector_record(roster->collector, newcomer->slot);
+    struct thread_record *record = collector_record(roster->collector, newcomer->slot);
     struct tracked_thread *thread =
         mem_alloc(1, sizeof(*thread) + roster->counted_events * sizeof(thread->counts[0]));
 
@@ -118,6 +136,8 @@ static void admit(struct roster *roster, const struct newcomer *newcomer)
     thread->serial = ++roster->last_serial;
     thread->slot = newcomer->slot;
     thread->generation = record->generation;
+    if (newcomer->is_late)
+        record->marks |= marks_to_inherit(roster, thread->process);
     thread->marks = record->marks;
     thread->enrolled_ns = thread->reported.until_ns = newcomer->identity.enrolled_ns;
     tracked_identify(roster, thread, &newcomer->identity);
@@ -168,7 +188,8 @@ static void scan(struct roster *roster, bool at_cut)
         if (thread && !is_unchanged(thread, &records[slot]))
             activate(roster, thread);
         else if (!thread && collector_read_thread(roster->collector, slot, at_cut, &reading))
-            VECTOR_PUSH(&newcomers, (struct newcomer){slot, reading.identity});
+            VECTOR_PUSH(&newcomers,
+                        (struct newcomer){slot, reading.identity, !reading.state.is_newborn});
     }
     VECTOR_SORT(&newcomers, compare_births);
     VECTOR_FOR_EACH (newcomer, &newcomers)
@@ -273,11 +294,18 @@ static void apply_notices(struct roster *roster, uint64_t until_ns)
         VECTOR_FREE(&roster->notices);
 }
 
+// Whether the interval has something to say of it, or the locks still point to it.
+static bool is_reported(const struct tracked_thread *thread)
+{
+    return thread->segments.count || thread->lock_wait.lock;
+}
+
 static void retire(struct roster *roster, struct tracked_thread *thread)
 {
     thread->exited = true;
     thread->process->living_threads--;
     roster->thread_count--;
+    roster->watched_exits += is_reported(thread);
     roster->by_slot.items[thread->slot] = NULL;
     table_add(&roster->exited_threads, tenancy_key(thread->slot, thread->generation), thread);
     collector_free_slot(roster->collector, thread->slot);
@@ -312,18 +340,89 @@ static void read_thread(struct roster *roster, struct tracked_thread *thread, bo
         retire(roster, thread);
 }
 
+static bool has_exited(const struct tracked_thread *thread)
+{
+    return thread->exited;
+}
+
+static bool is_unreported_exit(const struct tracked_thread *thread)
+{
+    return thread->exited && !is_reported(thread);
+}
+
+typedef bool thread_test(const struct tracked_thread *thread);
+
+static void drop_threads(struct roster *roster, struct tracked_process *process, thread_test *goes)
+{
+    size_t kept = 0;
+
+    VECTOR_FOR_EACH (item, &process->threads) {
+        struct tracked_thread *thread = *item;
+
+        if (goes(thread)) {
+            table_remove(&roster->exited_threads, tenancy_key(thread->slot, thread->generation),
+                         thread);
+            thread_destroy(thread);
+        } else {
+            process->threads.items[kept++] = thread;
+        }
+    }
+    process->threads.count = kept;
+}
+
+// `goes` holds only for threads that have exited. A process goes with the last of its threads.
+static void drop_exited(struct roster *roster, thread_test *goes)
+{
+    size_t kept = 0;
+
+    VECTOR_FOR_EACH (thread, &roster->active)
+        if (!goes(*thread))
+            roster->active.items[kept++] = *thread;
+    roster->active.count = kept;
+
+    kept = 0;
+    VECTOR_FOR_EACH (item, &roster->processes) {
+        struct tracked_process *process = *item;
+
+        if (process->living_threads < process->threads.count)
+            drop_threads(roster, process, goes);
+        if (process->threads.count) {
+            roster->processes.items[kept++] = process;
+        } else {
+            table_remove(&roster->processes_by_key, process->key, process);
+            process_destroy(process);
+        }
+    }
+    roster->processes.count = kept;
+}
+
 static void update(struct roster *roster, bool at_cut, uint64_t time_ns)
 {
+    uint64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    size_t read = 0;
+    size_t excluded = 0;
+
     scan(roster, at_cut);
     collector_drain_notices(roster->collector, take_notice, roster);
     watch_remade_cgroups(roster);
     apply_notices(roster, time_ns);
-    VECTOR_FOR_EACH (thread, &roster->active)
-        if (!(*thread)->exited &&
-            (at_cut ||
-             collector_record(roster->collector, (*thread)->slot)->state.phase == PHASE_DEAD))
-            read_thread(roster, *thread, at_cut, time_ns);
+    VECTOR_FOR_EACH (item, &roster->active) {
+        struct tracked_thread *thread = *item;
+
+        if (thread->exited ||
+            (!at_cut &&
+             collector_record(roster->collector, thread->slot)->state.phase != PHASE_DEAD))
+            continue;
+        read_thread(roster, thread, at_cut, time_ns);
+        read++;
+        excluded += !thread->watched;
+    }
     collector_release_slots(roster->collector);
+    if (roster->exited_threads.count - roster->watched_exits >= MAX_UNWATCHED_EXITS)
+        drop_exited(roster, is_unreported_exit);
+    if (excluded)
+        roster->excluded_cpu_ns +=
+            (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns) * excluded / read;
 }
 
 void roster_update(struct roster *roster, uint64_t cut_ns)
@@ -369,34 +468,6 @@ void roster_stir(struct roster *roster, struct tracked_thread *thread, uint64_t 
     }
 }
 
-static void drop_exited(struct roster *roster)
-{
-    size_t kept_processes = 0;
-
-    VECTOR_FOR_EACH (item, &roster->processes) {
-        struct tracked_process *process = *item;
-        size_t kept = 0;
-
-        if (!process->living_threads) {
-            table_remove(&roster->processes_by_key, process->key, process);
-            process_destroy(process);
-            continue;
-        }
-        roster->processes.items[kept_processes++] = process;
-        if (process->living_threads == process->threads.count)
-            continue;
-        VECTOR_FOR_EACH (thread, &process->threads) {
-            if ((*thread)->exited)
-                thread_destroy(*thread);
-            else
-                process->threads.items[kept++] = *thread;
-        }
-        process->threads.count = kept;
-    }
-    roster->processes.count = kept_processes;
-    table_deinit(&roster->exited_threads);
-}
-
 static void sweep(struct roster *roster)
 {
     if (roster->names.texts.count > MAX(2 * roster->thread_count, MIN_NAMES_TO_SWEEP))
@@ -425,7 +496,9 @@ void roster_end_interval(struct roster *roster, uint64_t cut_ns)
     }
     roster->active.count = 0;
     if (roster->exited_threads.count)
-        drop_exited(roster);
+        drop_exited(roster, has_exited);
+    table_deinit(&roster->exited_threads);
+    roster->watched_exits = 0;
     roster->interval_start_ns = cut_ns;
     sweep(roster);
 }

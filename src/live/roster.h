@@ -17,6 +17,7 @@ struct chosen_cgroup {
 // The filter as the roster applies it; the kernel applies the same to what it counts.
 struct watch {
     uint8_t required_marks;
+    uint8_t marks_for_children;
     bool by_uid;
     uid_t uid;
     struct table cgroups; // by id; empty for all
@@ -98,7 +99,7 @@ struct tracked_process {
     bool rss_stale;
     bool asked_for_command_line;
     size_t living_threads;
-    struct process facts; // all but its threads; the texts are references
+    struct process facts; // but for its threads and user; the texts are references
     VECTOR(struct tracked_thread *) threads;
 };
 
@@ -119,7 +120,9 @@ struct roster {
     VECTOR(struct notice) notices;
     VECTOR(uint64_t) new_cgroups;
     size_t thread_count;
+    size_t watched_exits; // those of exited_threads that the interval has to report
     uint64_t last_serial;
+    uint64_t excluded_cpu_ns; // the part of all updates that went to unwatched threads
 };
 
 void roster_init(struct roster *roster, struct collector *collector,

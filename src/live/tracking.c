@@ -41,8 +41,7 @@ void tracked_identify(struct roster *roster, struct tracked_thread *thread,
     process->named_by = leads ? thread->serial : 0;
     process->facts.kernel = identity->kernel;
     text_assign(&process->facts.comm, thread->comm);
-    if (process->facts.uid != identity->uid)
-        text_assign(&process->facts.user, NULL);
+
     process->facts.uid = identity->uid;
 }
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// User names and ids. All zeros is an empty cache.
+// User names and ids. The name service may be a server that hangs, so each lookup runs on a thread
+// of its own, and is waited for only briefly.
 #pragma once
 
 #include <sys/types.h>
@@ -7,12 +8,20 @@
 #include "base/error.h"
 #include "base/text.h"
 
+// All zeros is an empty cache. One thread uses it.
 struct user_cache {
-    struct table names; // by uid
+    struct table entries;   // by uid
+    struct lookup *overdue; // while it has no answer, no other is started
+    uint64_t deadline_ns;   // for all the lookups of this refresh; 0 before the first
+    unsigned refresh;
+    bool is_stalled;
 };
 
 void user_cache_deinit(struct user_cache *cache);
-// The name, else the number. It is borrowed until the next call.
+void user_cache_begin_refresh(struct user_cache *cache);
+// The name, else the number. It is borrowed until the next refresh begins.
 const struct text *user_name(struct user_cache *cache, uid_t uid);
+// Whether this refresh has given a number for want of an answer.
+bool user_cache_is_stalled(const struct user_cache *cache);
 // Takes a name or a number.
-int user_find(const char *user, uid_t *uid, struct error *error);
+int user_find(const char *user, uint64_t patience_ns, uid_t *uid, struct error *error);

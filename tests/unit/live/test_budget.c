@@ -91,12 +91,42 @@ static void the_quantum_comes_back_down_after_a_storm(void **unused)
     assert_int_equal(storm.budget.quantum_ns, BUDGET_MIN_QUANTUM_NS);
 }
 
+static void open_waits_have_a_reserve_whatever_the_debt(void **unused)
+{
+    struct storm storm = {.threads = 4000, .wait_ns = NS_PER_MS, .stack_cost_ns = 10 * NS_PER_MS};
+
+    (void)unused;
+    budget_init(&storm.budget, 0.001, 0, 0);
+    simulate(&storm, 5);
+    assert_true(budget_is_overspent(&storm.budget));
+    assert_int_equal(budget_take_reserve(&storm.budget, SIZE_MAX), 12000);
+    simulate(&storm, 3);
+    assert_int_equal(budget_take_reserve(&storm.budget, 100), 100);
+    assert_in_range(budget_take_reserve(&storm.budget, SIZE_MAX), 450, 550);
+    simulate(&storm, 100);
+    assert_int_equal(budget_take_reserve(&storm.budget, SIZE_MAX), 2000);
+}
+
+static void time_that_turns_out_to_be_exempt_is_given_back(void **unused)
+{
+    struct budget budget;
+
+    (void)unused;
+    budget_init(&budget, 0.001, 0, 0);
+    budget_steer(&budget, NS_PER_S, 53 * NS_PER_MS, NS_PER_S);
+    assert_true(budget_is_overspent(&budget));
+    budget_steer(&budget, 2 * NS_PER_S, 10 * NS_PER_MS, NS_PER_S);
+    assert_false(budget_is_overspent(&budget));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(cheap_stacks_settle_near_a_thousand_a_second),
         cmocka_unit_test(dear_stacks_keep_to_the_share_of_a_cpu),
         cmocka_unit_test(the_quantum_comes_back_down_after_a_storm),
+        cmocka_unit_test(open_waits_have_a_reserve_whatever_the_debt),
+        cmocka_unit_test(time_that_turns_out_to_be_exempt_is_given_back),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
