@@ -1,0 +1,27 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What earlier releases recorded still reads as it did."""
+
+import hashlib
+import re
+
+import pytest
+
+from harness.machine import CHECKOUT
+
+FIXTURES = CHECKOUT / "tests/fixtures"
+# Version 0.1.0 recorded shop.ptop, with sampling, a region and a deadlock. Each line of this file
+# is the checksum of what that version's `report` printed for it, and the options.
+REPORTS = [line.split(maxsplit=1) for line in (FIXTURES / "shop.sha256").read_text().splitlines()]
+
+
+@pytest.mark.parametrize("checksum, options", REPORTS, ids=[options for _, options in REPORTS])
+def test_report_has_the_bytes_of_the_first_release(perftop, checksum, options):
+    run = perftop.run("report", "shop.ptop", *options.split(), cwd=FIXTURES,
+                      env={"TZ": "UTC", "LC_ALL": "C.UTF-8"})
+    assert hashlib.sha256(run.output).hexdigest() == checksum
+
+
+def test_every_format_is_compared(perftop):
+    usage = perftop.run("report", "--help").stdout
+    formats = re.findall(r"\w+", re.search(r"output's format:(.*?)\n +--", usage, re.S)[1])
+    assert set(formats) == {options.split()[1] for _, options in REPORTS}
