@@ -139,6 +139,11 @@ static int diff_main(const struct options *options)
         message_print("a diff cannot be written as %s; use text or json", format);
         return STATUS_USAGE;
     }
+    if (!strcmp(options->operands.items[DIFF_OLD], "-") &&
+        !strcmp(options->operands.items[DIFF_NEW], "-")) {
+        message_print("standard input can be only one of the two snapshots; name the other's file");
+        return STATUS_USAGE;
+    }
     signals_ignore_write_errors();
     for (enum diff_side side = 0; side < DIFF_SIDES && !result; side++)
         result = load_total(options, options->operands.items[side], &totals[side], &error);

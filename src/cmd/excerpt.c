@@ -3,12 +3,14 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "base/mem.h"
 #include "cmd/message.h"
 #include "model/copy.h"
 #include "model/units.h"
+#include "snapshot/pieces.h"
 
 #define DATE_AND_TIME "%Y-%m-%d %H:%M:%S"
 
@@ -47,7 +49,11 @@ static void note_trouble(const struct excerpt *excerpt, uint64_t end, bool copie
     const char *trouble = copied ? reader_loss(excerpt->reader) : reader_trouble(excerpt->reader);
     char note[160];
 
-    if (!trouble || end != file_count(excerpt))
+    if (end != file_count(excerpt))
+        return;
+    if (reader_missing_ns(excerpt->reader))
+        interval_add_note(interval, "a piece of the recording is missing");
+    if (!trouble)
         return;
     snprintf(note, sizeof(note), "the %s %s; it ends with its last whole interval",
              copied ? "original of this snapshot" : "snapshot", trouble);
@@ -190,14 +196,14 @@ int excerpt_open(struct excerpt *excerpt, const char *path, const struct moment 
 {
     static const struct source_ops ops = {get_range, load, total, destroy, activity};
 
-    *excerpt = (struct excerpt){.source = {&ops}, .open_ended = !to->kind};
+    *excerpt = (struct excerpt){.source = {&ops}, .path = path, .open_ended = !to->kind};
 
     int result = reader_open(path, &excerpt->reader, error);
     if (result)
         return result;
     excerpt->range.count = file_count(excerpt);
     if (from->kind || to->kind)
-        result = narrow(excerpt, path, from, to, error);
+        result = narrow(excerpt, reader_name(excerpt->reader), from, to, error);
     if (result)
         excerpt_close(excerpt);
     return result;
@@ -209,10 +215,37 @@ void excerpt_close(struct excerpt *excerpt)
     excerpt->reader = NULL;
 }
 
+// False if the file is not one of several pieces whose newest has that name.
+static bool mention_pieces(const struct excerpt *excerpt, const char *newest, unsigned age)
+{
+    unsigned count = reader_count_pieces(excerpt->reader, newest);
+    const char *quote = strpbrk(newest, " \t\"$&()*;<>?[\\`{|") ? "'" : "";
+    char older[32] = "1";
+
+    if (count < 2 || age >= count)
+        return false;
+    if (count > 2)
+        snprintf(older, sizeof(older), "{1..%u}", count - 1);
+    message_print("%s is one of %u pieces of a recording; to read them all, use: "
+                  "cat %s%s%s %s%s%s.%s | perftop report -",
+                  excerpt->path, count, quote, newest, quote, quote, newest, quote, older);
+    return true;
+}
+
 void excerpt_warn(const struct excerpt *excerpt)
 {
+    uint64_t missing_ns = reader_missing_ns(excerpt->reader);
+    unsigned age;
+    char *newest = piece_split_name(excerpt->path, &age);
+
     if (reader_warning(excerpt->reader))
         message_print("%s", reader_warning(excerpt->reader));
+    if (missing_ns)
+        message_print("%s lacks %s between its pieces; showing those that are there",
+                      reader_name(excerpt->reader), amount_duration(missing_ns).text);
+    if (!mention_pieces(excerpt, excerpt->path, 0) && age)
+        mention_pieces(excerpt, newest, age);
+    free(newest);
 }
 
 int excerpt_check_output(const struct excerpt *excerpt, const char *path, struct error *error)

@@ -11,6 +11,7 @@
 struct excerpt {
     struct source source;
     struct reader *reader;
+    const char *path; // borrowed
     struct source_range range;
     bool open_ended; // it grows with the file
     bool copying;    // set it while intervals are loaded for another snapshot
@@ -22,11 +23,11 @@ int excerpt_open(struct excerpt *excerpt, const char *path, const struct moment 
                  const struct moment *to, struct error *error);
 void excerpt_close(struct excerpt *excerpt);
 
-// Says on standard error why the file ends early, if it does.
+// Says on standard error why the file ends early, and which pieces of its recording it lacks.
 void excerpt_warn(const struct excerpt *excerpt);
 // Fails if writing to this path would replace the file.
 int excerpt_check_output(const struct excerpt *excerpt, const char *path, struct error *error);
 
 bool excerpt_may_grow(const struct excerpt *excerpt);
-// Takes in what was appended to the file.
+// Takes in what was appended to the file, and follows its rotation.
 int excerpt_refresh(struct excerpt *excerpt, struct error *error);

@@ -48,7 +48,7 @@ static int show(const struct options *options, struct excerpt *excerpt, struct e
         .table = options_table(options),
         .filter = &options->filter,
         .stacks = options->stacks,
-        .file_name = options->operands.items[0],
+        .file_name = reader_name(excerpt->reader),
     };
     bool screen = options_want_screen(options);
     int result = screen ? tui_check_terminal(error) : 0;
@@ -85,12 +85,13 @@ const struct subcommand subcommand_report = {
     .scope = FOR_REPORT,
     .usage = "FILE [OPTIONS]",
     .summary = "Opens a snapshot that -o or the w key wrote: interactively on a terminal,\n"
-               "otherwise as its total. Needs no privilege.",
+               "otherwise as its total. FILE may be - for standard input. Needs no privilege.",
     .examples = "  perftop report now.ptop                   browse it\n"
                 "  perftop report now.ptop -b -H -p 4121     one process's threads, as text\n"
                 "  perftop report now.ptop --format json     the total, for a script\n"
                 "  perftop report now.ptop --from -5m        its last five minutes\n"
-                "  perftop report now.ptop -u me -o me.ptop  a smaller snapshot to pass on\n",
+                "  perftop report now.ptop -u me -o me.ptop  a smaller snapshot to pass on\n"
+                "  cat day.ptop* | perftop report -          all pieces of a rotated one\n",
     .operand_count = 1,
     .run = report_main,
 };

@@ -8,3 +8,7 @@ libperftop_a_SOURCES += src/snapshot/playback.c src/snapshot/playback.h
 libperftop_a_SOURCES += src/snapshot/reader.c src/snapshot/reader.h
 libperftop_a_SOURCES += src/snapshot/records.c src/snapshot/records.h
 libperftop_a_SOURCES += src/snapshot/writer.c src/snapshot/writer.h
+libperftop_a_SOURCES += src/snapshot/file_type.c src/snapshot/file_type.h
+libperftop_a_SOURCES += src/snapshot/input.c src/snapshot/input.h
+libperftop_a_SOURCES += src/snapshot/pieces.c src/snapshot/pieces.h
+libperftop_a_SOURCES += src/snapshot/scan.c src/snapshot/scan.h

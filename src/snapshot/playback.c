@@ -84,14 +84,18 @@ static int advance(struct playback *playback, uint64_t index, struct error *erro
 {
     while (playback->decoded <= index) {
         uint64_t next = playback->decoded;
+        const struct segment *segment = playback_segment_of(playback, next);
         struct frame frame;
 
         playback->decoded = 0;
+        // It may be in another piece.
+        if (next == segment->first)
+            playback->next_offset = segment->offset;
 
         int result = playback_read(playback, &playback->next_offset, &frame, error);
         if (result)
             return result;
-        if (frame.label.position != next - playback_segment_of(playback, next)->first)
+        if (frame.label.position != next - segment->first)
             return report_change(playback, error);
 
         const char *failure = decoder_step(playback->decoder, &frame);
@@ -127,10 +131,8 @@ int playback_load(struct source *source, uint64_t index, const struct interval *
 
     if (!playback->decoder)
         playback->decoder = decoder_create(playback->session);
-    if (playback->decoded <= segment->first || playback->decoded > index + 1) {
+    if (playback->decoded <= segment->first || playback->decoded > index + 1)
         playback->decoded = segment->first;
-        playback->next_offset = segment->offset;
-    }
     result = advance(playback, index, error);
     if (!result)
         *out = decoder_interval(playback->decoder);

@@ -2,158 +2,151 @@
 #include "snapshot/reader.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-#include "base/cursor.h"
-#include "snapshot/decoder.h"
-#include "snapshot/playback.h"
+#include "base/clock.h"
+#include "snapshot/file_type.h"
+#include "snapshot/input.h"
+#include "snapshot/pieces.h"
+#include "snapshot/scan.h"
+
+// The writer names the next piece once that is on the disk.
+#define NEXT_PIECE_PATIENCE_NS (5 * NS_PER_S)
+
+// Why a file stops where it does, by the result of scan_frames().
+static const struct stop {
+    int code;
+    bool ended;
+    const char *trouble; // NULL if the recording is complete
+    const char *loss;    // NULL if all bytes could be used
+    const char *remedy;  // for a file with no whole interval
+} stops[] = {
+    {0, true, NULL, NULL, NULL},
+    {-ENOMSG, true, NULL, NULL, NULL},
+    {-ENODATA, false, "is still being recorded, or was interrupted", NULL, NULL},
+    {-EAGAIN, false, "is cut short, or still being recorded", "was cut short", NULL},
+    {-EBADMSG, true, "is damaged", "was damaged", NULL},
+    {-EILSEQ, true, "had its line endings converted to CRLF", "had its line endings converted",
+     "copy the original again as binary, as scp does"},
+    {-EFBIG, true, "has a frame past the limit of 129 MiB", "had a frame past the limit", NULL},
+    {-EXDEV, true, "is followed by another recording, which is left out",
+     "was followed by another recording", NULL},
+    {-EEXIST, true, "has joined pieces that overlap", "had joined pieces that overlap", NULL},
+    {-E2BIG, true, "has pieces past the limit of 10,000", "had pieces past the limit", NULL},
+};
 
 struct reader {
     struct playback playback;
-    char *path;
-    int fd;
-    uint64_t offset;         // of the first frame that is not yet checked
-    struct frame_label last; // of the newest interval
+    struct input_files input;
+    struct scan scan;
+    char *name;
+    char *real_path;     // where the next piece appears; NULL if that is unknown
+    uint64_t give_up_ns; // not 0 while it waits for the next piece
     bool ended;
-    bool rotated;
-    const char *trouble; // why the file stops where it does; NULL if it is complete
-    const char *loss;
+    bool lost_track;
+    const struct stop *stop;
     char warning[512];
 };
 
-static ssize_t read_file(struct frame_store *store, uint64_t offset, void *out, size_t size)
+static ssize_t read_input(struct frame_store *store, uint64_t offset, void *out, size_t size)
 {
     const struct reader *reader = (void *)((char *)store - offsetof(struct reader, playback.store));
-    size_t done = 0;
 
-    while (done < size) {
-        ssize_t got = pread(reader->fd, (char *)out + done, size - done, (off_t)(offset + done));
+    return input_read(&reader->input, offset, out, size);
+}
 
-        if (!got)
-            break;
-        if (got < 0 && errno != EINTR)
-            return -errno;
-        done += MAX(got, 0);
+static int check_file_type(const struct reader *reader, struct error *error)
+{
+    uint8_t start[FILE_TYPE_BYTES];
+    ssize_t got = input_read(&reader->input, 0, start, sizeof(start));
+
+    return got < 0 ? input_explain(reader->name, (int)got, error)
+                   : file_type_check(start, got, reader->name, error);
+}
+
+static bool has_crlf(const struct reader *reader)
+{
+    uint8_t start[FILE_TYPE_BYTES];
+    ssize_t got = input_read(&reader->input, 0, start, sizeof(start));
+
+    return got > 0 && file_type_has_crlf(start, got);
+}
+
+static void word_warning(struct reader *reader)
+{
+    const struct stop *stop = reader->stop;
+    uint64_t count = reader->playback.end;
+    uint64_t byte = input_offset_in_file(reader->scan.offset);
+    char rest[96] = "";
+
+    reader->warning[0] = '\0';
+    if (stop->code == -EXDEV)
+        snprintf(rest, sizeof(rest), "; for the rest, use: tail -c +%" PRIu64 " FILE | %s",
+                 byte + 1, "perftop report -");
+    if (stop->code == -ENOMSG)
+        snprintf(reader->warning, sizeof(reader->warning),
+                 "%.300s has other data after its end at byte %" PRIu64 ", which is left out",
+                 reader->name, byte);
+    else if (stop->trouble)
+        snprintf(reader->warning, sizeof(reader->warning),
+                 "%.300s %s; showing the %" PRIu64 " whole interval%s before byte %" PRIu64 "%s",
+                 reader->name, stop->trouble, count, count == 1 ? "" : "s", byte, rest);
+}
+
+// `result` is that of scan_frames().
+static int stop_at(struct reader *reader, int result, struct error *error)
+{
+    if (result == -EBADMSG && has_crlf(reader))
+        result = -EILSEQ;
+    FOR_EACH (stop, stops, ARRAY_LEN(stops)) {
+        if (stop->code != result)
+            continue;
+        reader->stop = stop;
+        reader->ended = stop->ended || reader->input.copied || reader->scan.reordered;
+        word_warning(reader);
+        return 0;
     }
-    return (ssize_t)done;
+    return result == -EPROTO ? result : input_explain(reader->name, result, error);
 }
 
-static int report_errno(const struct reader *reader, int code, struct error *error)
+// At the end of a rotated piece. Returns as scan_frames() does.
+static int follow_rotation(struct reader *reader, struct error *error)
 {
-    return error_set(error, code, "cannot read %s: %s; check its path and permissions",
-                     reader->path, strerror(-code));
-}
+    struct scan *scan = &reader->scan;
+    bool possible = reader->real_path && reader->input.fds.count < INPUT_MAX_FILES;
+    int fd = possible ? piece_open_next(reader->real_path, &scan->session, scan->end_ns) : -1;
 
-static int open_file(struct reader *reader, struct error *error)
-{
-    uint8_t header[SNAPSHOT_HEADER_BYTES];
-    struct stat status;
-
-    // Without O_NONBLOCK, a FIFO would hang the open.
-    reader->fd = open(reader->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    if (reader->fd < 0 || fstat(reader->fd, &status))
-        return report_errno(reader, -errno, error);
-    if (!S_ISREG(status.st_mode))
-        return error_set(error, -EINVAL,
-                         "%s is not a regular file; give a snapshot that is saved in one",
-                         reader->path);
-
-    ssize_t got = read_file(&reader->playback.store, 0, header, sizeof(header));
-    if (got < 0)
-        return report_errno(reader, (int)got, error);
-    if (got < SNAPSHOT_HEADER_BYTES || memcmp(header, SNAPSHOT_MAGIC, SNAPSHOT_MAGIC_BYTES) != 0)
-        return error_set(error, -EINVAL, "%s is %s; record one with perftop -o FILE", reader->path,
-                         got ? "not a perftop snapshot" : "empty, not a perftop snapshot");
-
-    struct cursor cursor = cursor_over(header + SNAPSHOT_MAGIC_BYTES, 4);
-    uint32_t version = cursor_u32(&cursor);
-    if (version != SNAPSHOT_VERSION)
-        return error_set(error, -ENOTSUP,
-                         "%s has format version %u, and this perftop reads %d; use a newer perftop",
-                         reader->path, version, SNAPSHOT_VERSION);
-    reader->offset = SNAPSHOT_HEADER_BYTES;
-    return 0;
-}
-
-static bool follows(const struct reader *reader, const struct frame_label *label)
-{
-    return reader->playback.session && label->start_ns >= reader->last.start_ns &&
-           (!label->position ||
-            (reader->playback.end && label->position == reader->last.position + 1));
-}
-
-// Takes in frames until one stops it. Returns 0 at the end mark, -EPROTO with the error set for a
-// session that cannot be read, or as frame_read() does.
-static int scan(struct reader *reader, struct error *error)
-{
-    struct playback *playback = &reader->playback;
-    struct frame frame;
-
-    for (;; reader->offset = frame.next_offset) {
-        int result = frame_read(&playback->store, reader->offset, &frame);
-
-        if (result)
-            return result;
-        if (frame.type == FRAME_END) {
-            reader->rotated =
-                frame.packed_size && *(const uint8_t *)frame.packed & FRAME_END_ROTATED;
-            return 0;
-        }
-        if (frame.type == FRAME_SESSION) {
-            if (playback->session)
-                return -EBADMSG;
-
-            const char *failure = decoder_read_session(&frame, &playback->session);
-            if (failure)
-                return error_set(error, -EPROTO, "cannot read %s, as %s; try a newer perftop",
-                                 reader->path, failure);
-        } else if (frame.type == FRAME_INTERVAL) {
-            if (!follows(reader, &frame.label))
-                return -EBADMSG;
-            playback_add(playback, reader->offset, &frame.label);
-            reader->last = frame.label;
-        }
+    if (fd >= 0 && !scan_join(scan, input_add(&reader->input, fd))) {
+        reader->give_up_ns = 0;
+        return scan_frames(scan, error);
     }
+    if (!reader->give_up_ns)
+        reader->give_up_ns = clock_now_ns() + NEXT_PIECE_PATIENCE_NS;
+    reader->lost_track = !possible || clock_now_ns() > reader->give_up_ns;
+    return reader->lost_track ? 0 : -ENODATA;
 }
 
 int reader_refresh(struct reader *reader, struct error *error)
 {
-    static const struct stop {
-        int code;
-        bool ended;
-        const char *trouble;
-        const char *loss;
-    } stops[] = {
-        {0, true, NULL, NULL},
-        {-ENODATA, false, "is still being recorded, or was interrupted", NULL},
-        {-EAGAIN, false, "is cut short, or still being recorded", "was cut short"},
-        {-EBADMSG, true, "is damaged", "was damaged"},
-        {-EFBIG, true, "has a frame past the limit of 129 MiB", "had a frame past the limit"},
-    };
-
     if (reader->ended)
         return 0;
 
-    int result = scan(reader, error);
-    uint64_t count = reader->playback.end;
+    int result = reader->give_up_ns ? 0 : scan_frames(&reader->scan, error);
 
-    FOR_EACH (stop, stops, ARRAY_LEN(stops)) {
-        if (stop->code != result)
-            continue;
-        reader->ended = stop->ended;
-        reader->trouble = stop->trouble;
-        reader->loss = stop->loss;
-        if (stop->trouble)
-            snprintf(reader->warning, sizeof(reader->warning),
-                     "%s %s; showing the %" PRIu64 " whole interval%s before byte %" PRIu64,
-                     reader->path, stop->trouble, count, count == 1 ? "" : "s", reader->offset);
-        return 0;
-    }
-    return result == -EPROTO ? result : report_errno(reader, result, error);
+    while (!result && reader->scan.rotated && !reader->lost_track)
+        result = follow_rotation(reader, error);
+    return stop_at(reader, result, error);
+}
+
+static int refuse_empty(const struct reader *reader, struct error *error)
+{
+    const struct stop *stop = reader->stop;
+    const char *remedy = reader->ended ? "record it again" : "wait for one, or record it again";
+
+    return error_set(error, -ENODATA, "%s has no whole interval%s%s; %s", reader->name,
+                     stop->trouble ? ": it " : "", stop->trouble ? stop->trouble : "",
+                     stop->remedy ? stop->remedy : remedy);
 }
 
 static void destroy_source(struct source *source)
@@ -166,19 +159,22 @@ int reader_open(const char *path, struct reader **out, struct error *error)
     static const struct source_ops ops = {playback_range, playback_load, playback_total,
                                           destroy_source, playback_activity};
     struct reader *reader = NEW(struct reader);
+    bool standard = !strcmp(path, "-");
 
-    reader->path = mem_strdup(path);
+    reader->name = mem_strdup(standard ? "standard input" : path);
+    reader->real_path = realpath(standard ? "/dev/stdin" : path, NULL);
     reader->playback.source.ops = &ops;
-    reader->playback.store.read = read_file;
-    reader->playback.name = reader->path;
+    reader->playback.store.read = read_input;
+    reader->playback.name = reader->name;
+    reader->scan = (struct scan){.playback = &reader->playback, .offset = SNAPSHOT_HEADER_BYTES};
 
-    int result = open_file(reader, error);
+    int result = input_open(&reader->input, path, reader->name, error);
     if (!result)
-        result = reader_refresh(reader, error);
+        result = check_file_type(reader, error);
+    if (!result)
+        result = stop_at(reader, scan_frames(&reader->scan, error), error);
     if (!result && !reader->playback.end)
-        result = error_set(error, -ENODATA, "%s has no whole interval%s%s; %s", path,
-                           reader->trouble ? ": it " : "", reader->trouble ? reader->trouble : "",
-                           reader->ended ? "record it again" : "wait for one, or record it again");
+        result = refuse_empty(reader, error);
     if (result)
         reader_destroy(reader);
     else
@@ -190,10 +186,11 @@ void reader_destroy(struct reader *reader)
 {
     if (!reader)
         return;
-    if (reader->fd >= 0)
-        close(reader->fd);
+    input_deinit(&reader->input);
+    scan_deinit(&reader->scan);
     playback_deinit(&reader->playback);
-    free(reader->path);
+    free(reader->name);
+    free(reader->real_path);
     free(reader);
 }
 
@@ -207,16 +204,19 @@ const struct session *reader_session(const struct reader *reader)
     return reader->playback.session;
 }
 
+const char *reader_name(const struct reader *reader)
+{
+    return reader->name;
+}
+
 bool reader_reads(const struct reader *reader, const struct stat *file)
 {
-    struct stat own;
-
-    return !fstat(reader->fd, &own) && own.st_dev == file->st_dev && own.st_ino == file->st_ino;
+    return input_has_file(&reader->input, file);
 }
 
 const char *reader_warning(const struct reader *reader)
 {
-    return reader->trouble ? reader->warning : NULL;
+    return reader->warning[0] ? reader->warning : NULL;
 }
 
 bool reader_has_ended(const struct reader *reader)
@@ -226,7 +226,17 @@ bool reader_has_ended(const struct reader *reader)
 
 bool reader_was_rotated(const struct reader *reader)
 {
-    return reader->rotated;
+    return reader->lost_track;
+}
+
+uint64_t reader_missing_ns(const struct reader *reader)
+{
+    return reader->scan.missing_ns;
+}
+
+unsigned reader_count_pieces(const struct reader *reader, const char *newest)
+{
+    return piece_count(newest, &reader->scan.session);
 }
 
 int reader_find(struct reader *reader, enum reader_clock clock, uint64_t ns, uint64_t *index,
@@ -273,10 +283,10 @@ int reader_label(struct reader *reader, uint64_t index, struct frame_label *out,
 
 const char *reader_trouble(const struct reader *reader)
 {
-    return reader->trouble;
+    return reader->stop->trouble;
 }
 
 const char *reader_loss(const struct reader *reader)
 {
-    return reader->loss;
+    return reader->stop->loss;
 }

@@ -9,7 +9,8 @@ struct reader;
 struct stat;
 
 // Checks every frame's checksum. It succeeds if at least one whole interval precedes any damage,
-// so the source's range is never empty.
+// so the source's range is never empty. "-" is standard input; a pipe is first read to its end.
+// Pieces of one recording that were joined are read as one, in the order of their time.
 int reader_open(const char *path, struct reader **out, struct error *error);
 // Accepts NULL.
 void reader_destroy(struct reader *reader);
@@ -17,7 +18,9 @@ void reader_destroy(struct reader *reader);
 // Borrowed. Its destroy() is reader_destroy().
 struct source *reader_source(struct reader *reader);
 const struct session *reader_session(const struct reader *reader);
-// Whether this is the file that it reads, under any name.
+// For messages.
+const char *reader_name(const struct reader *reader);
+// Whether this is a file that it reads, under any name.
 bool reader_reads(const struct reader *reader, const struct stat *file);
 // One line on why the file ends early (unfinished, torn, damaged); NULL if it is complete.
 const char *reader_warning(const struct reader *reader);
@@ -27,9 +30,14 @@ const char *reader_trouble(const struct reader *reader);
 const char *reader_loss(const struct reader *reader);
 // Whether the recording was finished or is damaged, so that a refresh can find no more.
 bool reader_has_ended(const struct reader *reader);
-// Whether it ended at its size limit, and the recording went on in another file.
+// Whether a refresh met a rotation, and could not follow it to the next piece.
 bool reader_was_rotated(const struct reader *reader);
-// Takes in the intervals that were appended since; the range and the warning follow.
+// The time between the pieces that it has read, which none of them holds.
+uint64_t reader_missing_ns(const struct reader *reader);
+// How many pieces of this recording lie at that path, at PATH.1, at PATH.2 and so on.
+unsigned reader_count_pieces(const struct reader *reader, const char *newest);
+// Takes in the intervals that were appended since, also to later pieces. The range and the warning
+// follow.
 int reader_refresh(struct reader *reader, struct error *error);
 
 enum reader_clock {

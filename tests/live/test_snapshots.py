@@ -35,6 +35,9 @@ def frame_header(kind, size, checksum):
     return start + struct.pack("<I", zlib.crc32(start))
 
 
+ROTATED = frame_header(END_FRAME, 1, zlib.crc32(b"\1")) + b"\1"
+
+
 def whole_intervals(path):
     """The start and length of each, read as docs/snapshot-format.md says and not by perftop."""
     data, at, found = path.read_bytes(), 12, []
@@ -128,7 +131,8 @@ def test_rotated_pieces_are_small_private_and_seamless(perftop, workload, direct
         assert (status.st_uid, status.st_mode) == (NOBODY, stat.S_IFREG | 0o600)
         assert status.st_size <= 6 * 1024
         alone = perftop.run("report", piece, "--format", "json", user=NOBODY)
-        assert alone.total["elapsed_ns"] == length(piece) and not alone.stderr
+        assert alone.total["elapsed_ns"] == length(piece)
+        assert re.fullmatch(f"perftop: {piece} is one of 3 pieces .*\n", alone.stderr)
     kept = [ns for piece in pieces for _, ns in whole_intervals(piece)]
     assert kept == [interval["elapsed_ns"] for interval in run.intervals[-len(kept):]]
     assert other.read_text() == "precious"
@@ -289,20 +293,19 @@ def test_growing_file_is_followed(terminal, directory):
     terminal.wait_for(r"PAUSED\D+8\D+8\b", without="cut short")
 
 
-def test_rotation_ends_following_with_a_message(perftop, terminal, workload, directory):
+def test_rotation_without_a_next_piece_ends_following(perftop, terminal, workload, directory):
     perftop.json("-d", 0.01, "-n", 60, "-p", workload("contender", 1).pid,
                  "-o", "run.ptop", "--max-size", "6k")
     older, newest = ((directory / name).read_bytes() for name in ("run.ptop.1", "run.ptop"))
     assert newest.endswith(frame_header(END_FRAME, 0, 0))
-    mark = frame_header(END_FRAME, 1, zlib.crc32(b"\1")) + b"\1"
-    assert older.endswith(mark)
+    assert older.endswith(ROTATED)
 
     path = directory / "growing"
-    path.write_bytes(older.removesuffix(mark))
+    path.write_bytes(older.removesuffix(ROTATED))
     terminal.start("report", path)
     terminal.wait_for("still being recorded", without="rotated")
     with path.open("ab") as file:
-        file.write(mark)
+        file.write(ROTATED)
     terminal.wait_for("was rotated", without="still being recorded")
 
 

@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "snapshot/encoder.h"
 #include "snapshot/frame.h"
 #include "snapshot/writer.h"
 #include "tests/unit/fake.h"
@@ -96,6 +97,37 @@ static void a_missing_frame_ends_the_file(void **state)
     assert_int_equal(open_bytes(file.data, file.size, &reader, NULL), 0);
     assert_non_null(strstr(reader_warning(reader), "is damaged; showing the 1 whole interval "));
     assert_has_first(reader, recording, 1);
+    bytes_deinit(&file);
+}
+
+// The first segment holds three intervals, and the second the last one.
+static void joined_pieces_cut_at_every_byte(void **state)
+{
+    const struct recording *recording = *state;
+    struct bytes file = {0};
+    struct reader *reader = NULL;
+
+    encoder_put_start(recording->intervals[0]->session, &file);
+    bytes_put(&file, recording->file.data + recording->ends[2],
+              recording->file.size - recording->ends[2]);
+
+    size_t joint = file.size;
+
+    bytes_put(&file, recording->file.data, recording->ends[2]);
+    frame_put(&file, FRAME_END, "\1", 1);
+    for (size_t size = joint + 1; size < file.size; size++) {
+        size_t whole = 1;
+
+        for (size_t i = 0; i < 3; i++)
+            whole += joint + recording->ends[i] <= size;
+        assert_int_equal(open_bytes(file.data, size, &reader, NULL), 0);
+        assert_non_null(reader_warning(reader));
+        reader_destroy(reader);
+        assert_int_equal(exercise(file.data, size), whole);
+    }
+    assert_int_equal(open_bytes(file.data, file.size, &reader, NULL), 0);
+    assert_null(reader_warning(reader));
+    assert_has_first(reader, recording, INTERVALS);
     bytes_deinit(&file);
 }
 
@@ -236,6 +268,7 @@ int main(void)
         cmocka_unit_test(cut_at_every_byte),
         cmocka_unit_test(every_byte_changed),
         cmocka_unit_test(a_missing_frame_ends_the_file),
+        cmocka_unit_test(joined_pieces_cut_at_every_byte),
         cmocka_unit_test(payloads_changed_behind_right_checksums),
         cmocka_unit_test(unknown_frames_and_fields_are_skipped),
         cmocka_unit_test(foreign_and_newer_files_are_refused),
