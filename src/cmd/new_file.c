@@ -11,7 +11,10 @@
 #include <unistd.h>
 
 #include "cmd/invoker.h"
+#include "cmd/name_lock.h"
+#include "cmd/syncer.h"
 #include "cmd/values.h"
+#include "snapshot/pieces.h"
 
 #define PRIVATE_MODE 0600
 #define SHARED_MODE 0644
@@ -21,6 +24,8 @@ struct new_file {
     const char *name; // the last part of path
     int directory;    // -1 for a descriptor that perftop was started with
     FILE *stream;
+    struct name_lock *lock; // NULL for what is written in place
+    struct syncer *syncer;  // of a regular file that is published
     char temporary[32];
     bool has_temporary; // that name exists
     bool published;
@@ -39,6 +44,8 @@ static const struct {
     {ENXIO, "nothing reads from it", "start the reader first"},
     {ENODEV, "it is a disk or a socket", "name a file"},
     {EBADF, "it is not open for writing", "redirect it to a file"},
+    {EBUSY, "perftop is writing it already, and it cannot be written twice at once",
+     "choose another name, or end that run"},
     {ENOSPC, NULL, "free some space, or choose another disk"},
     {EDQUOT, NULL, "free some space, or choose another disk"},
     {EFBIG, NULL, "raise 'ulimit -f', or choose another disk"},
@@ -134,11 +141,18 @@ static int open_fresh(struct new_file *file)
 
     struct invoker invoker = invoker_get();
 
+    name_lock_output(fd);
     // A file system without owners refuses these, and its mount options decide.
     fchmod(fd, file->shared ? SHARED_MODE : PRIVATE_MODE);
     if (invoker.uid != geteuid())
         (void)!fchown(fd, invoker.uid, invoker.gid);
     return fd;
+}
+
+static int open_locked(struct new_file *file)
+{
+    file->lock = name_lock_create(file->directory, file->name);
+    return file->lock ? open_fresh(file) : -EBUSY;
 }
 
 static int open_target(struct new_file *file, bool may_wait)
@@ -159,7 +173,7 @@ static int open_target(struct new_file *file, bool may_wait)
     if (!file->name[0])
         return -EISDIR;
     if (fstatat(file->directory, file->name, &existing, AT_SYMLINK_NOFOLLOW))
-        return errno == ENOENT ? open_fresh(file) : -errno;
+        return errno == ENOENT ? open_locked(file) : -errno;
     if (!S_ISREG(existing.st_mode)) {
         file->published = true;
         return open_in_place(file, &existing, may_wait);
@@ -167,7 +181,7 @@ static int open_target(struct new_file *file, bool may_wait)
     // Renaming would replace a file that its owner has protected.
     if (faccessat(file->directory, file->name, W_OK, AT_EACCESS))
         return -errno;
-    return open_fresh(file);
+    return open_locked(file);
 }
 
 int new_file_create(const char *path, bool may_wait, struct new_file **out, struct error *error)
@@ -221,6 +235,17 @@ bool new_file_same_target(const struct new_file *a, const struct new_file *b)
     return !a->published && !b->published && new_file_is_at(a, b->path);
 }
 
+// A directory that cannot be read cannot be synced. Journals then record the name with the file.
+static int sync_name(const struct new_file *file)
+{
+    int directory = openat(file->directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int result = fsync(directory < 0 ? new_file_fd(file) : directory) ? -errno : 0;
+
+    if (directory >= 0)
+        close(directory);
+    return result == -EINVAL ? 0 : result;
+}
+
 static int give_name(struct new_file *file)
 {
     char self[32];
@@ -228,6 +253,8 @@ static int give_name(struct new_file *file)
     // Some file systems report a full disk only here.
     if (fdatasync(new_file_fd(file)) && errno != EINVAL)
         return -errno;
+    if (name_lock_is_output(file->directory, file->name))
+        return -EBUSY;
     snprintf(self, sizeof(self), "/proc/self/fd/%d", new_file_fd(file));
     if (!file->has_temporary &&
         linkat(AT_FDCWD, self, file->directory, file->temporary, AT_SYMLINK_FOLLOW))
@@ -237,6 +264,21 @@ static int give_name(struct new_file *file)
         return -errno;
     file->has_temporary = false;
     file->published = true;
+    // A shared file is replaced at every interval, and is of no use after a crash.
+    return file->shared ? 0 : sync_name(file);
+}
+
+static int keep_synced(struct new_file *file)
+{
+    struct stat status;
+
+    if (file->syncer || file->shared || fstat(new_file_fd(file), &status) ||
+        !S_ISREG(status.st_mode))
+        return syncer_failure(file->syncer);
+    // With no thread to be had, the next interval tries again.
+    if (syncer_create(new_file_fd(file), !new_file_is_in_place(file), &file->syncer) &&
+        fdatasync(new_file_fd(file)) && errno != EINVAL)
+        return -errno;
     return 0;
 }
 
@@ -249,6 +291,8 @@ int new_file_publish(struct new_file *file, struct error *error)
         result = errno ? -errno : -EIO;
     else if (!file->published)
         result = give_name(file);
+    if (!result)
+        result = keep_synced(file);
     return result ? new_file_explain(file, result, error) : 0;
 }
 
@@ -270,8 +314,10 @@ int new_file_renew(struct new_file *file, struct error *error)
     if (!file->published || new_file_is_in_place(file))
         return 0;
 
-    int fd = open_fresh(file);
+    int result = syncer_destroy(file->syncer, true);
+    int fd = result ? result : open_fresh(file);
 
+    file->syncer = NULL;
     if (fd < 0)
         return new_file_explain(file, fd, error);
     fclose(file->stream);
@@ -282,19 +328,25 @@ int new_file_renew(struct new_file *file, struct error *error)
     return 0;
 }
 
-static char *older_name(const struct new_file *file, unsigned age)
+int new_file_reserve_older(struct new_file *file, unsigned count, struct error *error)
 {
-    return age ? mem_printf("%s.%u", file->name, age) : mem_strdup(file->name);
+    unsigned taken = file->lock ? name_lock_add_pieces(file->lock, count) : 0;
+
+    if (!taken)
+        return 0;
+    return error_set(error, -EBUSY,
+                     "cannot rotate %.200s: perftop is writing %.200s.%u; choose another name",
+                     file->path, file->path, taken);
 }
 
 int new_file_keep_older(struct new_file *file, unsigned count, struct error *error)
 {
-    int result = 0;
+    int result = new_file_reserve_older(file, count, error);
 
     // A rename follows no link at either end.
     for (unsigned age = count - 1; age && !result; age--) {
-        char *from = older_name(file, age - 1);
-        char *to = older_name(file, age);
+        char *from = piece_name(file->name, age - 1);
+        char *to = piece_name(file->name, age);
 
         if (renameat(file->directory, from, file->directory, to) && errno != ENOENT)
             result = error_set(error, -errno, "cannot rename %.200s to %.200s: %m; move that away",
@@ -309,10 +361,12 @@ void new_file_destroy(struct new_file *file)
 {
     if (!file)
         return;
+    syncer_destroy(file->syncer, !new_file_is_in_place(file));
     if (file->stream)
         fclose(file->stream);
     if (file->has_temporary)
         unlinkat(file->directory, file->temporary, 0);
+    name_lock_destroy(file->lock);
     if (file->directory >= 0)
         close(file->directory);
     free(file->path);

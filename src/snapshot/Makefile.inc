@@ -12,3 +12,5 @@ libperftop_a_SOURCES += src/snapshot/file_type.c src/snapshot/file_type.h
 libperftop_a_SOURCES += src/snapshot/input.c src/snapshot/input.h
 libperftop_a_SOURCES += src/snapshot/pieces.c src/snapshot/pieces.h
 libperftop_a_SOURCES += src/snapshot/scan.c src/snapshot/scan.h
+libperftop_a_SOURCES += src/cmd/name_lock.c src/cmd/name_lock.h
+libperftop_a_SOURCES += src/cmd/syncer.c src/cmd/syncer.h

@@ -2,6 +2,7 @@
 #include "snapshot/writer.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "snapshot/encoder.h"
@@ -92,11 +93,19 @@ void writer_set_limit(struct writer *writer, uint64_t max_bytes)
     writer->max_bytes = max_bytes;
 }
 
+// A pipe has nothing to sync, and a file without a name is synced when it gets one.
+static bool needs_sync(int fd)
+{
+    struct stat status;
+
+    return !fstat(fd, &status) && S_ISREG(status.st_mode) && status.st_nlink;
+}
+
 int writer_finish(struct writer *writer, struct error *error)
 {
     frame_put(&writer->frame, FRAME_END, &writer->end_flags, writer->end_flags ? 1 : 0);
-    // A pipe or a terminal has nothing to sync.
-    if (!flush(writer, error) && fdatasync(writer->fd) && errno != EINVAL && errno != EROFS)
+    if (!flush(writer, error) && needs_sync(writer->fd) && fdatasync(writer->fd) &&
+        errno != EINVAL && errno != EROFS)
         writer->failure = -errno;
     return report(writer, error);
 }

@@ -23,7 +23,8 @@ int writer_append(struct writer *writer, const struct interval *interval, struct
 void writer_set_limit(struct writer *writer, uint64_t max_bytes);
 // In place of writer_append(), for a history: whole segments that are already encoded.
 int writer_put_frames(struct writer *writer, const void *frames, size_t size, struct error *error);
-// Marks the file as complete, and waits for the disk. Without it, the file opens with a warning.
+// Marks the file as complete and, if it has a name, waits for the disk. Without it, the file opens
+// with a warning.
 int writer_finish(struct writer *writer, struct error *error);
 // The size of the file so far.
 uint64_t writer_bytes(const struct writer *writer);

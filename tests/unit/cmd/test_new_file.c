@@ -129,6 +129,26 @@ static void an_inherited_descriptor_keeps_its_position(void **state)
     assert_reads(open("log", O_RDONLY), "one two");
 }
 
+static void a_name_and_its_pieces_have_one_writer(void **state)
+{
+    struct new_file *rotating;
+    struct new_file *piece;
+
+    (void)state;
+    assert_int_equal(new_file_create("out.2", false, &piece, NULL), 0);
+    assert_int_equal(new_file_create("out", false, &rotating, NULL), 0);
+    assert_int_equal(save("./out", ""), -EBUSY);
+    assert_int_equal(save("out.1", "free"), 0);
+    assert_int_equal(new_file_keep_older(rotating, 3, NULL), -EBUSY);
+    assert_reads(open("out.1", O_RDONLY), "free");
+    new_file_destroy(piece);
+    assert_int_equal(new_file_reserve_older(rotating, 3, NULL), 0);
+    assert_int_equal(save("out.2", ""), -EBUSY);
+    assert_int_equal(save("out.3", "") || save("out.02", ""), 0);
+    new_file_destroy(rotating);
+    assert_int_equal(save("out", "") || save("out.2", ""), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -141,6 +161,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(pipes_are_written_in_place, enter_directory,
                                         remove_directory),
         cmocka_unit_test_setup_teardown(an_inherited_descriptor_keeps_its_position, enter_directory,
+                                        remove_directory),
+        cmocka_unit_test_setup_teardown(a_name_and_its_pieces_have_one_writer, enter_directory,
                                         remove_directory),
     };
 
