@@ -43,7 +43,8 @@ static int write_all(int fd, const uint8_t *data, size_t size)
 // A reader seeks, so a pipe is copied to a file that has no name.
 static int copy_stream(struct input_files *input, int from, const char *name, struct error *error)
 {
-    const char *directory = getenv("TMPDIR") ? getenv("TMPDIR") : "/var/tmp";
+    const char *chosen = getenv("TMPDIR");
+    const char *directory = chosen ? chosen : "/var/tmp";
     int copy = open(directory, O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
     uint8_t chunk[FILE_TYPE_BYTES];
     int result = 0;
