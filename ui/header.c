@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/mem.h"
 #include "base/printable.h"
 #include "model/summary.h"
@@ -40,6 +41,9 @@ static void draw_position(struct pen *pen, const struct scene *scene)
     if (interval && position->total) {
         pen_printf(pen, STYLE_BADGE, " TOTAL of %s%s ", amount_duration(interval->elapsed_ns).text,
                    position->paused && !position->file_name ? ", PAUSED" : "");
+        if (position->renewal_ns > MAX(position->delay_ns, NS_PER_S) &&
+            (position->file_name ? position->timeline.growing : !position->paused))
+            pen_printf(pen, STYLE_DIM, " every %s", amount_duration(position->renewal_ns).text);
     } else if (interval && (position->paused || position->file_name)) {
         pen_printf(pen, STYLE_BADGE, " %s %" PRIu64 "/%" PRIu64 " ",
                    position->paused ? "PAUSED" : "PLAYING", position->number, position->count);
@@ -220,21 +224,19 @@ void header_draw(const struct scene *scene, struct band *screen)
 {
     const struct interval *interval = scene->interval;
     int height = screen->height;
-    struct summary summary;
+    const struct summary *summary = &scene->summary;
 
-    if (interval)
-        summary_init(&summary, interval);
     if (height >= 4)
-        draw_title(band_pen(band_take_top(screen, 1), 0), scene, interval ? &summary : NULL);
+        draw_title(band_pen(band_take_top(screen, 1), 0), scene, interval ? summary : NULL);
     if (!interval || height < 8)
         return;
     draw_meters(interval, screen, MIN(screen->grid->height / 6, 4));
-    draw_load(band_pen(band_take_top(screen, 1), 0), &summary);
-    if (interval->filter || summary.losses[0]) {
+    draw_load(band_pen(band_take_top(screen, 1), 0), summary);
+    if (interval->filter || summary->losses[0]) {
         struct pen pen = band_pen(band_take_top(screen, 1), 0);
 
-        if (summary.losses[0])
-            pen_printf(&pen, STYLE_ALARM, "%s  ", summary.losses);
+        if (summary->losses[0])
+            pen_printf(&pen, STYLE_ALARM, "%s  ", summary->losses);
         if (interval->filter) {
             pen_text(&pen, STYLE_DIM, "filter ");
             pen_text(&pen, STYLE_WARNING, interval->filter->chars);

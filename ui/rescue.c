@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ui/rescue.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -21,6 +22,7 @@ static const int harmless_signals[] = {SIGCHLD, SIGCONT, SIGTSTP, SIGTTIN,
 static struct {
     volatile sig_atomic_t armed;
     int fd;
+    int discard_fd; // /dev/null; 0 until the first time
     bool has_modes;
     struct termios modes;
     char sequences[256];
@@ -35,14 +37,28 @@ bool rescue_in_background(void)
     return foreground > 0 && foreground != getpgrp();
 }
 
+void rescue_resume_output(void)
+{
+    // Linux lets TCOON undo only a TCOOFF, but that then covers Ctrl-S too.
+    if (saved.armed && !rescue_in_background() && !tcflow(saved.fd, TCOOFF))
+        tcflow(saved.fd, TCOON);
+}
+
 void rescue_now(void)
 {
     if (!saved.armed || rescue_in_background())
         return;
+    rescue_resume_output();
+
+    // The thread that draws goes on until the process ends, and must not write after this.
+    int terminal = dup(STDOUT_FILENO);
+    if (terminal < 0 || dup2(saved.discard_fd, STDOUT_FILENO) < 0)
+        terminal = STDOUT_FILENO;
+    saved.armed = false;
     if (saved.has_modes)
         tcsetattr(saved.fd, TCSANOW, &saved.modes);
-    if (poll(&(struct pollfd){.fd = STDOUT_FILENO, .events = POLLOUT}, 1, PATIENCE_MS) > 0)
-        (void)!write(STDOUT_FILENO, saved.sequences, saved.length);
+    if (poll(&(struct pollfd){.fd = terminal, .events = POLLOUT}, 1, PATIENCE_MS) > 0)
+        (void)!write(terminal, saved.sequences, saved.length);
 }
 
 static void restore_and_die(int number)
@@ -85,6 +101,11 @@ void rescue_arm(int fd)
     saved.has_modes = !tcgetattr(fd, &saved.modes);
     saved.length = 0;
     saved.armed = true;
+    if (!saved.discard_fd) {
+        saved.discard_fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
+        // curses exits by itself when it runs out of memory.
+        atexit(rescue_now);
+    }
     provide_stack();
     replace_handlers(SIG_DFL, restore_and_die);
 }

@@ -11,5 +11,7 @@ void rescue_add(const char *sequence);
 void rescue_disarm(void);
 // For another handler that is about to end the process. It does nothing unless armed.
 void rescue_now(void);
+// Undoes Ctrl-S as Ctrl-C does, so that the screen can be closed. For a handler too.
+void rescue_resume_output(void);
 // Whether the terminal now belongs to another job, whose modes must be left alone.
 bool rescue_in_background(void);

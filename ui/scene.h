@@ -4,6 +4,7 @@
 
 #include "model/columns.h"
 #include "model/source.h"
+#include "model/summary.h"
 
 // The intervals that the user can move along.
 struct timeline {
@@ -18,7 +19,8 @@ struct timeline {
 struct position {
     const char *file_name; // NULL for the live machine
     uint64_t delay_ns;
-    uint64_t number; // from 1
+    uint64_t renewal_ns; // a total that grows is shown anew at most this often
+    uint64_t number;     // from 1
     uint64_t count;
     bool paused;
     bool total;
@@ -28,6 +30,7 @@ struct position {
 struct scene {
     const struct session *session;
     const struct interval *interval; // NULL until the first one comes
+    struct summary summary;          // of that interval
     struct position position;
     struct table_options table;
     bool hide_kernel;

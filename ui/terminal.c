@@ -196,14 +196,14 @@ int terminal_open(struct terminal **out, struct error *error)
         fclose(input);
         return error_set(error, -ENOTTY, "cannot set up a terminal of type '%s'; use -b", type);
     }
+    FOR_EACH (name, resets, ARRAY_LEN(resets))
+        rescue_add(capability(*name));
     *out = NEW(struct terminal);
     (*out)->input = input;
     (*out)->screen = screen;
     (*out)->grid.unicode = !strcmp(nl_langinfo(CODESET), "UTF-8") && strncmp(type, "vt", 2) != 0;
     set_up_colour(*out);
     set_up_input();
-    FOR_EACH (name, resets, ARRAY_LEN(resets))
-        rescue_add(capability(*name));
     return 0;
 }
 

@@ -50,6 +50,8 @@ void ui_show(struct ui *ui, const struct interval *interval, const struct positi
     ui_invalidate(ui);
     interval_unref(ui->scene.interval);
     ui->scene.interval = interval_ref(interval);
+    if (interval)
+        summary_init(&ui->scene.summary, interval);
 }
 
 void ui_say(struct ui *ui, enum style style, const char *format, ...)

@@ -63,6 +63,7 @@ struct view *view_close(struct view *view)
 
     cause_unref(&view->cause);
     rows_deinit(&view->rows);
+    rows_deinit(&view->pane.waits);
     if (view->type->release)
         view->type->release(view);
     free(view);
@@ -72,6 +73,7 @@ struct view *view_close(struct view *view)
 void view_invalidate(struct view *view)
 {
     rows_clear(&view->rows);
+    view->pane.owner = NULL;
     view->filled = false;
 }
 

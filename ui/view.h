@@ -3,6 +3,7 @@
 // drawn if it is not by columns, and what lies inside one.
 #pragma once
 
+#include "model/explain.h"
 #include "model/rows.h"
 #include "ui/grid.h"
 #include "ui/keys.h"
@@ -57,6 +58,15 @@ struct placement {
     int width; // 0 if it did not fit
 };
 
+// The waits of the selected row, kept between draws since those of a large total take long to sum.
+struct pane {
+    const struct row *owner; // NULL if the rest is out of date
+    int height;
+    struct rows waits;
+    size_t wanted; // of those; the others are idle and hidden
+    struct phrase peers;
+};
+
 struct view {
     const struct view_type *type;
     struct view *outer; // NULL in a tab's own view
@@ -77,6 +87,7 @@ struct view {
     char search[256];
 
     struct rows rows;
+    struct pane pane;
     size_t hidden_idle; // rows
     bool filled;
     int width; // of the screen that they were made for

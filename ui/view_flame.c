@@ -38,6 +38,7 @@ static void fill(struct view *view, const struct scene *scene)
 
     struct flame_view *graph = view->own;
     flame_deinit(&graph->flame);
+    graph->matched[0] = '\0';
     if (!scene->interval)
         return;
     graph->query.scope = graph->widened ? view->outer->scope : view->scope;

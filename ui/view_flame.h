@@ -18,6 +18,8 @@ struct flame_view {
     struct flame flame; // has no nodes until the first interval
     const struct flame_node *selected;
     const struct flame_node *zoom;
+    char matched[sizeof(((struct view *)0)->search)]; // the search that matching_ns is for
+    uint64_t matching_ns;
 };
 
 // Columns of the screen. A frame that is too narrow for one has x == end.

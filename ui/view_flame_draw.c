@@ -75,6 +75,32 @@ static void draw_frame(const struct view *view, const struct flame_node *node, s
     pen_spaces(&pen, style, pen_room(&pen));
 }
 
+// The next frame that is at least a column wide, from NULL to NULL. It skips whole subtrees, so a
+// draw does not cost more as the graph grows.
+static const struct flame_node *next_drawn(const struct view *view, const struct flame_node *last)
+{
+    const struct flame *flame = &((const struct flame_view *)view->own)->flame;
+
+    for (size_t i = last ? last->index + 1 : 0; i < flame->count; i += flame->nodes[i]->size) {
+        struct extent extent = flame_view_extent(view, flame->nodes[i]);
+
+        if (extent.x < extent.end)
+            return flame->nodes[i];
+    }
+    return NULL;
+}
+
+static uint64_t matching_ns(const struct view *view)
+{
+    struct flame_view *graph = view->own;
+
+    if (strcmp(graph->matched, view->search) != 0) {
+        memcpy(graph->matched, view->search, sizeof(graph->matched));
+        graph->matching_ns = flame_matching_ns(&graph->flame, view->search);
+    }
+    return graph->matching_ns;
+}
+
 // Returns how many levels lie below the last line.
 static int draw_frames(struct view *view)
 {
@@ -82,22 +108,16 @@ static int draw_frames(struct view *view)
     size_t height = MAX(1, view->body.height);
     size_t levels = graph->selected->depth + 1;
 
-    FOR_EACH (node, graph->flame.nodes, graph->flame.count) {
-        if ((*node)->depth < levels)
-            continue;
-
-        struct extent extent = flame_view_extent(view, *node);
-        if (extent.x < extent.end)
-            levels = (*node)->depth + 1;
-    }
+    for (const struct flame_node *node = NULL; (node = next_drawn(view, node));)
+        levels = MAX(levels, (size_t)node->depth + 1);
     // Some of what the selected frame calls stays in sight.
     size_t last = MIN(levels, graph->selected->depth + 1 + height / 3);
     view->top = MAX(view->top, last > height ? last - height : 0);
     view->top = MIN(view->top, MIN(graph->selected->depth, levels > height ? levels - height : 0));
 
-    FOR_EACH (node, graph->flame.nodes, graph->flame.count)
-        if ((*node)->depth >= view->top && (*node)->depth < view->top + height)
-            draw_frame(view, *node, flame_view_extent(view, *node));
+    for (const struct flame_node *node = NULL; (node = next_drawn(view, node));)
+        if (node->depth >= view->top && node->depth < view->top + height)
+            draw_frame(view, node, flame_view_extent(view, node));
 
     struct extent extent = flame_view_extent(view, graph->selected);
     if (extent.x == extent.end) {
@@ -129,7 +149,7 @@ static void draw_heading(const struct view *view, struct pen pen, int levels_bel
                      : ", the zoomed frame has no time now");
     if (view->search[0] && root->ns)
         pen_printf(&pen, STYLE_HEADING, ", %s%% match",
-                   amount_percent(flame_matching_ns(flame, view->search), root->ns).text);
+                   amount_percent(matching_ns(view), root->ns).text);
     if (view->top)
         pen_printf(&pen, STYLE_HEADING, ", %zu above", view->top);
     if (levels_below)

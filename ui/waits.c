@@ -120,22 +120,6 @@ static void draw_deadlock(const struct row *owner, struct scope scope, struct ba
     }
 }
 
-// Who is behind the first wait. In a low pane, the waits need the line more.
-static void draw_peers(const struct rows *waits, struct scope scope, struct band *band)
-{
-    const struct row *first = waits->items;
-    struct phrase phrase = {0};
-
-    if ((size_t)band->height <= MIN(waits->count, WAITS_BEFORE_PEERS))
-        return;
-    explain_peers(&phrase, first->interval, scope, &first->wait->cause);
-    if (phrase.text[0]) {
-        struct pen pen = band_pen(band_take_bottom(band, 1), 0);
-
-        pen_printf(&pen, STYLE_DIM, " %s", phrase.text);
-    }
-}
-
 static size_t drop_idle(struct rows *waits)
 {
     size_t kept = 0;
@@ -146,32 +130,48 @@ static size_t drop_idle(struct rows *waits)
     return kept;
 }
 
-void waits_draw_pane(const struct view *view, const struct scene *scene, struct band band)
+static void fill_pane(struct pane *pane, const struct row *owner, struct scope scope,
+                      bool hide_idle, int height)
+{
+    struct rows *waits = &pane->waits;
+
+    rows_deinit(waits);
+    *pane = (struct pane){.owner = owner, .height = height};
+    rows_add_waits(waits, owner->interval, scope, GRAIN_BRIEF);
+    // Who is behind the first wait. In a low pane, the waits need the line more.
+    if (waits->count && (size_t)height > MIN(waits->count, WAITS_BEFORE_PEERS))
+        explain_peers(&pane->peers, owner->interval, scope, &waits->items->wait->cause);
+    pane->wanted = hide_idle && !owner->thread ? drop_idle(waits) : waits->count;
+    wait_rows_tell_apart(waits->items, MIN(pane->wanted, (size_t)height - !!pane->peers.text[0]));
+}
+
+void waits_draw_pane(struct view *view, const struct scene *scene, struct band band)
 {
     const struct row *owner = view_selection(view);
     struct pen title = band_pen(band_take_top(&band, 1), 0);
-    struct rows waits = {0};
+    struct pane *pane = &view->pane;
 
     if (!owner || !band.height)
         return;
 
     struct scope scope = row_scope(owner, view->scope);
-    rows_add_waits(&waits, owner->interval, scope, GRAIN_BRIEF);
     draw_deadlock(owner, scope, &band);
-    if (waits.count)
-        draw_peers(&waits, scope, &band);
+    if (pane->owner != owner || pane->height != band.height)
+        fill_pane(pane, owner, scope, scene->hide_idle, band.height);
+    if (pane->peers.text[0]) {
+        struct pen pen = band_pen(band_take_bottom(&band, 1), 0);
 
-    size_t wanted = scene->hide_idle && !owner->thread ? drop_idle(&waits) : waits.count;
-    size_t shown = MIN(wanted, (size_t)band.height);
-    draw_title(owner, waits.count - shown, title);
-    wait_rows_tell_apart(waits.items, shown);
+        pen_printf(&pen, STYLE_DIM, " %s", pane->peers.text);
+    }
+
+    size_t shown = MIN(pane->wanted, (size_t)band.height);
+    draw_title(owner, pane->waits.count - shown, title);
     for (size_t i = 0; i < shown; i++)
-        waits_draw_row(view, &waits.items[i], band_pen(band, (int)i));
-    if (!waits.count) {
+        waits_draw_row(view, &pane->waits.items[i], band_pen(band, (int)i));
+    if (!pane->waits.count) {
         struct pen pen = band_pen(band, 0);
         bool waited = owner->usage && (owner->usage->blocked_ns || owner->usage->queued_ns);
 
         pen_text(&pen, STYLE_DIM, waited ? "   [no stack]" : "   It did not wait in this span.");
     }
-    rows_deinit(&waits);
 }

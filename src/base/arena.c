@@ -27,8 +27,9 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size)
     size_t bytes;
 
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
-        abort();
+        mem_exhausted();
     bytes = (bytes + 7) & ~(size_t)7;
+    arena->bytes += bytes;
     // A large request gets its own block, behind the one that is being filled.
     if (bytes > BLOCK_BYTES / 4)
         return add_block(arena->blocks ? &arena->blocks->next : &arena->blocks, bytes)->words;
@@ -55,5 +56,5 @@ void arena_deinit(struct arena *arena)
         free(arena->blocks);
         arena->blocks = next;
     }
-    arena->free_bytes = 0;
+    arena->free_bytes = arena->bytes = 0;
 }

@@ -7,6 +7,7 @@
 struct arena {
     struct arena_block *blocks;
     size_t free_bytes; // in the first block
+    size_t bytes;      // handed out so far
 };
 
 // Zeroed, aligned to 8 bytes, and never NULL.

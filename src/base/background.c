@@ -1,7 +1,29 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "base/background.h"
 
+#include <errno.h>
 #include <signal.h>
+#include <stdbool.h>
+#include <sys/mman.h>
+
+#include "base/mem.h"
+
+// pthread_create() gives EAGAIN both for a limit on threads and for a stack that it cannot map.
+static bool has_room_for_stack(void)
+{
+    pthread_attr_t defaults;
+    size_t bytes = 0;
+    size_t guard_bytes = 0;
+
+    pthread_attr_init(&defaults);
+    pthread_attr_getstacksize(&defaults, &bytes);
+    pthread_attr_getguardsize(&defaults, &guard_bytes);
+    pthread_attr_destroy(&defaults);
+    bytes += guard_bytes;
+
+    void *stack = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return stack != MAP_FAILED && !munmap(stack, bytes);
+}
 
 int background_start(pthread_t *thread, void *(*run)(void *), void *argument)
 {
@@ -16,5 +38,7 @@ int background_start(pthread_t *thread, void *(*run)(void *), void *argument)
     pthread_sigmask(SIG_SETMASK, &blocked, &before);
     int status = pthread_create(thread, NULL, run, argument);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (status == EAGAIN && !has_room_for_stack())
+        mem_exhausted();
     return -status;
 }

@@ -5,10 +5,24 @@
 #include <stdio.h>
 #include <string.h>
 
+static void (*exhaustion_handler)(void);
+
+void mem_on_exhaustion(void (*handler)(void))
+{
+    exhaustion_handler = handler;
+}
+
+void mem_exhausted(void)
+{
+    if (exhaustion_handler)
+        exhaustion_handler();
+    abort();
+}
+
 static void *present(void *memory)
 {
     if (!memory)
-        abort();
+        mem_exhausted();
     return memory;
 }
 

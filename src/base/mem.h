@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // Allocation, and growable arrays.
 //
-// These never return NULL: they abort when memory runs out. Callers therefore check a size that
-// comes from outside against a stated limit before they allocate it.
+// These never return NULL: they end the process when memory runs out. Callers therefore check a
+// size that comes from outside against a stated limit before they allocate it.
 #pragma once
 
 #include <stddef.h>
@@ -14,6 +14,12 @@
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #endif
+
+// Set it before any thread exists. It runs on the thread that failed, must not allocate, and ends
+// the process. Without one, the process aborts.
+void mem_on_exhaustion(void (*handler)(void));
+// For whoever finds that a library has run out of memory.
+_Noreturn void mem_exhausted(void);
 
 // Zeroed.
 void *mem_alloc(size_t count, size_t size) __attribute__((returns_nonnull));

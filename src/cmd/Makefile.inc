@@ -22,3 +22,7 @@ libperftop_a_SOURCES += src/cmd/tui.c src/cmd/tui.h src/cmd/tui_requests.c src/c
 libperftop_a_SOURCES += src/cmd/diff.c src/cmd/excerpt.c src/cmd/excerpt.h
 libperftop_a_SOURCES += src/cmd/moment.c src/cmd/moment.h
 libperftop_a_SOURCES += src/cmd/stat.c src/cmd/watch.h
+libperftop_a_SOURCES += src/cmd/live_producer.c src/cmd/live_producer.h
+libperftop_a_SOURCES += src/cmd/loop.c src/cmd/loop.h
+libperftop_a_SOURCES += src/cmd/output.c src/cmd/output.h
+libperftop_a_SOURCES += src/cmd/task.c src/cmd/task.h

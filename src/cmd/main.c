@@ -15,6 +15,7 @@ int main(int argc, char **argv)
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY | O_CLOEXEC) < 0)
             return STATUS_FAILED;
+    message_on_exhaustion(STATUS_FAILED);
     inheritance_record();
     privilege_init();
     // Characters only: numbers keep their point in every locale.

@@ -22,6 +22,16 @@ void message_print(const char *format, ...) __attribute__((format(printf, 1, 2))
 // Prints the error, and returns status.
 int message_fail(const struct error *error, int status);
 
-// Where -v writes. What would land on the screen is held until message_release_diagnostics().
-FILE *message_diagnostics(bool under_screen);
-void message_release_diagnostics(void);
+// From now until message_end_queue(), `stderr` is a stream that never blocks: a thread writes its
+// lines out. Lines that do not fit in the queue are dropped, and counted at the end. With `held`,
+// none is written before message_release(). These four are for the main thread.
+#define MESSAGE_MAX_QUEUED 4096
+int message_start_queue(bool held, struct error *error);
+void message_release(void);
+// Waits a moment for what is queued, so that it comes before what others write next.
+void message_flush(void);
+// Waits for it all, as task_wait() does. It does nothing without a queue.
+void message_end_queue(int signal_fd);
+
+// From now on, running out of memory restores the terminal, prints a line and exits with this.
+void message_on_exhaustion(enum exit_status status);

@@ -2,32 +2,36 @@
 #include "cmd/outputs.h"
 
 #include <errno.h>
+#include <string.h>
 #include <unistd.h>
 
+#include "cmd/loop.h"
 #include "cmd/new_file.h"
-#include "model/total.h"
 #include "report/format.h"
 #include "snapshot/writer.h"
 
 #define STANDARD_OUTPUT "-"
 
-struct output {
+// During a run, only its output's thread changes it.
+struct target {
+    struct output output;
+    const struct outputs *owner;
     const char *path;
     const struct format *format; // NULL for a snapshot
-    struct new_file *file;       // NULL once it is closed
-    struct writer *writer;       // a snapshot's, from its first interval on
+    struct new_file *file;
+    bool in_place;
+    bool closed;
+    struct writer *writer; // a snapshot's, from its first interval on
     struct formatter formatter;
-    bool took_intervals; // and so takes no total
 };
 
 struct outputs {
-    VECTOR(struct output) list;
+    VECTOR(struct target) list;
     struct table_options table;
     enum flame_kind stacks;
     uint64_t max_bytes; // of a snapshot; 0: no limit
     unsigned pieces;
     bool formats_take_total; // and not each interval
-    struct total *total;     // NULL until one is needed
 };
 
 // The first error of several steps, all of which are tried.
@@ -36,14 +40,14 @@ struct outcome {
     struct error *error;
 };
 
-static bool is_stdout(const struct output *output)
+static bool is_stdout(const struct target *target)
 {
-    return new_file_descriptor_named(output->path) == STDOUT_FILENO;
+    return new_file_descriptor_named(target->path) == STDOUT_FILENO;
 }
 
 static int check_last_added(const struct outputs *outputs, struct error *error)
 {
-    const struct output *last = &outputs->list.items[outputs->list.count - 1];
+    const struct target *last = &outputs->list.items[outputs->list.count - 1];
 
     if (!last->format && isatty(new_file_fd(last->file)))
         return error_set(error, -EINVAL,
@@ -73,16 +77,17 @@ static int check_last_added(const struct outputs *outputs, struct error *error)
 static int add_output(struct outputs *outputs, const char *path, const struct format *format,
                       bool may_wait, struct error *error)
 {
-    struct output output = {.path = path,
+    struct target target = {.path = path,
                             .format = format ? format : format_for_path(path),
                             .formatter = {.table = outputs->table, .stacks = outputs->stacks}};
-    int result = new_file_create(path, may_wait, &output.file, error);
+    int result = new_file_create(path, may_wait, &target.file, error);
 
     if (result)
         return result;
-    if (output.format && output.format->for_collector)
-        new_file_share(output.file);
-    VECTOR_PUSH(&outputs->list, output);
+    target.in_place = new_file_is_in_place(target.file);
+    if (target.format && target.format->for_collector)
+        new_file_share(target.file);
+    VECTOR_PUSH(&outputs->list, target);
     return check_last_added(outputs, error);
 }
 
@@ -117,61 +122,69 @@ int outputs_create(const struct options *options, bool batch, struct outputs **o
     return result;
 }
 
-static void close_output(struct output *output)
+// A pipe's reader gets its end of file now. Any other file stays, for outputs_check_other().
+static void close_output(struct target *target)
 {
-    writer_destroy(output->writer);
-    new_file_destroy(output->file);
-    formatter_deinit(&output->formatter);
-    output->writer = NULL;
-    output->file = NULL;
+    if (target->closed)
+        return;
+    writer_destroy(target->writer);
+    formatter_deinit(&target->formatter);
+    target->writer = NULL;
+    target->closed = true;
+    if (target->in_place)
+        new_file_destroy(target->file);
 }
 
-static void drop_if_failed(struct output *output, int code, const struct error *cause,
+static const char *name_of(const struct target *target)
+{
+    return is_stdout(target) ? "standard output" : target->path;
+}
+
+static void drop_if_failed(struct target *target, int code, const struct error *cause,
                            struct outcome *outcome)
 {
     if (!code)
         return;
-    close_output(output);
+    close_output(target);
     if (code != -EPIPE && !outcome->code)
         outcome->code = error_set(outcome->error, code, "%s", cause->message);
 }
 
-static int append_to_piece(const struct outputs *outputs, struct output *output,
+static int append_to_piece(const struct outputs *outputs, struct target *target,
                            const struct interval *interval, struct error *error)
 {
-    const char *name = is_stdout(output) ? "standard output" : output->path;
     int result = 0;
 
-    if (!output->writer)
-        result = writer_create(new_file_fd(output->file), name, interval->session, &output->writer,
-                               error);
+    if (!target->writer)
+        result = writer_create(new_file_fd(target->file), name_of(target), interval->session,
+                               &target->writer, error);
     if (result)
         return result;
-    writer_set_limit(output->writer, outputs->max_bytes);
-    return writer_append(output->writer, interval, error);
+    writer_set_limit(target->writer, outputs->max_bytes);
+    return writer_append(target->writer, interval, error);
 }
 
 // No older piece is given up until the new one holds its first interval.
-static int start_next_piece(const struct outputs *outputs, struct output *output,
+static int start_next_piece(const struct outputs *outputs, struct target *target,
                             const struct interval *interval, struct error *error)
 {
-    int result = writer_finish(output->writer, error);
+    int result = writer_finish(target->writer, error);
 
-    writer_destroy(output->writer);
-    output->writer = NULL;
+    writer_destroy(target->writer);
+    target->writer = NULL;
     if (!result)
-        result = new_file_renew(output->file, error);
+        result = new_file_renew(target->file, error);
     if (!result)
-        result = append_to_piece(outputs, output, interval, error);
-    return result ? result : new_file_keep_older(output->file, outputs->pieces, error);
+        result = append_to_piece(outputs, target, interval, error);
+    return result ? result : new_file_keep_older(target->file, outputs->pieces, error);
 }
 
-static int append_to_snapshot(const struct outputs *outputs, struct output *output,
+static int append_to_snapshot(const struct outputs *outputs, struct target *target,
                               const struct interval *interval, struct error *error)
 {
-    int result = append_to_piece(outputs, output, interval, error);
+    int result = append_to_piece(outputs, target, interval, error);
 
-    return result == WRITER_FULL ? start_next_piece(outputs, output, interval, error) : result;
+    return result == WRITER_FULL ? start_next_piece(outputs, target, interval, error) : result;
 }
 
 enum piece {
@@ -180,82 +193,84 @@ enum piece {
     PIECE_TOTAL,
 };
 
-static void write_to(const struct outputs *outputs, struct output *output,
+static void write_to(const struct outputs *outputs, struct target *target,
                      const struct interval *interval, enum piece piece, struct outcome *outcome)
 {
-    const struct format *format = output->format;
+    const struct format *format = target->format;
     struct error cause;
     int result;
 
-    if (!output->file)
+    if (target->closed)
         return;
-    output->took_intervals |= piece == PIECE_INTERVAL;
     if (format) {
         format_writer *writer = piece == PIECE_TOTAL ? format->write_total : format->write;
 
-        result = format->for_collector ? new_file_renew(output->file, &cause) : 0;
+        result = format->for_collector ? new_file_renew(target->file, &cause) : 0;
         if (!result)
-            result = writer(new_file_stream(output->file), interval, &output->formatter, &cause);
+            result = writer(new_file_stream(target->file), interval, &target->formatter, &cause);
     } else {
-        result = append_to_snapshot(outputs, output, interval, &cause);
+        result = append_to_snapshot(outputs, target, interval, &cause);
     }
     if (!result && piece != PIECE_COPIED)
-        result = new_file_publish(output->file, &cause);
-    drop_if_failed(output, result, &cause, outcome);
+        result = new_file_publish(target->file, &cause);
+    drop_if_failed(target, result, &cause, outcome);
 }
 
-static bool takes_intervals(const struct outputs *outputs, const struct output *output)
+// total is NULL if a format has had all that it gets.
+static void complete(const struct outputs *outputs, struct target *target,
+                     const struct interval *total, struct outcome *outcome)
 {
-    return !output->format || (output->format->write && !outputs->formats_take_total);
-}
+    struct error cause;
 
-int outputs_take(struct outputs *outputs, const struct interval *interval, struct error *error)
-{
-    struct outcome outcome = {.error = error};
+    if (target->format && total) {
+        write_to(outputs, target, total, PIECE_TOTAL, outcome);
+    } else if (target->writer) {
+        int result = writer_finish(target->writer, &cause);
 
-    VECTOR_FOR_EACH (output, &outputs->list) {
-        if (takes_intervals(outputs, output))
-            write_to(outputs, output, interval, PIECE_INTERVAL, &outcome);
-        else if (!outputs->total)
-            outputs->total = total_create();
+        drop_if_failed(target, result ? result : new_file_publish(target->file, &cause), &cause,
+                       outcome);
     }
-    if (outputs->total)
-        total_add(outputs->total, interval);
+    close_output(target);
+}
+
+static int write_run(void *argument, struct error *error)
+{
+    struct target *target = argument;
+    struct outcome outcome = {.error = error};
+    struct output_item item;
+
+    while (!target->closed && output_receive(&target->output, &item, CHANNEL_NO_DEADLINE)) {
+        if (item.event == OUTPUT_END)
+            complete(target->owner, target, item.interval, &outcome);
+        else
+            write_to(target->owner, target, item.interval, PIECE_INTERVAL, &outcome);
+        interval_unref(item.interval);
+    }
     return outcome.code;
 }
 
-// total is NULL if the formats have had all that they get.
-static void complete(struct outputs *outputs, const struct interval *total, struct outcome *outcome)
+void outputs_attach(struct outputs *outputs, struct loop *loop)
 {
-    VECTOR_FOR_EACH (output, &outputs->list) {
-        struct error cause;
+    VECTOR_FOR_EACH (target, &outputs->list) {
+        bool takes_total =
+            target->format && (!target->format->write || outputs->formats_take_total);
+        int fd = is_stdout(target) ? STDOUT_FILENO : new_file_fd(target->file);
 
-        if (output->format && total && !output->took_intervals) {
-            write_to(outputs, output, total, PIECE_TOTAL, outcome);
-        } else if (output->writer) {
-            int result = writer_finish(output->writer, &cause);
-
-            drop_if_failed(output, result ? result : new_file_publish(output->file, &cause), &cause,
-                           outcome);
-        }
-        close_output(output);
+        target->owner = outputs;
+        target->output = (struct output){
+            .name = name_of(target),
+            .task = {.run = write_run, .argument = target, .target_fd = target->in_place ? fd : -1},
+            .wants_intervals = !takes_total,
+            .wants_total = takes_total,
+        };
+        VECTOR_PUSH(&loop->outputs, &target->output);
     }
-}
-
-int outputs_finish(struct outputs *outputs, struct error *error)
-{
-    const struct interval *total = outputs->total ? total_interval(outputs->total) : NULL;
-    struct outcome outcome = {.error = error};
-
-    complete(outputs, total, &outcome);
-    interval_unref(total);
-    return outcome.code;
 }
 
 static bool has_open_snapshot(const struct outputs *outputs)
 {
-    VECTOR_FOR_EACH (output, &outputs->list)
-        if (output->file && !output->format)
+    VECTOR_FOR_EACH (target, &outputs->list)
+        if (!target->closed && !target->format)
             return true;
     return false;
 }
@@ -286,13 +301,14 @@ int outputs_export(struct outputs *outputs, struct source *source, const struct 
         if (result)
             return result;
         interval = narrow(selection, interval);
-        VECTOR_FOR_EACH (output, &outputs->list)
-            if (!output->format)
-                write_to(outputs, output, interval, PIECE_COPIED, &outcome);
+        VECTOR_FOR_EACH (target, &outputs->list)
+            if (!target->format)
+                write_to(outputs, target, interval, PIECE_COPIED, &outcome);
         interval_unref(interval);
     }
     total = narrow(selection, interval_ref(total));
-    complete(outputs, total, &outcome);
+    VECTOR_FOR_EACH (target, &outputs->list)
+        complete(outputs, target, total, &outcome);
     interval_unref(total);
     return outcome.code;
 }
@@ -322,10 +338,12 @@ void outputs_destroy(struct outputs *outputs)
 {
     if (!outputs)
         return;
-    VECTOR_FOR_EACH (output, &outputs->list)
-        close_output(output);
+    VECTOR_FOR_EACH (target, &outputs->list) {
+        close_output(target);
+        if (!target->in_place)
+            new_file_destroy(target->file);
+    }
     VECTOR_FREE(&outputs->list);
-    total_destroy(outputs->total);
     free(outputs);
 }
 
@@ -333,24 +351,16 @@ int outputs_check_other(const struct outputs *outputs, const char *path, struct 
 {
     if (!outputs)
         return 0;
-    VECTOR_FOR_EACH (output, &outputs->list)
-        if (output->file && new_file_is_at(output->file, path))
+    VECTOR_FOR_EACH (target, &outputs->list)
+        if (target->in_place ? !strcmp(target->path, path) : new_file_is_at(target->file, path))
             return error_set(error, -EBUSY, "-o is writing %.300s; choose another name", path);
     return 0;
 }
 
-bool outputs_are_closed(const struct outputs *outputs)
-{
-    VECTOR_FOR_EACH (output, &outputs->list)
-        if (output->file)
-            return false;
-    return true;
-}
-
 bool outputs_reserve_stdout(const struct outputs *outputs)
 {
-    VECTOR_FOR_EACH (output, &outputs->list)
-        if (is_stdout(output) && !(output->format && output->format->for_people))
+    VECTOR_FOR_EACH (target, &outputs->list)
+        if (is_stdout(target) && !(target->format && target->format->for_people))
             return true;
     return false;
 }

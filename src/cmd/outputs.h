@@ -6,27 +6,25 @@
 #include "model/select.h"
 #include "model/source.h"
 
+struct loop;
 struct outputs;
 
 // Checks that each can be written; an existing file is replaced only once there is data for it.
 // It borrows the options. Without `batch`, standard output is left to the screen.
 int outputs_create(const struct options *options, bool batch, struct outputs **out,
                    struct error *error);
-// An output that fails is dropped and the others go on. A reader that leaves is not a failure.
-int outputs_take(struct outputs *outputs, const struct interval *interval, struct error *error);
-// Writes the totals, and completes the files.
-int outputs_finish(struct outputs *outputs, struct error *error);
-// Instead of those two, for what is already recorded: snapshots get each interval of the source,
-// and formats get its total. selection may be NULL.
+// Adds an output to the loop for each, which then writes on its own thread. A reader that leaves is
+// not a failure.
+void outputs_attach(struct outputs *outputs, struct loop *loop);
+// Instead of that, for what is already recorded, and on the caller's thread: snapshots get each
+// interval of the source, and formats get its total. selection may be NULL.
 int outputs_export(struct outputs *outputs, struct source *source, const struct interval *total,
                    const struct selection *selection, struct error *error);
 // Accepts NULL.
 void outputs_destroy(struct outputs *outputs);
 
-// Fails if writing to this path would replace one of them. Accepts NULL.
+// Fails if writing to this path would replace one of them. Accepts NULL. For any thread.
 int outputs_check_other(const struct outputs *outputs, const char *path, struct error *error);
-// True once no output is left to write to.
-bool outputs_are_closed(const struct outputs *outputs);
 // True if standard output carries a format that a command's own output would corrupt.
 bool outputs_reserve_stdout(const struct outputs *outputs);
 

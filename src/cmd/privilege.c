@@ -60,6 +60,7 @@ static void change_to(struct capabilities sets)
         return;
     message_print("cannot give up capabilities: %s; allow capset in the security policy",
                   strerror(-status));
+    message_end_queue(-1);
     _exit(STATUS_FAILED_BESIDE_COMMAND);
 }
 

@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/mem.h"
@@ -15,7 +16,21 @@
 #define PATIENCE_NS (2 * NS_PER_S)
 
 static volatile sig_atomic_t request_fd = -1;
+static volatile sig_atomic_t last_request;
 static atomic_uint_least64_t first_request_ns;
+
+static void die_by(int number)
+{
+    rescue_now();
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+void signals_die(void)
+{
+    die_by(last_request);
+    _exit(EXIT_FAILURE); // the init process of a pid namespace survives that
+}
 
 static void on_request(int number)
 {
@@ -24,13 +39,17 @@ static void on_request(int number)
     uint64_t first_ns = 0;
 
     if (!atomic_compare_exchange_strong(&first_request_ns, &first_ns, now_ns) &&
-        now_ns >= first_ns + PATIENCE_NS) {
-        rescue_now();
-        signal(number, SIG_DFL);
-        raise(number);
-    }
+        now_ns >= first_ns + PATIENCE_NS)
+        die_by(number);
+    last_request = number;
+    rescue_resume_output();
     eventfd_write(request_fd, 1);
     errno = saved_errno;
+}
+
+bool signals_came(void)
+{
+    return last_request;
 }
 
 void signals_ignore_write_errors(void)

@@ -6,10 +6,15 @@
 // become write errors. SIGWINCH and SIGTSTP are left to the screen.
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/error.h"
 
 // Returns the descriptor, which lasts as long as the process. It is readable once such a signal
 // has come, and from then on: take it out of the poll set, and do not read it.
 int signals_watch(struct error *error);
+bool signals_came(void);
+// Restores the terminal, and ends the process by the signal that came, without flushing anything.
+_Noreturn void signals_die(void);
 // Only the write errors, for a subcommand that has nothing to finish.
 void signals_ignore_write_errors(void);

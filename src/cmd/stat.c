@@ -5,11 +5,13 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cmd/message.h"
 #include "cmd/privilege.h"
 #include "cmd/signals.h"
 #include "cmd/subcommand.h"
+#include "cmd/task.h"
 #include "cmd/watch.h"
 #include "live/cgroup_mount.h"
 #include "live/regions.h"
@@ -112,11 +114,22 @@ static void print_region_notes(const struct interval *total)
             message_print("%s", (*note)->chars);
 }
 
-static int write_summary(const struct options *options, const struct stat_summary *summary)
+struct printout {
+    const struct options *options;
+    const struct stat_summary *summary;
+    bool lacks_pmu;
+};
+
+static int write_summary(void *argument, struct error *error)
 {
+    const struct printout *printout = argument;
+    const struct options *options = printout->options;
+    const struct stat_summary *summary = printout->summary;
     FILE *out = options->format ? stdout : stderr;
     char subject[SUBJECT_MAX];
 
+    if (printout->lacks_pmu && !options->separator)
+        message_print("%s", EVENT_NO_PMU_NOTE);
     describe_subject(options, subject);
     if (wants_format(options, "json"))
         stat_write_json(out, summary);
@@ -131,8 +144,22 @@ static int write_summary(const struct options *options, const struct stat_summar
                       summary->lost.threads, summary->lost.events);
     if ((!fflush(out) && !ferror(out)) || errno == EPIPE)
         return 0;
-    message_print("cannot write the statistics: %s; redirect them elsewhere", strerror(errno));
-    return -EIO;
+    return error_set(error, -EIO, "cannot write the statistics: %m; redirect them elsewhere");
+}
+
+// On a thread, so that a signal ends perftop even if nobody reads.
+static int print_summary(struct printout *printout, struct error *error)
+{
+    struct task task = {.run = write_summary,
+                        .argument = printout,
+                        .target_fd = printout->options->format ? STDOUT_FILENO : STDERR_FILENO};
+
+    if (task_start(&task, "perftop-output", NULL))
+        return write_summary(printout, error);
+    if (!task_wait(&task, signals_watch(NULL)))
+        signals_die();
+    *error = task.error;
+    return task.result;
 }
 
 static int stat_main(const struct options *given)
@@ -149,11 +176,8 @@ static int stat_main(const struct options *given)
 
     int status = add_cgroups(&summary, &options.filter, &error) ? message_fail(&error, failure)
                                                                 : measure_runs(&options, &summary);
-    signals_ignore_write_errors();
-    if (summary.last && lacks_pmu && !options.separator)
-        message_print("%s", EVENT_NO_PMU_NOTE);
-    if (summary.last && write_summary(&options, &summary))
-        status = failure;
+    if (summary.last && print_summary(&(struct printout){&options, &summary, lacks_pmu}, &error))
+        status = message_fail(&error, failure);
     stat_deinit(&summary);
     return status;
 }

@@ -9,10 +9,11 @@
 #include "base/clock.h"
 #include "cmd/command.h"
 #include "cmd/excerpt.h"
-#include "cmd/outputs.h"
+#include "cmd/loop.h"
+#include "cmd/message.h"
 #include "cmd/signals.h"
 #include "cmd/tui_state.h"
-#include "model/total.h"
+#include "live/budget.h"
 #include "report/text.h"
 #include "snapshot/history.h"
 
@@ -22,17 +23,22 @@
 #define READING_TIME_NS NS_PER_S
 #define LOOK_FOR_MORE_NS (500 * NS_PER_MS)
 #define ANNOTATION_PATIENCE_NS (200 * NS_PER_MS)
+// Of perftop's CPU budget, the part that showing a growing total anew may take.
+#define RENEWAL_SHARE 0.25
+
+// These may come only while the screen waits, or the wait that follows one would hide it.
+static const int deferred_signals[] = {SIGWINCH, SIGTSTP, SIGCONT};
 
 enum watched {
     WATCH_KEYS,
     WATCH_SCREEN,
     WATCH_SIGNALS,
-    WATCH_COMMAND,
-    WATCH_LIVE,
-    WATCH_COUNT,
+    WATCH_RUN,
+    WATCH_SAVES,
+    WATCH_COUNT = WATCH_SAVES + TUI_MAX_SAVES,
 };
 
-// The first failure of a run. An output's does not end the run, but is reported at its end.
+// The screen's first failure.
 struct failure {
     int code;
     struct error *error;
@@ -51,37 +57,34 @@ int tui_check_terminal(struct error *error)
     return terminal_check(error);
 }
 
-static void keep_interval(struct tui *tui, const struct interval *interval, struct failure *failure)
+static void take_item(struct tui *tui, struct output_item item)
 {
-    struct outputs *outputs = tui->options->outputs;
     struct error error;
-    int result = outputs ? outputs_take(outputs, interval, &error) : 0;
 
-    fail(failure, result, &error);
-    if (result < 0)
+    if (item.event == OUTPUT_FAILURE) {
+        tui->run_failed = true;
+        ui_say(tui->ui, STYLE_ALARM, "%s", item.failure->message);
+    } else if (item.event == OUTPUT_END) {
+        tui->ended = true;
+        tui->total = interval_ref(item.interval);
+    } else if (history_append(tui->history, item.interval, &error) < 0) {
         ui_say(tui->ui, STYLE_ALARM, "%s", error.message);
-    if (tui->command_total)
-        total_add(tui->command_total, interval);
-    if (history_append(tui->history, interval, &error) < 0)
-        ui_say(tui->ui, STYLE_ALARM, "%s", error.message);
-    else
-        viewpoint_arrived(&tui->viewpoint, interval);
+    } else {
+        viewpoint_arrived(&tui->viewpoint, item.interval);
+    }
+    if (item.event == OUTPUT_COMPLETED || item.event == OUTPUT_END)
+        tui_start_saves(tui);
+    interval_unref(item.interval);
 }
 
-static void take_interval(struct tui *tui, struct failure *failure)
+// No more than are queued now, or a fast producer could keep the screen from being drawn.
+static void take_items(struct tui *tui)
 {
-    const struct interval *interval;
-    struct error error;
-    int event = live_next(tui->live, &interval, &error);
+    struct output_item item;
 
-    fail(failure, event, &error);
-    if (event > LIVE_NOTHING) {
-        keep_interval(tui, interval, failure);
-        interval_unref(interval);
-    }
-    if (event == LIVE_COMPLETED)
-        tui_save(tui);
-    tui->ended = event < 0 || event == LIVE_LAST;
+    for (size_t left = channel_count(tui->output.queue);
+         left && output_receive(&tui->output, &item, 0); left--)
+        take_item(tui, item);
 }
 
 static void update_ui(struct tui *tui)
@@ -104,29 +107,54 @@ static bool take_keys(struct tui *tui)
 
 static void update_annotation(struct tui *tui)
 {
-    pid_t pid;
-    const char *function = ui_annotated(tui->ui, &pid);
-    const struct annotation *annotation =
-        annotator_ask(live_annotator(tui->live), function, pid, ANNOTATION_PATIENCE_NS);
+    const struct annotation *annotation = NULL;
+    struct producer_request request = {
+        PRODUCER_ANNOTATE, .annotate = {.patience_ns = ANNOTATION_PATIENCE_NS, .out = &annotation}};
 
+    request.annotate.function = ui_annotated(tui->ui, &request.annotate.pid);
+    if (request.annotate.function || tui->annotating)
+        output_ask(&tui->output, request, NULL);
+    tui->annotating = request.annotate.function;
     ui_show_annotation(tui->ui, annotation);
     annotation_unref(annotation);
 }
 
-static void draw(struct tui *tui)
+static void update_focus(struct tui *tui)
 {
+    const struct producer_request request = {PRODUCER_SET_FOCUS, .focus_serial = ui_focus(tui->ui)};
+
+    if (request.focus_serial != tui->focus_serial)
+        output_ask(&tui->output, request, NULL);
+    tui->focus_serial = request.focus_serial;
+}
+
+// Summing a large total and making its rows or its flame graph can take far more than the budget
+// allows at each interval. So the time that it took decides when it is done next.
+static void draw(struct tui *tui, bool after_keys)
+{
+    double share = RENEWAL_SHARE * (tui->options.cpu_share ?: BUDGET_DEFAULT_SHARE);
+    uint64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    bool renewed = !after_keys && clock_now_ns() >= tui->next_renewal_ns &&
+                   viewpoint_renew_total(&tui->viewpoint);
+
     update_ui(tui);
-    if (tui->live)
+    if (tui->history)
         update_annotation(tui);
     ui_draw(tui->ui, terminal_begin(tui->terminal));
+    if (renewed) {
+        uint64_t spent_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
+
+        tui->viewpoint.position.renewal_ns = (uint64_t)((double)spent_ns / share);
+        tui->next_renewal_ns = clock_now_ns() + tui->viewpoint.position.renewal_ns;
+    }
     terminal_flush(tui->terminal);
-    if (tui->live)
-        live_set_focus(tui->live, ui_focus(tui->ui));
+    if (tui->history)
+        update_focus(tui);
 }
 
 static bool is_playing(const struct tui *tui)
 {
-    return !tui->live && !tui->viewpoint.position.paused;
+    return tui->excerpt && !tui->viewpoint.position.paused;
 }
 
 static void play(struct tui *tui)
@@ -179,69 +207,59 @@ static int wait_for_news(const struct tui *tui, struct pollfd *watched, const si
     return 0;
 }
 
-static void run_loop(struct tui *tui, int signal_fd, const sigset_t *mask, struct failure *failure)
+static void interact(struct tui *tui, struct failure *failure)
 {
-    struct command *command = tui->options->command;
     struct pollfd watched[WATCH_COUNT] = {
         [WATCH_KEYS] = {.fd = terminal_fd(tui->terminal), .events = POLLIN},
         [WATCH_SCREEN] = {.fd = STDOUT_FILENO},
-        [WATCH_SIGNALS] = {.fd = signal_fd, .events = POLLIN},
-        [WATCH_COMMAND] = {.fd = command ? command_fd(command) : -1, .events = POLLIN},
-        [WATCH_LIVE] = {.fd = tui->live ? live_fd(tui->live) : -1, .events = POLLIN},
+        [WATCH_SIGNALS] = {.fd = tui->signal_fd, .events = POLLIN},
+        [WATCH_RUN] = {.fd = tui->history ? output_fd(&tui->output) : -1, .events = POLLIN},
     };
+    struct pollfd *saves = &watched[WATCH_SAVES];
     unsigned empty_reads = 0;
     struct error error;
+    sigset_t mask;
 
-    while (!tui->quitting && !tui->ended && !watched[WATCH_COMMAND].revents) {
-        draw(tui);
+    pthread_sigmask(SIG_SETMASK, NULL, &mask);
+    FOR_EACH (number, deferred_signals, ARRAY_LEN(deferred_signals))
+        if (!sigismember(&tui->usual_signals, *number))
+            sigdelset(&mask, *number);
+    while (!tui->quitting && !tui->ended) {
+        draw(tui, watched[WATCH_KEYS].revents);
+        for (size_t i = 0; i < TUI_MAX_SAVES; i++)
+            saves[i] = (struct pollfd){.fd = task_fd(&tui->saves[i].task), .events = POLLIN};
 
-        int result = wait_for_news(tui, watched, mask, &error);
+        int result = wait_for_news(tui, watched, &mask, &error);
         fail(failure, result, &error);
         tui->quitting = result < 0 || watched[WATCH_SIGNALS].revents ||
                         watched[WATCH_SCREEN].revents || watched[WATCH_KEYS].revents & ~POLLIN;
-        tui->quitting = tui->quitting || !terminal_obey_stops(tui->terminal, signal_fd);
+        tui->quitting = tui->quitting || !terminal_obey_stops(tui->terminal, tui->signal_fd);
         // Keys first: they were meant for the rows that are on the screen.
         empty_reads = take_keys(tui) || !watched[WATCH_KEYS].revents ? 0 : empty_reads + 1;
         tui->quitting |= empty_reads > MAX_EMPTY_READS;
-        if (watched[WATCH_LIVE].revents)
-            take_interval(tui, failure);
+        if (watched[WATCH_RUN].revents)
+            take_items(tui);
+        for (size_t i = 0; i < TUI_MAX_SAVES && !tui->quitting && !tui->ended; i++)
+            if (saves[i].revents)
+                tui_finish_save(tui, &tui->saves[i]);
         play(tui);
         look_for_more(tui);
     }
 }
 
-static void run_screen(struct tui *tui, struct failure *failure)
+// Returns when the screen ended.
+static uint64_t run_screen(struct tui *tui, struct failure *failure)
 {
     struct error error;
-    int signal_fd = signals_watch(&error);
-    int result = signal_fd < 0 ? signal_fd : terminal_open(&tui->terminal, &error);
-    sigset_t deferred;
-    sigset_t usual;
+    int result = terminal_open(&tui->terminal, &error);
 
     fail(failure, result, &error);
-    if (result < 0)
-        return;
-    // These may come only while waiting, or the wait that follows one would hide it.
-    sigemptyset(&deferred);
-    sigaddset(&deferred, SIGWINCH);
-    sigaddset(&deferred, SIGTSTP);
-    sigaddset(&deferred, SIGCONT);
-    pthread_sigmask(SIG_BLOCK, &deferred, &usual);
-    run_loop(tui, signal_fd, &usual, failure);
-    pthread_sigmask(SIG_SETMASK, &usual, NULL);
-    terminal_close(tui->terminal);
-    tui->terminal = NULL;
-}
-
-static void finish_live(struct tui *tui, struct failure *failure)
-{
-    if (!tui->ended)
-        live_finish(tui->live);
-    while (!tui->ended) {
-        poll(&(struct pollfd){.fd = live_fd(tui->live), .events = POLLIN}, 1, -1);
-        take_interval(tui, failure);
+    if (result >= 0) {
+        interact(tui, failure);
+        terminal_close(tui->terminal);
+        tui->terminal = NULL;
     }
-    tui_save(tui);
+    return clock_now_ns();
 }
 
 // A run that ends by itself takes its screen away, so its total is left in the terminal.
@@ -249,68 +267,122 @@ static void print_total(struct tui *tui, struct failure *failure)
 {
     struct source *source = history_source(tui->history);
     struct source_range range = source->ops->range(source);
-    const struct interval *total = tui->command_total ? total_interval(tui->command_total) : NULL;
+    const struct interval *total = interval_ref(tui->total);
     struct error error;
 
     if (!total && range.count)
         fail(failure, source->ops->total(source, range, &total, &error), &error);
     if (total)
-        fail(failure, text_write_total(stdout, total, &tui->options->table, &error), &error);
+        fail(failure, text_write_total(stdout, total, &tui->options.table, &error), &error);
     fflush(stdout);
     interval_unref(total);
 }
 
-static int close_tui(struct tui *tui, uint64_t screen_end_ns, struct failure *failure)
+static void repeat_save_error(const struct tui *tui, uint64_t screen_end_ns,
+                              struct failure *failure)
 {
     if (tui->save_failed_ns && tui->save_failed_ns + READING_TIME_NS > screen_end_ns)
         fail(failure, -EIO, &tui->save_error);
+}
+
+static int show_run(void *argument, struct error *error)
+{
+    struct tui *tui = argument;
+    struct failure failure = {.error = error};
+    uint64_t screen_end_ns = run_screen(tui, &failure);
+    struct output_item item;
+
+    if (!tui->ended)
+        output_ask(&tui->output, (struct producer_request){.action = PRODUCER_FINISH}, NULL);
+    while (!tui->ended && output_receive(&tui->output, &item, CHANNEL_NO_DEADLINE))
+        take_item(tui, item);
+    FOR_EACH (save, tui->saves, TUI_MAX_SAVES)
+        if (save->path)
+            tui_finish_save(tui, save);
+    // Before the total, which long output would scroll away.
+    if (tui->options.command)
+        command_show_output(tui->options.command);
+    if (!tui->quitting && !signals_came() && !tui->run_failed && !failure.code)
+        print_total(tui, &failure);
+    repeat_save_error(tui, screen_end_ns, &failure);
+    return failure.code;
+}
+
+// On the main thread, which must leave the deferred signals to the screen.
+static struct tui *create(const struct tui_options *options, int signal_fd)
+{
+    struct tui *tui = NEW(struct tui);
+    sigset_t deferred;
+
+    tui->options = *options;
+    tui->signal_fd = signal_fd;
+    filter_copy(&tui->filter, options->filter);
+    sigemptyset(&deferred);
+    FOR_EACH (number, deferred_signals, ARRAY_LEN(deferred_signals))
+        sigaddset(&deferred, *number);
+    pthread_sigmask(SIG_BLOCK, &deferred, &tui->usual_signals);
+    return tui;
+}
+
+static void give_terminal_back(struct output *output)
+{
+    pthread_sigmask(SIG_SETMASK, &((struct tui *)output)->usual_signals, NULL);
+    message_release();
+}
+
+struct tui *tui_create(const struct session *session, const struct tui_options *options,
+                       struct loop *loop)
+{
+    struct tui *tui = create(options, loop->signal_fd);
+
+    tui->output = (struct output){
+        .name = "the screen",
+        .task = {.run = show_run, .argument = tui, .target_fd = STDOUT_FILENO},
+        .wants_intervals = true,
+        .wants_total = options->command,
+        .is_screen = true,
+        .joined = give_terminal_back,
+    };
+    // The history's reference keeps the session for the ui, once the producer is gone.
+    tui->history = history_create(session, HISTORY_DEFAULT_BYTES);
+    tui->ui = ui_create(session, &options->table);
+    viewpoint_init_live(&tui->viewpoint, history_source(tui->history), options->delay_ns);
+    VECTOR_PUSH(&loop->outputs, &tui->output);
+    return tui;
+}
+
+void tui_destroy(struct tui *tui)
+{
+    if (!tui)
+        return;
+    pthread_sigmask(SIG_SETMASK, &tui->usual_signals, NULL);
     if (tui->ui)
         ui_destroy(tui->ui);
     viewpoint_deinit(&tui->viewpoint);
     filter_deinit(&tui->filter);
-    total_destroy(tui->command_total);
+    interval_unref(tui->total);
     history_destroy(tui->history);
-    return failure->code;
-}
-
-int tui_run_live(struct live *live, const struct tui_options *options, struct error *error)
-{
-    struct failure failure = {.error = error};
-    struct tui tui = {
-        .options = options,
-        .ui = ui_create(live_session(live), &options->table),
-        .live = live,
-        .history = history_create(live_session(live), HISTORY_DEFAULT_BYTES),
-        .command_total = options->command ? total_create() : NULL,
-    };
-
-    filter_copy(&tui.filter, options->filter);
-    viewpoint_init_live(&tui.viewpoint, history_source(tui.history), options->delay_ns);
-    run_screen(&tui, &failure);
-
-    uint64_t screen_end_ns = clock_now_ns();
-    finish_live(&tui, &failure);
-    // Before the total, which long output would scroll away.
-    if (options->command)
-        command_show_output(options->command);
-    if (!tui.quitting && !failure.code)
-        print_total(&tui, &failure);
-    return close_tui(&tui, screen_end_ns, &failure);
+    free(tui);
 }
 
 int tui_run_file(struct excerpt *excerpt, const struct tui_options *options, struct error *error)
 {
     struct failure failure = {.error = error};
-    struct tui tui = {.options = options, .excerpt = excerpt};
+    struct tui *tui = create(options, -1);
 
-    filter_copy(&tui.filter, options->filter);
-    viewpoint_init_file(&tui.viewpoint, &excerpt->source, excerpt->range, options->file_name,
+    tui->excerpt = excerpt;
+    viewpoint_init_file(&tui->viewpoint, &excerpt->source, excerpt->range, options->file_name,
                         options->delay_ns);
-    tui.viewpoint.position.timeline.growing = excerpt_may_grow(excerpt);
-    failure.code = viewpoint_set_filter(&tui.viewpoint, options->filter, error);
+    tui->viewpoint.position.timeline.growing = excerpt_may_grow(excerpt);
+    failure.code = viewpoint_set_filter(&tui->viewpoint, options->filter, error);
     if (!failure.code) {
-        tui.ui = ui_create(tui.viewpoint.shown->session, &options->table);
-        run_screen(&tui, &failure);
+        tui->signal_fd = signals_watch(error);
+        failure.code = MIN(tui->signal_fd, 0);
     }
-    return close_tui(&tui, clock_now_ns(), &failure);
+    if (!failure.code) {
+        tui->ui = ui_create(tui->viewpoint.shown->session, &options->table);
+        repeat_save_error(tui, run_screen(tui, &failure), &failure);
+    }
+    tui_destroy(tui);
+    return failure.code;
 }

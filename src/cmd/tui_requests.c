@@ -7,22 +7,24 @@
 #include "cmd/excerpt.h"
 #include "cmd/message.h"
 #include "cmd/outputs.h"
-#include "cmd/privilege.h"
 #include "cmd/tui_state.h"
 #include "cmd/values.h"
+#include "snapshot/history.h"
 
 // Takes over the filter if it is accepted, and frees it if not.
 static int change_filter(struct tui *tui, struct filter *filter, int result, struct error *error)
 {
+    const struct producer_request request = {PRODUCER_SET_FILTER, .filter = filter};
+
     if (result >= 0)
-        result = tui->live ? live_set_filter(tui->live, filter, error)
-                           : viewpoint_set_filter(&tui->viewpoint, filter, error);
+        result = tui->history ? output_ask(&tui->output, request, error)
+                              : viewpoint_set_filter(&tui->viewpoint, filter, error);
     filter_deinit(result < 0 ? filter : &tui->filter);
     if (result < 0)
         return result;
     tui->filter = *filter;
     // A paused screen would not show the change.
-    if (tui->live && tui->viewpoint.position.paused)
+    if (tui->history && tui->viewpoint.position.paused)
         return viewpoint_toggle_pause(&tui->viewpoint, error);
     return 0;
 }
@@ -83,32 +85,30 @@ static int set_delay(struct tui *tui, const char *typed, struct error *error)
 
     if (result < 0)
         return result;
-    if (tui->live)
-        live_set_delay(tui->live, *delay_ns);
+    if (tui->history)
+        result =
+            output_ask(&tui->output,
+                       (struct producer_request){PRODUCER_SET_DELAY, .delay_ns = *delay_ns}, error);
     else
         ui_say(tui->ui, STYLE_PLAIN, "Space plays an interval every %s.",
                amount_duration(*delay_ns).text);
     tui->next_step_ns = clock_now_ns() + *delay_ns;
-    return 0;
+    return result;
 }
 
 static int toggle_sampling(struct tui *tui, struct request request, struct error *error)
 {
-    const struct tui_options *options = tui->options;
-    bool was_on = (options->sample_hz > 0) != tui->sampling_toggled;
-    const struct sampler_options sampling = {
-        .hz = was_on ? 0 : options->sample_hz ?: SAMPLING_DEFAULT_HZ,
-        .graph = options->call_graph,
-        .choice = {request.subject.cgroup_id, request.subject.pid, request.subject.tid},
-        .diagnostics = tui->options->verbose ? message_diagnostics(true) : NULL,
-    };
+    uint32_t hz = tui->options.sample_hz;
+    bool was_on = (hz > 0) != tui->sampling_toggled;
+    const struct producer_request sampling = {
+        PRODUCER_SET_SAMPLING,
+        .sampling = {was_on ? 0 : hz ?: SAMPLING_DEFAULT_HZ, request.subject.cgroup_id,
+                     request.subject.pid, request.subject.tid}};
 
-    if (!tui->live)
+    if (!tui->history)
         return error_set(error, -EINVAL, "a snapshot cannot be sampled; record it with -F HZ");
 
-    privilege_raise();
-    int result = live_set_sampling(tui->live, &sampling, error);
-    privilege_lower();
+    int result = output_ask(&tui->output, sampling, error);
     if (result < 0)
         return result;
     tui->sampling_toggled = !tui->sampling_toggled;
@@ -118,48 +118,87 @@ static int toggle_sampling(struct tui *tui, struct request request, struct error
     return 0;
 }
 
-static void save_as(struct tui *tui, const char *name)
+static int write_save(void *argument, struct error *error)
 {
-    const struct table_options *table = &tui->options->table;
-    const struct options options = {.threads = table->threads,
-                                    .group = table->group,
-                                    .sort = table->sort,
-                                    .columns = table->columns,
-                                    .stacks = tui->options->stacks};
-    struct error error;
+    struct save *save = argument;
 
-    if (tui->excerpt)
-        tui->excerpt->copying = true;
+    return outputs_save(&save->options, save->path, save->source, error);
+}
 
-    int result = outputs_save(&options, name, &tui->viewpoint.visible, &error);
-
-    if (tui->excerpt)
-        tui->excerpt->copying = false;
+static void end_save(struct tui *tui, struct save *save, int result)
+{
     if (result < 0) {
-        tui->save_error = error;
+        tui->save_error = save->task.error;
         tui->save_failed_ns = clock_now_ns();
-        ui_say(tui->ui, STYLE_ALARM, "%s", error.message);
+        ui_say(tui->ui, STYLE_ALARM, "%s", tui->save_error.message);
     } else if (tui->terminal) {
-        ui_say(tui->ui, STYLE_RUN, "Saved %s", name);
+        ui_say(tui->ui, STYLE_RUN, "Saved %s", save->path);
     } else {
-        message_print("saved %s", name);
+        message_print("saved %s", save->path);
+    }
+    if (save->source && tui->history)
+        save->source->ops->destroy(save->source);
+    free(save->path);
+    *save = (struct save){0};
+}
+
+void tui_start_saves(struct tui *tui)
+{
+    const struct source *visible = &tui->viewpoint.visible;
+
+    FOR_EACH (save, tui->saves, TUI_MAX_SAVES) {
+        if (!save->path || save->source)
+            continue;
+        save->source = history_copy(tui->history, visible->ops->range(visible).first);
+
+        int result = task_start(&save->task, "perftop-save", &save->task.error);
+        if (result < 0)
+            end_save(tui, save, result);
     }
 }
 
-void tui_save(struct tui *tui)
+void tui_finish_save(struct tui *tui, struct save *save)
 {
-    VECTOR_FOR_EACH (name, &tui->unsaved) {
-        save_as(tui, *name);
-        free(*name);
+    if (task_wait(&save->task, tui->signal_fd))
+        end_save(tui, save, save->task.result);
+    else
+        message_print("%.300s takes no data, and is left incomplete", save->path);
+}
+
+// NULL if too many are under way.
+static struct save *add_save(struct tui *tui, const char *path)
+{
+    const struct table_options *table = &tui->options.table;
+
+    FOR_EACH (save, tui->saves, TUI_MAX_SAVES) {
+        if (save->path)
+            continue;
+        *save = (struct save){.path = mem_strdup(path),
+                              .options = {.threads = table->threads,
+                                          .group = table->group,
+                                          .sort = table->sort,
+                                          .columns = table->columns,
+                                          .stacks = tui->options.stacks},
+                              .task = {.run = write_save, .argument = save, .target_fd = -1}};
+        return save;
     }
-    VECTOR_FREE(&tui->unsaved);
+    return NULL;
+}
+
+// Only one thread may read a snapshot, and nothing is being collected that this could hold up.
+static void save_excerpt(struct tui *tui, struct save *save)
+{
+    save->source = &tui->viewpoint.visible;
+    tui->excerpt->copying = true;
+    end_save(tui, save, write_save(save, &save->task.error));
+    tui->excerpt->copying = false;
 }
 
 static int request_save_at(struct tui *tui, const char *path, bool confirmed, struct error *error)
 {
     struct stat existing;
     int result = tui->excerpt ? excerpt_check_output(tui->excerpt, path, error)
-                              : outputs_check_other(tui->options->outputs, path, error);
+                              : outputs_check_other(tui->options.outputs, path, error);
 
     if (result < 0)
         return result;
@@ -168,12 +207,17 @@ static int request_save_at(struct tui *tui, const char *path, bool confirmed, st
         ui_confirm(tui->ui, ACTION_SAVE);
         return 0;
     }
-    VECTOR_PUSH(&tui->unsaved, mem_strdup(path));
-    if (tui->live) {
-        ui_say(tui->ui, STYLE_PLAIN, "Saving...");
-        live_complete(tui->live);
+
+    struct save *save = add_save(tui, path);
+    if (!save)
+        return error_set(error, -EBUSY, "%d saves are still being written; wait for one of them",
+                         TUI_MAX_SAVES);
+    if (tui->excerpt) {
+        save_excerpt(tui, save);
     } else {
-        tui_save(tui);
+        ui_say(tui->ui, STYLE_PLAIN, "Saving...");
+        // If the run has ended meanwhile, its end starts the save.
+        output_ask(&tui->output, (struct producer_request){.action = PRODUCER_COMPLETE}, NULL);
     }
     return 0;
 }

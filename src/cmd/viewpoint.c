@@ -5,6 +5,7 @@
 #include "model/total.h"
 
 #define LEAPS 10
+#define SMALL_TOTAL 1000 // by total_size()
 
 static bool is_live(const struct viewpoint *viewpoint)
 {
@@ -100,6 +101,7 @@ static void stop_running_total(struct viewpoint *viewpoint)
 {
     total_destroy(viewpoint->running);
     viewpoint->running = NULL;
+    viewpoint->total_has_grown = false;
 }
 
 void viewpoint_deinit(struct viewpoint *viewpoint)
@@ -132,6 +134,7 @@ static void show(struct viewpoint *viewpoint, const struct interval *interval, u
 {
     interval_unref(viewpoint->shown);
     viewpoint->shown = interval;
+    viewpoint->total_has_grown = false;
     viewpoint->index = index;
     number(viewpoint);
 }
@@ -169,6 +172,24 @@ static int show_total(struct viewpoint *viewpoint, struct error *error)
     return 0;
 }
 
+bool viewpoint_renew_total(struct viewpoint *viewpoint)
+{
+    if (!viewpoint->total_has_grown || (is_live(viewpoint) && viewpoint->position.paused))
+        return false;
+    show(viewpoint, total_interval(viewpoint->running), viewpoint->index);
+    return true;
+}
+
+// A small total is cheap enough to show anew at every interval.
+static void grow_total(struct viewpoint *viewpoint, bool is_new)
+{
+    viewpoint->total_has_grown = true;
+    if (is_new || total_size(viewpoint->running) <= SMALL_TOTAL) {
+        viewpoint->position.renewal_ns = 0;
+        viewpoint_renew_total(viewpoint);
+    }
+}
+
 void viewpoint_arrived(struct viewpoint *viewpoint, const struct interval *interval)
 {
     if (!text_equal(interval->filter, viewpoint->filter)) {
@@ -176,17 +197,24 @@ void viewpoint_arrived(struct viewpoint *viewpoint, const struct interval *inter
         viewpoint->total_from = last_index(viewpoint);
         stop_running_total(viewpoint);
     }
+
+    bool is_new = !viewpoint->running;
     if (viewpoint->position.total) {
-        if (!viewpoint->running)
+        if (is_new)
             viewpoint->running = total_create();
         total_add(viewpoint->running, interval);
     }
-    if (viewpoint->position.paused && viewpoint->shown)
-        number(viewpoint);
-    else
+    if (!viewpoint->shown || (!viewpoint->running && !viewpoint->position.paused)) {
         show(viewpoint,
              viewpoint->running ? total_interval(viewpoint->running) : interval_ref(interval),
              last_index(viewpoint));
+        return;
+    }
+    if (!viewpoint->position.paused)
+        viewpoint->index = last_index(viewpoint);
+    number(viewpoint);
+    if (viewpoint->running)
+        grow_total(viewpoint, is_new);
 }
 
 int viewpoint_step(struct viewpoint *viewpoint, int direction, struct error *error)
@@ -253,7 +281,7 @@ static int take_in(struct viewpoint *viewpoint, struct source_range added, struc
         interval_unref(interval);
     }
     if (viewpoint->running)
-        show(viewpoint, total_interval(viewpoint->running), viewpoint->index);
+        grow_total(viewpoint, false);
     return 0;
 }
 

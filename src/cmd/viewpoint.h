@@ -19,6 +19,7 @@ struct viewpoint {
     uint64_t total_from; // a live total starts where the filter last changed
     const struct text *filter;
     struct total *running; // a total that grows, kept up only while it is asked for
+    bool total_has_grown;  // past the one that is shown
 };
 
 // Follows the newest interval.
@@ -30,7 +31,7 @@ void viewpoint_deinit(struct viewpoint *viewpoint);
 
 // On an error, these leave what is shown as it was.
 
-// The live history has just got this interval.
+// The live history has just got this interval. A large total waits for viewpoint_renew_total().
 void viewpoint_arrived(struct viewpoint *viewpoint, const struct interval *interval);
 // An interval back (-1) or forward (1). It pauses, but past the newest it follows the machine
 // again.
@@ -44,6 +45,8 @@ int viewpoint_follow(struct viewpoint *viewpoint, struct error *error);
 // A snapshot has been read again. Its total, or its last interval if that is playing, keeps up.
 int viewpoint_grown(struct viewpoint *viewpoint, struct source_range range, bool growing,
                     struct error *error);
+// Shows what the total has grown by, unless the machine is paused. False if nothing changed.
+bool viewpoint_renew_total(struct viewpoint *viewpoint);
 int viewpoint_toggle_pause(struct viewpoint *viewpoint, struct error *error);
 int viewpoint_toggle_total(struct viewpoint *viewpoint, struct error *error);
 // Moves a snapshot that is playing on by one interval, and pauses at its end if that is final.

@@ -4,49 +4,38 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "cmd/command.h"
 #include "cmd/inheritance.h"
+#include "cmd/live_producer.h"
+#include "cmd/loop.h"
 #include "cmd/message.h"
 #include "cmd/outputs.h"
-#include "cmd/privilege.h"
 #include "cmd/signals.h"
 #include "cmd/subcommand.h"
 #include "cmd/tui.h"
-#include "collect/support.h"
-#include "model/total.h"
 #include "report/annotation.h"
 #include "report/format.h"
 
 // A command that got the same Ctrl-C has this long to end, so that its status can be passed on.
 #define COMMAND_GRACE_MS 1000
-// Soon enough to feel immediate, long enough for the first figures to mean something.
-#define FIRST_SCREEN_NS (100 * NS_PER_MS)
 #define ANNOTATION_PATIENCE_NS (30 * NS_PER_S)
 
 struct watch {
     const struct options *options;
     bool screen;
-    int signal_fd;
+    struct measurement *measurement; // NULL unless it is for watch_measure()
     struct outputs *outputs;
     struct command *command;
-    struct live *live;
-    size_t notes_printed;
-
-    // Only for watch_measure().
-    struct measurement *measurement;
-    struct total *total;
+    struct producer *producer;
+    struct tui *tui;
+    struct loop loop;
     uint64_t released_ns;
+    const struct annotation *annotation;
+    struct task annotation_writer;
 };
-
-static bool becomes_readable(int fd, int timeout_ms)
-{
-    return TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, timeout_ms)) >
-           0;
-}
 
 // Finds a mistyped column before anything needs privilege, by assuming that every event opens.
 static int check_columns_early(const struct options *options, struct error *error)
@@ -63,40 +52,6 @@ static int check_columns_early(const struct options *options, struct error *erro
 
     session_unref(session);
     return result;
-}
-
-static int create_live(struct watch *watch, struct error *error)
-{
-    const struct options *options = watch->options;
-    const char *no_trigger = getenv("PERFTOP_TEST_NO_READ_TRIGGER");
-    // -n counts whole intervals.
-    bool quick_start = watch->screen && !options->iterations;
-    FILE *diagnostics = options->verbose ? message_diagnostics(watch->screen) : NULL;
-    const struct live_options live_options = {
-        .events = options->events_given ? &options->events : NULL,
-        .filter = &options->filter,
-        .regions = options->regions.items,
-        .region_count = options->regions.count,
-        .command_pid = watch->command ? command_pid(watch->command) : 0,
-        .delay_ns = options->delay_ns,
-        .first_delay_ns = quick_start ? MIN(options->delay_ns, FIRST_SCREEN_NS) : 0,
-        .iterations = options->iterations,
-        .duration_ns = options->duration_ns,
-        .interactive = watch->screen,
-        .cpu_share = options->cpu_share,
-        .interrupt_isolated = options->interrupt_isolated,
-        .max_threads = options->max_threads,
-        .sampling = {options->sample_hz, options->call_graph, .diagnostics = diagnostics},
-        .diagnostics = diagnostics,
-        .disable_read_trigger = no_trigger && !strcmp(no_trigger, "1"),
-    };
-
-    int result = live_create(&live_options, &watch->live, error);
-
-    // No other remedy would help without this one.
-    if (result)
-        support_check_privileges(error);
-    return result ? result : support_check_spare_descriptors(error);
 }
 
 static bool annotates_in_json(const struct options *options)
@@ -117,18 +72,6 @@ static int create_command(struct watch *watch, struct error *error)
     return command_create(watch->options->command, streams, &watch->command, error);
 }
 
-static int start_live(struct watch *watch, struct error *error)
-{
-    int result = create_live(watch, error);
-
-    if (result)
-        return result;
-    // Released now, the command would be left running with nobody watching.
-    if (watch->command && becomes_readable(watch->signal_fd, 0))
-        return error_set(error, -EINTR, "interrupted while starting; the command was not run");
-    return live_start(watch->live, error);
-}
-
 static int prepare(struct watch *watch, struct error *error)
 {
     int result = watch->screen ? tui_check_terminal(error) : 0;
@@ -142,112 +85,95 @@ static int prepare(struct watch *watch, struct error *error)
         result = create_command(watch, error);
     if (result)
         return result;
-    watch->signal_fd = signals_watch(error);
-    if (watch->signal_fd < 0)
-        return watch->signal_fd;
-    privilege_raise();
-    result = start_live(watch, error);
-    privilege_lower();
+    watch->loop.signal_fd = signals_watch(error);
+    if (watch->loop.signal_fd < 0)
+        return watch->loop.signal_fd;
+    // Threads exist from here on, so nothing is forked any more.
+    result = message_start_queue(watch->screen && isatty(STDERR_FILENO), error);
+    if (!result)
+        result = live_producer_create(watch->options, watch->screen,
+                                      watch->command ? command_pid(watch->command) : 0,
+                                      &watch->producer, error);
+    // Released now, the command would be left running with nobody watching.
+    if (!result && watch->command && signals_came())
+        return error_set(error, -EINTR, "interrupted while starting; the command was not run");
     return result;
 }
 
-static void print_new_notes(struct watch *watch)
+static void set_up_loop(struct watch *watch)
 {
-    for (const char *note; (note = live_note(watch->live, watch->notes_printed));
-         watch->notes_printed++)
-        if (!watch->measurement || !watch->measurement->is_repeat)
-            message_print("%s", note);
-}
-
-// Writes the intervals that are ready. Returns LIVE_LAST, LIVE_NOTHING or a negative errno.
-static int write_ready(struct watch *watch, struct error *error)
-{
-    const struct interval *interval;
-    int event = live_next(watch->live, &interval, error);
-
-    if (event <= LIVE_NOTHING)
-        return event;
-    print_new_notes(watch);
-    if (watch->total)
-        total_add(watch->total, interval);
-
-    int result = outputs_take(watch->outputs, interval, error);
-
-    interval_unref(interval);
-    if (result)
-        return result;
-
-    bool has_reader =
-        watch->total || watch->options->annotate || !outputs_are_closed(watch->outputs);
-    return event == LIVE_LAST || !has_reader ? LIVE_LAST : LIVE_NOTHING;
-}
-
-static int print_annotation(struct watch *watch, struct error *error)
-{
-    const char *function = watch->options->annotate;
-    const struct annotation *annotation =
-        annotator_ask(live_annotator(watch->live), function, 0, ANNOTATION_PATIENCE_NS);
-    int result = 0;
-
-    if (!annotation || annotation->problem)
-        result = error_set(error, -ENODATA, "cannot annotate %.200s: %s", function,
-                           annotation ? annotation->problem->chars
-                                      : "reading its file takes too long; try again");
-    else if (annotates_in_json(watch->options))
-        annotation_write_json(stdout, annotation);
-    else
-        annotation_write_text(stdout, annotation);
-    annotation_unref(annotation);
-    if (!result && fflush(stdout) && errno != EPIPE)
-        return error_set(error, -errno, "cannot write the annotation: %m; redirect it elsewhere");
-    return result;
-}
-
-static int run_batch(struct watch *watch, struct error *error)
-{
-    struct pollfd watched[] = {
-        {.fd = live_fd(watch->live), .events = POLLIN},
-        {.fd = watch->signal_fd, .events = POLLIN},
-        {.fd = watch->command ? command_fd(watch->command) : -1, .events = POLLIN},
-    };
-    size_t count = ARRAY_LEN(watched);
-    int result;
-
-    do {
-        if (TEMP_FAILURE_RETRY(poll(watched, count, -1)) < 0)
-            return error_set(error, -errno, "cannot wait for an interval: %s; try again",
-                             strerror(errno));
-        if (count > 1 && (watched[1].revents || watched[2].revents)) {
-            if (watch->measurement && watched[2].revents)
-                watch->measurement->elapsed_ns = clock_now_ns() - watch->released_ns;
-            live_finish(watch->live);
-            count = 1;
-        }
-        result = write_ready(watch, error);
-    } while (result == LIVE_NOTHING);
-    if (result > 0 && watch->options->annotate)
-        return print_annotation(watch, error);
-    return MIN(result, 0);
-}
-
-static int run_screen(struct watch *watch, struct error *error)
-{
+    const struct options *options = watch->options;
+    struct loop *loop = &watch->loop;
     const struct tui_options tui = {
-        .table = options_table(watch->options),
-        .filter = &watch->options->filter,
-        .stacks = watch->options->stacks,
-        .delay_ns = watch->options->delay_ns,
-        .sample_hz = watch->options->sample_hz,
-        .call_graph = watch->options->call_graph,
-        .verbose = watch->options->verbose,
+        .table = options_table(options),
+        .filter = &options->filter,
+        .stacks = options->stacks,
+        .delay_ns = options->delay_ns,
+        .cpu_share = options->cpu_share,
+        .sample_hz = options->sample_hz,
         .outputs = watch->outputs,
         .command = watch->command,
     };
 
-    return tui_run_live(watch->live, &tui, error);
+    loop->command_fd = watch->command ? command_fd(watch->command) : -1;
+    loop->prints_notes = !watch->screen && !(watch->measurement && watch->measurement->is_repeat);
+    loop->wants_total = watch->measurement;
+    loop->outlasts_outputs = watch->measurement || options->annotate;
+    outputs_attach(watch->outputs, loop);
+    if (watch->screen)
+        watch->tui = tui_create(watch->producer->session, &tui, loop);
 }
 
-static int failure_status(const struct watch *watch)
+static int write_annotation(void *argument, struct error *error)
+{
+    const struct watch *watch = argument;
+    const struct annotation *annotation = watch->annotation;
+
+    if (!annotation || annotation->problem)
+        return error_set(error, -ENODATA, "cannot annotate %.200s: %s", watch->options->annotate,
+                         annotation ? annotation->problem->chars
+                                    : "reading its file takes too long; try again");
+    if (annotates_in_json(watch->options))
+        annotation_write_json(stdout, annotation);
+    else
+        annotation_write_text(stdout, annotation);
+    if (fflush(stdout) && errno != EPIPE)
+        return error_set(error, -errno, "cannot write the annotation: %m; redirect it elsewhere");
+    return 0;
+}
+
+static void stop_producer(struct watch *watch)
+{
+    if (watch->producer)
+        watch->producer->ops->destroy(watch->producer);
+    watch->producer = NULL;
+}
+
+// Returns the first failure, or NULL.
+static const struct error *produce_and_write(struct watch *watch)
+{
+    struct task *writer = &watch->annotation_writer;
+    const struct producer_request annotate = {
+        PRODUCER_ANNOTATE,
+        .annotate = {watch->options->annotate, 0, ANNOTATION_PATIENCE_NS, &watch->annotation}};
+
+    loop_run(&watch->loop, watch->producer);
+    if (watch->options->annotate && !watch->loop.failure)
+        watch->producer->ops->request(watch->producer, &annotate, NULL);
+    // First, so that nothing stays in the kernel while a pager keeps perftop waiting.
+    stop_producer(watch);
+
+    bool annotates = watch->options->annotate && !watch->loop.failure;
+    *writer = (struct task){.run = write_annotation, .argument = watch, .target_fd = STDOUT_FILENO};
+    bool failed = annotates && task_start(writer, "perftop-output", &writer->error);
+
+    loop_wait(&watch->loop);
+    if (annotates && !failed)
+        failed = task_wait(writer, watch->loop.signal_fd) && writer->result;
+    return failed ? &writer->error : watch->loop.error;
+}
+
+static enum exit_status failure_status(const struct watch *watch)
 {
     return watch->options->command && !watch->screen ? STATUS_FAILED_BESIDE_COMMAND : STATUS_FAILED;
 }
@@ -255,15 +181,14 @@ static int failure_status(const struct watch *watch)
 // Returns the command's status, or 0 if it still runs.
 static int part_from_command(struct watch *watch)
 {
+    struct pollfd exit = {.fd = command_fd(watch->command), .events = POLLIN};
     pid_t pid = command_pid(watch->command);
 
-    if (becomes_readable(watch->signal_fd, 0))
-        becomes_readable(command_fd(watch->command), COMMAND_GRACE_MS);
+    if (signals_came())
+        TEMP_FAILURE_RETRY(poll(&exit, 1, COMMAND_GRACE_MS));
 
     int status = command_status(watch->command);
 
-    command_destroy(watch->command);
-    watch->command = NULL;
     if (status < 0)
         message_print("%.200s is still running; to end it: kill %d", watch->options->command[0],
                       pid);
@@ -276,38 +201,40 @@ static int part_from_command(struct watch *watch)
 static int run(struct watch *watch)
 {
     struct error error;
-    struct error finish_error;
 
+    message_on_exhaustion(failure_status(watch));
     if (prepare(watch, &error))
         return message_fail(&error, failure_status(watch));
-    if (options_check_table(watch->options, live_session(watch->live), &error))
+    if (options_check_table(watch->options, watch->producer->session, &error))
         return message_fail(&error, STATUS_USAGE);
-    if (!watch->screen)
-        print_new_notes(watch);
+    set_up_loop(watch);
+    loop_print_notes(&watch->loop, watch->producer);
+    message_flush();
     watch->released_ns = clock_now_ns();
     if (watch->command && command_release(watch->command, &error))
         return message_fail(&error, command_status(watch->command));
 
-    int result = watch->screen ? run_screen(watch, &error) : run_batch(watch, &error);
-    // After a failure too: what was measured until then is kept.
-    int finish_result = outputs_finish(watch->outputs, &finish_error);
+    const struct error *failure = produce_and_write(watch);
     int status = watch->command ? part_from_command(watch) : STATUS_OK;
 
-    if (result)
-        message_print("%s", error.message);
-    if (finish_result)
-        message_print("%s", finish_error.message);
-    if (result || finish_result)
-        return failure_status(watch);
+    if (failure)
+        return message_fail(failure, failure_status(watch));
     return watch->screen ? STATUS_OK : status;
 }
 
+// It does not return if a signal has left an output incomplete.
 static void watch_deinit(struct watch *watch)
 {
-    live_destroy(watch->live);
-    message_release_diagnostics();
+    stop_producer(watch);
+    message_end_queue(watch->loop.signal_fd);
+    if (task_any_abandoned())
+        signals_die();
+    tui_destroy(watch->tui);
     command_destroy(watch->command);
     outputs_destroy(watch->outputs);
+    annotation_unref(watch->annotation);
+    interval_unref(watch->loop.total);
+    VECTOR_FREE(&watch->loop.outputs);
 }
 
 static int watch_main(const struct options *options)
@@ -326,17 +253,16 @@ static int watch_main(const struct options *options)
 
 int watch_measure(const struct options *options, struct measurement *measurement)
 {
-    struct watch watch = {.options = options, .measurement = measurement, .total = total_create()};
+    struct watch watch = {.options = options, .measurement = measurement};
     int status = run(&watch);
+    uint64_t ended_ns = watch.loop.command_ended_ns;
 
-    measurement->total = total_interval(watch.total);
+    measurement->total = interval_ref(watch.loop.total);
     if (measurement->total) {
-        measurement->cut_short =
-            becomes_readable(watch.signal_fd, 0) || (options->command && !measurement->elapsed_ns);
-        if (!measurement->elapsed_ns)
-            measurement->elapsed_ns = measurement->total->elapsed_ns;
+        measurement->cut_short = signals_came() || (options->command && !ended_ns);
+        measurement->elapsed_ns =
+            ended_ns ? ended_ns - watch.released_ns : measurement->total->elapsed_ns;
     }
-    total_destroy(watch.total);
     watch_deinit(&watch);
     return status;
 }

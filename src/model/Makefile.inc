@@ -34,3 +34,4 @@ libperftop_a_SOURCES += src/model/activity.h
 libperftop_a_SOURCES += src/model/diff.c src/model/diff.h
 libperftop_a_SOURCES += src/model/hot.c src/model/hot.h
 libperftop_a_SOURCES += src/model/annotation.c src/model/annotation.h
+libperftop_a_SOURCES += src/model/producer.h

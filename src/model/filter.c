@@ -60,14 +60,15 @@ const struct text *filter_describe(const struct filter *filter)
 
     FILE *out = open_memstream(&words, &length);
     if (!out)
-        abort();
+        mem_exhausted();
     describe_kind(out, "pid", filter->pids.count, filter->pids.items, NULL);
     if (filter->pids.count && filter->children)
         fputs(" with children", out);
     describe_kind(out, "tid", filter->tids.count, filter->tids.items, NULL);
     describe_kind(out, "cgroup", filter->cgroups.count, NULL, filter->cgroups.items);
     describe_kind(out, "user", filter->user != NULL, NULL, &filter->user);
-    fclose(out);
+    if (ferror(out) || fclose(out) || !words)
+        mem_exhausted();
 
     const struct text *text = text_create(words, length);
     free(words);

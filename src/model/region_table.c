@@ -134,7 +134,7 @@ static void write_line(const struct writer *writer, enum region_line kind, const
     FILE *out = open_memstream(&line, &size);
 
     if (!out)
-        return;
+        mem_exhausted();
     // The function's name is at the end.
     if (spare < 0) {
         fputs("..", out);
@@ -147,8 +147,9 @@ static void write_line(const struct writer *writer, enum region_line kind, const
         if (writer->widths[i])
             fprintf(out, " %*s", writer->widths[i] - 1,
                     kind == REGION_LINE_HEADING ? cells.items[i].title : cells.items[i].value.text);
-    if (!fclose(out))
-        writer->take(writer->context, kind, line);
+    if (ferror(out) || fclose(out) || !line)
+        mem_exhausted();
+    writer->take(writer->context, kind, line);
     free(line);
 }
 

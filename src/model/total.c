@@ -32,6 +32,8 @@ struct total {
     struct table commands;  // process rows, by name and user
     struct thread_row *first_exited;
     struct thread_row *last_exited;
+    size_t max_exited;
+    size_t max_details;
     size_t exited_count;
     size_t detail_count; // of all tallies
     uint64_t made_serials;
@@ -40,13 +42,20 @@ struct total {
     const struct text *other_commands;
 };
 
-struct total *total_create(void)
+struct total *total_create_within(size_t max_exited, size_t max_details)
 {
     struct total *total = NEW(struct total);
 
+    total->max_exited = max_exited;
+    total->max_details = max_details;
     total->exited_threads = text_from("[exited threads]");
     total->other_commands = text_from("[other commands]");
     return total;
+}
+
+struct total *total_create(void)
+{
+    return total_create_within(TOTAL_MAX_EXITED, TOTAL_MAX_DETAILS);
 }
 
 static void free_thread(struct thread_row *row)
@@ -324,13 +333,13 @@ void total_add_span(struct total *total, const struct interval *interval)
     struct arena scratch = {0};
 
     span_sum_add(&total->span, interval);
-    if (total->exited_count > TOTAL_MAX_EXITED)
+    if (total->exited_count > total->max_exited)
         span_sum_note(&total->span, "the earliest exited threads are folded into rows with id 0; "
                                     "a shorter span shows them");
-    while (total->exited_count > TOTAL_MAX_EXITED)
+    while (total->exited_count > total->max_exited)
         fold_oldest(total, &scratch);
     arena_deinit(&scratch);
-    if (total->detail_count > TOTAL_MAX_DETAILS + total->threads.count)
+    if (total->detail_count > total->max_details + total->threads.count)
         fold_shorter_details(total);
     if (total->overflowed)
         span_sum_note(&total->span, "there are too many different stacks, objects and wakers, so "
@@ -416,6 +425,11 @@ void total_add(struct total *total, const struct interval *interval)
     }
     total_add_span(total, interval);
     total_fold_absent(total, interval);
+}
+
+size_t total_size(const struct total *total)
+{
+    return total->threads.count + total->detail_count;
 }
 
 const struct interval *total_interval(struct total *total)

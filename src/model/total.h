@@ -23,9 +23,13 @@
 struct total;
 
 struct total *total_create(void);
+// With these in place of TOTAL_MAX_EXITED and TOTAL_MAX_DETAILS.
+struct total *total_create_within(size_t max_exited, size_t max_details);
 // Accepts NULL.
 void total_destroy(struct total *total);
 void total_add(struct total *total, const struct interval *interval);
+// Its threads and their details, which is what reading it costs.
+size_t total_size(const struct total *total);
 // The total so far, which the caller owns; NULL if nothing was added. Adding may go on.
 const struct interval *total_interval(struct total *total);
 

@@ -33,7 +33,7 @@ static char *join_frames(const struct flame_sample *sample)
     FILE *out = open_memstream(&frames, &size);
 
     if (!out)
-        abort();
+        mem_exhausted();
     FOR_EACH (frame, path, count) {
         if (frame != path)
             fputc(';', out);
@@ -42,7 +42,7 @@ static char *join_frames(const struct flame_sample *sample)
     if (sample->cause->estimated)
         fputs(";[estimated]", out);
     if (fclose(out))
-        abort();
+        mem_exhausted();
     return frames;
 }
 

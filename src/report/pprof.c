@@ -247,7 +247,7 @@ void pprof_write(FILE *out, const struct interval *interval, enum flame_kind kin
 
     if (deflateInit2(&profile.gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS,
                      GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
-        abort();
+        mem_exhausted();
     put_header(&profile, kind);
     flame_walk(interval, &(struct flame_query){.kind = kind}, put_sample, &profile);
     compress_pending(&profile, Z_FINISH);

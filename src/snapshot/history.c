@@ -16,7 +16,8 @@ struct history {
     struct bytes frames;
     uint64_t forgotten_bytes; // offsets go on counting them
     size_t max_bytes;
-    size_t later_bytes; // of the newest segment, after its first frame
+    uint64_t first_offered; // a copy hides the intervals before this one
+    size_t later_bytes;     // of the newest segment, after its first frame
 };
 
 static ssize_t read_memory(struct frame_store *store, uint64_t offset, void *out, size_t size)
@@ -41,6 +42,14 @@ static int load(struct source *source, uint64_t index, const struct interval **o
     return 0;
 }
 
+static struct source_range get_range(const struct source *source)
+{
+    struct source_range kept = playback_range(source);
+    uint64_t first = MAX(kept.first, ((const struct history *)source)->first_offered);
+
+    return (struct source_range){first, kept.first + kept.count - first};
+}
+
 static void destroy_source(struct source *source)
 {
     history_destroy((struct history *)source);
@@ -48,7 +57,7 @@ static void destroy_source(struct source *source)
 
 struct history *history_create(const struct session *session, size_t max_bytes)
 {
-    static const struct source_ops ops = {playback_range, load, playback_total, destroy_source,
+    static const struct source_ops ops = {get_range, load, playback_total, destroy_source,
                                           playback_activity};
     struct history *history = NEW(struct history);
 
@@ -58,6 +67,21 @@ struct history *history_create(const struct session *session, size_t max_bytes)
     history->playback.session = session_ref(session);
     history->max_bytes = max_bytes;
     return history;
+}
+
+struct source *history_copy(const struct history *history, uint64_t first)
+{
+    struct history *copy = history_create(history->playback.session, history->max_bytes);
+
+    VECTOR_FOR_EACH (segment, &history->playback.segments)
+        VECTOR_PUSH(&copy->playback.segments, *segment);
+    VECTOR_FOR_EACH (activity, &history->playback.activities)
+        VECTOR_PUSH(&copy->playback.activities, *activity);
+    copy->playback.end = history->playback.end;
+    bytes_put(&copy->frames, history->frames.data, history->frames.size);
+    copy->forgotten_bytes = history->forgotten_bytes;
+    copy->first_offered = first;
+    return history_source(copy);
 }
 
 void history_destroy(struct history *history)

@@ -16,6 +16,8 @@ void history_destroy(struct history *history);
 
 // Borrowed. Its destroy() is history_destroy(). Loading the newest interval costs nothing.
 struct source *history_source(struct history *history);
+// Its intervals from `first` on, for another thread to read and destroy. It copies only bytes.
+struct source *history_copy(const struct history *history, uint64_t first);
 // Takes its own reference. It fails only for an interval that a snapshot cannot hold, and then
 // leaves the history as it was.
 int history_append(struct history *history, const struct interval *interval, struct error *error);

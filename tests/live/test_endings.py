@@ -106,7 +106,9 @@ def test_a_second_signal_ends_a_stuck_screen_and_restores_it(perftop, pseudo, di
             pass
         screen = pseudo(perftop.path, "-p", os.getpid(), "-o", "unread.json")
         screen.wait_for(b"perftop")
-        wait_until(lambda: "pipe_write" in Path(f"/proc/{screen.pid}/wchan").read_text(), "a write")
+        wait_until(lambda: any("pipe_write" in path.read_text()
+                               for path in Path(f"/proc/{screen.pid}/task").glob("*/wchan")),
+                   "a write")
         wait_until(lambda: screen.signal(signal.SIGTERM) or not screen.running(), "its end")
     assert screen.wait() == -signal.SIGTERM and screen.is_restored()
 

@@ -124,6 +124,33 @@ static void a_live_total_grows_and_restarts_with_the_filter(void **state)
     assert_span(viewpoint, 3, 2);
 }
 
+static void a_large_total_is_shown_anew_only_on_request(void **state)
+{
+    struct reel *reel = *state;
+    struct viewpoint *viewpoint = &reel->viewpoint;
+
+    fake_begin(reel->fake, NS_PER_S);
+    fake_process(reel->fake, 100000, "crowd");
+    for (pid_t tid = 100000; tid < 102000; tid++)
+        fake_thread(reel->fake, tid, "crowd");
+    reel->intervals[reel->range.count++] = fake_end(reel->fake);
+    viewpoint_arrived(viewpoint, reel->intervals[0]);
+    viewpoint_toggle_total(viewpoint, NULL);
+    arrive(reel, 2, NULL);
+    assert_span(viewpoint, 0, 1);
+    assert_true(viewpoint_renew_total(viewpoint));
+    assert_span(viewpoint, 0, 3);
+    assert_false(viewpoint_renew_total(viewpoint));
+
+    viewpoint_toggle_pause(viewpoint, NULL);
+    arrive(reel, 1, NULL);
+    assert_false(viewpoint_renew_total(viewpoint));
+    viewpoint_toggle_pause(viewpoint, NULL);
+    assert_span(viewpoint, 0, 4);
+    arrive(reel, 1, "pid 1");
+    assert_span(viewpoint, 4, 1);
+}
+
 static void a_snapshot_plays_its_range_through_the_filter(void **state)
 {
     struct reel *reel = *state;
@@ -154,6 +181,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(a_paused_screen_stays_while_the_history_moves_on),
         TEST(a_live_total_grows_and_restarts_with_the_filter),
+        TEST(a_large_total_is_shown_anew_only_on_request),
         TEST(a_snapshot_plays_its_range_through_the_filter),
     };
 
