@@ -9,6 +9,7 @@
 #include "collect/region_probes.h"
 #include "live/tracking.h"
 #include "model/region.h"
+#include "perf/transient.h"
 #include "symbols/probe.h"
 
 #define MAX_SEARCHED_TARGETS 64
@@ -46,6 +47,7 @@ struct regions {
     VECTOR(struct region_sums) reported; // by tally
     uint64_t hit_ns[2];                  // by whether the instruction is stepped
     uint64_t missed;
+    bool needs_probes;        // a transient error has kept them from being placed anew
     struct pid_list confined; // the processes that have the probes; empty for all
 };
 
@@ -363,14 +365,18 @@ static void widen_if_orphaned(struct regions *regions)
     VECTOR_FOR_EACH (pid, &regions->confined.pids)
         VECTOR_FOR_EACH (process, &regions->roster->processes)
             orphaned |= (*process)->facts.pid == *pid && outlives_its_leader(*process);
-    if (!orphaned)
+    if (!orphaned && !regions->needs_probes)
         return;
     region_probes_detach_all(regions->probes);
-    VECTOR_PUSH(
-        &regions->notes,
-        text_from("regions lack some passes: a main thread exited, and took the probes along"));
-    if (attach_all(regions, (struct pid_list){0}, &error))
+    if (orphaned)
+        VECTOR_PUSH(
+            &regions->notes,
+            text_from("regions lack some passes: a main thread exited, and took the probes along"));
+
+    int status = attach_all(regions, (struct pid_list){0}, &error);
+    if (status && orphaned)
         VECTOR_PUSH(&regions->notes, text_from(error.message));
+    regions->needs_probes = error_is_transient(status);
 }
 
 void regions_take(struct regions *regions, struct interval *interval)

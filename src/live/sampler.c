@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "perf/attr.h"
 #include "perf/ring.h"
+#include "perf/transient.h"
 
 #define MAX_RATE_PATH "/proc/sys/kernel/perf_event_max_sample_rate"
 #define RING_MIN_BYTES ((size_t)256 << 10)
@@ -18,8 +19,10 @@
 // A ring holds this part of a second, and wakes its reader when this part of it is full.
 #define RING_FRACTION 4
 #define CHAIN_SAMPLE_BYTES 1024
+#define RETRY_NS NS_PER_S
 
 struct tap {
+    int cpu;
     int fd;
     struct perf_ring ring;
     // During a drain: its oldest sample. The header is NULL if it has none.
@@ -36,6 +39,7 @@ struct sampler {
     struct cpu_list online;
     VECTOR(struct tap) taps;
     uint64_t oldest_ns; // no sample that is still to come is older
+    uint64_t retry_ns;  // when to try again the CPUs that have no tap; 0 for never
 };
 
 static uint32_t read_kernel_max_hz(void)
@@ -78,15 +82,19 @@ static size_t choose_ring_size(const struct sampler *sampler)
     return size;
 }
 
+static void close_tap(struct sampler *sampler, struct tap *tap)
+{
+    // Closing is not enough while a child holds a copy of the descriptor.
+    ioctl(tap->fd, PERF_EVENT_IOC_DISABLE, 0);
+    epoll_ctl(sampler->epoll_fd, EPOLL_CTL_DEL, tap->fd, NULL);
+    perf_ring_deinit(&tap->ring);
+    close(tap->fd);
+}
+
 static void close_taps(struct sampler *sampler)
 {
-    VECTOR_FOR_EACH (tap, &sampler->taps) {
-        // Closing is not enough while a child holds a copy of the descriptor.
-        ioctl(tap->fd, PERF_EVENT_IOC_DISABLE, 0);
-        epoll_ctl(sampler->epoll_fd, EPOLL_CTL_DEL, tap->fd, NULL);
-        perf_ring_deinit(&tap->ring);
-        close(tap->fd);
-    }
+    VECTOR_FOR_EACH (tap, &sampler->taps)
+        close_tap(sampler, tap);
     VECTOR_FREE(&sampler->taps);
 }
 
@@ -99,7 +107,7 @@ static int open_tap(struct sampler *sampler, int cpu, struct error *error)
     event->attr.watermark = 1;
     event->attr.wakeup_watermark = ring_size / RING_FRACTION;
 
-    struct tap tap = {.fd = event_open(event, cpu, error)};
+    struct tap tap = {.cpu = cpu, .fd = event_open(event, cpu, error)};
     if (sampler->diagnostics)
         attr_print(sampler->diagnostics, event->name, cpu, &event->attr, tap.fd >= 0);
     if (tap.fd < 0)
@@ -113,21 +121,30 @@ static int open_tap(struct sampler *sampler, int cpu, struct error *error)
                          "ulimit -l, or grant CAP_IPC_LOCK",
                          cpu, strerror(-status));
     }
-    VECTOR_PUSH(&sampler->taps, tap);
     if (ioctl(tap.fd, PERF_EVENT_IOC_SET_BPF, sampler->filter_fd) ||
         epoll_ctl(sampler->epoll_fd, EPOLL_CTL_ADD, tap.fd, &readable) ||
-        ioctl(tap.fd, PERF_EVENT_IOC_ENABLE, 0))
-        return error_set(error, -errno, "cannot start sampling on CPU %d: %s; run perftop as root",
-                         cpu, strerror(errno));
+        ioctl(tap.fd, PERF_EVENT_IOC_ENABLE, 0)) {
+        status = -errno;
+        close_tap(sampler, &tap);
+        return error_set(error, status, "cannot start sampling on CPU %d: %s; run perftop as root",
+                         cpu, strerror(-status));
+    }
+    VECTOR_PUSH(&sampler->taps, tap);
     return 0;
 }
 
 static int start(struct sampler *sampler, const struct sampler_options *options,
                  struct error *error)
 {
-    const struct sampling_request request = {options->hz,    read_kernel_max_hz(),
-                                             options->graph, probe_all_cpus,
-                                             sampler,        options->diagnostics};
+    const struct sampling_request request = {
+        .hz = options->hz,
+        .kernel_max_hz = read_kernel_max_hz(),
+        .graph = options->graph,
+        .probe = probe_all_cpus,
+        .context = sampler,
+        .diagnostics = options->diagnostics,
+        .has_ibs = !access(PMU_ROOT "/ibs_op", F_OK),
+    };
     int status = cpu_list_read(&sampler->online, CPUS_ONLINE);
 
     sampler->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
@@ -190,17 +207,38 @@ int sampler_fd(const struct sampler *sampler)
     return sampler->epoll_fd;
 }
 
-void sampler_reopen(struct sampler *sampler, struct sampler_losses *losses)
+static bool has_tap(const struct sampler *sampler, int cpu)
+{
+    VECTOR_FOR_EACH (tap, &sampler->taps)
+        if (tap->cpu == cpu)
+            return true;
+    return false;
+}
+
+static void open_missing_taps(struct sampler *sampler, struct sampler_losses *losses)
 {
     struct cpu_list online;
+    int status = cpu_list_read(&online, CPUS_ONLINE);
+    bool retry = error_is_transient(status);
 
-    if (!cpu_list_read(&online, CPUS_ONLINE)) {
+    if (!status) {
         cpu_list_deinit(&sampler->online);
         sampler->online = online;
     }
+    VECTOR_FOR_EACH (cpu, &sampler->online.numbers) {
+        // After a transient error the next CPU would fare no better.
+        if (has_tap(sampler, *cpu) || (!retry && !(status = open_tap(sampler, *cpu, NULL))))
+            continue;
+        losses->samples++;
+        retry |= error_is_transient(status);
+    }
+    sampler->retry_ns = retry ? clock_now_ns() + RETRY_NS : 0;
+}
+
+void sampler_reopen(struct sampler *sampler, struct sampler_losses *losses)
+{
     close_taps(sampler);
-    VECTOR_FOR_EACH (cpu, &sampler->online.numbers)
-        losses->samples += open_tap(sampler, *cpu, NULL) != 0;
+    open_missing_taps(sampler, losses);
 }
 
 bool sampler_is_due(const struct sampler *sampler, uint64_t until_ns)
@@ -246,6 +284,8 @@ void sampler_drain(struct sampler *sampler, uint64_t until_ns, sample_handler *t
     uint64_t began_ns = clock_now_ns();
     struct tap *oldest;
 
+    if (sampler->retry_ns && began_ns >= sampler->retry_ns)
+        open_missing_taps(sampler, losses);
     VECTOR_FOR_EACH (tap, &sampler->taps)
         advance(sampler, tap, until_ns, losses);
     while ((oldest = find_oldest(sampler)) && oldest->next.origin.time_ns <= until_ns) {

@@ -28,7 +28,8 @@ const struct sampling_event *sampler_event(const struct sampler *sampler);
 const struct sample_choice *sampler_choice(const struct sampler *sampler);
 // Readable when a ring is filling up.
 int sampler_fd(const struct sampler *sampler);
-// Call it when CPUs have come or gone. A CPU that cannot be opened counts as a lost sample.
+// Call it when CPUs have come or gone. A CPU that cannot be opened counts as a lost sample. After
+// a transient error, a drain tries it again each second.
 void sampler_reopen(struct sampler *sampler, struct sampler_losses *losses);
 
 // The record lasts until it returns.

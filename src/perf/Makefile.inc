@@ -6,3 +6,4 @@ libperftop_a_SOURCES += src/perf/attr.c src/perf/attr.h src/perf/names.c src/per
 libperftop_a_SOURCES += src/perf/event_kinds.h src/perf/event_generic.c src/perf/event_open.c
 libperftop_a_SOURCES += src/perf/event_pmu.c src/perf/event_tracepoint.c src/perf/event_vendor.c
 libperftop_a_SOURCES += src/perf/sampling.c src/perf/sampling.h
+libperftop_a_SOURCES += src/perf/transient.h

@@ -10,7 +10,9 @@
 #include "base/pretence.h"
 #include "perf/attr.h"
 #include "perf/event.h"
+#include "perf/transient.h"
 
+// A shortage is no refusal: whoever opens the events for good will report it, if it lasts.
 static bool can_open_all(const struct event_list *list)
 {
     int current = sched_getcpu();
@@ -20,7 +22,7 @@ static bool can_open_all(const struct event_list *list)
         int fd = event_open_on_core(event, cpu, core_pmu_of(PMU_ROOT, cpu), NULL, NULL);
 
         if (fd < 0)
-            return false;
+            return error_is_shortage(fd);
         close(fd);
     }
     return true;
@@ -84,17 +86,23 @@ static int explain(const struct event *event, int cpu, int code, struct error *e
     }
 }
 
-int event_open(const struct event *event, int cpu, struct error *error)
+static int open_once(const struct event *event, int cpu)
 {
     // The kernel may write to it.
     struct perf_event_attr attr = event->attr;
-
-    if (attr.read_format & PERF_FORMAT_LOST && kernel_pretends_to_lack("lost-count"))
-        return explain(event, cpu, -EINVAL, error);
-
     int fd = (int)syscall(SYS_perf_event_open, &attr, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 
-    return fd >= 0 ? fd : explain(event, cpu, -errno, error);
+    return fd >= 0 ? fd : -errno;
+}
+
+int event_open(const struct event *event, int cpu, struct error *error)
+{
+    if (event->attr.read_format & PERF_FORMAT_LOST && kernel_pretends_to_lack("lost-count"))
+        return explain(event, cpu, -EINVAL, error);
+
+    int fd = RETRY_TRANSIENT(open_once(event, cpu));
+
+    return fd >= 0 ? fd : explain(event, cpu, fd, error);
 }
 
 bool event_fit_core(struct event *event, uint32_t core_pmu)

@@ -6,14 +6,23 @@
 #include <time.h>
 
 #include "base/mem.h"
+#include "perf/transient.h"
 
 // For each register of the mask, lowest first: its word in pt_regs.
 #if defined(__x86_64__)
 #define REGISTER_MASK UINT64_C(0xff0fff) // the kernel refuses ds, es, fs and gs
 static const uint8_t register_words[] = {10, 5,  11, 12, 13, 14, 4, 19, 16, 18,
                                          17, 20, 9,  8,  7,  6,  3, 2,  1,  0};
+#define FP_WORD 4
+#define SP_WORD 19
+#define PC_WORD 16
+#define ADDRESS_MASK UINT64_MAX
 #elif defined(__aarch64__)
 #define REGISTER_MASK ((UINT64_C(1) << 33) - 1)
+#define FP_WORD 29
+#define SP_WORD 31
+#define PC_WORD 32
+#define ADDRESS_MASK ((UINT64_C(1) << 48) - 1) // pointer authentication signs the bits above
 #define PSTATE_WORD 33
 #define PSTATE_32_BIT 0x10
 static const uint8_t register_words[] = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10,
@@ -53,9 +62,8 @@ static const struct way {
     {"lbr with the hardware index", PERF_SAMPLE_BRANCH_STACK,
      LBR_CALLS | PERF_SAMPLE_BRANCH_HW_INDEX, FEATURE_GRAPH, .graph = CALL_GRAPH_LBR},
     {"lbr", PERF_SAMPLE_BRANCH_STACK, LBR_CALLS, FEATURE_GRAPH, .graph = CALL_GRAPH_LBR},
-    {"dwarf", PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER, .feature = FEATURE_GRAPH,
-     .graph = CALL_GRAPH_DWARF},
-    {"fp", .feature = FEATURE_GRAPH, .graph = CALL_GRAPH_FP},
+    {"dwarf", PERF_SAMPLE_STACK_USER, .feature = FEATURE_GRAPH, .graph = CALL_GRAPH_DWARF},
+    {"fp", PERF_SAMPLE_STACK_USER, .feature = FEATURE_GRAPH, .graph = CALL_GRAPH_FP},
     {"cgroup ids", PERF_SAMPLE_CGROUP, .feature = FEATURE_CGROUP},
     {"no cgroup ids", .feature = FEATURE_CGROUP},
     {"precise_ip 2", .feature = FEATURE_PRECISION, .precise_ip = 2},
@@ -89,11 +97,8 @@ static void apply(const struct way *way, struct sampling_event *sampling)
         attr->use_clockid = 1;
         attr->clockid = CLOCK_MONOTONIC;
     }
-    if (way->sample_type & PERF_SAMPLE_STACK_USER) {
-        attr->sample_regs_user = REGISTER_MASK;
+    if (way->sample_type & PERF_SAMPLE_STACK_USER)
         attr->sample_stack_user = SAMPLING_STACK_BYTES;
-        attr->exclude_callchain_user = 1;
-    }
 }
 
 static int settle(const struct sampling_request *request, enum feature feature,
@@ -108,8 +113,9 @@ static int settle(const struct sampling_request *request, enum feature feature,
         if (way->feature != feature)
             continue;
         reached |= way->graph == request->graph;
-        // A timer has no skid to correct.
-        if (!reached || (way->precise_ip && !sampling->event.hardware))
+        // A timer has no skid to correct. IBS replaces the ip, but not the registers or the stack
+        // that go with it.
+        if (!reached || (way->precise_ip && (!sampling->event.hardware || request->has_ibs)))
             continue;
         apply(way, &trial);
         status = request->probe(request->context, &trial.event, error);
@@ -118,8 +124,8 @@ static int settle(const struct sampling_request *request, enum feature feature,
                     status ? strerror(-status) : "in use");
         if (!status)
             *sampling = trial;
-        // A shortage says nothing about the feature.
-        if (!status || status == -EMFILE || status == -ENFILE || status == -ENOMEM)
+        // These say nothing about the feature. A PMU that stays busy does rule it out.
+        if (!status || (error_is_transient(status) && status != -EBUSY))
             break;
     }
     return status;
@@ -148,7 +154,11 @@ int sampling_negotiate(const struct sampling_request *request, struct sampling_e
         .event.attr = {
             .size = sizeof(struct perf_event_attr),
             .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
-                           PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN,
+                           PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER,
+            .sample_regs_user = REGISTER_MASK,
+            // The kernel's walker of user stacks can crash on a thread that exits after a uprobe,
+            // before commit b583ef82b671.
+            .exclude_callchain_user = 1,
             .sample_freq =
                 request->kernel_max_hz ? MIN(request->hz, request->kernel_max_hz) : request->hz,
             .freq = 1,
@@ -192,20 +202,41 @@ static bool read_registers(const struct record_registers *registers, uint64_t *w
     return true;
 }
 
+// A frame begins with its caller's frame pointer and its return address.
+static void follow_frame_pointers(const struct record_sample *sample, struct sampled_calls *out)
+{
+    const struct record_bytes *stack = &sample->user_stack;
+    size_t word = sample->user_registers.abi == PERF_SAMPLE_REGS_ABI_32 ? 4 : 8;
+    uint64_t offset = out->registers[FP_WORD] - out->registers[SP_WORD];
+
+    while (out->user_count < SAMPLING_MAX_CALLS && offset < stack->size &&
+           stack->size - offset >= 2 * word) {
+        const uint8_t *frame = (const uint8_t *)stack->bytes + offset;
+        uint64_t caller_fp = 0;
+        uint64_t return_address = 0;
+
+        memcpy(&caller_fp, frame, word);
+        memcpy(&return_address, frame + word, word);
+        if (!return_address)
+            return;
+        out->user[out->user_count++] = return_address & ADDRESS_MASK;
+        if (caller_fp <= out->registers[SP_WORD] + offset)
+            return;
+        offset = caller_fp - out->registers[SP_WORD];
+    }
+}
+
 void sampling_read_calls(const struct record_sample *sample, enum call_graph graph,
                          struct sampled_calls *out)
 {
-    struct record_words user = chain_part(&sample->callchain, PERF_CONTEXT_USER);
-
     *out = (struct sampled_calls){.kernel = chain_part(&sample->callchain, PERF_CONTEXT_KERNEL)};
-    if (graph == CALL_GRAPH_DWARF) {
-        out->has_user = read_registers(&sample->user_registers, out->registers);
+    out->has_user = read_registers(&sample->user_registers, out->registers);
+    if (!out->has_user || graph == CALL_GRAPH_DWARF)
         return;
-    }
-    out->has_user = user.count > 0;
-    FOR_EACH (address, user.words, MIN(user.count, graph == CALL_GRAPH_FP ? SAMPLING_MAX_CALLS : 1))
-        out->user[out->user_count++] = *address;
-    if (graph == CALL_GRAPH_LBR && out->has_user)
+    out->user[out->user_count++] = out->registers[PC_WORD];
+    if (graph == CALL_GRAPH_FP)
+        follow_frame_pointers(sample, out);
+    else
         FOR_EACH (call, sample->branches.entries,
                   MIN(sample->branches.count, SAMPLING_MAX_CALLS - 1))
             out->user[out->user_count++] = call->from + 1;

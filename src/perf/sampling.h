@@ -32,6 +32,7 @@ struct sampling_request {
     int (*probe)(void *context, const struct event *event, struct error *error);
     void *context;
     FILE *diagnostics; // may be NULL
+    bool has_ibs;      // an AMD CPU, where precise_ip selects instruction-based sampling
 };
 
 struct sampling_event {
@@ -48,9 +49,10 @@ int sampling_negotiate(const struct sampling_request *request, struct sampling_e
 struct sampled_calls {
     struct record_words kernel;
     bool has_user;
-    // With CALL_GRAPH_DWARF: the kernel's pt_regs, which go with the sample's user_stack.
+    // The kernel's pt_regs, which go with the sample's user_stack.
     uint64_t registers[SAMPLING_REGISTER_WORDS];
-    // Otherwise. A caller's is a return address, or at least lies past the start of its call.
+    // Empty with CALL_GRAPH_DWARF. A caller's is a return address, or at least lies past the start
+    // of its call.
     uint64_t user[SAMPLING_MAX_CALLS];
     size_t user_count;
 };

@@ -41,6 +41,7 @@ static int probe(void *context, const struct event *event, struct error *error)
     const struct kernel *kernel = context;
     unsigned features = features_of(&event->attr);
 
+    assert_true(event->attr.exclude_callchain_user);
     if (features & kernel->refused || (features & LBR && !(features & CYCLES)))
         return error_set(error, kernel->code, "refused");
     return 0;
@@ -54,7 +55,7 @@ static unsigned best_without(unsigned refused, enum call_graph graph)
         best &= ~(LBR | PRECISE);
     if (graph != CALL_GRAPH_LBR)
         best &= ~LBR;
-    if (graph == CALL_GRAPH_FP || best & LBR)
+    if (best & LBR)
         best &= ~USER_STACK;
     return best & ~(best & LBR ? 0 : INDEX) & ~(best & PRECISE ? 0 : NO_SKID);
 }
@@ -67,9 +68,14 @@ static void a_refused_feature_costs_only_itself(void **unused)
             struct kernel kernel = {refused, refused % 2 ? -EINVAL : -EOPNOTSUPP};
             struct sampling_request request = {99, 0, graph, probe, .context = &kernel};
             unsigned best = best_without(refused, graph);
-            enum call_graph unwound = best & USER_STACK ? CALL_GRAPH_DWARF : CALL_GRAPH_FP;
+            enum call_graph unwound = graph == CALL_GRAPH_FP ? graph : CALL_GRAPH_DWARF;
             struct sampling_event got;
 
+            // All that is left is the kernel's own walker, which is never used.
+            if (!(best & (LBR | USER_STACK))) {
+                assert_int_equal(sampling_negotiate(&request, &got, NULL), kernel.code);
+                continue;
+            }
             assert_int_equal(sampling_negotiate(&request, &got, NULL), 0);
             assert_int_equal(features_of(&got.event.attr), best);
             assert_int_equal(got.graph, best & LBR ? CALL_GRAPH_LBR : unwound);
@@ -79,14 +85,29 @@ static void a_refused_feature_costs_only_itself(void **unused)
     }
 }
 
-static void a_shortage_is_no_refusal(void **unused)
+static void a_transient_error_is_no_refusal(void **unused)
 {
-    struct kernel kernel = {CGROUP, -EMFILE};
-    struct sampling_request request = {.hz = 99, .probe = probe, .context = &kernel};
+    const int codes[] = {-EMFILE, -ENFILE, -ENOMEM, -EINTR, -EAGAIN};
+
+    (void)unused;
+    FOR_EACH (code, codes, ARRAY_LEN(codes)) {
+        struct kernel kernel = {CGROUP, *code};
+        struct sampling_request request = {.hz = 99, .probe = probe, .context = &kernel};
+        struct sampling_event got;
+
+        assert_int_equal(sampling_negotiate(&request, &got, NULL), *code);
+    }
+}
+
+static void ibs_is_never_selected(void **unused)
+{
+    struct kernel kernel = {0};
+    struct sampling_request request = {99, .probe = probe, .context = &kernel, .has_ibs = true};
     struct sampling_event got;
 
     (void)unused;
-    assert_int_equal(sampling_negotiate(&request, &got, NULL), -EMFILE);
+    assert_int_equal(sampling_negotiate(&request, &got, NULL), 0);
+    assert_int_equal(features_of(&got.event.attr), CYCLES | CLOCKID | USER_STACK | CGROUP);
 }
 
 static void the_kernels_maximum_is_kept_and_told(void **unused)
@@ -101,12 +122,53 @@ static void the_kernels_maximum_is_kept_and_told(void **unused)
     assert_non_null(strstr(got.note, "1500 Hz (all that kernel.perf_event_max_sample_rate"));
 }
 
+// Places among a sample's registers, which are in the order of <asm/perf_regs.h>.
+#ifdef __x86_64__
+enum {
+    FP = 6,
+    SP = 7,
+    PC = 8,
+    REGISTERS = 20
+};
+#else
+enum {
+    FP = 29,
+    SP = 31,
+    PC = 32,
+    REGISTERS = 33
+};
+#endif
+
+static void frame_pointers_are_followed_only_up_the_copied_stack(void **unused)
+{
+    const uint64_t registers[REGISTERS] = {[FP] = 0x7008, [SP] = 0x7000, [PC] = 0x100};
+    const uint64_t wanted[] = {0x100, 0x200, 0x300};
+    // The chain's end, a loop, a frame below, one that is half copied, and one far above.
+    const uint64_t last_links[] = {0, 0x7020, 0x7008, 0x7030, UINT64_MAX};
+
+    (void)unused;
+    FOR_EACH (link, last_links, ARRAY_LEN(last_links)) {
+        const uint64_t stack[] = {0xbad, 0x7020, 0x200, 0xbad, *link, 0x300, 0xbad};
+        const struct record_sample sample = {
+            .user_registers = {PERF_SAMPLE_REGS_ABI_64, {registers, REGISTERS}},
+            .user_stack = {(const void *)stack, sizeof(stack)}};
+        struct sampled_calls got;
+
+        sampling_read_calls(&sample, CALL_GRAPH_FP, &got);
+        assert_int_equal(got.user_count, ARRAY_LEN(wanted));
+        assert_memory_equal(got.user, wanted, sizeof(wanted));
+    }
+}
+
 static void lbr_calls_follow_the_user_pc(void **unused)
 {
-    const uint64_t chain[] = {PERF_CONTEXT_KERNEL, 0x900, 0x910, PERF_CONTEXT_USER, 0x100, 0xbad};
+    const uint64_t chain[] = {PERF_CONTEXT_KERNEL, 0x900, 0x910};
+    const uint64_t registers[REGISTERS] = {[PC] = 0x100};
     const struct perf_branch_entry calls[] = {{.from = 0x200}, {.from = 0x300}};
-    const struct record_sample sample = {.callchain = {chain, ARRAY_LEN(chain)},
-                                         .branches = {calls, .count = ARRAY_LEN(calls)}};
+    const struct record_sample sample = {
+        .callchain = {chain, ARRAY_LEN(chain)},
+        .branches = {calls, .count = ARRAY_LEN(calls)},
+        .user_registers = {PERF_SAMPLE_REGS_ABI_64, {registers, REGISTERS}}};
     const uint64_t wanted[] = {0x100, 0x201, 0x301};
     struct sampled_calls got;
 
@@ -122,9 +184,11 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_refused_feature_costs_only_itself),
-        cmocka_unit_test(a_shortage_is_no_refusal),
+        cmocka_unit_test(a_transient_error_is_no_refusal),
+        cmocka_unit_test(ibs_is_never_selected),
         cmocka_unit_test(the_kernels_maximum_is_kept_and_told),
         cmocka_unit_test(lbr_calls_follow_the_user_pc),
+        cmocka_unit_test(frame_pointers_are_followed_only_up_the_copied_stack),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
