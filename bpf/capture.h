@@ -27,14 +27,13 @@ static __always_inline __u64 used_stack_bytes(struct task_struct *task, __u64 sp
 }
 
 // A page that cannot be read becomes zeros: the middle of a big buffer may never have been touched.
-static __always_inline void copy_user_stack(struct capture *capture, struct task_struct *task,
-                                            bool is_current)
+static __always_inline void copy_user_stack(struct capture *capture, struct user_memory memory)
 {
     __u64 sp = capture->registers[REGISTER_SP];
-    __u64 wanted = used_stack_bytes(task, sp);
+    __u64 wanted = used_stack_bytes(memory.task, sp);
     __u64 done = 0;
 
-    if (!reads_memory_here(is_current)) {
+    if (!reads_memory_here(memory)) {
         capture->unread.stack = (struct user_range){sp, wanted};
         return;
     }
@@ -48,7 +47,7 @@ static __always_inline void copy_user_stack(struct capture *capture, struct task
         size = ((size - 1) & (COPY_STEP - 1)) + 1;
 
         void *to = capture->stack + (done & (CAPTURE_STACK_BYTES - 1));
-        long failed = read_user(to, size, sp + done, task, is_current);
+        long failed = read_user(to, size, sp + done, memory);
 
         done += size;
         if (!failed)
@@ -84,7 +83,7 @@ static __always_inline void capture_begin(struct capture *capture, enum capture_
         capture->flags |= CAPTURE_ON_IDLE_CPU;
     if (BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait))
         capture->flags |= CAPTURE_IN_IOWAIT;
-    if (has_user_half(task) && task->mm->mmap_lock.count.counter & RWSEM_WRITER_OR_WAITERS)
+    if (has_user_half(task) && mmap_lock_is_contended(task->mm))
         capture->flags |= CAPTURE_MAP_LOCKED;
     capture->command_bytes = 0;
     capture->stack_bytes = 0;
@@ -98,15 +97,16 @@ static __always_inline void capture_begin(struct capture *capture, enum capture_
 }
 
 // Another task's memory is read under its map's lock, which could take for ever to get.
-static __always_inline bool may_read_user(const struct capture *capture, bool is_current)
+static __always_inline bool may_read_user(const struct capture *capture, struct user_memory memory)
 {
-    return is_current || !(capture->flags & CAPTURE_MAP_LOCKED);
+    return memory.is_current || !(capture->flags & CAPTURE_MAP_LOCKED);
 }
 
-static __always_inline void capture_command(struct capture *capture, struct task_struct *task,
-                                            bool is_current)
+static __always_inline void capture_command(struct capture *capture, struct user_memory memory)
 {
-    if (!has_user_half(task) || !may_read_user(capture, is_current))
+    struct task_struct *task = memory.task;
+
+    if (!has_user_half(task) || !may_read_user(capture, memory))
         return;
 
     __u64 start = task->mm->arg_start;
@@ -115,16 +115,28 @@ static __always_inline void capture_command(struct capture *capture, struct task
     if (bytes > COMMAND_LINE_BYTES)
         bytes = COMMAND_LINE_BYTES;
     capture->argument_bytes = task->mm->arg_end - start;
-    if (!reads_memory_here(is_current))
+    if (!reads_memory_here(memory))
         capture->unread.command = (struct user_range){start, bytes};
-    else if (!read_user(capture->command, bytes, start, task, is_current))
+    else if (!read_user(capture->command, bytes, start, memory))
         capture->command_bytes = bytes;
 }
 
-static __always_inline void capture_stacks(struct capture *capture, struct task_struct *task,
-                                           long kernel_bytes, bool is_current)
+// Only kernel frames are ever asked of the kernel: its walker of user stacks can crash on a thread
+// that exits after a uprobe, before commit b583ef82b671.
+static __always_inline void capture_kernel_stack(struct capture *capture, void *context,
+                                                 struct user_memory memory)
 {
-    capture->kernel_frames = kernel_bytes > 0 ? (__u64)kernel_bytes / sizeof(__u64) : 0;
+    long bytes = memory.is_current
+                     ? bpf_get_stack(context, capture->kernel, sizeof(capture->kernel), 0)
+                     : bpf_get_task_stack(memory.task, capture->kernel, sizeof(capture->kernel), 0);
+
+    capture->kernel_frames = bytes > 0 ? (__u64)bytes / sizeof(__u64) : 0;
+}
+
+static __always_inline void capture_user_stack(struct capture *capture, struct user_memory memory)
+{
+    struct task_struct *task = memory.task;
+
     if (!has_user_half(task))
         return;
 
@@ -135,12 +147,12 @@ static __always_inline void capture_stacks(struct capture *capture, struct task_
         return;
     }
     capture->call.number = system_call_of(pt_regs, capture->registers, capture->call.arguments);
-    if (!may_read_user(capture, is_current)) {
+    if (!may_read_user(capture, memory)) {
         capture->flags |= CAPTURE_USER_UNREADABLE;
         return;
     }
     capture->flags |= CAPTURE_HAS_USER;
-    copy_user_stack(capture, task, is_current);
+    copy_user_stack(capture, memory);
 }
 
 // Who had this CPU from woken_ns on, latest first. Idle turns count as covered, but get no entry.
@@ -176,7 +188,7 @@ static __always_inline void explain_queueing(struct capture *capture, struct cpu
 {
     const struct wait_span *span = &capture->wait.span;
     struct occupant_list *list = &capture->occupants;
-    __u64 group = record->throttled_by ?: recently_throttling_group(task, span);
+    __u64 group = record->throttled_by ?: recently_throttling_group(cpu, task, span);
 
     if (group) {
         cgroup_path_of(group, &capture->throttled_by);
@@ -194,88 +206,125 @@ static __always_inline void explain_queueing(struct capture *capture, struct cpu
     }
 }
 
-static __always_inline long capture_send(struct capture *capture, __u64 wakeup)
+static __always_inline void capture_output(struct capture *capture, __u64 bytes, __u64 wakeup)
+{
+    if (bpf_ringbuf_output(&stack_ring, capture, bytes, wakeup))
+        COUNT_LOSS(lost_stacks);
+}
+
+static __always_inline void capture_send(struct capture *capture, __u64 wakeup)
 {
     __u64 stack_bytes = READ_ONCE(capture->stack_bytes);
 
     if (stack_bytes > CAPTURE_STACK_BYTES)
         stack_bytes = CAPTURE_STACK_BYTES;
-    return bpf_ringbuf_output(&stack_ring, capture,
-                              __builtin_offsetof(struct capture, stack) + stack_bytes, wakeup);
+    capture_output(capture, __builtin_offsetof(struct capture, stack) + stack_bytes, wakeup);
 }
 
 static __always_inline void capture_send_command(struct capture *capture, __u64 wakeup)
 {
     if (capture->command_bytes || capture->flags & CAPTURE_LEFT_UNREAD)
-        bpf_ringbuf_output(&stack_ring, capture, __builtin_offsetof(struct capture, call), wakeup);
+        capture_output(capture, __builtin_offsetof(struct capture, call), wakeup);
 }
 
-// NULL if the ring has no room, which spares the copying.
-static __always_inline struct capture *scratch_for(enum scratch_user user)
+// Room for a capture of the current task. If the ring is full, it counts the loss and returns NULL,
+// which spares the copying.
+static __always_inline struct capture *scratch_for(enum scratch_user user,
+                                                   struct user_memory *memory)
 {
-    if (bpf_ringbuf_query(&stack_ring, BPF_RB_AVAIL_DATA) >
-        stack_ring_bytes - sizeof(struct capture))
-        return NULL;
-    return element(&scratch, 1 + bpf_get_smp_processor_id() * SCRATCH_PER_CPU + user);
+    struct bounce_key key = {32, bpf_get_smp_processor_id() * SCRATCH_PER_CPU + user};
+    struct capture *capture = element(&scratch, 1 + key.index);
+
+    *memory = (struct user_memory){bpf_get_current_task_btf(), true,
+                                   bpf_map_lookup_elem(&bounce_buffers, &key)};
+    if (capture && memory->bounce &&
+        bpf_ringbuf_query(&stack_ring, BPF_RB_AVAIL_DATA) <=
+            stack_ring_bytes - sizeof(struct capture))
+        return capture;
+    COUNT_LOSS(lost_stacks);
+    return NULL;
 }
 
 // Runs as the thread whose wait was kept at the switch just before.
 static __always_inline void capture_ended_wait(void *context, struct cpu_record *cpu)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
-    struct thread_record *record = element(&threads, cpu->kept.slot);
-    struct capture *capture = scratch_for(SCRATCH_ARRIVAL);
+    __u32 turn = READ_ONCE(cpu->turn_count);
     bool by_interrupt = cpu->taker == TAKER_INTERRUPT;
+    struct user_memory memory;
 
     cpu->taker = TAKER_NONE;
-    if (!capture || !record || record->task != (__u64)task) {
-        cpu->tally.lost_stacks++;
+
+    struct capture *capture = scratch_for(SCRATCH_ARRIVAL, &memory);
+    if (!capture)
+        return;
+    capture->wait = cpu->kept;
+
+    struct thread_record *record = element(&threads, capture->wait.slot);
+    if (record) {
+        capture_begin(capture, CAPTURE_ENDED_WAIT, record, memory.task, capture->wait.slot);
+        explain_queueing(capture, cpu, record, memory.task);
+    }
+    // The fexit hook can be preempted, and then the CPU's record is about a later switch.
+    if (!record || record->task != (__u64)memory.task || READ_ONCE(cpu->turn_count) != turn) {
+        atomic_add(&cpu->tally.lost_stacks, 1);
         return;
     }
-    capture->wait = cpu->kept;
-    capture_begin(capture, CAPTURE_ENDED_WAIT, record, task, capture->wait.slot);
     capture->flags |= by_interrupt * CAPTURE_BY_INTERRUPT;
-    capture_command(capture, task, true);
-    capture_stacks(capture, task,
-                   bpf_get_stack(context, capture->kernel, sizeof(capture->kernel), 0), true);
+    capture_command(capture, memory);
+    capture_kernel_stack(capture, context, memory);
+    capture_user_stack(capture, memory);
     if (capture->wait.booking & BOOKED_AFTER_SLEEP)
-        describe_operand(&capture->call, task, true);
-    explain_queueing(capture, cpu, record, task);
-    if (capture_send(capture, wakeup_flag(&stack_ring, stack_ring_bytes)))
-        cpu->tally.lost_stacks++;
-    cpu->tally.capture_ns +=
-        bpf_ktime_get_ns() - (by_interrupt ? capture->wait.span.end_ns : capture->time_ns);
+        describe_operand(&capture->call, memory);
+    capture_send(capture, wakeup_flag(&stack_ring, stack_ring_bytes));
+    atomic_add(&cpu->tally.capture_ns,
+               bpf_ktime_get_ns() - (by_interrupt ? capture->wait.span.end_ns : capture->time_ns));
+}
+
+// Whether the kernel stack in a CPU's scratch entry passes through the entry of an interrupt.
+// Global, so that its loop is verified once.
+__noinline int has_interrupt_frame(__u32 user)
+{
+    const struct capture *capture =
+        element(&scratch, 1 + bpf_get_smp_processor_id() * SCRATCH_PER_CPU + user);
+
+    for (__u32 i = 0; capture && i < CAPTURE_KERNEL_FRAMES && i < capture->kernel_frames; i++)
+        if (capture->kernel[i] - interrupt_entries.start <
+            interrupt_entries.end - interrupt_entries.start)
+            return true;
+    return false;
 }
 
 // Runs as the waker, or in an interrupt that has landed on some thread.
 static __always_inline void capture_waker(void *context, const struct thread_record *record,
                                           __u32 slot, __u64 start_ns)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
-    struct capture *capture = scratch_for(SCRATCH_WAKER);
+    struct user_memory memory;
+    struct capture *capture = scratch_for(SCRATCH_WAKER, &memory);
     struct cpu_record *cpu = this_cpu();
 
     if (!capture || !cpu)
         return;
     capture->wait = (struct kept_wait){.span.start_ns = start_ns, .slot = slot};
-    capture_begin(capture, CAPTURE_WAKER, record, task, slot_of(task));
-    capture_stacks(capture, task,
-                   bpf_get_stack(context, capture->kernel, sizeof(capture->kernel), 0), true);
+    capture_begin(capture, CAPTURE_WAKER, record, memory.task, slot_of(memory.task));
+    capture_kernel_stack(capture, context, memory);
+    // The thread that an interrupt has landed on has no part in the wake-up.
+    if (!has_interrupt_frame(SCRATCH_WAKER))
+        capture_user_stack(capture, memory);
     capture_send(capture, wakeup_flag(&stack_ring, stack_ring_bytes));
-    cpu->tally.capture_ns += bpf_ktime_get_ns() - capture->time_ns;
+    atomic_add(&cpu->tally.capture_ns, bpf_ktime_get_ns() - capture->time_ns);
 }
 
 // A short-lived process may never wait long enough to show its command line otherwise.
-static __always_inline void capture_exec(struct task_struct *task,
-                                         const struct thread_record *record, __u32 slot)
+static __always_inline void capture_exec(const struct thread_record *record, __u32 slot)
 {
-    struct capture *capture = scratch_for(SCRATCH_EXEC);
+    struct user_memory memory;
+    struct capture *capture = scratch_for(SCRATCH_EXEC, &memory);
 
     if (!capture)
         return;
-    capture_begin(capture, CAPTURE_COMMAND, record, task, slot);
+    capture_begin(capture, CAPTURE_COMMAND, record, memory.task, slot);
     capture->wait = (struct kept_wait){.span.start_ns = capture->time_ns, .slot = slot};
-    capture_command(capture, task, true);
+    capture_command(capture, memory);
     capture_send_command(capture, wakeup_flag(&stack_ring, stack_ring_bytes));
 }
 
@@ -283,6 +332,7 @@ static __always_inline void capture_exec(struct task_struct *task,
 static __always_inline void capture_open_wait(struct task_struct *task,
                                               struct thread_record *record, __u32 slot)
 {
+    struct user_memory memory = {.task = task};
     struct capture *capture = element(&scratch, 0);
     __u32 sequence = READ_ONCE(record->sequence);
     __u8 phase = record->state.phase;
@@ -299,21 +349,20 @@ static __always_inline void capture_open_wait(struct task_struct *task,
         record->fetch = FETCH_ANYHOW;
         return;
     }
-    if (!iterator_may_sleep && has_user_half(task) && may_read_user(capture, false)) {
+    if (!iterator_may_sleep && has_user_half(task) && may_read_user(capture, memory)) {
         capture->flags |= CAPTURE_LEFT_UNREAD;
         capture->unread = (struct unread_memory){0};
     }
-    capture_command(capture, task, false);
+    capture_command(capture, memory);
     if (sequence % 2 == 0 && phase != PHASE_RUNNING) {
         __u64 group = record->throttled_by;
 
-        capture_stacks(capture, task,
-                       bpf_get_task_stack(task, capture->kernel, sizeof(capture->kernel), 0),
-                       false);
+        capture_kernel_stack(capture, NULL, memory);
+        capture_user_stack(capture, memory);
         bpf_probe_read_kernel(capture->scheduler_words, sizeof(capture->scheduler_words),
                               (void *)saved_kernel_sp_of(task));
-        if (phase == PHASE_BLOCKED && may_read_user(capture, false))
-            describe_operand(&capture->call, task, false);
+        if (phase == PHASE_BLOCKED && may_read_user(capture, memory))
+            describe_operand(&capture->call, memory);
         if (!group && (phase == PHASE_QUEUED || woken_ns_of(record)))
             group = throttling_group(task);
         if (group)

@@ -31,7 +31,8 @@ __noinline int cgroup_announce(__u64 address)
             bpf_ringbuf_submit(notice, BPF_RB_FORCE_WAKEUP);
         else
             notice_end(notice);
-        bpf_map_update_elem(&named_cgroups, &id, &present, BPF_NOEXIST);
+        // A failure loses nothing: the group is only announced again.
+        (void)bpf_map_update_elem(&named_cgroups, &id, &present, BPF_NOEXIST);
         cgroup = parent;
     }
     return 0;

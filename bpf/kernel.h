@@ -4,6 +4,7 @@
 #pragma once
 
 #include <linux/bpf.h>
+#include <linux/errno.h>
 #include <linux/types.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -20,6 +21,7 @@
 #define TASK_WAKING 0x200
 #define TASK_NOLOAD 0x400
 #define TASK_NEW 0x800
+#define TASK_RTLOCK_WAIT 0x1000 // for a spinlock, which sleeps under PREEMPT_RT
 
 #define PF_IO_WORKER 0x10
 #define PF_KTHREAD 0x200000
@@ -87,6 +89,25 @@ struct rw_semaphore {
     atomic_long_t count;
 };
 
+struct rwbase_rt {
+    struct {
+        int counter;
+    } readers;
+};
+
+struct rw_semaphore___rt {
+    struct rwbase_rt rwbase;
+};
+
+struct rt_mutex_base {
+};
+
+struct bpf_ringbuf___sleeping {
+    struct {
+        struct rt_mutex_base lock;
+    } spinlock;
+};
+
 struct mm_struct {
     struct rw_semaphore mmap_lock;
     unsigned long start_stack;
@@ -138,6 +159,11 @@ struct cfs_rq {
     int throttle_count;
     __u64 throttled_clock_pelt;
     __u64 throttled_clock_pelt_time;
+};
+
+struct cfs_rq___old {
+    __u64 throttled_clock_task;
+    __u64 throttled_clock_task_time;
 };
 
 struct sched_entity {
@@ -265,6 +291,39 @@ struct bpf_iter__task {
 
 #pragma clang attribute pop
 // NOLINTEND(bugprone-reserved-identifier)
+
+static __always_inline bool kernel_is_preempt_rt(void)
+{
+    return bpf_core_field_exists(struct rw_semaphore___rt, rwbase);
+}
+
+// Whether taking the lock for reading would block. Under PREEMPT_RT the count of readers is
+// negative until a writer comes.
+static __always_inline bool mmap_lock_is_contended(struct mm_struct *mm)
+{
+    if (kernel_is_preempt_rt())
+        return ((struct rw_semaphore___rt *)&mm->mmap_lock)->rwbase.readers.counter >= 0;
+    return mm->mmap_lock.count.counter & RWSEM_WRITER_OR_WAITERS;
+}
+
+// A kernel for one CPU has no such field.
+static __always_inline bool task_is_on_cpu(struct task_struct *task)
+{
+    if (bpf_core_field_exists(task->on_cpu))
+        return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
+    return BPF_CORE_READ(task, pid) == (int)bpf_get_current_pid_tgid();
+}
+
+// A kernel for one CPU has empty spinlocks.
+static __always_inline bool pi_lock_is_held(struct task_struct *task)
+{
+    __u32 word = 0;
+
+    if (bpf_core_field_exists(task->pi_lock) && bpf_core_field_size(task->pi_lock) >= sizeof(word))
+        bpf_probe_read_kernel(&word, sizeof(word),
+                              (void *)task + bpf_core_field_offset(task->pi_lock));
+    return word;
+}
 
 // The user registers at the start of pt_regs, whose layout is part of the ptrace ABI.
 #ifdef __TARGET_ARCH_x86

@@ -7,8 +7,6 @@
 
 #define MOVE_STAMPS 1024
 #define SLOT_HINTS 65536
-// Reads of user memory are all or nothing, so they must not cross a page of the smallest size.
-#define COPY_STEP 4096
 
 // With room for one step past the end, which the verifier cannot rule out.
 struct scratch_entry {
@@ -16,7 +14,8 @@ struct scratch_entry {
     __u8 overhang[COPY_STEP];
 };
 
-// Hooks can interrupt each other, but not themselves.
+// Hooks can interrupt or preempt each other, but none changes its CPU, and the kernel skips one
+// that is already running there.
 enum scratch_user {
     SCRATCH_ARRIVAL,
     SCRATCH_WAKER,
@@ -41,6 +40,8 @@ __u8 watched_pid_hints[WATCHED_PID_HINTS];
 __u32 slot_hints[SLOT_HINTS];
 // How many more stacks the iterator may take before it pauses.
 __s32 fetch_allowance;
+// The code through which interrupts enter the kernel. Empty if the kernel does not tell.
+struct address_range interrupt_entries;
 
 #define MAP(name, map_type, key_type, value_type, entries, flags)                                  \
     struct {                                                                                       \
@@ -70,6 +71,12 @@ MAP(named_cgroups, BPF_MAP_TYPE_HASH, __u64, __u8, 8192, 0);
 MAP(chosen_cgroups, BPF_MAP_TYPE_HASH, __u64, __u8, FILTER_MAX_CGROUPS, 0);
 // One for the iterator, then one for each CPU and scratch_user.
 MAP(scratch, BPF_MAP_TYPE_ARRAY, __u32, struct scratch_entry, 1, 0);
+// With HARDENED_USERCOPY, Linux 5.19 to 6.3 take vmap_area_lock to check a copy from user space
+// into vmalloc memory, which can deadlock in an interrupt or under a scheduler lock. Large arrays,
+// rings and interrupt stacks are such memory. A trie's nodes never are, so every such copy goes to
+// one.
+MAP(bounce_buffers, BPF_MAP_TYPE_LPM_TRIE, struct bounce_key, struct bounce_buffer, 1,
+    BPF_F_NO_PREALLOC);
 RING(stack_ring);
 RING(notice_ring);
 
@@ -89,6 +96,22 @@ static __always_inline struct cpu_record *this_cpu(void)
 {
     return element(&cpus, bpf_get_smp_processor_id());
 }
+
+// A plain atomic add, which newer compilers no longer make of __sync_fetch_and_add().
+// NOLINTNEXTLINE(readability-non-const-parameter): the assembly writes to it.
+static __always_inline void atomic_add(__u64 *total, __u64 amount)
+{
+    asm volatile("lock *(u64 *)(%0 + 0) += %1" : : "r"(total), "r"(amount) : "memory");
+}
+
+// `field` is one of struct cpu_tally.
+#define COUNT_LOSS(field)                                                                          \
+    do {                                                                                           \
+        struct cpu_record *losing_cpu = this_cpu();                                                \
+                                                                                                   \
+        if (losing_cpu)                                                                            \
+            atomic_add(&losing_cpu->tally.field, 1);                                               \
+    } while (0)
 
 // Orders stores where BPF has no barrier. Each call takes a lock and lets it go, and arm64 lets
 // nothing cross a release that an acquire follows. No task has such a key, and each CPU has its
@@ -143,10 +166,7 @@ static __always_inline struct notice *notice_begin(enum notice_type type, __u64 
     struct notice *notice = bpf_ringbuf_reserve(&notice_ring, sizeof(*notice), 0);
 
     if (!notice) {
-        struct cpu_record *cpu = this_cpu();
-
-        if (cpu)
-            cpu->tally.lost_events++;
+        COUNT_LOSS(lost_events);
         return NULL;
     }
     notice->type = type;

@@ -11,19 +11,30 @@
 #define FAMILY_INET 2
 #define FAMILY_INET6 10
 
+// How a program reaches a task's memory.
+struct user_memory {
+    struct task_struct *task;
+    bool is_current;
+    struct bounce_buffer *bounce; // if it is the current task
+};
+
 // If not, user space reads it afterwards.
-static __always_inline bool reads_memory_here(bool is_current)
+static __always_inline bool reads_memory_here(struct user_memory memory)
 {
-    return is_current || iterator_may_sleep;
+    return memory.is_current || iterator_may_sleep;
 }
 
-static __always_inline long read_user(void *to, __u32 size, __u64 from, struct task_struct *task,
-                                      bool is_current)
+// At most COPY_STEP bytes. A failure leaves zeros.
+static __always_inline long read_user(void *to, __u32 size, __u64 from, struct user_memory memory)
 {
-    if (!reads_memory_here(is_current))
+    if (!reads_memory_here(memory))
         return -1;
-    return is_current ? bpf_probe_read_user(to, size, (void *)from)
-                      : bpf_copy_from_user_task(to, size, (void *)from, task, 0);
+    if (!memory.is_current)
+        return bpf_copy_from_user_task(to, size, (void *)from, memory.task, 0);
+
+    long failed = bpf_probe_read_user(memory.bounce, size, (void *)from);
+    bpf_probe_read_kernel(to, size, memory.bounce);
+    return failed;
 }
 
 // Only the listening side has a name, which an accepted socket shares.
@@ -94,8 +105,7 @@ __noinline int describe_descriptor(struct call *call, __u64 task_address, __u32 
     return 0;
 }
 
-static __always_inline void describe_operand(struct call *call, struct task_struct *task,
-                                             bool is_current)
+static __always_inline void describe_operand(struct call *call, struct user_memory memory)
 {
     __u64 number = (__u32)call->number;
 
@@ -107,10 +117,10 @@ static __always_inline void describe_operand(struct call *call, struct task_stru
     __u32 descriptor = call->arguments[0];
 
     if (operand == OPERAND_FUTEX)
-        call->has_futex_words = !read_user(call->futex_words, sizeof(call->futex_words),
-                                           call->arguments[0], task, is_current);
+        call->has_futex_words =
+            !read_user(call->futex_words, sizeof(call->futex_words), call->arguments[0], memory);
     if (operand == OPERAND_DESCRIPTOR ||
         (operand == OPERAND_POLL_ARRAY && call->arguments[1] == 1 &&
-         !read_user(&descriptor, sizeof(descriptor), call->arguments[0], task, is_current)))
-        describe_descriptor(call, address_of(task), descriptor);
+         !read_user(&descriptor, sizeof(descriptor), call->arguments[0], memory)))
+        describe_descriptor(call, address_of(memory.task), descriptor);
 }

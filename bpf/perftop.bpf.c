@@ -66,6 +66,17 @@ int bperf_read_trigger(void *context)
     return 0;
 }
 
+// Whether the CPU arguments[0] is idle, as seen from any other. Its record alone would be wrong
+// after a missed switch.
+SEC("raw_tp")
+int cpu_is_idle(struct bpf_raw_tracepoint_args *context)
+{
+    struct cpu_record *cpu = element(&cpus, context->args[0]);
+    struct task_struct *task = cpu ? (void *)READ_ONCE(cpu->current_task) : NULL;
+
+    return task && !BPF_CORE_READ(task, pid) && task_is_on_cpu(task);
+}
+
 SEC("tp_btf/sched_waking")
 int on_sched_waking(__u64 *arguments)
 {
@@ -133,10 +144,8 @@ int on_interrupt(void *context)
 
 static __always_inline void count_if_unenrolled(__u32 slot)
 {
-    struct cpu_record *cpu = this_cpu();
-
-    if (slot == NO_SLOT && cpu)
-        cpu->tally.lost_threads++;
+    if (slot == NO_SLOT)
+        COUNT_LOSS(lost_threads);
 }
 
 SEC("tp_btf/task_newtask")
@@ -156,7 +165,7 @@ int on_task_newtask(__u64 *arguments)
     struct cpu_record *cpu = this_cpu();
     __u64 now = bpf_ktime_get_ns();
     if (record && cpu && record->identity.enrolled_ns < task->start_time) {
-        cpu->tally.lost_events++;
+        atomic_add(&cpu->tally.lost_events, 1);
         bury(cpu, record, now);
     }
     count_if_unenrolled(enroll(task, now, PHASE_QUEUED, marks));
@@ -190,12 +199,20 @@ int on_exec(__u64 *arguments)
         apply_filter(record, task);
         record->renames++;
         if (record->watched && !control.thrifty)
-            capture_exec(task, record, slot);
+            capture_exec(record, slot);
     }
     return 0;
 }
 
-// Runs as the mover, with interrupts off, and one at a time.
+// Under PREEMPT_RT the mover holds only a sleeping lock, so a switch could come in the middle of
+// the accounting. There its counts wait for its next event.
+static __always_inline void sync_mover(struct moment moment)
+{
+    if (!kernel_is_preempt_rt())
+        sync_current(moment);
+}
+
+// Runs as the mover, under a spinlock, and one at a time.
 SEC("tp_btf/cgroup_attach_task")
 int on_cgroup_attach(__u64 *arguments)
 {
@@ -210,7 +227,7 @@ int on_cgroup_attach(__u64 *arguments)
     // A thread that moves itself leaves what it has counted so far in the old group. All of this
     // has one time stamp, so that no stretch falls between the two groups, uncounted.
     struct moment moment = moment_now();
-    sync_current(moment);
+    sync_mover(moment);
     cgroup_announce(address_of(cgroup));
 
     struct notice *notice = notice_begin(NOTICE_MOVE, moment.now);
@@ -224,7 +241,7 @@ int on_cgroup_attach(__u64 *arguments)
     move_stamps[(__u32)task->tgid % MOVE_STAMPS] = control.stamp.moves + 1;
     publish(&control.stamp.moves, control.stamp.moves + 1);
     moment.stamp.both = READ_ONCE(control.stamp.both);
-    sync_current(moment);
+    sync_mover(moment);
     return 0;
 }
 
@@ -249,7 +266,7 @@ int census(struct bpf_iter__task *context)
         return 0;
 
     __u32 waiting = task->__state & ~(TASK_WAKING | TASK_NEW) ? PHASE_BLOCKED : PHASE_QUEUED;
-    __u32 phase = BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu) ? PHASE_RUNNING : waiting;
+    __u32 phase = task_is_on_cpu(task) ? PHASE_RUNNING : waiting;
     __u64 now = bpf_ktime_get_ns();
     __u32 slot = enroll(task, now, phase, 0);
     struct thread_record *record = element(&threads, slot);
@@ -257,8 +274,7 @@ int census(struct bpf_iter__task *context)
 
     count_if_unenrolled(slot);
     // It may have made its last switch between the first look and the enrolment.
-    if (record && cpu && READ_ONCE(task->__state) & TASK_DEAD &&
-        !BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu))
+    if (record && cpu && READ_ONCE(task->__state) & TASK_DEAD && !task_is_on_cpu(task))
         bury(cpu, record, now);
     return 0;
 }
@@ -285,7 +301,30 @@ int fetch_open_waits(struct bpf_iter__task *context)
     return 0;
 }
 
+// User space runs it once, where the kernel has the helper.
+SEC("syscall")
+int learn_interrupt_entries(void *context)
+{
+    char start_name[] = "__irqentry_text_start";
+    char end_name[] = "__irqentry_text_end";
+    __u64 start = 0, end = 0;
+
+    (void)context;
+    if (!bpf_kallsyms_lookup_name(start_name, sizeof(start_name), 0, &start) &&
+        !bpf_kallsyms_lookup_name(end_name, sizeof(end_name), 0, &end))
+        interrupt_entries = (struct address_range){start, end};
+    return 0;
+}
+
 // The rest are run by user space, as functions that cannot be preempted.
+
+// As under PREEMPT_RT before Linux 6.12. The hooks write to rings where nothing may sleep.
+SEC("raw_tp")
+int ring_lock_sleeps(void *context)
+{
+    (void)context;
+    return bpf_core_field_exists(struct bpf_ringbuf___sleeping, spinlock.lock);
+}
 
 SEC("raw_tp")
 int make_cut(void *context)
@@ -333,7 +372,7 @@ int release_slots(struct bpf_raw_tracepoint_args *context)
     __u64 count = context->args[0];
 
     for (__u32 i = 0; i < SLOTS_PER_RELEASE && i < count; i++)
-        bpf_map_push_elem(&free_slots, &slots_to_release[i], 0);
+        free_slot(&slots_to_release[i]);
     if (control.table_full)
         control.table_full = false;
     return 0;

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // The probes of --region. They read the records that perftop.bpf.c keeps, through maps that user
 // space shares between the two objects. The globals are this object's own.
+//
+// No function here may use more than 48 bytes of stack. From Linux 6.13 a larger frame lives in one
+// buffer for each CPU, and two threads that preempt each other in a uprobe would share it.
 
 #pragma clang diagnostic ignored "-Wunused-function"
 
@@ -36,7 +39,7 @@ __u32 region_cuts; // 0 until every probe is in place
 __u64 tallies_made;
 __u64 entries_missed; // for want of a tally
 
-static __always_inline struct region_tally *make_tally(const struct region_key *key)
+static __always_inline __u32 make_tally(const struct region_key *key)
 {
     __u32 index;
 
@@ -50,28 +53,39 @@ static __always_inline struct region_tally *make_tally(const struct region_key *
         tally->key = *key;
         change_end(&tally->sequence);
         WRITE_ONCE(tally->used, true);
-        return tally;
+        return index;
     }
-    if (tally)
-        bpf_map_push_elem(&region_spares, &index, 0);
-    // A plain add, which newer compilers no longer make of __sync_fetch_and_add().
-    asm volatile("lock *(u64 *)(%0 + 0) += %1" : : "r"(&entries_missed), "r"(1ULL) : "memory");
-    return NULL;
+    if (tally && bpf_map_push_elem(&region_spares, &index, 0))
+        COUNT_LOSS(lost_events);
+    atomic_add(&entries_missed, 1);
+    COUNT_LOSS(lost_events);
+    return REGION_TALLIES;
 }
 
-// Adds what an event has counted since the thread was last charged. Global, like the next three,
-// so that it is verified once.
-__noinline int add_open_count(struct bperf_count *count, __u32 event, __u64 now, __u64 open_ns)
+// Global, like those below, so that it is verified once and has a frame of its own.
+__noinline int read_open_event(__u32 event, __u64 now, struct bperf_reading *out)
 {
     struct cpu_record *cpu = this_cpu();
-    struct bperf_reading reading;
 
-    if (!cpu || !count || event >= BPERF_MAX_EVENTS)
+    return cpu && out && event < BPERF_MAX_EVENTS && cpu->valid_baselines & 1 << event &&
+           read_event(cpu, event, now, out);
+}
+
+// Adds what an event has counted since the thread was last charged.
+__noinline int add_open_count(struct bperf_count *count, __u64 event, __u64 now, __u64 open_ns)
+{
+    struct bperf_reading reading = {0};
+
+    if (!count)
+        return 0;
+
+    bool is_read = read_open_event(event, now, &reading);
+    const struct cpu_record *cpu = this_cpu();
+    if (!cpu || event >= BPERF_MAX_EVENTS)
         return 0;
 
     const struct bperf_reading *baseline = &cpu->baselines[event];
-    if (!(cpu->valid_baselines & 1 << event) || !read_event(cpu, event, now, &reading) ||
-        reading.value < baseline->value || reading.running_ns == baseline->running_ns) {
+    if (!is_read || reading.value < baseline->value || reading.running_ns == baseline->running_ns) {
         count->uncounted_ns += open_ns;
         return 0;
     }
@@ -262,8 +276,9 @@ static __always_inline void follow_marks(struct region_tally *tally, const struc
         open_pass(tally, sp, 0, site->cost_ns);
 }
 
-static __always_inline void follow_calls(struct region_tally *tally, const struct region_site *site,
-                                         const __u64 *registers)
+// Not inlined, which keeps the frame of its caller small.
+static __noinline void follow_calls(struct region_tally *tally, const struct region_site *site,
+                                    const __u64 *registers)
 {
     __u64 sp = registers[WORD_SP];
     __u64 return_address = return_address_of(registers);
@@ -283,6 +298,17 @@ static __always_inline void follow_calls(struct region_tally *tally, const struc
         close_pass(tally, sp == tally->stack_pointer && return_address == tally->return_address);
 }
 
+// The index of a thread's tally for a region; REGION_TALLIES if it has none.
+__noinline int find_tally(__u32 slot, __u32 generation, __u32 region, int may_make)
+{
+    struct region_key key = {slot, generation, region};
+    const __u32 *index = bpf_map_lookup_elem(&region_index, &key);
+
+    if (index)
+        return (int)*index;
+    return may_make ? (int)make_tally(&key) : REGION_TALLIES;
+}
+
 SEC("uprobe")
 int on_region_probe(__u64 *registers)
 {
@@ -295,14 +321,9 @@ int on_region_probe(__u64 *registers)
         return 0;
 
     bool wanted = record->watched || site->roles & SITE_TRIAL;
-    struct region_key key = {slot, record->generation, site->region};
-    const __u32 *index = bpf_map_lookup_elem(&region_index, &key);
-    struct region_tally *tally = NULL;
-
-    if (index)
-        tally = element(&region_tallies, *index);
-    else if (wanted && site->roles & (SITE_BEGIN | SITE_ENTER))
-        tally = make_tally(&key);
+    struct region_tally *tally =
+        element(&region_tallies, find_tally(slot, record->generation, site->region,
+                                            wanted && site->roles & (SITE_BEGIN | SITE_ENTER)));
     if (!tally)
         return 0;
 

@@ -25,6 +25,10 @@
 #define SYSTEM_CALLS 512
 #define SCRATCH_PER_CPU 3
 #define SLOTS_PER_RELEASE 256
+#define RECENT_THROTTLINGS 8
+// Reads of user memory are all or nothing, so they must not cross a page of the smallest size. Half
+// of that keeps a bounce buffer and its header within one page, which the kernel can always find.
+#define COPY_STEP 2048
 
 // Why a filter chose a thread. User space sets them, and a new task inherits some.
 enum mark {
@@ -199,6 +203,13 @@ struct turn {
     __u32 slot;
 };
 
+// When a cgroup was throttled, by the scheduler's PELT clock and by ours.
+struct throttling {
+    __u64 pelt;
+    __u64 ns;
+};
+
+// Programs that can interrupt or preempt each other add to capture_ns and the losses atomically.
 struct cpu_tally {
     __u64 switches;       // of all tasks
     __u64 timed_switches; // those whose hook timed itself
@@ -234,7 +245,23 @@ struct cpu_record {
     __u64 event_addresses[BPERF_MAX_EVENTS]; // of those whose count is a plain word in memory
     struct bperf_reading baselines[BPERF_MAX_EVENTS];
     struct bperf_counter counters[BPERF_MAX_EVENTS];
+    struct throttling throttlings[RECENT_THROTTLINGS]; // by pelt, modulo their number
 } __attribute__((aligned(64)));
+
+// Of the bounce_buffers trie. All of an index's bits count.
+struct bounce_key {
+    __u32 prefix_bits;
+    __u32 index; // cpu * SCRATCH_PER_CPU + its user
+};
+
+struct bounce_buffer {
+    __u8 bytes[COPY_STEP];
+};
+
+struct address_range {
+    __u64 start;
+    __u64 end;
+};
 
 enum capture_type {
     CAPTURE_ENDED_WAIT,

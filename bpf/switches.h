@@ -75,7 +75,7 @@ static __always_inline void charge_running(struct cpu_record *cpu, struct thread
 {
     // Its switch-in was missed.
     if (RARELY(record->state.phase != PHASE_RUNNING)) {
-        cpu->tally.lost_events += record->watched;
+        atomic_add(&cpu->tally.lost_events, record->watched);
         cpu->tally.missed_arrivals += record->watched;
         settle(record, cpu->state.since_ns);
         begin_running(record);
@@ -94,13 +94,12 @@ static __always_inline void sort_out_waking(struct thread_record *record, struct
                                             __u64 now)
 {
     __u64 woken_ns = woken_ns_of(record);
-    __u32 lock = 0;
 
     if (USUALLY(!woken_ns || woken_ns >= now))
         return;
-    bpf_probe_read_kernel(&lock, sizeof(lock), (void *)task + bpf_core_field_offset(task->pi_lock));
     if (now - woken_ns > EARLY_WAKING_NS ||
-        (!lock && READ_ONCE(task->__state) & (TASK_INTERRUPTIBLE | TASK_UNINTERRUPTIBLE)))
+        (!pi_lock_is_held(task) &&
+         READ_ONCE(task->__state) & (TASK_INTERRUPTIBLE | TASK_UNINTERRUPTIBLE | TASK_RTLOCK_WAIT)))
         record->stale_waking_ns = woken_ns;
 }
 
@@ -109,7 +108,10 @@ static __always_inline void bury(struct cpu_record *cpu, struct thread_record *r
     __u64 key = record->task;
 
     record->state.phase = PHASE_DEAD;
-    bpf_map_delete_elem(&slot_by_task, &key);
+
+    int status = (int)bpf_map_delete_elem(&slot_by_task, &key);
+    if (status && status != -ENOENT)
+        atomic_add(&cpu->tally.lost_events, 1);
     if (++cpu->tally.deaths % DEATHS_PER_NOTICE)
         return;
 
@@ -136,7 +138,7 @@ static __noinline void make_up_for_missed_switch(struct cpu_record *cpu, struct 
         if (slice_ns > now - switched_ns)
             slice_ns = now - switched_ns;
         switched_ns += slice_ns;
-        cpu->tally.lost_events += record->watched;
+        atomic_add(&cpu->tally.lost_events, record->watched);
         change_begin(&record->sequence);
         if (record->stamp.cuts != cuts) {
             save_for_cut(record, cpu->current_slot);
@@ -197,8 +199,11 @@ switch_out(struct cpu_record *cpu, struct task_struct *task, bool preempted, str
     }
 
     bool displaced = record->watched && !task_state;
-    if (record->watched)
+    if (record->watched) {
         record->throttled_by = displaced ? throttling_group(task) : 0;
+        if (RARELY(record->throttled_by))
+            note_throttling(cpu, task, moment.now);
+    }
     change_end(&record->sequence);
     return displaced ? record : NULL;
 }
@@ -318,7 +323,7 @@ static __always_inline bool switch_in(struct cpu_record *cpu, __u32 slot, struct
 
     struct wait_span span = settle(record, moment.now);
     if (RARELY(missed)) {
-        cpu->tally.lost_events += record->watched && span.end_ns != span.start_ns;
+        atomic_add(&cpu->tally.lost_events, record->watched && span.end_ns != span.start_ns);
     } else if (record->watched) {
         if (state->phase == PHASE_BLOCKED)
             note_length(record->blocked_lengths, &state->longest_blocked_ns,
@@ -371,7 +376,8 @@ static __always_inline void sync_current(struct moment moment)
     struct task_struct *task = bpf_get_current_task_btf();
     struct cpu_record *cpu = this_cpu();
 
-    if (!cpu)
+    // An odd count means that this has interrupted the same work, in check_arrival().
+    if (!cpu || cpu->sequence % 2)
         return;
 
     cpu_begin(cpu, moment.stamp, moment.now);

@@ -64,7 +64,7 @@ static __always_inline __u64 process_key_of(struct task_struct *task)
 
 static __always_inline char state_letter(__u32 state)
 {
-    if (state & TASK_UNINTERRUPTIBLE)
+    if (state & (TASK_UNINTERRUPTIBLE | TASK_RTLOCK_WAIT))
         return state & TASK_NOLOAD ? 'I' : 'D';
     if (state & TASK_STOPPED)
         return 'T';
@@ -114,6 +114,12 @@ static __always_inline void identify(struct thread_identity *identity, struct ta
     bpf_core_read(identity->comm, sizeof(identity->comm), &task->comm);
 }
 
+static __always_inline void free_slot(const __u32 *slot)
+{
+    if (bpf_map_push_elem(&free_slots, slot, 0))
+        COUNT_LOSS(lost_events);
+}
+
 // Gives a task a record. The census and a switch may both try; the first to publish it wins.
 static __noinline __u32 enroll(struct task_struct *task, __u64 now, __u32 phase, __u32 marks)
 {
@@ -122,8 +128,14 @@ static __noinline __u32 enroll(struct task_struct *task, __u64 now, __u32 phase,
 
     if (control.table_full)
         return NO_SLOT;
-    if (bpf_map_pop_elem(&free_slots, &slot)) {
-        control.table_full = true;
+
+    int status = (int)bpf_map_pop_elem(&free_slots, &slot);
+    if (status) {
+        // Any other failure is of the map's lock, and the task's next event tries again.
+        if (status == -ENOENT)
+            control.table_full = true;
+        else
+            COUNT_LOSS(lost_events);
         return NO_SLOT;
     }
 
@@ -140,8 +152,11 @@ static __noinline __u32 enroll(struct task_struct *task, __u64 now, __u32 phase,
     record->identity.enrolled_ns = now;
     identify(&record->identity, task);
     reconsider(record, task);
-    if (bpf_map_update_elem(&slot_by_task, &key, &slot, BPF_NOEXIST)) {
-        bpf_map_push_elem(&free_slots, &slot, 0);
+    status = (int)bpf_map_update_elem(&slot_by_task, &key, &slot, BPF_NOEXIST);
+    if (status) {
+        if (status != -EEXIST)
+            COUNT_LOSS(lost_events);
+        free_slot(&slot);
         return slot_of(task);
     }
     WRITE_ONCE(record->used, true);

@@ -12,6 +12,43 @@ static __always_inline bool kernel_has_cpu_limits(void)
     return bpf_core_field_exists(struct cfs_rq, throttle_count);
 }
 
+static __always_inline bool kernel_dates_throttling(void)
+{
+    return bpf_core_field_exists(struct cfs_rq, throttled_clock_pelt) ||
+           bpf_core_field_exists(struct cfs_rq___old, throttled_clock_task);
+}
+
+// When the queue was last throttled. Linux 5.19 renamed this field and the next.
+static __always_inline __u64 throttled_since_pelt(struct cfs_rq *queue)
+{
+    if (bpf_core_field_exists(queue->throttled_clock_pelt))
+        return BPF_CORE_READ(queue, throttled_clock_pelt);
+    return kernel_dates_throttling()
+               ? BPF_CORE_READ((struct cfs_rq___old *)queue, throttled_clock_task)
+               : 0;
+}
+
+// The CPU's PELT clock. A queue's own copy stands while it is throttled.
+static __always_inline __u64 now_pelt(struct cfs_rq *queue)
+{
+    return BPF_CORE_READ(queue, avg.last_update_time) +
+           (bpf_core_field_exists(queue->throttled_clock_pelt_time)
+                ? BPF_CORE_READ(queue, throttled_clock_pelt_time)
+                : BPF_CORE_READ((struct cfs_rq___old *)queue, throttled_clock_task_time));
+}
+
+// For a task that leaves its CPU because its group has just been throttled. The PELT clock runs
+// slow on a CPU that is small or below its top frequency, so ours is kept beside it.
+static __always_inline void note_throttling(struct cpu_record *cpu, struct task_struct *task,
+                                            __u64 now)
+{
+    if (!kernel_dates_throttling())
+        return;
+
+    __u64 pelt = throttled_since_pelt(task->se.cfs_rq);
+    cpu->throttlings[pelt % RECENT_THROTTLINGS] = (struct throttling){pelt, now};
+}
+
 // The innermost group that is throttled now; or, given when a throttling began, the outermost group
 // with a limit that it covered. A global function can return no more than an int.
 __noinline int find_limiting_group(__u64 task_address, __u64 began_pelt, __u64 *out)
@@ -24,10 +61,9 @@ __noinline int find_limiting_group(__u64 task_address, __u64 began_pelt, __u64 *
     for (int depth = 0; entity && depth < MAX_GROUP_DEPTH; depth++) {
         struct cfs_rq *queue = BPF_CORE_READ(entity, cfs_rq);
 
-        if (began_pelt
-                ? BPF_CORE_READ(queue, runtime_enabled) &&
-                      BPF_CORE_READ(queue, throttled_clock_pelt) - began_pelt + 1000000 < 2000000
-                : BPF_CORE_READ_BITFIELD_PROBED(queue, throttled)) {
+        if (began_pelt ? BPF_CORE_READ(queue, runtime_enabled) &&
+                             throttled_since_pelt(queue) - began_pelt + 1000000 < 2000000
+                       : BPF_CORE_READ_BITFIELD_PROBED(queue, throttled)) {
             *out = (__u64)BPF_CORE_READ(queue, tg);
             if (!began_pelt)
                 break;
@@ -77,16 +113,19 @@ static __always_inline __u64 throttled_part_ns(const struct wait_span *span, __u
 // Before throttling moved to the task, it also caught tasks that were queued or asleep, without an
 // event of theirs. For one that has just got the CPU: the group that did so for most of its time in
 // the queue. A throttling lasts to the end of the limit's period.
-static __always_inline __u64 recently_throttling_group(struct task_struct *task,
+static __always_inline __u64 recently_throttling_group(struct cpu_record *cpu,
+                                                       struct task_struct *task,
                                                        const struct wait_span *span)
 {
-    if (bpf_core_field_exists(task->throttled) ||
-        !bpf_core_field_exists(struct cfs_rq, throttled_clock_pelt))
+    if (bpf_core_field_exists(task->throttled) || !kernel_dates_throttling())
         return 0;
 
     struct cfs_rq *queue = task->se.cfs_rq;
-    __u64 began_pelt = queue->throttled_clock_pelt;
-    __u64 age_ns = queue->avg.last_update_time + queue->throttled_clock_pelt_time - began_pelt;
+    __u64 began_pelt = throttled_since_pelt(queue);
+    const struct throttling *seen = &cpu->throttlings[began_pelt % RECENT_THROTTLINGS];
+    // If it stopped no watched thread, only the PELT clock dates it.
+    __u64 age_ns =
+        seen->pelt == began_pelt ? span->end_ns - seen->ns : now_pelt(queue) - began_pelt;
     __u64 address = 0;
 
     if (!began_pelt || age_ns > span->end_ns)

@@ -62,12 +62,12 @@ static int open_cpu(struct collector *collector, int cpu, struct error *error)
         if (fd < 0)
             return fd;
         collector->event_fds[index] = fd;
+        // The map is what keeps an event's address valid.
+        __atomic_store_n(&record->event_addresses[i], 0, __ATOMIC_SEQ_CST);
 
-        int status = is_plain_word(&collector->events.events[i].attr)
-                         ? program_run(collector->bpf->progs.learn_event_address, -1, fd, index)
-                         : 0;
-        if (!status)
-            status = bpf_map_update_elem(map, &index, &fd, BPF_ANY);
+        int status = bpf_map_update_elem(map, &index, &fd, BPF_ANY);
+        if (!status && is_plain_word(&collector->events.events[i].attr))
+            status = program_run(collector->bpf->progs.learn_event_address, -1, fd, index);
         if (status)
             return explain_bpf_failure(status, "read a counter from BPF", error);
     }
@@ -218,16 +218,24 @@ void bperf_close(struct collector *collector)
     cpu_list_deinit(&collector->online);
 }
 
+// An idle CPU has nothing to charge, and the caller would spin for as long as it takes to wake. A
+// busy one answers within microseconds.
 static int trigger(struct collector *collector, bool spare, struct error *error)
 {
+    const struct perftop_bpf *bpf = collector->bpf;
+
     VECTOR_FOR_EACH (cpu, &collector->online.numbers) {
-        if (spare && cpu_record_of(collector, *cpu)->spared)
+        const struct cpu_record *record = cpu_record_of(collector, *cpu);
+
+        if ((spare && record->spared) ||
+            (!record->state.busy && program_run(bpf->progs.cpu_is_idle, -1, *cpu, 0) > 0))
             continue;
 
-        int status = program_run(collector->bpf->progs.bperf_read_trigger, *cpu, 0, 0);
+        int status = program_run(bpf->progs.bperf_read_trigger, *cpu, 0, 0);
 
-        // ENXIO: it has just gone offline.
-        if (status < 0 && status != -ENXIO)
+        if (error_is_transient(status))
+            collector->lost_events++;
+        else if (status < 0 && status != -ENXIO) // ENXIO: it has just gone offline
             return explain_bpf_failure(status, "read the counters", error);
     }
     return 0;
@@ -240,6 +248,7 @@ int bperf_trigger_all(struct collector *collector, struct error *error)
 
 int collector_cut(struct collector *collector, uint64_t *cut_ns, struct error *error)
 {
+    filter_choose_cgroups(collector);
     collector->triggered_ns = collector->spares_cpus ? clock_now_ns() : 0;
 
     int status = collector->disable_read_trigger ? 0 : trigger(collector, true, error);
@@ -250,7 +259,9 @@ int collector_cut(struct collector *collector, uint64_t *cut_ns, struct error *e
     if (status)
         return explain_bpf_failure(status, "end the interval", error);
     *cut_ns = collector->control->cut_ns;
-    return follow_online_cpus(collector, error);
+    status = follow_online_cpus(collector, error);
+    // The next cut tries again. Until then, a CPU without its events reads as not counted.
+    return error_is_transient(status) ? 0 : status;
 }
 
 bool collector_take_cpu_arrival(struct collector *collector)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <errno.h>
+#include <inttypes.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -41,7 +42,7 @@ int program_run(const struct bpf_program *program, int cpu, uint64_t first, uint
     uint64_t arguments[] = {first, second};
     LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = arguments, .ctx_size_in = sizeof(arguments),
                 .flags = cpu < 0 ? 0 : BPF_F_TEST_RUN_ON_CPU, .cpu = MAX(cpu, 0));
-    int status = bpf_prog_test_run_opts(bpf_program__fd(program), &options);
+    int status = RETRY_TRANSIENT(bpf_prog_test_run_opts(bpf_program__fd(program), &options));
 
     return status ? status : (int)options.retval;
 }
@@ -50,6 +51,13 @@ int program_attach(struct bpf_link **link, const struct bpf_program *program)
 {
     *link = bpf_program__attach(program);
     return *link ? 0 : -errno;
+}
+
+void map_delete(struct collector *collector, const struct bpf_map *map, const void *key)
+{
+    int status = RETRY_TRANSIENT(bpf_map_delete_elem(bpf_map__fd(map), key));
+
+    collector->lost_events += status && status != -ENOENT;
 }
 
 static void configure(struct collector *collector)
@@ -69,6 +77,7 @@ static void configure(struct collector *collector)
     bpf_map__set_value_size(bpf->maps.counters, counters_bytes(collector));
     bpf_map__set_max_entries(bpf->maps.cpus, collector->possible_cpus);
     bpf_map__set_max_entries(bpf->maps.scratch, collector->possible_cpus * SCRATCH_PER_CPU + 1);
+    bpf_map__set_max_entries(bpf->maps.bounce_buffers, collector->possible_cpus * SCRATCH_PER_CPU);
     bpf_map__set_max_entries(bpf->maps.perf_events, collector->possible_cpus * events);
     bpf_map__set_max_entries(bpf->maps.interrupters, collector->possible_cpus);
     bpf_map__set_max_entries(bpf->maps.stack_ring, STACK_RING_BYTES);
@@ -105,11 +114,11 @@ static int load(struct collector *collector)
     for (enum stack_hook hook = 0; hook <= HOOK_NONE; hook++) {
         if (only && strcmp(only, stack_hook_name(hook)) != 0)
             continue;
-        status = load_with(collector, hook);
+        status = RETRY_TRANSIENT(load_with(collector, hook));
         if (collector->diagnostics)
             fprintf(collector->diagnostics, "stack hook %s: %s\n", stack_hook_name(hook),
                     status ? strerror(-status) : "in use");
-        if (status == -ENOMEM || status == -EMFILE)
+        if (error_is_shortage(status))
             break;
         if (status)
             continue;
@@ -139,6 +148,18 @@ static void unmap_array(struct mapped_array *array)
         munmap(array->memory, array->bytes);
 }
 
+static int make_bounce_buffers(const struct bpf_map *map)
+{
+    static const struct bounce_buffer empty;
+    struct bounce_key key = {.prefix_bits = 8 * sizeof(key.index)};
+    int status = 0;
+
+    // The kernel takes them from a small cache, which it refills in the background.
+    for (; !status && key.index < bpf_map__max_entries(map); key.index++)
+        status = RETRY_TRANSIENT(bpf_map_update_elem(bpf_map__fd(map), &key, &empty, BPF_ANY));
+    return status;
+}
+
 static int prepare_maps(struct collector *collector)
 {
     struct perftop_bpf *bpf = collector->bpf;
@@ -148,6 +169,8 @@ static int prepare_maps(struct collector *collector)
         status = map_array(&collector->counters, bpf->maps.counters);
     if (!status)
         status = map_array(&collector->cpus, bpf->maps.cpus);
+    if (!status)
+        status = make_bounce_buffers(bpf->maps.bounce_buffers);
     if (!status)
         status = rings_open(collector);
     for (uint32_t slot = collector->capacity; slot && !status;)
@@ -197,6 +220,25 @@ static uint64_t time_rename_ns(void)
     return quickest_ns;
 }
 
+// On arm64 a kprobe takes two traps. The stack hook does nothing before the switch hook is
+// attached, so it can be timed on the function that renames a thread.
+static uint64_t time_stack_hook_ns(const struct collector *collector)
+{
+#ifdef __aarch64__
+    if (collector->hook == HOOK_KPROBE) {
+        uint64_t unhooked_ns = time_rename_ns();
+        struct bpf_link *link = bpf_program__attach_kprobe(
+            collector->bpf->progs.on_finish_task_switch, false, "__set_task_comm");
+        uint64_t hooked_ns = time_rename_ns();
+
+        bpf_link__destroy(link);
+        if (hooked_ns > unhooked_ns + collector->dispatch_ns)
+            return hooked_ns - unhooked_ns;
+    }
+#endif
+    return collector->hook == HOOK_NONE ? 0 : collector->dispatch_ns;
+}
+
 // sched_switch comes after all that keeps a record true, since it is what enrolls a thread.
 static int attach_hooks(struct collector *collector)
 {
@@ -208,6 +250,11 @@ static int attach_hooks(struct collector *collector)
     // A hook is entered in less time than a system call; a larger difference is noise.
     collector->dispatch_ns =
         hooked_ns > unhooked_ns ? MIN(hooked_ns - unhooked_ns, unhooked_ns) : 0;
+    collector->stack_hook_dispatch_ns = time_stack_hook_ns(collector);
+    if (collector->diagnostics)
+        fprintf(collector->diagnostics,
+                "entering a hook: %" PRIu64 " ns; the stack hook: %" PRIu64 " ns\n",
+                collector->dispatch_ns, collector->stack_hook_dispatch_ns);
     if (!status)
         status = program_attach(&bpf->links.on_exec, bpf->progs.on_exec);
     if (!status)
@@ -228,6 +275,10 @@ static int start(struct collector *collector, struct error *error)
 
     if (status)
         return explain_bpf_failure(status, "load the BPF programs", error);
+    if (program_run(collector->bpf->progs.ring_lock_sleeps, -1, 0, 0) > 0)
+        return error_set(error, -EOPNOTSUPP,
+                         "this PREEMPT_RT kernel's BPF rings take a lock that sleeps, which could "
+                         "hang the scheduler; boot a newer one, such as Linux 6.12");
     fallbacks_announce(collector);
     status = prepare_maps(collector);
     if (status)
@@ -292,6 +343,8 @@ void collector_destroy(struct collector *collector)
     perftop_bpf__destroy(collector->bpf);
     bperf_close(collector);
     VECTOR_FREE(&collector->notes);
+    VECTOR_FREE(&collector->unreleased_slots);
+    VECTOR_FREE(&collector->unchosen_cgroups);
     free(collector);
 }
 
@@ -317,19 +370,29 @@ static int reapply_filter(struct collector *collector, struct error *error)
     return bperf_trigger_all(collector, error);
 }
 
+static int choose_cgroup(struct collector *collector, uint64_t id)
+{
+    int chosen = bpf_map__fd(collector->bpf->maps.chosen_cgroups);
+    uint8_t present = 1;
+
+    return RETRY_TRANSIENT(bpf_map_update_elem(chosen, &id, &present, BPF_ANY));
+}
+
 int collector_set_filter(struct collector *collector, const struct collector_filter *filter,
                          struct error *error)
 {
     struct control *control = collector->control;
     int chosen = bpf_map__fd(collector->bpf->maps.chosen_cgroups);
-    uint8_t present = 1;
+    int status = 0;
     uint64_t id;
 
-    while (!bpf_map_get_next_key(chosen, NULL, &id) && !bpf_map_delete_elem(chosen, &id))
-        continue;
-    for (size_t i = 0; i < filter->cgroup_count; i++)
-        if (bpf_map_update_elem(chosen, &filter->cgroup_ids[i], &present, BPF_ANY))
-            return explain_bpf_failure(-errno, "take the cgroup filter", error);
+    collector->unchosen_cgroups.count = 0;
+    while (!status && !bpf_map_get_next_key(chosen, NULL, &id))
+        status = RETRY_TRANSIENT(bpf_map_delete_elem(chosen, &id));
+    for (size_t i = 0; !status && i < filter->cgroup_count; i++)
+        status = choose_cgroup(collector, filter->cgroup_ids[i]);
+    if (status)
+        return explain_bpf_failure(status, "take the cgroup filter", error);
     control->by_cgroup = filter->cgroup_count > 0;
     control->by_uid = filter->by_uid;
     control->uid = filter->uid;
@@ -338,12 +401,22 @@ int collector_set_filter(struct collector *collector, const struct collector_fil
     return reapply_filter(collector, error);
 }
 
+void filter_choose_cgroups(struct collector *collector)
+{
+    size_t kept = 0;
+
+    if (!collector->unchosen_cgroups.count)
+        return;
+    VECTOR_FOR_EACH (id, &collector->unchosen_cgroups)
+        if (choose_cgroup(collector, *id))
+            collector->unchosen_cgroups.items[kept++] = *id;
+    collector->unchosen_cgroups.count = kept;
+    collector->lost_events += kept + (reapply_filter(collector, NULL) != 0);
+}
+
 void collector_replace_cgroup(struct collector *collector, uint64_t old_id, uint64_t new_id)
 {
-    int chosen = bpf_map__fd(collector->bpf->maps.chosen_cgroups);
-    uint8_t present = 1;
-
-    bpf_map_delete_elem(chosen, &old_id);
-    bpf_map_update_elem(chosen, &new_id, &present, BPF_ANY);
-    reapply_filter(collector, NULL);
+    map_delete(collector, collector->bpf->maps.chosen_cgroups, &old_id);
+    VECTOR_PUSH(&collector->unchosen_cgroups, new_id);
+    filter_choose_cgroups(collector);
 }

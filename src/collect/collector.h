@@ -38,7 +38,7 @@ uint64_t collector_root_cgroup_id(const struct collector *collector);
 
 // For the thread that keeps the totals.
 
-// Reads the counters on every CPU, then marks the moment that the records are read as of.
+// Reads the counters on every busy CPU, then marks the moment that the records are read as of.
 int collector_cut(struct collector *collector, uint64_t *cut_ns, struct error *error);
 // As of the last cut.
 const struct cpu_list *collector_online_cpus(const struct collector *collector);
@@ -80,7 +80,8 @@ bool collector_read_thread(const struct collector *collector, uint32_t slot, boo
                            struct thread_reading *out);
 // For the record of a dead thread, once it has been read.
 void collector_free_slot(struct collector *collector, uint32_t slot);
-// Hands the kernel the freed slots that it does not have yet.
+// Hands the kernel the freed slots that it does not have yet. After a failure the rest wait
+// for the next call.
 int collector_release_slots(struct collector *collector);
 
 struct cpu_reading {

@@ -22,7 +22,8 @@ static enum fate fate_of_atomic(int operation)
         {.code = BPF_STX | BPF_ATOMIC | BPF_DW, .dst_reg = BPF_REG_10, .off = -8, .imm = operation},
         {.code = BPF_JMP | BPF_EXIT},
     };
-    int fd = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, "GPL", code, ARRAY_LEN(code), NULL);
+    int fd = RETRY_TRANSIENT(
+        bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, "GPL", code, ARRAY_LEN(code), NULL));
     struct bpf_prog_info info = {0};
     uint32_t size = sizeof(info);
 
@@ -42,13 +43,10 @@ static bool has_atomics(void)
     return exchange == COMPILED || exchange == fate_of_atomic(BPF_ADD);
 }
 
-// Both came in 5.18. No program that is simple to load may call the helper, but the verifier tells
-// a number that it has never heard of from one that is not allowed.
+// It came with this helper, in 5.18.
 static bool has_sleepable_iterator(void)
 {
-    struct verifier_log log = verifier_log_of_call(BPF_FUNC_copy_from_user_task);
-
-    return strstr(log.text, "bpf_copy_from_user_task") != NULL;
+    return kernel_knows_helper(BPF_FUNC_copy_from_user_task, "bpf_copy_from_user_task");
 }
 
 // Before 6.1 a tid is accepted and ignored. Only a kernel that reads it refuses a pid beside it as
@@ -57,7 +55,8 @@ static bool has_tid_iterator(const struct perftop_bpf *bpf)
 {
     union bpf_iter_link_info scope = {.task = {.tid = 1, .pid = 1}};
     LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &scope, .iter_info_len = sizeof(scope));
-    int link = bpf_link_create(bpf_program__fd(bpf->progs.census), 0, BPF_TRACE_ITER, &options);
+    int link = RETRY_TRANSIENT(
+        bpf_link_create(bpf_program__fd(bpf->progs.census), 0, BPF_TRACE_ITER, &options));
 
     if (link >= 0)
         close(link);
@@ -72,6 +71,10 @@ void fallbacks_configure(struct perftop_bpf *bpf)
         !kernel_pretends_to_lack("sleepable-iterator") && has_sleepable_iterator();
     if (bpf->rodata->iterator_may_sleep)
         bpf_program__set_flags(bpf->progs.fetch_open_waits, BPF_F_SLEEPABLE);
+    bpf_program__set_autoload(
+        bpf->progs.learn_interrupt_entries,
+        !kernel_pretends_to_lack("symbol-lookup") &&
+            kernel_knows_helper(BPF_FUNC_kallsyms_lookup_name, "bpf_kallsyms_lookup_name"));
 }
 
 static void tell(struct collector *collector, const char *feature, bool is_offered,
@@ -89,6 +92,9 @@ void fallbacks_announce(struct collector *collector)
 
     collector->lacks_tid_iterator =
         kernel_pretends_to_lack("tid-iterator") || !has_tid_iterator(bpf);
+    if (bpf_program__autoload(bpf->progs.learn_interrupt_entries))
+        program_run(bpf->progs.learn_interrupt_entries, -1, 0, 0);
+    tell(collector, "addresses of interrupt entries", bpf->bss->interrupt_entries.end != 0, NULL);
     // Its note depends on the events.
     tell(collector, "bpf_perf_event_read_value", bpf->rodata->has_read_value, NULL);
     tell(collector, "sleepable iterators", bpf->rodata->iterator_may_sleep,

@@ -8,6 +8,7 @@
 
 #include "collect/collector.h"
 #include "collect/storm.h"
+#include "perf/transient.h"
 
 // The analyzer assumes that a function of a system header frees nothing, and would see a leak.
 // NOLINTNEXTLINE(readability-redundant-declaration)
@@ -40,7 +41,8 @@ struct collector {
 
     uint8_t call_operands[SYSTEM_CALLS];
     uint32_t capacity;
-    uint32_t unreleased_slots;
+    VECTOR(uint32_t) unreleased_slots;
+    VECTOR(uint64_t) unchosen_cgroups; // belong in the filter, but are not yet in its map
     int possible_cpus;
     struct mapped_array threads;
     struct mapped_array counters;
@@ -63,7 +65,12 @@ struct collector {
     struct storm storm;
     void **interrupter_rings; // by CPU
 
-    uint64_t dispatch_ns; // what entering one hook costs
+    // What user space has lost, beside the CPUs' tallies.
+    atomic_uint_fast64_t lost_stacks;
+    atomic_uint_fast64_t lost_events;
+
+    uint64_t dispatch_ns;            // what entering a tracepoint's hook costs
+    uint64_t stack_hook_dispatch_ns; // and entering the stack hook
     struct cpu_tally last_tally;
     uint64_t hooks_ns;
 
@@ -96,7 +103,11 @@ static inline size_t counters_bytes(const struct collector *collector)
 // Runs a program that is not attached. cpu is -1 for this one. Returns its result or an errno.
 int program_run(const struct bpf_program *program, int cpu, uint64_t first, uint64_t second);
 int program_attach(struct bpf_link **link, const struct bpf_program *program);
+// A failure counts as a lost event.
+void map_delete(struct collector *collector, const struct bpf_map *map, const void *key);
 int slot_release_soon(struct collector *collector, uint32_t slot);
+// Puts unchosen_cgroups into the filter's map. Those that fail stay for the next call.
+void filter_choose_cgroups(struct collector *collector);
 struct cpu_tally tallies_sum(const struct collector *collector);
 
 const char *stack_hook_name(enum stack_hook hook);
@@ -129,13 +140,8 @@ void fallbacks_announce(struct collector *collector);
 // Turns a failure to load or attach into its cause and remedy.
 int explain_bpf_failure(int code, const char *step, struct error *error);
 bool kernel_has_read_value(void);
-
-struct verifier_log {
-    char text[1024];
-};
-
-// What the verifier says to a program that only calls this helper.
-struct verifier_log verifier_log_of_call(enum bpf_func_id helper);
+// Whether it has the helper at all, for whichever kind of program.
+bool kernel_knows_helper(enum bpf_func_id helper, const char *name);
 bool kernel_has_exit_tracepoint(void);
 bool kernel_has_interrupt_tracepoint(void);
 bool kernel_has_kprobes(void);

@@ -42,6 +42,8 @@ static int open_on(struct collector *collector, int cpu)
         status =
             bpf_map_update_elem(bpf_map__fd(collector->bpf->maps.interrupters), &cpu, &fd, BPF_ANY);
     }
+    if (status)
+        close_on(collector, cpu);
     close(fd);
     return status;
 }
@@ -66,8 +68,8 @@ void interrupters_revive(struct collector *collector)
         if (!record->interrupter_dead)
             continue;
         close_on(collector, cpu);
-        open_on(collector, cpu);
-        __atomic_store_n(&record->interrupter_dead, false, __ATOMIC_RELAXED);
+        if (!open_on(collector, cpu))
+            __atomic_store_n(&record->interrupter_dead, false, __ATOMIC_RELAXED);
     }
 }
 

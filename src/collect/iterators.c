@@ -51,38 +51,52 @@ uint64_t collector_fetch_work(const struct collector *collector, size_t count, s
                                                        : MIN(count * WORK_PER_VISIT, thread_count);
 }
 
-// False if this kernel's iterator cannot be aimed at a thread. Some accept the tid and visit none.
-static bool visit(struct collector *collector, const struct fetch_target *target,
-                  capture_handler *take, void *context)
+// -EOPNOTSUPP if this kernel's iterator cannot be aimed at a thread: some accept the tid and visit
+// none.
+static int visit(struct collector *collector, const struct fetch_target *target,
+                 capture_handler *take, void *context)
 {
     const struct thread_record *record = collector_record(collector, target->slot);
     uint32_t sequence = record->sequence;
+    int status =
+        iterate(collector, collector->bpf->progs.fetch_open_waits, target->tid, take, context);
 
-    if (iterate(collector, collector->bpf->progs.fetch_open_waits, target->tid, take, context))
-        return false;
-    return record->fetch != FETCH_WHOLE || record->sequence != sequence ||
-           record->state.phase != PHASE_BLOCKED || record->identity.tid != target->tid;
+    if (!status && record->fetch == FETCH_WHOLE && record->sequence == sequence &&
+        record->state.phase == PHASE_BLOCKED && record->identity.tid == target->tid)
+        return -EOPNOTSUPP;
+    return status;
+}
+
+static size_t count_requested(const struct collector *collector, const struct fetch_target *targets,
+                              size_t count)
+{
+    size_t requested = 0;
+
+    FOR_EACH (target, targets, count)
+        requested += collector_record(collector, target->slot)->fetch != FETCH_NONE;
+    return requested;
 }
 
 static uint64_t fetch_requested(struct collector *collector, const struct fetch_target *targets,
                                 size_t count, size_t thread_count, capture_handler *take,
                                 void *context)
 {
-    size_t requested = 0;
-
-    FOR_EACH (target, targets, count)
-        requested += collector_record(collector, target->slot)->fetch != FETCH_NONE;
-
+    size_t requested = count_requested(collector, targets, count);
     uint64_t work = collector_fetch_work(collector, requested, thread_count);
-    for (size_t i = 0; i < count && work < thread_count; i++) {
-        if (collector_record(collector, targets[i].slot)->fetch &&
-            !visit(collector, &targets[i], take, context)) {
-            atomic_store(&collector->lacks_tid_iterator, true);
-            work = thread_count;
-        }
+    int status = 0;
+
+    for (size_t i = 0; !status && i < count && work < thread_count; i++)
+        if (collector_record(collector, targets[i].slot)->fetch)
+            status = visit(collector, &targets[i], take, context);
+    if (status && !error_is_transient(status)) {
+        atomic_store(&collector->lacks_tid_iterator, true);
+        work = thread_count;
     }
     if (requested && work >= thread_count)
-        iterate(collector, collector->bpf->progs.fetch_open_waits, 0, take, context);
+        status = iterate(collector, collector->bpf->progs.fetch_open_waits, 0, take, context);
+    // The next refresh asks again for the waits that are still open then.
+    if (status)
+        collector->lost_stacks += count_requested(collector, targets, count);
     return work;
 }
 

@@ -82,16 +82,29 @@ bool collector_read_thread(const struct collector *collector, uint32_t slot, boo
 
 int collector_release_slots(struct collector *collector)
 {
-    uint32_t count = collector->unreleased_slots;
+    uint32_t *slots = collector->unreleased_slots.items;
+    size_t *left = &collector->unreleased_slots.count;
 
-    collector->unreleased_slots = 0;
-    return count ? program_run(collector->bpf->progs.release_slots, -1, count, 0) : 0;
+    while (*left) {
+        size_t count = MIN(*left, SLOTS_PER_RELEASE);
+
+        memcpy(collector->bpf->bss->slots_to_release, slots, count * sizeof(*slots));
+
+        int status = program_run(collector->bpf->progs.release_slots, -1, count, 0);
+        if (status)
+            return status;
+        *left -= count;
+        memmove(slots, slots + count, *left * sizeof(*slots));
+    }
+    return 0;
 }
 
 int slot_release_soon(struct collector *collector, uint32_t slot)
 {
-    collector->bpf->bss->slots_to_release[collector->unreleased_slots++] = slot;
-    return collector->unreleased_slots < SLOTS_PER_RELEASE ? 0 : collector_release_slots(collector);
+    VECTOR_PUSH(&collector->unreleased_slots, slot);
+    return collector->unreleased_slots.count % SLOTS_PER_RELEASE
+               ? 0
+               : collector_release_slots(collector);
 }
 
 void collector_free_slot(struct collector *collector, uint32_t slot)
@@ -121,14 +134,25 @@ void collector_read_cpu(const struct collector *collector, int cpu, struct cpu_r
         out->counts[i].uncounted_ns += unread_at_cut_ns(collector, out->state.since_ns);
 }
 
-// The kernel skips a program that is already running on the CPU, and counts that itself.
-static uint64_t skipped_runs(const struct bpf_program *program)
+// The kernel skips a program that is already running on the CPU, interrupted or preempted, and
+// counts that itself. A skipped stack hook shows as an untaken stack instead.
+static uint64_t skipped_runs(const struct perftop_bpf *bpf)
 {
-    struct bpf_prog_info info = {0};
-    uint32_t size = sizeof(info);
+    const struct bpf_program *const programs[] = {
+        bpf->progs.bperf_on_sched_switch, bpf->progs.on_sched_waking, bpf->progs.on_task_newtask,
+        bpf->progs.on_task_rename,        bpf->progs.on_exec,         bpf->progs.on_cgroup_attach,
+        bpf->progs.on_hotplug_step,
+    };
+    uint64_t sum = 0;
 
-    return bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) ? 0
-                                                                          : info.recursion_misses;
+    FOR_EACH (program, programs, ARRAY_LEN(programs)) {
+        struct bpf_prog_info info = {0};
+        uint32_t size = sizeof(info);
+
+        if (!bpf_obj_get_info_by_fd(bpf_program__fd(*program), &info, &size))
+            sum += info.recursion_misses;
+    }
+    return sum;
 }
 
 // A switch enters its own hook and the stack hook, and is as a rule preceded by a wake-up. Only the
@@ -139,10 +163,11 @@ static uint64_t estimate_hooks_ns(struct collector *collector, const struct cpu_
     uint64_t timed = sum->timed_switches - last->timed_switches;
     uint64_t body_ns = timed ? (sum->timed_switch_ns - last->timed_switch_ns) / timed
                              : sum->timed_switch_ns / MAX(sum->timed_switches, 1);
-    unsigned entries = __atomic_load_n(&collector->control->by_interrupt, __ATOMIC_RELAXED) ? 2 : 3;
+    uint64_t entries_ns = 2 * collector->dispatch_ns;
 
-    collector->hooks_ns +=
-        (sum->switches - last->switches) * (body_ns + entries * collector->dispatch_ns);
+    if (!__atomic_load_n(&collector->control->by_interrupt, __ATOMIC_RELAXED))
+        entries_ns += collector->stack_hook_dispatch_ns;
+    collector->hooks_ns += (sum->switches - last->switches) * (body_ns + entries_ns);
     collector->last_tally = *sum;
     return collector->hooks_ns + sum->capture_ns;
 }
@@ -170,22 +195,19 @@ struct cpu_tally tallies_sum(const struct collector *collector)
 
 void collector_read_tally(struct collector *collector, struct collector_tally *out)
 {
-    const struct perftop_bpf *bpf = collector->bpf;
     struct cpu_tally sum = tallies_sum(collector);
 
     *out = (struct collector_tally){
-        .lost_stacks = sum.lost_stacks + sum.untaken_stacks,
+        .lost_stacks = sum.lost_stacks + sum.untaken_stacks + collector->lost_stacks,
         .lost_threads = sum.lost_threads,
-        .lost_events = sum.lost_events + skipped_runs(bpf->progs.bperf_on_sched_switch) +
-                       skipped_runs(bpf->progs.on_sched_waking) +
-                       skipped_runs(bpf->progs.on_task_newtask),
+        .lost_events = sum.lost_events + collector->lost_events + skipped_runs(collector->bpf),
         .hooks_ns = estimate_hooks_ns(collector, &sum),
     };
 }
 
 void collector_forget_cgroup(struct collector *collector, uint64_t id)
 {
-    bpf_map_delete_elem(bpf_map__fd(collector->bpf->maps.named_cgroups), &id);
+    map_delete(collector, collector->bpf->maps.named_cgroups, &id);
 }
 
 // Every CPU has the control in its cache, so it is written only to change it.

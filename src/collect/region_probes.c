@@ -17,6 +17,7 @@
 #define KERNEL_ENOTSUPP 524
 
 struct region_probes {
+    struct collector *collector;
     struct regions_bpf *bpf;
     struct region_tally *tallies;
     VECTOR(struct bpf_link *) links;
@@ -98,8 +99,10 @@ int region_probes_create(struct collector *collector, struct region_probes **out
                          "this kernel has no uprobes; regions need CONFIG_UPROBE_EVENTS");
 
     struct region_probes *probes = NEW(struct region_probes);
-    int status = load(probes, collector);
 
+    probes->collector = collector;
+
+    int status = load(probes, collector);
     if (status) {
         region_probes_destroy(probes);
         return explain_bpf_failure(status, "load the region probes", error);
@@ -207,9 +210,9 @@ void region_probes_retire(struct region_probes *probes, uint32_t index, struct r
     out->abandoned += tally->is_open;
     if (tally->cuts == probes->bpf->bss->region_cuts)
         out->longest_ns = MAX(out->longest_ns, tally->saved.longest_ns);
-    bpf_map_delete_elem(bpf_map__fd(probes->bpf->maps.region_index), &tally->key);
+    map_delete(probes->collector, probes->bpf->maps.region_index, &tally->key);
     memset(tally, 0, sizeof(*tally));
-    offer_tally(probes, index);
+    probes->collector->lost_events += RETRY_TRANSIENT(offer_tally(probes, index)) != 0;
 }
 
 uint64_t region_probes_missed(const struct region_probes *probes)

@@ -45,11 +45,15 @@ static int attach_kprobe(struct bpf_link **link, const struct bpf_program *progr
     // The function is static, so the compiler may have renamed it.
     static const char *const names[] = {"finish_task_switch.isra.0", "finish_task_switch",
                                         "finish_task_switch.constprop.0"};
+    int status = 0;
 
-    FOR_EACH (name, names, ARRAY_LEN(names))
-        if ((*link = bpf_program__attach_kprobe(program, false, *name)))
-            return 0;
-    return -errno;
+    FOR_EACH (name, names, ARRAY_LEN(names)) {
+        *link = bpf_program__attach_kprobe(program, false, *name);
+        status = *link ? 0 : -errno;
+        if (!status || error_is_transient(status))
+            break;
+    }
+    return status;
 }
 
 int stack_hook_attach(struct collector *collector, enum stack_hook hook)
@@ -99,8 +103,12 @@ void collector_steer_stack_hook(struct collector *collector, uint64_t now_ns)
         return;
     storm_judge(&collector->storm, (struct storm_counts){now_ns, sum.switches, sum.kept_waits,
                                                          sum.untaken_stacks, sum.missed_arrivals});
-    if (collector->storm.is_on && !was_interrupting)
-        collector->may_interrupt = !change_hook(collector, collector->hook, HOOK_INTERRUPT);
-    else if (!collector->storm.is_on && was_interrupting)
+    if (collector->storm.is_on && !was_interrupting) {
+        int status = change_hook(collector, collector->hook, HOOK_INTERRUPT);
+
+        collector->may_interrupt = !status || error_is_transient(status);
+    } else if (!collector->storm.is_on && was_interrupting) {
+        // After a failure the interrupts go on, and the next call tries again.
         change_hook(collector, HOOK_INTERRUPT, collector->hook);
+    }
 }

@@ -19,7 +19,12 @@
 #define HOST_USER_NAMESPACE_INODE 0xEFFFFFFDU
 #define SPARE_DESCRIPTORS 32
 
-struct verifier_log verifier_log_of_call(enum bpf_func_id helper)
+struct verifier_log {
+    char text[1024];
+};
+
+// What the verifier says to a program that only calls this helper.
+static struct verifier_log verifier_log_of_call(enum bpf_func_id helper)
 {
     const struct bpf_insn call[] = {
         {.code = BPF_JMP | BPF_CALL, .imm = helper},
@@ -28,7 +33,8 @@ struct verifier_log verifier_log_of_call(enum bpf_func_id helper)
     struct verifier_log log = {""};
     LIBBPF_OPTS(bpf_prog_load_opts, options, .log_buf = log.text, .log_size = sizeof(log.text),
                 .log_level = 1);
-    int fd = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, "GPL", call, 2, &options);
+    int fd = RETRY_TRANSIENT(
+        bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, "GPL", call, 2, &options));
 
     if (fd >= 0)
         close(fd);
@@ -42,6 +48,14 @@ static bool kernel_refuses_helper(enum bpf_func_id helper)
 
     return strstr(log.text, "unknown func") || strstr(log.text, "invalid func") ||
            strstr(log.text, "cannot use helper");
+}
+
+// The verifier names a helper that is not allowed, but not a number that it has never heard of.
+bool kernel_knows_helper(enum bpf_func_id helper, const char *name)
+{
+    struct verifier_log log = verifier_log_of_call(helper);
+
+    return strstr(log.text, name) != NULL;
 }
 
 static bool is_in_user_namespace(void)

@@ -41,7 +41,7 @@ static void read_futex(const struct collector *collector, int memory, struct cap
             read_whole(memory, call->futex_words, sizeof(call->futex_words), call->arguments[0]);
 }
 
-static void read_memory(const struct collector *collector, struct capture *capture)
+static void read_memory(struct collector *collector, struct capture *capture)
 {
     size_t command_bytes = MIN(capture->unread.command.bytes, sizeof(capture->command));
     bool has_stack = capture->type == CAPTURE_OPEN_WAIT && capture->flags & CAPTURE_HAS_USER;
@@ -51,8 +51,13 @@ static void read_memory(const struct collector *collector, struct capture *captu
 
     int memory = open(path, O_RDONLY | O_CLOEXEC);
     if (memory < 0) {
-        if (has_stack)
+        if (error_is_transient(-errno)) {
+            // A wait that has no stack yet is fetched again.
+            capture->type = CAPTURE_COMMAND;
+            collector->lost_stacks++;
+        } else if (has_stack) {
             capture->flags = (capture->flags & ~CAPTURE_HAS_USER) | CAPTURE_USER_UNREADABLE;
+        }
         return;
     }
     if (read_whole(memory, capture->command, command_bytes, capture->unread.command.address))

@@ -4,16 +4,14 @@
 import contextlib
 import os
 import platform
-import signal
 from pathlib import Path
 
 import pytest
 from pytest import approx
 
-from harness.frames import tids_of
-from harness.machine import task_state, workload_path
-from harness.results import find_thread, ns, one, stacks
-from harness.waiting import wait_until
+from harness.interference import out_of_descriptors, stopped
+from harness.machine import workload_path
+from harness.results import find_thread, ns, one, stacks, taken
 
 pytestmark = pytest.mark.guest_only
 
@@ -38,11 +36,8 @@ def machine_with_a_hole():
 
 @contextlib.contextmanager
 def between_refreshes(watch):
-    watch.child.signal(signal.SIGSTOP)
-    wait_until(lambda: all(task_state(tid) == "T" for tid in tids_of(watch.child.pid)),
-               "perftop to stop")
-    yield
-    watch.child.signal(signal.SIGCONT)
+    with stopped(watch.child):
+        yield
     watch.fresh()
 
 
@@ -112,3 +107,12 @@ def test_stacks_and_samples_resume(perftop, spawn, cgroup):
     # Its sleeps are too short to be fetched while they last.
     assert ns(stacks(thread, "blocked", through="burn")) > 0.8 * thread["blocked_ns"]
     assert ns(stacks(thread, "run", through="heavy")) > 0.5 * thread["run_ns"]
+
+
+def test_a_cpu_that_returns_while_descriptors_are_short_is_opened_later(perftop, workload, cgroup):
+    watch = perftop.watch("-e", "page-faults", "-F", 49, "-G", cgroup.path, delay=0.3)
+    with out_of_descriptors(watch.child):
+        bounce(watch)
+    workload("spinner", "late", MOVER, 1, cgroup=cgroup)
+    watch.until(lambda interval: taken(stacks(find_thread(interval, comm="late"), "run")))
+    assert faults(find_thread(watch.fresh(), comm="late")) is not None

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The kernel's BPF objects, each as (kind, id)."""
 
+import collections
 import contextlib
 import ctypes
 import errno
@@ -13,8 +14,12 @@ from pathlib import Path
 SYS_BPF = {"x86_64": 321, "aarch64": 280}[platform.machine()]
 GET_NEXT_ID = {"prog": 11, "map": 12, "btf": 23, "link": 31}
 LIBC = ctypes.CDLL(None, use_errno=True)
-MAP_CREATE, PROG_LOAD = 0, 5
+MAP_CREATE, PROG_LOAD, PROG_GET_FD_BY_ID, OBJ_GET_INFO_BY_FD = 0, 5, 13, 15
 PERF_EVENT_ARRAY, RAW_TRACEPOINT, READ_VALUE = 4, 17, 55
+LD, LDX, ST, STX, ALU, ALU64 = 0, 1, 2, 3, 4, 7
+ADD_CONSTANT, MOVE, FRAME = 0x07, 0xbf, 10
+
+Instruction = collections.namedtuple("Instruction", "opcode target source offset constant")
 
 
 def held_by(pid):
@@ -41,6 +46,50 @@ def existing(objects):
 
 def _create(command, attributes):
     return LIBC.syscall(SYS_BPF, command, attributes, len(attributes))
+
+
+def _program_info(number, room=None):
+    """The start of struct bpf_prog_info. `room` is filled with the program's instructions."""
+    program = _create(PROG_GET_FD_BY_ID, struct.pack("3I", number, 0, 0))
+    assert program >= 0
+    info = ctypes.create_string_buffer(80)
+    if room:
+        struct.pack_into("=I8xQ", info, 20, len(room), ctypes.addressof(room))
+    failed = _create(OBJ_GET_INFO_BY_FD,
+                     struct.pack("IIQ", program, len(info), ctypes.addressof(info)))
+    os.close(program)
+    assert not failed
+    return info
+
+
+def programs_of(pid):
+    """{name: instructions}, as the kernel has them. It keeps 15 characters of a name."""
+    programs = {}
+    for number in (number for kind, number in held_by(pid) if kind == "prog"):
+        size, name = struct.unpack("=20xI40x16s", _program_info(number))
+        code = ctypes.create_string_buffer(size)
+        _program_info(number, code)
+        programs[name.rstrip(b"\0").decode()] = [
+            Instruction(opcode, registers & 15, registers >> 4, offset, constant)
+            for opcode, registers, offset, constant in struct.iter_unpack("BBhi", code)]
+    return programs
+
+
+def largest_frame(instructions):
+    """The most stack that one function of a program uses, in bytes."""
+    depths = [0]
+    pointers = set()
+    for step in instructions:
+        kind = step.opcode & 7
+        if kind in (LDX, ST, STX) and (step.source if kind == LDX else step.target) == FRAME:
+            depths.append(-step.offset)
+        elif step.opcode == ADD_CONSTANT and step.target in pointers:
+            depths.append(-step.constant)
+        if kind in (LD, LDX, ALU, ALU64):
+            pointers.discard(step.target)
+        if step.opcode == MOVE and step.source == FRAME:
+            pointers.add(step.target)
+    return max(depths)
 
 
 def may_read_counter_times():
