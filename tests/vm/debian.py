@@ -117,7 +117,7 @@ def kernel(guest: Guest) -> Path:
     def make(result: Path, scratch: Path) -> None:
         apt = Apt(guest.architecture, scratch)
         package = apt.newest(rf"linux-image-{re.escape(guest.series)}\.\d[^ ]*"
-                             rf"-cloud-{guest.architecture.debian}")
+                             rf"-{guest.flavour}-{guest.architecture.debian}")
         tree = scratch / "tree"
         apt.unpack([package], tree, dependencies=False)
         shutil.copy(next(tree.glob("boot/vmlinuz-*")), result / "vmlinuz")

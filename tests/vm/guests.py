@@ -35,12 +35,14 @@ class Guest:
     emulation: str
     marks: str
     possible_cpus: int = 2
+    flavour: str = "cloud"  # as in the name of Debian's package
     suffix: str = ""
     timeout_s: int = 3600
 
     @property
     def kernel_name(self) -> str:
-        return f"{self.series}-{self.architecture.debian}"
+        flavour = "" if self.flavour == "cloud" else f"-{self.flavour}"
+        return f"{self.series}{flavour}-{self.architecture.debian}"
 
     @property
     def name(self) -> str:
@@ -60,6 +62,7 @@ GUESTS = {guest.name: guest for guest in (
     # The everyday one, which spare CPUs would slow.
     Guest("6.1", AMD64, IN_TURNS, ALL_BUT_PMU),
     Guest("6.12", AMD64, IN_TURNS, ALL_BUT_PMU, possible_cpus=16),
+    Guest("6.12", AMD64, IN_TURNS, ALL_BUT_PMU, possible_cpus=4, flavour="rt"),
     # Its interrupt controller serves no more CPUs.
     Guest("6.1", ARM64, WITHOUT_PMU, ALL_BUT_PMU, possible_cpus=8),
     Guest("6.1", ARM64, WITH_PMU, "emulated_pmu", suffix="-pmu"),
