@@ -83,12 +83,12 @@ def test_user_memory_is_not_copied_to_vmalloc_memory_or_for_an_interrupt(perftop
     # The sleeper's timers land on a thread that has a user stack.
     bystander = workload("spinner", "bystander", CPUS[-1], 1)
     relay = workload("relay", CPUS[-1])
-    watch = perftop.watch("-p", relay.pid, "--budget", 100, delay=0.3,
+    watch = perftop.watch("-p", relay.ready["slow"], "--budget", 100, delay=0.3,
                           env={"PERFTOP_TEST_STACK_HOOK": "kprobe"})
     # Without this the kernel hides its addresses.
     Path("/proc/sys/kernel/kptr_restrict").write_text("1")
     calls = trace("copy_from_user_nofault")
-    watch.span(1e9)
+    watch.fresh()
     copies, areas = calls(), vmalloc_areas()
     wakers = [waker for thread in threads(watch.stop()) for waker in thread["wakers"]]
 
@@ -115,14 +115,14 @@ def test_a_refresh_interrupts_a_busy_cpu_but_not_an_idle_one(perftop, workload, 
 
     def interrupted():
         calls = trace("__bpf_prog_test_run_raw_tp")
-        for _ in range(10):
+        watch.fresh()
+        for _ in range(7):
             watch.next()
         return [call["comm"] for call in calls() if int(call["cpu"]) == CPUS[-1]]
 
     # It can fall idle between the look and the interrupt.
     assert interrupted().count("<idle>") <= 2
     workload("spinner", "busy", CPUS[-1], 1)
-    watch.fresh()
     assert interrupted().count("busy") >= 5
 
 

@@ -12,7 +12,8 @@ from harness.frames import wait_until_asleep
 from harness.machine import CPUS
 from harness.results import find_process, main_wait, one, threads
 
-OLDEST = {"PERFTOP_TEST_LACKS": "read-value,sleepable-iterator,tid-iterator,atomics,lost-count"}
+OLDEST = {"PERFTOP_TEST_LACKS":
+          "read-value,sleepable-iterator,tid-iterator,atomics,lost-count,symbol-lookup"}
 
 
 @pytest.mark.guest
@@ -26,6 +27,7 @@ def test_probes_agree_with_the_version_and_each_lack_is_told(perftop, workload):
         assert version < first or f"{feature}: in use" in plain.stderr
         assert f"{feature}: missing" in old.stderr
     assert "bpf_perf_event_read_value: missing" in old.stderr
+    assert "addresses of interrupt entries: missing" in old.stderr
     assert "side-band records without PERF_FORMAT_LOST" in old.stderr
     assert len([note for note in old.total["notes"] if "this kernel lacks" in note]) == len(since)
 
