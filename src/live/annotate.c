@@ -212,13 +212,31 @@ static void add_notes(const struct job *job)
                                 job->hits->forgotten));
 }
 
+// Asks of every hit, so that all the loads start together.
+static bool is_any_loading(const struct hits *hits)
+{
+    const struct hit *hit;
+    bool loading = false;
+
+    TABLE_FOR_EACH (hit, &hits->table)
+        loading |= !hit->name && code_site_is_loading(hit->site);
+    return loading;
+}
+
 const struct annotation *annotate(struct hits *hits, struct symbols *symbols, const char *function,
                                   pid_t pid)
 {
+    if (is_any_loading(hits))
+        return NULL;
+
     struct job job = {.hits = hits, .result = annotation_create(function)};
     struct error error;
     int status = choose(&job, symbols, pid, &error);
 
+    if (!status && code_site_is_loading(job.chosen.site)) {
+        annotation_unref(job.result);
+        return NULL;
+    }
     job.result->all_weight = hits->total_weight;
     if (!status)
         status = job.chosen.site.module

@@ -6,6 +6,7 @@
 #include "model/annotation.h"
 
 // Of several functions with the name, it takes one that `pid` ran, if any, and then the hottest.
-// The caller owns the result, which has a `problem` if the text cannot be shown.
+// The caller owns the result, which has a `problem` if the text cannot be shown. NULL while
+// symbols that it needs are loading.
 const struct annotation *annotate(struct hits *hits, struct symbols *symbols, const char *function,
                                   pid_t pid);

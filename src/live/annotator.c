@@ -8,6 +8,7 @@
 
 struct annotator {
     int doorbell;
+    bool is_stale;        // the resolver's own
     pthread_mutex_t lock; // guards the rest
     pthread_cond_t answered;
     const struct text *function; // NULL for none
@@ -34,29 +35,31 @@ void annotator_destroy(struct annotator *annotator)
     free(annotator);
 }
 
-void annotator_serve(struct annotator *annotator, struct namer *namer, bool renew)
+bool annotator_serve(struct annotator *annotator, struct namer *namer, bool renew)
 {
     pthread_mutex_lock(&annotator->lock);
     const struct text *function =
-        renew || !annotator->answer ? text_ref(annotator->function) : NULL;
+        renew || annotator->is_stale || !annotator->answer ? text_ref(annotator->function) : NULL;
     pid_t pid = annotator->pid;
     pthread_mutex_unlock(&annotator->lock);
 
     if (!function)
-        return;
+        return false;
     mappings_kernel_at(namer->mappings, UINT64_MAX);
 
     const struct annotation *answer = annotate(&namer->hits, namer->symbols, function->chars, pid);
 
     pthread_mutex_lock(&annotator->lock);
-    if (function == annotator->function) {
+    if (answer && function == annotator->function) {
         annotation_unref(annotator->answer);
         annotator->answer = annotation_ref(answer);
         pthread_cond_broadcast(&annotator->answered);
     }
     pthread_mutex_unlock(&annotator->lock);
+    annotator->is_stale = !answer;
     annotation_unref(answer);
     text_unref(function);
+    return annotator->is_stale;
 }
 
 const struct annotation *annotator_ask(struct annotator *annotator, const char *function, pid_t pid,

@@ -13,8 +13,9 @@ struct namer;
 struct annotator *annotator_create(int doorbell);
 void annotator_destroy(struct annotator *annotator);
 
-// For the resolver's thread. Answers a new wish, and with `renew` an old one again.
-void annotator_serve(struct annotator *annotator, struct namer *namer, bool renew);
+// For the resolver's thread. Answers a new wish, and with `renew` an old one again. Returns
+// whether the answer waits for symbols.
+bool annotator_serve(struct annotator *annotator, struct namer *namer, bool renew);
 
 // The latest annotation of the function, which is renewed at each interval until another is asked
 // for, or NULL is. It waits only for a new wish, and returns NULL if the answer is not there yet.

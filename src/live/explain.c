@@ -42,20 +42,25 @@ struct witness explain_task(struct explainer *explainer, const struct task_name 
     };
 }
 
-static void name_futex(struct explainer *explainer, uint64_t address, struct space *space,
+static void note_futex(struct explainer *explainer, uint64_t address, struct space *space,
                        struct findings *findings)
 {
-    const struct text *symbol = NULL;
     char number[24];
 
+    findings->target =
+        own(explainer, number, (size_t)snprintf(number, sizeof(number), "%#llx", (__u64)address));
     if (space)
-        space_data_name(space, address, true, &symbol);
-    findings->target_has_symbol = symbol != NULL;
-    if (!symbol) {
-        findings->target = own(explainer, number,
-                               (size_t)snprintf(number, sizeof(number), "%#llx", (__u64)address));
-        return;
-    }
+        findings->futex = space_find_variable(space, address);
+}
+
+bool explain_target(struct explainer *explainer, struct findings *findings, enum naming naming)
+{
+    const struct text *symbol;
+
+    if (!variable_name(findings->futex, naming, &symbol))
+        return false;
+    if (!symbol)
+        return true;
 
     const char *offset = strrchr(symbol->chars, '+');
     bool is_near_start =
@@ -63,10 +68,18 @@ static void name_futex(struct explainer *explainer, uint64_t address, struct spa
 
     findings->start_length = is_near_start ? (size_t)(offset - symbol->chars) : symbol->length;
 
-    findings->target = own(explainer, symbol->chars, symbol->length);
+    findings->target_has_symbol = true;
+    text_assign(&findings->target, text_intern(&explainer->texts, symbol->chars, symbol->length));
     if (!strncmp(symbol->chars, "_PyRuntime+", strlen("_PyRuntime+")))
         findings->clues.target = TARGET_PYTHON_RUNTIME;
     text_unref(symbol);
+    return true;
+}
+
+void findings_deinit(struct findings *findings)
+{
+    text_unref(findings->target);
+    variable_release(findings->futex);
 }
 
 static void explain_call(struct explainer *explainer, const struct capture *capture,
@@ -83,7 +96,7 @@ static void explain_call(struct explainer *explainer, const struct capture *capt
         .kernel_thread = capture->flags & CAPTURE_KERNEL_THREAD,
     };
     if (findings->clues.target == TARGET_MUTEX || findings->clues.target == TARGET_FUTEX) {
-        name_futex(explainer, call->arguments[0], space, findings);
+        note_futex(explainer, call->arguments[0], space, findings);
         sighting->lock = (struct lock_sight){call->arguments[0], .timed = call_has_timeout(call)};
     } else if (call_name_target(call, name)) {
         findings->target = own(explainer, name, strlen(name));
@@ -204,5 +217,4 @@ void explain_stack(struct explainer *explainer, const struct stack *stack,
         if (verdict->reason != REASON_LOCK || !verdict->names_target)
             sighting->lock = (struct lock_sight){0};
     }
-    text_assign(&findings->target, NULL);
 }

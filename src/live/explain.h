@@ -17,6 +17,7 @@ struct explainer {
 struct findings {
     struct clues clues;        // but for the frames
     const struct text *target; // a reference; may be NULL
+    struct variable futex;     // held until explain_target()
     size_t start_length;       // of a symbol, without an offset that may lie within one lock
     bool target_has_symbol;
     bool slept;
@@ -29,7 +30,10 @@ void explainer_trim(struct explainer *explainer);
 // space may be NULL. Fills in *sighting, but for its stack and its blocked cause.
 void explain_capture(struct explainer *explainer, const struct capture *capture,
                      struct space *space, struct sighting *sighting, struct findings *findings);
-// Takes a reference to the stack, and releases the findings.
+// Names the variable that holds a futex. False if it must be asked again.
+bool explain_target(struct explainer *explainer, struct findings *findings, enum naming naming);
+void findings_deinit(struct findings *findings);
+// Takes a reference to the stack. Due after explain_target().
 void explain_stack(struct explainer *explainer, const struct stack *stack,
                    const struct kernel_stack *kernel, struct findings *findings,
                    struct sighting *sighting);

@@ -93,7 +93,11 @@ void hits_note(struct hits *hits, struct space *space, pid_t pid, uint64_t addre
 
 const struct text *hit_name(struct hit *hit)
 {
-    if (!hit->name)
-        hit->name = text_ref(code_site_name(hit->site));
-    return hit->name;
+    if (hit->name)
+        return hit->name;
+
+    const struct text *name = code_site_name(hit->site);
+    if (code_site_has_name(hit->site))
+        hit->name = text_ref(name);
+    return name;
 }

@@ -33,5 +33,5 @@ void hits_note(struct hits *hits, struct space *space, pid_t pid, uint64_t addre
                uint64_t weight);
 // Lets go of the files that have not run for a long time. Call it now and then.
 void hits_trim(struct hits *hits, uint64_t now_ns);
-// It may wait for symbols.
+// Borrowed until the next trim. An offset while the symbols are missing.
 const struct text *hit_name(struct hit *hit);

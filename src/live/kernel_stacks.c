@@ -12,7 +12,7 @@
 
 struct cached {
     struct kernel_stack stack;
-    bool may_change; // it has a frame outside the core, where other code can take that place
+    bool may_change; // it has no names yet, or a frame outside the core, where code can change
     size_t count;
     __u64 addresses[];
 };
@@ -48,7 +48,12 @@ void kernel_stacks_deinit(struct kernel_stacks *stacks)
 void kernel_stacks_warm(struct kernel_stacks *stacks)
 {
     if (stacks->available)
-        kernel_symbols_in_scheduler(stacks->symbols, 0);
+        kernel_symbols_load(stacks->symbols);
+}
+
+bool kernel_stacks_have_names(struct kernel_stacks *stacks)
+{
+    return stacks->available && kernel_symbols_load(stacks->symbols);
 }
 
 static bool is_hook_frame(const struct text *name)
@@ -101,7 +106,7 @@ void kernel_stacks_find_scheduler_frames(struct kernel_stacks *stacks, const __u
 size_t kernel_stacks_count_interrupt_frames(struct kernel_stacks *stacks, const __u64 *addresses,
                                             size_t count)
 {
-    if (!stacks->available)
+    if (!kernel_stacks_have_names(stacks))
         return 0;
     for (size_t i = 0; i < count; i++)
         if (kernel_symbols_in_scheduler(stacks->symbols, addresses[i]))
@@ -118,7 +123,7 @@ static void name(struct kernel_stacks *stacks, const struct key *key, struct ker
 {
     size_t innermost = 0;
 
-    if (!stacks->available) {
+    if (!kernel_stacks_have_names(stacks)) {
         out->frames[out->count++] = stacks->unresolved;
         return;
     }
@@ -170,7 +175,8 @@ const struct kernel_stack *kernel_stacks_name(struct kernel_stacks *stacks, cons
         clear_cache(stacks);
     cached = mem_alloc(1, sizeof(*cached) + bytes);
     cached->count = key.count;
-    cached->may_change = stacks->available && has_loadable_frame(stacks, &key);
+    cached->may_change = stacks->available &&
+                         (!kernel_stacks_have_names(stacks) || has_loadable_frame(stacks, &key));
     memcpy(cached->addresses, addresses, bytes);
     name(stacks, &key, &cached->stack);
     table_add(&stacks->cache, hash, cached);

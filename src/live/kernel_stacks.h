@@ -28,6 +28,8 @@ void kernel_stacks_init(struct kernel_stacks *stacks);
 void kernel_stacks_deinit(struct kernel_stacks *stacks);
 // Loads the symbols now, not at the first stack.
 void kernel_stacks_warm(struct kernel_stacks *stacks);
+// False if kallsyms hides its addresses, or could not be read yet.
+bool kernel_stacks_have_names(struct kernel_stacks *stacks);
 // The result lasts until the next call; the names in it, until deinit.
 const struct kernel_stack *kernel_stacks_name(struct kernel_stacks *stacks, const __u64 *addresses,
                                               size_t count);

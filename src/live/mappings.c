@@ -82,5 +82,6 @@ void mappings_reopen(struct mappings *mappings)
 
 uint64_t mappings_lost(const struct mappings *mappings)
 {
-    return sideband_lost(mappings->sideband) + mappings->history.changes.dropped;
+    return sideband_lost(mappings->sideband) + mappings->history.changes.dropped +
+           symbols_lost(mappings->history.options.symbols);
 }

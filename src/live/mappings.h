@@ -37,5 +37,5 @@ struct space *mappings_space_at(struct mappings *mappings, pid_t pid, pid_t tid,
 void mappings_kernel_at(struct mappings *mappings, uint64_t time_ns);
 // Call it when CPUs have come or gone.
 void mappings_reopen(struct mappings *mappings);
-// Side-band records that the kernel dropped, so far.
+// Side-band records that were dropped, and mappings and files that could not be read, so far.
 uint64_t mappings_lost(const struct mappings *mappings);

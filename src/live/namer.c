@@ -4,10 +4,12 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "symbols/file.h"
 #include "symbols/kernel.h"
 
-// Past this many, waiting for the symbols is better than growing.
+// Past this many, or after this long, a stack goes out without the symbols that it waits for.
 #define MAX_UNNAMED 8192
+#define UNNAMED_LIFE_NS (4 * NS_PER_S)
 #define MIN_SWEEP_GROWTH 1024
 // A woken thread that takes longer than this to get a CPU loses its waker.
 #define WAKER_LIFE_NS (30 * NS_PER_S)
@@ -20,6 +22,7 @@ _Static_assert(TRACE_MAX_FRAMES + CAPTURE_KERNEL_FRAMES <= STACK_MAX_FRAMES, "an
 struct raw_stack {
     struct trace *trace; // NULL without user frames
     bool lacks_user;     // it has them, but they are unknown
+    bool provisional;    // another try may find more
     struct kernel_stack kernel;
 };
 
@@ -31,6 +34,8 @@ struct waker {
 };
 
 struct unnamed {
+    uint64_t deadline_ns;
+    pid_t tid;
     struct sighting sighting;
     struct findings findings;
     struct raw_stack stack;
@@ -75,15 +80,19 @@ static void waker_destroy(struct waker *waker)
 static void discard(struct unnamed *unnamed)
 {
     sighting_deinit(&unnamed->sighting);
-    text_unref(unnamed->findings.target);
+    findings_deinit(&unnamed->findings);
     raw_stack_deinit(&unnamed->stack);
     waker_destroy(unnamed->waker);
 }
 
 void namer_deinit(struct namer *namer)
 {
+    struct provisional_wait *wait;
     struct waker *waker;
 
+    TABLE_FOR_EACH (wait, &namer->provisional_waits)
+        free(wait);
+    table_deinit(&namer->provisional_waits);
     TABLE_FOR_EACH (waker, &namer->wakers)
         waker_destroy(waker);
     table_deinit(&namer->wakers);
@@ -104,13 +113,14 @@ void namer_deinit(struct namer *namer)
 }
 
 // False while its symbols are loading. *out is borrowed, and NULL for a stack of no frames.
-static bool name_stack(struct namer *namer, const struct raw_stack *raw, bool wait,
+static bool name_stack(struct namer *namer, struct raw_stack *raw, enum naming naming,
                        const struct stack **out)
 {
     struct trace_names user = {.cut = raw->lacks_user};
 
-    if (raw->trace && !trace_names(raw->trace, wait, &user))
+    if (raw->trace && !trace_names(raw->trace, naming, &user))
         return false;
+    raw->provisional |= user.provisional;
 
     struct stack_parts parts = {user.frames, user.count, raw->kernel.frames, raw->kernel.count,
                                 user.cut};
@@ -118,19 +128,43 @@ static bool name_stack(struct namer *namer, const struct raw_stack *raw, bool wa
     return true;
 }
 
-static bool try_to_name(struct namer *namer, struct unnamed *unnamed, bool wait)
+void namer_forget_provisional(struct namer *namer, uint32_t slot)
+{
+    struct provisional_wait *wait = table_get(&namer->provisional_waits, slot);
+
+    if (wait)
+        table_remove(&namer->provisional_waits, slot, wait);
+    free(wait);
+}
+
+static void note_provisional(struct namer *namer, const struct unnamed *unnamed)
+{
+    const struct kept_wait *kept = &unnamed->sighting.wait;
+
+    namer_forget_provisional(namer, kept->slot);
+    if (unnamed->sighting.type != SIGHTING_OPEN || !unnamed->stack.provisional)
+        return;
+
+    struct provisional_wait *wait = NEW(struct provisional_wait);
+    *wait = (struct provisional_wait){{kept->slot, unnamed->tid}, kept->span.start_ns};
+    table_add(&namer->provisional_waits, kept->slot, wait);
+}
+
+static bool try_to_name(struct namer *namer, struct unnamed *unnamed, enum naming naming)
 {
     struct sighting *sighting = &unnamed->sighting;
     const struct stack *stack;
     const struct stack *waker_stack = NULL;
 
-    if (!name_stack(namer, &unnamed->stack, wait, &stack) ||
-        (unnamed->waker && !name_stack(namer, &unnamed->waker->stack, wait, &waker_stack)))
+    if (!name_stack(namer, &unnamed->stack, naming, &stack) ||
+        (unnamed->waker && !name_stack(namer, &unnamed->waker->stack, naming, &waker_stack)) ||
+        !explain_target(&namer->explainer, &unnamed->findings, naming))
         return false;
     if (unnamed->sample.tid) {
         unnamed->sample.stack = stack_ref(stack);
         sample_list_add(&namer->samples, unnamed->sample);
     } else if (stack) {
+        note_provisional(namer, unnamed);
         explain_stack(&namer->explainer, stack, &unnamed->stack.kernel, &unnamed->findings,
                       sighting);
         if (unnamed->waker) {
@@ -147,10 +181,22 @@ static bool try_to_name(struct namer *namer, struct unnamed *unnamed, bool wait)
     return true;
 }
 
+static void name_without_symbols(struct namer *namer, struct unnamed *unnamed)
+{
+    unnamed->stack.provisional = true;
+    try_to_name(namer, unnamed, NAMING_NOW);
+    namer->unsymbolized_stacks++;
+}
+
 static void name_or_keep(struct namer *namer, struct unnamed *unnamed)
 {
-    if (!try_to_name(namer, unnamed, namer->unnamed.count >= MAX_UNNAMED))
+    if (try_to_name(namer, unnamed, NAMING_IF_LOADED))
+        return;
+    unnamed->deadline_ns = clock_now_ns() + UNNAMED_LIFE_NS;
+    if (namer->unnamed.count < MAX_UNNAMED)
         VECTOR_PUSH(&namer->unnamed, *unnamed);
+    else
+        name_without_symbols(namer, unnamed);
 }
 
 static struct space *space_of(struct namer *namer, const struct capture *capture)
@@ -168,8 +214,13 @@ static void unwind(struct namer *namer, const struct capture *capture, struct sp
                                capture->stack_bytes};
 
     out->lacks_user = capture->flags & CAPTURE_USER_UNREADABLE;
-    if (capture->flags & CAPTURE_HAS_USER)
-        out->trace = space_unwind(namer->symbols, space, &stack);
+    if (!(capture->flags & CAPTURE_HAS_USER))
+        return;
+
+    unsigned failures = file_failures();
+    out->trace = space_unwind(namer->symbols, space, &stack);
+    out->provisional = space ? file_failures() != failures
+                             : capture->flags & CAPTURE_MAP_LOCKED || symbols_lost(namer->symbols);
 }
 
 static struct waker *take_waker_of(struct namer *namer, uint32_t slot)
@@ -191,7 +242,7 @@ static void note_waker(struct namer *namer, const struct capture *capture)
     if (!interrupt && capture->flags & CAPTURE_ON_IDLE_CPU)
         interrupt = "interrupt";
     // Without the kernel's names, a thread cannot be told from an interrupt.
-    if (!interrupt && (!namer->kernel.available || !capture->kernel_frames))
+    if (!interrupt && (!kernel_stacks_have_names(&namer->kernel) || !capture->kernel_frames))
         return;
 
     struct waker *waker = NEW(struct waker);
@@ -227,6 +278,7 @@ static void take_wait(struct namer *namer, const struct capture *capture)
 
     struct space *space = space_of(namer, capture);
     struct unnamed unnamed = {
+        .tid = capture->task.tid,
         .stack.kernel = *kernel_stacks_name(&namer->kernel, capture->kernel + own, frames - own),
     };
 
@@ -264,7 +316,7 @@ void namer_take(struct namer *namer, const struct capture *capture)
 static void name_running_kernel(struct namer *namer, struct record_words calls,
                                 struct kernel_stack *out)
 {
-    if (calls.count && !namer->kernel.available) {
+    if (calls.count && !kernel_stacks_have_names(&namer->kernel)) {
         out->frames[out->count++] = namer->kernel.unresolved;
         return;
     }
@@ -308,11 +360,17 @@ void namer_take_sample(struct namer *namer, const struct record *record, enum ca
 
 bool namer_retry(struct namer *namer)
 {
+    uint64_t now_ns = clock_now_ns();
     size_t kept = 0;
 
-    VECTOR_FOR_EACH (unnamed, &namer->unnamed)
-        if (!try_to_name(namer, unnamed, false))
+    VECTOR_FOR_EACH (unnamed, &namer->unnamed) {
+        if (try_to_name(namer, unnamed, NAMING_IF_LOADED))
+            continue;
+        if (now_ns < unnamed->deadline_ns)
             namer->unnamed.items[kept++] = *unnamed;
+        else
+            name_without_symbols(namer, unnamed);
+    }
     namer->unnamed.count = kept;
     if (!kept)
         VECTOR_FREE(&namer->unnamed);

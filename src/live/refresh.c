@@ -110,6 +110,7 @@ void refresher_deinit(struct refresher *refresher)
         sighting_deinit(sighting);
     VECTOR_FREE(&refresher->harvest.sightings);
     sample_list_deinit(&refresher->harvest.samples);
+    text_unref(refresher->harvest.files_note);
     sampled_deinit(&refresher->sampled);
     VECTOR_FOR_EACH (note, &refresher->notes)
         text_unref(*note);
@@ -225,7 +226,7 @@ static void take_costs(struct refresher *refresher, struct interval *interval)
     FOR_EACH (region, interval->regions, interval->region_count)
         if (region->passes.probes_ns != UNKNOWN)
             interval->hooks_ns += region->passes.probes_ns;
-    interval->self_ns = take_growth(clock_read_ns(CLOCK_PROCESS_CPUTIME_ID), &refresher->self_ns);
+    interval->self_ns = take_growth(resolver_self_cpu_ns(refresher->resolver), &refresher->self_ns);
 }
 
 static int cut(struct refresher *refresher, uint64_t *cut_ns, struct error *error)
@@ -294,7 +295,7 @@ static void fill_notes(struct refresher *refresher, struct interval *interval)
     const struct text **notes =
         ARENA_NEW(&interval->arena, const struct text *,
                   refresher->notes.count + regions_note_count(refresher->regions) +
-                      refresher->choice.notes.count + SAMPLED_MAX_NOTES + 4);
+                      refresher->choice.notes.count + SAMPLED_MAX_NOTES + 6);
 
     interval->notes = notes;
     if (refresher->all_have_exited)
@@ -312,6 +313,12 @@ static void fill_notes(struct refresher *refresher, struct interval *interval)
         notes[interval->note_count++] =
             text_intern_string(&refresher->roster.names,
                                "some users are shown by number: the name service does not answer");
+    if (refresher->harvest.files_note)
+        notes[interval->note_count++] =
+            text_intern_string(&refresher->roster.names, refresher->harvest.files_note->chars);
+    if (refresher->harvest.unsymbolized_stacks)
+        notes[interval->note_count++] = text_intern_string(
+            &refresher->roster.names, "some stacks show offsets: a symbol table was still loading");
     interval->note_count +=
         sampled_notes(&refresher->sampled, &refresher->roster, &refresher->harvest.sampler_losses,
                       notes + interval->note_count);

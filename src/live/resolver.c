@@ -17,6 +17,8 @@
 // New mappings are opened promptly, but a storm of them wakes the thread only this often.
 #define MAPPING_PAUSE_MS 8
 #define THRIFTY_MAPPING_PAUSE_MS 50
+#define MIN_REFETCH_NS (250 * NS_PER_MS)
+#define MAX_REFETCH_NS (60 * NS_PER_S)
 #define STUCK_NS (5 * NS_PER_S)
 #define STOP_NS (500 * NS_PER_MS)
 
@@ -37,6 +39,10 @@ struct resolver {
     struct sampler_losses sampler_losses;
     uint64_t sampling_cpu_ns;
     uint64_t excluded_cpu_ns;
+    uint64_t refetched_ns;
+    uint64_t refetch_gap_ns;
+    uint64_t files_note_hash;
+    bool annotation_waits; // for symbols
 
     pthread_mutex_t lock; // guards the rest
     pthread_cond_t changed;
@@ -44,10 +50,16 @@ struct resolver {
     uint64_t requested_flush;
     uint64_t finished_flush;
     struct harvest ready;
+    const struct text *files_note; // as of now; ready has the last one since the harvest
     struct sampler *next_sampler;
     bool has_next_sampler;
     bool stopped;
 };
+
+uint64_t resolver_self_cpu_ns(const struct resolver *resolver)
+{
+    return clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) + symbols_helper_cpu_ns(resolver->namer.symbols);
+}
 
 static void steer(struct resolver *resolver)
 {
@@ -59,7 +71,7 @@ static void steer(struct resolver *resolver)
     // Samples come at the rate that the user chose, and excluded threads at the machine's. Neither
     // may starve the watched waits of their stacks.
     budget_steer(budget, now_ns,
-                 clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) - resolver->sampling_cpu_ns -
+                 resolver_self_cpu_ns(resolver) - resolver->sampling_cpu_ns -
                      resolver->excluded_cpu_ns,
                  resolver->interval_ns);
     resolver->namer.thrifty = budget_is_overspent(budget);
@@ -123,6 +135,28 @@ static int compare_unknown_since(const void *a, const void *b)
                    ((const struct wanted_stack *)b)->unknown_since_ns);
 }
 
+// An open wait is normally fetched once. One whose names were missing is fetched again, ever less
+// often until something begins or ceases to answer.
+static void add_provisional_waits(struct resolver *resolver, struct flush_request *request)
+{
+    const struct table *waits = &resolver->namer.provisional_waits;
+    uint64_t note_hash = text_hash(symbols_note(resolver->namer.symbols));
+    uint64_t now_ns = clock_now_ns();
+    const struct provisional_wait *wait;
+
+    if (!waits->count || note_hash != resolver->files_note_hash) {
+        resolver->refetched_ns = now_ns;
+        resolver->refetch_gap_ns = MIN_REFETCH_NS;
+    }
+    resolver->files_note_hash = note_hash;
+    if (now_ns - resolver->refetched_ns < resolver->refetch_gap_ns)
+        return;
+    resolver->refetched_ns = now_ns;
+    resolver->refetch_gap_ns = MIN(resolver->refetch_gap_ns * 2, MAX_REFETCH_NS);
+    TABLE_FOR_EACH (wait, waits)
+        VECTOR_PUSH(&request->targets, (struct wanted_stack){wait->target, wait->start_ns});
+}
+
 // The budget pays for the most wanted. The reserve then goes to those that have been unknown for
 // longest, so every wait that lasts, such as a deadlock, has its turn.
 static void fetch(struct resolver *resolver, struct flush_request *request)
@@ -142,8 +176,10 @@ static void fetch(struct resolver *resolver, struct flush_request *request)
 
     if (unpaid)
         mem_sort(wanted + paid, unpaid, sizeof(*wanted), compare_unknown_since);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         targets[i] = wanted[i].target;
+        namer_forget_provisional(&resolver->namer, targets[i].slot);
+    }
     collector_fetch(resolver->collector, targets, count, request->thread_count, take_capture,
                     resolver);
     free(targets);
@@ -171,11 +207,12 @@ static void serve_request(struct resolver *resolver)
     drain(resolver);
     if (request.cpus_changed && resolver->sampler)
         sampler_reopen(resolver->sampler, &resolver->sampler_losses);
-    annotator_serve(resolver->annotator, &resolver->namer, is_new);
+    resolver->annotation_waits = annotator_serve(resolver->annotator, &resolver->namer, is_new);
     if (!is_new)
         return;
     resolver->interval_ns = request.interval_ns;
     resolver->excluded_cpu_ns = request.excluded_cpu_ns;
+    add_provisional_waits(resolver, &request);
     fetch(resolver, &request);
     VECTOR_FREE(&request.targets);
     namer_trim(&resolver->namer);
@@ -184,8 +221,14 @@ static void serve_request(struct resolver *resolver)
 static void publish(struct resolver *resolver, bool all_named)
 {
     struct namer *namer = &resolver->namer;
+    const struct text *files_note = symbols_note(namer->symbols);
 
     pthread_mutex_lock(&resolver->lock);
+    text_assign(&resolver->files_note, files_note);
+    if (files_note)
+        text_assign(&resolver->ready.files_note, files_note);
+    resolver->ready.unsymbolized_stacks += namer->unsymbolized_stacks;
+    namer->unsymbolized_stacks = 0;
     VECTOR_FOR_EACH (sighting, &namer->named)
         VECTOR_PUSH(&resolver->ready.sightings, *sighting);
     sample_list_move(&resolver->ready.samples, &namer->samples);
@@ -222,6 +265,8 @@ static void *run(void *argument)
     bool loading = false;
 
     worker_introduce("perftop-stacks");
+    // The helper is a fork, and keeps a copy of whatever memory is in use when it starts.
+    symbols_poll(resolver->namer.symbols);
     kernel_stacks_warm(&resolver->namer.kernel);
     while (!atomic_load(&resolver->stopping)) {
         int pause_ms = resolver->namer.thrifty ? THRIFTY_MAPPING_PAUSE_MS : MAPPING_PAUSE_MS;
@@ -233,8 +278,9 @@ static void *run(void *argument)
         pausing = sources[MAPPINGS].revents;
         if (sources[DOORBELL].revents)
             doorbell_answer(resolver->doorbell);
+        symbols_poll(resolver->namer.symbols);
         serve_request(resolver);
-        loading = namer_retry(&resolver->namer);
+        loading = namer_retry(&resolver->namer) || resolver->annotation_waits;
         steer(resolver);
         collector_steer_stack_hook(resolver->collector, clock_now_ns());
         publish(resolver, !loading);
@@ -253,6 +299,8 @@ static void release(struct resolver *resolver)
     VECTOR_FREE(&resolver->ready.sightings);
     VECTOR_FREE(&resolver->request.targets);
     sample_list_deinit(&resolver->ready.samples);
+    text_unref(resolver->ready.files_note);
+    text_unref(resolver->files_note);
     sampler_destroy(resolver->sampler);
     sampler_destroy(resolver->next_sampler);
     annotator_destroy(resolver->annotator);
@@ -379,6 +427,10 @@ void resolver_harvest(struct resolver *resolver, struct harvest *harvest)
     VECTOR_FREE(&resolver->ready.sightings);
     sample_list_move(&harvest->samples, &resolver->ready.samples);
     harvest->sampler_losses = resolver->ready.sampler_losses;
+    text_assign(&harvest->files_note, resolver->ready.files_note);
+    text_assign(&resolver->ready.files_note, resolver->files_note);
+    harvest->unsymbolized_stacks = resolver->ready.unsymbolized_stacks;
+    resolver->ready.unsymbolized_stacks = 0;
     harvest->late_stacks = resolver->ready.late_stacks;
     harvest->lost_mappings = resolver->ready.lost_mappings;
     harvest->over_budget = resolver->ready.over_budget;

@@ -19,6 +19,8 @@ int resolver_create(struct collector *collector, double cpu_share, struct resolv
 // False if the thread is stuck behind a target. It is then abandoned, and the collector with it.
 bool resolver_destroy(struct resolver *resolver);
 bool resolver_names_kernel(const struct resolver *resolver);
+// The CPU time of perftop and of its helper process.
+uint64_t resolver_self_cpu_ns(const struct resolver *resolver);
 // Any thread may ask it.
 struct annotator *resolver_annotator(const struct resolver *resolver);
 
@@ -50,6 +52,8 @@ struct harvest {
     struct sampler_losses sampler_losses; // so far
     uint64_t late_stacks;                 // so far
     uint64_t lost_mappings;               // so far
+    uint64_t unsymbolized_stacks;         // since the last harvest
+    const struct text *files_note;        // what has not answered since then; a reference, or NULL
     uint64_t quantum_ns;
     bool over_budget;
 };

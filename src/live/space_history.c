@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
-#include <unistd.h>
 
 // An unwatched process that maps more than this is left to be read from /proc.
 #define MAX_DEFERRED 64
@@ -113,13 +112,20 @@ static bool rewind_space(const struct space_history *history, pid_t pid, pid_t t
     return true;
 }
 
+// Of the entries that tell, this one takes no lock of the process.
 static bool has_memory(pid_t pid)
 {
     char path[32];
-    char target;
 
-    snprintf(path, sizeof(path), "/proc/%d/exe", pid);
-    return readlink(path, &target, 1) >= 0 || errno != ENOENT;
+    snprintf(path, sizeof(path), "/proc/%d/statm", pid);
+    FILE *sizes = fopen(path, "re");
+
+    if (!sizes)
+        return errno != ENOENT;
+    bool has_size = fgetc(sizes) != '0';
+
+    fclose(sizes);
+    return has_size;
 }
 
 static struct process *read_process(struct space_history *history, pid_t pid, pid_t tid)

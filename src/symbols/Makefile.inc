@@ -1,6 +1,8 @@
 libperftop_a_SOURCES += \
 	src/symbols/arch.c \
 	src/symbols/arch.h \
+	src/symbols/areas.c \
+	src/symbols/areas.h \
 	src/symbols/cfi.c \
 	src/symbols/cfi.h \
 	src/symbols/cfi_program.c \
@@ -17,8 +19,14 @@ libperftop_a_SOURCES += \
 	src/symbols/elf_layout.h \
 	src/symbols/file.c \
 	src/symbols/file.h \
+	src/symbols/file_search.c \
+	src/symbols/file_search.h \
 	src/symbols/go_table.c \
 	src/symbols/go_table.h \
+	src/symbols/helper.c \
+	src/symbols/helper.h \
+	src/symbols/helper_process.c \
+	src/symbols/helper_process.h \
 	src/symbols/kernel.c \
 	src/symbols/kernel.h \
 	src/symbols/kernel_bpf.h \

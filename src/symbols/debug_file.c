@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "symbols/debug_file.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <lzma.h>
 #include <stdio.h>
@@ -9,6 +10,7 @@
 
 #include "base/cursor.h"
 #include "base/mem.h"
+#include "symbols/file_search.h"
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
 #define CHUNK_BYTES (32 << 10)
@@ -18,7 +20,13 @@
 // The dictionary of xz -9. Only as much of it is touched as is unpacked.
 #define MAX_DECODER_BYTES (72 << 20)
 
+struct request {
+    pid_t root; // whose; 0 for perftop's
+    char path[PATH_MAX];
+};
+
 struct search {
+    struct helper *helper;
     const struct elf_layout *layout;
     const char *path;
     char link[NAME_MAX + 1]; // empty if there is none
@@ -44,10 +52,11 @@ static bool has_checksum(const struct file *file, uint32_t wanted)
 {
     uint8_t chunk[CHUNK_BYTES];
     uint32_t checksum = 0;
+    unsigned failures = file_failures();
 
     if (file->status.st_size > MAX_CHECKSUMMED_BYTES)
         return false;
-    for (off_t at = 0; at < file->status.st_size; at += CHUNK_BYTES)
+    for (off_t at = 0; at < file->status.st_size && file_failures() == failures; at += CHUNK_BYTES)
         checksum = lzma_crc32(chunk, file_read_some(file, at, chunk, sizeof(chunk)), checksum);
     return checksum == wanted;
 }
@@ -63,10 +72,21 @@ static bool is_same_build(const struct search *search, const struct file *file,
            !memcmp(layout->build_id, search->layout->build_id, size);
 }
 
-// Frees `path`.
-static struct symbol_table *try_path(const struct search *search, int root, char *path)
+static struct file *find(struct helper_call *call, const void *bytes)
 {
-    struct file *file = file_reopen(file_locate(root, path, true));
+    const struct request *request = bytes;
+
+    return file_reopen(file_search_locate(call, request->root, request->path, true));
+}
+
+// Frees `path`.
+static struct symbol_table *try_path(const struct search *search, pid_t root, char *path)
+{
+    struct request request = {.root = root};
+
+    snprintf(request.path, sizeof(request.path), "%s", path);
+    struct file *file =
+        file_search(search->helper, (struct resource){0}, find, &request, sizeof(request));
     struct symbol_table *table = NULL;
     struct elf_layout layout;
 
@@ -86,7 +106,7 @@ static char *build_id_path(const struct elf_layout *layout)
     return mem_printf(DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", hex, hex + 2);
 }
 
-static struct symbol_table *search_root(const struct search *search, int root)
+static struct symbol_table *search_root(const struct search *search, pid_t root)
 {
     static const struct {
         const char *before, *after;
@@ -104,21 +124,16 @@ static struct symbol_table *search_root(const struct search *search, int root)
     return table;
 }
 
-struct symbol_table *debug_file_symbols(const struct file *file, const struct elf_layout *layout,
-                                        const char *path, pid_t pid)
+struct symbol_table *debug_file_symbols(struct helper *helper, const struct file *file,
+                                        const struct elf_layout *layout, const char *path,
+                                        pid_t pid)
 {
-    struct search search = {.layout = layout, .path = path};
-    int root = file_root_of(pid);
+    struct search search = {.helper = helper, .layout = layout, .path = path};
 
     read_link(file, &search);
-    struct symbol_table *table = search_root(&search, FILE_OWN_ROOT);
+    struct symbol_table *table = search_root(&search, 0);
 
-    if (root < 0)
-        return table;
-    if (!table)
-        table = search_root(&search, root);
-    close(root);
-    return table;
+    return table || !pid ? table : search_root(&search, pid);
 }
 
 static struct file *unpack(const uint8_t *packed, size_t size)
@@ -128,6 +143,8 @@ static struct file *unpack(const uint8_t *packed, size_t size)
     int fd = memfd_create("perftop", MFD_CLOEXEC);
     uint8_t chunk[CHUNK_BYTES];
 
+    if (fd < 0)
+        file_note_error(errno);
     while (fd >= 0 && result == LZMA_OK && stream.total_out <= MAX_UNPACKED_BYTES) {
         stream.next_out = chunk;
         stream.avail_out = sizeof(chunk);
@@ -136,6 +153,8 @@ static struct file *unpack(const uint8_t *packed, size_t size)
             result = LZMA_MEM_ERROR;
     }
     lzma_end(&stream);
+    if (result == LZMA_MEM_ERROR)
+        file_note_error(ENOMEM);
     if (result == LZMA_STREAM_END)
         return file_adopt(fd);
     if (fd >= 0)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "symbols/elf_layout.h"
 
+#include <errno.h>
 #include <gelf.h>
 #include <string.h>
 
@@ -107,23 +108,33 @@ static bool is_acceptable(const Elf64_Ehdr *header)
            (header->e_shnum || !header->e_shoff);
 }
 
-bool elf_layout_read(const struct file *file, struct elf_layout *layout)
+static bool read_here(const struct file *file, void *out)
 {
+    struct elf_layout *layout = out;
     Elf64_Ehdr header;
 
     *layout = (struct elf_layout){0};
     if (!file_read(file, 0, &header, sizeof(header)) || !is_acceptable(&header))
         return false;
     elf_version(EV_CURRENT);
+    errno = 0;
     Elf *elf = elf_begin(file->fd, ELF_C_READ, NULL);
 
-    if (!elf)
-        return false;
-    layout->entry = header.e_entry;
-    read_segments(elf, header.e_phnum, layout);
-    read_sections(elf, file, &header, layout);
+    if (elf) {
+        layout->entry = header.e_entry;
+        read_segments(elf, header.e_phnum, layout);
+        read_sections(elf, file, &header, layout);
+    }
+    // libelf's own codes do not tell a failed read from a short file.
+    file_note_error(errno);
     elf_end(elf);
-    return true;
+    return elf != NULL;
+}
+
+bool elf_layout_read(const struct file *file, struct elf_layout *layout)
+{
+    *layout = (struct elf_layout){0};
+    return file_apply(file, read_here, layout, sizeof(*layout));
 }
 
 bool elf_layout_code_address(const struct elf_layout *layout, uint64_t offset, uint64_t *address)

@@ -14,6 +14,7 @@
 // Per-CPU symbols come first, and a few of those are truly at 0.
 #define LINES_TO_TELL 64
 #define EXTENTS_LIFE_NS NS_PER_S
+#define RETRY_NS (250 * NS_PER_MS)
 #define RELOAD_GAP_NS (10 * NS_PER_S)
 #define SMALLEST_PAGE_BYTES 4096
 
@@ -34,7 +35,8 @@ struct kernel_symbols {
     bool is_live; // the running kernel's, in which code comes and goes
     VECTOR(struct symbol) table;
     VECTOR(char) names;
-    uint64_t loaded_ns; // 0 until it is loaded
+    uint64_t tried_ns; // to load it; 0 until then
+    bool is_loaded;    // and whole
     uint64_t scheduler_start;
     uint64_t scheduler_end;
     uint64_t text_start;
@@ -160,7 +162,7 @@ static void load(struct kernel_symbols *symbols)
     char text[MAX_LINE_BYTES];
     struct line line;
 
-    symbols->loaded_ns = clock_now_ns();
+    symbols->tried_ns = clock_now_ns();
     if (!file)
         return;
     if (symbols->is_live)
@@ -169,8 +171,20 @@ static void load(struct kernel_symbols *symbols)
     while (symbols->table.count < MAX_SYMBOLS && fgets(text, sizeof(text), file))
         if (parse_line(text, &line))
             add_symbol(symbols, &line);
+    symbols->is_loaded = !ferror(file);
+    // Half a list would give its last name to all that follows.
+    if (!symbols->is_loaded)
+        symbols->table.count = 0;
     fclose(file);
     VECTOR_SORT(&symbols->table, compare_symbols);
+}
+
+bool kernel_symbols_load(struct kernel_symbols *symbols)
+{
+    if (!symbols->is_loaded &&
+        (!symbols->tried_ns || clock_now_ns() - symbols->tried_ns > RETRY_NS))
+        load(symbols);
+    return symbols->is_loaded;
 }
 
 static const struct symbol *find(const struct kernel_symbols *symbols, uint64_t address)
@@ -202,7 +216,7 @@ static const struct symbol *find_loadable(struct kernel_symbols *symbols, uint64
     }
     const struct kernel_extent *extent = kernel_extents_find(&symbols->present, address);
 
-    if (extent && !was_loaded(symbols, extent) && now_ns - symbols->loaded_ns > RELOAD_GAP_NS)
+    if (extent && !was_loaded(symbols, extent) && now_ns - symbols->tried_ns > RELOAD_GAP_NS)
         load(symbols);
     const struct symbol *symbol = find(symbols, address);
 
@@ -217,8 +231,7 @@ const struct text *kernel_symbols_name(struct kernel_symbols *symbols, uint64_t 
 
     if (text)
         return text;
-    if (!symbols->loaded_ns)
-        load(symbols);
+    kernel_symbols_load(symbols);
     const struct symbol *symbol = find(symbols, address);
     bool is_fixed = symbol && (symbol->origin == ORIGIN_CORE || !symbols->is_live);
 
@@ -239,15 +252,13 @@ const struct text *kernel_symbols_name(struct kernel_symbols *symbols, uint64_t 
 
 bool kernel_symbols_in_scheduler(struct kernel_symbols *symbols, uint64_t address)
 {
-    if (!symbols->loaded_ns)
-        load(symbols);
+    kernel_symbols_load(symbols);
     return address >= symbols->scheduler_start && address < symbols->scheduler_end;
 }
 
 bool kernel_symbols_in_core(struct kernel_symbols *symbols, uint64_t address)
 {
-    if (!symbols->loaded_ns)
-        load(symbols);
+    kernel_symbols_load(symbols);
 
     const struct symbol *symbol = find(symbols, address);
     return symbol && symbol->origin == ORIGIN_CORE;
@@ -284,8 +295,7 @@ struct kernel_text *kernel_symbols_text(struct kernel_symbols *symbols)
 
 uint64_t kernel_symbols_address(struct kernel_symbols *symbols, const char *name)
 {
-    if (!symbols->loaded_ns)
-        load(symbols);
+    kernel_symbols_load(symbols);
     VECTOR_FOR_EACH (symbol, &symbols->table)
         if (symbol->origin != ORIGIN_NONE && !strcmp(symbols->names.items + symbol->name, name))
             return symbol->address;

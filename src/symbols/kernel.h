@@ -12,6 +12,8 @@ struct kernel_symbols *kernel_symbols_create(const char *path);
 void kernel_symbols_destroy(struct kernel_symbols *symbols);
 // Whether kallsyms gives addresses at all. This reads only its first lines.
 bool kernel_symbols_available(struct kernel_symbols *symbols);
+// Reads the list unless it has been read, as each lookup does. After a failure it tries again soon.
+bool kernel_symbols_load(struct kernel_symbols *symbols);
 // The function that holds the address, without suffixes such as ".isra.0"; "[kernel]" if unknown.
 // The name is borrowed, and lasts until the symbols are destroyed.
 const struct text *kernel_symbols_name(struct kernel_symbols *symbols, uint64_t address);

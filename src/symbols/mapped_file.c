@@ -1,14 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "symbols/mapped_file.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <linux/magic.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "symbols/file_search.h"
+
+struct request {
+    pid_t pid;
+    struct mapping mapping;
+    char path[PATH_MAX];
+};
 
 static bool is_later(struct timespec a, struct timespec b)
 {
@@ -31,7 +41,11 @@ static bool is_mapped_inode(int handle, const struct mapping *mapping)
     struct stat status;
     struct statfs system;
 
-    if (fstat(handle, &status) < 0 || mapped_file_is_newer(&status, mapping))
+    if (fstat(handle, &status) < 0) {
+        file_note_error(errno);
+        return false;
+    }
+    if (mapped_file_is_newer(&status, mapping))
         return false;
     if (status.st_dev == mapping->device)
         return status.st_ino == mapping->inode;
@@ -54,27 +68,54 @@ static struct file *open_if_mapped(int handle, const struct mapping *mapping)
     return NULL;
 }
 
-static struct file *open_link(const char *link, const struct mapping *mapping)
+static struct file *open_link(struct helper_call *call, const struct request *request,
+                              const char *link)
 {
-    return open_if_mapped(open(link, O_PATH | O_CLOEXEC), mapping);
+    struct resource map = {RESOURCE_MEMORY_MAP, request->pid, 0};
+    struct resource paths = {RESOURCE_PATHS, request->pid, request->mapping.device};
+    char target;
+
+    // Following the link can wait for the process or for the file system. Reading it first tells
+    // the two apart, since that needs only the process.
+    if (!file_search_enter(call, map))
+        return NULL;
+    if (readlink(link, &target, 1) < 0) {
+        file_note_error(errno);
+        return NULL;
+    }
+    if (!file_search_enter(call, paths))
+        return NULL;
+    int handle = open(link, O_PATH | O_CLOEXEC);
+
+    if (handle < 0)
+        file_note_error(errno);
+    return open_if_mapped(file_search_admit(call, request->pid, handle), &request->mapping);
 }
 
-struct file *mapped_file_open(pid_t pid, const struct mapping *mapping)
+static struct file *find(struct helper_call *call, const void *bytes)
 {
+    const struct request *request = bytes;
+    const struct mapping *mapping = &request->mapping;
     char link[80];
 
-    snprintf(link, sizeof(link), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start,
-             mapping->end);
-    struct file *file = open_link(link, mapping);
-    int root = file ? -1 : file_root_of(pid);
+    snprintf(link, sizeof(link), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, request->pid,
+             mapping->start, mapping->end);
+    struct file *file = open_link(call, request, link);
 
-    if (root >= 0) {
-        file = open_if_mapped(file_locate(root, mapping->path, true), mapping);
-        close(root);
-    }
     if (!file)
-        file = open_if_mapped(open(mapping->path, O_PATH | O_CLOEXEC), mapping);
+        file = open_if_mapped(file_search_locate(call, request->pid, request->path, true), mapping);
+    if (!file)
+        file = open_if_mapped(file_search_locate(call, 0, request->path, true), mapping);
     // map_files needs CAP_SYS_ADMIN; this finds a deleted program without it.
-    snprintf(link, sizeof(link), "/proc/%d/exe", pid);
-    return file ? file : open_link(link, mapping);
+    snprintf(link, sizeof(link), "/proc/%d/exe", request->pid);
+    return file ? file : open_link(call, request, link);
+}
+
+struct file *mapped_file_open(struct helper *helper, pid_t pid, const struct mapping *mapping)
+{
+    struct request request = {.pid = pid, .mapping = *mapping};
+
+    snprintf(request.path, sizeof(request.path), "%s", mapping->path);
+    return file_search(helper, (struct resource){RESOURCE_FILES, pid, mapping->device}, find,
+                       &request, offsetof(struct request, path) + strlen(request.path) + 1);
 }

@@ -6,6 +6,6 @@
 #include "symbols/symbols.h"
 
 // The caller owns the reference. NULL if no path leads to the mapped inode.
-struct file *mapped_file_open(pid_t pid, const struct mapping *mapping);
+struct file *mapped_file_open(struct helper *helper, pid_t pid, const struct mapping *mapping);
 // Whether the file got its contents after the mapping was made, as when an inode is used again.
 bool mapped_file_is_newer(const struct stat *status, const struct mapping *mapping);

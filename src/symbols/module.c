@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "base/clock.h"
 #include "symbols/cfi_program.h"
 #include "symbols/debug_file.h"
 #include "symbols/modules.h"
@@ -11,16 +12,19 @@
 #define ENTRY_OVERHEAD_BYTES 48
 #define LOADER_START_BYTES 128
 #define PLT_HEADER_BYTES 32
+#define RELOAD_NS NS_PER_S
 
 // A worker fills this alone. The module looks at the results only once the job is done.
 struct symbol_load {
     struct job job;
+    struct helper *helper;
     struct file *file;
     const struct elf_layout *layout;
     const char *path;
     pid_t pid;
     struct symbol_table *tables[2]; // the fuller one first
     size_t extra_bytes;
+    uint64_t failed_ns; // not 0 if a read failed, so that another load may find more
 };
 
 struct module *module_create(struct modules *cache, struct file *file,
@@ -32,19 +36,47 @@ struct module *module_create(struct modules *cache, struct file *file,
     module->references = 1;
     module->mapping = *mapping;
     module->mapping.path = mem_strdup(mapping->path);
-    if (file) {
-        module->status = file->status;
-        module->is_elf = elf_layout_read(file, &module->layout);
-        go_table_read(file, &module->layout, &module->go);
-        module_take_file(module, file);
-    }
+    if (file)
+        module->open_failed = !module_take_file(module, file);
     return module;
 }
 
-void module_take_file(struct module *module, struct file *file)
+bool module_take_file(struct module *module, struct file *file)
 {
+    unsigned failures = file_failures();
+    bool is_first = !module->status.st_mode;
+
+    if (file->helper)
+        file_use_cache(file, module->cache->blocks);
+    if (is_first) {
+        module->is_elf = elf_layout_read(file, &module->layout);
+        go_table_read(file, &module->layout, &module->go);
+    }
     file_trust_build_id(file, module->layout.build_id, module->layout.build_id_size);
+    if (is_first && file_failures() != failures) {
+        module->is_elf = false;
+        module->layout = (struct elf_layout){0};
+        module->go = (struct go_table){0};
+        file_unref(file);
+        return false;
+    }
+    module->status = file->status;
     module->file = file;
+    return true;
+}
+
+// A file that could not be opened at first may yet turn out to be one.
+static bool open_elf(struct module *module)
+{
+    return (module->is_elf || module->open_failed) && modules_open_file(module->cache, module) &&
+           module->is_elf;
+}
+
+void module_note_mapping(struct module *module, pid_t pid, uint64_t start, uint64_t end)
+{
+    module->pid = pid;
+    module->mapping.start = start;
+    module->mapping.end = end;
 }
 
 struct module *module_ref(struct module *module)
@@ -178,11 +210,16 @@ const struct rule *module_rule(struct module *module, uint64_t offset, bool is_r
     module->used_ns = module->cache->now_ns;
     if (rule)
         return rule;
-    if (!module->is_elf || !modules_open_file(module->cache, module))
+    if (!open_elf(module))
         return &stop;
+    unsigned failures = file_failures();
+    bool had_index = module->eh_frame_index.built;
+
     rule = rule_create();
     derive_rule(module, offset, is_return, rule);
-    if (!file_is_intact(module->file)) {
+    if (!file_is_intact(module->file) || file_failures() != failures) {
+        if (!had_index && file_failures() != failures)
+            eh_frame_index_deinit(&module->eh_frame_index);
         rule_destroy(rule);
         return &stop;
     }
@@ -199,32 +236,56 @@ const struct rule *module_rule(struct module *module, uint64_t offset, bool is_r
 static void run_load(struct job *job)
 {
     struct symbol_load *load = (struct symbol_load *)job;
+    unsigned failures = file_failures();
     struct symbol_table *full = symbol_table_load(load->file, load->layout, ELF_SYMTAB);
 
     if (!full)
-        full = debug_file_symbols(load->file, load->layout, load->path, load->pid);
+        full = debug_file_symbols(load->helper, load->file, load->layout, load->path, load->pid);
     if (!full)
         full = debug_data_symbols(load->file, load->layout, &load->extra_bytes);
     load->tables[0] = full;
     load->tables[1] = symbol_table_load(load->file, load->layout, ELF_DYNSYM);
+    load->failed_ns = file_failures() == failures ? 0 : clock_now_ns();
     file_unref(load->file);
     load->file = NULL;
 }
 
+static void drop_symbols(struct module *module)
+{
+    if (!module->load)
+        return;
+    file_unref(module->load->file);
+    symbol_table_destroy(module->load->tables[0]);
+    symbol_table_destroy(module->load->tables[1]);
+    free(module->load);
+    module->load = NULL;
+}
+
+static bool is_load_due(const struct module *module)
+{
+    return !module->load || (!module_is_loading(module) && module->load->failed_ns &&
+                             module->cache->now_ns > module->load->failed_ns + RELOAD_NS);
+}
+
 bool module_load_symbols(struct module *module, bool wait)
 {
-    if (!module->load) {
-        if (!module->is_elf || !modules_open_file(module->cache, module))
+    if (is_load_due(module)) {
+        if (!open_elf(module))
             return true;
+        drop_symbols(module);
         module->load = NEW(struct symbol_load);
         *module->load = (struct symbol_load){
             .job.run = run_load,
+            .helper = module->cache->helper,
             .file = file_ref(module->file),
             .layout = &module->layout,
             .path = module->mapping.path,
             .pid = module->pid,
         };
-        workers_submit(module->cache->workers, &module->load->job);
+        if (!workers_submit(module->cache->workers, &module->load->job)) {
+            drop_symbols(module);
+            return wait;
+        }
     }
     if (wait && module_is_loading(module))
         workers_wait(module->cache->workers, &module->load->job);
@@ -236,15 +297,21 @@ bool module_is_loading(const struct module *module)
     return module->load && !job_is_done(&module->load->job);
 }
 
+bool module_has_name(const struct module *module, uint64_t offset)
+{
+    return table_get(&module->names, offset);
+}
+
 bool module_can_name(struct module *module, uint64_t offset, bool wait)
 {
-    return table_get(&module->names, offset) || module_load_symbols(module, wait);
+    return module_has_name(module, offset) || module_load_symbols(module, wait);
 }
 
 bool module_find_symbol(const struct module *module, uint64_t address, struct symbol_match *match)
 {
-    return module->load && (symbol_table_find(module->load->tables[0], address, match) ||
-                            symbol_table_find(module->load->tables[1], address, match));
+    return module->load && !module_is_loading(module) &&
+           (symbol_table_find(module->load->tables[0], address, match) ||
+            symbol_table_find(module->load->tables[1], address, match));
 }
 
 static const struct text *make_code_name(struct module *module, uint64_t offset)
@@ -264,18 +331,30 @@ static const struct text *make_code_name(struct module *module, uint64_t offset)
     return text_printf("%s+0x%" PRIx64, base_name(module), address);
 }
 
+// Whether the symbols are all there, or there will never be any.
+static bool has_final_symbols(const struct module *module)
+{
+    if (module->load)
+        return !module_is_loading(module) && !module->load->failed_ns;
+    return !module->open_failed && !(module->is_elf && module->file);
+}
+
 const struct text *module_code_name(struct module *module, uint64_t offset)
 {
     const struct text *name = table_get(&module->names, offset);
 
     if (name)
         return name;
+    unsigned failures = file_failures();
+    bool is_final = has_final_symbols(module);
     const struct text *made = make_code_name(module, offset);
 
-    name = text_ref(text_intern(&module->cache->names, made->chars, made->length));
+    name = text_intern(&module->cache->names, made->chars, made->length);
     text_unref(made);
-    table_add(&module->names, offset, (void *)name);
-    module->learnt_bytes += ENTRY_OVERHEAD_BYTES + name->length;
+    if (is_final && file_failures() == failures) {
+        table_add(&module->names, offset, (void *)text_ref(name));
+        module->learnt_bytes += ENTRY_OVERHEAD_BYTES + name->length;
+    }
     return name;
 }
 
@@ -312,13 +391,7 @@ void module_forget(struct module *module)
     const struct text *name;
     struct rule *rule;
 
-    if (module->load) {
-        file_unref(module->load->file);
-        symbol_table_destroy(module->load->tables[0]);
-        symbol_table_destroy(module->load->tables[1]);
-        free(module->load);
-        module->load = NULL;
-    }
+    drop_symbols(module);
     TABLE_FOR_EACH (rule, &module->rules)
         rule_destroy(rule);
     TABLE_FOR_EACH (name, &module->names)

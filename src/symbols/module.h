@@ -17,9 +17,11 @@ struct module {
     // A recent mapping, through which the file may be opened again. The path is owned.
     pid_t pid;
     struct mapping mapping;
-    struct stat status; // zeros if the file was never found
-    struct file *file;  // NULL while closed
-    uint64_t retry_ns;  // when to look for a closed file again
+    struct stat status;  // zeros if the file was never found
+    struct file *file;   // NULL while closed
+    uint64_t retry_ns;   // when to look for a closed file again
+    bool open_failed;    // the last time, and for a reason that may pass
+    uint64_t checked_ns; // when the file was last found to be the one that was mapped
     bool is_elf;
     struct elf_layout layout;
     struct go_table go;
@@ -33,8 +35,11 @@ struct module {
 // Takes over the reference to `file`, which may be NULL.
 struct module *module_create(struct modules *cache, struct file *file,
                              const struct mapping *mapping);
-// Gives a module that has no open file this reference to its own.
-void module_take_file(struct module *module, struct file *file);
+// Gives a module that has no open file this reference to its own. False if it is the module's
+// first and cannot be read now.
+bool module_take_file(struct module *module, struct file *file);
+// Says where the file is mapped now.
+void module_note_mapping(struct module *module, pid_t pid, uint64_t start, uint64_t end);
 struct module *module_ref(struct module *module);
 void module_unref(struct module *module);
 // These take and drop a reference that counts among the users.
@@ -48,11 +53,13 @@ const struct rule *module_rule(struct module *module, uint64_t offset, bool is_r
 bool module_load_symbols(struct module *module, bool wait);
 // Whether module_code_name() can answer. If not, it starts the load.
 bool module_can_name(struct module *module, uint64_t offset, bool wait);
-// Borrowed until the next trim.
+// Borrowed until the next trim. Without the symbols, it is an offset.
 const struct text *module_code_name(struct module *module, uint64_t offset);
-// The symbol that holds an ELF address. The symbols must be loaded.
+// Whether that name is final. If not, the symbols were loading or the file could not be read.
+bool module_has_name(const struct module *module, uint64_t offset);
+// The symbol that holds an ELF address. False until the symbols are loaded.
 bool module_find_symbol(const struct module *module, uint64_t address, struct symbol_match *match);
-// The variable at an ELF address, or NULL; the caller owns it. The symbols must be loaded.
+// The variable at an ELF address, or NULL; the caller owns it.
 const struct text *module_data_name(struct module *module, uint64_t address);
 
 bool module_is_loading(const struct module *module);

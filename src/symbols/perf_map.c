@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "symbols/perf_map.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -8,6 +9,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/mem.h"
+#include "symbols/file_search.h"
 
 #define MAX_LINE_BYTES 4096
 #define CHUNK_BYTES (64 << 10)
@@ -17,6 +19,8 @@
 #define MAX_TOTAL_ENTRIES (512 << 10)
 #define MAX_OPEN_FILES 128
 #define MAX_ANSWERS 4096
+// Mappings and stacks come in batches, for which one call to the helper is enough.
+#define CALL_GAP_NS (2 * NS_PER_MS)
 
 // The name stays in the file.
 struct entry {
@@ -39,8 +43,10 @@ struct writer {
 
 struct perf_map {
     struct perf_map_budget *budget;
+    struct helper *helper;
     pid_t pid;
-    struct writer writer;
+    uint64_t searched_ns;
+    uint64_t refreshed_ns; // of a file that the helper holds
     struct file *file;
     struct stat status; // at the last reading
     uint64_t read_bytes;
@@ -50,10 +56,11 @@ struct perf_map {
     struct table answers; // by address
 };
 
-struct perf_map *perf_map_create(pid_t pid, struct perf_map_budget *budget)
+struct perf_map *perf_map_create(struct helper *helper, pid_t pid, struct perf_map_budget *budget)
 {
     struct perf_map *map = NEW(struct perf_map);
 
+    map->helper = helper;
     map->pid = pid;
     map->budget = budget;
     return map;
@@ -61,7 +68,7 @@ struct perf_map *perf_map_create(pid_t pid, struct perf_map_budget *budget)
 
 struct perf_map *perf_map_from_file(struct file *file, struct perf_map_budget *budget)
 {
-    struct perf_map *map = perf_map_create(0, budget);
+    struct perf_map *map = perf_map_create(NULL, 0, budget);
 
     map->file = file;
     budget->open_files += file != NULL;
@@ -120,7 +127,11 @@ static FILE *open_proc(pid_t pid, const char *name)
     char path[48];
 
     snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
-    return fopen(path, "re");
+    FILE *file = fopen(path, "re");
+
+    if (!file)
+        file_note_error(errno);
+    return file;
 }
 
 static time_t read_start_time(pid_t pid)
@@ -159,7 +170,6 @@ static void read_writer(pid_t pid, struct writer *writer)
             writer->own_pid = strtol(last, NULL, 10);
     }
     fclose(file);
-    writer->started = read_start_time(pid);
 }
 
 // Not another user's file, a hard link to a secret, or what an earlier owner of the pid left.
@@ -169,35 +179,51 @@ static bool is_by_writer(const struct stat *status, const struct writer *writer)
            (status->st_uid == writer->uid || status->st_uid == 0);
 }
 
+static struct file *find(struct helper_call *call, const void *request)
+{
+    pid_t pid = *(const pid_t *)request;
+    struct writer writer = {0};
+    char path[48];
+
+    read_writer(pid, &writer);
+    if (!writer.own_pid)
+        return NULL;
+    snprintf(path, sizeof(path), "/tmp/perf-%ld.map", writer.own_pid);
+    struct file *file = file_reopen(file_search_locate(call, pid, path, false));
+    struct resource files = call->resource;
+
+    if (!file)
+        return NULL;
+    // /proc/PID/stat waits for an exec to finish.
+    bool is_known = file_search_enter(call, (struct resource){RESOURCE_MEMORY_MAP, pid, 0});
+
+    writer.started = is_known ? read_start_time(pid) : 0;
+    if (file_search_enter(call, files) && is_known && is_by_writer(&file->status, &writer))
+        return file;
+    file_unref(file);
+    return NULL;
+}
+
 // Keeps the present file, if any, unless there is a good one to take its place.
 static void open_file(struct perf_map *map)
 {
-    int root = file_root_of(map->pid);
-    char path[48];
-
-    if (root < 0)
+    if (clock_now_ns() - map->searched_ns < CALL_GAP_NS)
         return;
-    if (!map->writer.own_pid)
-        read_writer(map->pid, &map->writer);
-    snprintf(path, sizeof(path), "/tmp/perf-%ld.map", map->writer.own_pid);
-    struct file *file = file_reopen(file_locate(root, path, false));
+    struct file *file =
+        file_search(map->helper, (struct resource){0}, find, &map->pid, sizeof(map->pid));
 
-    close(root);
+    map->searched_ns = clock_now_ns();
     if (!file)
         return;
-    // It may have changed its user since.
-    read_writer(map->pid, &map->writer);
-    if (is_by_writer(&file->status, &map->writer)) {
-        close_file(map);
-        map->file = file;
-        map->budget->open_files++;
-    } else {
-        file_unref(file);
-    }
+    close_file(map);
+    map->file = file;
+    map->budget->open_files++;
 }
 
 void perf_map_open(struct perf_map *map)
 {
+    if (file_is_lost(map->file))
+        close_file(map);
     if (!map->file && map->budget->open_files < MAX_OPEN_FILES)
         open_file(map);
 }
@@ -276,15 +302,21 @@ void perf_map_refresh(struct perf_map *map)
     struct stat status;
 
     perf_map_open(map);
-    if (!map->file || fstat(map->file->fd, &status) < 0)
+    if (map->file && map->file->helper) {
+        if (clock_now_ns() - map->refreshed_ns < CALL_GAP_NS)
+            return;
+        map->refreshed_ns = clock_now_ns();
+    }
+    if (!map->file || !file_stat(map->file, &status))
         return;
     if (!status.st_nlink) {
         open_file(map);
-        if (fstat(map->file->fd, &status) < 0)
+        if (!file_stat(map->file, &status))
             return;
     }
     if (file_same_version(&status, &map->status))
         return;
+    unsigned failures = file_failures();
     uint64_t size = status.st_size;
     bool too_large = size > UINT32_MAX - CHUNK_BYTES;
 
@@ -293,7 +325,8 @@ void perf_map_refresh(struct perf_map *map)
         start_over(map);
     if (!too_large)
         read_up_to(map, size);
-    map->status = status;
+    if (file_failures() == failures)
+        map->status = status;
 }
 
 static const struct text *read_name(const struct perf_map *map, const struct entry *entry)
@@ -324,6 +357,8 @@ const struct text *perf_map_name(struct perf_map *map, uint64_t address)
         answer = NEW(struct answer);
         table_add(&map->answers, address, answer);
     }
+    unsigned failures = file_failures();
+
     for (size_t i = map->entries.count; i > answer->entries_seen; i--) {
         const struct entry *entry = &map->entries.items[i - 1];
 
@@ -333,6 +368,7 @@ const struct text *perf_map_name(struct perf_map *map, uint64_t address)
             break;
         }
     }
-    answer->entries_seen = map->entries.count;
+    if (file_failures() == failures)
+        answer->entries_seen = map->entries.count;
     return answer->name;
 }

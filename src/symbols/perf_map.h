@@ -13,7 +13,7 @@ struct perf_map_budget {
     size_t entries;
 };
 
-struct perf_map *perf_map_create(pid_t pid, struct perf_map_budget *budget);
+struct perf_map *perf_map_create(struct helper *helper, pid_t pid, struct perf_map_budget *budget);
 // Reads this file, and takes over the reference to it.
 struct perf_map *perf_map_from_file(struct file *file, struct perf_map_budget *budget);
 void perf_map_destroy(struct perf_map *map);

@@ -171,7 +171,7 @@ int probe_function_init(struct probe_function *function, const struct probe_plan
     function->tables[1] = symbol_table_load(plan->file, &plan->layout, ELF_SYMTAB);
     if (!function->tables[1]) {
         function->tables[2] =
-            debug_file_symbols(plan->file, &plan->layout, plan->path, plan->owner);
+            debug_file_symbols(NULL, plan->file, &plan->layout, plan->path, plan->owner);
         function->tables[3] = debug_data_symbols(plan->file, &plan->layout, &unpacked_bytes);
     }
     visit_all(&search, match);

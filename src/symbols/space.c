@@ -3,11 +3,17 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
 // The kernel's default limit on a process's mappings of all kinds.
 #define MAX_REGIONS 65530
+// A file's variables follow its code, which may have been split into several regions.
+#define MAX_REGIONS_BEFORE_DATA 32
+#define COPY_BYTES 16384
 
 struct space *space_create(struct symbols *symbols, pid_t pid)
 {
@@ -22,91 +28,38 @@ struct space *space_fork(const struct space *parent, pid_t pid)
 {
     struct space *space = space_create(parent->symbols, pid);
 
-    VECTOR_FOR_EACH (region, &parent->regions) {
-        module_use(region->module);
-        VECTOR_PUSH(&space->regions, *region);
-    }
+    space->regions = areas_copy(&parent->regions);
     return space;
-}
-
-static void clear(struct space *space)
-{
-    VECTOR_FOR_EACH (region, &space->regions)
-        module_release(region->module);
-    VECTOR_FREE(&space->regions);
 }
 
 void space_destroy(struct space *space)
 {
     if (!space)
         return;
-    clear(space);
+    areas_deinit(&space->regions);
     perf_map_destroy(space->perf_map);
     free(space);
 }
 
-static size_t first_ending_after(const struct space *space, uint64_t address)
-{
-    return COUNT_UP_TO(space->regions.items, space->regions.count, end, address);
-}
-
 const struct area *space_region(const struct space *space, uint64_t address)
 {
-    size_t index = first_ending_after(space, address);
+    const struct area *region = areas_floor(&space->regions, address);
 
-    if (index == space->regions.count || space->regions.items[index].start > address)
-        return NULL;
-    return &space->regions.items[index];
+    return region && address < region->end ? region : NULL;
 }
 
 struct perf_map *space_perf_map(struct space *space)
 {
     if (!space->perf_map)
-        space->perf_map = perf_map_create(space->pid, &space->symbols->perf_maps);
+        space->perf_map =
+            perf_map_create(space->symbols->modules.helper, space->pid, &space->symbols->perf_maps);
     return space->perf_map;
-}
-
-static void insert(struct space *space, struct area region)
-{
-    size_t index = first_ending_after(space, region.start);
-
-    module_use(region.module);
-    VECTOR_PUSH(&space->regions, region);
-    struct area *slot = &space->regions.items[index];
-
-    memmove(slot + 1, slot, (space->regions.count - 1 - index) * sizeof(region));
-    *slot = region;
-}
-
-// Afterwards no region reaches across the address.
-static void split(struct space *space, uint64_t address)
-{
-    struct area *lower = (struct area *)space_region(space, address);
-
-    if (!lower || lower->start == address)
-        return;
-    struct area upper = *lower;
-
-    upper.file_offset += address - lower->start;
-    upper.start = lower->end = address;
-    insert(space, upper);
 }
 
 void space_unmap(struct space *space, uint64_t start, uint64_t end)
 {
-    if (start >= end)
-        return;
-    split(space, start);
-    split(space, end);
-    size_t first = first_ending_after(space, start), after = first_ending_after(space, end);
-    struct area *regions = space->regions.items;
-
-    if (first == after)
-        return;
-    for (size_t i = first; i < after; i++)
-        module_release(regions[i].module);
-    memmove(regions + first, regions + after, (space->regions.count - after) * sizeof(*regions));
-    space->regions.count -= after - first;
+    if (start < end)
+        areas_remove(&space->regions, start, end);
 }
 
 void space_map(struct space *space, const struct mapping *mapping)
@@ -118,11 +71,14 @@ void space_map(struct space *space, const struct mapping *mapping)
     named.path = mapping->path ? mapping->path : "";
     struct module *module = modules_get(&space->symbols->modules, space->pid, &named);
 
-    space_unmap(space, mapping->start, mapping->end);
-    if (space->regions.count >= MAX_REGIONS)
+    if (areas_count(&space->regions) >= MAX_REGIONS)
+        space_unmap(space, mapping->start, mapping->end);
+    if (areas_count(&space->regions) >= MAX_REGIONS) {
+        space->symbols->modules.lost++;
         return;
-    insert(space, (struct area){mapping->start, mapping->end,
-                                mapping->inode ? mapping->file_offset : 0, module});
+    }
+    areas_add(&space->regions, (struct area){mapping->start, mapping->end,
+                                             mapping->inode ? mapping->file_offset : 0, module});
     // Every x86-64 process has a [vsyscall] page, in the kernel's half.
     if (!module && mapping->start <= INT64_MAX)
         perf_map_open(space_perf_map(space));
@@ -164,7 +120,7 @@ int space_read_maps(struct space *space, FILE *maps)
 
     while (getline(&line, &capacity, maps) > 0) {
         if (result < 0)
-            clear(space);
+            areas_deinit(&space->regions);
         result = 0;
         if (parse_maps_line(line, &mapping))
             space_map(space, &mapping);
@@ -173,20 +129,61 @@ int space_read_maps(struct space *space, FILE *maps)
     return ferror(maps) ? -EIO : result;
 }
 
+// Runs in the helper: reading waits for the process's mmap lock, which a hung page fault can hold.
+static int copy_maps(struct helper_call *call)
+{
+    char chunk[COPY_BYTES];
+
+    // /proc/TID is not listed, but it is there, and has the map_files that task/TID lacks.
+    snprintf(chunk, sizeof(chunk), "/proc/%d/maps", call->resource.pid);
+    int maps = open(chunk, O_RDONLY | O_CLOEXEC);
+
+    if (maps < 0)
+        return -errno;
+    int copy = memfd_create("perftop", MFD_CLOEXEC);
+    ssize_t size = -1;
+    off_t total = 0;
+
+    errno = copy < 0 ? errno : ENOMEM; // A short write sets none.
+    while (copy >= 0 && (size = read(maps, chunk, sizeof(chunk))) > 0 &&
+           pwrite(copy, chunk, size, total) == size)
+        total += size;
+    int result = size ? -errno : 0;
+
+    close(maps);
+    if (!result)
+        call->fd = copy;
+    else if (copy >= 0)
+        close(copy);
+    return result;
+}
+
+static int open_maps(struct modules *modules, pid_t tid, FILE **out)
+{
+    struct helper_call call = {copy_maps, .resource = {RESOURCE_MEMORY_MAP, tid, 0}};
+
+    helper_start(modules->helper);
+    int result = helper_call(modules->helper, &call);
+
+    *out = result ? NULL : fdopen(call.fd, "r");
+    if (!result && !*out) {
+        close(call.fd);
+        result = -ENOMEM;
+    }
+    modules->lost += file_error_may_pass(-result);
+    return result;
+}
+
 int space_read_thread(struct space *space, pid_t tid)
 {
     pid_t before = space->pid;
-    char path[32];
+    FILE *maps;
+    int result = open_maps(&space->symbols->modules, tid, &maps);
 
-    // /proc/TID is not listed, but it is there, and has the map_files that task/TID lacks.
-    snprintf(path, sizeof(path), "/proc/%d/maps", tid);
-    FILE *maps = fopen(path, "re");
-
-    if (!maps)
-        return -errno;
+    if (result < 0)
+        return result;
     space->pid = tid;
-    int result = space_read_maps(space, maps);
-
+    result = space_read_maps(space, maps);
     fclose(maps);
     if (result < 0)
         space->pid = before;
@@ -230,19 +227,34 @@ static bool load_bias(const struct area *region, uint64_t *bias)
     return false;
 }
 
-bool space_data_name(struct space *space, uint64_t address, bool wait, const struct text **out)
+struct variable space_find_variable(struct space *space, uint64_t address)
+{
+    unsigned tried = 0;
+    uint64_t bias;
+
+    AREAS_FOR_EACH_BELOW(region, &space->regions, address)
+    {
+        if (region->module && load_bias(region, &bias) &&
+            elf_layout_segment(&region->module->layout, address - bias))
+            return (struct variable){module_use(region->module), address - bias};
+        if (++tried == MAX_REGIONS_BEFORE_DATA)
+            break;
+    }
+    return (struct variable){0};
+}
+
+bool variable_name(struct variable variable, enum naming naming, const struct text **out)
 {
     *out = NULL;
-    VECTOR_FOR_EACH (region, &space->regions) {
-        uint64_t bias;
-
-        if (!region->module || !load_bias(region, &bias) ||
-            !elf_layout_segment(&region->module->layout, address - bias))
-            continue;
-        if (!module_load_symbols(region->module, wait))
-            return false;
-        *out = module_data_name(region->module, address - bias);
-        break;
-    }
+    if (!variable.module)
+        return true;
+    if (!module_load_symbols(variable.module, naming == NAMING_WAIT) && naming == NAMING_IF_LOADED)
+        return false;
+    *out = module_data_name(variable.module, variable.address);
     return true;
+}
+
+void variable_release(struct variable variable)
+{
+    module_release(variable.module);
 }

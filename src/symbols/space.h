@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 
+#include "symbols/areas.h"
 #include "symbols/modules.h"
 #include "symbols/perf_map.h"
 
@@ -11,20 +12,16 @@ struct symbols {
     struct modules modules;
     struct table traces;
     struct perf_map_budget perf_maps;
-};
-
-struct area {
-    uint64_t start;
-    uint64_t end;
-    uint64_t file_offset;
-    struct module *module; // NULL for generated code
+    // The note, and the hash of the resources that it names.
+    const struct text *note;
+    uint64_t note_hash;
 };
 
 struct space {
     struct symbols *symbols;
     pid_t pid;
-    VECTOR(struct area) regions; // sorted and disjoint
-    struct perf_map *perf_map;   // NULL until it is needed
+    struct areas regions;
+    struct perf_map *perf_map; // NULL until it is needed
 };
 
 const struct area *space_region(const struct space *space, uint64_t address);

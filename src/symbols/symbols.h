@@ -20,7 +20,8 @@ struct space;
 struct trace;
 
 struct symbols_options {
-    unsigned workers; // that load symbol tables; 0 for the default
+    unsigned workers;    // that load symbol tables; 0 for the default
+    bool without_helper; // for input that cannot block
 };
 
 struct symbols *symbols_create(const struct symbols_options *options);
@@ -28,6 +29,21 @@ struct symbols *symbols_create(const struct symbols_options *options);
 void symbols_destroy(struct symbols *symbols);
 // Trims the caches to their bounds. Call it now and then.
 void symbols_trim(struct symbols *symbols);
+// Starts the helper process, and notices what has begun to answer again. Call it often.
+void symbols_poll(struct symbols *symbols);
+// For the user: what does not answer now, or NULL. Borrowed until the next call.
+const struct text *symbols_note(struct symbols *symbols);
+// How often mappings, or a mapped file, could not be taken in.
+uint64_t symbols_lost(const struct symbols *symbols);
+// The helper's CPU time. Any thread may ask.
+uint64_t symbols_helper_cpu_ns(const struct symbols *symbols);
+
+// What to do about a symbol table that is still loading.
+enum naming {
+    NAMING_IF_LOADED, // give no name
+    NAMING_WAIT,
+    NAMING_NOW, // do without the table
+};
 
 struct mapping {
     uint64_t start;
@@ -51,9 +67,18 @@ void space_unmap(struct space *space, uint64_t start, uint64_t end);
 int space_read_proc(struct space *space);
 // The same through one thread, which the space then also opens files through.
 int space_read_thread(struct space *space, pid_t tid);
-// The variable in .data or .bss that holds the address, as "name" or "name+0xOFFSET"; NULL if there
-// is none. The caller owns it. False while the symbol table is still loading, unless `wait` is set.
-bool space_data_name(struct space *space, uint64_t address, bool wait, const struct text **out);
+
+// A place in a file's .data or .bss. It outlasts the space. All zeros is none.
+struct variable {
+    struct module *module;
+    uint64_t address;
+};
+
+// The caller releases it.
+struct variable space_find_variable(struct space *space, uint64_t address);
+void variable_release(struct variable variable);
+// As "name" or "name+0xOFFSET", or NULL; the caller owns it. False if it must be asked again.
+bool variable_name(struct variable variable, enum naming naming, const struct text **out);
 
 struct user_stack {
     // USER_REGISTER_WORDS words: struct user_regs_struct, as far as the kernel's pt_regs fills it.
@@ -73,10 +98,11 @@ struct trace *trace_ref(struct trace *trace);
 void trace_unref(struct trace *trace);
 
 struct trace_names {
-    const struct text *const *frames; // outermost first; they last as long as the trace
+    const struct text *const *frames; // outermost first; borrowed until the trace is next named
     size_t count;
-    bool cut; // the outer frames are missing
+    bool cut;         // the outer frames are missing
+    bool provisional; // some are offsets only for now
 };
 
-// False while a symbol table that it needs is still loading, unless `wait` is set.
-bool trace_names(struct trace *trace, bool wait, struct trace_names *out);
+// False if it must be asked again.
+bool trace_names(struct trace *trace, enum naming naming, struct trace_names *out);

@@ -54,8 +54,18 @@ const char *code_site_path(struct code_site site)
 
 const struct text *code_site_name(struct code_site site)
 {
-    module_can_name(site.module, site.offset, true);
+    module_can_name(site.module, site.offset, false);
     return module_code_name(site.module, site.offset);
+}
+
+bool code_site_is_loading(struct code_site site)
+{
+    return site.module && !module_load_symbols(site.module, false);
+}
+
+bool code_site_has_name(struct code_site site)
+{
+    return module_has_name(site.module, site.offset);
 }
 
 uint64_t code_site_address(struct code_site site)
@@ -69,7 +79,6 @@ static bool find_extent(struct module *module, uint64_t address, struct function
 {
     struct symbol_match match;
 
-    module_load_symbols(module, true);
     if (module_find_symbol(module, address, &match) && match.size) {
         *out = (struct function_text){.start = match.address, .size = match.size};
         return true;
@@ -88,7 +97,7 @@ static bool is_all_code(const struct elf_layout *layout, const struct function_t
            text->start - segment->range.address <= segment->range.size - text->size;
 }
 
-int code_site_read_function(struct code_site site, struct function_text *out, struct error *error)
+static int read_function(struct code_site site, struct function_text *out, struct error *error)
 {
     struct module *module = site.module;
 
@@ -112,6 +121,19 @@ int code_site_read_function(struct code_site site, struct function_text *out, st
     free(out->bytes);
     out->bytes = NULL;
     return error_set(error, -ESTALE, "its file has changed since it ran; start the program again");
+}
+
+int code_site_read_function(struct code_site site, struct function_text *out, struct error *error)
+{
+    unsigned failures = file_failures();
+    bool had_index = site.module->eh_frame_index.built;
+    int result = read_function(site, out, error);
+
+    if (file_failures() != failures && !had_index)
+        eh_frame_index_deinit(&site.module->eh_frame_index);
+    if (result && (file_failures() != failures || site.module->open_failed))
+        return error_set(error, -EAGAIN, "its file cannot be read just now; check its mount");
+    return result;
 }
 
 const struct text *code_site_name_target(struct code_site site, uint64_t address)

@@ -24,11 +24,16 @@ struct code_site code_site_named(struct symbols *symbols, const char *name, pid_
 void code_site_hold(struct code_site site);
 void code_site_release(struct code_site site);
 
+// Starts to load the symbols of its file, if it has one. True until they are there.
+bool code_site_is_loading(struct code_site site);
+
 // The rest need a module. When it was last mapped or in a stack.
 uint64_t code_site_used_ns(struct code_site site);
 const char *code_site_path(struct code_site site);
-// As in a stack, and borrowed until the next trim. It waits for the symbols.
+// As in a stack, and borrowed until the next trim.
 const struct text *code_site_name(struct code_site site);
+// Whether that name is final.
+bool code_site_has_name(struct code_site site);
 // Its address; 0 if the file has no code there.
 uint64_t code_site_address(struct code_site site);
 

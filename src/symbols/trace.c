@@ -11,7 +11,7 @@
 struct trace {
     unsigned references;
     bool cut;
-    bool named;
+    bool named; // for good
     size_t count;
     struct trace_frame *frames;
     const struct text *names[]; // outermost first; the frames follow
@@ -86,8 +86,22 @@ static const struct text *take_name(const struct trace_frame *frame)
     if (!frame->module)
         return frame->name ? text_ref(frame->name)
                            : text_printf("[anon]+0x%" PRIx64, frame->offset);
-    frame->module->users--;
     return text_ref(module_code_name(frame->module, frame->offset));
+}
+
+static void name_frames(struct trace *trace)
+{
+    const struct text **name = trace->names + trace->count;
+
+    trace->named = true;
+    FOR_EACH (frame, trace->frames, trace->count) {
+        text_unref(*--name);
+        *name = take_name(frame);
+        trace->named &= !frame->module || module_has_name(frame->module, frame->offset);
+    }
+    FOR_EACH (frame, trace->frames, trace->count)
+        if (trace->named && frame->module)
+            frame->module->users--;
 }
 
 // Asks of every frame, so that all the loads start together.
@@ -100,16 +114,16 @@ static bool can_name(const struct trace *trace, bool wait)
     return ready;
 }
 
-bool trace_names(struct trace *trace, bool wait, struct trace_names *out)
+bool trace_names(struct trace *trace, enum naming naming, struct trace_names *out)
 {
     if (!trace->named) {
-        if (!can_name(trace, false) && !(wait && can_name(trace, true)))
+        if (!can_name(trace, false) && naming == NAMING_IF_LOADED)
             return false;
-        for (size_t i = 0; i < trace->count; i++)
-            trace->names[trace->count - 1 - i] = take_name(&trace->frames[i]);
-        trace->named = true;
+        if (naming == NAMING_WAIT)
+            can_name(trace, true);
+        name_frames(trace);
     }
-    *out = (struct trace_names){trace->names, trace->count, trace->cut};
+    *out = (struct trace_names){trace->names, trace->count, trace->cut, !trace->named};
     return true;
 }
 

@@ -43,6 +43,10 @@ static const struct rule *add_frame(struct walk *walk)
     if (!region->module)
         return add_generated_frame(walk, region, pc - walk->is_return);
     uint64_t offset = pc - region->start + region->file_offset;
+
+    // The process that last mapped the file may be gone, while this one still leads to it.
+    if (!region->module->file)
+        module_note_mapping(region->module, walk->space->pid, region->start, region->end);
     const struct rule *rule = module_rule(region->module, offset, walk->is_return);
 
     if (walk->guessed && !rule->follows_call && !rule->is_signal_return)

@@ -4,21 +4,26 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
+#include <sys/resource.h>
 
 #include "base/background.h"
+#include "base/channel.h"
+#include "base/clock.h"
 #include "base/mem.h"
+#include "symbols/file.h"
 
 #define DEFAULT_LIMIT 4
-#define MAX_WORKERS 64
+#define MAX_WORKERS 8
+#define MAX_JOBS 1024
+#define LONG_JOB_NS (100 * NS_PER_MS)
 
 struct workers {
-    pthread_mutex_t lock; // held only to take a job, and to say that it is done
-    pthread_cond_t submitted;
-    pthread_cond_t finished;
-    struct job *first;
-    struct job *last;
-    unsigned unfinished;
-    bool stopping;
+    struct channel *jobs;     // NULL until the first; a NULL job ends a thread
+    struct channel *finished; // holds one message if any job has finished since the last was taken
+    atomic_uint unfinished;
+    atomic_uint_fast64_t progress_ns; // when a job last began, or a thread was added
+    atomic_bool stopping;
+    int nice;
     unsigned limit;
     unsigned count;
     pthread_t threads[MAX_WORKERS];
@@ -58,78 +63,80 @@ struct workers *workers_create(unsigned limit)
 {
     struct workers *workers = NEW(struct workers);
 
-    pthread_mutex_init(&workers->lock, NULL);
-    pthread_cond_init(&workers->submitted, NULL);
-    pthread_cond_init(&workers->finished, NULL);
+    workers->nice = getpriority(PRIO_PROCESS, 0);
     workers->limit = limit ? MIN(limit, MAX_WORKERS) : default_limit();
     return workers;
 }
 
 void workers_destroy(struct workers *workers)
 {
-    pthread_mutex_lock(&workers->lock);
+    struct job *none = NULL;
+
     workers->stopping = true;
-    pthread_cond_broadcast(&workers->submitted);
-    pthread_mutex_unlock(&workers->lock);
+    for (unsigned i = 0; i < workers->count; i++)
+        channel_send(workers->jobs, &none);
     FOR_EACH (thread, workers->threads, workers->count)
         pthread_join(*thread, NULL);
-    pthread_cond_destroy(&workers->finished);
-    pthread_cond_destroy(&workers->submitted);
-    pthread_mutex_destroy(&workers->lock);
+    channel_destroy(workers->jobs, NULL);
+    channel_destroy(workers->finished, NULL);
     free(workers);
 }
 
-// Called with the lock held.
-static void run_first(struct workers *workers)
+static void run(struct workers *workers, struct job *job)
 {
-    struct job *job = workers->first;
-
-    workers->first = job->next;
-    pthread_mutex_unlock(&workers->lock);
+    workers->progress_ns = clock_now_ns();
     job->run(job);
-    pthread_mutex_lock(&workers->lock);
     workers->unfinished--;
     atomic_store_explicit(&job->done, true, memory_order_release);
-    pthread_cond_broadcast(&workers->finished);
+    channel_send(workers->finished, "");
 }
 
 static void *work(void *context)
 {
     struct workers *workers = context;
+    struct job *job;
 
+    setpriority(PRIO_PROCESS, 0, workers->nice);
     pthread_setname_np(pthread_self(), "perftop-symbols");
-    pthread_mutex_lock(&workers->lock);
-    while (!workers->stopping) {
-        if (workers->first)
-            run_first(workers);
-        else
-            pthread_cond_wait(&workers->submitted, &workers->lock);
-    }
-    pthread_mutex_unlock(&workers->lock);
+    file_cancel_reads_on(&workers->stopping);
+    while (channel_receive_by(workers->jobs, &job, CHANNEL_NO_DEADLINE) && !workers->stopping)
+        run(workers, job);
     return NULL;
 }
 
-void workers_submit(struct workers *workers, struct job *job)
+static void add_thread(struct workers *workers)
 {
-    pthread_mutex_lock(&workers->lock);
-    if (workers->first)
-        workers->last->next = job;
-    else
-        workers->first = job;
-    workers->last = job;
-    if (++workers->unfinished > workers->count && workers->count < workers->limit &&
-        !background_start(&workers->threads[workers->count], work, workers))
+    workers->progress_ns = clock_now_ns();
+    if (!background_start(&workers->threads[workers->count], work, workers))
         workers->count++;
-    if (!workers->count)
-        run_first(workers);
-    pthread_cond_signal(&workers->submitted);
-    pthread_mutex_unlock(&workers->lock);
+}
+
+bool workers_submit(struct workers *workers, struct job *job)
+{
+    if ((!workers->jobs && channel_create(sizeof(void *), MAX_JOBS, &workers->jobs, NULL)) ||
+        (!workers->finished && channel_create(1, 1, &workers->finished, NULL)) ||
+        workers->unfinished >= MAX_JOBS - MAX_WORKERS)
+        return false;
+    if (++workers->unfinished > workers->count && workers->count < workers->limit)
+        add_thread(workers);
+    if (workers->count)
+        channel_send(workers->jobs, &job);
+    else
+        run(workers, job);
+    return true;
+}
+
+void workers_poll(struct workers *workers)
+{
+    if (workers->unfinished > workers->count && workers->count < MAX_WORKERS &&
+        clock_now_ns() > workers->progress_ns + LONG_JOB_NS)
+        add_thread(workers);
 }
 
 void workers_wait(struct workers *workers, const struct job *job)
 {
-    pthread_mutex_lock(&workers->lock);
+    char message;
+
     while (!job_is_done(job))
-        pthread_cond_wait(&workers->finished, &workers->lock);
-    pthread_mutex_unlock(&workers->lock);
+        channel_receive_by(workers->finished, &message, CHANNEL_NO_DEADLINE);
 }

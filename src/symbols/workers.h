@@ -1,24 +1,28 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// A few threads that run jobs for one owner. They start when there is work for them.
+// A few threads that run jobs for one owner. They start when there is work for them, and have the
+// priority of the thread that called workers_create().
 #pragma once
 
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 struct workers;
 
 // The owner embeds this, and leaves the job alone from its submission until it is done.
 struct job {
     void (*run)(struct job *job);
-    struct job *next;
     atomic_bool done;
 };
 
 // A limit of 0 is one for each physical core, up to four.
 struct workers *workers_create(unsigned limit);
-// Finishes the jobs that have begun, and drops the rest.
+// Makes the reads of the jobs that have begun fail, waits for those jobs, and drops the rest.
 void workers_destroy(struct workers *workers);
-void workers_submit(struct workers *workers, struct job *job);
+// False if the job cannot be taken now.
+bool workers_submit(struct workers *workers, struct job *job);
+// Goes beyond the limit, up to eight threads, while long jobs keep others waiting. Call it often.
+void workers_poll(struct workers *workers);
 void workers_wait(struct workers *workers, const struct job *job);
 
 static inline bool job_is_done(const struct job *job)

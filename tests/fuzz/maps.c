@@ -7,19 +7,26 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     // Without a slash, no line can lead to a file outside the working directory.
     FILE *maps = size && !memchr(data, '/', size) ? fmemopen((void *)data, size, "r") : NULL;
-    uint64_t end = 0;
+    uint64_t start = UINT64_MAX;
 
     if (!maps)
         return 0;
-    struct symbols *symbols = symbols_create(&(struct symbols_options){.workers = 1});
+    struct symbols *symbols =
+        symbols_create(&(struct symbols_options){.workers = 1, .without_helper = true});
     struct space *space = space_create(symbols, 0);
 
     space_read_maps(space, maps);
-    VECTOR_FOR_EACH (region, &space->regions) {
-        if (region->start < end || region->end <= region->start)
+    size_t count = areas_count(&space->regions);
+
+    AREAS_FOR_EACH_BELOW(region, &space->regions, UINT64_MAX)
+    {
+        if (region->end > start || region->end <= region->start)
             abort();
-        end = region->end;
+        start = region->start;
+        count--;
     }
+    if (count)
+        abort();
     space_destroy(space);
     symbols_destroy(symbols);
     fclose(maps);

@@ -69,9 +69,9 @@ void subject_kill(struct subject *subject)
     if (!subject->pid)
         return;
     kill(subject->pid, SIGKILL);
-    // Its traced threads must be reaped too.
-    while (waitpid(-1, NULL, __WALL) > 0)
-        continue;
+    // Its traced threads must be reaped first. The helper is a child too, and stays.
+    for (pid_t reaped = 0; reaped >= 0 && reaped != subject->pid;)
+        reaped = waitpid(-1, NULL, __WALL);
     subject->pid = 0;
 }
 
@@ -158,7 +158,7 @@ const char *subject_names(struct subject *subject)
     struct trace_names names;
 
     subject->names[0] = '\0';
-    assert_true(trace_names(trace, true, &names));
+    assert_true(trace_names(trace, NAMING_WAIT, &names));
     fputs(names.cut ? "...;" : "", out);
     for (size_t i = 0; i < names.count; i++)
         fprintf(out, "%s%s", i ? ";" : "", names.frames[i]->chars);

@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ptrace.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -33,7 +36,8 @@ static void start_cold(struct subject *subject)
 
 static struct mapping library_mapping(const struct subject *subject)
 {
-    VECTOR_FOR_EACH (region, &subject->space->regions) {
+    AREAS_FOR_EACH_BELOW(region, &subject->space->regions, UINT64_MAX)
+    {
         if (region->module && strstr(region->module->mapping.path, "/lib.so")) {
             struct mapping mapping = region->module->mapping;
 
@@ -175,7 +179,7 @@ static void files_closed_by_the_bound_are_opened_again(void **state)
     subject->symbols->modules.max_open_files = 1;
     subject_run(subject, "");
     assert_stack(subject, NAMED);
-    assert_int_equal(subject->symbols->modules.open_files, 1);
+    assert_int_equal(subject->symbols->modules.open.count, 1);
 }
 
 static void mappings_are_read_after_the_main_thread_has_exited(void **state)
@@ -193,11 +197,106 @@ static void mappings_are_read_after_the_main_thread_has_exited(void **state)
     assert_stack(subject, "_start;*");
 }
 
+static void running_out_of_descriptors_costs_names_only_meanwhile(void **state)
+{
+    struct subject *subject = *state;
+    struct rlimit limit;
+
+    build("");
+    subject_run(subject, "");
+    struct mapping mapping = library_mapping(subject);
+
+    shell("cp lib.so copy.so");
+    struct file *copy = file_adopt(open("copy.so", O_RDONLY | O_CLOEXEC));
+
+    mapping.path = "copy.so";
+    mapping.inode = copy->status.st_ino;
+    file_unref(copy);
+    assert_stack(subject, NAMED);
+    getrlimit(RLIMIT_NOFILE, &limit);
+    // poll() needs a limit of one.
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){1, limit.rlim_max});
+    space_map(subject->space, &mapping);
+    int result = space_read_proc(subject->space);
+    const char *names = subject_names(subject);
+
+    setrlimit(RLIMIT_NOFILE, &limit);
+    assert_int_equal(result, -EMFILE);
+    assert_non_null(strstr(names, "...;copy.so+0x"));
+    assert_int_equal(symbols_lost(subject->symbols), 2);
+    for (int i = 0; i < 3000 && strstr(subject_names(subject), "copy.so"); i++) {
+        usleep(10000);
+        symbols_poll(subject->symbols);
+    }
+    assert_stack(subject, NAMED);
+}
+
+static void the_helper_has_a_cpu_clock(void **state)
+{
+    struct subject *subject = *state;
+    struct rusage before, after;
+
+    subject->space = space_create(subject->symbols, getpid());
+    for (int i = 0; i < 500; i++)
+        assert_int_equal(space_read_proc(subject->space), 0);
+    uint64_t cpu_us = symbols_helper_cpu_ns(subject->symbols) / NS_PER_US;
+
+    getrusage(RUSAGE_CHILDREN, &before);
+    start_cold(subject);
+    getrusage(RUSAGE_CHILDREN, &after);
+    timeradd(&before.ru_utime, &before.ru_stime, &before.ru_utime);
+    timeradd(&after.ru_utime, &after.ru_stime, &after.ru_utime);
+    timersub(&after.ru_utime, &before.ru_utime, &after.ru_utime);
+    uint64_t reaped_us = after.ru_utime.tv_sec * 1000000 + after.ru_utime.tv_usec;
+
+    // The kernel's figure includes its exit.
+    assert_in_range(cpu_us, reaped_us / 2, reaped_us + 10);
+}
+
+#define PAGES 64
+
+// Each set is compared with a plain array of the file offset at each page, where 0 is a hole.
+static void copies_of_areas_change_independently(void **state)
+{
+    struct areas sets[4] = {0};
+    uint64_t truth[ARRAY_LEN(sets)][PAGES] = {0};
+    uint64_t seed = 1;
+
+    (void)state;
+    for (uint64_t round = 1; round < 5000; round++) {
+        size_t to = random_below(&seed, ARRAY_LEN(sets)), from = (to + 1) % ARRAY_LEN(sets);
+        uint64_t start = random_below(&seed, PAGES - 8), end = start + 1 + random_below(&seed, 8);
+
+        for (uint64_t page = start; page < end; page++)
+            truth[to][page] = round % 3 ? round * PAGES + page : 0;
+        if (round % 3)
+            areas_add(&sets[to], (struct area){start, end, round * PAGES + start, NULL});
+        else
+            areas_remove(&sets[to], start, end);
+        if (round % 7 == 0) {
+            areas_deinit(&sets[to]);
+            sets[to] = areas_copy(&sets[from]);
+            memcpy(truth[to], truth[from], sizeof(truth[to]));
+        }
+        for (size_t i = 0; i < ARRAY_LEN(sets) * PAGES; i++) {
+            uint64_t page = i % PAGES;
+            const struct area *area = areas_floor(&sets[i / PAGES], page);
+
+            assert_int_equal(area && page < area->end ? area->file_offset + page - area->start : 0,
+                             truth[i / PAGES][page]);
+        }
+    }
+    FOR_EACH (set, sets, ARRAY_LEN(sets))
+        areas_deinit(set);
+}
+
 static void assert_variable(struct space *space, const void *address, const char *expected)
 {
+    struct variable variable = space_find_variable(space, (uintptr_t)address);
     const struct text *name;
 
-    assert_true(space_data_name(space, (uintptr_t)address, true, &name));
+    assert_true(variable_name(variable, NAMING_WAIT, &name));
+    variable_release(variable);
     assert_string_equal(text_chars(name), expected);
     text_unref(name);
 }
@@ -229,6 +328,9 @@ int main(void)
         SUBJECT_TEST(a_damaged_file_costs_only_its_own_names),
         SUBJECT_TEST(files_closed_by_the_bound_are_opened_again),
         SUBJECT_TEST(mappings_are_read_after_the_main_thread_has_exited),
+        SUBJECT_TEST(running_out_of_descriptors_costs_names_only_meanwhile),
+        SUBJECT_TEST(the_helper_has_a_cpu_clock),
+        cmocka_unit_test(copies_of_areas_change_independently),
         SUBJECT_TEST(variables_are_named),
     };
 

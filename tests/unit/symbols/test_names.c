@@ -2,6 +2,7 @@
 #include <linux/bpf.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -153,9 +154,30 @@ static void a_bpf_program_is_named_within_its_size(void **state)
     close(fd);
 }
 
+static void kallsyms_is_read_again_after_a_failure(void **state)
+{
+    struct file *file;
+    struct kernel_symbols *symbols = from_list("1000 T first\n2000 T second\n", &file);
+    struct rlimit limit;
+
+    (void)state;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, limit.rlim_max});
+    const struct text *name = kernel_symbols_name(symbols, 0x1010);
+
+    setrlimit(RLIMIT_NOFILE, &limit);
+    assert_string_equal(name->chars, "[kernel]");
+    for (int i = 0; i < 3000 && !kernel_symbols_load(symbols); i++)
+        usleep(10000);
+    assert_string_equal(kernel_symbols_name(symbols, 0x1010)->chars, "first");
+    kernel_symbols_destroy(symbols);
+    file_unref(file);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(kallsyms_is_read_again_after_a_failure),
         cmocka_unit_test(manglings_are_readable),
         cmocka_unit_test(a_long_name_is_readable),
         cmocka_unit_test(an_endless_name_stays_as_it_is),
