@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
 
+import mapping_cost
 import redis_cost
 import snapshot_cost
 import stack_cost
@@ -87,6 +88,14 @@ LINES = (
     Line("symbols-parallel", "time to load the symbols of seven libraries with two workers",
          partial(stack_cost.load, 2), Peer("one worker", "µs", partial(stack_cost.load, 1)),
          Fraction(10, 17)),
+    *(Line(f"mappings-{name}", f"CPU time for 60,000 mappings {what}",
+           partial(mapping_cost.perftop, 60_000, *how),
+           Peer("7,500 mappings", "ms", partial(mapping_cost.perftop, 7_500, *how)), Fraction(8))
+      for name, what, how in (("start", "that are there at the start", ("rising", True)),
+                              ("rising", "made in rising order", ("rising",)),
+                              ("falling", "made in falling order", ("falling",)),
+                              ("random", "made in scattered order", ("random",)),
+                              ("fork", "that 50 children inherit", ("rising", True, 50)))),
     Line("snapshot-size", "size of a generated hour of 10,000 threads, 100 of them active",
          partial(snapshot_cost.size_kb, 1), Peer("the limit", "kB", lambda: 30_000), Fraction(1)),
     Line("snapshot-open", "CPU time of perftop report on that hour, its total included",

@@ -65,3 +65,7 @@ tests_workloads_burner_fp_CFLAGS = $(AM_CFLAGS) -fno-omit-frame-pointer
 tests_workloads_burner_fp_LDADD = $(WORKLOAD_LIBS)
 WORKLOADS += tests/workloads/loader
 tests_workloads_loader_LDADD = $(WORKLOAD_LIBS)
+WORKLOADS += tests/workloads/fuse_server
+tests_workloads_fuse_server_LDADD = $(WORKLOAD_LIBS)
+WORKLOADS += tests/workloads/mapper
+tests_workloads_mapper_LDADD = $(WORKLOAD_LIBS)
