@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <termios.h>
 #include <unistd.h>
@@ -20,7 +21,7 @@ static const int harmless_signals[] = {SIGCHLD, SIGCONT, SIGTSTP, SIGTTIN,
 
 // A signal handler can reach nothing but a global.
 static struct {
-    volatile sig_atomic_t armed;
+    atomic_bool armed; // a handler may run on another thread than the screen
     int fd;
     int discard_fd; // /dev/null; 0 until the first time
     bool has_modes;
