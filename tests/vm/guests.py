@@ -62,7 +62,7 @@ GUESTS = {guest.name: guest for guest in (
     # The everyday one, which spare CPUs would slow.
     Guest("6.1", AMD64, IN_TURNS, ALL_BUT_PMU),
     Guest("6.12", AMD64, IN_TURNS, ALL_BUT_PMU, possible_cpus=16),
-    Guest("6.12", AMD64, IN_TURNS, ALL_BUT_PMU, possible_cpus=4, flavour="rt"),
+    Guest("6.12", AMD64, IN_TURNS, ALL_BUT_PMU, possible_cpus=16, flavour="rt"),
     # Its interrupt controller serves no more CPUs.
     Guest("6.1", ARM64, WITHOUT_PMU, ALL_BUT_PMU, possible_cpus=8),
     Guest("6.1", ARM64, WITH_PMU, "emulated_pmu", suffix="-pmu"),
