@@ -26,6 +26,7 @@ struct file {
     struct stat status; // when it was opened
     uint64_t head_hash; // of the first page, where the headers and the build id are
     bool head_has_build_id;
+    bool is_on_overlay;
 };
 
 // How many of this thread's operations on files have failed for a reason that may pass, such as

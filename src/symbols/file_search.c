@@ -4,10 +4,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/fiemap.h>
+#include <linux/fs.h>
 #include <linux/magic.h>
 #include <linux/openat2.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -96,19 +99,19 @@ int file_search_locate(struct helper_call *call, pid_t pid, const char *path, bo
     return file_search_admit(call, pid, handle);
 }
 
-// Whether reading can wait for nothing but a block device. An overlay's layers can be anything.
-static bool is_local(int fd)
+// Whether reading can wait for nothing but a block device.
+static bool is_local(int fd, uint32_t system)
 {
     static const uint32_t types[] = {
         EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC,  BTRFS_SUPER_MAGIC, TMPFS_MAGIC,    RAMFS_MAGIC,
         HUGETLBFS_MAGIC,  F2FS_SUPER_MAGIC, SQUASHFS_MAGIC,    BCACHEFS_MAGIC, ZFS_MAGIC,
     };
-    struct statfs system;
 
-    if (fstatfs(fd, &system) < 0)
-        return false;
+    // An overlay passes this on to the file's layer, and FUSE and NFS have no extents to report.
+    if (system == OVERLAYFS_SUPER_MAGIC)
+        return ioctl(fd, FS_IOC_FIEMAP, &(struct fiemap){.fm_length = 1}) == 0;
     FOR_EACH (type, types, ARRAY_LEN(types))
-        if (*type == (uint32_t)system.f_type)
+        if (*type == system)
             return true;
     return false;
 }
@@ -121,8 +124,12 @@ static int search(struct helper_call *call)
 
     if (!file)
         return file_failures() == failures ? -ENOENT : -EAGAIN;
+    struct statfs system = {0};
+
+    fstatfs(file->fd, &system);
+    file->is_on_overlay = system.f_type == OVERLAYFS_SUPER_MAGIC;
     call->fd = file->fd;
-    call->keeps_fd = call->thread && !is_local(file->fd);
+    call->keeps_fd = call->thread && !is_local(file->fd, system.f_type);
     memcpy(call->answer, file, sizeof(*file));
     free(file);
     return 0;

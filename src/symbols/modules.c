@@ -99,10 +99,9 @@ static struct module *get_vdso(struct modules *modules, const struct mapping *ma
     return modules->vdso;
 }
 
-// On an overlay, stat() gives another device than a mapping does, so the path stands in for it.
-static bool is_in_helper_as(const struct module *module, const struct mapping *mapping)
+static bool has_device_and_path(const struct module *module, const struct mapping *mapping)
 {
-    return module->file && module->file->helper && module->mapping.device == mapping->device &&
+    return module->mapping.device == mapping->device &&
            !strcmp(module->mapping.path, mapping->path);
 }
 
@@ -114,12 +113,12 @@ static bool was_checked_since(const void *value, const void *wanted)
     uint64_t since_ns =
         mapping->time_ns ? mapping->time_ns : module->cache->now_ns - FRESH_CHECK_NS;
 
-    return is_in_helper_as(module, mapping) && module->checked_ns >= since_ns &&
-           !mapped_file_is_newer(&module->status, mapping);
+    return module->file && module->file->helper && has_device_and_path(module, mapping) &&
+           module->checked_ns >= since_ns && !mapped_file_is_newer(&module->status, mapping);
 }
 
 // The open file keeps its inode number from being used again. Where the device is not the
-// mapping's, the two numbers need not tell files apart.
+// mapping's, the two numbers need not tell files apart; on an overlay, they do with the path.
 static bool is_open_and_current(const void *value, const void *wanted)
 {
     const struct module *module = value;
@@ -128,7 +127,8 @@ static bool is_open_and_current(const void *value, const void *wanted)
         module->status.st_dev == mapping->device && module->status.st_ino == mapping->inode;
     struct stat now;
 
-    return module->file && (has_numbers || is_in_helper_as(module, mapping)) &&
+    return module->file &&
+           (has_numbers || (module->file->is_on_overlay && has_device_and_path(module, mapping))) &&
            file_stat(module->file, &now) && !mapped_file_is_newer(&now, mapping) &&
            (file_same_version(&now, &module->status) ||
             (has_numbers && !now.st_nlink && file_is_intact(module->file)));
@@ -150,8 +150,7 @@ static bool stands_in_for(const void *value, const void *wanted)
     const struct stand_in *key = wanted;
 
     return !module->status.st_mode && module->open_failed == key->open_failed &&
-           module->mapping.device == key->mapping->device &&
-           !strcmp(module->mapping.path, key->mapping->path);
+           has_device_and_path(module, key->mapping);
 }
 
 static struct module *open_module(struct modules *modules, pid_t pid, const struct mapping *mapping)

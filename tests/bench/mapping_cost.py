@@ -6,7 +6,6 @@ import json
 from programs import BUILD, program, workload
 
 
-
 def perftop(count: int, order: str, at_start: bool = False, forks: int = 0) -> float:
     """perftop's CPU time in ms. With forks, that of the intervals in which they happen."""
     with workload("mapper", count, order, forks) as mapper:

@@ -112,7 +112,7 @@ static uint64_t time_unwinding(pid_t child)
 
 static uint64_t time_loading(unsigned workers, char **paths, size_t count)
 {
-    struct symbols *symbols = symbols_create(&(struct symbols_options){workers});
+    struct symbols *symbols = symbols_create(&(struct symbols_options){.workers = workers});
     VECTOR(struct module *) modules = {0};
     struct stat status;
 

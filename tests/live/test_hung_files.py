@@ -7,6 +7,7 @@ import re
 import resource
 import shutil
 import signal
+import tempfile
 import time
 from pathlib import Path
 
@@ -142,17 +143,37 @@ def test_names_come_back(perftop, spawn, mount, chain, begins):
     await_chain(watch, stuck, renew=True)
 
 
-def test_files_of_an_overlay_are_told_apart(perftop, spawn, chain, directory):
-    """They stay in the helper, as a server's do. Both programs have one path."""
+@pytest.mark.parametrize("layers", ["disk", "tmpfs"])
+def test_files_of_an_overlay_are_told_apart(perftop, spawn, chain, directory, layers):
+    """Those from tmpfs stay in the helper, as a server's do. Both programs have one path."""
     twin = chain_program(directory / "twin", "-Df=impostor")
     children = []
     for program in (chain, twin):
-        script = (f"mount -t tmpfs none /mnt; cd /mnt; mkdir a b top; cp {program} a/program; "
+        source = f"--bind {tempfile.mkdtemp(dir=directory)}" if layers == "disk" else "-t tmpfs a"
+        script = (f"mount {source} /mnt; cd /mnt; mkdir a b top; cp {program} a/program; "
                   "mount -t overlay none -o lowerdir=a:b top")
         children.append(start_sleeping(spawn(in_private_mounts(script, "/mnt/top/program"))))
     total = glance(perftop, *(child.pid for child in children))
     names = [below(longest_wait(total, child.pid), "g", 2)[1] for child in children]
     assert names == ["f", "impostor"]
+
+
+def test_overlay_whose_layer_hangs(perftop, spawn, mount, chain, directory):
+    shutil.copy(chain, mount.files / "stuck")
+    for name in ("empty", "top"):
+        (directory / name).mkdir()
+    script = f"mount -t overlay none -o lowerdir={mount.point}:{directory}/empty {directory}/top"
+    stuck = mount.spawn(*in_private_mounts(script, directory / "top/stuck"))
+    healthy = spawn([chain])
+    stuck.read()
+    watch = perftop.watch("-p", pids_of(stuck, healthy))
+    watch.until(lambda i: stacks(find_thread(i, tid=stuck.pid), through="main"))
+    with mount.hung():
+        stuck.ask()
+        watch.until(lambda i: stacks(find_thread(i, tid=stuck.pid), through="nanosleep"))
+        start_sleeping(healthy)
+        assert any("no answer from" in note for note in await_chain(watch, healthy)["notes"])
+        watch.stop()
 
 
 def test_closing_a_file_does_not_hold_up_the_exit(perftop, mount, chain):

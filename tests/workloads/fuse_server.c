@@ -111,6 +111,10 @@ static void answer(const struct request *request)
         require(size >= 0, "pread");
         reply(request, 0, bytes, size);
         break;
+    case FUSE_STATFS:
+        reply(request, 0, &(struct fuse_statfs_out){.st.namelen = 255},
+              sizeof(struct fuse_statfs_out));
+        break;
     case FUSE_FLUSH:
     case FUSE_RELEASE:
         reply(request, 0, NULL, 0);
