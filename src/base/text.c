@@ -39,7 +39,7 @@ const struct text *text_printf(const char *format, ...)
     int length = vasprintf(&string, format, arguments);
     va_end(arguments);
     if (length < 0)
-        abort();
+        mem_exhausted();
     const struct text *text = text_create(string, length);
     free(string);
     return text;

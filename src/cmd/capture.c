@@ -88,8 +88,10 @@ int capture_start(struct capture *capture)
     if (!pipe2(data, O_CLOEXEC) && !socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, control))
         pid = fork();
     if (pid == 0) {
-        close(data[1]);
-        close(control[0]);
+        // Holding perftop's files would keep their locks after it was killed.
+        close_range(STDERR_FILENO + 1, MIN(data[0], control[1]) - 1, 0);
+        close_range(MIN(data[0], control[1]) + 1, MAX(data[0], control[1]) - 1, 0);
+        close_range(MAX(data[0], control[1]) + 1, ~0U, 0);
         // It lives as long as the command, which may be longer than perftop.
         privilege_return_to_user();
         relay(data[0], control[1]);

@@ -201,7 +201,7 @@ int new_file_create(const char *path, bool may_wait, struct new_file **out, stru
     }
     file->stream = fdopen(fd, "w");
     if (!file->stream)
-        abort();
+        mem_exhausted();
     *out = file;
     return 0;
 }
@@ -323,7 +323,7 @@ int new_file_renew(struct new_file *file, struct error *error)
     fclose(file->stream);
     file->stream = fdopen(fd, "w");
     if (!file->stream)
-        abort();
+        mem_exhausted();
     file->published = false;
     return 0;
 }

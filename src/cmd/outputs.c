@@ -61,6 +61,9 @@ static int check_last_added(const struct outputs *outputs, struct error *error)
         return error_set(error, -EINVAL,
                          "--max-size cannot rotate %.300s, which is not a plain file; name one",
                          last->path);
+    if (!last->format && outputs->max_bytes &&
+        new_file_reserve_older(last->file, outputs->pieces, error))
+        return -EBUSY;
     FOR_EACH (other, outputs->list.items, outputs->list.count - 1) {
         if (is_stdout(other) && is_stdout(last))
             return error_set(error, -EINVAL,

@@ -68,7 +68,7 @@ int frame_unpack(struct packer *packer, const struct frame *frame)
     if (size > FRAME_MAX_PAYLOAD_BYTES)
         return -EFBIG;
     if (!packer->decompressor && !(packer->decompressor = ZSTD_createDCtx()))
-        abort();
+        mem_exhausted();
     packer->payload = packer->spare;
     packer->spare = previous;
     packer->payload.size = 0;
@@ -114,7 +114,7 @@ void frame_pack(struct packer *packer, struct bytes *out, uint32_t type,
     size_t room = ZSTD_compressBound(payload->size);
 
     if (!packer->compressor && !(packer->compressor = ZSTD_createCCtx()))
-        abort();
+        mem_exhausted();
     ZSTD_CCtx_setParameter(packer->compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
     body->size = 0;
     if (label) {
@@ -130,7 +130,7 @@ void frame_pack(struct packer *packer, struct bytes *out, uint32_t type,
                                  payload->size);
     // With this much room it can only have run out of memory.
     if (ZSTD_isError(size))
-        abort();
+        mem_exhausted();
     frame_put(out, type, body->data, body->size + size);
     packer->payload.size = 0;
     bytes_put(&packer->payload, payload->data, payload->size);

@@ -78,6 +78,23 @@ def test_pieces_are_held_through_rotation(perftop, workload, directory):
     assert [ns for _, ns in kept] == printed
 
 
+def test_pieces_are_held_from_the_start(perftop, idler):
+    rotating = perftop.watch(*idler, "--max-size", "1G").snapshot
+    assert_refused(perftop.run("report", FIXTURE, "-o", f"{rotating}.1", status=1), BUSY)
+    perftop.watch(*idler, "-o", "b.ptop.2")
+    assert_refused(perftop.run(*ONCE, "-o", "b.ptop", "--max-size", "1G", status=1), "b.ptop.2")
+
+
+def test_command_of_a_killed_screen_does_not_hold_the_name(perftop, terminal, directory):
+    os.mkfifo(directory / "gate")
+    with open(directory / "gate", "r+b", 0):
+        terminal.start("-d", 0.05, "-o", "a.ptop", "--", "cat", "gate")
+        wait_until((directory / "a.ptop").exists, "the recording")
+        os.kill(terminal.pid(), signal.SIGKILL)
+        terminal.wait_for("exit status 137")
+        perftop.run("report", FIXTURE, "-o", "a.ptop")
+
+
 def test_writer_of_another_user_is_refused(perftop, idler, directory):
     as_nobody = {"SUDO_UID": str(NOBODY), "SUDO_GID": str(NOBODY)}
     first = perftop.watch(*idler, env=as_nobody)

@@ -80,6 +80,9 @@ def test_report_equals_the_live_total(perftop, workload, cgroup, directory):
 def test_every_finished_interval_outlives_sigkill(perftop, workload):
     watch = perftop.watch("-p", workload("idler").pid)
     watch.fresh()
+    # Each output has its own thread, so the recording may be a moment behind standard output.
+    wait_until(lambda: watch.snapshot.exists()
+               and length(watch.snapshot) >= elapsed(watch.intervals), "the recording")
     watch.child.signal(signal.SIGKILL)
     assert watch.child.wait() == -signal.SIGKILL
     run = perftop.run("report", watch.snapshot, "--format", "json")
@@ -96,7 +99,9 @@ def test_full_disk_fails_the_run_and_keeps_its_intervals(perftop, workload, dire
                        under=["unshare", "--mount", "sh", "-c", script, "sh"], status=1)
     assert "No space left on device; free some space" in run.stderr
     assert len(run.intervals) > 1
-    assert perftop.report("run.ptop")["elapsed_ns"] == elapsed(run.intervals[:-1])
+    kept = len(whole_intervals(directory / "run.ptop"))
+    assert 0 < kept < len(run.intervals)
+    assert perftop.report("run.ptop")["elapsed_ns"] == elapsed(run.intervals[:kept])
 
 
 @pytest.mark.parametrize("args", [["-p", 4194304], ["--", "/nonexistent"], ["-o", "no/b.ptop"]])
