@@ -103,7 +103,7 @@ struct cfi *cfi_create(void)
 
     cfi->space = unw_create_addr_space(&accessors, 0);
     if (!cfi->space)
-        abort();
+        mem_exhausted();
     // Its cache goes by the pc alone, and all programs are shown at the same place.
     unw_set_caching_policy(cfi->space, UNW_CACHE_NONE);
     return cfi;
