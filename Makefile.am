@@ -26,16 +26,39 @@ EXTRA_DIST = README.md COPYING contrib debian docs scripts tests/live \
 	.ci .clang-format .clang-tidy .flake8 .gitignore
 
 include bpf/Makefile.inc
+include src/analysis/Makefile.inc
+include src/analysis/totals/Makefile.inc
 include src/base/Makefile.inc
-include src/model/Makefile.inc
-include src/perf/Makefile.inc
-include src/symbols/Makefile.inc
-include src/collect/Makefile.inc
-include src/live/Makefile.inc
-include src/snapshot/Makefile.inc
-include src/report/Makefile.inc
 include src/cmd/Makefile.inc
-include ui/Makefile.inc
+include src/collect/Makefile.inc
+include src/doctor/Makefile.inc
+include src/live/Makefile.inc
+include src/live/maps/Makefile.inc
+include src/live/sampling/Makefile.inc
+include src/live/stacks/Makefile.inc
+include src/live/threads/Makefile.inc
+include src/model/Makefile.inc
+include src/options/Makefile.inc
+include src/perf/Makefile.inc
+include src/present/Makefile.inc
+include src/process/Makefile.inc
+include src/regions/Makefile.inc
+include src/report/Makefile.inc
+include src/report/profiles/Makefile.inc
+include src/report/stat/Makefile.inc
+include src/report/syntax/Makefile.inc
+include src/run/Makefile.inc
+include src/snapshot/Makefile.inc
+include src/snapshot/codec/Makefile.inc
+include src/symbols/Makefile.inc
+include src/symbols/elf/Makefile.inc
+include src/symbols/files/Makefile.inc
+include src/symbols/kernel/Makefile.inc
+include src/symbols/unwind/Makefile.inc
+include src/verdicts/Makefile.inc
+include ui/app/Makefile.inc
+include ui/term/Makefile.inc
+include ui/views/Makefile.inc
 if TESTS_ENABLED
 include tests/Makefile.inc
 endif
@@ -43,7 +66,7 @@ endif
 # What only a static binary links: stand-ins for files that its machine may lack.
 if STATIC_BINARY
 perftop_SOURCES += src/cmd/static_locale.c src/cmd/static_passwd.c
-nodist_perftop_SOURCES = ui/terminfo.c
+nodist_perftop_SOURCES = ui/term/terminfo.c
 # A warning here means a function that would load a library at run time.
 perftop_LDFLAGS = -static -Wl,--fatal-warnings \
 	-Wl,--wrap=setlocale,--wrap=getpwnam_r,--wrap=getpwuid_r,--wrap=getpwuid
@@ -51,10 +74,10 @@ PERFTOP_LIBS += -lpfm
 endif
 
 BUILT_IN_TERMINALS = dumb linux screen screen-256color tmux tmux-256color vt100 xterm xterm-256color
-EXTRA_DIST += ui/make-terminfo
-CLEANFILES += ui/terminfo.c
+EXTRA_DIST += ui/term/make-terminfo
+CLEANFILES += ui/term/terminfo.c
 
-ui/terminfo.c: ui/make-terminfo Makefile
+ui/term/terminfo.c: ui/term/make-terminfo Makefile
 	@$(MKDIR_P) $(@D)
 	$(AM_V_GEN)INFOCMP=$(INFOCMP) $< $(BUILT_IN_TERMINALS) >$@.new && mv $@.new $@
 

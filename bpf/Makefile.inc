@@ -16,9 +16,9 @@ bpf/%.skel.h: bpf/%.bpf.c $(BPF_PARTS)
 	$(AM_V_at)$(BPFTOOL) gen skeleton bpf/$*.bpf.o name $*_bpf > $@.new
 	$(AM_V_at)mv $@.new $@
 
-EXTRA_DIST += bpf/regions.bpf.c bpf/regions.h
+EXTRA_DIST += bpf/regions.bpf.c bpf/regions.h bpf/site.h
 CLEANFILES += bpf/regions.debug.o bpf/regions.bpf.o bpf/regions.skel.h
-bpf/regions.skel.h: bpf/regions.h src/base/site.h
+bpf/regions.skel.h: bpf/regions.h bpf/site.h
 EXTRA_DIST += bpf/sampling.bpf.c bpf/sampling.h
 CLEANFILES += bpf/sampling.debug.o bpf/sampling.bpf.o bpf/sampling.skel.h
 bpf/sampling.skel.h: bpf/sampling.h

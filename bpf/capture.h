@@ -87,8 +87,8 @@ static __always_inline void capture_begin(struct capture *capture, enum capture_
         capture->flags |= CAPTURE_MAP_LOCKED;
     capture->command_bytes = 0;
     capture->stack_bytes = 0;
-    capture->occupants.count = 0;
-    capture->occupants.covered_ns = 0;
+    capture->preemptors.count = 0;
+    capture->preemptors.covered_ns = 0;
     capture->throttled_by.length = 0;
     capture->throttled_by.whole = false;
     capture->call.number = -1;
@@ -156,26 +156,27 @@ static __always_inline void capture_user_stack(struct capture *capture, struct u
 }
 
 // Who had this CPU from woken_ns on, latest first. Idle turns count as covered, but get no entry.
-__noinline int capture_occupants(struct cpu_record *cpu, struct occupant_list *list, __u64 woken_ns)
+__noinline int capture_preemptors(struct cpu_record *cpu, struct preemptor_list *list,
+                                  __u64 woken_ns)
 {
     if (!cpu || !list)
         return 0;
 
-    __u32 latest = cpu->turn_count;
-    __u64 until_ns = cpu->turns[latest % (2 * RECENT_TURNS)].since_ns;
+    __u32 latest = cpu->timeslice_count;
+    __u64 until_ns = cpu->timeslices[latest % (2 * RECENT_TIMESLICES)].since_ns;
 
-    for (__u32 i = 0; i < RECENT_TURNS; i++) {
-        struct turn turn = cpu->turns[(latest - 1 - i) % (2 * RECENT_TURNS)];
+    for (__u32 i = 0; i < RECENT_TIMESLICES; i++) {
+        struct timeslice turn = cpu->timeslices[(latest - 1 - i) % (2 * RECENT_TIMESLICES)];
         __u64 from_ns = turn.since_ns > woken_ns ? turn.since_ns : woken_ns;
 
         if (until_ns <= from_ns)
             break;
         list->covered_ns += until_ns - from_ns;
-        if (turn.slot != NO_SLOT && list->count < RECENT_TURNS) {
-            struct occupant *occupant = &list->entries[list->count++ % RECENT_TURNS];
+        if (turn.slot != NO_SLOT && list->count < RECENT_TIMESLICES) {
+            struct preemptor *preemptor = &list->entries[list->count++ % RECENT_TIMESLICES];
 
-            name_task(&occupant->name, turn.slot);
-            occupant->ns = until_ns - from_ns;
+            name_task(&preemptor->name, turn.slot);
+            preemptor->ns = until_ns - from_ns;
         }
         until_ns = turn.since_ns;
     }
@@ -187,7 +188,7 @@ static __always_inline void explain_queueing(struct capture *capture, struct cpu
                                              struct task_struct *task)
 {
     const struct wait_span *span = &capture->wait.span;
-    struct occupant_list *list = &capture->occupants;
+    struct preemptor_list *list = &capture->preemptors;
     __u64 group = record->throttled_by ?: recently_throttling_group(cpu, task, span);
 
     if (group) {
@@ -197,7 +198,7 @@ static __always_inline void explain_queueing(struct capture *capture, struct cpu
         return;
     } else if (capture->wait.booking & BOOKED_AFTER_SLEEP || !record->displaced_on ||
                record->displaced_on == bpf_get_smp_processor_id() + 1) {
-        capture_occupants(cpu, list, span->woken_ns);
+        capture_preemptors(cpu, list, span->woken_ns);
     } else if (record->displaced_by != NO_SLOT) {
         // It has been pulled over from another CPU, so this one's turns are not what it waited for.
         name_task(&list->entries[0].name, record->displaced_by);
@@ -248,7 +249,7 @@ static __always_inline struct capture *scratch_for(enum scratch_user user,
 // Runs as the thread whose wait was kept at the switch just before.
 static __always_inline void capture_ended_wait(void *context, struct cpu_record *cpu)
 {
-    __u32 turn = READ_ONCE(cpu->turn_count);
+    __u32 turn = READ_ONCE(cpu->timeslice_count);
     bool by_interrupt = cpu->taker == TAKER_INTERRUPT;
     struct user_memory memory;
 
@@ -265,8 +266,8 @@ static __always_inline void capture_ended_wait(void *context, struct cpu_record 
         explain_queueing(capture, cpu, record, memory.task);
     }
     // The fexit hook can be preempted, and then the CPU's record is about a later switch.
-    if (!record || record->task != (__u64)memory.task || READ_ONCE(cpu->turn_count) != turn) {
-        atomic_add(&cpu->tally.lost_stacks, 1);
+    if (!record || record->task != (__u64)memory.task || READ_ONCE(cpu->timeslice_count) != turn) {
+        atomic_add(&cpu->stats.lost_stacks, 1);
         return;
     }
     capture->flags |= by_interrupt * CAPTURE_BY_INTERRUPT;
@@ -276,7 +277,7 @@ static __always_inline void capture_ended_wait(void *context, struct cpu_record 
     if (capture->wait.booking & BOOKED_AFTER_SLEEP)
         describe_operand(&capture->call, memory);
     capture_send(capture, wakeup_flag(&stack_ring, stack_ring_bytes));
-    atomic_add(&cpu->tally.capture_ns,
+    atomic_add(&cpu->stats.capture_ns,
                bpf_ktime_get_ns() - (by_interrupt ? capture->wait.span.end_ns : capture->time_ns));
 }
 
@@ -304,14 +305,14 @@ static __always_inline void capture_waker(void *context, const struct thread_rec
 
     if (!capture || !cpu)
         return;
-    capture->wait = (struct kept_wait){.span.start_ns = start_ns, .slot = slot};
+    capture->wait = (struct booked_wait){.span.start_ns = start_ns, .slot = slot};
     capture_begin(capture, CAPTURE_WAKER, record, memory.task, slot_of(memory.task));
     capture_kernel_stack(capture, context, memory);
     // The thread that an interrupt has landed on has no part in the wake-up.
     if (!has_interrupt_frame(SCRATCH_WAKER))
         capture_user_stack(capture, memory);
     capture_send(capture, wakeup_flag(&stack_ring, stack_ring_bytes));
-    atomic_add(&cpu->tally.capture_ns, bpf_ktime_get_ns() - capture->time_ns);
+    atomic_add(&cpu->stats.capture_ns, bpf_ktime_get_ns() - capture->time_ns);
 }
 
 // A short-lived process may never wait long enough to show its command line otherwise.
@@ -323,7 +324,7 @@ static __always_inline void capture_exec(const struct thread_record *record, __u
     if (!capture)
         return;
     capture_begin(capture, CAPTURE_COMMAND, record, memory.task, slot);
-    capture->wait = (struct kept_wait){.span.start_ns = capture->time_ns, .slot = slot};
+    capture->wait = (struct booked_wait){.span.start_ns = capture->time_ns, .slot = slot};
     capture_command(capture, memory);
     capture_send_command(capture, wakeup_flag(&stack_ring, stack_ring_bytes));
 }
@@ -341,9 +342,9 @@ static __always_inline void capture_open_wait(struct task_struct *task,
     record->fetch = FETCH_NONE;
     if (!capture || phase == PHASE_DEAD)
         return;
-    capture->wait = (struct kept_wait){.span.start_ns = record->state.since_ns,
-                                       .slot = slot,
-                                       .booking = origin_of_wait(&record->state)};
+    capture->wait = (struct booked_wait){.span.start_ns = record->state.since_ns,
+                                         .slot = slot,
+                                         .booking = origin_of_wait(&record->state)};
     capture_begin(capture, CAPTURE_OPEN_WAIT, record, task, slot);
     if (capture->flags & CAPTURE_MAP_LOCKED && request == FETCH_WHOLE) {
         record->fetch = FETCH_ANYHOW;

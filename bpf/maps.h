@@ -110,7 +110,7 @@ static __always_inline void atomic_add(__u64 *total, __u64 amount)
         struct cpu_record *losing_cpu = this_cpu();                                                \
                                                                                                    \
         if (losing_cpu)                                                                            \
-            atomic_add(&losing_cpu->tally.field, 1);                                               \
+            atomic_add(&losing_cpu->stats.field, 1);                                               \
     } while (0)
 
 // Orders stores where BPF has no barrier. Each call takes a lock and lets it go, and arm64 lets

@@ -20,13 +20,13 @@ int bperf_on_sched_switch(__u64 *arguments)
     struct task_struct *prev = (void *)arguments[1];
     struct task_struct *next = (void *)arguments[2];
     struct cpu_record *cpu = this_cpu();
-    struct moment moment = moment_now();
+    struct event_time moment = event_time_now();
 
     if (!cpu)
         return 0;
     if (RARELY(cpu->taker)) {
         cpu->taker = TAKER_NONE;
-        cpu->tally.untaken_stacks++;
+        cpu->stats.untaken_stacks++;
     }
     cpu_begin(cpu, moment.stamp, moment.now);
     if (RARELY(cpu->current_task != (__u64)prev))
@@ -46,13 +46,13 @@ int bperf_on_sched_switch(__u64 *arguments)
         else
             cpu->taker = TAKER_INTERRUPT;
     }
-    if (USUALLY(++cpu->tally.switches % TIMED_SWITCH_PERIOD))
+    if (USUALLY(++cpu->stats.switches % TIMED_SWITCH_PERIOD))
         return 0;
 
     __u64 took_ns = bpf_ktime_get_ns() - moment.now;
     if (took_ns < MAX_TIMED_SWITCH_NS) {
-        cpu->tally.timed_switches++;
-        cpu->tally.timed_switch_ns += took_ns;
+        cpu->stats.timed_switches++;
+        cpu->stats.timed_switch_ns += took_ns;
     }
     return 0;
 }
@@ -62,7 +62,7 @@ SEC("raw_tp")
 int bperf_read_trigger(void *context)
 {
     (void)context;
-    sync_current(moment_now());
+    sync_current(event_time_now());
     return 0;
 }
 
@@ -165,8 +165,8 @@ int on_task_newtask(__u64 *arguments)
     struct cpu_record *cpu = this_cpu();
     __u64 now = bpf_ktime_get_ns();
     if (record && cpu && record->identity.enrolled_ns < task->start_time) {
-        atomic_add(&cpu->tally.lost_events, 1);
-        bury(cpu, record, now);
+        atomic_add(&cpu->stats.lost_events, 1);
+        mark_dead(cpu, record, now);
     }
     count_if_unenrolled(enroll(task, now, PHASE_QUEUED, marks));
     return 0;
@@ -198,7 +198,7 @@ int on_exec(__u64 *arguments)
         record->identity.kernel = false;
         apply_filter(record, task);
         record->renames++;
-        if (record->watched && !control.thrifty)
+        if (record->watched && !control.over_budget)
             capture_exec(record, slot);
     }
     return 0;
@@ -206,7 +206,7 @@ int on_exec(__u64 *arguments)
 
 // Under PREEMPT_RT the mover holds only a sleeping lock, so a switch could come in the middle of
 // the accounting. There its counts wait for its next event.
-static __always_inline void sync_mover(struct moment moment)
+static __always_inline void sync_mover(struct event_time moment)
 {
     if (!kernel_is_preempt_rt())
         sync_current(moment);
@@ -226,7 +226,7 @@ int on_cgroup_attach(__u64 *arguments)
 
     // A thread that moves itself leaves what it has counted so far in the old group. All of this
     // has one time stamp, so that no stretch falls between the two groups, uncounted.
-    struct moment moment = moment_now();
+    struct event_time moment = event_time_now();
     sync_mover(moment);
     cgroup_announce(address_of(cgroup));
 
@@ -258,7 +258,7 @@ int on_hotplug_step(__u64 *arguments)
 
 // Enrolls the tasks that have not switched since the hooks were attached.
 SEC("iter/task")
-int census(struct bpf_iter__task *context)
+int enumerate_tasks(struct bpf_iter__task *context)
 {
     struct task_struct *task = context->task;
 
@@ -275,7 +275,7 @@ int census(struct bpf_iter__task *context)
     count_if_unenrolled(slot);
     // It may have made its last switch between the first look and the enrolment.
     if (record && cpu && READ_ONCE(task->__state) & TASK_DEAD && !task_is_on_cpu(task))
-        bury(cpu, record, now);
+        mark_dead(cpu, record, now);
     return 0;
 }
 

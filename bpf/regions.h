@@ -2,8 +2,8 @@
 // The contract between the region probes and user space. docs/regions.md explains the pairing.
 #pragma once
 
-#include "../src/base/site.h"
 #include "shared.h"
+#include "site.h"
 
 #define REGION_TALLIES 16384 // pairs of a region and a living thread that has entered it
 #define REGION_SITES 512

@@ -21,7 +21,7 @@
 #define COMMAND_LINE_BYTES 256
 #define PATH_BYTES 128 // a component that starts within these is kept
 #define PATH_COMPONENT_BYTES 128
-#define RECENT_TURNS 8
+#define RECENT_TIMESLICES 8
 #define SYSTEM_CALLS 512
 #define SCRATCH_PER_CPU 3
 #define SLOTS_PER_RELEASE 256
@@ -57,7 +57,7 @@ struct control {
     __u8 required_marks;
     __u8 marks_for_children; // those that a new process inherits
     __u8 table_full;
-    __u8 thrifty;      // perftop is over its CPU budget
+    __u8 over_budget;  // perftop is over its CPU budget
     __u8 by_interrupt; // a kept wait's stack is taken in an interrupt, not by the stack hook
     // perftop's own namespaces.
     __u32 pid_level;
@@ -183,7 +183,7 @@ struct cpu_state {
 };
 
 // A wait that has just ended, between the switch that decides and the hook that takes the stack.
-struct kept_wait {
+struct booked_wait {
     struct wait_span span;
     __u64 quantum_ns;
     __u32 slot;
@@ -198,7 +198,7 @@ enum taker {
 };
 
 // One task's turn on a CPU, which lasts until the next one's.
-struct turn {
+struct timeslice {
     __u64 since_ns;
     __u32 slot;
 };
@@ -210,7 +210,7 @@ struct throttling {
 };
 
 // Programs that can interrupt or preempt each other add to capture_ns and the losses atomically.
-struct cpu_tally {
+struct cpu_stats {
     __u64 switches;       // of all tasks
     __u64 timed_switches; // those whose hook timed itself
     __u64 timed_switch_ns;
@@ -234,10 +234,10 @@ struct cpu_record {
     __u8 interrupter_dead; // the CPU has been offline: user space must reopen it
     __u16 valid_baselines; // a bit for each event
     struct cpu_state state;
-    struct cpu_tally tally;
-    struct kept_wait kept;
-    __u32 turn_count;
-    struct turn turns[2 * RECENT_TURNS];
+    struct cpu_stats stats;
+    struct booked_wait kept;
+    __u32 timeslice_count;
+    struct timeslice timeslices[2 * RECENT_TIMESLICES];
     struct cpu_state saved;
     // Its perf events die when it goes offline, and stay dead. They are alive if these are equal.
     __u32 hotplug_steps;
@@ -325,16 +325,16 @@ struct call {
     struct reversed_path path; // of a file, or of a unix socket
 };
 
-struct occupant {
+struct preemptor {
     struct task_name name;
     __u64 ns;
 };
 
 // Who had the CPU while a thread was queued.
-struct occupant_list {
+struct preemptor_list {
     __u64 covered_ns; // the part of that time for which they, and idleness, account
     __u32 count;
-    struct occupant entries[RECENT_TURNS];
+    struct preemptor entries[RECENT_TIMESLICES];
 };
 
 struct user_range {
@@ -350,7 +350,7 @@ struct unread_memory {
 
 // A record of the stack ring. It ends after stack_bytes of `stack`.
 struct capture {
-    struct kept_wait wait;
+    struct booked_wait wait;
     __u64 time_ns;
     __u32 generation;      // of the waiting thread
     struct task_name task; // whose stacks these are
@@ -364,7 +364,7 @@ struct capture {
 
     struct call call;
     struct reversed_path throttled_by;
-    struct occupant_list occupants;
+    struct preemptor_list preemptors;
     __u16 kernel_frames;
     __u32 stack_bytes;
     __u64 kernel[CAPTURE_KERNEL_FRAMES]; // innermost first

@@ -14,14 +14,14 @@
 #define EARLY_WAKING_NS 1000000
 
 // One event, as all of its steps see it.
-struct moment {
+struct event_time {
     union stamp stamp;
     __u64 now;
 };
 
-static __always_inline struct moment moment_now(void)
+static __always_inline struct event_time event_time_now(void)
 {
-    struct moment moment;
+    struct event_time moment;
 
     // In this order, an event that sees a cut is later than the cut.
     moment.stamp.both = READ_ONCE(control.stamp.both);
@@ -30,7 +30,7 @@ static __always_inline struct moment moment_now(void)
 }
 
 static __always_inline void record_begin(struct thread_record *record, __u32 slot,
-                                         struct task_struct *task, struct moment moment)
+                                         struct task_struct *task, struct event_time moment)
 {
     change_begin(&record->sequence);
     if (RARELY(record->stamp.both != moment.stamp.both))
@@ -75,8 +75,8 @@ static __always_inline void charge_running(struct cpu_record *cpu, struct thread
 {
     // Its switch-in was missed.
     if (RARELY(record->state.phase != PHASE_RUNNING)) {
-        atomic_add(&cpu->tally.lost_events, record->watched);
-        cpu->tally.missed_arrivals += record->watched;
+        atomic_add(&cpu->stats.lost_events, record->watched);
+        cpu->stats.missed_arrivals += record->watched;
         settle(record, cpu->state.since_ns);
         begin_running(record);
     }
@@ -103,7 +103,8 @@ static __always_inline void sort_out_waking(struct thread_record *record, struct
         record->stale_waking_ns = woken_ns;
 }
 
-static __always_inline void bury(struct cpu_record *cpu, struct thread_record *record, __u64 now)
+static __always_inline void mark_dead(struct cpu_record *cpu, struct thread_record *record,
+                                      __u64 now)
 {
     __u64 key = record->task;
 
@@ -111,8 +112,8 @@ static __always_inline void bury(struct cpu_record *cpu, struct thread_record *r
 
     int status = (int)bpf_map_delete_elem(&slot_by_task, &key);
     if (status && status != -ENOENT)
-        atomic_add(&cpu->tally.lost_events, 1);
-    if (++cpu->tally.deaths % DEATHS_PER_NOTICE)
+        atomic_add(&cpu->stats.lost_events, 1);
+    if (++cpu->stats.deaths % DEATHS_PER_NOTICE)
         return;
 
     struct notice *notice = notice_begin(NOTICE_DEATHS, now);
@@ -138,7 +139,7 @@ static __noinline void make_up_for_missed_switch(struct cpu_record *cpu, struct 
         if (slice_ns > now - switched_ns)
             slice_ns = now - switched_ns;
         switched_ns += slice_ns;
-        atomic_add(&cpu->tally.lost_events, record->watched);
+        atomic_add(&cpu->stats.lost_events, record->watched);
         change_begin(&record->sequence);
         if (record->stamp.cuts != cuts) {
             save_for_cut(record, cpu->current_slot);
@@ -149,7 +150,7 @@ static __noinline void make_up_for_missed_switch(struct cpu_record *cpu, struct 
         record->state.phase = old_state || woken_ns_of(record) ? PHASE_BLOCKED : PHASE_QUEUED;
         record->state.letter = state_letter(old_state);
         if (old_state & TASK_DEAD)
-            bury(cpu, record, now);
+            mark_dead(cpu, record, now);
         change_end(&record->sequence);
     }
     cpu->state.watching = false;
@@ -172,8 +173,9 @@ static __always_inline struct thread_record *running_record(struct cpu_record *c
 }
 
 // Returns the thread's record if it is watched and still runnable.
-static __always_inline struct thread_record *
-switch_out(struct cpu_record *cpu, struct task_struct *task, bool preempted, struct moment moment)
+static __always_inline struct thread_record *switch_out(struct cpu_record *cpu,
+                                                        struct task_struct *task, bool preempted,
+                                                        struct event_time moment)
 {
     struct thread_record *record = running_record(cpu, task, moment.now);
     __u32 task_state = preempted ? 0 : task->__state;
@@ -189,7 +191,7 @@ switch_out(struct cpu_record *cpu, struct task_struct *task, bool preempted, str
         apply_filter(record, task);
     cpu->state.switches += cpu->state.watching;
     if (RARELY(task_state & TASK_DEAD)) {
-        bury(cpu, record, moment.now);
+        mark_dead(cpu, record, moment.now);
     } else if (task_state) {
         record->state.phase = PHASE_BLOCKED;
         record->state.letter = state_letter(task_state);
@@ -293,9 +295,9 @@ static __always_inline __u32 book_wait(struct cpu_record *cpu, struct thread_sta
         booking |= BOOKED_QUEUED_SHORT;
     }
     if (RARELY(longer_ns > threshold_ns)) {
-        cpu->kept = (struct kept_wait){*span, quantum_ns, slot, booking};
+        cpu->kept = (struct booked_wait){*span, quantum_ns, slot, booking};
         cpu->taker = TAKER_HOOK;
-        cpu->tally.kept_waits++;
+        cpu->stats.kept_waits++;
         state->samples += longer_ns < quantum_ns && state->samples < PLENTY_OF_SAMPLES;
     }
     return booking;
@@ -303,7 +305,7 @@ static __always_inline __u32 book_wait(struct cpu_record *cpu, struct thread_sta
 
 // Returns whether the thread is watched.
 static __always_inline bool switch_in(struct cpu_record *cpu, __u32 slot, struct task_struct *task,
-                                      struct moment moment)
+                                      struct event_time moment)
 {
     struct thread_record *record = element(&threads, slot);
 
@@ -323,7 +325,7 @@ static __always_inline bool switch_in(struct cpu_record *cpu, __u32 slot, struct
 
     struct wait_span span = settle(record, moment.now);
     if (RARELY(missed)) {
-        atomic_add(&cpu->tally.lost_events, record->watched && span.end_ns != span.start_ns);
+        atomic_add(&cpu->stats.lost_events, record->watched && span.end_ns != span.start_ns);
     } else if (record->watched) {
         if (state->phase == PHASE_BLOCKED)
             note_length(record->blocked_lengths, &state->longest_blocked_ns,
@@ -341,7 +343,7 @@ static __always_inline bool switch_in(struct cpu_record *cpu, __u32 slot, struct
 }
 
 static __always_inline void arrive(struct cpu_record *cpu, struct task_struct *task,
-                                   struct moment moment)
+                                   struct event_time moment)
 {
     __u32 slot = NO_SLOT;
 
@@ -351,7 +353,8 @@ static __always_inline void arrive(struct cpu_record *cpu, struct task_struct *t
         if (RARELY(slot == NO_SLOT))
             slot = enroll(task, moment.now, PHASE_RUNNING, 0);
     }
-    cpu->turns[++cpu->turn_count % (2 * RECENT_TURNS)] = (struct turn){moment.now, slot};
+    cpu->timeslices[++cpu->timeslice_count % (2 * RECENT_TIMESLICES)] =
+        (struct timeslice){moment.now, slot};
     cpu_end(cpu, slot, task, switch_in(cpu, slot, task, moment), moment.now);
 }
 
@@ -364,14 +367,14 @@ static __always_inline void check_arrival(struct cpu_record *cpu)
     if (cpu->current_task == (__u64)task || !cpu->current_task)
         return;
 
-    struct moment moment = moment_now();
+    struct event_time moment = event_time_now();
     cpu_begin(cpu, moment.stamp, moment.now);
     make_up_for_missed_switch(cpu, task, moment.stamp.cuts, moment.now);
     arrive(cpu, task, moment);
 }
 
 // The accounting of a switch, for a thread that stays on its CPU. The caller cannot be preempted.
-static __always_inline void sync_current(struct moment moment)
+static __always_inline void sync_current(struct event_time moment)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     struct cpu_record *cpu = this_cpu();

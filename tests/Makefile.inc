@@ -7,15 +7,18 @@ TESTS += $(UNIT_TESTS)
 check_LIBRARIES += tests/libsupport.a
 tests_libsupport_a_SOURCES = tests/unit/unit.h tests/unit/unit.c
 
+include tests/unit/analysis/Makefile.inc
 include tests/unit/base/Makefile.inc
-include tests/unit/model/Makefile.inc
-include tests/unit/perf/Makefile.inc
-include tests/unit/symbols/Makefile.inc
 include tests/unit/collect/Makefile.inc
 include tests/unit/live/Makefile.inc
-include tests/unit/snapshot/Makefile.inc
+include tests/unit/options/Makefile.inc
+include tests/unit/perf/Makefile.inc
+include tests/unit/present/Makefile.inc
 include tests/unit/report/Makefile.inc
-include tests/unit/cmd/Makefile.inc
+include tests/unit/run/Makefile.inc
+include tests/unit/snapshot/Makefile.inc
+include tests/unit/symbols/Makefile.inc
+include tests/unit/verdicts/Makefile.inc
 include tests/screen/Makefile.inc
 include tests/workloads/Makefile.inc
 include tests/vm/Makefile.inc

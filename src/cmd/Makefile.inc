@@ -1,28 +1,12 @@
-libperftop_a_SOURCES += src/cmd/capture.c src/cmd/capture.h
-libperftop_a_SOURCES += src/cmd/command.c src/cmd/command.h
-libperftop_a_SOURCES += src/cmd/doctor.c
-libperftop_a_SOURCES += src/cmd/inheritance.c src/cmd/inheritance.h
-libperftop_a_SOURCES += src/cmd/invoker.c src/cmd/invoker.h
-libperftop_a_SOURCES += src/cmd/message.c src/cmd/message.h
-libperftop_a_SOURCES += src/cmd/new_file.c src/cmd/new_file.h
-libperftop_a_SOURCES += src/cmd/option_table.c src/cmd/option_table.h
-libperftop_a_SOURCES += src/cmd/options.c src/cmd/options.h
-libperftop_a_SOURCES += src/cmd/outputs.c src/cmd/outputs.h
-libperftop_a_SOURCES += src/cmd/privilege.c src/cmd/privilege.h
-libperftop_a_SOURCES += src/cmd/signals.c src/cmd/signals.h
-libperftop_a_SOURCES += src/cmd/subcommand.c src/cmd/subcommand.h
-libperftop_a_SOURCES += src/cmd/values.c src/cmd/values.h
-libperftop_a_SOURCES += src/cmd/report.c src/cmd/watch.c
+libperftop_a_SOURCES += \
+	src/cmd/diff.c \
+	src/cmd/doctor.c \
+	src/cmd/live_producer.c src/cmd/live_producer.h \
+	src/cmd/report.c \
+	src/cmd/stat.c \
+	src/cmd/subcommand.c src/cmd/subcommand.h \
+	src/cmd/watch.c src/cmd/watch.h
 
 bin_PROGRAMS += perftop
 perftop_SOURCES = src/cmd/main.c
 perftop_LDADD = $(PERFTOP_LIBS)
-libperftop_a_SOURCES += src/cmd/viewpoint.c src/cmd/viewpoint.h
-libperftop_a_SOURCES += src/cmd/tui.c src/cmd/tui.h src/cmd/tui_requests.c src/cmd/tui_state.h
-libperftop_a_SOURCES += src/cmd/diff.c src/cmd/excerpt.c src/cmd/excerpt.h
-libperftop_a_SOURCES += src/cmd/moment.c src/cmd/moment.h
-libperftop_a_SOURCES += src/cmd/stat.c src/cmd/watch.h
-libperftop_a_SOURCES += src/cmd/live_producer.c src/cmd/live_producer.h
-libperftop_a_SOURCES += src/cmd/loop.c src/cmd/loop.h
-libperftop_a_SOURCES += src/cmd/output.c src/cmd/output.h
-libperftop_a_SOURCES += src/cmd/task.c src/cmd/task.h

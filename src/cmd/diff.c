@@ -3,28 +3,29 @@
 #include <errno.h>
 #include <string.h>
 
-#include "cmd/excerpt.h"
-#include "cmd/message.h"
-#include "cmd/new_file.h"
-#include "cmd/signals.h"
+#include "analysis/select.h"
 #include "cmd/subcommand.h"
 #include "model/copy.h"
-#include "model/select.h"
+#include "process/message.h"
+#include "process/signals.h"
 #include "report/diff.h"
 #include "report/format.h"
+#include "run/new_file.h"
+#include "run/snapshot_range.h"
 
 static int load_total(const struct options *options, const char *path, const struct interval **out,
                       struct error *error)
 {
-    struct excerpt excerpt;
-    int result = excerpt_open(&excerpt, path, &options->from, &options->to, error);
+    struct snapshot_range snapshot_range;
+    int result = snapshot_range_open(&snapshot_range, path, &options->from, &options->to, error);
 
     if (result)
         return result;
-    result = excerpt.source.ops->total(&excerpt.source, excerpt.range, out, error);
+    result =
+        snapshot_range.source.ops->total(&snapshot_range.source, snapshot_range.range, out, error);
     if (!result)
-        excerpt_warn(&excerpt);
-    excerpt_close(&excerpt);
+        snapshot_range_warn(&snapshot_range);
+    snapshot_range_close(&snapshot_range);
     return result;
 }
 

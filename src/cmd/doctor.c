@@ -4,16 +4,16 @@
 #include <sys/utsname.h>
 
 #include "base/printable.h"
-#include "cmd/inheritance.h"
-#include "cmd/message.h"
-#include "cmd/privilege.h"
-#include "cmd/signals.h"
 #include "cmd/subcommand.h"
-#include "cmd/tui.h"
 #include "config.h"
-#include "live/checkup.h"
+#include "doctor/checks.h"
+#include "process/inheritance.h"
+#include "process/message.h"
+#include "process/privilege.h"
+#include "process/signals.h"
 #include "report/format.h"
-#include "report/json_writer.h"
+#include "report/syntax/json_writer.h"
+#include "ui/app/screen_loop.h"
 
 #define JSON_VERSION 1
 #define TITLE_WIDTH 26

@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "cmd/privilege.h"
 #include "collect/support.h"
 #include "live/live.h"
+#include "process/privilege.h"
 
 // Soon enough to feel immediate, long enough for the first figures to mean something.
 #define FIRST_SCREEN_NS (100 * NS_PER_MS)

@@ -2,8 +2,8 @@
 // The live machine as a producer. For the main thread, whose capabilities it raises as needed.
 #pragma once
 
-#include "cmd/options.h"
 #include "model/producer.h"
+#include "options/options.h"
 
 // Time 0 is on return, so release the command after this. `command_pid` is a child that has not
 // yet called exec, or 0. It borrows the options.

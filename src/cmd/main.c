@@ -3,10 +3,10 @@
 #include <locale.h>
 #include <unistd.h>
 
-#include "cmd/inheritance.h"
-#include "cmd/message.h"
-#include "cmd/privilege.h"
 #include "cmd/subcommand.h"
+#include "process/inheritance.h"
+#include "process/message.h"
+#include "process/privilege.h"
 
 int main(int argc, char **argv)
 {

@@ -1,28 +1,28 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // perftop report: a snapshot on the screen, or its total in batch.
-#include "cmd/excerpt.h"
-#include "cmd/message.h"
-#include "cmd/outputs.h"
-#include "cmd/signals.h"
 #include "cmd/subcommand.h"
-#include "cmd/tui.h"
+#include "process/message.h"
+#include "process/signals.h"
+#include "run/file_outputs.h"
+#include "run/snapshot_range.h"
+#include "ui/app/screen_loop.h"
 
-static int check_options(const struct options *options, const struct excerpt *excerpt,
+static int check_options(const struct options *options, const struct snapshot_range *snapshot_range,
                          struct error *error)
 {
     VECTOR_FOR_EACH (output, &options->outputs) {
-        int result = excerpt_check_output(excerpt, *output, error);
+        int result = snapshot_range_check_output(snapshot_range, *output, error);
 
         if (result)
             return result;
     }
-    return options_check_table(options, reader_session(excerpt->reader), error);
+    return options_check_table(options, reader_session(snapshot_range->reader), error);
 }
 
-static int write_outputs(const struct options *options, bool batch, struct excerpt *excerpt,
-                         struct error *error)
+static int write_outputs(const struct options *options, bool batch,
+                         struct snapshot_range *snapshot_range, struct error *error)
 {
-    struct source *source = &excerpt->source;
+    struct source *source = &snapshot_range->source;
     const struct interval *total = NULL;
     struct selection *selection = NULL;
     struct outputs *outputs = NULL;
@@ -32,51 +32,52 @@ static int write_outputs(const struct options *options, bool batch, struct excer
         result = source->ops->total(source, source->ops->range(source), &total, error);
     if (!result && !filter_is_empty(&options->filter))
         result = selection_create(&options->filter, total, &selection, error);
-    excerpt->copying = true;
+    snapshot_range->copying = true;
     if (!result)
         result = outputs_export(outputs, source, total, selection, error);
-    excerpt->copying = false;
+    snapshot_range->copying = false;
     selection_destroy(selection);
     interval_unref(total);
     outputs_destroy(outputs);
     return result;
 }
 
-static int show(const struct options *options, struct excerpt *excerpt, struct error *error)
+static int show(const struct options *options, struct snapshot_range *snapshot_range,
+                struct error *error)
 {
     const struct tui_options tui = {
         .table = options_table(options),
         .filter = &options->filter,
         .stacks = options->stacks,
-        .file_name = reader_name(excerpt->reader),
+        .file_name = reader_name(snapshot_range->reader),
     };
     bool screen = options_want_screen(options);
     int result = screen ? tui_check_terminal(error) : 0;
 
     if (!result && (!screen || options->outputs.count))
-        result = write_outputs(options, !screen, excerpt, error);
+        result = write_outputs(options, !screen, snapshot_range, error);
     if (!result && screen)
-        result = tui_run_file(excerpt, &tui, error);
+        result = tui_run_file(snapshot_range, &tui, error);
     return result;
 }
 
 static int report_main(const struct options *options)
 {
     const char *path = options->operands.items[0];
-    struct excerpt excerpt;
+    struct snapshot_range snapshot_range;
     struct error error;
     int status = STATUS_OK;
 
     signals_ignore_write_errors();
-    if (excerpt_open(&excerpt, path, &options->from, &options->to, &error))
+    if (snapshot_range_open(&snapshot_range, path, &options->from, &options->to, &error))
         return message_fail(&error, STATUS_FAILED);
-    if (check_options(options, &excerpt, &error))
+    if (check_options(options, &snapshot_range, &error))
         status = message_fail(&error, STATUS_USAGE);
-    else if (show(options, &excerpt, &error))
+    else if (show(options, &snapshot_range, &error))
         status = message_fail(&error, STATUS_FAILED);
     else
-        excerpt_warn(&excerpt);
-    excerpt_close(&excerpt);
+        snapshot_range_warn(&snapshot_range);
+    snapshot_range_close(&snapshot_range);
     return status;
 }
 

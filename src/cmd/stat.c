@@ -1,20 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // perftop stat: counters and the time split of whole runs, in perf stat's layout.
-#include "report/stat.h"
+#include "report/stat/runs.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "cmd/message.h"
-#include "cmd/privilege.h"
-#include "cmd/signals.h"
+#include "base/job_thread.h"
 #include "cmd/subcommand.h"
-#include "cmd/task.h"
 #include "cmd/watch.h"
-#include "live/cgroup_mount.h"
-#include "live/regions.h"
+#include "live/threads/cgroup_mount.h"
+#include "live/threads/region_passes.h"
+#include "process/message.h"
+#include "process/privilege.h"
+#include "process/signals.h"
 #include "report/format.h"
 
 #define SOFTWARE_DEFAULTS "task-clock,context-switches,cpu-migrations,page-faults"

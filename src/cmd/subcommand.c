@@ -6,9 +6,9 @@
 #include <string.h>
 
 #include "base/nearest.h"
-#include "cmd/message.h"
-#include "cmd/privilege.h"
 #include "config.h"
+#include "process/message.h"
+#include "process/privilege.h"
 
 static const struct subcommand *const subcommands[] = {
     &subcommand_watch, &subcommand_report, &subcommand_diff, &subcommand_stat, &subcommand_doctor};

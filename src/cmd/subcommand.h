@@ -2,7 +2,7 @@
 // What perftop can be asked to do. Each subcommand is a file, and an entry in subcommand.c.
 #pragma once
 
-#include "cmd/options.h"
+#include "options/options.h"
 
 struct subcommand {
     const char *name; // NULL for the one that runs when none is named

@@ -7,17 +7,17 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "cmd/command.h"
-#include "cmd/inheritance.h"
 #include "cmd/live_producer.h"
-#include "cmd/loop.h"
-#include "cmd/message.h"
-#include "cmd/outputs.h"
-#include "cmd/signals.h"
 #include "cmd/subcommand.h"
-#include "cmd/tui.h"
+#include "process/command.h"
+#include "process/inheritance.h"
+#include "process/message.h"
+#include "process/signals.h"
 #include "report/annotation.h"
 #include "report/format.h"
+#include "run/file_outputs.h"
+#include "run/loop.h"
+#include "ui/app/screen_loop.h"
 
 // A command that got the same Ctrl-C has this long to end, so that its status can be passed on.
 #define COMMAND_GRACE_MS 1000

@@ -2,7 +2,7 @@
 // A batch run that writes nothing, for a subcommand that wants only its total.
 #pragma once
 
-#include "cmd/options.h"
+#include "options/options.h"
 
 struct measurement {
     // Set by the caller.

@@ -296,7 +296,7 @@ static int start(struct collector *collector, struct error *error)
     status = attach_hooks(collector);
     if (status)
         return explain_bpf_failure(status, "attach to the scheduler", error);
-    status = census_take(collector);
+    status = enumerate_tasks_run(collector);
     return status ? explain_bpf_failure(status, "list the threads", error) : 0;
 }
 

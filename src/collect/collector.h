@@ -92,14 +92,14 @@ struct cpu_reading {
 void collector_read_cpu(const struct collector *collector, int cpu, struct cpu_reading *out);
 
 // Running totals of all CPUs.
-struct collector_tally {
+struct collector_stats {
     uint64_t lost_stacks;
     uint64_t lost_threads;
     uint64_t lost_events;
     uint64_t hooks_ns; // an estimate
 };
 
-void collector_read_tally(struct collector *collector, struct collector_tally *out);
+void collector_read_stats(struct collector *collector, struct collector_stats *out);
 
 int collector_notice_fd(const struct collector *collector);
 void collector_drain_notices(struct collector *collector,
@@ -116,7 +116,7 @@ int collector_capture_fd(const struct collector *collector);
 // Takes at most one ring's worth, so that a storm cannot keep it from returning.
 void collector_drain_captures(struct collector *collector, capture_handler *take, void *context);
 // When thrifty, an exec does not send its command line.
-void collector_set_sampling(struct collector *collector, uint64_t quantum_ns, bool thrifty);
+void collector_set_sampling(struct collector *collector, uint64_t quantum_ns, bool over_budget);
 // Call it a few times a second: in a storm of switches, it changes to a cheaper stack hook.
 void collector_steer_stack_hook(struct collector *collector, uint64_t now_ns);
 // A hint: it can be wrong either way.

@@ -5,7 +5,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "base/pretence.h"
+#include "base/test_switch.h"
 #include "collect/internal.h"
 
 enum fate {
@@ -56,7 +56,7 @@ static bool has_tid_iterator(const struct perftop_bpf *bpf)
     union bpf_iter_link_info scope = {.task = {.tid = 1, .pid = 1}};
     LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &scope, .iter_info_len = sizeof(scope));
     int link = RETRY_TRANSIENT(
-        bpf_link_create(bpf_program__fd(bpf->progs.census), 0, BPF_TRACE_ITER, &options));
+        bpf_link_create(bpf_program__fd(bpf->progs.enumerate_tasks), 0, BPF_TRACE_ITER, &options));
 
     if (link >= 0)
         close(link);

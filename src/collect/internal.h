@@ -71,7 +71,7 @@ struct collector {
 
     uint64_t dispatch_ns;            // what entering a tracepoint's hook costs
     uint64_t stack_hook_dispatch_ns; // and entering the stack hook
-    struct cpu_tally last_tally;
+    struct cpu_stats last_stats;
     uint64_t hooks_ns;
 
     struct ring_buffer *notice_ring;
@@ -108,7 +108,7 @@ void map_delete(struct collector *collector, const struct bpf_map *map, const vo
 int slot_release_soon(struct collector *collector, uint32_t slot);
 // Puts unchosen_cgroups into the filter's map. Those that fail stay for the next call.
 void filter_choose_cgroups(struct collector *collector);
-struct cpu_tally tallies_sum(const struct collector *collector);
+struct cpu_stats cpu_stats_sum(const struct collector *collector);
 
 const char *stack_hook_name(enum stack_hook hook);
 bool stack_hook_is_offered(enum stack_hook hook);
@@ -128,7 +128,7 @@ int bperf_trigger_all(struct collector *collector, struct error *error);
 
 int rings_open(struct collector *collector);
 void rings_close(struct collector *collector);
-int census_take(struct collector *collector);
+int enumerate_tasks_run(struct collector *collector);
 // Reads the memory that the kernel side has left unread. The result lasts until the next call.
 const struct capture *capture_complete(struct collector *collector, const struct capture *capture,
                                        size_t size);

@@ -38,9 +38,9 @@ static int iterate(struct collector *collector, const struct bpf_program *progra
     return status;
 }
 
-int census_take(struct collector *collector)
+int enumerate_tasks_run(struct collector *collector)
 {
-    return iterate(collector, collector->bpf->progs.census, 0, NULL, NULL);
+    return iterate(collector, collector->bpf->progs.enumerate_tasks, 0, NULL, NULL);
 }
 
 uint64_t collector_fetch_work(const struct collector *collector, size_t count, size_t thread_count)

@@ -157,9 +157,9 @@ static uint64_t skipped_runs(const struct perftop_bpf *bpf)
 
 // A switch enters its own hook and the stack hook, and is as a rule preceded by a wake-up. Only the
 // switch hook's own work is timed.
-static uint64_t estimate_hooks_ns(struct collector *collector, const struct cpu_tally *sum)
+static uint64_t estimate_hooks_ns(struct collector *collector, const struct cpu_stats *sum)
 {
-    const struct cpu_tally *last = &collector->last_tally;
+    const struct cpu_stats *last = &collector->last_stats;
     uint64_t timed = sum->timed_switches - last->timed_switches;
     uint64_t body_ns = timed ? (sum->timed_switch_ns - last->timed_switch_ns) / timed
                              : sum->timed_switch_ns / MAX(sum->timed_switches, 1);
@@ -168,36 +168,36 @@ static uint64_t estimate_hooks_ns(struct collector *collector, const struct cpu_
     if (!__atomic_load_n(&collector->control->by_interrupt, __ATOMIC_RELAXED))
         entries_ns += collector->stack_hook_dispatch_ns;
     collector->hooks_ns += (sum->switches - last->switches) * (body_ns + entries_ns);
-    collector->last_tally = *sum;
+    collector->last_stats = *sum;
     return collector->hooks_ns + sum->capture_ns;
 }
 
-struct cpu_tally tallies_sum(const struct collector *collector)
+struct cpu_stats cpu_stats_sum(const struct collector *collector)
 {
-    struct cpu_tally sum = {0};
+    struct cpu_stats sum = {0};
 
     for (int cpu = 0; cpu < collector->possible_cpus; cpu++) {
-        const struct cpu_tally *tally = &cpu_record_of(collector, cpu)->tally;
+        const struct cpu_stats *stats = &cpu_record_of(collector, cpu)->stats;
 
-        sum.switches += tally->switches;
-        sum.timed_switches += tally->timed_switches;
-        sum.timed_switch_ns += tally->timed_switch_ns;
-        sum.capture_ns += tally->capture_ns;
-        sum.kept_waits += tally->kept_waits;
-        sum.missed_arrivals += tally->missed_arrivals;
-        sum.untaken_stacks += tally->untaken_stacks;
-        sum.lost_stacks += tally->lost_stacks;
-        sum.lost_threads += tally->lost_threads;
-        sum.lost_events += tally->lost_events;
+        sum.switches += stats->switches;
+        sum.timed_switches += stats->timed_switches;
+        sum.timed_switch_ns += stats->timed_switch_ns;
+        sum.capture_ns += stats->capture_ns;
+        sum.kept_waits += stats->kept_waits;
+        sum.missed_arrivals += stats->missed_arrivals;
+        sum.untaken_stacks += stats->untaken_stacks;
+        sum.lost_stacks += stats->lost_stacks;
+        sum.lost_threads += stats->lost_threads;
+        sum.lost_events += stats->lost_events;
     }
     return sum;
 }
 
-void collector_read_tally(struct collector *collector, struct collector_tally *out)
+void collector_read_stats(struct collector *collector, struct collector_stats *out)
 {
-    struct cpu_tally sum = tallies_sum(collector);
+    struct cpu_stats sum = cpu_stats_sum(collector);
 
-    *out = (struct collector_tally){
+    *out = (struct collector_stats){
         .lost_stacks = sum.lost_stacks + sum.untaken_stacks + collector->lost_stacks,
         .lost_threads = sum.lost_threads,
         .lost_events = sum.lost_events + collector->lost_events + skipped_runs(collector->bpf),
@@ -211,10 +211,10 @@ void collector_forget_cgroup(struct collector *collector, uint64_t id)
 }
 
 // Every CPU has the control in its cache, so it is written only to change it.
-void collector_set_sampling(struct collector *collector, uint64_t quantum_ns, bool thrifty)
+void collector_set_sampling(struct collector *collector, uint64_t quantum_ns, bool over_budget)
 {
-    if (collector->control->thrifty != thrifty)
-        collector->control->thrifty = thrifty;
+    if (collector->control->over_budget != over_budget)
+        collector->control->over_budget = over_budget;
     if (collector->control->quantum_ns != quantum_ns)
         __atomic_store_n(&collector->control->quantum_ns, quantum_ns, __ATOMIC_RELAXED);
 }

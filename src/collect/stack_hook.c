@@ -93,7 +93,7 @@ static int change_hook(struct collector *collector, enum stack_hook from, enum s
 
 void collector_steer_stack_hook(struct collector *collector, uint64_t now_ns)
 {
-    struct cpu_tally sum = tallies_sum(collector);
+    struct cpu_stats sum = cpu_stats_sum(collector);
     bool was_interrupting = collector->control->by_interrupt;
 
     if (was_interrupting)

@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "live/refresh.h"
-#include "live/worker.h"
+#include "live/stacks/worker.h"
+#include "live/threads/refresh.h"
 
 // A caller that falls this far behind gets one long interval, not a growing queue.
 #define MAX_QUEUED 8
@@ -111,11 +111,12 @@ static int change_filter(struct live *live, const struct orders *orders, struct 
 {
     struct refresher *refresher = &live->refresher;
     struct error refusal = {0};
-    struct choice choice;
+    struct live_filter live_filter;
 
-    roster_reap(&refresher->roster, clock_now_ns());
+    thread_table_reap(&refresher->thread_table, clock_now_ns());
 
-    int verdict = choice_resolve(&choice, orders->filter, &refresher->roster, &refusal);
+    int verdict =
+        live_filter_resolve(&live_filter, orders->filter, &refresher->thread_table, &refusal);
     pthread_mutex_lock(&live->lock);
     live->filter_status = verdict;
     live->filter_error = refusal;
@@ -127,9 +128,9 @@ static int change_filter(struct live *live, const struct orders *orders, struct 
 
     int status = refresh(live, orders, LIVE_INTERVAL, error);
     if (!status)
-        status = refresher_choose(refresher, &choice, error);
-    choice_deinit(&choice);
-    schedule_after(live, refresher->roster.interval_start_ns, first_delay_ns(live));
+        status = refresher_choose(refresher, &live_filter, error);
+    live_filter_deinit(&live_filter);
+    schedule_after(live, refresher->thread_table.interval_start_ns, first_delay_ns(live));
     return status;
 }
 
@@ -139,13 +140,13 @@ static int change_sampling(struct live *live, const struct orders *orders, struc
     int status = refresh(live, orders, LIVE_INTERVAL, error);
 
     refresher_sample(&live->refresher, orders->sampler);
-    schedule_after(live, live->refresher.roster.interval_start_ns, live->delay_ns);
+    schedule_after(live, live->refresher.thread_table.interval_start_ns, live->delay_ns);
     return status;
 }
 
 static bool is_overfull(const struct live *live)
 {
-    return live->refresher.roster.watched_exits >= MAX_EXITED_PER_INTERVAL;
+    return live->refresher.thread_table.watched_exits >= MAX_EXITED_PER_INTERVAL;
 }
 
 // Sleeps until a refresh is due or an order comes, and meanwhile keeps the thread table from
@@ -165,7 +166,7 @@ static void sleep_until_needed(struct live *live, bool backlogged)
     if (sources[0].revents)
         doorbell_answer(live->orders_doorbell);
     if (sources[1].revents)
-        roster_reap(&live->refresher.roster, clock_now_ns());
+        thread_table_reap(&live->refresher.thread_table, clock_now_ns());
 }
 
 // Does the one thing that is most due. Returns 1 when the run is over.
@@ -195,7 +196,7 @@ static int step(struct live *live, struct error *error)
         return refresh(live, &orders, LIVE_LAST, error);
     if (orders.delay_ns != live->delay_ns) {
         live->delay_ns = orders.delay_ns;
-        schedule_after(live, live->refresher.roster.interval_start_ns, live->delay_ns);
+        schedule_after(live, live->refresher.thread_table.interval_start_ns, live->delay_ns);
     } else if (is_due) {
         live->delivered++;
         schedule_after(live, live->due_ns, live->delay_ns);
@@ -262,7 +263,7 @@ int live_create(const struct live_options *options, struct live **out, struct er
         live_destroy(live);
         return status;
     }
-    VECTOR_FOR_EACH (note, &live->refresher.choice.notes)
+    VECTOR_FOR_EACH (note, &live->refresher.live_filter.notes)
         VECTOR_PUSH(&live->notes, text_ref(*note));
     VECTOR_FOR_EACH (note, &live->refresher.notes)
         VECTOR_PUSH(&live->notes, text_ref(*note));
@@ -415,5 +416,5 @@ void live_set_focus(struct live *live, uint64_t process_serial)
 
 struct annotator *live_annotator(const struct live *live)
 {
-    return resolver_annotator(live->refresher.resolver);
+    return stacks_thread_annotator(live->refresher.stacks_thread);
 }

@@ -8,8 +8,8 @@
 #include <stdio.h>
 
 #include "base/error.h"
-#include "live/annotator.h"
-#include "live/sampler.h"
+#include "live/sampling/sampler.h"
+#include "live/stacks/annotation_request.h"
 #include "model/filter.h"
 #include "model/interval.h"
 #include "perf/event.h"

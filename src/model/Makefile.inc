@@ -1,37 +1,12 @@
-libperftop_a_SOURCES += src/model/cgroup_label.c src/model/cgroup_label.h
-libperftop_a_SOURCES += src/model/cgroup_spec.c src/model/cgroup_spec.h
-libperftop_a_SOURCES += src/model/columns.c src/model/columns.h
-libperftop_a_SOURCES += src/model/filter.c src/model/filter.h
-libperftop_a_SOURCES += src/model/flame.c src/model/flame.h
-libperftop_a_SOURCES += src/model/interval.c src/model/interval.h
-libperftop_a_SOURCES += src/model/order.c
-libperftop_a_SOURCES += src/model/reason.c src/model/reason.h
-libperftop_a_SOURCES += src/model/region.c src/model/region.h
-libperftop_a_SOURCES += src/model/region_table.c src/model/region_table.h
-libperftop_a_SOURCES += src/model/rollup.c src/model/rollup.h
-libperftop_a_SOURCES += src/model/rows.c src/model/rows.h
-libperftop_a_SOURCES += src/model/scope.c src/model/scope.h
-libperftop_a_SOURCES += src/model/session.c src/model/session.h
-libperftop_a_SOURCES += src/model/source.h
-libperftop_a_SOURCES += src/model/stack.c src/model/stack.h
-libperftop_a_SOURCES += src/model/summary.c src/model/summary.h
-libperftop_a_SOURCES += src/model/units.c src/model/units.h
-libperftop_a_SOURCES += src/model/usage.c src/model/usage.h
-libperftop_a_SOURCES += src/model/copy.c src/model/copy.h
-libperftop_a_SOURCES += src/model/select.c src/model/select.h
-libperftop_a_SOURCES += src/model/sleeper.h
-libperftop_a_SOURCES += src/model/span_sum.c src/model/span_sum.h
-libperftop_a_SOURCES += src/model/tally.c src/model/tally.h
-libperftop_a_SOURCES += src/model/total.c src/model/total.h
-libperftop_a_SOURCES += src/model/waitsums.c src/model/waitsums.h
-libperftop_a_SOURCES += src/model/why.c src/model/why.h
-libperftop_a_SOURCES += src/model/explain.c src/model/explain.h
-libperftop_a_SOURCES += src/model/peers.c src/model/peers.h
-libperftop_a_SOURCES += src/model/stack_line.c src/model/stack_line.h
-libperftop_a_SOURCES += src/model/trouble.c src/model/trouble.h
-libperftop_a_SOURCES += src/model/folds.c
-libperftop_a_SOURCES += src/model/activity.h
-libperftop_a_SOURCES += src/model/diff.c src/model/diff.h
-libperftop_a_SOURCES += src/model/hot.c src/model/hot.h
-libperftop_a_SOURCES += src/model/annotation.c src/model/annotation.h
-libperftop_a_SOURCES += src/model/producer.h
+libperftop_a_SOURCES += \
+	src/model/annotation.c src/model/annotation.h \
+	src/model/copy.c src/model/copy.h \
+	src/model/filter.c src/model/filter.h \
+	src/model/interval.c src/model/interval.h \
+	src/model/producer.h \
+	src/model/reason.c src/model/reason.h \
+	src/model/region_sums.c src/model/region_sums.h \
+	src/model/session.c src/model/session.h \
+	src/model/source.h \
+	src/model/stack.c src/model/stack.h \
+	src/model/usage.c src/model/usage.h

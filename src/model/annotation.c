@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "model/units.h"
+#include "present/units.h"
 
 struct annotation *annotation_create(const char *function)
 {

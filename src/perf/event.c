@@ -12,7 +12,7 @@
 #define MODIFIERS "ukUKhGHIDpP"
 
 // The cheap ones come first.
-static event_resolver *const resolvers[] = {
+static event_stacks_thread *const resolvers[] = {
     event_resolve_generic, event_resolve_cache,      event_resolve_raw,    event_resolve_terms,
     event_resolve_alias,   event_resolve_tracepoint, event_resolve_vendor,
 };

@@ -16,15 +16,15 @@ struct event_lookup {
     struct error *error;
 };
 
-typedef int event_resolver(struct event_lookup *lookup, const char *name, struct event *event);
+typedef int event_stacks_thread(struct event_lookup *lookup, const char *name, struct event *event);
 
-event_resolver event_resolve_generic;
-event_resolver event_resolve_cache;
-event_resolver event_resolve_raw;
-event_resolver event_resolve_terms;
-event_resolver event_resolve_alias;
-event_resolver event_resolve_tracepoint;
-event_resolver event_resolve_vendor;
+event_stacks_thread event_resolve_generic;
+event_stacks_thread event_resolve_cache;
+event_stacks_thread event_resolve_raw;
+event_stacks_thread event_resolve_terms;
+event_stacks_thread event_resolve_alias;
+event_stacks_thread event_resolve_tracepoint;
+event_stacks_thread event_resolve_vendor;
 
 // Applies what sysfs says of the PMU in event->attr.type, and refuses one that is outside the
 // cores.

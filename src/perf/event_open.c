@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/mem.h"
-#include "base/pretence.h"
+#include "base/test_switch.h"
 #include "perf/attr.h"
 #include "perf/event.h"
 #include "perf/transient.h"

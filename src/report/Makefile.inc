@@ -1,20 +1,14 @@
-libperftop_a_SOURCES += src/report/csv.c src/report/csv.h
-libperftop_a_SOURCES += src/report/escape.c src/report/escape.h
-libperftop_a_SOURCES += src/report/folded.c src/report/folded.h
-libperftop_a_SOURCES += src/report/format.c src/report/format.h
-libperftop_a_SOURCES += src/report/formatter.h
-libperftop_a_SOURCES += src/report/json.c src/report/json.h
-libperftop_a_SOURCES += src/report/json_waits.c src/report/json_waits.h
-libperftop_a_SOURCES += src/report/json_writer.c src/report/json_writer.h
-libperftop_a_SOURCES += src/report/metrics.c src/report/metrics.h
-libperftop_a_SOURCES += src/report/pprof.c src/report/pprof.h
-libperftop_a_SOURCES += src/report/prometheus.c src/report/prometheus.h
-libperftop_a_SOURCES += src/report/remarks.c src/report/remarks.h
-libperftop_a_SOURCES += src/report/svg.c src/report/svg.h
-libperftop_a_SOURCES += src/report/svg_assets.c src/report/svg_assets.h
-libperftop_a_SOURCES += src/report/table_rows.c src/report/table_rows.h
-libperftop_a_SOURCES += src/report/text.c src/report/text.h
-libperftop_a_SOURCES += src/report/diff.h src/report/diff_json.c src/report/diff_text.c
-libperftop_a_SOURCES += src/report/stat.c src/report/stat.h
-libperftop_a_SOURCES += src/report/stat_json.c src/report/stat_text.c
-libperftop_a_SOURCES += src/report/annotation.c src/report/annotation.h
+libperftop_a_SOURCES += \
+	src/report/annotation.c src/report/annotation.h \
+	src/report/csv.c src/report/csv.h \
+	src/report/diff.h \
+	src/report/diff_json.c \
+	src/report/diff_text.c \
+	src/report/format.c src/report/format.h \
+	src/report/formatter.h \
+	src/report/json.c src/report/json.h \
+	src/report/json_waits.c src/report/json_waits.h \
+	src/report/metrics.c src/report/metrics.h \
+	src/report/prometheus.c src/report/prometheus.h \
+	src/report/table_rows.c src/report/table_rows.h \
+	src/report/text.c src/report/text.h

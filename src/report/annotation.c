@@ -5,7 +5,7 @@
 #include <limits.h>
 
 #include "base/printable.h"
-#include "report/json_writer.h"
+#include "report/syntax/json_writer.h"
 
 static void end_line_with(FILE *out, const char *text)
 {

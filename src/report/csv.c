@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "report/escape.h"
+#include "report/syntax/escape.h"
 #include "report/table_rows.h"
 
 static const struct escape quotes[] = {{'"', "\"\""}, {0}};

@@ -4,8 +4,8 @@
 
 #include <stdio.h>
 
-#include "model/columns.h"
 #include "model/interval.h"
+#include "present/columns.h"
 
 // It fails only as layout_init() does: the caller checks the stream.
 int csv_write(FILE *out, const struct interval *interval, const struct table_options *options,

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "model/diff.h"
+#include "analysis/diff.h"
 
 // `names` are those of the two files.
 typedef void diff_writer(FILE *out, const struct diff *diff, const char *const names[DIFF_SIDES]);

@@ -2,7 +2,7 @@
 #include "base/clock.h"
 #include "report/diff.h"
 #include "report/json.h"
-#include "report/json_writer.h"
+#include "report/syntax/json_writer.h"
 
 #define JSON_VERSION 1
 

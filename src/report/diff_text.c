@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/printable.h"
-#include "model/units.h"
+#include "present/units.h"
 #include "report/diff.h"
 
 #define MAX_ROWS 20

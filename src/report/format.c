@@ -6,11 +6,11 @@
 
 #include "base/mem.h"
 #include "report/csv.h"
-#include "report/folded.h"
 #include "report/json.h"
-#include "report/pprof.h"
+#include "report/profiles/folded.h"
+#include "report/profiles/pprof.h"
+#include "report/profiles/svg.h"
 #include "report/prometheus.h"
-#include "report/svg.h"
 #include "report/text.h"
 
 static int write_text(FILE *out, const struct interval *interval, struct formatter *formatter,

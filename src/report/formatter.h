@@ -2,8 +2,8 @@
 // What the user chose for the formats, and what one output remembers between its intervals.
 #pragma once
 
-#include "model/columns.h"
-#include "model/flame.h"
+#include "analysis/flame.h"
+#include "present/columns.h"
 #include "report/metrics.h"
 
 // Set the choices, which are borrowed, and zero the rest.

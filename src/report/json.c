@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "report/json.h"
 
+#include "analysis/cgroup_label.h"
+#include "analysis/hot.h"
+#include "analysis/rollup.h"
 #include "base/mem.h"
-#include "model/cgroup_label.h"
-#include "model/hot.h"
-#include "model/rollup.h"
 #include "report/json_waits.h"
-#include "report/json_writer.h"
+#include "report/syntax/json_writer.h"
 
 // It changes only when a key changes its meaning or goes away.
 #define JSON_VERSION 1

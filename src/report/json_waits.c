@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "report/json_waits.h"
 
+#include "analysis/rollup.h"
+#include "analysis/stall_sum.h"
 #include "base/mem.h"
-#include "model/rollup.h"
-#include "model/trouble.h"
 
 static void add_wait(struct wait_figures *figures, const struct wait *wait)
 {

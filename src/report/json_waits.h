@@ -4,7 +4,7 @@
 #pragma once
 
 #include "model/interval.h"
-#include "report/json_writer.h"
+#include "report/syntax/json_writer.h"
 
 // All zeros is no waits.
 struct wait_figures {

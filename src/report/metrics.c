@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/hash.h"
-#include "report/escape.h"
+#include "report/syntax/escape.h"
 
 #define ELLIPSIS "..."
 

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "report/escape.h"
+#include "report/syntax/escape.h"
 
 static const struct escape label_escapes[] = {{'\\', "\\\\"}, {'"', "\\\""}, {0}};
 static const char *const grouping_names[] = {[BY_CGROUP] = "cgroup", [BY_COMMAND] = "command"};

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "report/table_rows.h"
 
-#include "model/explain.h"
+#include "present/wording.h"
 
 int table_rows_init(struct rows *rows, struct layout *layout, const struct interval *interval,
                     const struct table_options *options, struct error *error)

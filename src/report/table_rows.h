@@ -2,7 +2,7 @@
 // The columns and sorted rows that text and CSV both show.
 #pragma once
 
-#include "model/rows.h"
+#include "present/rows.h"
 
 // `rows` starts empty, and stays so if this fails, which it does only as layout_init() does.
 int table_rows_init(struct rows *rows, struct layout *layout, const struct interval *interval,

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "report/text.h"
-#include "model/hot.h"
+#include "analysis/hot.h"
 
 #include <sys/ioctl.h>
 
 #include "base/printable.h"
-#include "model/explain.h"
-#include "model/region_table.h"
-#include "model/summary.h"
+#include "present/region_table.h"
+#include "present/summary.h"
+#include "present/wording.h"
 #include "report/table_rows.h"
 
 #define MAX_PADDED_WIDTH 64 // a longer value is written whole, and pushes the rest of its row

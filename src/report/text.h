@@ -4,8 +4,8 @@
 
 #include <stdio.h>
 
-#include "model/columns.h"
 #include "model/interval.h"
+#include "present/columns.h"
 
 // Writes one interval or total, and an empty line. It fails only as layout_init() does: the caller
 // checks the stream.

@@ -1,16 +1,9 @@
-libperftop_a_SOURCES += src/snapshot/bytes.h src/snapshot/fields.h
-libperftop_a_SOURCES += src/snapshot/coder.c src/snapshot/coder.h
-libperftop_a_SOURCES += src/snapshot/decoder.c src/snapshot/decoder.h
-libperftop_a_SOURCES += src/snapshot/encoder.c src/snapshot/encoder.h
-libperftop_a_SOURCES += src/snapshot/frame.c src/snapshot/frame.h
-libperftop_a_SOURCES += src/snapshot/history.c src/snapshot/history.h
-libperftop_a_SOURCES += src/snapshot/playback.c src/snapshot/playback.h
-libperftop_a_SOURCES += src/snapshot/reader.c src/snapshot/reader.h
-libperftop_a_SOURCES += src/snapshot/records.c src/snapshot/records.h
-libperftop_a_SOURCES += src/snapshot/writer.c src/snapshot/writer.h
-libperftop_a_SOURCES += src/snapshot/file_type.c src/snapshot/file_type.h
-libperftop_a_SOURCES += src/snapshot/input.c src/snapshot/input.h
-libperftop_a_SOURCES += src/snapshot/pieces.c src/snapshot/pieces.h
-libperftop_a_SOURCES += src/snapshot/scan.c src/snapshot/scan.h
-libperftop_a_SOURCES += src/cmd/name_lock.c src/cmd/name_lock.h
-libperftop_a_SOURCES += src/cmd/syncer.c src/cmd/syncer.h
+libperftop_a_SOURCES += \
+	src/snapshot/file_type.c src/snapshot/file_type.h \
+	src/snapshot/history.c src/snapshot/history.h \
+	src/snapshot/input.c src/snapshot/input.h \
+	src/snapshot/pieces.c src/snapshot/pieces.h \
+	src/snapshot/playback.c src/snapshot/playback.h \
+	src/snapshot/reader.c src/snapshot/reader.h \
+	src/snapshot/scan.c src/snapshot/scan.h \
+	src/snapshot/writer.c src/snapshot/writer.h

@@ -4,7 +4,7 @@
 #include <errno.h>
 
 #include "base/cursor.h"
-#include "snapshot/frame.h"
+#include "snapshot/codec/block.h"
 
 #define BYTES(literal) literal, sizeof(literal) - 1
 #define ANYWHERE FILE_TYPE_BYTES

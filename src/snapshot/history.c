@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "snapshot/history.h"
 
-#include "model/activity.h"
-#include "snapshot/encoder.h"
+#include "analysis/activity.h"
+#include "snapshot/codec/encoder.h"
 #include "snapshot/playback.h"
 #include "snapshot/writer.h"
 
@@ -133,7 +133,7 @@ static void note_activity(struct playback *playback, const struct interval *newe
 
 int history_append(struct history *history, const struct interval *interval, struct error *error)
 {
-    const struct frame_label *label = &history->encoder.label;
+    const struct block_label *label = &history->encoder.label;
     size_t start = history->frames.size;
 
     if (history->later_bytes > history->max_bytes / MIN_SEGMENTS)

@@ -7,8 +7,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "snapshot/codec/block.h"
 #include "snapshot/file_type.h"
-#include "snapshot/frame.h"
 
 int input_explain(const char *name, int code, struct error *error)
 {

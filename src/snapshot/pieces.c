@@ -32,10 +32,10 @@ char *piece_split_name(const char *name, unsigned *age)
 }
 
 int piece_read_start(struct frame_store *store, const struct bytes *session, uint64_t *offset,
-                     struct frame_label *first)
+                     struct block_label *first)
 {
     uint8_t header[SNAPSHOT_HEADER_BYTES];
-    struct frame frame = {.next_offset = *offset + sizeof(header)};
+    struct block frame = {.next_offset = *offset + sizeof(header)};
     bool has_session = false;
 
     if (store->read(store, *offset, header, sizeof(header)) != sizeof(header) ||
@@ -71,7 +71,7 @@ static ssize_t read_piece(struct frame_store *store, uint64_t offset, void *out,
 
 // -1 unless that name is a piece of this recording. Nobody asked for it, so no link is followed.
 static int open_piece(const char *newest, unsigned age, const struct bytes *session,
-                      struct frame_label *first)
+                      struct block_label *first)
 {
     char *name = piece_name(newest, age);
     struct piece_file file = {
@@ -95,7 +95,7 @@ int piece_open_next(const char *newest, const struct bytes *session, uint64_t en
     int next = -1;
 
     for (unsigned age = 0, empty = 0; age < MAX_PIECES && empty < 2; age++) {
-        struct frame_label first = {0};
+        struct block_label first = {0};
         int fd = open_piece(newest, age, session, &first);
 
         empty = fd < 0 ? empty + 1 : 0;
@@ -114,7 +114,7 @@ int piece_open_next(const char *newest, const struct bytes *session, uint64_t en
 
 unsigned piece_count(const char *newest, const struct bytes *session)
 {
-    struct frame_label first;
+    struct block_label first;
     unsigned count = 0;
 
     for (int fd; count < MAX_PIECES && (fd = open_piece(newest, count, session, &first)) >= 0;

@@ -4,7 +4,7 @@
 // Pieces belong together if their session frames are equal, so `session` is that frame's body.
 #pragma once
 
-#include "snapshot/frame.h"
+#include "snapshot/codec/block.h"
 
 // The caller frees these names. `age` is 0 for the newest piece.
 char *piece_name(const char *newest, unsigned age);
@@ -13,7 +13,7 @@ char *piece_split_name(const char *name, unsigned *age);
 // Reads the start of a piece at *offset, and moves that to its first interval's frame. Fails with
 // -ENOMSG if no snapshot begins there, -EXDEV for one of another recording, or as frame_read().
 int piece_read_start(struct frame_store *store, const struct bytes *session, uint64_t *offset,
-                     struct frame_label *first);
+                     struct block_label *first);
 // A descriptor of the earliest piece that starts at end_ns or later; -1 if there is none.
 int piece_open_next(const char *newest, const struct bytes *session, uint64_t end_ns);
 // How many pieces lie side by side, from the newest on.

@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "snapshot/decoder.h"
+#include "snapshot/codec/decoder.h"
 
 void playback_deinit(struct playback *playback)
 {
@@ -15,7 +15,7 @@ void playback_deinit(struct playback *playback)
     VECTOR_FREE(&playback->activities);
 }
 
-void playback_add(struct playback *playback, uint64_t offset, const struct frame_label *label)
+void playback_add(struct playback *playback, uint64_t offset, const struct block_label *label)
 {
     size_t count = playback->segments.count;
 
@@ -61,7 +61,7 @@ static int report_change(const struct playback *playback, struct error *error)
                      playback->name);
 }
 
-int playback_read(struct playback *playback, uint64_t *offset, struct frame *frame,
+int playback_read(struct playback *playback, uint64_t *offset, struct block *frame,
                   struct error *error)
 {
     do {
@@ -85,7 +85,7 @@ static int advance(struct playback *playback, uint64_t index, struct error *erro
     while (playback->decoded <= index) {
         uint64_t next = playback->decoded;
         const struct segment *segment = playback_segment_of(playback, next);
-        struct frame frame;
+        struct block frame;
 
         playback->decoded = 0;
         // It may be in another piece.

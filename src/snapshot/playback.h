@@ -3,7 +3,7 @@
 #pragma once
 
 #include "model/source.h"
-#include "snapshot/frame.h"
+#include "snapshot/codec/block.h"
 
 struct segment {
     uint64_t first; // the index of its first interval
@@ -31,10 +31,10 @@ struct playback {
 // Drops the reference in `session` too.
 void playback_deinit(struct playback *playback);
 // Notes the next interval, whose frame is at `offset`.
-void playback_add(struct playback *playback, uint64_t offset, const struct frame_label *label);
+void playback_add(struct playback *playback, uint64_t offset, const struct block_label *label);
 const struct segment *playback_segment_of(const struct playback *playback, uint64_t index);
 // The next interval's frame at or after *offset, which it moves past it.
-int playback_read(struct playback *playback, uint64_t *offset, struct frame *frame,
+int playback_read(struct playback *playback, uint64_t *offset, struct block *frame,
                   struct error *error);
 
 // For struct source_ops.

@@ -255,7 +255,7 @@ int reader_find(struct reader *reader, enum reader_clock clock, uint64_t ns, uin
         }
     }
     for (; *index < playback->end; ++*index) {
-        struct frame frame;
+        struct block frame;
         int result = playback_read(playback, &offset, &frame, error);
 
         if (result)
@@ -267,12 +267,12 @@ int reader_find(struct reader *reader, enum reader_clock clock, uint64_t ns, uin
     return 0;
 }
 
-int reader_label(struct reader *reader, uint64_t index, struct frame_label *out,
+int reader_label(struct reader *reader, uint64_t index, struct block_label *out,
                  struct error *error)
 {
     const struct segment *segment = playback_segment_of(&reader->playback, index);
     uint64_t offset = segment->offset;
-    struct frame frame = {0};
+    struct block frame = {0};
     int result = 0;
 
     for (uint64_t at = segment->first; at <= index && !result; at++)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "model/source.h"
-#include "snapshot/frame.h"
+#include "snapshot/codec/block.h"
 
 struct reader;
 struct stat;
@@ -50,5 +50,5 @@ enum reader_clock {
 int reader_find(struct reader *reader, enum reader_clock clock, uint64_t ns, uint64_t *index,
                 struct error *error);
 // The times of an interval that the file holds.
-int reader_label(struct reader *reader, uint64_t index, struct frame_label *out,
+int reader_label(struct reader *reader, uint64_t index, struct block_label *out,
                  struct error *error);

@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-#include "snapshot/decoder.h"
+#include "snapshot/codec/decoder.h"
 #include "snapshot/pieces.h"
 
 static struct scanned_piece *last_piece(const struct scan *scan)
@@ -11,7 +11,7 @@ static struct scanned_piece *last_piece(const struct scan *scan)
     return &scan->pieces.items[scan->pieces.count - 1];
 }
 
-static int take_session(struct scan *scan, const struct frame *frame, struct error *error)
+static int take_session(struct scan *scan, const struct block *frame, struct error *error)
 {
     struct playback *playback = scan->playback;
 
@@ -26,7 +26,7 @@ static int take_session(struct scan *scan, const struct frame *frame, struct err
     return 0;
 }
 
-static int begin_piece(struct scan *scan, const struct frame_label *first)
+static int begin_piece(struct scan *scan, const struct block_label *first)
 {
     if (first->position || !scan->playback->session)
         return -EBADMSG;
@@ -44,7 +44,7 @@ static int begin_piece(struct scan *scan, const struct frame_label *first)
     return 0;
 }
 
-static int take_interval(struct scan *scan, const struct frame_label *label)
+static int take_interval(struct scan *scan, const struct block_label *label)
 {
     uint64_t end_ns = label->start_ns + label->elapsed_ns;
     int result = 0;
@@ -70,7 +70,7 @@ static int take_interval(struct scan *scan, const struct frame_label *label)
 // Returns 0 past an end frame.
 static int scan_piece(struct scan *scan, struct error *error)
 {
-    struct frame frame = {0};
+    struct block frame = {0};
 
     while (frame.type != FRAME_END) {
         int result = frame_read(&scan->playback->store, scan->offset, &frame);
@@ -92,7 +92,7 @@ static int scan_piece(struct scan *scan, struct error *error)
 
 int scan_join(struct scan *scan, uint64_t offset)
 {
-    struct frame_label first;
+    struct block_label first;
     int result = piece_read_start(&scan->playback->store, &scan->session, &offset, &first);
 
     if (!result) {

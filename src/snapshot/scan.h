@@ -17,7 +17,7 @@ struct scanned_piece {
 struct scanned_interval {
     uint64_t piece_start_ns;
     uint64_t offset;
-    struct frame_label label;
+    struct block_label label;
 };
 
 // Its owner sets `playback` and `offset`, and zeroes the rest.
@@ -33,7 +33,7 @@ struct scan {
     VECTOR(struct scanned_piece) pieces;
     VECTOR(struct scanned_interval) unlisted;
     bool in_piece;           // the last of `pieces` goes on at `offset`
-    struct frame_label last; // of that piece
+    struct block_label last; // of that piece
     uint64_t ceiling_ns;     // where it would run into another
 };
 

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "snapshot/encoder.h"
+#include "snapshot/codec/encoder.h"
 
 #define MAX_END_BYTES (FRAME_HEADER_BYTES + 1)
 

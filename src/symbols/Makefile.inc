@@ -1,71 +1,12 @@
 libperftop_a_SOURCES += \
-	src/symbols/arch.c \
-	src/symbols/arch.h \
-	src/symbols/areas.c \
-	src/symbols/areas.h \
-	src/symbols/cfi.c \
-	src/symbols/cfi.h \
-	src/symbols/cfi_program.c \
-	src/symbols/cfi_program.h \
-	src/symbols/debug_file.c \
-	src/symbols/debug_file.h \
-	src/symbols/demangle.c \
-	src/symbols/demangle.h \
-	src/symbols/disassembly.c \
-	src/symbols/disassembly.h \
-	src/symbols/eh_frame.c \
-	src/symbols/eh_frame.h \
-	src/symbols/elf_layout.c \
-	src/symbols/elf_layout.h \
-	src/symbols/file.c \
-	src/symbols/file.h \
-	src/symbols/file_search.c \
-	src/symbols/file_search.h \
-	src/symbols/go_table.c \
-	src/symbols/go_table.h \
-	src/symbols/helper.c \
-	src/symbols/helper.h \
-	src/symbols/helper_process.c \
-	src/symbols/helper_process.h \
-	src/symbols/kernel.c \
-	src/symbols/kernel.h \
-	src/symbols/kernel_bpf.h \
-	src/symbols/kernel_code.c \
-	src/symbols/kernel_code.h \
-	src/symbols/kernel_extents.c \
-	src/symbols/kernel_extents.h \
-	src/symbols/kernel_memory.c \
-	src/symbols/kernel_memory.h \
-	src/symbols/kernel_text.c \
-	src/symbols/kernel_text.h \
-	src/symbols/mapped_file.c \
-	src/symbols/mapped_file.h \
-	src/symbols/module.c \
-	src/symbols/module.h \
-	src/symbols/modules.c \
-	src/symbols/modules.h \
-	src/symbols/perf_map.c \
-	src/symbols/perf_map.h \
-	src/symbols/probe.c \
-	src/symbols/probe.h \
-	src/symbols/probe_decode.c \
-	src/symbols/probe_exits.c \
-	src/symbols/probe_file.c \
-	src/symbols/probe_function.c \
-	src/symbols/probe_parts.h \
-	src/symbols/probe_usdt.c \
-	src/symbols/rule.c \
-	src/symbols/rule.h \
-	src/symbols/space.c \
-	src/symbols/space.h \
-	src/symbols/symbol_table.c \
-	src/symbols/symbol_table.h \
-	src/symbols/symbols.c \
-	src/symbols/symbols.h \
-	src/symbols/text.c \
-	src/symbols/text.h \
-	src/symbols/trace.c \
-	src/symbols/trace.h \
-	src/symbols/unwind.c \
-	src/symbols/workers.c \
-	src/symbols/workers.h
+	src/symbols/areas.c src/symbols/areas.h \
+	src/symbols/function_text.c src/symbols/function_text.h \
+	src/symbols/mapped_file.c src/symbols/mapped_file.h \
+	src/symbols/module.c src/symbols/module.h \
+	src/symbols/module_cache.c src/symbols/module_cache.h \
+	src/symbols/perf_map.c src/symbols/perf_map.h \
+	src/symbols/space.c src/symbols/space.h \
+	src/symbols/symbols.c src/symbols/symbols.h \
+	src/symbols/trace.c src/symbols/trace.h \
+	src/symbols/unwinder.c \
+	src/symbols/workers.c src/symbols/workers.h

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "symbols/file_search.h"
+#include "symbols/files/file_search.h"
 
 struct request {
     pid_t pid;

@@ -2,7 +2,7 @@
 // Finds the very file that a process mapped, wherever it now is.
 #pragma once
 
-#include "symbols/file.h"
+#include "symbols/files/file.h"
 #include "symbols/symbols.h"
 
 // The caller owns the reference. NULL if no path leads to the mapped inode.

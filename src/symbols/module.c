@@ -4,9 +4,9 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "symbols/cfi_program.h"
-#include "symbols/debug_file.h"
-#include "symbols/modules.h"
+#include "symbols/elf/debug_file.h"
+#include "symbols/module_cache.h"
+#include "symbols/unwind/cfi_program.h"
 
 // What a table's slot and malloc add to each rule or name.
 #define ENTRY_OVERHEAD_BYTES 48

@@ -3,10 +3,10 @@
 // the file shares it. The module cache owns it; spaces and traces take references.
 #pragma once
 
-#include "symbols/cfi.h"
-#include "symbols/go_table.h"
-#include "symbols/symbol_table.h"
+#include "symbols/elf/symbol_table.h"
 #include "symbols/symbols.h"
+#include "symbols/unwind/cfi.h"
+#include "symbols/unwind/go_table.h"
 #include "symbols/workers.h"
 
 struct module {

@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/mem.h"
-#include "symbols/file_search.h"
+#include "symbols/files/file_search.h"
 
 #define MAX_LINE_BYTES 4096
 #define CHUNK_BYTES (64 << 10)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "symbols/file.h"
+#include "symbols/files/file.h"
 
 struct perf_map;
 

@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "symbols/areas.h"
-#include "symbols/modules.h"
+#include "symbols/module_cache.h"
 #include "symbols/perf_map.h"
 
 struct symbols {

@@ -10,7 +10,7 @@
 #include "base/channel.h"
 #include "base/clock.h"
 #include "base/mem.h"
-#include "symbols/file.h"
+#include "symbols/files/file.h"
 
 #define DEFAULT_LIMIT 4
 #define MAX_WORKERS 8

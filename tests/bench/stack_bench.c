@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "symbols/arch.h"
+#include "symbols/elf/arch.h"
 #include "symbols/space.h"
 
 #define FRAMES 13

@@ -3,7 +3,7 @@
 # To add one, write tests/fuzz/NAME.c, put its seeds in tests/fuzz/seeds/NAME/, and list it here.
 # It may call anything in the directories of FUZZED_DIRS.
 FUZZ_TARGETS = cfi demangle elf go_table kallsyms kernel_modules maps perf_map record snapshot
-FUZZED_DIRS = src/base src/model src/perf src/snapshot src/symbols
+FUZZED_DIRS = src/analysis src/base src/model src/perf src/present src/snapshot src/symbols
 
 FUZZ_RUNS = 5000
 FUZZ_FLAGS = -std=gnu11 -pthread -g -O1 -fsanitize=address,undefined -fno-sanitize-recover=all

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // A function's DWARF instructions, through the checks and then through libunwind.
-#include "symbols/cfi.h"
+#include "symbols/unwind/cfi.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

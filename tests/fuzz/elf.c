@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // An ELF file: its headers, symbols, debug link, packed symbols, Go table and unwind data.
-#include "symbols/modules.h"
+#include "symbols/module_cache.h"
 #include "tests/fuzz/fuzz.h"
 
 #define ADDRESSES 24

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // A Go function table on its own: a whole Go program is too big to be a seed.
-#include "symbols/go_table.h"
+#include "symbols/unwind/go_table.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <stdio.h>
 
-#include "symbols/file.h"
-#include "symbols/kernel.h"
+#include "symbols/files/file.h"
+#include "symbols/kernel/kallsyms.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -4,7 +4,7 @@
 
 #include "tests/screen/shop.h"
 #include "tests/unit/unit.h"
-#include "ui/ui.h"
+#include "ui/app/ui.h"
 
 struct screen {
     struct fake *fake;

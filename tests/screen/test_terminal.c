@@ -12,7 +12,7 @@
 
 #include "base/mem.h"
 #include "tests/unit/unit.h"
-#include "ui/terminal.h"
+#include "ui/term/terminal.h"
 
 #define TIMEOUT_MS 30000
 #define LEAVE_SCREEN "\033[?1049l"

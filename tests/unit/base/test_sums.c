@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "tests/unit/unit.h"
 
+#include "analysis/rollup.h"
 #include "base/mem.h"
-#include "model/rollup.h"
 
 #define CGROUPS 12
 #define THREADS 40

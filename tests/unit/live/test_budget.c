@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/mem.h"
-#include "live/budget.h"
+#include "live/stacks/budget.h"
 
 #define STEP_NS (10 * NS_PER_MS)
 

@@ -12,7 +12,7 @@
 
 #include "base/clock.h"
 #include "base/mem.h"
-#include "live/mappings.h"
+#include "live/maps/mappings.h"
 #include "tests/unit/perf/privilege.h"
 
 #ifdef __x86_64__
@@ -30,7 +30,7 @@ enum verdict {
 };
 
 // A moment in a child's life, by its own account.
-struct moment {
+struct event_time {
     pid_t tid;
     uint64_t time_ns;
 };
@@ -105,7 +105,7 @@ static void start(struct fixture *fixture, void *(*child)(void *fixture))
 static void *check_in(void *context)
 {
     struct fixture *fixture = context;
-    struct moment moment = {gettid(), clock_now_ns()};
+    struct event_time moment = {gettid(), clock_now_ns()};
     char go;
 
     if (write(fixture->from_child[1], &moment, sizeof(moment)) < 0 ||
@@ -119,9 +119,9 @@ static void await(int fd)
     assert_int_equal(poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, TIMEOUT_MS), 1);
 }
 
-static struct moment meet(struct fixture *fixture)
+static struct event_time meet(struct fixture *fixture)
 {
-    struct moment moment;
+    struct event_time moment;
 
     await(fixture->from_child[0]);
     assert_int_equal(read(fixture->from_child[0], &moment, sizeof(moment)), sizeof(moment));
@@ -142,12 +142,12 @@ static void finish(struct fixture *fixture)
     assert_int_equal(status, 0);
 }
 
-static struct moment now(const struct fixture *fixture)
+static struct event_time now(const struct fixture *fixture)
 {
-    return (struct moment){fixture->child, clock_now_ns()};
+    return (struct event_time){fixture->child, clock_now_ns()};
 }
 
-static enum verdict judge(struct fixture *fixture, struct moment moment, uintptr_t ip,
+static enum verdict judge(struct fixture *fixture, struct event_time moment, uintptr_t ip,
                           const char *name)
 {
     uint64_t registers[USER_REGISTER_WORDS] = {[IP_REGISTER] = ip + 4};
@@ -167,7 +167,7 @@ static enum verdict judge(struct fixture *fixture, struct moment moment, uintptr
     return named ? NAMED : NOT_NAMED;
 }
 
-static enum verdict landmark_at(struct fixture *fixture, struct moment moment)
+static enum verdict landmark_at(struct fixture *fixture, struct event_time moment)
 {
     return judge(fixture, moment, (uintptr_t)landmark, "landmark");
 }
@@ -175,7 +175,7 @@ static enum verdict landmark_at(struct fixture *fixture, struct moment moment)
 static void test_a_child_is_named_after_it_is_gone(void **state)
 {
     struct fixture *fixture = *state;
-    struct moment alive;
+    struct event_time alive;
 
     follow(fixture);
     start(fixture, check_in);
@@ -209,7 +209,7 @@ static void test_exec_by_any_thread_replaces_the_space(void **state)
 
     follow(fixture);
     FOR_EACH (child, children, ARRAY_LEN(children)) {
-        struct moment before;
+        struct event_time before;
 
         start(fixture, *child);
         before = meet(fixture);
@@ -233,7 +233,7 @@ static void *exec_cat(void *context)
 static void test_an_older_process_is_not_read_across_its_exec(void **state)
 {
     struct fixture *fixture = *state;
-    struct moment before;
+    struct event_time before;
 
     skip_unless_root();
     start(fixture, exec_cat);
@@ -268,7 +268,7 @@ static void *leave_a_thread_behind(void *fixture)
 static void test_an_older_process_without_its_main_thread(void **state)
 {
     struct fixture *fixture = *state;
-    struct moment moment;
+    struct event_time moment;
 
     skip_unless_root();
     start(fixture, leave_a_thread_behind);
@@ -293,8 +293,8 @@ static void *overfill_one_ring(void *fixture)
 static void test_a_full_ring_is_noticed_before_it_is_reported(void **state)
 {
     struct fixture *fixture = *state;
-    struct moment before;
-    struct moment during;
+    struct event_time before;
+    struct event_time during;
 
     follow(fixture);
     start(fixture, overfill_one_ring);
@@ -313,7 +313,7 @@ static void test_a_full_ring_is_noticed_before_it_is_reported(void **state)
 static void test_following_goes_on_after_a_reopen(void **state)
 {
     struct fixture *fixture = *state;
-    struct moment alive;
+    struct event_time alive;
     int fd;
 
     follow(fixture);

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "live/sideband.h"
+#include "live/maps/sideband.h"
 #include "perf/event.h"
 
 enum {

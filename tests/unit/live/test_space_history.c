@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "live/space_history.h"
+#include "live/maps/space_history.h"
 #include "tests/unit/unit.h"
 
 #define SLOTS 4

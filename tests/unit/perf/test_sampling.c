@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "base/mem.h"
-#include "perf/sampling.h"
+#include "perf/sample_event.h"
 
 enum {
     CYCLES = 1 << 0,

@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "base/printable.h"
-#include "report/escape.h"
 #include "report/format.h"
-#include "report/svg.h"
+#include "report/profiles/svg.h"
+#include "report/syntax/escape.h"
 #include "tests/unit/fake.h"
 
 struct bench {

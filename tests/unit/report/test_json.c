@@ -5,7 +5,7 @@
 
 #include "base/mem.h"
 #include "report/json.h"
-#include "report/json_writer.h"
+#include "report/syntax/json_writer.h"
 
 static char *quote(const char *string)
 {

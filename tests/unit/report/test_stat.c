@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "report/stat.h"
+#include "report/stat/runs.h"
 #include "tests/unit/unit.h"
 
 #define RUN_NS (100 * NS_PER_MS)

@@ -4,9 +4,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "model/rollup.h"
-#include "model/select.h"
-#include "snapshot/encoder.h"
+#include "analysis/rollup.h"
+#include "analysis/select.h"
+#include "snapshot/codec/encoder.h"
 
 static void require(bool holds)
 {
@@ -85,7 +85,7 @@ void repack(const struct bytes *file, struct bytes *out,
     struct memory_store memory = {{.read = read_memory}, file};
     struct packer from = {0}, to = {0};
     struct bytes payload = {0};
-    struct frame frame = {.next_offset = SNAPSHOT_HEADER_BYTES};
+    struct block frame = {.next_offset = SNAPSHOT_HEADER_BYTES};
 
     out->size = 0;
     frame_put_file_header(out);

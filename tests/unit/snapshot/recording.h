@@ -2,7 +2,7 @@
 // Recordings in memory files, and ways to spoil them, for the tests and the fuzz target.
 #pragma once
 
-#include "snapshot/bytes.h"
+#include "snapshot/codec/bytes.h"
 #include "snapshot/reader.h"
 #include "tests/unit/fake_world.h"
 

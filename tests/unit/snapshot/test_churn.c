@@ -3,9 +3,9 @@
 // and is the same live and replayed.
 #include <string.h>
 
+#include "analysis/rollup.h"
+#include "analysis/totals/total.h"
 #include "base/mem.h"
-#include "model/rollup.h"
-#include "model/total.h"
 #include "snapshot/history.h"
 #include "tests/unit/fake.h"
 #include "tests/unit/fake_dump.h"

@@ -7,8 +7,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "snapshot/encoder.h"
-#include "snapshot/frame.h"
+#include "snapshot/codec/block.h"
+#include "snapshot/codec/encoder.h"
 #include "snapshot/writer.h"
 #include "tests/unit/fake.h"
 #include "tests/unit/fake_dump.h"

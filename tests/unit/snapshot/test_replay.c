@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "model/total.h"
+#include "analysis/totals/total.h"
 #include "snapshot/history.h"
 #include "snapshot/writer.h"
 #include "tests/unit/fake_dump.h"

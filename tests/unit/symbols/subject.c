@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 #include "base/mem.h"
-#include "symbols/arch.h"
+#include "symbols/elf/arch.h"
 
 int subject_setup(void **state)
 {

@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 #include "base/mem.h"
-#include "symbols/demangle.h"
-#include "symbols/file.h"
-#include "symbols/kernel.h"
+#include "symbols/elf/demangle.h"
+#include "symbols/files/file.h"
+#include "symbols/kernel/kallsyms.h"
 #include "tests/unit/unit.h"
 
 static void assert_demangles(const char *mangled, const char *expected)

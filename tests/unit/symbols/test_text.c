@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "live/hits.h"
-#include "symbols/disassembly.h"
+#include "live/stacks/ip_histogram.h"
+#include "symbols/elf/disassembly.h"
 #include "tests/unit/unit.h"
 
 static void instructions_have_sizes_and_targets(void **state)

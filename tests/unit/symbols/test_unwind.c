@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 
 #include "base/mem.h"
-#include "symbols/arch.h"
+#include "symbols/elf/arch.h"
 #include "tests/unit/symbols/subject.h"
 
 #define PLAIN_STACK "_start;*;main;middle;hidden;inner;getppid"

@@ -1,0 +1,12 @@
+libperftop_a_SOURCES += \
+	src/analysis/activity.h \
+	src/analysis/cgroup_label.c src/analysis/cgroup_label.h \
+	src/analysis/cgroup_spec.c src/analysis/cgroup_spec.h \
+	src/analysis/diff.c src/analysis/diff.h \
+	src/analysis/flame.c src/analysis/flame.h \
+	src/analysis/hot.c src/analysis/hot.h \
+	src/analysis/peers.c src/analysis/peers.h \
+	src/analysis/rollup.c src/analysis/rollup.h \
+	src/analysis/scope.c src/analysis/scope.h \
+	src/analysis/select.c src/analysis/select.h \
+	src/analysis/stall_sum.c src/analysis/stall_sum.h

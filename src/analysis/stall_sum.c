@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "analysis/stall_sum.h"
+
+#include "base/mem.h"
+
+void trouble_add(struct trouble *sum, const struct trouble *part)
+{
+    sum->stalled_ns += part->stalled_ns;
+    sum->unknown_ns += part->unknown_ns;
+    sum->sampled |= part->sampled;
+    sum->deadlocked |= part->deadlocked;
+}
+
+const struct deadlock *thread_deadlock(const struct interval *interval, const struct thread *thread)
+{
+    const struct wait *open = interval->deadlock_count ? thread_open_wait(thread) : NULL;
+
+    if (!open || open->cause.idle)
+        return NULL;
+    FOR_EACH (deadlock, interval->deadlocks, interval->deadlock_count)
+        FOR_EACH (tid, deadlock->tids, deadlock->length)
+            if (*tid == thread->tid)
+                return deadlock;
+    return NULL;
+}
+
+uint64_t thread_idle_key(const struct thread *thread)
+{
+    const struct wait *longest = NULL;
+    uint64_t active_ns = thread->usage->run_ns;
+
+    FOR_EACH (wait, thread->waits, thread->wait_count) {
+        if (cause_is_trouble(&wait->cause))
+            active_ns += wait->ns;
+        else if (wait->cause.idle && wait->ns > (longest ? longest->ns : 0))
+            longest = wait;
+    }
+    if (!longest || thread->exited || time_matters(active_ns, usage_life_ns(thread->usage)))
+        return 0;
+    return stack_hash(longest->cause.stack);
+}
+
+const struct thread *process_find_thread(const struct process *process, pid_t tid)
+{
+    const struct thread *found = NULL;
+
+    FOR_EACH (thread, process->threads, process->thread_count)
+        if (thread->tid == tid && (!found || found->exited))
+            found = thread;
+    return found;
+}
+
+const struct wait *holder_wait(const struct thread *holder, const struct text *lock)
+{
+    const struct wait *open = thread_open_wait(holder);
+    const struct wait *longest = NULL;
+
+    if (open && open->cause.stack)
+        return open;
+    if (holder->state == 'R')
+        return NULL;
+    FOR_EACH (wait, holder->waits, holder->wait_count)
+        if (wait->cause.kind == KIND_BLOCKED && wait->cause.stack &&
+            !(wait->cause.reason == REASON_LOCK && text_equal(wait->cause.object, lock)) &&
+            wait->ns > (longest ? longest->ns : 0))
+            longest = wait;
+    return longest;
+}

@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The part of a total that is not about threads: times, losses, CPUs, notes and deadlocks.
+// All zeros is an empty sum. It holds its own references.
+#pragma once
+
+#include "base/mem.h"
+#include "model/region_sums.h"
+
+// Past these, the oldest are forgotten.
+#define SPAN_SUM_MAX_NOTES 32
+#define SPAN_SUM_MAX_DEADLOCKS 1024
+
+struct cpu_sum {
+    struct cpu cpu;
+    struct usage usage;
+    bool usage_unknown;
+};
+
+struct span_sum {
+    struct interval sum; // no arrays; its session is NULL until something is added
+    VECTOR(struct cpu_sum) cpus;
+    VECTOR(const struct text *) notes;
+    VECTOR(struct deadlock) deadlocks;
+    struct region_sum regions;
+};
+
+void span_sum_deinit(struct span_sum *span);
+void span_sum_add(struct span_sum *span, const struct interval *interval);
+// Adds a line to the notes, unless they have it.
+void span_sum_note(struct span_sum *span, const char *note);
+// An unsealed interval without cgroups and processes, which borrows the sum's texts.
+struct interval *span_sum_read(const struct span_sum *span);

@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "live/maps/mappings.h"
+
+#include "live/maps/sideband.h"
+#include "live/maps/space_history.h"
+
+struct mappings {
+    struct space_history history;
+    struct sideband *sideband;
+    uint64_t drained_ns;
+};
+
+static void catch_up(void *context)
+{
+    struct mappings *mappings = context;
+
+    mappings->drained_ns = clock_now_ns();
+    sideband_drain(mappings->sideband);
+}
+
+int mappings_create(const struct mappings_options *options, struct mappings **out,
+                    struct error *error)
+{
+    struct mappings *mappings = NEW(struct mappings);
+    int result =
+        sideband_create(&mappings->history.changes, options->kernel, &mappings->sideband, error);
+
+    if (result < 0) {
+        free(mappings);
+        return result;
+    }
+    if (options->diagnostics)
+        sideband_describe(mappings->sideband, options->diagnostics);
+    mappings->history.options = *options;
+    mappings->history.catch_up = catch_up;
+    mappings->history.context = mappings;
+    *out = mappings;
+    return 0;
+}
+
+void mappings_destroy(struct mappings *mappings)
+{
+    if (!mappings)
+        return;
+    sideband_destroy(mappings->sideband);
+    space_history_deinit(&mappings->history);
+    free(mappings);
+}
+
+int mappings_fd(const struct mappings *mappings)
+{
+    return sideband_fd(mappings->sideband);
+}
+
+void mappings_advance(struct mappings *mappings, uint64_t time_ns)
+{
+    catch_up(mappings);
+    space_history_advance(&mappings->history, MIN(time_ns, mappings->drained_ns));
+}
+
+struct space *mappings_space_at(struct mappings *mappings, pid_t pid, pid_t tid, uint64_t time_ns,
+                                bool may_read_proc)
+{
+    // A batch of stacks then visits each CPU's ring once.
+    if (time_ns >= mappings->drained_ns)
+        catch_up(mappings);
+    return space_history_at(&mappings->history, pid, tid, MIN(time_ns, mappings->drained_ns),
+                            may_read_proc);
+}
+
+void mappings_kernel_at(struct mappings *mappings, uint64_t time_ns)
+{
+    if (time_ns >= mappings->drained_ns)
+        catch_up(mappings);
+    kernel_symbols_set_time(mappings->history.options.kernel, time_ns);
+}
+
+void mappings_reopen(struct mappings *mappings)
+{
+    sideband_reopen(mappings->sideband);
+}
+
+uint64_t mappings_lost(const struct mappings *mappings)
+{
+    return sideband_lost(mappings->sideband) + mappings->history.changes.dropped +
+           symbols_lost(mappings->history.options.symbols);
+}

@@ -1,0 +1,271 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "live/maps/space_history.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+
+// An unwatched process that maps more than this is left to be read from /proc.
+#define MAX_DEFERRED 64
+// Only so often is a process checked that no exit record has named.
+#define SWEEPS_PER_FULL_SWEEP 64
+
+// A process with no entry is unknown, and is read from /proc when it is needed.
+struct process {
+    pid_t pid;
+    uint64_t since_ns;   // its fork or exec; before that, the pid meant another space
+    struct space *space; // NULL stands for an empty one
+    // Mapped on top of the space while the process was not watched. No file is open for these.
+    VECTOR(struct change) deferred;
+    bool unreadable; // /proc could not tell, so it is not asked again at every stack
+    bool thread_exited;
+    bool leader_exited;
+    uint64_t gone_ns; // when it was found to be gone
+};
+
+static void process_destroy(struct process *process)
+{
+    if (process->space)
+        space_destroy(process->space);
+    VECTOR_FOR_EACH (change, &process->deferred)
+        change_deinit(change);
+    VECTOR_FREE(&process->deferred);
+    free(process);
+}
+
+static struct process *find(const struct space_history *history, pid_t pid)
+{
+    return table_get(&history->processes, pid);
+}
+
+static void forget(struct space_history *history, pid_t pid)
+{
+    struct process *process = find(history, pid);
+
+    if (!process)
+        return;
+    table_remove(&history->processes, pid, process);
+    process_destroy(process);
+}
+
+static void forget_all(struct space_history *history)
+{
+    struct process *process;
+
+    TABLE_FOR_EACH (process, &history->processes)
+        process_destroy(process);
+    table_deinit(&history->processes);
+}
+
+static struct process *start_afresh(struct space_history *history, pid_t pid, uint64_t since_ns)
+{
+    struct process *process = NEW(struct process);
+
+    process->pid = pid;
+    process->since_ns = since_ns;
+    forget(history, pid);
+    table_add(&history->processes, pid, process);
+    return process;
+}
+
+static bool is_watched(const struct space_history *history, pid_t pid)
+{
+    return !history->options.is_watched ||
+           history->options.is_watched(history->options.context, pid);
+}
+
+// Opens the files of the deferred mappings. `tid` is a live thread of the process.
+static struct space *open_space(struct space_history *history, struct process *process, pid_t tid)
+{
+    if (!process->space)
+        process->space = space_create(history->options.symbols, process->pid);
+    if (process->leader_exited && process->deferred.count) {
+        // /proc/PID leads to no files once the main thread is gone.
+        struct space *through_thread = space_fork(process->space, tid);
+
+        space_destroy(process->space);
+        process->space = through_thread;
+    }
+    VECTOR_FOR_EACH (change, &process->deferred) {
+        space_map(process->space, &change->mapping);
+        change_deinit(change);
+    }
+    VECTOR_FREE(&process->deferred);
+    return process->space;
+}
+
+// /proc shows the present. Takes what the waiting changes have mapped out of `space`, if there is
+// one; false if they may have replaced the whole of it.
+static bool rewind_space(const struct space_history *history, pid_t pid, pid_t tid,
+                         struct space *space)
+{
+    size_t count;
+    const struct change *waiting = changes_waiting(&history->changes, &count);
+
+    FOR_EACH (change, waiting, count) {
+        if (change->kind == CHANGE_GAP || (change->kind == CHANGE_EXEC && change->pid == pid) ||
+            (change->kind == CHANGE_FORK && (change->tid == pid || change->tid == tid)))
+            return false;
+        if (space && change->kind == CHANGE_MAP && change->pid == pid)
+            space_unmap(space, change->mapping.start, change->mapping.end);
+    }
+    return true;
+}
+
+// Of the entries that tell, this one takes no lock of the process.
+static bool has_memory(pid_t pid)
+{
+    char path[32];
+
+    snprintf(path, sizeof(path), "/proc/%d/statm", pid);
+    FILE *sizes = fopen(path, "re");
+
+    if (!sizes)
+        return errno != ENOENT;
+    bool has_size = fgetc(sizes) != '0';
+
+    fclose(sizes);
+    return has_size;
+}
+
+static struct process *read_process(struct space_history *history, pid_t pid, pid_t tid)
+{
+    struct process *process = start_afresh(history, pid, 0);
+    pid_t through;
+
+    process->leader_exited = tid > 0 && tid != pid && !has_memory(pid);
+    through = process->leader_exited ? tid : pid;
+    process->unreadable = true;
+    if (!rewind_space(history, pid, through, NULL))
+        return process;
+    process->space = space_create(history->options.symbols, through);
+    if (space_read_proc(process->space) < 0)
+        return process;
+    // The kernel writes a mapping's record before /proc can show the mapping.
+    history->catch_up(history->context);
+    process->unreadable = !rewind_space(history, pid, through, process->space);
+    return process;
+}
+
+static void apply_map(struct space_history *history, const struct change *change)
+{
+    struct process *process = find(history, change->pid);
+    struct change copy = *change;
+
+    if (!process || process->unreadable)
+        return;
+    copy.mapping.path = mem_strdup(change->mapping.path);
+    VECTOR_PUSH(&process->deferred, copy);
+    if (is_watched(history, change->pid))
+        open_space(history, process, change->tid);
+    else if (process->deferred.count > MAX_DEFERRED)
+        forget(history, change->pid);
+}
+
+// Whichever thread calls exec, it has the pid by the time of the record, and the others are gone.
+static void apply_exec(struct space_history *history, const struct change *change)
+{
+    start_afresh(history, change->pid, change->time_ns);
+}
+
+// A vfork child gets a copy too: it may do nothing with its parent's space but leave it.
+static void apply_fork(struct space_history *history, const struct change *change)
+{
+    struct process *parent;
+    struct space *space;
+
+    forget(history, change->tid);
+    if (change->tid != change->pid)
+        return;
+    parent = find(history, change->parent.pid);
+    if (is_watched(history, change->pid)) {
+        if (!parent && change->parent.pid > 0)
+            parent = read_process(history, change->parent.pid, change->parent.tid);
+    } else if (parent && parent->deferred.count) {
+        return;
+    }
+    if (!parent || parent->unreadable)
+        return;
+    space = space_fork(open_space(history, parent, change->parent.tid), change->pid);
+    start_afresh(history, change->pid, change->time_ns)->space = space;
+}
+
+// No record says that a thread was the last, so this only tells the sweep where to look.
+static void apply_exit(struct space_history *history, const struct change *change)
+{
+    struct process *process = find(history, change->pid);
+
+    if (!process)
+        return;
+    process->thread_exited = true;
+    process->leader_exited |= change->tid == change->pid;
+}
+
+static void apply_gap(struct space_history *history, const struct change *change)
+{
+    forget_all(history);
+    history->gap_until_ns = MAX(history->gap_until_ns, change->until_ns);
+}
+
+static void (*const appliers[])(struct space_history *, const struct change *) = {
+    [CHANGE_MAP] = apply_map,   [CHANGE_EXEC] = apply_exec, [CHANGE_FORK] = apply_fork,
+    [CHANGE_EXIT] = apply_exit, [CHANGE_GAP] = apply_gap,
+};
+
+static bool drop_if_ended(void *value, void *context)
+{
+    const struct space_history *history = context;
+    struct process *process = value;
+    bool suspect = process->thread_exited || history->sweeps % SWEEPS_PER_FULL_SWEEP == 0;
+
+    if (process->unreadable ||
+        (process->gone_ns && history->swept_ns >= process->gone_ns + SPACE_HISTORY_GRACE_NS)) {
+        process_destroy(process);
+        return true;
+    }
+    // The replay may be far behind, and has yet to reach the time at which this is seen.
+    if (suspect && !process->gone_ns && kill(process->pid, 0) < 0 && errno == ESRCH)
+        process->gone_ns = clock_now_ns();
+    return false;
+}
+
+void space_history_advance(struct space_history *history, uint64_t time_ns)
+{
+    struct change change;
+
+    while (changes_take(&history->changes, time_ns, &change)) {
+        if (change.kind == CHANGE_GAP || (change.pid > 0 && change.time_ns > history->gap_until_ns))
+            appliers[change.kind](history, &change);
+        change_deinit(&change);
+    }
+    if (time_ns >= history->swept_ns + SPACE_HISTORY_GRACE_NS) {
+        history->swept_ns = time_ns;
+        history->sweeps++;
+        table_sweep(&history->processes, drop_if_ended, history);
+    }
+}
+
+struct space *space_history_at(struct space_history *history, pid_t pid, pid_t tid,
+                               uint64_t time_ns, bool may_read_proc)
+{
+    struct process *process;
+
+    space_history_advance(history, time_ns);
+    if (pid <= 0 || time_ns <= history->gap_until_ns)
+        return NULL;
+    process = find(history, pid);
+    if (!process && may_read_proc)
+        process = read_process(history, pid, tid);
+    if (!process || process->unreadable || time_ns < process->since_ns)
+        return NULL;
+    // Opening a mapped file takes the same lock as reading the memory map.
+    if (process->deferred.count && !may_read_proc)
+        return NULL;
+    return open_space(history, process, tid);
+}
+
+void space_history_deinit(struct space_history *history)
+{
+    forget_all(history);
+    changes_deinit(&history->changes);
+}

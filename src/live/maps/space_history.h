@@ -1,0 +1,33 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Replays changes to keep each process's address space as it was at the time last asked for.
+//
+// A space may lack mappings, but never holds one that the process did not have then.
+#pragma once
+
+#include "base/clock.h"
+#include "base/table.h"
+#include "live/maps/map_changes.h"
+#include "live/maps/mappings.h"
+
+// How long a process's space outlasts it, at least, and how often ended ones are looked for.
+#define SPACE_HISTORY_GRACE_NS (250 * NS_PER_MS)
+
+// Set the first three members and zero the rest.
+struct space_history {
+    struct mappings_options options;
+    // Adds to `changes` all that has happened until now.
+    void (*catch_up)(void *context);
+    void *context;
+
+    struct changes changes;
+    struct table processes; // by pid
+    uint64_t gap_until_ns;
+    uint64_t swept_ns;
+    unsigned sweeps;
+};
+
+void space_history_deinit(struct space_history *history);
+// As mappings_advance() and mappings_space_at(), once the changes up to time_ns have been added.
+void space_history_advance(struct space_history *history, uint64_t time_ns);
+struct space *space_history_at(struct space_history *history, pid_t pid, pid_t tid,
+                               uint64_t time_ns, bool may_read_proc);

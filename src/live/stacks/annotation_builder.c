@@ -1,0 +1,256 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "live/stacks/annotation_builder.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "symbols/elf/disassembly.h"
+
+struct job {
+    struct hits *hits;
+    struct annotation *result;
+    struct hit chosen;      // some place in the function; it borrows all that it points to
+    uint64_t named_samples; // in all functions of the name
+    struct function_text text;
+    VECTOR(struct sampled {
+        uint64_t address;
+        const struct hit *hit;
+    })
+    sampled; // by rising address
+};
+
+static bool is_better(const struct hit *hit, const struct hit *other, pid_t pid)
+{
+    int order = COMPARE(hit->pid == pid, other->pid == pid);
+
+    return !other->samples || (order ? order > 0 : hit->weight > other->weight);
+}
+
+static int choose(struct job *job, struct symbols *symbols, pid_t pid, struct error *error)
+{
+    const struct text *name = job->result->function;
+    struct hit *chosen = &job->chosen;
+    struct hit *hit;
+
+    TABLE_FOR_EACH (hit, &job->hits->table) {
+        if (!text_equal(hit_name(hit), name))
+            continue;
+        job->named_samples += hit->samples;
+        if (is_better(hit, chosen, pid))
+            *chosen = *hit;
+    }
+    if (chosen->samples && !chosen->site.module && !chosen->kernel_address)
+        return error_set(error, -ENOEXEC,
+                         "it is generated code, which is in no file, and perftop does not read a "
+                         "process's memory for it; use the runtime's own disassembler");
+    if (!chosen->samples)
+        chosen->site = code_site_named(symbols, name->chars, pid);
+    if (!chosen->samples && !chosen->site.module)
+        chosen->kernel_address = kernel_symbols_address(job->hits->kernel, name->chars);
+    if (!chosen->site.module && !chosen->kernel_address)
+        return error_set(error, -ENOENT,
+                         "no sample, stack or kernel symbol has that name; spell it as a stack "
+                         "does, and watch while it runs");
+    job->result->place = text_from(chosen->site.module ? code_site_path(chosen->site) : "[kernel]");
+    return 0;
+}
+
+static int read_kernel_function(struct job *job, struct error *error)
+{
+    struct kernel_symbols *kernel = job->hits->kernel;
+    struct function_text *text = &job->text;
+    uint64_t address = job->chosen.kernel_address;
+    const uint8_t *bytes;
+
+    if (!kernel_symbols_available(kernel))
+        return error_set(error, -EPERM,
+                         "the kernel hides its addresses; set kernel.kptr_restrict below 2");
+    if (!kernel_symbols_function(kernel, address, &text->start, &text->size) ||
+        !text_equal(kernel_symbols_name(kernel, address), job->result->function))
+        return error_set(error, -ENOENT,
+                         "it is not in the kernel's text any more; annotate it while it is loaded");
+    if (text->size > FUNCTION_MAX_BYTES)
+        return error_set(error, -EFBIG, "it is longer than %d KiB; try perf annotate",
+                         FUNCTION_MAX_BYTES >> 10);
+
+    int result =
+        kernel_text_read(kernel_symbols_text(kernel), text->start, text->size, &bytes, error);
+    if (!result)
+        text->bytes = memcpy(mem_alloc(text->size, 1), bytes, text->size);
+    return result;
+}
+
+static int compare_sampled(const void *a, const void *b)
+{
+    return COMPARE(((const struct sampled *)a)->address, ((const struct sampled *)b)->address);
+}
+
+// By extent and not by name, since without a symbol each instruction has a name of its own.
+static void gather_hits(struct job *job)
+{
+    const struct hit *hit;
+
+    TABLE_FOR_EACH (hit, &job->hits->table) {
+        if (hit->site.module != job->chosen.site.module ||
+            (!hit->site.module && !text_equal(hit->name, job->result->function)))
+            continue;
+
+        uint64_t address = hit->site.module ? code_site_address(hit->site) : hit->kernel_address;
+        if (address - job->text.start < job->text.size)
+            VECTOR_PUSH(&job->sampled, (struct sampled){address, hit});
+    }
+    VECTOR_SORT(&job->sampled, compare_sampled);
+}
+
+static const struct text *name_target(const struct job *job, uint64_t target)
+{
+    struct kernel_symbols *kernel = job->hits->kernel;
+    uint64_t start, size;
+
+    if (target - job->text.start < job->text.size)
+        return text_printf("+0x%" PRIx64, target - job->text.start);
+    if (job->chosen.site.module)
+        return code_site_name_target(job->chosen.site, target);
+
+    const struct text *name = kernel_symbols_name(kernel, target);
+    if (kernel_symbols_in_core(kernel, target) &&
+        kernel_symbols_function(kernel, target, &start, &size) && start != target)
+        return text_printf("%s+0x%" PRIx64, name->chars, target - start);
+    return text_ref(name);
+}
+
+// After an instruction of unknown length, only a sample or a branch shows where another starts.
+static uint64_t next_known_start(const struct job *job, uint64_t address, const uint8_t *is_target)
+{
+    uint64_t next = job->text.start + job->text.size;
+
+    VECTOR_FOR_EACH (sampled, &job->sampled)
+        if (sampled->address > address)
+            next = MIN(next, sampled->address);
+    while (++address < next && !is_target[address - job->text.start])
+        continue;
+    return address;
+}
+
+static void add_line(struct job *job, uint64_t address, const struct disassembled *decoded)
+{
+    struct annotation_line line = {
+        .address = address,
+        .size = decoded->size,
+        .patched = job->chosen.kernel_address &&
+                   kernel_text_was_patched(kernel_symbols_text(job->hits->kernel), address),
+        .instruction = decoded->text[0] ? text_from(decoded->text) : NULL,
+        .target = decoded->target ? name_target(job, decoded->target) : NULL,
+    };
+
+    memcpy(line.bytes, job->text.bytes + (address - job->text.start), line.size);
+    VECTOR_PUSH(&job->result->lines, line);
+}
+
+static void disassemble(struct job *job)
+{
+    struct disassembler *disassembler = disassembler_create(MACHINE_NATIVE);
+    const struct function_text *text = &job->text;
+    uint8_t *is_target = mem_alloc(text->size, 1);
+    uint64_t unknown_end = 0;
+
+    for (uint64_t offset = 0; offset < text->size;) {
+        uint64_t address = text->start + offset;
+        struct disassembled decoded = {0};
+
+        if (address >= unknown_end)
+            decoded =
+                disassembler_describe(disassembler, text->bytes + offset,
+                                      MIN(text->size - offset, ANNOTATION_LINE_BYTES), address);
+        if (!decoded.size && address >= unknown_end)
+            unknown_end = next_known_start(job, address, is_target);
+        if (!decoded.size)
+            decoded.size = MIN(unknown_end - address, ANNOTATION_LINE_BYTES);
+        if (decoded.target - text->start < text->size)
+            is_target[decoded.target - text->start] = true;
+        add_line(job, address, &decoded);
+        offset += decoded.size;
+    }
+    free(is_target);
+    disassembler_destroy(disassembler);
+}
+
+static void count_samples(struct job *job)
+{
+    struct annotation *result = job->result;
+
+    VECTOR_FOR_EACH (sampled, &job->sampled) {
+        struct annotation_line *line = annotation_line_at(result, sampled->address);
+
+        line->samples += sampled->hit->samples;
+        line->weight += sampled->hit->weight;
+        result->samples += sampled->hit->samples;
+        result->weight += sampled->hit->weight;
+    }
+}
+
+static void add_notes(const struct job *job)
+{
+    struct annotation *result = job->result;
+
+    if (!job->hits->total_weight)
+        VECTOR_PUSH(
+            &result->notes,
+            text_from(
+                "No samples yet. If sampling is off, press F, or start perftop with -F 999."));
+    else if (!result->samples)
+        VECTOR_PUSH(&result->notes, text_from("No sample has fallen in this function itself."));
+    if (job->named_samples > result->samples)
+        VECTOR_PUSH(&result->notes,
+                    text_printf("Other functions of this name have %" PRIu64 " more samples.",
+                                job->named_samples - result->samples));
+    if (job->hits->forgotten)
+        VECTOR_PUSH(&result->notes,
+                    text_printf("%" PRIu64 " samples of cold code, here or elsewhere, were "
+                                "forgotten to bound memory.",
+                                job->hits->forgotten));
+}
+
+// Asks of every hit, so that all the loads start together.
+static bool is_any_loading(const struct hits *hits)
+{
+    const struct hit *hit;
+    bool loading = false;
+
+    TABLE_FOR_EACH (hit, &hits->table)
+        loading |= !hit->name && code_site_is_loading(hit->site);
+    return loading;
+}
+
+const struct annotation *annotate(struct hits *hits, struct symbols *symbols, const char *function,
+                                  pid_t pid)
+{
+    if (is_any_loading(hits))
+        return NULL;
+
+    struct job job = {.hits = hits, .result = annotation_create(function)};
+    struct error error;
+    int status = choose(&job, symbols, pid, &error);
+
+    if (!status && code_site_is_loading(job.chosen.site)) {
+        annotation_unref(job.result);
+        return NULL;
+    }
+    job.result->all_weight = hits->total_weight;
+    if (!status)
+        status = job.chosen.site.module
+                     ? code_site_read_function(job.chosen.site, &job.text, &error)
+                     : read_kernel_function(&job, &error);
+    if (status) {
+        job.result->problem = text_from(error.message);
+        return job.result;
+    }
+    gather_hits(&job);
+    disassemble(&job);
+    count_samples(&job);
+    add_notes(&job);
+    free(job.text.bytes);
+    VECTOR_FREE(&job.sampled);
+    return job.result;
+}

@@ -1,0 +1,12 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Makes a function's annotation from the hits and its text. Only the resolver's thread calls it.
+#pragma once
+
+#include "live/stacks/ip_histogram.h"
+#include "model/annotation.h"
+
+// Of several functions with the name, it takes one that `pid` ran, if any, and then the hottest.
+// The caller owns the result, which has a `problem` if the text cannot be shown. NULL while
+// symbols that it needs are loading.
+const struct annotation *annotate(struct hits *hits, struct symbols *symbols, const char *function,
+                                  pid_t pid);

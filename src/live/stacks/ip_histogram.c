@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "live/stacks/ip_histogram.h"
+
+#include "base/clock.h"
+#include "base/hash.h"
+
+// A hit keeps its file open, and so a deleted one on the disk.
+#define FILE_LIFE_NS (600 * NS_PER_S)
+#define TRIM_PERIOD_NS (60 * NS_PER_S)
+
+struct sweep {
+    struct hits *hits;
+    uint64_t most_samples;
+    uint64_t used_before_ns;
+};
+
+static bool drop_if_cold(void *value, void *context)
+{
+    struct hit *hit = value;
+    const struct sweep *sweep = context;
+
+    if (hit->samples > sweep->most_samples &&
+        (!hit->site.module || code_site_used_ns(hit->site) >= sweep->used_before_ns))
+        return false;
+    sweep->hits->forgotten += hit->samples;
+    code_site_release(hit->site);
+    text_unref(hit->name);
+    free(hit);
+    return true;
+}
+
+void hits_deinit(struct hits *hits)
+{
+    table_sweep(&hits->table, drop_if_cold, &(struct sweep){hits, UINT64_MAX, 0});
+    table_deinit(&hits->table);
+}
+
+void hits_trim(struct hits *hits, uint64_t now_ns)
+{
+    if (now_ns < FILE_LIFE_NS || now_ns - hits->trimmed_ns < TRIM_PERIOD_NS)
+        return;
+    hits->trimmed_ns = now_ns;
+    table_sweep(&hits->table, drop_if_cold, &(struct sweep){hits, 0, now_ns - FILE_LIFE_NS});
+}
+
+static void make_room(struct hits *hits)
+{
+    for (uint64_t most = 1; hits->table.count > HITS_MAX * 3 / 4; most *= 2)
+        table_sweep(&hits->table, drop_if_cold, &(struct sweep){hits, most, 0});
+}
+
+// Outside files, the name tells apart two things that lay at one address in turn.
+static bool is_same_place(const void *value, const void *wanted)
+{
+    const struct hit *a = value, *b = wanted;
+
+    return a->site.module == b->site.module && a->site.offset == b->site.offset &&
+           a->kernel_address == b->kernel_address &&
+           (a->site.module || text_equal(a->name, b->name));
+}
+
+void hits_note(struct hits *hits, struct space *space, pid_t pid, uint64_t address, uint64_t weight)
+{
+    struct hit place = {0};
+
+    hits->total_weight += weight;
+    if (space) {
+        place.site = code_site_find(space, address, &place.name);
+    } else if (address > INT64_MAX) {
+        place.kernel_address = address;
+        place.name = kernel_symbols_name(hits->kernel, address);
+    }
+    if (!place.site.module && !place.name)
+        return;
+
+    uint64_t hash = hash_mix((uintptr_t)place.site.module + text_hash(place.name),
+                             place.site.offset + place.kernel_address);
+    struct hit *hit = table_find(&hits->table, hash, is_same_place, &place);
+
+    if (!hit) {
+        if (hits->table.count >= HITS_MAX)
+            make_room(hits);
+        hit = NEW(struct hit);
+        *hit = place;
+        code_site_hold(hit->site);
+        text_ref(hit->name);
+        table_add(&hits->table, hash, hit);
+    }
+    hit->pid = pid;
+    hit->samples++;
+    hit->weight += weight;
+}
+
+const struct text *hit_name(struct hit *hit)
+{
+    if (hit->name)
+        return hit->name;
+
+    const struct text *name = code_site_name(hit->site);
+    if (code_site_has_name(hit->site))
+        hit->name = text_ref(name);
+    return name;
+}

@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "live/stacks/kernel_stacks.h"
+
+#include <string.h>
+
+#include "base/hash.h"
+#include "base/mem.h"
+#include "symbols/kernel/kallsyms.h"
+#include "verdicts/classify.h"
+
+#define MAX_CACHED 2048
+
+struct cached {
+    struct kernel_stack stack;
+    bool may_change; // it has no names yet, or a frame outside the core, where code can change
+    size_t count;
+    __u64 addresses[];
+};
+
+struct key {
+    const __u64 *addresses;
+    size_t count;
+};
+
+void kernel_stacks_init(struct kernel_stacks *stacks)
+{
+    *stacks = (struct kernel_stacks){.symbols = kernel_symbols_create(NULL)};
+    stacks->available = kernel_symbols_available(stacks->symbols);
+    stacks->unresolved = text_from("[kernel]");
+}
+
+static void clear_cache(struct kernel_stacks *stacks)
+{
+    struct cached *cached;
+
+    TABLE_FOR_EACH (cached, &stacks->cache)
+        free(cached);
+    table_deinit(&stacks->cache);
+}
+
+void kernel_stacks_deinit(struct kernel_stacks *stacks)
+{
+    clear_cache(stacks);
+    text_unref(stacks->unresolved);
+    kernel_symbols_destroy(stacks->symbols);
+}
+
+void kernel_stacks_warm(struct kernel_stacks *stacks)
+{
+    if (stacks->available)
+        kernel_symbols_load(stacks->symbols);
+}
+
+bool kernel_stacks_have_names(struct kernel_stacks *stacks)
+{
+    return stacks->available && kernel_symbols_load(stacks->symbols);
+}
+
+static bool is_hook_frame(const struct text *name)
+{
+    static const char *const prefixes[] = {
+        "bpf_",
+        "__bpf_",
+        "__traceiter_",
+        "trace_call_bpf",
+        "kprobe_",
+        "aggr_pre_handler",
+        "ftrace",
+
+        "finish_task_switch",
+        "opt_pre_handler",
+        "optimized_callback",
+    };
+
+    for (size_t i = 0; i < ARRAY_LEN(prefixes); i++)
+        if (!strncmp(name->chars, prefixes[i], strlen(prefixes[i])))
+            return true;
+    return false;
+}
+
+// A return address can be the first byte of the next function.
+static const struct text *caller_name(struct kernel_stacks *stacks, uint64_t address)
+{
+    return kernel_symbols_name(stacks->symbols, address - 1);
+}
+
+// Naming a BPF program or a trampoline could reload the symbols, and is not needed to drop it. A
+// kprobe's own address comes first, and is no return address.
+static bool is_hook_address(struct kernel_stacks *stacks, uint64_t address, bool is_first)
+{
+    return !kernel_symbols_in_core(stacks->symbols, address) ||
+           is_hook_frame(caller_name(stacks, address)) ||
+           (is_first && is_hook_frame(kernel_symbols_name(stacks->symbols, address)));
+}
+
+void kernel_stacks_find_scheduler_frames(struct kernel_stacks *stacks, const __u64 *words,
+                                         size_t count, struct kernel_stack *stack)
+{
+    stack->scheduler_count = 0;
+    FOR_EACH (word, words, count)
+        if (stacks->available && stack->scheduler_count < MAX_SCHEDULER_FRAMES &&
+            kernel_symbols_in_scheduler(stacks->symbols, *word))
+            stack->scheduler_frames[stack->scheduler_count++] = caller_name(stacks, *word);
+}
+
+size_t kernel_stacks_count_interrupt_frames(struct kernel_stacks *stacks, const __u64 *addresses,
+                                            size_t count)
+{
+    if (!kernel_stacks_have_names(stacks))
+        return 0;
+    for (size_t i = 0; i < count; i++)
+        if (kernel_symbols_in_scheduler(stacks->symbols, addresses[i]))
+            return i;
+    // A new thread does not come out of the scheduler's own functions.
+    for (size_t i = 0; i < count; i++)
+        if (kernel_symbols_in_core(stacks->symbols, addresses[i]) &&
+            !strcmp(caller_name(stacks, addresses[i])->chars, "schedule_tail"))
+            return i;
+    return count;
+}
+
+static void name(struct kernel_stacks *stacks, const struct key *key, struct kernel_stack *out)
+{
+    size_t innermost = 0;
+
+    if (!kernel_stacks_have_names(stacks)) {
+        out->frames[out->count++] = stacks->unresolved;
+        return;
+    }
+    while (innermost < key->count && is_hook_address(stacks, key->addresses[innermost], !innermost))
+        innermost++;
+    for (size_t i = key->count; i-- > innermost;)
+        if (!kernel_symbols_in_scheduler(stacks->symbols, key->addresses[i]))
+            out->frames[out->count++] = caller_name(stacks, key->addresses[i]);
+    kernel_stacks_find_scheduler_frames(stacks, key->addresses, key->count, out);
+    out->interrupt = classify_interrupt(out->frames, out->count, &out->interrupt_start);
+}
+
+// The hook's own frames come first, and are never named.
+static bool has_loadable_frame(struct kernel_stacks *stacks, const struct key *key)
+{
+    size_t i = 0;
+
+    while (i < key->count && !kernel_symbols_in_core(stacks->symbols, key->addresses[i]))
+        i++;
+    while (i < key->count && kernel_symbols_in_core(stacks->symbols, key->addresses[i]))
+        i++;
+    return i < key->count;
+}
+
+static bool has_addresses(const void *value, const void *wanted)
+{
+    const struct cached *cached = value;
+    const struct key *key = wanted;
+
+    return cached->count == key->count &&
+           !memcmp(cached->addresses, key->addresses, key->count * sizeof(__u64));
+}
+
+const struct kernel_stack *kernel_stacks_name(struct kernel_stacks *stacks, const __u64 *addresses,
+                                              size_t count)
+{
+    struct key key = {addresses, MIN(count, CAPTURE_KERNEL_FRAMES)};
+    size_t bytes = key.count * sizeof(__u64);
+    uint64_t hash = hash_bytes(addresses, bytes);
+    struct cached *cached = table_find(&stacks->cache, hash, has_addresses, &key);
+
+    if (cached && cached->may_change) {
+        cached->stack = (struct kernel_stack){0};
+        name(stacks, &key, &cached->stack);
+    }
+    if (cached)
+        return &cached->stack;
+    if (stacks->cache.count >= MAX_CACHED)
+        clear_cache(stacks);
+    cached = mem_alloc(1, sizeof(*cached) + bytes);
+    cached->count = key.count;
+    cached->may_change = stacks->available &&
+                         (!kernel_stacks_have_names(stacks) || has_loadable_frame(stacks, &key));
+    memcpy(cached->addresses, addresses, bytes);
+    name(stacks, &key, &cached->stack);
+    table_add(&stacks->cache, hash, cached);
+    return &cached->stack;
+}

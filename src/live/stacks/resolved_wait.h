@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// What the resolver has made of a capture. A sighting owns a reference to all that it points to.
+#pragma once
+
+#include "bpf/shared.h"
+#include "model/interval.h"
+
+enum resolved_type {
+    RESOLVED_ENDED,
+    RESOLVED_OPEN,    // taken while the wait went on, so only its start is known
+    RESOLVED_COMMAND, // has only a command line
+};
+
+// The waker or a preemptor of one wait.
+struct resolved_peer {
+    struct peer peer; // its serial is filled in by the roster, and its time by the ledger
+    uint32_t slot;
+    uint32_t generation;
+    double share; // of the wait's blocked or queued part
+    bool is_interrupt;
+};
+
+// A contended mutex.
+struct lock_reading {
+    uint64_t address; // 0 if the wait is for none
+    uint64_t read_ns; // when `owner` was read; 0 if it was not
+    pid_t owner;      // in the process's own pid namespace; 0 if unknown
+    bool timed;
+};
+
+struct resolved_wait {
+    struct booked_wait wait;
+    uint32_t generation;
+    uint8_t type;
+    uint8_t peer_count;
+    struct cause causes[2]; // by kind
+    struct lock_reading lock;
+    const struct text *command_line;
+    struct resolved_peer *peers;
+};
+
+void resolved_wait_deinit(struct resolved_wait *resolved);

@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Turns captures into sightings: unwinds each at once, and names it when its symbols are loaded.
+//
+// Only the resolver's thread uses it.
+#pragma once
+
+#include "collect/collector.h"
+#include "live/maps/mappings.h"
+#include "live/sampling/sample_list.h"
+#include "live/stacks/ip_histogram.h"
+#include "live/stacks/wait_details.h"
+#include "perf/sample_event.h"
+
+// An open wait whose stack went out cut or with offsets, for a reason that may pass.
+struct provisional_wait {
+    struct fetch_target target;
+    uint64_t start_ns;
+};
+
+struct symbolizer {
+    struct collector *collector;
+    struct symbols *symbols;
+    struct mappings *mappings;
+    struct kernel_stacks kernel;
+    struct explainer explainer;
+    struct hits hits;
+    struct stack_pool stacks;
+    size_t kept_after_sweep;
+    uint64_t late_stacks;
+    uint64_t unsymbolized_stacks; // that could not wait for a symbol table
+    bool over_budget;    // open a file only when a stack needs it, though it may be gone by then
+    struct table wakers; // by the slot of the thread that they woke, until its own capture comes
+    struct table provisional_waits; // by slot
+    VECTOR(struct unnamed) unnamed;
+    VECTOR(struct resolved_wait) named; // for the caller to take
+    struct sample_list samples;         // likewise
+};
+
+int symbolizer_init(struct symbolizer *symbolizer, struct collector *collector,
+                    struct error *error);
+void symbolizer_deinit(struct symbolizer *symbolizer);
+void symbolizer_take(struct symbolizer *symbolizer, const struct capture *capture);
+void symbolizer_take_sample(struct symbolizer *symbolizer, const struct record *record,
+                            enum call_graph graph);
+// Names what was waiting for symbols. Returns whether any still is.
+bool symbolizer_retry(struct symbolizer *symbolizer);
+void symbolizer_forget_provisional(struct symbolizer *symbolizer, uint32_t slot);
+// Keeps the caches within their bounds.
+void symbolizer_trim(struct symbolizer *symbolizer);

@@ -1,0 +1,221 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "live/stacks/wait_details.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/hash.h"
+#include "base/mem.h"
+#include "verdicts/syscalls.h"
+
+#define MAX_VERDICTS 8192
+// A condition's or a rwlock's futex lies this far into it at most.
+#define MAX_FUTEX_OFFSET 56
+
+void explainer_deinit(struct explainer *explainer)
+{
+    text_pool_deinit(&explainer->texts);
+    table_deinit(&explainer->verdicts);
+}
+
+void explainer_trim(struct explainer *explainer)
+{
+    text_pool_sweep(&explainer->texts);
+}
+
+static const struct text *own(struct explainer *explainer, const char *chars, size_t length)
+{
+    return text_ref(text_intern(&explainer->texts, chars, length));
+}
+
+struct resolved_peer explain_task(struct explainer *explainer, const struct task_name *task,
+                                  enum peer_role role)
+{
+    return (struct resolved_peer){
+        .peer = {.pid = task->pid,
+                 .tid = task->tid,
+                 .comm = own(explainer, task->comm, strnlen(task->comm, COMM_BYTES)),
+                 .role = role},
+        .slot = task->slot,
+        .generation = task->generation,
+        .share = 1,
+    };
+}
+
+static void note_futex(struct explainer *explainer, uint64_t address, struct space *space,
+                       struct findings *findings)
+{
+    char number[24];
+
+    findings->target =
+        own(explainer, number, (size_t)snprintf(number, sizeof(number), "%#llx", (__u64)address));
+    if (space)
+        findings->futex = space_find_variable(space, address);
+}
+
+bool explain_target(struct explainer *explainer, struct findings *findings, enum naming naming)
+{
+    const struct text *symbol;
+
+    if (!variable_name(findings->futex, naming, &symbol))
+        return false;
+    if (!symbol)
+        return true;
+
+    const char *offset = strrchr(symbol->chars, '+');
+    bool is_near_start =
+        offset && !strncmp(offset, "+0x", 3) && strtoul(offset, NULL, 16) < MAX_FUTEX_OFFSET;
+
+    findings->start_length = is_near_start ? (size_t)(offset - symbol->chars) : symbol->length;
+
+    findings->target_has_symbol = true;
+    text_assign(&findings->target, text_intern(&explainer->texts, symbol->chars, symbol->length));
+    if (!strncmp(symbol->chars, "_PyRuntime+", strlen("_PyRuntime+")))
+        findings->clues.target = TARGET_PYTHON_RUNTIME;
+    text_unref(symbol);
+    return true;
+}
+
+void findings_deinit(struct findings *findings)
+{
+    text_unref(findings->target);
+    variable_release(findings->futex);
+}
+
+static void explain_call(struct explainer *explainer, const struct capture *capture,
+                         struct space *space, struct resolved_wait *resolved,
+                         struct findings *findings)
+{
+    const struct call *call = &capture->call;
+    char name[TARGET_NAME_BYTES];
+
+    findings->clues = (struct clues){
+        .call = call_kind_of(call),
+        .target = call_target_kind(call),
+        .state = capture->letter,
+        .in_iowait = capture->flags & CAPTURE_IN_IOWAIT,
+        .kernel_thread = capture->flags & CAPTURE_KERNEL_THREAD,
+    };
+    if (findings->clues.target == TARGET_MUTEX || findings->clues.target == TARGET_FUTEX) {
+        note_futex(explainer, call->arguments[0], space, findings);
+        resolved->lock = (struct lock_reading){call->arguments[0], .timed = call_has_timeout(call)};
+    } else if (call_name_target(call, name)) {
+        findings->target = own(explainer, name, strlen(name));
+    }
+    // Once the wait has ended, the mutex has another owner or none.
+    if (resolved->lock.address && capture->type == CAPTURE_OPEN_WAIT) {
+        resolved->lock.read_ns = capture->time_ns;
+        resolved->lock.owner = call_mutex_owner(call);
+    }
+}
+
+static void explain_queueing(struct explainer *explainer, const struct capture *capture,
+                             struct resolved_wait *resolved)
+{
+    const struct preemptor_list *preemptors = &capture->preemptors;
+    struct cause *cause = &resolved->causes[KIND_QUEUED];
+    size_t count = preemptors->covered_ns ? MIN(preemptors->count, RECENT_TIMESLICES) : 0;
+    char path[TARGET_NAME_BYTES];
+
+    cause->kind = KIND_QUEUED;
+    cause->reason = capture->wait.booking & (BOOKED_AFTER_SLEEP | BOOKED_AFTER_BIRTH)
+                        ? REASON_WAKEUP
+                        : REASON_PREEMPTED;
+    if (capture->throttled_by.length || capture->throttled_by.whole) {
+        path_unreverse(&capture->throttled_by, path);
+        cause->reason = REASON_THROTTLED;
+        cause->object = own(explainer, path, strlen(path));
+    }
+    // With room for the waker.
+    resolved->peers = mem_alloc(count + 1, sizeof(struct resolved_peer));
+    FOR_EACH (preemptor, preemptors->entries, count) {
+        struct resolved_peer *witness = &resolved->peers[resolved->peer_count++];
+        const struct wait_span *span = &capture->wait.span;
+
+        *witness = explain_task(explainer, &preemptor->name, PEER_PREEMPTOR);
+        witness->share = (double)preemptor->ns / (double)preemptors->covered_ns;
+        // Only the last turns are remembered, and stand for the earlier ones.
+        witness->peer.estimated = preemptors->covered_ns < span->end_ns - span->woken_ns;
+    }
+}
+
+void explain_capture(struct explainer *explainer, const struct capture *capture,
+                     struct space *space, struct resolved_wait *resolved, struct findings *findings)
+{
+    char command_line[COMMAND_LINE_BYTES];
+    size_t length = command_line_of(capture, command_line);
+
+    *findings = (struct findings){.slept = capture->wait.booking & BOOKED_AFTER_SLEEP};
+    *resolved = (struct resolved_wait){
+        .wait = capture->wait,
+        .generation = capture->generation,
+        .type = RESOLVED_COMMAND,
+        .command_line = length ? own(explainer, command_line, length) : NULL,
+    };
+    if (capture->type == CAPTURE_COMMAND)
+        return;
+    resolved->type = capture->type == CAPTURE_OPEN_WAIT ? RESOLVED_OPEN : RESOLVED_ENDED;
+    if (findings->slept)
+        explain_call(explainer, capture, space, resolved, findings);
+    explain_queueing(explainer, capture, resolved);
+}
+
+static const struct verdict *judge(struct explainer *explainer, const struct clues *clues)
+{
+    uint64_t facts = (uint64_t)clues->call << 24 | (uint64_t)clues->target << 16 |
+                     (uint64_t)(uint8_t)clues->state << 8 | (uint64_t)clues->in_iowait << 1 |
+                     clues->kernel_thread;
+    uint64_t hash = hash_mix(clues->stack->hash, facts);
+
+    FOR_EACH (frame, clues->scheduler_frames, clues->scheduler_count)
+        hash = hash_mix(hash, (*frame)->hash);
+
+    const struct verdict *verdict = table_get(&explainer->verdicts, hash);
+    if (verdict)
+        return verdict;
+    if (explainer->verdicts.count >= MAX_VERDICTS)
+        table_deinit(&explainer->verdicts);
+    verdict = classify_blocked(clues);
+    table_add(&explainer->verdicts, hash, (void *)verdict);
+    return verdict;
+}
+
+// A mutex begins with its futex, so its offset tells it from the other members of a structure.
+static const struct text *name_object(struct explainer *explainer, const struct findings *findings,
+                                      const struct verdict *verdict)
+{
+    bool is_mutex = verdict->reason == REASON_LOCK && findings->clues.target == TARGET_MUTEX;
+
+    if (!findings->target_has_symbol || is_mutex)
+        return text_ref(findings->target);
+    return own(explainer, findings->target->chars, findings->start_length);
+}
+
+void explain_stack(struct explainer *explainer, const struct stack *stack,
+                   const struct kernel_stack *kernel, struct findings *findings,
+                   struct resolved_wait *resolved)
+{
+    struct cause *cause = &resolved->causes[KIND_BLOCKED];
+
+    cause->stack = stack_ref(stack);
+    resolved->causes[KIND_QUEUED].stack = stack_ref(stack);
+    if (findings->slept) {
+        findings->clues.stack = stack;
+        findings->clues.scheduler_frames = kernel->scheduler_frames;
+        findings->clues.scheduler_count = kernel->scheduler_count;
+
+        const struct verdict *verdict = judge(explainer, &findings->clues);
+        // An address tells a lock from another, but would only keep idle threads from folding.
+        bool is_useful = !resolved->lock.address || findings->target_has_symbol ||
+                         verdict->reason == REASON_LOCK;
+
+        cause->reason = verdict->reason;
+        cause->idle = verdict->idle;
+        if (verdict->object)
+            cause->object = own(explainer, verdict->object, strlen(verdict->object));
+        else if (verdict->names_target && is_useful)
+            cause->object = name_object(explainer, findings, verdict);
+        if (verdict->reason != REASON_LOCK || !verdict->names_target)
+            resolved->lock = (struct lock_reading){0};
+    }
+}

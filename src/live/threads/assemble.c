@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "live/threads/assemble.h"
+
+struct builder {
+    const struct assembly *assembly;
+    struct thread_table *thread_table;
+    struct arena *arena;
+    const struct usage *dormant_usage;
+    struct wait_list waits;
+    uint64_t last_cgroup_id;
+};
+
+static void use_cgroup(struct builder *builder, uint64_t id)
+{
+    if (id != builder->last_cgroup_id)
+        cgroup_tree_use(&builder->thread_table->cgroups, id);
+    builder->last_cgroup_id = id;
+}
+
+static bool is_listed(const struct tracked_thread *thread)
+{
+    return thread->active ? thread->segments.count > 0 : thread->watched;
+}
+
+static char state_letter(const struct thread_state *state, uint64_t cut_ns)
+{
+    if (state->phase == PHASE_BLOCKED && (!state->woken_ns || state->woken_ns >= cut_ns))
+        return state->letter;
+    return 'R';
+}
+
+static void fill_holder(const struct tracked_thread *tracked, struct wait *open)
+{
+    if (tracked->lock_wait.holder)
+        open->cause.holder = tracked->lock_wait.holder->tid;
+}
+
+static void fill_dormant(struct builder *builder, struct tracked_thread *tracked,
+                         struct thread *thread)
+{
+    struct wait *wait = ARENA_NEW(builder->arena, struct wait, 1);
+
+    *wait = attribution_close_dormant(&tracked->attribution, tracked->cgroup_id,
+                                      builder->thread_table->interval_start_ns,
+                                      builder->assembly->cut_ns);
+    fill_holder(tracked, wait);
+    thread->cgroup_id = tracked->cgroup_id;
+    thread->usage = builder->dormant_usage;
+    thread->waits = wait;
+    thread->wait_count = 1;
+    thread->open_wait = 1;
+}
+
+static void fill_stays(struct builder *builder, const struct tracked_thread *tracked,
+                       struct thread *thread)
+{
+    struct stay *stays = ARENA_NEW(builder->arena, struct stay, tracked->segments.count);
+    uint32_t count = 0;
+
+    VECTOR_FOR_EACH (segment, &tracked->segments) {
+        uint32_t index = 0;
+
+        while (index < count && stays[index].cgroup_id != segment->cgroup_id)
+            index++;
+        count = MAX(count, index + 1);
+        stays[index].cgroup_id = segment->cgroup_id;
+        usage_add(&stays[index].usage, &segment->usage);
+        use_cgroup(builder, segment->cgroup_id);
+    }
+    thread->stays = count > 1 ? stays : NULL;
+    thread->stay_count = count > 1 ? count : 0;
+}
+
+static void fill_active(struct builder *builder, struct tracked_thread *tracked,
+                        struct thread *thread)
+{
+    struct usage *usage = ARENA_NEW(builder->arena, struct usage, 1);
+    struct wait_list *waits = &builder->waits;
+
+    VECTOR_FOR_EACH (segment, &tracked->segments) {
+        usage_add(usage, &segment->usage);
+        thread->cgroup_id = segment->cgroup_id;
+    }
+    thread->usage = usage;
+    if (tracked->segments.count > 1)
+        fill_stays(builder, tracked, thread);
+    if (tracked->latency)
+        thread->latency = arena_copy(builder->arena, tracked->latency, 1, sizeof(struct latency));
+    attribution_close(&tracked->attribution, tracked->segments.items, tracked->segments.count,
+                      &tracked->state, builder->assembly->cut_ns, waits);
+    if (waits->open_wait)
+        fill_holder(tracked, &waits->waits.items[waits->open_wait - 1]);
+    thread->peers =
+        arena_copy(builder->arena, waits->peers.items, waits->peers.count, sizeof(struct peer));
+    thread->peer_count = waits->peers.count;
+    thread->waits =
+        arena_copy(builder->arena, waits->waits.items, waits->waits.count, sizeof(struct wait));
+    thread->wait_count = waits->waits.count;
+    thread->open_wait = waits->open_wait;
+}
+
+static void fill_thread(struct builder *builder, struct tracked_thread *tracked,
+                        struct thread *thread)
+{
+    const struct assembly *assembly = builder->assembly;
+
+    thread->serial = tracked->serial;
+    thread->tid = tracked->tid;
+    thread->comm = tracked->comm;
+    thread->exited = tracked->exited;
+    thread->state = (char)(tracked->exited ? 'X' : state_letter(&tracked->state, assembly->cut_ns));
+    if (tracked->active)
+        fill_active(builder, tracked, thread);
+    else
+        fill_dormant(builder, tracked, thread);
+    if (thread->open_wait && tracked->state.since_ns > assembly->session_start_ns)
+        thread->open_since_ns = tracked->state.since_ns - assembly->session_start_ns;
+    use_cgroup(builder, thread->cgroup_id);
+}
+
+// What a refresh reads of a thread that slept through it.
+static void tracked_prefetch(const struct tracked_thread *thread)
+{
+    for (size_t at = 0; at < offsetof(struct tracked_thread, process); at += 64)
+        __builtin_prefetch((const char *)thread + at);
+}
+
+// False if none of its threads was watched.
+static bool fill_process(struct builder *builder, struct tracked_process *tracked,
+                         struct process *process)
+{
+    size_t count = 0;
+
+    VECTOR_FOR_EACH (thread, &tracked->threads)
+        count += is_listed(*thread);
+    if (!count)
+        return false;
+
+    struct thread *threads = ARENA_NEW(builder->arena, struct thread, count);
+    *process = tracked->facts;
+    process->user = user_name(builder->assembly->users, tracked->facts.uid);
+    process->exited = !tracked->living_threads;
+    process->started_realtime_ns = builder->assembly->boot_realtime_ns + tracked->start_boot_ns;
+    process->threads = threads;
+    for (size_t i = 0; i < tracked->threads.count; i++) {
+        if (i + LOOK_AHEAD < tracked->threads.count)
+            tracked_prefetch(tracked->threads.items[i + LOOK_AHEAD]);
+        if (is_listed(tracked->threads.items[i]))
+            fill_thread(builder, tracked->threads.items[i], &threads[process->thread_count++]);
+    }
+
+    // A thread that has exited stays behind when its process is moved.
+    const struct thread *first = threads;
+    while (first->exited && first < threads + count - 1)
+        first++;
+    process->cgroup_id = first->cgroup_id;
+    return true;
+}
+
+void assemble_processes(const struct assembly *assembly, struct interval *interval)
+{
+    struct thread_table *thread_table = assembly->thread_table;
+    struct usage *dormant = ARENA_NEW(&interval->arena, struct usage, 1);
+    struct process *processes =
+        ARENA_NEW(&interval->arena, struct process, thread_table->processes.count);
+    struct builder builder = {.assembly = assembly,
+                              .thread_table = thread_table,
+                              .arena = &interval->arena,
+                              .dormant_usage = dormant};
+
+    dormant->blocked_ns = interval->elapsed_ns;
+    user_cache_begin_refresh(assembly->users);
+    cgroup_tree_begin_round(&thread_table->cgroups);
+    interval->processes = processes;
+    VECTOR_FOR_EACH (process, &thread_table->processes)
+        interval->process_count +=
+            fill_process(&builder, *process, &processes[interval->process_count]);
+    cgroup_tree_fill(&thread_table->cgroups, interval);
+    VECTOR_FREE(&builder.waits.waits);
+    VECTOR_FREE(&builder.waits.peers);
+}

@@ -1,0 +1,475 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "live/threads/attribution.h"
+
+#include "live/threads/time_split.h"
+
+// The work of closing one segment.
+struct sheet {
+    struct attribution *attribution;
+    struct segment *segment;
+    struct wait_list *out;
+    uint64_t reach_ns;            // time from here to the segment was reported in earlier intervals
+    uint64_t left_ns[KIND_COUNT]; // by kind: not yet explained
+    bool is_first;
+    const struct segment *all;
+    size_t count;
+};
+
+static bool is_waiting(const struct thread_state *state)
+{
+    return state->phase == PHASE_BLOCKED || state->phase == PHASE_QUEUED;
+}
+
+static uint64_t overlap(uint64_t from, uint64_t to, uint64_t other_from, uint64_t other_to)
+{
+    from = MAX(from, other_from);
+    to = MIN(to, other_to);
+    return to > from ? to - from : 0;
+}
+
+void attribution_deinit(struct attribution *attribution)
+{
+    VECTOR_FOR_EACH (resolved, &attribution->resolved_waits)
+        resolved_wait_deinit(resolved);
+    VECTOR_FREE(&attribution->resolved_waits);
+    sample_list_deinit(&attribution->samples);
+    cause_unref(&attribution->open.causes[KIND_BLOCKED]);
+    cause_unref(&attribution->open.causes[KIND_QUEUED]);
+}
+
+void attribution_add(struct attribution *attribution, const struct resolved_wait *resolved)
+{
+    VECTOR_PUSH(&attribution->resolved_waits, *resolved);
+}
+
+bool attribution_knows_open_wait(const struct attribution *attribution,
+                                 const struct thread_state *state)
+{
+    return attribution->open.causes->stack && attribution->open.start_ns == state->since_ns &&
+           is_waiting(state);
+}
+
+// causes is NULL for time without a stack.
+static struct cause cause_of_kind(const struct cause *causes, enum time_kind kind,
+                                  uint64_t cgroup_id)
+{
+    struct cause cause = causes ? causes[kind] : (struct cause){0};
+
+    cause.kind = kind;
+    cause.cgroup_id = cgroup_id;
+    return cause;
+}
+
+// Time in this segment, and before it.
+struct portion {
+    uint64_t ns;
+    uint64_t earlier_ns;
+};
+
+static void credit(struct sheet *sheet, struct cause cause, struct portion portion)
+{
+    uint64_t ns = MIN(portion.ns, sheet->left_ns[cause.kind]);
+
+    sheet->left_ns[cause.kind] -= ns;
+    if (ns || portion.earlier_ns)
+        VECTOR_PUSH(&sheet->out->waits, (struct wait){cause, ns, portion.earlier_ns});
+}
+
+static void credit_peers(struct sheet *sheet, const struct resolved_wait *resolved,
+                         enum time_kind kind, struct portion portion, bool estimated)
+{
+    FOR_EACH (witness, resolved->peers, resolved->peer_count) {
+        struct peer peer = witness->peer;
+
+        peer.ns = (uint64_t)((double)portion.ns * witness->share);
+        peer.earlier_ns = (uint64_t)((double)portion.earlier_ns * witness->share);
+        peer.estimated |= estimated;
+        peer.waited = resolved->causes[kind].stack;
+        if ((peer.role == PEER_WAKER) == (kind == KIND_BLOCKED) && (peer.ns || peer.earlier_ns))
+            VECTOR_PUSH(&sheet->out->peers, peer);
+    }
+}
+
+// One part of a wait by its own length, leaving out what lies before after_ns.
+static struct portion exact_portion(const struct sheet *sheet, enum time_kind kind,
+                                    const struct wait_span *span, uint64_t after_ns)
+{
+    const struct segment *segment = sheet->segment;
+    uint64_t from_ns = MAX(kind == KIND_BLOCKED ? span->start_ns : span->woken_ns, after_ns);
+    uint64_t to_ns = kind == KIND_BLOCKED ? span->woken_ns : span->end_ns;
+
+    return (struct portion){overlap(from_ns, to_ns, segment->from_ns, segment->to_ns),
+                            overlap(from_ns, to_ns, sheet->reach_ns, segment->from_ns)};
+}
+
+static bool is_booked_short(uint32_t booking, enum time_kind kind)
+{
+    return booking & (kind == KIND_BLOCKED ? BOOKED_BLOCKED_SHORT : BOOKED_QUEUED_SHORT);
+}
+
+static uint64_t length_of(const struct wait_span *span, enum time_kind kind)
+{
+    return kind == KIND_BLOCKED ? span->woken_ns - span->start_ns : span->end_ns - span->woken_ns;
+}
+
+static bool ends_in(const struct wait_span *span, const struct segment *segment)
+{
+    return span->end_ns > segment->from_ns && span->end_ns <= segment->to_ns;
+}
+
+static bool has_ended(const struct resolved_wait *resolved, uint64_t cut_ns)
+{
+    return resolved->type == RESOLVED_ENDED && resolved->wait.span.end_ns <= cut_ns;
+}
+
+// A wait whose stack was known while it was open, and what is known of its end.
+struct known_wait {
+    const struct cause *causes; // NULL if there is none
+    struct wait_span span;
+    uint64_t credited_until_ns;
+    uint32_t booking;
+};
+
+static struct known_wait find_known(const struct attribution *attribution, struct wait_span span,
+                                    uint32_t booking, uint64_t cut_ns)
+{
+    struct known_wait known = {.span = span, .booking = booking};
+
+    if (attribution->open.start_ns == span.start_ns) {
+        known.causes = attribution->open.causes->stack ? attribution->open.causes : NULL;
+        known.credited_until_ns = attribution->open.credited_until_ns;
+        return known;
+    }
+    // A wait that has ended since the cut serves as well as one that was caught open.
+    VECTOR_FOR_EACH (resolved, &attribution->resolved_waits)
+        if (resolved->wait.span.start_ns == span.start_ns && !has_ended(resolved, cut_ns))
+            known.causes = resolved->causes;
+    return known;
+}
+
+static void credit_known(struct sheet *sheet, const struct known_wait *known, enum time_kind kind)
+{
+    uint64_t *short_ns = &sheet->segment->short_ns[kind];
+
+    if (!known->causes)
+        return;
+    credit(sheet, cause_of_kind(known->causes, kind, sheet->segment->cgroup_id),
+           exact_portion(sheet, kind, &known->span, known->credited_until_ns));
+    if (is_booked_short(known->booking, kind) && ends_in(&known->span, sheet->segment))
+        *short_ns -= MIN(*short_ns, length_of(&known->span, kind));
+}
+
+// Whether a sighting is of a wait that ended by the cut, and that nothing else has credited.
+static bool is_news(const struct attribution *attribution, const struct resolved_wait *resolved,
+                    const struct known_wait *crossing, uint64_t cut_ns)
+{
+    uint64_t start_ns = resolved->wait.span.start_ns;
+
+    return has_ended(resolved, cut_ns) && start_ns != attribution->open.start_ns &&
+           !(crossing->causes && start_ns == crossing->span.start_ns);
+}
+
+// How much short time a sample stands for: its length over its chance of being drawn.
+static double sample_weight(const struct sheet *sheet, const struct resolved_wait *resolved,
+                            enum time_kind kind)
+{
+    const struct booked_wait *wait = &resolved->wait;
+    uint64_t longer_ns =
+        MAX(length_of(&wait->span, KIND_BLOCKED), length_of(&wait->span, KIND_QUEUED));
+    bool is_late = sheet->is_first && wait->span.end_ns > sheet->reach_ns &&
+                   wait->span.end_ns <= sheet->segment->from_ns;
+
+    if (!is_booked_short(wait->booking, kind) || !longer_ns ||
+        !(is_late || ends_in(&wait->span, sheet->segment)))
+        return 0;
+    if (kind == KIND_BLOCKED)
+        return wait->booking & BOOKED_BLOCKED_SAMPLE ? (double)wait->quantum_ns : 0;
+    return (double)wait->quantum_ns * (double)length_of(&wait->span, kind) / (double)longer_ns;
+}
+
+// Takes weight's share of *ns, so that the last sample gets whatever rounding has left.
+static uint64_t take_share(uint64_t *ns, double weight, double remaining_weight, bool is_last)
+{
+    uint64_t share = is_last ? *ns : (uint64_t)((double)*ns * MIN(weight / remaining_weight, 1.0));
+
+    share = MIN(share, *ns);
+    *ns -= share;
+    return share;
+}
+
+// Divides the short waits' exact total among their samples. Without one it is owed to the next.
+static void credit_samples(struct sheet *sheet, enum time_kind kind,
+                           const struct known_wait *crossing, uint64_t unknown_open_ns,
+                           uint64_t cut_ns)
+{
+    struct attribution *attribution = sheet->attribution;
+    uint64_t short_ns = sheet->segment->short_ns[kind];
+    uint64_t room_ns = sheet->left_ns[kind] - MIN(sheet->left_ns[kind], unknown_open_ns);
+    uint64_t now_ns = MIN(short_ns, room_ns);
+    uint64_t earlier_ns = sheet->reach_ns < sheet->segment->from_ns
+                              ? attribution->owed_ns[kind] + short_ns - now_ns
+                              : 0;
+    double weights = 0;
+    size_t samples = 0;
+
+    VECTOR_FOR_EACH (resolved, &attribution->resolved_waits) {
+        double weight = is_news(attribution, resolved, crossing, cut_ns)
+                            ? sample_weight(sheet, resolved, kind)
+                            : 0;
+
+        weights += weight;
+        samples += weight > 0;
+    }
+    attribution->owed_ns[kind] = samples ? 0 : now_ns + earlier_ns;
+    VECTOR_FOR_EACH (resolved, &attribution->resolved_waits) {
+        double weight = is_news(attribution, resolved, crossing, cut_ns)
+                            ? sample_weight(sheet, resolved, kind)
+                            : 0;
+        if (weight <= 0)
+            continue;
+
+        struct cause cause = cause_of_kind(resolved->causes, kind, sheet->segment->cgroup_id);
+        bool is_last = --samples == 0;
+        struct portion portion = {take_share(&now_ns, weight, weights, is_last),
+                                  take_share(&earlier_ns, weight, weights, is_last)};
+
+        cause.estimated = true;
+        credit(sheet, cause, portion);
+        credit_peers(sheet, resolved, kind, portion, true);
+        weights -= weight;
+    }
+}
+
+static void close_kind(struct sheet *sheet, enum time_kind kind, const struct known_wait *crossing,
+                       const struct known_wait *open, uint64_t cut_ns)
+{
+    const struct segment *segment = sheet->segment;
+    uint64_t unknown_open_ns = 0;
+
+    credit_known(sheet, crossing, kind);
+    credit_known(sheet, open, kind);
+    if (!open->causes)
+        unknown_open_ns = exact_portion(sheet, kind, &open->span, 0).ns;
+    VECTOR_FOR_EACH (resolved, &sheet->attribution->resolved_waits) {
+        struct portion portion = exact_portion(sheet, kind, &resolved->wait.span, 0);
+        bool news = is_news(sheet->attribution, resolved, crossing, cut_ns);
+
+        if (!has_ended(resolved, cut_ns) || (news && is_booked_short(resolved->wait.booking, kind)))
+            continue;
+        // A wait that was credited while it was open learns its waker only now.
+        credit_peers(sheet, resolved, kind, portion, false);
+        if (news)
+            credit(sheet, cause_of_kind(resolved->causes, kind, segment->cgroup_id), portion);
+    }
+    credit_samples(sheet, kind, crossing, unknown_open_ns, cut_ns);
+    credit(sheet, cause_of_kind(NULL, kind, segment->cgroup_id),
+           (struct portion){.ns = sheet->left_ns[kind]});
+}
+
+// NULL if it lies outside what this interval and the stay before it have watched.
+static const struct segment *segment_of(const struct sheet *sheet, const struct run_sample *sample)
+{
+    const struct segment *found = NULL;
+
+    FOR_EACH (segment, sheet->all, sheet->count)
+        if (sample->time_ns <= segment->to_ns &&
+            sample->time_ns >
+                (segment == sheet->segment && sheet->is_first ? sheet->reach_ns : segment->from_ns))
+            found = segment;
+    if (!found || found->cgroup_id == sample->cgroup_id)
+        return found;
+    // A move is stamped a little after it has happened; the sample's own id is exact.
+    return found + 1 < sheet->all + sheet->count && found[1].cgroup_id == sample->cgroup_id
+               ? found + 1
+               : found;
+}
+
+// Divides the exact run time among the samples. Without one it is owed to the next.
+static void close_run(struct sheet *sheet)
+{
+    struct attribution *attribution = sheet->attribution;
+    const struct segment *segment = sheet->segment;
+    struct cause cause = cause_of_kind(NULL, KIND_RUN, segment->cgroup_id);
+    struct portion left = {segment->usage.run_ns,
+                           sheet->reach_ns < segment->from_ns ? attribution->owed_ns[KIND_RUN] : 0};
+    uint64_t weights = 0;
+
+    VECTOR_FOR_EACH (sample, &attribution->samples)
+        weights += segment_of(sheet, sample) == segment ? sample->weight : 0;
+    attribution->owed_ns[KIND_RUN] = weights ? 0 : left.ns + left.earlier_ns;
+    if (!weights)
+        credit(sheet, cause, (struct portion){.ns = left.ns});
+    VECTOR_FOR_EACH (sample, &attribution->samples) {
+        if (segment_of(sheet, sample) != segment)
+            continue;
+
+        double weight = (double)sample->weight;
+        bool is_last = sample->weight == weights;
+        struct portion portion = {take_share(&left.ns, weight, (double)weights, is_last),
+                                  take_share(&left.earlier_ns, weight, (double)weights, is_last)};
+
+        // A sample that could not be unwound keeps its share, so that it inflates no other.
+        cause.stack = sample->stack;
+        cause.estimated = cause.stack != NULL;
+        credit(sheet, cause, cause.stack ? portion : (struct portion){.ns = portion.ns});
+        weights -= sample->weight;
+    }
+}
+
+// Returns the start of the unbroken stay that this stretch continues.
+static uint64_t extend_stay(struct attribution *attribution, uint64_t cgroup_id, uint64_t from_ns,
+                            uint64_t to_ns)
+{
+    if (attribution->stay_until_ns != from_ns || attribution->stay_cgroup_id != cgroup_id) {
+        attribution->stay_since_ns = from_ns;
+        attribution->stay_cgroup_id = cgroup_id;
+    }
+    attribution->stay_until_ns = to_ns;
+    return attribution->stay_since_ns;
+}
+
+static int compare_causes(const void *a, const void *b)
+{
+    uint64_t first = cause_hash(&((const struct wait *)a)->cause);
+    uint64_t second = cause_hash(&((const struct wait *)b)->cause);
+
+    return COMPARE(first, second);
+}
+
+static void merge_equal_causes(struct wait_list *list)
+{
+    size_t kept = 0;
+
+    VECTOR_SORT(&list->waits, compare_causes);
+    VECTOR_FOR_EACH (wait, &list->waits) {
+        struct wait *last = kept ? &list->waits.items[kept - 1] : NULL;
+
+        if (last && cause_equal(&last->cause, &wait->cause)) {
+            last->ns += wait->ns;
+            last->earlier_ns += wait->earlier_ns;
+        } else {
+            list->waits.items[kept++] = *wait;
+        }
+    }
+    list->waits.count = kept;
+}
+
+static int compare_peers(const void *a, const void *b)
+{
+    uint64_t first = peer_hash(a);
+    uint64_t second = peer_hash(b);
+
+    return COMPARE(first, second);
+}
+
+static void merge_equal_peers(struct wait_list *list)
+{
+    size_t kept = 0;
+
+    VECTOR_SORT(&list->peers, compare_peers);
+    VECTOR_FOR_EACH (peer, &list->peers) {
+        struct peer *last = kept ? &list->peers.items[kept - 1] : NULL;
+
+        if (last && peer_equal(last, peer)) {
+            last->ns += peer->ns;
+            last->earlier_ns += peer->earlier_ns;
+        } else {
+            list->peers.items[kept++] = *peer;
+        }
+    }
+    list->peers.count = kept;
+}
+
+static void mark_open_wait(struct wait_list *list, const struct known_wait *open,
+                           uint64_t cgroup_id)
+{
+    enum time_kind kind = open->span.woken_ns < open->span.end_ns ? KIND_QUEUED : KIND_BLOCKED;
+    struct cause cause = cause_of_kind(open->causes, kind, cgroup_id);
+
+    for (size_t i = 0; i < list->waits.count; i++)
+        if (cause_equal(&list->waits.items[i].cause, &cause))
+            list->open_wait = i + 1;
+}
+
+void attribution_close(struct attribution *attribution, struct segment *segments,
+                       size_t segment_count, const struct thread_state *state, uint64_t cut_ns,
+                       struct wait_list *out)
+{
+    struct known_wait crossing = {0};
+    struct known_wait open = {0};
+
+    // The record keeps its last crossing wait for good, so it may be from an earlier interval.
+    if (segment_count && state->crossing.end_ns > segments[0].from_ns)
+        crossing = find_known(attribution, state->crossing, state->crossing_booking, cut_ns);
+    if (is_waiting(state))
+        open = find_known(attribution, split_open_wait(state, cut_ns), 0, cut_ns);
+    out->waits.count = 0;
+    out->peers.count = 0;
+    out->open_wait = 0;
+    FOR_EACH (segment, segments, segment_count) {
+        struct sheet sheet = {
+            .attribution = attribution,
+            .segment = segment,
+            .out = out,
+            .reach_ns =
+                extend_stay(attribution, segment->cgroup_id, segment->from_ns, segment->to_ns),
+            .left_ns = {[KIND_BLOCKED] = segment->usage.blocked_ns,
+                        [KIND_QUEUED] = segment->usage.queued_ns,
+                        [KIND_RUN] = segment->usage.run_ns},
+            .is_first = segment == segments,
+            .all = segments,
+            .count = segment_count,
+        };
+
+        close_kind(&sheet, KIND_BLOCKED, &crossing, &open, cut_ns);
+        close_kind(&sheet, KIND_QUEUED, &crossing, &open, cut_ns);
+        if (attribution->is_sampled)
+            close_run(&sheet);
+    }
+    merge_equal_causes(out);
+    merge_equal_peers(out);
+    if (segment_count && is_waiting(state) && segments[segment_count - 1].to_ns == cut_ns)
+        mark_open_wait(out, &open, segments[segment_count - 1].cgroup_id);
+}
+
+struct wait attribution_close_dormant(struct attribution *attribution, uint64_t cgroup_id,
+                                      uint64_t from_ns, uint64_t cut_ns)
+{
+    extend_stay(attribution, cgroup_id, from_ns, cut_ns);
+    attribution->open.credited_until_ns = cut_ns;
+    return (struct wait){.cause = cause_of_kind(attribution->open.causes, KIND_BLOCKED, cgroup_id),
+                         .ns = cut_ns - from_ns};
+}
+
+void attribution_tidy(struct attribution *attribution, const struct thread_state *state,
+                      uint64_t cut_ns)
+{
+    struct known_wait open = {0};
+    size_t kept = 0;
+
+    if (is_waiting(state))
+        open = find_known(attribution, split_open_wait(state, cut_ns), 0, cut_ns);
+    for (int kind = KIND_BLOCKED; kind <= KIND_QUEUED; kind++) {
+        struct cause old = attribution->open.causes[kind];
+
+        attribution->open.causes[kind] = open.causes ? open.causes[kind] : (struct cause){0};
+        cause_ref(&attribution->open.causes[kind]);
+        cause_unref(&old);
+    }
+    if (open.causes) {
+        attribution->open.start_ns = open.span.start_ns;
+        attribution->open.credited_until_ns = cut_ns;
+    }
+    VECTOR_FOR_EACH (resolved, &attribution->resolved_waits) {
+        const struct wait_span *span = &resolved->wait.span;
+
+        if ((resolved->type == RESOLVED_OPEN ? span->start_ns : span->end_ns) > cut_ns)
+            attribution->resolved_waits.items[kept++] = *resolved;
+        else
+            resolved_wait_deinit(resolved);
+    }
+    sample_list_deinit(&attribution->samples);
+    attribution->resolved_waits.count = kept;
+    if (!kept)
+        VECTOR_FREE(&attribution->resolved_waits);
+}

@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Explains one thread's time with the stacks that were taken for it.
+//
+// The totals are exact, and the ledger only divides them: long waits by their own lengths, short
+// ones and run time in proportion to their samples, and the rest without a stack.
+#pragma once
+
+#include "base/mem.h"
+#include "live/sampling/sample_list.h"
+#include "live/stacks/resolved_wait.h"
+
+// A watched stretch of one interval that the thread spent in one cgroup.
+struct segment {
+    uint64_t from_ns;
+    uint64_t to_ns;
+    uint64_t cgroup_id;
+    uint64_t short_ns[2]; // by kind: the whole lengths of the short waits that ended in it
+    struct usage usage;
+};
+
+// All zeros is a new ledger.
+struct attribution {
+    VECTOR(struct resolved_wait) resolved_waits;
+    // The latest wait whose stack became known while it was open. Its causes go when it ends.
+    struct {
+        uint64_t start_ns;
+        uint64_t credited_until_ns;
+        struct cause causes[2];
+    } open;
+    uint64_t owed_ns[KIND_COUNT]; // short waits and run time, reported before any sample came
+    uint64_t stay_since_ns;       // how far back a late stack may reach
+    uint64_t stay_until_ns;
+    uint64_t stay_cgroup_id;
+    struct sample_list samples; // up to the cut
+    bool is_sampled;            // if not, its run time gets no stacks, and none is owed
+};
+
+struct wait_list {
+    VECTOR(struct wait) waits;
+    VECTOR(struct peer) peers;
+    uint32_t open_wait; // as in struct thread
+};
+
+void attribution_deinit(struct attribution *attribution);
+// Takes the sighting over.
+void attribution_add(struct attribution *attribution, const struct resolved_wait *resolved);
+// Whether it has the stack of the wait that the thread is in.
+bool attribution_knows_open_wait(const struct attribution *attribution,
+                                 const struct thread_state *state);
+
+// Ends an interval: `state` is the thread's at cut_ns. Replaces the contents of `out`, whose causes
+// are borrowed until ledger_tidy().
+void attribution_close(struct attribution *attribution, struct segment *segments,
+                       size_t segment_count, const struct thread_state *state, uint64_t cut_ns,
+                       struct wait_list *out);
+// The same for a thread that was blocked in one cgroup from from_ns to cut_ns, with no sighting.
+struct wait attribution_close_dormant(struct attribution *attribution, uint64_t cgroup_id,
+                                      uint64_t from_ns, uint64_t cut_ns);
+// Drops what the interval that ended at cut_ns has used up.
+void attribution_tidy(struct attribution *attribution, const struct thread_state *state,
+                      uint64_t cut_ns);

@@ -1,0 +1,231 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "live/threads/live_filter.h"
+
+#include <errno.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "live/threads/cgroup_mount.h"
+#include "live/threads/users.h"
+
+// Each round marks what was forked during the one before. Forks inherit marks, so two are the rule.
+#define MAX_MARKING_ROUNDS 8
+// How long the name service may take over a user's name. Once the run has begun, intervals wait.
+#define USER_PATIENCE_AT_START_NS (5 * NS_PER_S)
+#define USER_PATIENCE_NS (500 * NS_PER_MS)
+
+_Static_assert(FILTER_MAX_VALUES <= FILTER_MAX_CGROUPS, "the kernel's set holds any filter");
+
+void live_filter_deinit(struct live_filter *live_filter)
+{
+    table_deinit(&live_filter->processes);
+    table_deinit(&live_filter->threads);
+    VECTOR_FOR_EACH (cgroup, &live_filter->cgroups)
+        text_unref(cgroup->path);
+    VECTOR_FREE(&live_filter->cgroups);
+    text_unref(live_filter->description);
+    VECTOR_FOR_EACH (note, &live_filter->notes)
+        text_unref(*note);
+    VECTOR_FREE(&live_filter->notes);
+    *live_filter = (struct live_filter){0};
+}
+
+// These tables are sets: only the key counts.
+// A process whose main thread has exited is still found by its pid.
+static const struct tracked_thread *find_task(const struct thread_table *thread_table, pid_t id,
+                                              bool or_process)
+{
+    VECTOR_FOR_EACH (thread, &thread_table->by_slot)
+        if (*thread && id > 0 &&
+            ((*thread)->tid == id || (or_process && (*thread)->process->facts.pid == id)))
+            return *thread;
+    return NULL;
+}
+
+// The table holds unwatched threads too, and they may have taken its last place.
+static int explain_missing(const struct thread_table *thread_table, pid_t id, const char *what,
+                           const char *remedy, struct error *error)
+{
+    struct collector_stats stats;
+
+    collector_read_stats(thread_table->collector, &stats);
+    if (stats.lost_threads && id > 0 && getpgid(id) >= 0)
+        return error_set(error, -ENOSPC,
+                         "%d has no place in the thread table, which holds all the machine's "
+                         "threads; raise --max-threads",
+                         id);
+    return error_set(error, -ESRCH, "no %s %d; %s", what, id, remedy);
+}
+
+static int resolve_tasks(struct live_filter *live_filter, const struct filter *filter,
+                         const struct thread_table *thread_table, struct error *error)
+{
+    VECTOR_FOR_EACH (pid, &filter->pids) {
+        const struct tracked_thread *thread = find_task(thread_table, *pid, true);
+
+        if (!thread)
+            return explain_missing(thread_table, *pid, "process has pid",
+                                   "find it with ps or pgrep", error);
+
+        const struct process *process = &thread->process->facts;
+        if (process->pid != *pid)
+            VECTOR_PUSH(&live_filter->notes,
+                        text_printf("%d is a thread of process %d, which is watched whole; use -t "
+                                    "for the thread alone",
+                                    *pid, process->pid));
+        table_add_key(&live_filter->processes, process->serial);
+    }
+    VECTOR_FOR_EACH (tid, &filter->tids) {
+        const struct tracked_thread *thread = find_task(thread_table, *tid, false);
+
+        if (!thread)
+            return explain_missing(thread_table, *tid, "thread has tid", "list them with ps -eL",
+                                   error);
+        table_add_key(&live_filter->threads, thread->serial);
+    }
+    return 0;
+}
+
+static int resolve_cgroups(struct live_filter *live_filter, const struct filter *filter,
+                           struct error *error)
+{
+    struct cgroup_mount mount = {0};
+    int status = filter->cgroups.count > FILTER_MAX_CGROUPS
+                     ? error_set(error, -E2BIG, "more than %d cgroups; name their parent",
+                                 FILTER_MAX_CGROUPS)
+                     : 0;
+
+    for (size_t i = 0; i < filter->cgroups.count && !status; i++) {
+        const char *spec = filter->cgroups.items[i];
+        uint64_t id = 0;
+
+        status = cgroup_mount_find(&mount, spec, &id, error);
+
+        const char *path =
+            status || !strncasecmp(spec, "id:", 3) ? NULL : cgroup_mount_path(&mount, id);
+        VECTOR_PUSH(&live_filter->cgroups, (struct chosen_cgroup){id, text_from(path)});
+    }
+    cgroup_mount_deinit(&mount);
+    return status;
+}
+
+int live_filter_resolve(struct live_filter *live_filter, const struct filter *filter,
+                        const struct thread_table *thread_table, struct error *error)
+{
+    *live_filter = (struct live_filter){.children = filter->children, .by_uid = filter->user};
+    live_filter->description = filter_describe(filter);
+
+    int status = resolve_tasks(live_filter, filter, thread_table, error);
+    if (!status)
+        status = resolve_cgroups(live_filter, filter, error);
+    if (!status && filter->user)
+        status = user_find(filter->user,
+                           thread_table->interval_start_ns == UINT64_MAX ? USER_PATIENCE_AT_START_NS
+                                                                         : USER_PATIENCE_NS,
+                           &live_filter->uid, error);
+    if (status)
+        live_filter_deinit(live_filter);
+    return status;
+}
+
+int live_filter_mark_command(struct thread_table *thread_table, pid_t pid, struct error *error)
+{
+    const struct tracked_thread *thread = find_task(thread_table, pid, true);
+
+    if (!thread)
+        return error_set(error, -ESRCH,
+                         "the command has no place in the thread table; raise --max-threads");
+    collector_record(thread_table->collector, thread->slot)->marks |= MARK_COMMAND;
+    thread_table->watch.required_marks |= MARK_COMMAND;
+    return 0;
+}
+
+// Returns whether any mark changed. Parents are older than their children, and so come first.
+static bool mark_threads(const struct live_filter *live_filter, struct thread_table *thread_table)
+{
+    struct table chosen = {0};
+    bool changed = false;
+
+    VECTOR_FOR_EACH (item, &thread_table->processes) {
+        const struct tracked_process *process = *item;
+        bool is_chosen =
+            table_get(&live_filter->processes, process->facts.serial) ||
+            (live_filter->children && table_get(&chosen, process->facts.parent_serial));
+
+        if (is_chosen)
+            table_add_key(&chosen, process->facts.serial);
+        VECTOR_FOR_EACH (thread, &process->threads) {
+            if ((*thread)->exited)
+                continue;
+
+            struct thread_record *record =
+                collector_record(thread_table->collector, (*thread)->slot);
+            uint8_t marks = (record->marks & MARK_COMMAND) | (is_chosen ? MARK_PID : 0) |
+                            (table_get(&live_filter->threads, (*thread)->serial) ? MARK_TID : 0);
+
+            changed |= record->marks != marks;
+            record->marks = marks;
+        }
+    }
+    table_deinit(&chosen);
+    return changed;
+}
+
+bool live_filter_has_exited(const struct live_filter *live_filter,
+                            const struct thread_table *thread_table)
+{
+    uint8_t marks =
+        (live_filter->processes.count ? MARK_PID : 0) | (live_filter->threads.count ? MARK_TID : 0);
+    uint8_t living = 0;
+
+    for (size_t i = 0; i < thread_table->by_slot.count && (living & marks) != marks; i++)
+        living |= thread_table->by_slot.items[i] ? thread_table->by_slot.items[i]->marks : 0;
+    return (living & marks) != marks;
+}
+
+int live_filter_apply(struct live_filter *live_filter, struct thread_table *thread_table,
+                      struct error *error)
+{
+    struct watch *watch = &thread_table->watch;
+    uint64_t cgroup_ids[FILTER_MAX_CGROUPS];
+
+    watch->required_marks = (watch->required_marks & MARK_COMMAND) |
+                            (live_filter->processes.count ? MARK_PID : 0) |
+                            (live_filter->threads.count ? MARK_TID : 0);
+    watch->marks_for_children = MARK_COMMAND | (live_filter->children ? MARK_PID : 0);
+    watch->by_uid = live_filter->by_uid;
+    watch->uid = live_filter->uid;
+    table_deinit(&watch->cgroups);
+    table_deinit(&watch->cgroup_paths);
+    for (size_t i = 0; i < live_filter->cgroups.count; i++) {
+        struct chosen_cgroup *cgroup = &live_filter->cgroups.items[i];
+
+        cgroup_ids[i] = cgroup->id;
+        table_add_key(&watch->cgroups, cgroup->id);
+        if (cgroup->path)
+            table_add(&watch->cgroup_paths, cgroup->path->hash, cgroup);
+    }
+
+    struct collector_filter filter = {
+        .required_marks = watch->required_marks,
+        .marks_for_children = watch->marks_for_children,
+        .by_uid = live_filter->by_uid,
+        .uid = live_filter->uid,
+        .cgroup_ids = cgroup_ids,
+        .cgroup_count = live_filter->cgroups.count,
+    };
+    for (int round = 0; round < MAX_MARKING_ROUNDS; round++) {
+        bool changed = mark_threads(live_filter, thread_table);
+        int status =
+            round && !changed ? 0 : collector_set_filter(thread_table->collector, &filter, error);
+
+        if (status)
+            return status;
+        if (!changed)
+            break;
+        thread_table_reap(thread_table, clock_now_ns());
+    }
+    thread_table_rewatch(thread_table);
+    return 0;
+}

@@ -1,0 +1,29 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Who holds the mutexes that threads are waiting for, and which of those waits form a cycle.
+//
+// An owner is read from the target's memory by the iterator, along with one waiter's stack. The
+// target is never stopped, so a reading counts only while nothing can have changed it.
+#pragma once
+
+#include "live/stacks/stacks_thread.h"
+#include "live/threads/thread_table.h"
+
+// All zeros is ready for use.
+struct locks {
+    struct table by_address; // and process
+    VECTOR(struct tracked_thread *) waiters;
+    struct table contention; // by process: time waited for locks since the last review
+    uint64_t review_ns;
+    uint64_t walks;
+};
+
+void locks_deinit(struct locks *locks);
+// After roster_update(): drops the waits that have ended, and asks for the owners that may have
+// changed, and for what they are doing.
+void locks_review(struct locks *locks, const struct thread_table *thread_table,
+                  struct flush_request *flush);
+void locks_note(struct locks *locks, struct tracked_thread *thread,
+                const struct resolved_wait *resolved);
+// Sets each waiter's holder, and gives the interval its deadlocks.
+void locks_resolve(struct locks *locks, const struct thread_table *thread_table, uint64_t cut_ns,
+                   struct interval *interval);

@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "live/threads/procfs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+#define RSS_READS_PER_REFRESH 256
+#define RSS_FIRST_READS_PER_REFRESH 2048
+// Reclaim changes the RSS of a process that does not run.
+#define RSS_MAX_AGE_NS (30 * NS_PER_S)
+#define STEAL_COLUMN 8
+
+int procfs_check(struct error *error)
+{
+    char link[32] = "";
+
+    if (readlink("/proc/self", link, sizeof(link) - 1) > 0 && strtol(link, NULL, 10) == getpid())
+        return 0;
+    return error_set(error, -ENOENT,
+                     "/proc does not show this pid namespace; mount one that does, as unshare "
+                     "--mount-proc would");
+}
+
+void procfs_deinit(struct procfs *procfs)
+{
+    user_cache_deinit(&procfs->users);
+}
+
+static uint64_t read_rss_bytes(pid_t tid)
+{
+    char text[128];
+
+    snprintf(text, sizeof(text), "/proc/%d/statm", tid);
+
+    int fd = open(text, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return UNKNOWN;
+    ssize_t length = read(fd, text, sizeof(text) - 1);
+    close(fd);
+    if (length <= 0)
+        return UNKNOWN;
+    text[length] = '\0';
+
+    // A size of 0 is a process that has let go of its memory on the way out.
+    char *rest;
+    if (!strtoull(text, &rest, 10))
+        return UNKNOWN;
+    return strtoull(rest, NULL, 10) * (uint64_t)sysconf(_SC_PAGESIZE);
+}
+
+static const struct tracked_thread *first_watched_thread(const struct tracked_process *process)
+{
+    VECTOR_FOR_EACH (thread, &process->threads)
+        if ((*thread)->watched && !(*thread)->exited)
+            return *thread;
+    return NULL;
+}
+
+void procfs_refresh_rss(struct procfs *procfs, struct thread_table *thread_table, uint64_t now_ns)
+{
+    size_t count = thread_table->processes.count;
+    size_t start = procfs->rss_cursor;
+    unsigned rereads = 0;
+    unsigned first_reads = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        struct tracked_process *process = thread_table->processes.items[(start + i) % count];
+        bool is_first = !process->rss_read_ns;
+
+        if (is_first ? first_reads == RSS_FIRST_READS_PER_REFRESH
+                     : rereads == RSS_READS_PER_REFRESH ||
+                           (!process->rss_stale && now_ns - process->rss_read_ns < RSS_MAX_AGE_NS))
+            continue;
+
+        const struct tracked_thread *thread = first_watched_thread(process);
+        if (!thread || process->facts.kernel)
+            continue;
+        process->facts.rss_bytes = read_rss_bytes(thread->tid);
+        process->rss_read_ns = now_ns;
+        process->rss_stale = false;
+        first_reads += is_first;
+        rereads += !is_first;
+        if (!is_first)
+            procfs->rss_cursor = (start + i + 1) % count;
+    }
+}
+
+void procfs_read_steal(uint64_t *steal_ns, size_t count)
+{
+    FILE *file = fopen("/proc/stat", "re");
+    uint64_t tick_ns = NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
+    char line[512];
+
+    while (file && fgets(line, sizeof(line), file) && !strncmp(line, "cpu", 3)) {
+        char *field = line + 3;
+        uint64_t ticks = 0;
+
+        if (*field == ' ')
+            continue;
+
+        size_t cpu = strtoul(field, &field, 10);
+        for (int column = 0; column < STEAL_COLUMN; column++)
+            ticks = strtoull(field, &field, 10);
+        if (cpu < count)
+            steal_ns[cpu] = ticks * tick_ns;
+    }
+    if (file)
+        fclose(file);
+}

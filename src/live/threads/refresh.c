@@ -1,0 +1,389 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "live/threads/refresh.h"
+
+#include <malloc.h>
+#include <sys/utsname.h>
+
+#include "base/clock.h"
+#include "base/optional_capabilities.h"
+#include "config.h"
+#include "live/stacks/budget.h"
+#include "live/threads/assemble.h"
+#include "live/threads/growth.h"
+#include "verdicts/syscalls.h"
+
+// An open wait that is younger than this part of the interval is left to end by itself.
+#define YOUNG_WAIT_FRACTION 20
+// So is one that is younger than the quantum, up to this: a spent budget makes that minutes.
+#define MAX_YOUNG_QUANTUM_NS NS_PER_S
+#define MAX_TRIM_PERIOD_NS (60 * NS_PER_S)
+
+static void add_note(struct refresher *refresher, const char *note)
+{
+    VECTOR_PUSH(&refresher->notes, text_from(note));
+}
+
+static int open_machine(struct refresher *refresher, const struct live_options *options,
+                        struct error *error)
+{
+    uint8_t call_operands[SYSTEM_CALLS];
+    struct collector_options collecting = {
+        .events = &refresher->events,
+        .call_operands = call_operands,
+        .max_threads = options->max_threads,
+        .diagnostics = options->diagnostics,
+        .interrupt_isolated = options->interrupt_isolated,
+        .disable_read_trigger = options->disable_read_trigger,
+    };
+    bool lacks_pmu = false;
+
+    calls_fill_operands(call_operands);
+    if (options->events)
+        refresher->events = *options->events;
+    else
+        lacks_pmu = !event_list_default(&refresher->events);
+
+    int status = collector_create(&collecting, &refresher->collector, error);
+    if (status)
+        return status;
+    thread_table_init(&refresher->thread_table, refresher->collector, &refresher->events);
+    status = stacks_thread_create(
+        refresher->collector, options->cpu_share > 0 ? options->cpu_share : BUDGET_DEFAULT_SHARE,
+        &refresher->stacks_thread, error);
+    if (status)
+        return status;
+    if (lacks_pmu)
+        add_note(refresher, EVENT_NO_PMU_NOTE);
+    for (size_t i = 0; collector_note(refresher->collector, i); i++)
+        add_note(refresher, collector_note(refresher->collector, i));
+    if (!stacks_thread_names_kernel(refresher->stacks_thread))
+        add_note(refresher, "kernel frames are unresolved, and wakers and some reasons missing: "
+                            "/proc/kallsyms hides its addresses; "
+                            "set kernel.kptr_restrict to 1, and grant CAP_SYSLOG");
+    for (enum grant grant = 0; grant < GRANT_COUNT; grant++) {
+        struct error missing;
+
+        if (grant_check(grant, &missing))
+            add_note(refresher, missing.message);
+    }
+    return 0;
+}
+
+int refresher_init(struct refresher *refresher, const struct live_options *options,
+                   struct error *error)
+{
+    struct live_filter live_filter;
+
+    *refresher = (struct refresher){0};
+
+    int status = procfs_check(error);
+    if (!status)
+        status = open_machine(refresher, options, error);
+    if (status)
+        return status;
+    // Batch output is worth the wait for the kernel's symbols: a burst at the start finds them
+    // ready.
+    if (!options->interactive) {
+        stacks_thread_flush(refresher->stacks_thread,
+                            &(struct flush_request){.interval_ns = options->delay_ns});
+        stacks_thread_await(refresher->stacks_thread, 0);
+    }
+    thread_table_reap(&refresher->thread_table, clock_now_ns());
+    if (options->command_pid)
+        collector_await_launch(refresher->collector);
+    if (options->command_pid)
+        status = live_filter_mark_command(&refresher->thread_table, options->command_pid, error);
+    if (!status)
+        status =
+            live_filter_resolve(&live_filter, options->filter, &refresher->thread_table, error);
+    if (!status)
+        status = refresher_choose(refresher, &live_filter, error);
+    return status ? status
+                  : regions_create(options, &refresher->thread_table, &refresher->live_filter,
+                                   &refresher->regions, error);
+}
+
+void refresher_deinit(struct refresher *refresher)
+{
+    bool may_unload = !refresher->stacks_thread || stacks_thread_destroy(refresher->stacks_thread);
+
+    VECTOR_FOR_EACH (resolved, &refresher->results.resolved_waits)
+        resolved_wait_deinit(resolved);
+    VECTOR_FREE(&refresher->results.resolved_waits);
+    sample_list_deinit(&refresher->results.samples);
+    text_unref(refresher->results.files_note);
+    sampled_deinit(&refresher->sampled);
+    VECTOR_FOR_EACH (note, &refresher->notes)
+        text_unref(*note);
+    VECTOR_FREE(&refresher->notes);
+    regions_destroy(refresher->regions);
+    live_filter_deinit(&refresher->live_filter);
+    locks_deinit(&refresher->locks);
+    thread_table_deinit(&refresher->thread_table);
+    cpu_rows_deinit(&refresher->cpus);
+    procfs_deinit(&refresher->procfs);
+    session_unref(refresher->session);
+    if (may_unload)
+        collector_destroy(refresher->collector);
+}
+
+int refresher_choose(struct refresher *refresher, struct live_filter *live_filter,
+                     struct error *error)
+{
+    live_filter_deinit(&refresher->live_filter);
+    refresher->live_filter = *live_filter;
+    *live_filter = (struct live_filter){0};
+
+    int status = live_filter_apply(&refresher->live_filter, &refresher->thread_table, error);
+    return status ? status
+                  : regions_follow_live_filter(refresher->regions, &refresher->live_filter, error);
+}
+
+void refresher_sample(struct refresher *refresher, struct sampler *sampler)
+{
+    sampled_switch(&refresher->sampled, &refresher->thread_table, sampler);
+    stacks_thread_set_sampler(refresher->stacks_thread, sampler);
+}
+
+static const struct session *describe_session(const struct event_list *events,
+                                              uint64_t started_realtime_ns)
+{
+    struct session *session = session_create();
+    struct utsname machine = {0};
+
+    uname(&machine);
+    session->version = text_from(PACKAGE_VERSION);
+    session->host = text_from(machine.nodename);
+    session->kernel = text_from(machine.release);
+    session->architecture = text_from(machine.machine);
+    session->started_realtime_ns = started_realtime_ns;
+    FOR_EACH (event, events->events, events->count)
+        session->events[session->event_count++] = (struct session_event){
+            .name = text_from(event->name),
+            .attr = event->origin == EVENT_FROM_PERF
+                        ? text_create((const char *)&event->attr, sizeof(event->attr))
+                        : NULL,
+        };
+    return session;
+}
+
+static uint64_t realtime_at(uint64_t monotonic_ns)
+{
+    return clock_read_ns(CLOCK_REALTIME) - (clock_now_ns() - monotonic_ns);
+}
+
+// A process that never waits is visited once all the same, for its command line.
+static void list_open_waits(struct tracked_process *process, uint64_t began_by_ns,
+                            struct flush_request *flush)
+{
+    bool wants_visit =
+        !process->facts.command_line && !process->facts.kernel && !process->asked_for_command_line;
+
+    VECTOR_FOR_EACH (item, &process->threads) {
+        const struct tracked_thread *thread = *item;
+        const struct thread_state *state = &thread->state;
+
+        if (!thread->watched || thread->exited ||
+            (!thread->active && thread->explained && !wants_visit))
+            continue;
+        if (wants_visit || (state->phase != PHASE_RUNNING && state->since_ns <= began_by_ns &&
+                            !attribution_knows_open_wait(&thread->attribution, state)))
+            VECTOR_PUSH(&flush->targets,
+                        (struct wanted_stack){{thread->slot, thread->tid}, state->since_ns});
+        process->asked_for_command_line = true;
+        wants_visit = false;
+    }
+}
+
+static void request_stacks(struct refresher *refresher, const struct refresh_request *request,
+                           uint64_t began_by_ns)
+{
+    const struct thread_table *thread_table = &refresher->thread_table;
+    struct flush_request flush = {.thread_count = thread_table->thread_count,
+                                  .interval_ns = request->delay_ns,
+                                  .excluded_cpu_ns = thread_table->excluded_cpu_ns,
+                                  .unbudgeted = request->complete,
+                                  .cpus_changed = collector_take_cpu_arrival(refresher->collector)};
+
+    locks_review(&refresher->locks, thread_table, &flush);
+    for (int focused = 1; focused >= 0; focused--)
+        VECTOR_FOR_EACH (process, &thread_table->processes)
+            if (((*process)->facts.serial == request->focus_serial) == focused)
+                list_open_waits(*process, began_by_ns, &flush);
+    stacks_thread_flush(refresher->stacks_thread, &flush);
+}
+
+static void take_costs(struct refresher *refresher, struct interval *interval)
+{
+    struct collector_stats stats;
+
+    collector_read_stats(refresher->collector, &stats);
+    stats.lost_stacks += refresher->results.sampler_losses.samples + refresher->results.late_stacks;
+    stats.lost_events += refresher->results.sampler_losses.throttles;
+    interval->lost.stacks =
+        take_growth(stats.lost_stacks + refresher->orphaned_stacks, &refresher->lost.stacks);
+    interval->lost.threads = take_growth(stats.lost_threads, &refresher->lost.threads);
+    interval->lost.events =
+        take_growth(stats.lost_events + refresher->results.lost_mappings, &refresher->lost.events);
+    interval->hooks_ns = take_growth(stats.hooks_ns, &refresher->hooks_ns);
+    FOR_EACH (region, interval->regions, interval->region_count)
+        if (region->passes.probes_ns != UNKNOWN)
+            interval->hooks_ns += region->passes.probes_ns;
+    interval->self_ns =
+        take_growth(stacks_thread_self_cpu_ns(refresher->stacks_thread), &refresher->self_ns);
+}
+
+static int cut(struct refresher *refresher, uint64_t *cut_ns, struct error *error)
+{
+    regions_cut(refresher->regions);
+    return collector_cut(refresher->collector, cut_ns, error);
+}
+
+int refresher_start(struct refresher *refresher, struct error *error)
+{
+    uint64_t cut_ns;
+    int status = cut(refresher, &cut_ns, error);
+
+    if (status)
+        return status;
+    refresher->session_start_ns = cut_ns;
+    refresher->session = describe_session(&refresher->events, realtime_at(cut_ns));
+    refresher->boot_realtime_ns =
+        clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_BOOTTIME) + clock_offsets.boot_ns;
+    return 0;
+}
+
+void refresher_prime(struct refresher *refresher, uint64_t delay_ns)
+{
+    uint64_t cut_ns = refresher->session_start_ns;
+    struct interval before = {0};
+
+    thread_table_update(&refresher->thread_table, cut_ns);
+    thread_table_end_interval(&refresher->thread_table, cut_ns);
+    cpu_rows_take(&refresher->cpus, refresher->collector, &refresher->events, cut_ns, NULL);
+    take_costs(refresher, &before);
+    // Threads that found no place at the start are still missing.
+    refresher->lost.threads = 0;
+    request_stacks(refresher, &(struct refresh_request){.delay_ns = delay_ns}, cut_ns);
+}
+
+// What happened after the cut may be of a thread that the roster has yet to meet.
+static void hand_out_resolved_waits(struct refresher *refresher, uint64_t cut_ns)
+{
+    struct stack_results *results = &refresher->results;
+    size_t kept = 0;
+
+    stacks_thread_take_results(refresher->stacks_thread, results);
+    VECTOR_FOR_EACH (resolved, &results->resolved_waits) {
+        struct tracked_thread *thread = thread_table_find_thread(
+            &refresher->thread_table, resolved->wait.slot, resolved->generation);
+
+        if (resolved->wait.span.start_ns >= cut_ns &&
+            (!thread || resolved->type != RESOLVED_COMMAND)) {
+            results->resolved_waits.items[kept++] = *resolved;
+        } else if (thread) {
+            locks_note(&refresher->locks, thread, resolved);
+            thread_table_add_resolved(&refresher->thread_table, thread, resolved, cut_ns);
+        } else {
+            refresher->orphaned_stacks += resolved->wait.span.end_ns > refresher->session_start_ns;
+            resolved_wait_deinit(resolved);
+        }
+    }
+    results->resolved_waits.count = kept;
+    if (!kept)
+        VECTOR_FREE(&results->resolved_waits);
+}
+
+static void fill_notes(struct refresher *refresher, struct interval *interval)
+{
+    const struct text **notes =
+        ARENA_NEW(&interval->arena, const struct text *,
+                  refresher->notes.count + regions_note_count(refresher->regions) +
+                      refresher->live_filter.notes.count + SAMPLED_MAX_NOTES + 6);
+
+    interval->notes = notes;
+    if (refresher->all_have_exited)
+        notes[interval->note_count++] = text_intern_string(&refresher->thread_table.names,
+                                                           "all that the filter names has exited");
+    if (refresher->results.over_budget)
+        notes[interval->note_count++] = text_intern_string(
+            &refresher->thread_table.names,
+            "over the CPU budget, so fewer stacks are taken; narrow the filter, or raise --budget");
+    if (refresher->lost.threads)
+        notes[interval->note_count++] = text_intern_string(
+            &refresher->thread_table.names,
+            "the thread table was full, so some threads are missing; raise --max-threads");
+    if (user_cache_is_stalled(&refresher->procfs.users))
+        notes[interval->note_count++] =
+            text_intern_string(&refresher->thread_table.names,
+                               "some users are shown by number: the name service does not answer");
+    if (refresher->results.files_note)
+        notes[interval->note_count++] = text_intern_string(&refresher->thread_table.names,
+                                                           refresher->results.files_note->chars);
+    if (refresher->results.unsymbolized_stacks)
+        notes[interval->note_count++] =
+            text_intern_string(&refresher->thread_table.names,
+                               "some stacks show offsets: a symbol table was still loading");
+    interval->note_count +=
+        sampled_notes(&refresher->sampled, &refresher->thread_table,
+                      &refresher->results.sampler_losses, notes + interval->note_count);
+    VECTOR_FOR_EACH (note, &refresher->live_filter.notes)
+        notes[interval->note_count++] = *note;
+    VECTOR_FOR_EACH (note, &refresher->notes)
+        notes[interval->note_count++] = *note;
+    for (size_t i = 0; i < regions_note_count(refresher->regions); i++)
+        notes[interval->note_count++] = regions_note(refresher->regions, i);
+    interval->filter = refresher->live_filter.description;
+}
+
+// A burst, and above all the start, frees much that malloc would otherwise keep for good.
+static void return_free_memory(struct refresher *refresher, uint64_t cut_ns)
+{
+    uint64_t age_ns = cut_ns - refresher->session_start_ns;
+
+    if (age_ns < refresher->next_trim_age_ns)
+        return;
+    malloc_trim(0);
+    refresher->next_trim_age_ns = age_ns + MIN(MAX(age_ns, NS_PER_S), MAX_TRIM_PERIOD_NS);
+}
+
+int refresher_refresh(struct refresher *refresher, const struct refresh_request *request,
+                      const struct interval **out, struct error *error)
+{
+    struct thread_table *thread_table = &refresher->thread_table;
+    uint64_t cut_ns;
+    int status = cut(refresher, &cut_ns, error);
+
+    if (status)
+        return status;
+
+    struct interval *interval = interval_create(refresher->session);
+    interval->start_ns = thread_table->interval_start_ns - refresher->session_start_ns;
+    interval->elapsed_ns = cut_ns - thread_table->interval_start_ns;
+    interval->end_realtime_ns = realtime_at(cut_ns);
+    thread_table_update(thread_table, cut_ns);
+    regions_take(refresher->regions, interval);
+    cpu_rows_take(&refresher->cpus, refresher->collector, &refresher->events, cut_ns, interval);
+
+    uint64_t young_ns = MAX(MIN(refresher->results.quantum_ns, MAX_YOUNG_QUANTUM_NS),
+                            request->delay_ns / YOUNG_WAIT_FRACTION);
+    request_stacks(refresher, request, request->complete ? cut_ns : cut_ns - MIN(young_ns, cut_ns));
+    procfs_refresh_rss(&refresher->procfs, thread_table, cut_ns);
+    stacks_thread_await(refresher->stacks_thread,
+                        request->complete ? 0 : cut_ns + request->patience_ns);
+    hand_out_resolved_waits(refresher, cut_ns);
+    refresher->orphaned_stacks +=
+        sampled_hand_out(&refresher->sampled, thread_table, &refresher->results.samples, cut_ns);
+    locks_resolve(&refresher->locks, thread_table, cut_ns, interval);
+
+    assemble_processes(&(struct assembly){thread_table, &refresher->procfs.users, cut_ns,
+                                          refresher->session_start_ns, refresher->boot_realtime_ns},
+                       interval);
+    refresher->all_have_exited = live_filter_has_exited(&refresher->live_filter, thread_table);
+    take_costs(refresher, interval);
+    fill_notes(refresher, interval);
+    *out = interval_seal(interval);
+    thread_table_end_interval(thread_table, cut_ns);
+    return_free_memory(refresher, cut_ns);
+    return 0;
+}

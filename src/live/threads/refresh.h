@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// One refresh after another: from a cut in the kernel to a sealed interval.
+//
+// One thread uses it at a time.
+#pragma once
+
+#include "live/live.h"
+#include "live/stacks/stacks_thread.h"
+#include "live/threads/cpu_rows.h"
+#include "live/threads/live_filter.h"
+#include "live/threads/locks.h"
+#include "live/threads/procfs.h"
+#include "live/threads/region_passes.h"
+#include "live/threads/run_samples.h"
+
+struct refresher {
+    struct event_list events;
+    struct collector *collector;
+    struct stacks_thread *stacks_thread;
+    struct thread_table thread_table;
+    struct live_filter live_filter;
+    struct cpu_rows cpus;
+    struct locks locks;
+    struct regions *regions; // NULL for none
+    struct procfs procfs;
+    struct stack_results results;
+    struct sampled sampled;
+    const struct session *session;
+    VECTOR(const struct text *) notes; // those that hold for the whole run
+
+    bool all_have_exited; // of the pids or tids that the filter names
+
+    uint64_t session_start_ns;
+    uint64_t boot_realtime_ns;
+    uint64_t next_trim_age_ns;
+    // Running totals at the last cut.
+    struct losses lost;
+    uint64_t hooks_ns;
+    uint64_t self_ns;
+    uint64_t orphaned_stacks; // named only after their thread's last interval
+};
+
+struct refresh_request {
+    uint64_t delay_ns;
+    uint64_t focus_serial;
+    uint64_t patience_ns; // how long stacks may hold the interval up
+    bool complete;        // with the stack of every open wait, however long that takes
+};
+
+// The refresher needs refresher_deinit() whether this succeeds or not.
+int refresher_init(struct refresher *refresher, const struct live_options *options,
+                   struct error *error);
+void refresher_deinit(struct refresher *refresher);
+// Makes the first cut, and no more, so that a command can start straight after it.
+int refresher_start(struct refresher *refresher, struct error *error);
+// Reads the state at that cut. Due before the first refresh.
+void refresher_prime(struct refresher *refresher, uint64_t delay_ns);
+int refresher_refresh(struct refresher *refresher, const struct refresh_request *request,
+                      const struct interval **out, struct error *error);
+// Takes the choice over. Call it straight after a refresh.
+int refresher_choose(struct refresher *refresher, struct live_filter *live_filter,
+                     struct error *error);
+// Likewise with a sampler; NULL ends sampling.
+void refresher_sample(struct refresher *refresher, struct sampler *sampler);

@@ -1,0 +1,521 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "live/threads/thread_table.h"
+
+#include "base/clock.h"
+#include "live/threads/segments.h"
+
+// Slots are first used in rising order, so this many unused ones in a row end the search. It only
+// has to exceed the enrolments that can be under way at once.
+#define FRESH_SLOTS_AT_END 1024
+#define MIN_NAMES_TO_SWEEP 4096
+// Unwatched threads that have exited are dropped in batches of this many. Until then they still
+// give a waker its serial.
+#define MAX_UNWATCHED_EXITS 1024
+
+struct newcomer {
+    uint32_t slot;
+    struct thread_identity identity;
+    bool is_late; // it was not enrolled at its fork
+};
+
+void thread_table_init(struct thread_table *thread_table, struct collector *collector,
+                       const struct event_list *events)
+{
+    *thread_table = (struct thread_table){.collector = collector, .events = events};
+    thread_table->interval_start_ns = UINT64_MAX;
+    FOR_EACH (event, events->events, events->count)
+        thread_table->counted_events += event->origin == EVENT_FROM_PERF;
+    cgroup_tree_init(&thread_table->cgroups, collector_root_cgroup_id(collector));
+}
+
+static void thread_destroy(struct tracked_thread *thread)
+{
+    text_unref(thread->comm);
+    attribution_deinit(&thread->attribution);
+    VECTOR_FREE(&thread->moves);
+    VECTOR_FREE(&thread->segments);
+    free(thread->lengths);
+    free(thread->latency);
+    free(thread);
+}
+
+static void process_destroy(struct tracked_process *process)
+{
+    VECTOR_FOR_EACH (thread, &process->threads)
+        thread_destroy(*thread);
+    VECTOR_FREE(&process->threads);
+    text_unref(process->facts.comm);
+    text_unref(process->facts.command_line);
+
+    free(process);
+}
+
+void thread_table_deinit(struct thread_table *thread_table)
+{
+    VECTOR_FOR_EACH (process, &thread_table->processes)
+        process_destroy(*process);
+    VECTOR_FREE(&thread_table->processes);
+    VECTOR_FREE(&thread_table->active);
+    VECTOR_FREE(&thread_table->by_slot);
+    VECTOR_FREE(&thread_table->notices);
+    VECTOR_FREE(&thread_table->new_cgroups);
+    table_deinit(&thread_table->watch.cgroup_paths);
+    table_deinit(&thread_table->processes_by_key);
+    table_deinit(&thread_table->exited_threads);
+    table_deinit(&thread_table->watch.cgroups);
+    cgroup_tree_deinit(&thread_table->cgroups);
+    text_pool_deinit(&thread_table->names);
+}
+
+static void activate(struct thread_table *thread_table, struct tracked_thread *thread)
+{
+    if (thread->active)
+        return;
+    thread->active = true;
+    VECTOR_PUSH(&thread_table->active, thread);
+    // The intervals that it slept through were reported without touching it.
+    if (thread->asleep)
+        split_advance(&thread->reported, &thread->state, thread_table->interval_start_ns);
+}
+
+static uint64_t tenancy_key(uint32_t slot, uint32_t generation)
+{
+    return (uint64_t)generation << 32 | slot;
+}
+
+struct tracked_thread *thread_table_find_thread(const struct thread_table *thread_table,
+                                                uint32_t slot, uint32_t generation)
+{
+    struct tracked_thread *thread =
+        slot < thread_table->by_slot.count ? thread_table->by_slot.items[slot] : NULL;
+
+    if (thread && thread->generation == generation)
+        return thread;
+    return table_get(&thread_table->exited_threads, tenancy_key(slot, generation));
+}
+
+static struct tracked_process *process_for(struct thread_table *thread_table,
+                                           const struct thread_identity *identity)
+{
+    struct tracked_process *process =
+        table_get(&thread_table->processes_by_key, identity->process_key);
+
+    if (process)
+        return process;
+    process = NEW(struct tracked_process);
+    process->key = identity->process_key;
+    process->parent_key = identity->parent_key;
+    process->start_boot_ns = identity->process_start_boot_ns;
+    process->facts.serial = ++thread_table->last_serial;
+    process->facts.pid = identity->pid;
+    process->facts.rss_bytes = UNKNOWN;
+    table_add(&thread_table->processes_by_key, process->key, process);
+    VECTOR_PUSH(&thread_table->processes, process);
+    return process;
+}
+
+// A thread that found the table full at its fork has missed the marks that it would have inherited.
+static uint8_t marks_to_inherit(const struct thread_table *thread_table,
+                                const struct tracked_process *process)
+{
+    const struct tracked_process *parent =
+        table_get(&thread_table->processes_by_key, process->parent_key);
+
+    if (process->threads.count)
+        return process->threads.items[0]->marks & (MARK_PID | MARK_COMMAND);
+    return parent && parent->threads.count
+               ? parent->threads.items[0]->marks & thread_table->watch.marks_for_children
+               : 0;
+}
+
+static void admit(struct thread_table *thread_table, const struct newcomer *newcomer)
+{
+    struct thread_record *record = collector_record(thread_table->collector, newcomer->slot);
+    struct tracked_thread *thread =
+        mem_alloc(1, sizeof(*thread) + thread_table->counted_events * sizeof(thread->counts[0]));
+
+    thread->process = process_for(thread_table, &newcomer->identity);
+    thread->serial = ++thread_table->last_serial;
+    thread->slot = newcomer->slot;
+    thread->generation = record->generation;
+    if (newcomer->is_late)
+        record->marks |= marks_to_inherit(thread_table, thread->process);
+    thread->marks = record->marks;
+    thread->enrolled_ns = thread->reported.until_ns = newcomer->identity.enrolled_ns;
+    tracked_identify(thread_table, thread, &newcomer->identity);
+    VECTOR_PUSH(&thread->process->threads, thread);
+    thread->process->living_threads++;
+    while (thread_table->by_slot.count <= thread->slot)
+        VECTOR_PUSH(&thread_table->by_slot, NULL);
+    thread_table->by_slot.items[thread->slot] = thread;
+    thread_table->thread_count++;
+    activate(thread_table, thread);
+}
+
+static int compare_births(const void *a, const void *b)
+{
+    const struct thread_identity *first = &((const struct newcomer *)a)->identity;
+    const struct thread_identity *second = &((const struct newcomer *)b)->identity;
+
+    if (first->process_start_boot_ns != second->process_start_boot_ns)
+        return COMPARE(first->process_start_boot_ns, second->process_start_boot_ns);
+    return COMPARE(first->enrolled_ns, second->enrolled_ns);
+}
+
+static bool is_unchanged(const struct tracked_thread *thread, const struct thread_record *record)
+{
+    return thread->asleep && thread->seen_sequence == record->sequence &&
+           thread->seen_waking_ns == record->waking_ns && thread->seen_renames == record->renames;
+}
+
+// Admits the new threads, oldest first, and activates those whose record has changed.
+static void scan(struct thread_table *thread_table, bool at_cut)
+{
+    VECTOR(struct newcomer) newcomers = {0};
+    size_t first_new_process = thread_table->processes.count;
+    uint32_t capacity = collector_capacity(thread_table->collector);
+    const struct thread_record *records = collector_record(thread_table->collector, 0);
+
+    for (uint32_t slot = 0, fresh = 0; slot < capacity && fresh < FRESH_SLOTS_AT_END; slot++) {
+        struct tracked_thread *thread =
+            slot < thread_table->by_slot.count ? thread_table->by_slot.items[slot] : NULL;
+        struct thread_reading reading;
+
+        // Nearly all of a scan's time goes to cache misses, so it asks ahead.
+        if (slot + LOOK_AHEAD < thread_table->by_slot.count) {
+            __builtin_prefetch(&records[slot + LOOK_AHEAD]);
+            __builtin_prefetch(thread_table->by_slot.items[slot + LOOK_AHEAD]);
+        }
+        fresh = records[slot].used || records[slot].generation ? 0 : fresh + 1;
+        if (thread && !is_unchanged(thread, &records[slot]))
+            activate(thread_table, thread);
+        else if (!thread && collector_read_thread(thread_table->collector, slot, at_cut, &reading))
+            VECTOR_PUSH(&newcomers,
+                        (struct newcomer){slot, reading.identity, !reading.state.is_newborn});
+    }
+    VECTOR_SORT(&newcomers, compare_births);
+    VECTOR_FOR_EACH (newcomer, &newcomers)
+        admit(thread_table, newcomer);
+    VECTOR_FREE(&newcomers);
+    for (size_t i = first_new_process; i < thread_table->processes.count; i++) {
+        struct tracked_process *process = thread_table->processes.items[i];
+        const struct tracked_process *parent =
+            table_get(&thread_table->processes_by_key, process->parent_key);
+
+        process->facts.parent_serial = parent && parent != process ? parent->facts.serial : 0;
+    }
+}
+
+static void take_notice(void *context, const struct notice *notice)
+{
+    struct thread_table *thread_table = context;
+
+    if (notice->type == NOTICE_CGROUP) {
+        cgroup_tree_learn(&thread_table->cgroups, notice);
+        if (thread_table->watch.cgroup_paths.count)
+            VECTOR_PUSH(&thread_table->new_cgroups, notice->cgroup_id);
+    } else if (notice->type != NOTICE_DEATHS) {
+        VECTOR_PUSH(&thread_table->notices, *notice);
+    }
+}
+
+static bool has_path(const void *chosen, const void *path)
+{
+    return text_equal(((const struct chosen_cgroup *)chosen)->path, path);
+}
+
+// Its time is whole, since every thread's is split. Counters and stacks begin now.
+static void watch_remade_cgroups(struct thread_table *thread_table)
+{
+    struct watch *watch = &thread_table->watch;
+
+    VECTOR_FOR_EACH (id, &thread_table->new_cgroups) {
+        const struct text *path = cgroup_tree_path(&thread_table->cgroups, *id);
+        struct chosen_cgroup *chosen =
+            table_find(&watch->cgroup_paths, text_hash(path), has_path, path);
+
+        if (!chosen || table_get(&watch->cgroups, *id))
+            continue;
+        collector_replace_cgroup(thread_table->collector, chosen->id, *id);
+        table_add(&watch->cgroups, *id, chosen);
+        chosen->id = *id;
+    }
+    thread_table->new_cgroups.count = 0;
+}
+
+static void note_move(struct thread_table *thread_table, struct tracked_thread *thread,
+                      const struct notice *notice)
+{
+    if (!thread || thread->exited || thread->enrolled_ns > notice->time_ns)
+        return;
+    VECTOR_PUSH(&thread->moves, (struct move){notice->time_ns, notice->cgroup_id});
+    activate(thread_table, thread);
+}
+
+static void apply_checkpoint(struct thread_table *thread_table, struct tracked_thread *thread,
+                             const struct notice *notice)
+{
+    const struct checkpoint_notice *checkpoint = &notice->checkpoint;
+
+    if (!thread || thread->exited)
+        return;
+    activate(thread_table, thread);
+    tracked_apply_moves(thread_table, thread, &checkpoint->state, checkpoint->counts,
+                        notice->time_ns);
+    if (thread->cgroup_id != notice->cgroup_id || notice->type == NOTICE_LAUNCH)
+        tracked_advance(thread_table, thread, &checkpoint->state, checkpoint->counts,
+                        notice->time_ns);
+    // Until its exec, the command was a copy of perftop.
+    if (notice->type == NOTICE_LAUNCH)
+        thread->segments.count = 0;
+    thread->cgroup_id = thread->recorded_cgroup_id = notice->cgroup_id;
+}
+
+static void apply_notices(struct thread_table *thread_table, uint64_t until_ns)
+{
+    size_t kept = 0;
+
+    VECTOR_FOR_EACH (notice, &thread_table->notices) {
+        struct tracked_thread *thread =
+            thread_table_find_thread(thread_table, notice->slot, notice->generation);
+
+        if (notice->time_ns > until_ns) {
+            thread_table->notices.items[kept++] = *notice;
+        } else if (notice->type == NOTICE_CHECKPOINT || notice->type == NOTICE_LAUNCH) {
+            apply_checkpoint(thread_table, thread, notice);
+        } else if (!notice->move.process_key) {
+            note_move(thread_table, thread, notice);
+        } else {
+            const struct tracked_process *process =
+                table_get(&thread_table->processes_by_key, notice->move.process_key);
+
+            for (size_t i = 0; process && i < process->threads.count; i++)
+                note_move(thread_table, process->threads.items[i], notice);
+        }
+    }
+    thread_table->notices.count = kept;
+    if (!kept)
+        VECTOR_FREE(&thread_table->notices);
+}
+
+// Whether the interval has something to say of it, or the locks still point to it.
+static bool is_reported(const struct tracked_thread *thread)
+{
+    return thread->segments.count || thread->lock_wait.lock;
+}
+
+static void retire(struct thread_table *thread_table, struct tracked_thread *thread)
+{
+    thread->exited = true;
+    thread->process->living_threads--;
+    thread_table->thread_count--;
+    thread_table->watched_exits += is_reported(thread);
+    thread_table->by_slot.items[thread->slot] = NULL;
+    table_add(&thread_table->exited_threads, tenancy_key(thread->slot, thread->generation), thread);
+    collector_free_slot(thread_table->collector, thread->slot);
+}
+
+static void read_thread(struct thread_table *thread_table, struct tracked_thread *thread,
+                        bool at_cut, uint64_t time_ns)
+{
+    const struct thread_record *record = collector_record(thread_table->collector, thread->slot);
+    struct thread_reading reading;
+
+    // Before the reading, so that a change during it is seen as one next time.
+    thread->seen_sequence = __atomic_load_n(&record->sequence, __ATOMIC_ACQUIRE);
+    thread->seen_waking_ns = __atomic_load_n(&record->waking_ns, __ATOMIC_ACQUIRE);
+    thread->seen_renames = __atomic_load_n(&record->renames, __ATOMIC_ACQUIRE);
+    thread->asleep = false;
+    if (!collector_read_thread(thread_table->collector, thread->slot, at_cut, &reading))
+        return;
+
+    bool dead = reading.state.phase == PHASE_DEAD && reading.state.since_ns <= time_ns;
+    if (!at_cut && !dead)
+        return;
+    thread->state = reading.state;
+    thread->marks = record->marks;
+    thread->asleep =
+        reading.is_latest && reading.state.phase == PHASE_BLOCKED && !reading.state.woken_ns;
+    tracked_identify(thread_table, thread, &reading.identity);
+    tracked_apply_moves(thread_table, thread, &reading.state, reading.counts, time_ns);
+    tracked_advance(thread_table, thread, &reading.state, reading.counts, time_ns);
+    tracked_take_lengths(thread, record);
+    if (dead)
+        retire(thread_table, thread);
+}
+
+static bool has_exited(const struct tracked_thread *thread)
+{
+    return thread->exited;
+}
+
+static bool is_unreported_exit(const struct tracked_thread *thread)
+{
+    return thread->exited && !is_reported(thread);
+}
+
+typedef bool thread_test(const struct tracked_thread *thread);
+
+static void drop_threads(struct thread_table *thread_table, struct tracked_process *process,
+                         thread_test *goes)
+{
+    size_t kept = 0;
+
+    VECTOR_FOR_EACH (item, &process->threads) {
+        struct tracked_thread *thread = *item;
+
+        if (goes(thread)) {
+            table_remove(&thread_table->exited_threads,
+                         tenancy_key(thread->slot, thread->generation), thread);
+            thread_destroy(thread);
+        } else {
+            process->threads.items[kept++] = thread;
+        }
+    }
+    process->threads.count = kept;
+}
+
+// `goes` holds only for threads that have exited. A process goes with the last of its threads.
+static void drop_exited(struct thread_table *thread_table, thread_test *goes)
+{
+    size_t kept = 0;
+
+    VECTOR_FOR_EACH (thread, &thread_table->active)
+        if (!goes(*thread))
+            thread_table->active.items[kept++] = *thread;
+    thread_table->active.count = kept;
+
+    kept = 0;
+    VECTOR_FOR_EACH (item, &thread_table->processes) {
+        struct tracked_process *process = *item;
+
+        if (process->living_threads < process->threads.count)
+            drop_threads(thread_table, process, goes);
+        if (process->threads.count) {
+            thread_table->processes.items[kept++] = process;
+        } else {
+            table_remove(&thread_table->processes_by_key, process->key, process);
+            process_destroy(process);
+        }
+    }
+    thread_table->processes.count = kept;
+}
+
+static void update(struct thread_table *thread_table, bool at_cut, uint64_t time_ns)
+{
+    uint64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    size_t read = 0;
+    size_t excluded = 0;
+
+    scan(thread_table, at_cut);
+    collector_drain_notices(thread_table->collector, take_notice, thread_table);
+    watch_remade_cgroups(thread_table);
+    apply_notices(thread_table, time_ns);
+    VECTOR_FOR_EACH (item, &thread_table->active) {
+        struct tracked_thread *thread = *item;
+
+        if (thread->exited ||
+            (!at_cut &&
+             collector_record(thread_table->collector, thread->slot)->state.phase != PHASE_DEAD))
+            continue;
+        read_thread(thread_table, thread, at_cut, time_ns);
+        read++;
+        excluded += !thread->watched;
+    }
+    collector_release_slots(thread_table->collector);
+    if (thread_table->exited_threads.count - thread_table->watched_exits >= MAX_UNWATCHED_EXITS)
+        drop_exited(thread_table, is_unreported_exit);
+    if (excluded)
+        thread_table->excluded_cpu_ns +=
+            (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns) * excluded / read;
+}
+
+void thread_table_update(struct thread_table *thread_table, uint64_t cut_ns)
+{
+    update(thread_table, true, cut_ns);
+}
+
+void thread_table_reap(struct thread_table *thread_table, uint64_t now_ns)
+{
+    update(thread_table, false, now_ns);
+}
+
+// One that has left the roster since gets a serial that no thread has, to stay apart from the rest.
+static uint64_t serial_of(const struct thread_table *thread_table,
+                          const struct resolved_peer *witness)
+{
+    const struct tracked_thread *thread =
+        thread_table_find_thread(thread_table, witness->slot, witness->generation);
+
+    return thread ? thread->serial
+                  : UINT64_C(1) << 62 | tenancy_key(witness->slot, witness->generation);
+}
+
+void thread_table_add_resolved(struct thread_table *thread_table, struct tracked_thread *thread,
+                               struct resolved_wait *resolved, uint64_t cut_ns)
+{
+    if (resolved->command_line)
+        text_assign(&thread->process->facts.command_line, resolved->command_line);
+    if (resolved->type == RESOLVED_COMMAND) {
+        resolved_wait_deinit(resolved);
+        return;
+    }
+    FOR_EACH (witness, resolved->peers, resolved->peer_count)
+        witness->peer.serial = witness->is_interrupt ? 0 : serial_of(thread_table, witness);
+    attribution_add(&thread->attribution, resolved);
+    thread_table_stir(thread_table, thread, cut_ns);
+}
+
+void thread_table_stir(struct thread_table *thread_table, struct tracked_thread *thread,
+                       uint64_t cut_ns)
+{
+    if (!thread->active) {
+        activate(thread_table, thread);
+        tracked_advance(thread_table, thread, &thread->state, NULL, cut_ns);
+    }
+}
+
+static void sweep(struct thread_table *thread_table)
+{
+    if (thread_table->names.texts.count > MAX(2 * thread_table->thread_count, MIN_NAMES_TO_SWEEP))
+        text_pool_sweep(&thread_table->names);
+    if (!cgroup_tree_wants_sweep(&thread_table->cgroups))
+        return;
+    cgroup_tree_begin_round(&thread_table->cgroups);
+    VECTOR_FOR_EACH (thread, &thread_table->by_slot)
+        if (*thread)
+            cgroup_tree_use(&thread_table->cgroups, (*thread)->cgroup_id);
+    cgroup_tree_sweep(&thread_table->cgroups, thread_table->collector);
+}
+
+void thread_table_end_interval(struct thread_table *thread_table, uint64_t cut_ns)
+{
+    VECTOR_FOR_EACH (item, &thread_table->active) {
+        struct tracked_thread *thread = *item;
+
+        attribution_tidy(&thread->attribution, &thread->state, cut_ns);
+        VECTOR_FREE(&thread->segments);
+        free(thread->latency);
+        thread->latency = NULL;
+        thread->active = false;
+        thread->explained = attribution_knows_open_wait(&thread->attribution, &thread->state);
+        thread->asleep &= !thread->attribution.resolved_waits.count;
+    }
+    thread_table->active.count = 0;
+    if (thread_table->exited_threads.count)
+        drop_exited(thread_table, has_exited);
+    table_deinit(&thread_table->exited_threads);
+    thread_table->watched_exits = 0;
+    thread_table->interval_start_ns = cut_ns;
+    sweep(thread_table);
+}
+
+void thread_table_rewatch(struct thread_table *thread_table)
+{
+    VECTOR_FOR_EACH (thread, &thread_table->by_slot) {
+        if (!*thread)
+            continue;
+        (*thread)->marks = collector_record(thread_table->collector, (*thread)->slot)->marks;
+        activate(thread_table, *thread);
+    }
+}

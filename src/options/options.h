@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The command line. The table in option_table.c drives both parsing and --help.
+//
+// Strings are borrowed from argv or from `strings`; the options own their filter and vectors.
+#pragma once
+
+#include <stdio.h>
+
+#include "analysis/flame.h"
+#include "model/filter.h"
+#include "options/time_spec.h"
+#include "perf/event.h"
+#include "perf/sample_event.h"
+#include "present/columns.h"
+
+#define DEFAULT_PIECES 5
+
+struct format;
+
+// Which subcommands an option belongs to.
+enum option_scope {
+    FOR_WATCH = 1 << 0,
+    FOR_REPORT = 1 << 1,
+    FOR_DIFF = 1 << 5,
+    FOR_STAT = 1 << 4,
+    FOR_DOCTOR = 1 << 6,
+};
+
+struct options {
+    struct filter filter;
+    struct event_list events;
+    bool events_given;
+    VECTOR(const char *) regions;
+    uint64_t delay_ns;
+    uint64_t iterations;  // 0: no limit
+    uint64_t duration_ns; // 0: no limit
+    double cpu_share;     // 0: the default
+    uint32_t sample_hz;   // 0: no sampling
+    enum call_graph call_graph;
+    bool call_graph_given;
+    const char *annotate; // a function's name; NULL for none
+    uint32_t max_threads; // 0: follow the machine
+
+    bool batch; // also set by --format and --total
+    bool total;
+    bool threads;
+    bool group;
+    const char *sort;            // a column's name, as typed; NULL for the default
+    const char *columns;         // a list of them, as typed; NULL for the default
+    const struct format *format; // NULL unless --format was given
+    enum flame_kind stacks;
+    VECTOR(const char *) outputs;
+    uint64_t max_bytes; // of one piece of a snapshot; 0: no limit
+    unsigned pieces;    // how many are kept; 0: DEFAULT_PIECES
+    struct moment from;
+    struct moment to;
+
+    uint64_t repeat;       // 0 is once
+    const char *separator; // NULL for aligned text
+
+    bool interrupt_isolated;
+    bool verbose;
+    bool help;
+    bool version;
+    VECTOR(char *) strings; // values that were tidied
+    VECTOR(const char *) operands;
+    char *const *command; // what follows "--", ending in NULL; NULL if nothing does
+};
+
+// arguments ends in NULL, and starts after the subcommand. Call options_deinit() even on an error.
+int options_parse(struct options *options, enum option_scope scope, char *const *arguments,
+                  struct error *error);
+void options_deinit(struct options *options);
+// Takes over the string, and returns it.
+const char *options_keep(struct options *options, char *string);
+void options_print_help(FILE *out, enum option_scope scope);
+
+struct table_options options_table(const struct options *options);
+// Whether --sort and --columns name columns that this session has.
+int options_check_table(const struct options *options, const struct session *session,
+                        struct error *error);
+// The TUI rather than batch.
+bool options_want_screen(const struct options *options);

@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "options/time_spec.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <string.h>
+
+#include "options/values.h"
+
+// Nanoseconds since the epoch fit 64 bits until 2554.
+#define LAST_YEAR 2500
+
+static const char *skip_spaces(const char *at)
+{
+    return at + strspn(at, " ");
+}
+
+// Each of these returns what follows its part, or NULL if that is not there.
+
+static const char *take_fraction(const char *at, uint64_t *ns)
+{
+    if ((*at != '.' && *at != ',') || !isdigit((unsigned char)at[1]))
+        return at;
+    for (uint64_t place = NS_PER_S / 10; isdigit((unsigned char)*++at); place /= 10)
+        *ns += place * (uint64_t)(*at - '0');
+    return at;
+}
+
+static const char *take_time_of_day(const char *at, struct moment *moment)
+{
+    struct tm *clock = &moment->clock;
+    bool has_minutes = false;
+
+    at = strptime(at, "%H", clock);
+    if (at && *at == ':') {
+        at = strptime(at, ":%M", clock);
+        has_minutes = true;
+    }
+    if (at && *at == ':' && (at = strptime(at, ":%S", clock)))
+        at = take_fraction(at, &moment->ns);
+    if (!at)
+        return NULL;
+    at = skip_spaces(at);
+
+    bool afternoon = !strncasecmp(at, "pm", 2);
+
+    if (!afternoon && strncasecmp(at, "am", 2) != 0)
+        return has_minutes ? at : NULL;
+    if (clock->tm_hour < 1 || clock->tm_hour > 12)
+        return NULL;
+    clock->tm_hour = clock->tm_hour % 12 + (afternoon ? 12 : 0);
+    return skip_spaces(at + 2);
+}
+
+static const char *take_zone(const char *at, struct moment *moment)
+{
+    moment->has_zone = *at;
+    if (!strncasecmp(at, "UTC", 3))
+        return at + 3;
+    return *at ? strptime(at, "%z", &moment->clock) : at;
+}
+
+static bool is_real_date(const struct tm *date)
+{
+    struct tm normal = *date;
+
+    timegm(&normal);
+    return normal.tm_mday == date->tm_mday && date->tm_year >= 70 &&
+           date->tm_year + 1900 <= LAST_YEAR;
+}
+
+static bool parse_clock(const char *at, struct moment *moment)
+{
+    const char *after_date = strptime(at, "%Y-%m-%d", &moment->clock);
+
+    moment->kind = after_date ? MOMENT_DATE : MOMENT_TIME_OF_DAY;
+    if (after_date) {
+        if (!is_real_date(&moment->clock))
+            return false;
+        if (!*skip_spaces(after_date))
+            return true;
+        at = after_date + (toupper((unsigned char)*after_date) == 'T');
+    }
+    at = take_time_of_day(at, moment);
+    at = at ? take_zone(at, moment) : NULL;
+    return at && !*skip_spaces(at);
+}
+
+int moment_parse(const char *typed, struct moment *out, struct error *error)
+{
+    const char *at = skip_spaces(typed);
+    struct moment moment = {*at == '-' ? MOMENT_BEFORE_END : MOMENT_AFTER_START, .typed = typed};
+    int result = value_parse_offset(at + (*at == '-' || *at == '+'), &moment.ns, error);
+
+    if (result == -ERANGE || result == -EDOM)
+        return result;
+    if (result && !parse_clock(at, &moment))
+        return error_set(error, -EINVAL,
+                         "'%.64s' is not a time; give one like 90s, -5m, 14:02:11 or "
+                         "'2026-03-01 14:02'",
+                         typed);
+    *out = moment;
+    return 0;
+}
+
+static uint64_t realtime_of(const struct moment *moment, struct tm clock)
+{
+    clock.tm_isdst = -1;
+
+    time_t seconds = moment->has_zone ? timegm(&clock) - moment->clock.tm_gmtoff : mktime(&clock);
+
+    return seconds < 0 ? 0 : (uint64_t)seconds * NS_PER_S + moment->ns;
+}
+
+uint64_t moment_realtime_ns(const struct moment *moment, uint64_t start_ns, uint64_t end_ns)
+{
+    time_t start = (time_t)(start_ns / NS_PER_S);
+    struct tm clock = moment->clock;
+    uint64_t before_ns = 0;
+    uint64_t ns = 0;
+    struct tm day;
+
+    if (moment->kind == MOMENT_DATE)
+        return realtime_of(moment, clock);
+    gmtime_r(&start, &day);
+    clock.tm_year = day.tm_year;
+    clock.tm_mon = day.tm_mon;
+    // Two days each way cover every zone. The start counts from its whole second, as it is shown.
+    for (int days = -2; days <= 2 && ns < (uint64_t)start * NS_PER_S; days++) {
+        clock.tm_mday = day.tm_mday + days;
+        before_ns = ns;
+        ns = realtime_of(moment, clock);
+    }
+    return ns > end_ns && start_ns - before_ns < ns - end_ns ? before_ns : ns;
+}

@@ -1,0 +1,269 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "present/wording.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/clock.h"
+
+#define NAMED_PEERS 3
+#define NOTABLE_AGE_NS NS_PER_S
+
+void phrase_add(struct phrase *phrase, const char *format, ...)
+{
+    size_t used = strlen(phrase->text);
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(phrase->text + used, sizeof(phrase->text) - used, format, arguments);
+    va_end(arguments);
+}
+
+static bool is_syncing(const struct stack *stack)
+{
+    for (size_t i = stack->user_count; i < stack_depth(stack); i++) {
+        const char *name = text_chars(stack->frames[i]);
+
+        if (strstr(name, "fsync") || strstr(name, "fdatasync") || strstr(name, "sys_sync"))
+            return true;
+    }
+    return false;
+}
+
+void explain_object(struct phrase *phrase, const struct cause *cause)
+{
+    const char *object = cause_object_name(cause);
+    const char *slash = strrchr(object, '/');
+    bool on_disk = cause->reason == REASON_DISK;
+
+    if (on_disk && cause->stack && is_syncing(cause->stack))
+        phrase_add(phrase, "sync%s", *object ? " " : "");
+    if ((on_disk || cause->reason == REASON_FILE_LOCK) && slash && slash[1])
+        object = slash + 1;
+    phrase_add(phrase, "%s", object);
+}
+
+static uint64_t age_ns(const struct interval *interval, const struct thread *thread)
+{
+    uint64_t end_ns = interval->start_ns + interval->elapsed_ns;
+
+    return end_ns - MIN(thread->open_since_ns, end_ns);
+}
+
+void explain_age(struct phrase *phrase, const struct interval *interval,
+                 const struct thread *thread)
+{
+    phrase_add(phrase, "%s%s", thread->open_since_ns ? "" : "at least ",
+               amount_duration(age_ns(interval, thread)).text);
+}
+
+void explain_peer(struct phrase *phrase, const struct peer *peer)
+{
+    const char *unnamed = peer_is_interrupt(peer) ? "interrupt" : "unknown";
+
+    phrase_add(phrase, "%s", peer->comm ? peer->comm->chars : unnamed);
+    if (peer->tid)
+        phrase_add(phrase, " (%d)", peer->tid);
+}
+
+void explain_peers(struct phrase *phrase, const struct interval *interval, struct scope scope,
+                   const struct cause *cause)
+{
+    struct peer_sums sums = peers_behind(interval, scope, cause);
+
+    FOR_EACH (sum, sums.items, MIN(sums.count, NAMED_PEERS)) {
+        phrase_add(phrase, "%s",
+                   sum != sums.items               ? ", "
+                   : sum->peer->role == PEER_WAKER ? "woken by "
+                                                   : "CPU taken by ");
+        explain_peer(phrase, sum->peer);
+        phrase_add(phrase, " %s%s", sum->estimated ? "~" : "", amount_duration(sum->ns).text);
+    }
+    if (sums.count > NAMED_PEERS)
+        phrase_add(phrase, " and %zu more", sums.count - NAMED_PEERS);
+    VECTOR_FREE(&sums);
+}
+
+const struct deadlock *scope_deadlock(const struct interval *interval, struct scope scope)
+{
+    struct scope_walk walk = {.interval = interval, .scope = scope};
+    const struct deadlock *found = NULL;
+
+    while (interval->deadlock_count && !found && scope_next(&walk))
+        if (scope_has_cgroup(&walk, walk.thread->cgroup_id))
+            found = thread_deadlock(interval, walk.thread);
+    return found;
+}
+
+// NULL if it is not watched.
+static const struct thread *cycle_thread(const struct interval *interval,
+                                         const struct deadlock *deadlock, size_t index)
+{
+    FOR_EACH (process, interval->processes, interval->process_count)
+        if (process->pid == deadlock->pid && !process->exited)
+            return process_find_thread(process, deadlock->tids[index]);
+    return NULL;
+}
+
+// A cycle is as old as its youngest wait.
+static void add_deadlock_age(struct phrase *phrase, const struct interval *interval,
+                             const struct deadlock *deadlock)
+{
+    const struct thread *youngest = NULL;
+
+    for (size_t i = 0; i < deadlock->length; i++) {
+        const struct thread *thread = cycle_thread(interval, deadlock, i);
+
+        if (!thread || !thread_open_wait(thread))
+            return;
+        if (!youngest || thread->open_since_ns > youngest->open_since_ns)
+            youngest = thread;
+    }
+    if (youngest) {
+        phrase_add(phrase, ", ");
+        explain_age(phrase, interval, youngest);
+    }
+}
+
+void explain_deadlock(struct phrase *phrase, const struct interval *interval,
+                      const struct deadlock *deadlock)
+{
+    phrase_add(phrase, "DEADLOCK in %d", deadlock->pid);
+    add_deadlock_age(phrase, interval, deadlock);
+    for (size_t i = 0; i < deadlock->length; i++)
+        phrase_add(phrase, "%s %d waits for %s, held by %d", i ? ";" : ":", deadlock->tids[i],
+                   text_chars(deadlock->locks[i]), deadlock->tids[(i + 1) % deadlock->length]);
+}
+
+static void add_cycle(struct phrase *phrase, const struct interval *interval,
+                      const struct deadlock *deadlock)
+{
+    phrase_add(phrase, "DEADLOCK");
+    for (size_t i = 0; i < deadlock->length; i++)
+        phrase_add(phrase, "%s%s",
+                   !i                      ? " "
+                   : deadlock->length == 2 ? " <-> "
+                                           : " -> ",
+                   text_chars(deadlock->locks[i]));
+    add_deadlock_age(phrase, interval, deadlock);
+}
+
+static void add_holder(struct phrase *phrase, const struct wait_sum *sum)
+{
+    const struct wait *wait = sum->holder ? holder_wait(sum->holder, sum->cause.object) : NULL;
+    const char *function = wait ? stack_own_function(wait->cause.stack) : NULL;
+
+    if (function)
+        phrase_add(phrase, ", holder in %s%s", function,
+                   wait == thread_open_wait(sum->holder) ? "" : " (likely)");
+    else
+        phrase_add(phrase, ", holder %d%s", sum->holder_tid,
+                   sum->holder && sum->holder->state == 'R' ? " running" : "");
+}
+
+static void add_preemptor(struct phrase *phrase, const struct interval *interval,
+                          struct scope scope)
+{
+    struct peer_sums sums =
+        peers_sum(interval, scope, (struct peer_query){.role = PEER_PREEMPTOR, .by_name = true});
+
+    if (sums.count && sums.items->peer->comm)
+        phrase_add(phrase, " by %s", sums.items->peer->comm->chars);
+    VECTOR_FREE(&sums);
+}
+
+static void add_wait(struct phrase *phrase, const struct row *row, struct scope scope)
+{
+    const struct wait_sum *sum = row->wait;
+    struct phrase object = {0};
+
+    explain_object(&object, &sum->cause);
+    phrase_add(phrase, "%s", row->name);
+    if (object.text[0])
+        phrase_add(phrase, " %s%s", sum->cause.reason == REASON_THROTTLED ? "by " : "",
+                   object.text);
+    if (sum->cause.reason == REASON_WAKEUP)
+        phrase_add(phrase, " delay, CPU taken");
+    if (sum->cause.reason == REASON_PREEMPTED || sum->cause.reason == REASON_WAKEUP)
+        add_preemptor(phrase, row->interval, scope);
+    if (sum->holder_tid)
+        add_holder(phrase, sum);
+    if (sum->oldest && age_ns(row->interval, sum->oldest) >= NOTABLE_AGE_NS) {
+        phrase_add(phrase, ", ");
+        explain_age(phrase, row->interval, sum->oldest);
+    }
+}
+
+static void add_holding(struct phrase *phrase, const struct row *row)
+{
+    const struct wait *wait = holder_wait(row->thread, row->holds->object);
+    const char *function = wait ? stack_own_function(wait->cause.stack) : NULL;
+
+    phrase_add(phrase, "holds %s", row->holds->object ? row->holds->object->chars : "a lock");
+    if (function && wait == thread_open_wait(row->thread))
+        phrase_add(phrase, ", in %s", function);
+}
+
+static void add_calm(struct phrase *phrase, const struct row *row, const struct rows *waits)
+{
+    const struct row *idle = NULL;
+
+    VECTOR_FOR_EACH (wait, waits)
+        if (!idle && wait->wait->cause.idle)
+            idle = wait;
+    if (row->state == 'X' || row->state == 'Z')
+        phrase_add(phrase, "exited");
+    else if (time_matters(row->usage->run_ns, row_span_ns(row)))
+        phrase_add(phrase, "running");
+    else if (idle && idle->wait->cause.reason == REASON_IDLE)
+        phrase_add(phrase, "idle");
+    else if (idle)
+        phrase_add(phrase, "idle (%s)", idle->name);
+    else
+        phrase_add(phrase, "%s", row->trouble.unknown_ns ? "blocked [no stack]" : "-");
+}
+
+static enum tone explain_row(struct phrase *phrase, const struct row *row, struct scope scope)
+{
+    const struct deadlock *deadlock =
+        row->trouble.deadlocked ? scope_deadlock(row->interval, scope) : NULL;
+    enum tone tone = TONE_STALLED;
+    struct rows waits = {0};
+
+    if (deadlock) {
+        add_cycle(phrase, row->interval, deadlock);
+        return TONE_DEADLOCKED;
+    }
+    if (row->holds) {
+        add_holding(phrase, row);
+        return tone;
+    }
+    rows_add_waits(&waits, row->interval, scope, GRAIN_OBJECT);
+
+    const struct wait_sum *top = waits.count ? waits.items->wait : NULL;
+    // A thread that runs ten times as long as it waits is simply running.
+    if (waits.count && cause_is_trouble(&top->cause) && time_matters(top->ns, row_span_ns(row)) &&
+        top->ns >= MIN(row->usage->run_ns, row->interval->elapsed_ns) / 10) {
+        add_wait(phrase, waits.items, scope);
+        tone = top->cause.kind == KIND_QUEUED ? TONE_QUEUED : TONE_STALLED;
+    } else {
+        add_calm(phrase, row, &waits);
+        tone = TONE_CALM;
+    }
+    rows_deinit(&waits);
+    return tone;
+}
+
+void rows_explain(struct rows *rows, struct scope outer, size_t first, size_t count)
+{
+    for (size_t i = first; i < rows->count && i - first < count; i++) {
+        struct row *row = &rows->items[i];
+        struct phrase phrase = {0};
+
+        if (row->why || !row->usage || row->cpu)
+            continue;
+        row->tone = explain_row(&phrase, row, row_scope(row, outer));
+        row->why = arena_copy(&rows->arena, phrase.text, strlen(phrase.text) + 1, 1);
+    }
+}

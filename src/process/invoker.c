@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "process/invoker.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "options/values.h"
+
+#define MAX_LINKS 40 // as in the kernel
+#define DIRECTORY_FLAGS (O_PATH | O_DIRECTORY | O_CLOEXEC)
+
+static unsigned sudo_id(const char *variable, unsigned otherwise)
+{
+    const char *typed = getuid() == 0 ? getenv(variable) : NULL;
+    uint64_t id;
+
+    return typed && !value_parse_count(typed, UINT32_MAX - 1, &id, NULL) ? id : otherwise;
+}
+
+struct invoker invoker_get(void)
+{
+    return (struct invoker){sudo_id("SUDO_UID", getuid()), sudo_id("SUDO_GID", getgid())};
+}
+
+bool invoker_trusts(uid_t owner)
+{
+    return owner == 0 || owner == geteuid() || owner == invoker_get().uid;
+}
+
+static int open_below(int directory, const char *name, int flags)
+{
+    int fd = openat(directory, name, flags);
+
+    return fd < 0 ? -errno : fd;
+}
+
+// Puts the link's target in front of the rest of the path.
+static int splice_link(int link, char path[PATH_MAX])
+{
+    char joined[PATH_MAX];
+    ssize_t length = readlinkat(link, "", joined, sizeof(joined));
+
+    if (length < 0)
+        return -errno;
+    if (length + strlen(path) >= PATH_MAX)
+        return -ENAMETOOLONG;
+    memmove(path + length, path, strlen(path) + 1);
+    memcpy(path, joined, length);
+    return 0;
+}
+
+// Takes the first name off the path, and returns the directory from which the rest goes on. A link
+// is read through the descriptor that was checked, so it cannot be swapped in between.
+static int step(int directory, char path[PATH_MAX], int *links)
+{
+    char name[PATH_MAX];
+    size_t length = path[0] == '/' ? 1 : strcspn(path, "/");
+    struct statfs file_system;
+    struct stat status;
+
+    snprintf(name, sizeof(name), "%.*s", (int)length, path);
+    memmove(path, path + length, strlen(path + length) + 1);
+
+    int entry = open_below(directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    int result;
+
+    if (entry < 0)
+        return entry;
+    if (fstat(entry, &status) || fstatfs(entry, &file_system))
+        result = -errno;
+    else if (!S_ISLNK(status.st_mode))
+        result = open_below(entry, ".", DIRECTORY_FLAGS);
+    else if (!invoker_trusts(status.st_uid))
+        result = -EXDEV;
+    else if (file_system.f_type == PROC_SUPER_MAGIC) // only the kernel can follow /proc/PID/root
+        result = open_below(directory, name, DIRECTORY_FLAGS);
+    else if (++*links > MAX_LINKS)
+        result = -ELOOP;
+    else if (!(result = splice_link(entry, path))) {
+        close(entry);
+        return open_below(directory, ".", DIRECTORY_FLAGS);
+    }
+    close(entry);
+    length = strspn(path, "/");
+    memmove(path, path + length, strlen(path + length) + 1);
+    return result;
+}
+
+int invoker_open_directory(const char *path)
+{
+    char rest[PATH_MAX];
+    int links = 0;
+
+    if (snprintf(rest, sizeof(rest), "%s", path) >= (int)sizeof(rest))
+        return -ENAMETOOLONG;
+
+    int directory = open_below(AT_FDCWD, path[0] == '/' ? "/" : ".", DIRECTORY_FLAGS);
+
+    while (directory >= 0 && rest[0]) {
+        int next = step(directory, rest, &links);
+
+        close(directory);
+        directory = next;
+    }
+    return directory;
+}

@@ -1,0 +1,348 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "snapshot/codec/records.h"
+
+#include "model/region_sums.h"
+
+#define MAX_CPUS 65536
+#define MAX_NOTES 1024
+#define MAX_DEADLOCKS 65536
+
+// Codes a count, and gives the array to code its items in.
+#define LIST(coder, field, items, count, max, type)                                                \
+    ({                                                                                             \
+        size_t count_ = coder_upto((coder), (field), (count), (max));                              \
+        void *items_ = coder_array((coder), (items), &count_, sizeof(type));                       \
+        (count) = count_;                                                                          \
+        (items) = items_;                                                                          \
+        (type *)items_;                                                                            \
+    })
+
+static void *one(struct coder *coder, const void *item, size_t size)
+{
+    size_t count = 1;
+
+    return coder_array(coder, item, &count, size);
+}
+
+static pid_t checked_id(struct coder *coder, uint64_t id)
+{
+    return coder_check(coder, id <= INT32_MAX, "a pid or tid is out of range") ? (pid_t)id : 0;
+}
+
+void record_session(struct coder *coder, struct session *session)
+{
+    session->version = coder_text(coder, FIELD_SESSION, session->version);
+    session->host = coder_text(coder, FIELD_SESSION, session->host);
+    session->kernel = coder_text(coder, FIELD_SESSION, session->kernel);
+    session->architecture = coder_text(coder, FIELD_SESSION, session->architecture);
+    session->started_realtime_ns = coder_u64(coder, FIELD_SESSION, session->started_realtime_ns);
+
+    uint64_t count = coder_u64(coder, FIELD_SESSION, session->event_count);
+    session->event_count =
+        coder_check(coder, count <= MAX_EVENTS, "it has more events than this perftop can hold")
+            ? count
+            : 0;
+    FOR_EACH (event, session->events, session->event_count) {
+        event->name = coder_text(coder, FIELD_EVENT, event->name);
+        event->attr = coder_text(coder, FIELD_EVENT, event->attr);
+        coder_check(coder, event->name, "an event has no name");
+    }
+}
+
+static void record_usage(struct coder *coder, const struct interval *span, struct usage *usage)
+{
+    uint64_t life_ns;
+
+    usage->run_ns = coder_u64(coder, FIELD_RUN, usage->run_ns);
+    usage->queued_ns = coder_u64(coder, FIELD_QUEUED, usage->queued_ns);
+    usage->blocked_ns = coder_near(coder, FIELD_BLOCKED, usage->blocked_ns,
+                                   span->elapsed_ns - usage->run_ns - usage->queued_ns);
+    usage->switches = coder_u64(coder, FIELD_SWITCHES, usage->switches);
+    FOR_EACH (count, usage->counts, span->session->event_count) {
+        count->raw = coder_u64(coder, FIELD_COUNTER, count->raw);
+        count->uncounted_ns = coder_u64(coder, FIELD_UNCOUNTED, count->uncounted_ns);
+    }
+    coder_check(coder,
+                !__builtin_add_overflow(usage->run_ns, usage->queued_ns, &life_ns) &&
+                    !__builtin_add_overflow(life_ns, usage->blocked_ns, &life_ns),
+                "a time is out of range");
+}
+
+static void record_cpus(struct coder *coder, struct interval *span)
+{
+    struct cpu *cpus = LIST(coder, FIELD_CPU, span->cpus, span->cpu_count, MAX_CPUS, struct cpu);
+    uint32_t lowest = 0;
+
+    FOR_EACH (cpu, cpus, span->cpu_count) {
+        bool has_usage = cpu->usage;
+
+        cpu->number = coder_upto(coder, FIELD_CPU, cpu->number, MAX_CPUS - 1);
+        coder_check(coder, cpu->number >= lowest, "its CPUs are out of order");
+        lowest = cpu->number + 1;
+        CODER_FLAGS(coder, FIELD_CPU, &has_usage);
+        cpu->busy_ns = coder_known(coder, FIELD_CPU_TIME, cpu->busy_ns);
+        cpu->steal_ns = coder_known(coder, FIELD_CPU_TIME, cpu->steal_ns);
+        if (has_usage) {
+            struct usage *usage = one(coder, cpu->usage, sizeof(*usage));
+
+            record_usage(coder, span, usage);
+            cpu->usage = usage;
+        }
+    }
+}
+
+static void record_deadlock(struct coder *coder, struct deadlock *deadlock)
+{
+    pid_t *tids =
+        LIST(coder, FIELD_DEADLOCK, deadlock->tids, deadlock->length, RECORDS_MAX_ROWS, pid_t);
+    const struct text **locks =
+        coder_array(coder, deadlock->locks, &deadlock->length, sizeof(const struct text *));
+
+    coder_check(coder, deadlock->length, "a deadlock has no thread");
+    deadlock->locks = locks;
+    deadlock->pid = checked_id(coder, coder_u64(coder, FIELD_DEADLOCK, deadlock->pid));
+    for (size_t i = 0; i < deadlock->length; i++) {
+        tids[i] = checked_id(coder, coder_u64(coder, FIELD_DEADLOCK, tids[i]));
+        locks[i] = coder_text(coder, FIELD_DEADLOCK, locks[i]);
+    }
+}
+
+static void record_histogram(struct coder *coder, struct histogram *histogram)
+{
+    unsigned first = 0, end = coder->reading ? 0 : HISTOGRAM_BUCKETS;
+
+    while (end && !histogram->buckets[end - 1])
+        end--;
+    while (first < end && !histogram->buckets[first])
+        first++;
+    end = coder_upto(coder, FIELD_HISTOGRAM_RANGE, end, HISTOGRAM_BUCKETS);
+    first = coder_upto(coder, FIELD_HISTOGRAM_RANGE, first, end);
+    for (unsigned i = first; i < end; i++)
+        histogram->buckets[i] = coder_u64(coder, FIELD_HISTOGRAM_BUCKET, histogram->buckets[i]);
+    histogram->longest_ns = coder_u64(coder, FIELD_HISTOGRAM_LONGEST, histogram->longest_ns);
+}
+
+static void record_region_thread(struct coder *coder, const struct interval *span,
+                                 struct region_thread *thread)
+{
+    struct passes *passes = &thread->passes;
+
+    thread->serial = coder_u64(coder, FIELD_REGION_THREAD, thread->serial);
+    thread->pid = checked_id(coder, coder_u64(coder, FIELD_REGION_THREAD, thread->pid));
+    thread->tid =
+        checked_id(coder, coder_near(coder, FIELD_REGION_THREAD, thread->tid, thread->pid));
+    thread->comm = coder_text(coder, FIELD_REGION_THREAD, thread->comm);
+    passes->abandoned = coder_u64(coder, FIELD_REGION_PASSES, passes->abandoned);
+    passes->probes_ns = coder_known(coder, FIELD_REGION_PASSES, passes->probes_ns);
+    record_usage(coder, span, &passes->usage);
+    record_histogram(coder, &passes->lengths);
+    passes->count = histogram_count(&passes->lengths);
+    passes->wall_ns = usage_life_ns(&passes->usage);
+}
+
+// A payload without regions leaves their fields out.
+static void record_regions(struct coder *coder, struct interval *span)
+{
+    if (coder->reading ? !coder_has(coder, FIELD_REGION) : !span->region_count) {
+        span->region_count = 0;
+        return;
+    }
+
+    struct region *regions =
+        LIST(coder, FIELD_REGION, span->regions, span->region_count, REGION_MAX, struct region);
+    FOR_EACH (region, regions, span->region_count) {
+        region->name = coder_text(coder, FIELD_REGION, region->name);
+        coder_check(coder, region->name, "a region has no name");
+
+        struct region_thread *threads =
+            LIST(coder, FIELD_REGION, region->threads, region->thread_count, RECORDS_MAX_ROWS,
+                 struct region_thread);
+        FOR_EACH (thread, threads, region->thread_count) {
+            record_region_thread(coder, span, thread);
+            coder_check(coder, thread == threads || thread->serial > thread[-1].serial,
+                        "a region's threads are out of order");
+        }
+        region_sum_up(region);
+    }
+}
+
+void record_span(struct coder *coder, struct interval *span)
+{
+    span->lost.stacks = coder_u64(coder, FIELD_SPAN, span->lost.stacks);
+    span->lost.threads = coder_u64(coder, FIELD_SPAN, span->lost.threads);
+    span->lost.events = coder_u64(coder, FIELD_SPAN, span->lost.events);
+    span->self_ns = coder_known(coder, FIELD_SPAN, span->self_ns);
+    span->hooks_ns = coder_known(coder, FIELD_SPAN, span->hooks_ns);
+    span->filter = coder_text(coder, FIELD_SPAN, span->filter);
+
+    const struct text **notes =
+        LIST(coder, FIELD_NOTE, span->notes, span->note_count, MAX_NOTES, const struct text *);
+    FOR_EACH (note, notes, span->note_count) {
+        *note = coder_text(coder, FIELD_NOTE, *note);
+        coder_check(coder, *note, "a note has no text");
+    }
+    record_cpus(coder, span);
+
+    struct deadlock *deadlocks = LIST(coder, FIELD_DEADLOCK, span->deadlocks, span->deadlock_count,
+                                      MAX_DEADLOCKS, struct deadlock);
+    FOR_EACH (deadlock, deadlocks, span->deadlock_count)
+        record_deadlock(coder, deadlock);
+    record_regions(coder, span);
+}
+
+void record_cgroup(struct coder *coder, struct cgroup *cgroup)
+{
+    coder_check(coder, cgroup->id, "a cgroup has no id");
+    cgroup->parent_id = coder_step(coder, FIELD_CGROUP_PARENT, cgroup->parent_id);
+    cgroup->path = coder_text(coder, FIELD_CGROUP_PATH, cgroup->path);
+}
+
+void record_process(struct coder *coder, struct process *process, bool *described)
+{
+    coder_check(coder, process->serial, "a process has no serial");
+    CODER_FLAGS(coder, FIELD_PROCESS_FLAGS, described, &process->exited, &process->kernel);
+    process->rss_bytes = coder_known(coder, FIELD_PROCESS_RSS, process->rss_bytes);
+    if (!*described)
+        return;
+    process->parent_serial = coder_step(coder, FIELD_PROCESS_PARENT, process->parent_serial);
+    process->pid = checked_id(coder, coder_step(coder, FIELD_PROCESS_PID, process->pid));
+    process->ppid = checked_id(coder, coder_step(coder, FIELD_PROCESS_PPID, process->ppid));
+    process->uid = coder_upto(coder, FIELD_PROCESS_UID, process->uid, UINT32_MAX);
+    process->folded_count =
+        coder_upto(coder, FIELD_PROCESS_FOLDED, process->folded_count, UINT32_MAX);
+    process->comm = coder_text(coder, FIELD_PROCESS_COMM, process->comm);
+    process->command_line = coder_text(coder, FIELD_PROCESS_COMMAND_LINE, process->command_line);
+    process->user = coder_text(coder, FIELD_PROCESS_USER, process->user);
+    process->started_realtime_ns =
+        coder_step(coder, FIELD_PROCESS_STARTED, process->started_realtime_ns);
+    process->cgroup_id = coder_step(coder, FIELD_PROCESS_CGROUP, process->cgroup_id);
+}
+
+static void record_cause(struct coder *coder, const struct thread *thread, struct cause *cause)
+{
+    cause->kind = coder_upto(coder, FIELD_WAIT_KIND, cause->kind, KIND_COUNT - 1);
+
+    uint64_t reason = coder_u64(coder, FIELD_WAIT_REASON, cause->reason);
+    if (reason >= REASON_COUNT) // one that a later version added
+        reason = cause->kind == KIND_BLOCKED ? REASON_OTHER : REASON_UNKNOWN;
+    cause->reason = reason;
+    CODER_FLAGS(coder, FIELD_WAIT_FLAGS, &cause->estimated, &cause->idle);
+    cause->stack = coder_stack(coder, FIELD_WAIT_STACK, cause->stack);
+    cause->object = coder_text(coder, FIELD_WAIT_OBJECT, cause->object);
+    cause->cgroup_id = coder_near(coder, FIELD_WAIT_CGROUP, cause->cgroup_id, thread->cgroup_id);
+    cause->holder = checked_id(coder, coder_u64(coder, FIELD_WAIT_HOLDER, cause->holder));
+}
+
+static void record_waits(struct coder *coder, struct thread *thread)
+{
+    struct wait *waits = LIST(coder, FIELD_WAIT_COUNT, thread->waits, thread->wait_count,
+                              RECORDS_MAX_ROWS, struct wait);
+    // Samples of running stacks need not add up to anything.
+    uint64_t left_ns[KIND_COUNT] = {
+        [KIND_BLOCKED] = thread->usage->blocked_ns,
+        [KIND_QUEUED] = thread->usage->queued_ns,
+        [KIND_RUN] = UINT64_MAX - usage_life_ns(thread->usage),
+    };
+    bool fits = true;
+
+    FOR_EACH (wait, waits, thread->wait_count) {
+        record_cause(coder, thread, &wait->cause);
+
+        uint64_t *left = &left_ns[wait->cause.kind];
+        bool is_rest = wait->cause.kind != KIND_RUN && wait->ns == *left;
+        uint64_t coded = coder_u64(coder, FIELD_WAIT_NS, is_rest ? 0 : wait->ns + 1);
+
+        wait->ns = coded ? coded - 1 : *left;
+        fits &= wait->ns <= *left && (coded || wait->cause.kind != KIND_RUN);
+        *left -= wait->ns;
+        wait->earlier_ns = coder_u64(coder, FIELD_WAIT_EARLIER, wait->earlier_ns);
+    }
+    coder_check(coder, fits && !left_ns[KIND_BLOCKED] && !left_ns[KIND_QUEUED],
+                "a thread's waits do not add up to its time");
+    thread->open_wait =
+        coder_upto(coder, FIELD_THREAD_OPEN_WAIT, thread->open_wait, thread->wait_count);
+}
+
+static void record_peers(struct coder *coder, struct thread *thread)
+{
+    struct peer *peers = LIST(coder, FIELD_PEER_COUNT, thread->peers, thread->peer_count,
+                              RECORDS_MAX_ROWS, struct peer);
+
+    FOR_EACH (peer, peers, thread->peer_count) {
+        bool has_ids = peer->serial || peer->pid || peer->tid;
+
+        peer->role = coder_upto(coder, FIELD_PEER_ROLE, peer->role, PEER_PREEMPTOR);
+        CODER_FLAGS(coder, FIELD_PEER_FLAGS, &has_ids, &peer->estimated);
+        if (has_ids) {
+            peer->serial = coder_near(coder, FIELD_PEER_SERIAL, peer->serial, thread->serial);
+            peer->tid =
+                checked_id(coder, coder_near(coder, FIELD_PEER_TID, peer->tid, thread->tid));
+            peer->pid = checked_id(coder, coder_near(coder, FIELD_PEER_PID, peer->pid, peer->tid));
+        }
+        peer->comm = coder_text(coder, FIELD_PEER_COMM, peer->comm);
+        peer->stack = coder_stack(coder, FIELD_PEER_STACK, peer->stack);
+        peer->waited = coder_stack(coder, FIELD_PEER_WAITED, peer->waited);
+        peer->ns = coder_u64(coder, FIELD_PEER_NS, peer->ns);
+        if (!coder->reading || coder_has(coder, FIELD_PEER_EARLIER))
+            peer->earlier_ns = coder_u64(coder, FIELD_PEER_EARLIER, peer->earlier_ns);
+    }
+}
+
+static void record_stays(struct coder *coder, const struct interval *span, struct thread *thread)
+{
+    struct stay *stays = LIST(coder, FIELD_STAY_COUNT, thread->stays, thread->stay_count,
+                              RECORDS_MAX_ROWS, struct stay);
+
+    if (!thread->stay_count)
+        return;
+
+    struct usage sum = {0};
+    FOR_EACH (stay, stays, thread->stay_count) {
+        stay->cgroup_id = coder_near(coder, FIELD_STAY_CGROUP, stay->cgroup_id, thread->cgroup_id);
+        record_usage(coder, span, &stay->usage);
+        usage_add(&sum, &stay->usage);
+    }
+    coder_check(coder, !memcmp(&sum, thread->usage, sizeof(sum)),
+                "a thread's times in cgroups do not add up to its time");
+}
+
+void record_thread(struct coder *coder, const struct interval *span, struct thread_record *record)
+{
+    struct thread *thread = &record->thread;
+    bool has_latency = thread->latency, has_since = thread->open_since_ns;
+    struct usage *usage = one(coder, thread->usage, sizeof(*usage));
+
+    coder_check(coder, thread->serial, "a thread has no serial");
+    CODER_FLAGS(coder, FIELD_THREAD_FLAGS, &record->described, &thread->exited, &has_latency,
+                &has_since);
+    if (record->described) {
+        record->process_serial = coder_step(coder, FIELD_THREAD_PROCESS, record->process_serial);
+        thread->tid = checked_id(coder, coder_step(coder, FIELD_THREAD_TID, thread->tid));
+        thread->comm = coder_text(coder, FIELD_THREAD_COMM, thread->comm);
+        thread->cgroup_id = coder_step(coder, FIELD_THREAD_CGROUP, thread->cgroup_id);
+    }
+    thread->state = (char)coder_upto(coder, FIELD_THREAD_STATE, (uint8_t)thread->state, '~');
+    coder_check(coder, thread->state > ' ', "a thread's state is not printable");
+    thread->open_since_ns = has_since
+                                ? coder_near(coder, FIELD_THREAD_OPEN_SINCE, thread->open_since_ns,
+                                             span->start_ns + span->elapsed_ns)
+                                : 0;
+    record_usage(coder, span, usage);
+    thread->usage = usage;
+    record_waits(coder, thread);
+    record_peers(coder, thread);
+    record_stays(coder, span, thread);
+
+    struct latency *latency = has_latency ? one(coder, thread->latency, sizeof(*latency)) : NULL;
+    if (latency) {
+        record_histogram(coder, &latency->queued);
+        record_histogram(coder, &latency->blocked);
+    }
+    thread->latency = latency;
+}
+
+void record_check_rows(struct coder *coder, size_t cgroups, size_t processes, size_t threads)
+{
+    coder_check(coder, MAX(cgroups, MAX(processes, threads)) <= RECORDS_MAX_ROWS,
+                "an interval passes the limit of 1,048,576 threads, processes or cgroups");
+}

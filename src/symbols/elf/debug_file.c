@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "symbols/elf/debug_file.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <lzma.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/cursor.h"
+#include "base/mem.h"
+#include "symbols/files/file_search.h"
+
+#define DEBUG_DIRECTORY "/usr/lib/debug"
+#define CHUNK_BYTES (32 << 10)
+#define MAX_CHECKSUMMED_BYTES (1 << 30)
+#define MAX_PACKED_BYTES (8 << 20)
+#define MAX_UNPACKED_BYTES (16 << 20)
+// The dictionary of xz -9. Only as much of it is touched as is unpacked.
+#define MAX_DECODER_BYTES (72 << 20)
+
+struct request {
+    pid_t root; // whose; 0 for perftop's
+    char path[PATH_MAX];
+};
+
+struct search {
+    struct helper *helper;
+    const struct elf_layout *layout;
+    const char *path;
+    char link[NAME_MAX + 1]; // empty if there is none
+    uint32_t checksum;
+};
+
+static void read_link(const struct file *file, struct search *search)
+{
+    struct elf_range range = search->layout->parts[ELF_DEBUGLINK];
+    uint8_t bytes[NAME_MAX + 9];
+    struct cursor cursor = cursor_over(
+        bytes, file_read_some(file, range.offset, bytes, MIN(range.size, sizeof(bytes))));
+    const char *name = cursor_string(&cursor);
+    size_t length = strlen(name);
+
+    cursor_take(&cursor, 3 - length % 4);
+    search->checksum = cursor_u32(&cursor);
+    if (!cursor.failed && length <= NAME_MAX && !strchr(name, '/'))
+        memcpy(search->link, name, length + 1);
+}
+
+static bool has_checksum(const struct file *file, uint32_t wanted)
+{
+    uint8_t chunk[CHUNK_BYTES];
+    uint32_t checksum = 0;
+    unsigned failures = file_failures();
+
+    if (file->status.st_size > MAX_CHECKSUMMED_BYTES)
+        return false;
+    for (off_t at = 0; at < file->status.st_size && file_failures() == failures; at += CHUNK_BYTES)
+        checksum = lzma_crc32(chunk, file_read_some(file, at, chunk, sizeof(chunk)), checksum);
+    return checksum == wanted;
+}
+
+static bool is_same_build(const struct search *search, const struct file *file,
+                          const struct elf_layout *layout)
+{
+    size_t size = search->layout->build_id_size;
+
+    if (!size)
+        return has_checksum(file, search->checksum);
+    return layout->build_id_size == size &&
+           !memcmp(layout->build_id, search->layout->build_id, size);
+}
+
+static struct file *find(struct helper_call *call, const void *bytes)
+{
+    const struct request *request = bytes;
+
+    return file_reopen(file_search_locate(call, request->root, request->path, true));
+}
+
+// Frees `path`.
+static struct symbol_table *try_path(const struct search *search, pid_t root, char *path)
+{
+    struct request request = {.root = root};
+
+    snprintf(request.path, sizeof(request.path), "%s", path);
+    struct file *file =
+        file_search(search->helper, (struct resource){0}, find, &request, sizeof(request));
+    struct symbol_table *table = NULL;
+    struct elf_layout layout;
+
+    if (file && elf_layout_read(file, &layout) && is_same_build(search, file, &layout))
+        table = symbol_table_load(file, &layout, ELF_SYMTAB);
+    file_unref(file);
+    free(path);
+    return table;
+}
+
+static char *build_id_path(const struct elf_layout *layout)
+{
+    char hex[2 * ELF_MAX_BUILD_ID + 1];
+
+    for (size_t i = 0; i < layout->build_id_size; i++)
+        snprintf(hex + 2 * i, 3, "%02x", layout->build_id[i]);
+    return mem_printf(DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", hex, hex + 2);
+}
+
+static struct symbol_table *search_root(const struct search *search, pid_t root)
+{
+    static const struct {
+        const char *before, *after;
+    } places[] = {{"", ""}, {"", "/.debug"}, {DEBUG_DIRECTORY, ""}};
+    const char *slash = strrchr(search->path, '/');
+    struct symbol_table *table = NULL;
+
+    if (search->layout->build_id_size)
+        table = try_path(search, root, build_id_path(search->layout));
+    FOR_EACH (place, places, ARRAY_LEN(places))
+        if (!table && slash && *search->link)
+            table = try_path(search, root,
+                             mem_printf("%s%.*s%s/%s", place->before, (int)(slash - search->path),
+                                        search->path, place->after, search->link));
+    return table;
+}
+
+struct symbol_table *debug_file_symbols(struct helper *helper, const struct file *file,
+                                        const struct elf_layout *layout, const char *path,
+                                        pid_t pid)
+{
+    struct search search = {.helper = helper, .layout = layout, .path = path};
+
+    read_link(file, &search);
+    struct symbol_table *table = search_root(&search, 0);
+
+    return table || !pid ? table : search_root(&search, pid);
+}
+
+static struct file *unpack(const uint8_t *packed, size_t size)
+{
+    lzma_stream stream = {.next_in = packed, .avail_in = size};
+    lzma_ret result = lzma_stream_decoder(&stream, MAX_DECODER_BYTES, 0);
+    int fd = memfd_create("perftop", MFD_CLOEXEC);
+    uint8_t chunk[CHUNK_BYTES];
+
+    if (fd < 0)
+        file_note_error(errno);
+    while (fd >= 0 && result == LZMA_OK && stream.total_out <= MAX_UNPACKED_BYTES) {
+        stream.next_out = chunk;
+        stream.avail_out = sizeof(chunk);
+        result = lzma_code(&stream, LZMA_FINISH);
+        if (write(fd, chunk, stream.next_out - chunk) != stream.next_out - chunk)
+            result = LZMA_MEM_ERROR;
+    }
+    lzma_end(&stream);
+    if (result == LZMA_MEM_ERROR)
+        file_note_error(ENOMEM);
+    if (result == LZMA_STREAM_END)
+        return file_adopt(fd);
+    if (fd >= 0)
+        close(fd);
+    return NULL;
+}
+
+struct symbol_table *debug_data_symbols(const struct file *file, const struct elf_layout *layout,
+                                        size_t *extra_bytes)
+{
+    struct elf_range range = layout->parts[ELF_DEBUGDATA];
+
+    if (!range.size || range.size > MAX_PACKED_BYTES)
+        return NULL;
+    uint8_t *packed = file_read_copy(file, range.offset, range.size);
+    struct file *inner = packed && file_is_intact(file) ? unpack(packed, range.size) : NULL;
+    struct symbol_table *table = NULL;
+    struct elf_layout inner_layout;
+
+    if (inner && elf_layout_read(inner, &inner_layout))
+        table = symbol_table_load(inner, &inner_layout, ELF_SYMTAB);
+    if (table)
+        *extra_bytes = inner->status.st_size;
+    file_unref(inner);
+    free(packed);
+    return table;
+}

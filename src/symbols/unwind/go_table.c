@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "symbols/unwind/go_table.h"
+
+#include "base/cursor.h"
+
+#define MAGIC_1_18 0xfffffff0
+#define MAGIC_1_20 0xfffffff1
+#define FLAG_TOP_FRAME 1
+#define FLAG_WRITES_SP 2
+#define MAX_FRAME_TABLE_BYTES 8192
+#define MAX_FRAME_BYTES (1 << 30)
+
+struct header {
+    uint32_t magic;
+    uint8_t padding[2], instruction_size, pointer_size;
+    uint64_t function_count, file_count, text_address;
+    uint64_t names, units, files, pc_values, functions; // offsets from the header
+};
+
+struct function {
+    uint32_t entry; // from text_address
+    uint32_t name, argument_bytes, defer_return, frame_table;
+    uint8_t rest[24];
+};
+
+static bool find_function(const struct go_table *table, const struct file *file, uint64_t address,
+                          struct function *out)
+{
+    uint64_t wanted = address - table->text_address;
+    uint64_t low = 0, high = table->function_count;
+
+    while (low < high) {
+        uint64_t middle = low + (high - low) / 2;
+        struct {
+            uint32_t entry, record, next_entry;
+        } row;
+
+        if (!file_read(file, table->functions + middle * 8, &row, sizeof(row)))
+            return false;
+        if (wanted < row.entry)
+            high = middle;
+        else if (wanted >= row.next_entry)
+            low = middle + 1;
+        else
+            return file_read(file, table->functions + row.record, out, sizeof(*out)) &&
+                   out->entry == row.entry;
+    }
+    return false;
+}
+
+// Negative if the function's table does not reach the address, as for C code linked in between.
+static int64_t frame_size(const struct go_table *table, const struct file *file,
+                          const struct function *function, uint64_t address)
+{
+    uint8_t bytes[MAX_FRAME_TABLE_BYTES];
+    struct cursor cursor =
+        cursor_over(bytes, file_read_some(file, table->pc_values + function->frame_table, bytes,
+                                          sizeof(bytes)));
+    uint64_t end = table->text_address + function->entry;
+    int64_t size = -1;
+
+    // Pairs of a zigzag change in the size, and the length of the code for which it holds.
+    while (function->frame_table) {
+        uint32_t change = cursor_varint(&cursor);
+
+        size += change & 1 ? -(int64_t)(change >> 1) - 1 : change >> 1;
+        end += cursor_varint(&cursor) * table->instruction_size;
+        if (!change || cursor.failed)
+            break;
+        if (address < end)
+            return size <= MAX_FRAME_BYTES ? size : -1;
+    }
+    return -1;
+}
+
+bool go_table_name(const struct go_table *table, const struct file *file, uint64_t address,
+                   char *out, size_t size)
+{
+    struct function function;
+
+    return find_function(table, file, address, &function) &&
+           frame_size(table, file, &function, address) >= 0 &&
+           file_read_string(file, table->names + function.name, out, size) && *out;
+}
+
+bool go_table_rule(const struct go_table *table, const struct file *file, uint64_t address,
+                   struct rule *rule)
+{
+    struct function function;
+
+    if (!find_function(table, file, address, &function))
+        return false;
+    int32_t size = (int32_t)frame_size(table, file, &function, address);
+    uint8_t flags = ((const uint8_t *)&function)[table->flags_at];
+
+    if (size < 0)
+        return false;
+    if (flags & (FLAG_TOP_FRAME | FLAG_WRITES_SP)) {
+        rule->kind = flags & FLAG_TOP_FRAME ? RULE_OUTERMOST : RULE_STOP;
+        return true;
+    }
+    rule->kind = RULE_MOVES;
+    if (!size) {
+        rule_add_leaf(rule);
+        return true;
+    }
+    rule_add(rule, MOVE_LOAD, ARCH_PC, ARCH_SP, ARCH_CALL_PUSHES ? size : 0);
+    rule_add(rule, MOVE_VALUE, ARCH_SP, ARCH_SP, ARCH_CALL_PUSHES ? size + 8 : size);
+    rule_add(rule, MOVE_LOST, ARCH_FP, 0, 0);
+    return true;
+}
+
+static bool starts_at_entry(const struct go_table *table, const struct file *file, uint64_t entry)
+{
+    struct function function;
+    char name[64];
+
+    return find_function(table, file, entry, &function) &&
+           table->text_address + function.entry == entry &&
+           go_table_name(table, file, entry, name, sizeof(name)) && !strncmp(name, "_rt0_", 5);
+}
+
+void go_table_read(const struct file *file, const struct elf_layout *layout, struct go_table *out)
+{
+    struct elf_range range = layout->parts[ELF_GO_TABLE];
+    struct header header;
+
+    *out = (struct go_table){0};
+    if (range.size < sizeof(header) || !file_read(file, range.offset, &header, sizeof(header)) ||
+        (header.magic != MAGIC_1_18 && header.magic != MAGIC_1_20) || header.pointer_size != 8 ||
+        header.function_count > range.size / 8)
+        return;
+    *out = (struct go_table){
+        .function_count = header.function_count,
+        .text_address = header.text_address,
+        .names = range.offset + header.names,
+        .pc_values = range.offset + header.pc_values,
+        .functions = range.offset + header.functions,
+        .instruction_size = header.instruction_size,
+        .flags_at = header.magic == MAGIC_1_18 ? 37 : 41,
+    };
+    if (header.text_address)
+        return;
+    // The address is left to a relocation. It is that of .text only if no C code comes first.
+    out->text_address = layout->parts[ELF_TEXT].address;
+    if (!starts_at_entry(out, file, layout->entry))
+        out->function_count = 0;
+}

@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// How to get from the registers at one instruction to those of its caller. A rule does not depend
+// on where the module is loaded, so it is worked out once and serves every process.
+#pragma once
+
+#include <stddef.h>
+
+#include "symbols/elf/arch.h"
+
+enum rule_kind {
+    RULE_STOP,          // the caller cannot be known
+    RULE_OUTERMOST,     // there is no caller
+    RULE_MOVES,         // apply the moves
+    RULE_CLONE,         // outermost in the new thread; the moves in its parent
+    RULE_PROGRAM,       // run the DWARF program, whose expressions no moves can stand for
+    RULE_FRAME_POINTER, // no table covers this code
+};
+
+enum move_kind {
+    MOVE_VALUE, // base + offset
+    MOVE_LOAD,  // the word at base + offset
+    MOVE_LOST,
+};
+
+// All moves read the old registers. A register with no move keeps its value.
+struct move {
+    uint8_t kind;
+    uint8_t target;
+    uint8_t base;
+    int32_t offset;
+};
+
+struct rule {
+    enum rule_kind kind;
+    bool is_signal_return; // the caller was interrupted, and made no call
+    bool follows_call;
+    uint8_t move_count;
+    struct cfi_program *program; // owned
+    struct move moves[];
+};
+
+// With room for a move of every register.
+struct rule *rule_create(void);
+// Gives back the unused room.
+struct rule *rule_shrink(struct rule *rule);
+void rule_destroy(struct rule *rule);
+void rule_add(struct rule *rule, enum move_kind kind, unsigned target, unsigned base,
+              int32_t offset);
+// Adds the moves of a function that has not touched the stack.
+void rule_add_leaf(struct rule *rule);
+
+// The copied part of a stack.
+struct stack_memory {
+    uint64_t start;
+    const uint8_t *bytes;
+    size_t size;
+};
+
+bool stack_memory_read(const struct stack_memory *memory, uint64_t address, uint64_t *out);
+void rule_apply_moves(const struct rule *rule, const struct stack_memory *memory,
+                      const struct registers *callee, struct registers *caller);

@@ -1,0 +1,12 @@
+UNIT_TESTS += tests/unit/analysis/test_flame
+tests_unit_analysis_test_flame_SOURCES = tests/unit/analysis/test_flame.c
+UNIT_TESTS += tests/unit/analysis/test_cgroup_label
+tests_unit_analysis_test_cgroup_label_SOURCES = tests/unit/analysis/test_cgroup_label.c
+UNIT_TESTS += tests/unit/analysis/test_select
+tests_unit_analysis_test_select_SOURCES = tests/unit/analysis/test_select.c
+UNIT_TESTS += tests/unit/analysis/test_total
+tests_unit_analysis_test_total_SOURCES = tests/unit/analysis/test_total.c
+UNIT_TESTS += tests/unit/analysis/test_diff
+tests_unit_analysis_test_diff_SOURCES = tests/unit/analysis/test_diff.c
+UNIT_TESTS += tests/unit/analysis/test_regions
+tests_unit_analysis_test_regions_SOURCES = tests/unit/analysis/test_regions.c

@@ -1,0 +1,2 @@
+UNIT_TESTS += tests/unit/present/test_tables
+tests_unit_present_test_tables_SOURCES = tests/unit/present/test_tables.c

@@ -1,0 +1,391 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// What each key and click does.
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "ui/app/state.h"
+#include "ui/views/follow.h"
+#include "ui/views/table.h"
+
+#define WHEEL_ROWS 3
+
+static void move_rows(struct ui *ui, int rows)
+{
+    view_move(ui_view(ui), rows);
+}
+
+static void move_pages(struct ui *ui, int pages)
+{
+    move_rows(ui, pages * MAX(1, ui_view(ui)->body.height - 1));
+}
+
+static void open_as(struct ui *ui, const struct view_type *type)
+{
+    ui->tabs[ui->tab].view = view_open(ui_view(ui), type);
+}
+
+static void open_row(struct ui *ui)
+{
+    const struct view *view = ui_view(ui);
+    const struct row *row = view_selection(view);
+    const struct view_type *inner = row && view->type->inner ? view->type->inner(row) : NULL;
+
+    if (inner)
+        open_as(ui, inner);
+}
+
+static void open_detail(struct ui *ui, const struct view_type *type)
+{
+    const struct view *view = ui_view(ui);
+
+    if (view->type->shows_waits && view_selection(view))
+        open_as(ui, type);
+}
+
+static void open_stacks(struct ui *ui)
+{
+    open_detail(ui, &view_stacks);
+}
+
+static void open_latency(struct ui *ui)
+{
+    struct view *view = ui_view(ui);
+
+    if (view->type != &view_stacks) {
+        open_detail(ui, &view_latency);
+        return;
+    }
+    // Lengths are kept by thread, not by stack.
+    ui->tabs[ui->tab].view = view_create(&view_latency);
+    ui->tabs[ui->tab].view->outer = view;
+    ui->tabs[ui->tab].view->scope = view->scope;
+}
+
+static void follow(struct ui *ui)
+{
+    struct view *found = follow_wait(ui_view(ui), ui->scene.interval);
+
+    if (found)
+        ui->tabs[ui->tab].view = found;
+    else
+        ui_say(ui, STYLE_WARNING, "No holder, waker or preemptor is known here in this span.");
+}
+
+static struct request widen(struct ui *ui)
+{
+    struct view *view = ui_view(ui);
+
+    if (!view->unwatched_pid)
+        return (struct request){0};
+    ui->widened_pid = amount_exact(view->unwatched_pid);
+    view->unwatched_pid = 0;
+    view_invalidate(view);
+    return (struct request){.action = ACTION_WIDEN, .text = ui->widened_pid.text};
+}
+
+static void open_flame(struct ui *ui)
+{
+    if (ui_view(ui)->type != &view_help)
+        ui->tabs[ui->tab].view = view_open_subject(ui_view(ui), &view_flame);
+}
+
+static void open_hot(struct ui *ui)
+{
+    struct view *view = ui_view(ui);
+
+    if (view->type == &view_help || view->type == &view_hot)
+        return;
+    ui->tabs[ui->tab].view = view_open_subject(view, &view_hot);
+}
+
+static struct request sample(struct ui *ui)
+{
+    struct scope_walk walk = {.interval = ui->scene.interval, .scope = view_subject(ui_view(ui))};
+    struct request request = {.action = ACTION_SAMPLE};
+
+    if ((walk.scope.process_serial || walk.scope.thread_serial) && scope_next(&walk)) {
+        request.subject.pid = walk.process->pid;
+        request.subject.tid = walk.scope.thread_serial ? walk.thread->tid : 0;
+    } else {
+        request.subject.cgroup_id = walk.scope.cgroup_id;
+    }
+    return request;
+}
+
+static void set_search(struct view *view, const char *text)
+{
+    snprintf(view->search, sizeof(view->search), "%.255s", text);
+    view_invalidate(view);
+}
+
+static void go_back(struct ui *ui)
+{
+    struct view *view = ui_view(ui);
+
+    if (view->search[0])
+        set_search(view, "");
+    else if (view->outer)
+        ui->tabs[ui->tab].view = view_close(view);
+    else
+        view->pinned = view->filled = false;
+}
+
+static bool close_help(struct ui *ui)
+{
+    struct tab *tab = &ui->tabs[ui->tab];
+
+    if (tab->view->type != &view_help)
+        return false;
+    tab->view = view_close(tab->view);
+    return true;
+}
+
+static void toggle_help(struct ui *ui)
+{
+    struct tab *tab = &ui->tabs[ui->tab];
+
+    if (!close_help(ui)) {
+        struct view *help = view_create(&view_help);
+
+        help->outer = tab->view;
+        tab->view = help;
+    }
+}
+
+static void change_tab(struct ui *ui, int distance)
+{
+    close_help(ui);
+    ui->tab = (size_t)((long)(ui->tab + ui->tab_count) + distance) % ui->tab_count;
+}
+
+static void sort_next(struct ui *ui, int direction)
+{
+    table_sort_next(ui_view(ui), direction);
+}
+
+static void reverse(struct ui *ui)
+{
+    struct view *view = ui_view(ui);
+
+    view->reverse = !view->reverse;
+    view_invalidate(view);
+}
+
+static void toggle_threads(struct ui *ui)
+{
+    struct view *view = ui_view(ui);
+    const struct row *row = view_selection(view);
+
+    ui->scene.table.threads = !ui->scene.table.threads || ui->scene.table.group;
+    ui->scene.table.group = false;
+    // The selection stays with its process.
+    if (row && row->process && view->type == &view_processes)
+        view->selected_key = row->thread ? row->process->serial : row->process->threads[0].serial;
+    ui_invalidate(ui);
+}
+
+static void toggle_group(struct ui *ui)
+{
+    ui->scene.table.group = !ui->scene.table.group;
+    ui->scene.table.threads = false;
+    ui_invalidate(ui);
+}
+
+static void toggle_kernel(struct ui *ui)
+{
+    ui->scene.hide_kernel = !ui->scene.hide_kernel;
+    ui_invalidate(ui);
+}
+
+static void toggle_idle(struct ui *ui)
+{
+    ui->scene.hide_idle = !ui->scene.hide_idle;
+    ui_invalidate(ui);
+}
+
+static void ask_search(struct ui *ui)
+{
+    prompt_init(&ui->prompt, "Search", ui_view(ui)->search);
+}
+
+static void ask_pids(struct ui *ui)
+{
+    const struct row *row = view_selection(ui_view(ui));
+
+    prompt_init(&ui->prompt, "Pid filter (empty for all)", "");
+    if (row && row->process && row->process->pid)
+        snprintf(ui->prompt.completion, PROMPT_SIZE, "%d", row->process->pid);
+}
+
+static void ask_cgroup(struct ui *ui)
+{
+    const struct row *row = view_selection(ui_view(ui));
+    const char *path = row ? row_cgroup_path(row) : NULL;
+
+    prompt_init(&ui->prompt, "Cgroup filter (empty for all)", "");
+    if (path)
+        snprintf(ui->prompt.completion, PROMPT_SIZE, "%s", path);
+}
+
+static void ask_delay(struct ui *ui)
+{
+    char offer[32];
+
+    snprintf(offer, sizeof(offer), "%g", (double)ui->scene.position.delay_ns / (double)NS_PER_S);
+    prompt_init(&ui->prompt, "Delay in seconds", offer);
+}
+
+static void ask_file_name(struct ui *ui)
+{
+    char offer[64];
+
+    snprintf(offer, sizeof(offer), "perftop-%s.ptop",
+             amount_clock(clock_read_ns(CLOCK_REALTIME), "%Y%m%d-%H%M%S").text);
+    prompt_init(&ui->prompt, "Save as", offer);
+}
+
+// An action that is not here is passed on as a request, and so is the answer to a question.
+static const struct handler {
+    void (*run)(struct ui *ui);
+    void (*step)(struct ui *ui, int distance);
+    void (*ask)(struct ui *ui);
+    struct request (*request)(struct ui *ui);
+    int distance;
+} handlers[ACTION_COUNT] = {
+    [ACTION_UP] = {.step = move_rows, .distance = -1},
+    [ACTION_DOWN] = {.step = move_rows, .distance = 1},
+    [ACTION_PAGE_UP] = {.step = move_pages, .distance = -1},
+    [ACTION_PAGE_DOWN] = {.step = move_pages, .distance = 1},
+    [ACTION_FIRST] = {.step = move_rows, .distance = -INT_MAX},
+    [ACTION_LAST] = {.step = move_rows, .distance = INT_MAX},
+    [ACTION_OPEN] = {.run = open_row},
+    [ACTION_BACK] = {.run = go_back},
+    [ACTION_STACKS] = {.run = open_stacks},
+    [ACTION_FOLLOW] = {.run = follow},
+    [ACTION_WIDEN] = {.request = widen},
+    [ACTION_LATENCY] = {.run = open_latency},
+    [ACTION_GROUP] = {.run = toggle_group},
+    [ACTION_FLAME] = {.run = open_flame},
+    [ACTION_SAMPLE] = {.request = sample},
+    [ACTION_HOT] = {.run = open_hot},
+    [ACTION_ANNOTATE] = {.run = annotate_selection},
+    [ACTION_NEXT_VIEW] = {.step = change_tab, .distance = 1},
+    [ACTION_PREVIOUS_VIEW] = {.step = change_tab, .distance = -1},
+    [ACTION_SEARCH] = {.ask = ask_search},
+    [ACTION_FILTER_PIDS] = {.ask = ask_pids},
+    [ACTION_FILTER_CGROUP] = {.ask = ask_cgroup},
+    [ACTION_SORT_LEFT] = {.step = sort_next, .distance = -1},
+    [ACTION_SORT_RIGHT] = {.step = sort_next, .distance = 1},
+    [ACTION_REVERSE] = {.run = reverse},
+    [ACTION_THREADS] = {.run = toggle_threads},
+    [ACTION_KERNEL] = {.run = toggle_kernel},
+    [ACTION_IDLE] = {.run = toggle_idle},
+    [ACTION_DELAY] = {.ask = ask_delay},
+    [ACTION_SAVE] = {.ask = ask_file_name},
+    [ACTION_HELP] = {.run = toggle_help},
+};
+
+static struct request act(struct ui *ui, enum action action)
+{
+    const struct handler *handler = &handlers[action];
+
+    if (handler->request)
+        return handler->request(ui);
+    if (handler->run) {
+        handler->run(ui);
+    } else if (handler->step) {
+        handler->step(ui, handler->distance);
+    } else if (handler->ask) {
+        handler->ask(ui);
+        ui->asking = action;
+        ui->confirming = false;
+    } else {
+        return (struct request){.action = action};
+    }
+    return (struct request){0};
+}
+
+// A search takes effect as it is typed, and the arrows move among its matches.
+static void edit_search(struct ui *ui, int key)
+{
+    struct view *view = ui_view(ui);
+
+    if (key == INPUT_ENTER) {
+        view_move(view, 0);
+    } else if (key == INPUT_ESCAPE) {
+        set_search(view, "");
+    } else if (prompt_edit(&ui->prompt, key)) {
+        view->pinned = false;
+        set_search(view, ui->prompt.text);
+    } else if (key >= INPUT_UP && key <= INPUT_PAGE_DOWN) {
+        act(ui, key_action(key));
+    }
+}
+
+static struct request answer(struct ui *ui, int key)
+{
+    enum action asking = ui->asking;
+
+    if (key == INPUT_F10)
+        return act(ui, key_action(key));
+    if (key == INPUT_ENTER || key == INPUT_ESCAPE)
+        ui->asking = ACTION_NONE;
+    if (key == INPUT_ENTER && !ui->confirming)
+        prompt_tidy(&ui->prompt);
+    if (asking == ACTION_SEARCH)
+        edit_search(ui, key);
+    else if (key == INPUT_ENTER && asking == ACTION_ANNOTATE)
+        annotate_open(ui, ui->prompt.text);
+    else if (key == INPUT_ENTER)
+        return (struct request){asking, ui->prompt.text, .confirmed = ui->confirming};
+    else if (prompt_edit(&ui->prompt, key))
+        ui->confirming = false;
+    return (struct request){0};
+}
+
+static void click(struct ui *ui, int x, int y)
+{
+    struct view *view = ui_view(ui);
+    int line = y - view->body.top;
+
+    FOR_EACH (tab, ui->tabs, ui->tab_count) {
+        if (y == tab->place.y && x >= tab->place.x && x < tab->place.end) {
+            change_tab(ui, (int)(tab - ui->tabs) - (int)ui->tab);
+            return;
+        }
+    }
+    if (line == -1)
+        table_sort_at(view, x);
+    if (line < 0 || line >= view->body.height || view->top + line >= view->rows.count ||
+        view->type->is_text)
+        return;
+    if (view->pinned && view->top + line == view->selected)
+        open_row(ui);
+    else
+        view_move(view, (long)(view->top + line) - (long)view->selected);
+}
+
+struct request ui_handle(struct ui *ui, struct input input)
+{
+    if (input.key == INPUT_RESIZE)
+        return (struct request){0};
+    ui->message[0] = '\0';
+    if (ui->asking)
+        return answer(ui, input.key);
+
+    struct request seek = {.seeks = true};
+    if (input.key == INPUT_CLICK &&
+        timeline_find(&ui->scene.position.timeline, ui->timeline, input.x, input.y, &seek.index))
+        return seek;
+
+    struct view *view = ui_view(ui);
+    if (view->type->handle && view->type->handle(view, input))
+        return (struct request){0};
+    if (input.key == INPUT_CLICK)
+        click(ui, input.x, input.y);
+    else if (input.key == INPUT_WHEEL_UP || input.key == INPUT_WHEEL_DOWN)
+        move_rows(ui, input.key == INPUT_WHEEL_UP ? -WHEEL_ROWS : WHEEL_ROWS);
+    return act(ui, key_action(input.key));
+}

@@ -1,9 +1,0 @@
-// SPDX-License-Identifier: GPL-2.0-or-later
-// The top of the screen: time and place, perftop's cost, the load, CPU meters and notes.
-#pragma once
-
-#include "ui/grid.h"
-#include "ui/scene.h"
-
-// Takes its lines from the top of `screen`, and fewer of a small one.
-void header_draw(const struct scene *scene, struct band *screen);

@@ -1,0 +1,357 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "ui/term/terminal.h"
+
+#define NCURSES_WIDECHAR 1
+#include <curses.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <langinfo.h>
+#include <signal.h>
+#include <string.h>
+#include <term.h>
+#include <unistd.h>
+
+#include "base/mem.h"
+#include "ui/term/job_control.h"
+#include "ui/term/restore.h"
+
+#define FALLBACK_TYPE "vt100" // which every terminal of today understands
+#define ESCAPE_DELAY_MS 25
+#define MAX_SIDE 2048
+#define DEFAULT_COLOUR (-1)
+
+struct terminal {
+    FILE *input;
+    SCREEN *screen;
+    bool colour;
+    struct grid grid;
+    struct grid shown;
+};
+
+// Only the eight basic colours and the terminal's own background, so that any theme works.
+static const struct {
+    short foreground;
+    short background;
+    attr_t with_colour;
+    attr_t without;
+} looks[STYLE_COUNT] = {
+    [STYLE_PLAIN] = {DEFAULT_COLOUR, DEFAULT_COLOUR, A_NORMAL, A_NORMAL},
+    [STYLE_DIM] = {DEFAULT_COLOUR, DEFAULT_COLOUR, A_DIM, A_DIM},
+    [STYLE_STRONG] = {DEFAULT_COLOUR, DEFAULT_COLOUR, A_BOLD, A_BOLD},
+    [STYLE_ACCENT] = {COLOR_CYAN, DEFAULT_COLOUR, A_BOLD, A_BOLD},
+    [STYLE_WARNING] = {COLOR_YELLOW, DEFAULT_COLOUR, A_NORMAL, A_BOLD},
+    [STYLE_ALARM] = {COLOR_RED, DEFAULT_COLOUR, A_BOLD, A_BOLD},
+    [STYLE_RUN] = {COLOR_GREEN, DEFAULT_COLOUR, A_NORMAL, A_NORMAL},
+    [STYLE_QUEUED] = {COLOR_YELLOW, DEFAULT_COLOUR, A_NORMAL, A_NORMAL},
+    [STYLE_BLOCKED] = {COLOR_BLUE, DEFAULT_COLOUR, A_BOLD, A_NORMAL},
+    [STYLE_OTHER] = {COLOR_GREEN, DEFAULT_COLOUR, A_DIM, A_DIM},
+    [STYLE_KERNEL] = {COLOR_MAGENTA, DEFAULT_COLOUR, A_NORMAL, A_NORMAL},
+    [STYLE_HEADING] = {COLOR_BLACK, COLOR_WHITE, A_NORMAL, A_UNDERLINE},
+    [STYLE_SORTED] = {COLOR_BLACK, COLOR_GREEN, A_NORMAL, A_REVERSE | A_BOLD},
+    [STYLE_SELECTED] = {COLOR_BLACK, COLOR_CYAN, A_NORMAL, A_REVERSE},
+    [STYLE_BADGE] = {COLOR_BLACK, COLOR_YELLOW, A_NORMAL, A_REVERSE},
+    [STYLE_FRAME_BLOCKED] = {COLOR_WHITE, COLOR_BLUE, A_BOLD, A_UNDERLINE},
+    [STYLE_FRAME_QUEUED] = {COLOR_BLACK, COLOR_YELLOW, A_NORMAL, A_UNDERLINE},
+    [STYLE_FRAME_RUN] = {COLOR_BLACK, COLOR_GREEN, A_NORMAL, A_UNDERLINE},
+    [STYLE_FRAME_KERNEL] = {COLOR_WHITE, COLOR_MAGENTA, A_BOLD, A_UNDERLINE},
+    [STYLE_FRAME_IDLE] = {DEFAULT_COLOUR, DEFAULT_COLOUR, A_DIM | A_UNDERLINE, A_DIM | A_UNDERLINE},
+    [STYLE_FRAME_IDLE_KERNEL] = {COLOR_MAGENTA, DEFAULT_COLOUR, A_UNDERLINE, A_DIM | A_UNDERLINE},
+    [STYLE_FRAME_MATCH] = {COLOR_WHITE, COLOR_RED, A_BOLD, A_BOLD | A_UNDERLINE},
+};
+
+// With each key, what terminals send for it when their description is wrong or is the fallback.
+static const struct {
+    int code;
+    int key;
+    const char *sequences[4];
+} keys[] = {
+    {KEY_UP, INPUT_UP, {"\033[A", "\033OA"}},
+    {KEY_DOWN, INPUT_DOWN, {"\033[B", "\033OB"}},
+    {KEY_RIGHT, INPUT_RIGHT, {"\033[C", "\033OC"}},
+    {KEY_LEFT, INPUT_LEFT, {"\033[D", "\033OD"}},
+    {KEY_PPAGE, INPUT_PAGE_UP, {"\033[5~"}},
+    {KEY_NPAGE, INPUT_PAGE_DOWN, {"\033[6~"}},
+    {KEY_HOME, INPUT_HOME, {"\033[H", "\033OH", "\033[1~", "\033[7~"}},
+    {KEY_END, INPUT_END, {"\033[F", "\033OF", "\033[4~", "\033[8~"}},
+    {KEY_BTAB, INPUT_BACK_TAB, {"\033[Z"}},
+    {KEY_F(1), INPUT_F1, {"\033OP", "\033[11~"}},
+    {KEY_F(6), INPUT_F6, {"\033[17~"}},
+    {KEY_F(10), INPUT_F10, {"\033[21~"}},
+    {KEY_BACKSPACE, INPUT_BACKSPACE, {NULL}},
+    {0x7f, INPUT_BACKSPACE, {NULL}},
+    {'\b', INPUT_BACKSPACE, {NULL}},
+    {KEY_ENTER, INPUT_ENTER, {NULL}},
+    {'\r', INPUT_ENTER, {NULL}},
+    {KEY_RESIZE, INPUT_RESIZE, {NULL}},
+};
+
+// NULL if the terminal lacks it.
+static const char *capability(const char *name)
+{
+    const char *value = tigetstr(name);
+
+    return (intptr_t)value == -1 ? NULL : value;
+}
+
+// -ENOENT if terminfo does not know the type, and -ENOTTY if it cannot place its cursor.
+static int probe_type(const char *type)
+{
+    int status;
+
+    if (!type || !*type)
+        return -ENOENT;
+    if (setupterm(type, STDOUT_FILENO, &status) == ERR)
+        return status == 1 ? -ENOTTY : -ENOENT;
+
+    bool usable = capability("cup");
+    del_curterm(cur_term);
+    return usable ? 0 : -ENOTTY;
+}
+
+static int choose_type(const char **type, struct error *error)
+{
+    const char *named = getenv("TERM");
+    int result = probe_type(named);
+
+    *type = named;
+    if (result == -ENOTTY)
+        return error_set(
+            error, result,
+            "a terminal of type '%s' cannot show the screen; set TERM=xterm, or use -b", named);
+    if (result < 0 && probe_type(*type = FALLBACK_TYPE) < 0)
+        return error_set(error, result,
+                         "terminfo knows neither TERM='%s' nor " FALLBACK_TYPE
+                         "; install ncurses-base, or use -b",
+                         named ? named : "");
+    return 0;
+}
+
+int terminal_check(struct error *error)
+{
+    const char *type;
+
+    return choose_type(&type, error);
+}
+
+// Standard input may be a command's data, so keys then come from the terminal itself.
+static FILE *open_input(void)
+{
+    int source = isatty(STDIN_FILENO) ? STDIN_FILENO : STDOUT_FILENO;
+    int fd = (fcntl(source, F_GETFL) & O_ACCMODE) == O_WRONLY
+                 ? open("/dev/tty", O_RDONLY | O_CLOEXEC)
+                 : fcntl(source, F_DUPFD_CLOEXEC, 0);
+    FILE *input = fd < 0 ? NULL : fdopen(fd, "r");
+
+    if (!input && fd >= 0)
+        close(fd);
+    return input;
+}
+
+static void set_up_colour(struct terminal *terminal)
+{
+    const char *refusal = getenv("NO_COLOR");
+
+    terminal->colour = !(refusal && *refusal) && has_colors() && start_color() == OK &&
+                       use_default_colors() == OK && COLOR_PAIRS > STYLE_COUNT;
+    for (short style = 1; terminal->colour && style < STYLE_COUNT; style++)
+        init_pair(style, looks[style].foreground, looks[style].background);
+}
+
+static void set_up_input(void)
+{
+    cbreak();
+    noecho();
+    nodelay(stdscr, true);
+    keypad(stdscr, true);
+    set_escdelay(ESCAPE_DELAY_MS);
+    typeahead(-1);
+    FOR_EACH (key, keys, ARRAY_LEN(keys))
+        for (size_t i = 0; i < ARRAY_LEN(key->sequences) && key->sequences[i]; i++)
+            if (!key_defined(key->sequences[i]))
+                define_key(key->sequences[i], key->code);
+    mouseinterval(0);
+    if (mousemask(BUTTON1_PRESSED | BUTTON4_PRESSED | BUTTON5_PRESSED, NULL))
+        rescue_add("\033[?1006;1000l");
+}
+
+int terminal_open(struct terminal **out, struct error *error)
+{
+    static const char *const resets[] = {"sgr0", "cnorm", "rmkx", "rmcup"};
+    const char *type;
+    int result = choose_type(&type, error);
+
+    if (result < 0)
+        return result;
+
+    FILE *input = open_input();
+    if (!input)
+        return error_set(error, -errno, "cannot read keys from the terminal: %m; use -b");
+    rescue_arm(fileno(input));
+    job_watch();
+
+    SCREEN *screen = newterm(type, stdout, input);
+    if (!screen) {
+        job_unwatch();
+        rescue_disarm();
+        fclose(input);
+        return error_set(error, -ENOTTY, "cannot set up a terminal of type '%s'; use -b", type);
+    }
+    FOR_EACH (name, resets, ARRAY_LEN(resets))
+        rescue_add(capability(*name));
+    *out = NEW(struct terminal);
+    (*out)->input = input;
+    (*out)->screen = screen;
+    (*out)->grid.unicode = !strcmp(nl_langinfo(CODESET), "UTF-8") && strncmp(type, "vt", 2) != 0;
+    set_up_colour(*out);
+    set_up_input();
+    return 0;
+}
+
+// A parent such as a script stops at once, so the shell may have taken the terminal already.
+static void leave_screen(void)
+{
+    sigset_t stop;
+    sigset_t usual;
+
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTTOU);
+    pthread_sigmask(SIG_BLOCK, &stop, &usual);
+    if (!isendwin())
+        endwin();
+    pthread_sigmask(SIG_SETMASK, &usual, NULL);
+}
+
+bool terminal_obey_stops(struct terminal *terminal, int end_fd)
+{
+    if (!job_was_disturbed())
+        return true;
+    leave_screen();
+    if (!job_wait_for_terminal(end_fd))
+        return false;
+    // This takes the terminal back, and finds out whether its size has changed.
+    refresh();
+    terminal_invalidate(terminal);
+    return true;
+}
+
+void terminal_close(struct terminal *terminal)
+{
+    leave_screen();
+    job_unwatch();
+    rescue_disarm();
+    delscreen(terminal->screen);
+    fclose(terminal->input);
+    grid_deinit(&terminal->grid);
+    grid_deinit(&terminal->shown);
+    free(terminal);
+}
+
+int terminal_fd(const struct terminal *terminal)
+{
+    return fileno(terminal->input);
+}
+
+static struct input read_mouse(void)
+{
+    MEVENT event;
+
+    if (getmouse(&event) != OK)
+        return (struct input){0};
+    if (event.bstate & (BUTTON4_PRESSED | BUTTON5_PRESSED))
+        return (struct input){.key = event.bstate & BUTTON4_PRESSED ? INPUT_WHEEL_UP
+                                                                    : INPUT_WHEEL_DOWN};
+    return (struct input){event.bstate & BUTTON1_PRESSED ? INPUT_CLICK : 0, event.x, event.y};
+}
+
+// The letters of a sequence that curses does not know must not act as keys.
+static bool skip_unknown_sequence(void)
+{
+    int code = getch();
+
+    if (code != '[') {
+        if (code != ERR)
+            ungetch(code);
+        return false;
+    }
+    do
+        code = getch();
+    while (code >= ' ' && code < '@');
+    return true;
+}
+
+static struct input translate(int code)
+{
+    if (code == KEY_MOUSE)
+        return read_mouse();
+    if (code == INPUT_ESCAPE && skip_unknown_sequence())
+        return (struct input){0};
+    FOR_EACH (key, keys, ARRAY_LEN(keys))
+        if (key->code == code)
+            return (struct input){.key = key->key};
+    return (struct input){.key = code <= 0xff ? code : INPUT_NONE};
+}
+
+struct input terminal_read(struct terminal *terminal)
+{
+    struct input input = {0};
+
+    for (int code; !input.key && (code = getch()) != ERR;)
+        input = translate(code);
+    if (input.key == INPUT_RESIZE)
+        terminal_invalidate(terminal);
+    return input;
+}
+
+struct grid *terminal_begin(struct terminal *terminal)
+{
+    grid_reset(&terminal->grid, MAX(0, MIN(COLS, MAX_SIDE)), MAX(0, MIN(LINES, MAX_SIDE)));
+    return &terminal->grid;
+}
+
+void terminal_invalidate(struct terminal *terminal)
+{
+    grid_deinit(&terminal->shown);
+    clearok(curscr, true);
+}
+
+static void write_line(const struct terminal *terminal, int y)
+{
+    cchar_t line[MAX_SIDE];
+    int count = 0;
+
+    FOR_EACH (cell, grid_line(&terminal->grid, y), terminal->grid.width) {
+        const wchar_t characters[] = {(wchar_t)cell->code, (wchar_t)cell->mark, 0};
+        short style = (short)cell->style;
+
+        if (!cell->code)
+            continue;
+        if (terminal->colour)
+            setcchar(&line[count++], characters, looks[style].with_colour, style, NULL);
+        else
+            setcchar(&line[count++], characters, looks[style].without, 0, NULL);
+    }
+    mvadd_wchnstr(y, 0, line, count);
+}
+
+void terminal_flush(struct terminal *terminal)
+{
+    const struct grid *grid = &terminal->grid;
+    struct grid *shown = &terminal->shown;
+    size_t line_bytes = grid->width * sizeof(struct cell);
+    bool all = !shown->cells || shown->width != grid->width || shown->height != grid->height;
+
+    if (all) {
+        grid_reset(shown, grid->width, grid->height);
+        erase();
+    }
+    for (int y = 0; y < grid->height; y++) {
+        if (all || memcmp(grid_line(grid, y), grid_line(shown, y), line_bytes) != 0) {
+            write_line(terminal, y);
+            memcpy(grid_line(shown, y), grid_line(grid, y), line_bytes);
+        }
+    }
+    curs_set(grid->cursor_shown);
+    move(grid->cursor_shown ? grid->cursor_y : grid->height - 1,
+         grid->cursor_shown ? grid->cursor_x : 0);
+    refresh();
+}

@@ -1,0 +1,253 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// A function's instructions with their shares of the samples, and the list of a stack's frames from
+// which one can be chosen.
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "model/annotation.h"
+#include "present/wait_sums.h"
+#include "ui/app/state.h"
+#include "ui/views/lines.h"
+
+#define WIDTH_FOR_ADDRESSES 70
+#define WIDTH_FOR_BYTES 110
+#define HOT_PERCENT 10
+#define LINES_ABOVE_HOTTEST 8
+
+struct annotate_view {
+    char *function;
+    pid_t pid;
+    const struct annotation *annotation; // NULL until it comes
+};
+
+static void add_words(struct view *view, const struct annotation *annotation)
+{
+    lines_add(view, " ", STYLE_WARNING, "It cannot be shown:");
+    lines_add(view, " ", STYLE_PLAIN, annotation->problem->chars);
+}
+
+// A row's key is its line's address, and its name what a search looks in.
+static void fill(struct view *view, const struct scene *scene)
+{
+    const struct annotation *annotation = ((struct annotate_view *)view->own)->annotation;
+    uint64_t most_weight = 0;
+
+    (void)scene;
+    if (!annotation)
+        return;
+    if (annotation->problem)
+        add_words(view, annotation);
+    VECTOR_FOR_EACH (line, &annotation->lines) {
+        struct annotation_words code = annotation_code(line);
+        size_t size = strlen(code.text) + 1;
+        char *name = memcpy(arena_alloc(&view->rows.arena, size, 1), code.text, size);
+
+        if (!view->pinned && !view->search[0] && line->weight > most_weight) {
+            most_weight = line->weight;
+            view->selected_key = line->address;
+            view->top = view->rows.count - MIN(view->rows.count, LINES_ABOVE_HOTTEST);
+        }
+        VECTOR_PUSH(&view->rows, (struct row){.key = line->address, .name = name});
+    }
+    view->pinned |= most_weight > 0;
+}
+
+static void draw_heading(const struct view *view, struct pen pen)
+{
+    pen_printf(&pen, STYLE_HEADING, " SHARE%% %s  OFFSET  %sINSTRUCTION",
+               view->width >= WIDTH_FOR_ADDRESSES ? "         ADDRESS" : "",
+               view->width >= WIDTH_FOR_BYTES ? "BYTES                  " : "");
+}
+
+static void draw_row(const struct view *view, const struct row *row, struct pen pen)
+{
+    const struct annotation *annotation = ((struct annotate_view *)view->own)->annotation;
+    const struct annotation_line *line = annotation_line_at(annotation, row->key);
+    char offset[24];
+
+    if (!line) {
+        lines_draw_row(view, row, pen);
+        return;
+    }
+    enum style style = line->samples ? STYLE_RUN : STYLE_PLAIN;
+
+    if (line->samples && line->weight >= annotation->weight / 100 * HOT_PERCENT)
+        style = STYLE_ALARM;
+    snprintf(offset, sizeof(offset), "+0x%" PRIx64,
+             line->address - annotation->lines.items[0].address);
+    pen_printf(&pen, style, " %6s ", annotation_share(annotation, line).text);
+    if (view->width >= WIDTH_FOR_ADDRESSES)
+        pen_printf(&pen, STYLE_DIM, "%16" PRIx64, line->address);
+    pen_printf(&pen, STYLE_DIM, " %7s  ", offset);
+    if (view->width >= WIDTH_FOR_BYTES)
+        pen_printf(&pen, STYLE_DIM, "%-22s ", annotation_bytes(line).text);
+    pen_text(&pen, line->patched ? STYLE_WARNING : style, row->name);
+}
+
+static void draw_above(struct band *band, enum style style, const char *text)
+{
+    struct pen pen = band_pen(band_take_top(band, band->height > 3), 0);
+
+    pen_printf(&pen, style, " %s", text);
+}
+
+static void draw(struct view *view, struct band band)
+{
+    const struct annotation *annotation = ((struct annotate_view *)view->own)->annotation;
+
+    if (!annotation) {
+        draw_above(&band, STYLE_DIM, "Reading the function...");
+        return;
+    }
+    draw_above(&band, STYLE_STRONG, annotation_summary(annotation).text);
+    VECTOR_FOR_EACH (note, &annotation->notes)
+        draw_above(&band, STYLE_WARNING, (*note)->chars);
+    if (view->rows.count)
+        view_draw(view, NULL, band);
+    else
+        draw_above(&band, STYLE_DIM, "Nothing matches. Esc ends the search.");
+}
+
+static void release(struct view *view)
+{
+    struct annotate_view *own = view->own;
+
+    annotation_unref(own->annotation);
+    free(own->function);
+    free(own);
+}
+
+// Its rows are not those that the other views are opened from.
+static bool handle(struct view *view, struct input input)
+{
+    return view->type->redefines[key_action(input.key)];
+}
+
+#define NOT_HERE                                                                                   \
+    [ACTION_FLAME] = true, [ACTION_HOT] = true, [ACTION_FOLLOW] = true, [ACTION_STACKS] = true,    \
+    [ACTION_LATENCY] = true, [ACTION_GROUP] = true, [ACTION_SORT_LEFT] = true,                     \
+    [ACTION_SORT_RIGHT] = true, [ACTION_TOTAL] = true, [ACTION_OPEN] = true
+
+static const struct view_type view_annotate = {
+    .title = "Annotation",
+    .empty = "",
+    .fill = fill,
+    .draw_heading = draw_heading,
+    .draw_row = draw_row,
+    .draw = draw,
+    .handle = handle,
+    .release = release,
+    .redefines = {NOT_HERE},
+    .needs_no_interval = true,
+};
+
+static void fill_frames(struct view *view, const struct scene *scene)
+{
+    const struct stack *stack = view->cause.stack;
+
+    (void)scene;
+    for (size_t i = stack_depth(stack); i-- > 0;)
+        VECTOR_PUSH(&view->rows, (struct row){.key = i + 1, .name = text_chars(stack->frames[i])});
+}
+
+static void draw_frames_heading(const struct view *view, struct pen pen)
+{
+    (void)view;
+    pen_text(&pen, STYLE_HEADING, " FRAMES, innermost first. a annotates the selected one");
+}
+
+static void draw_frame(const struct view *view, const struct row *row, struct pen pen)
+{
+    bool user = row->key <= view->cause.stack->user_count;
+
+    pen_text(&pen, STYLE_ACCENT, user ? "   user  " : " kernel  ");
+    pen_text(&pen, user ? STYLE_PLAIN : STYLE_KERNEL, row->name);
+}
+
+static const char *selected_frame(const struct view *view)
+{
+    const struct row *row = view_selection(view);
+
+    return row ? row->name : NULL;
+}
+
+static const struct view_type view_choose_frame = {
+    .title = "Frames",
+    .empty = "",
+    .fill = fill_frames,
+    .draw_heading = draw_frames_heading,
+    .draw_row = draw_frame,
+    .handle = handle,
+    .function = selected_frame,
+    .redefines = {NOT_HERE},
+};
+
+static struct view *open_above(struct ui *ui, const struct view_type *type)
+{
+    struct view *view = view_create(type);
+
+    view->outer = ui->tabs[ui->tab].view;
+    view->scope = view->outer->scope;
+    return ui->tabs[ui->tab].view = view;
+}
+
+void annotate_open(struct ui *ui, const char *function)
+{
+    const struct interval *interval = ui->scene.interval;
+    uint64_t serial = ui_focus(ui);
+
+    if (!function[0])
+        return;
+
+    struct annotate_view *own = NEW(struct annotate_view);
+    own->function = mem_strdup(function);
+    FOR_EACH (process, interval ? interval->processes : NULL, interval->process_count)
+        if (process->serial == serial)
+            own->pid = process->pid;
+    open_above(ui, &view_annotate)->own = own;
+}
+
+void annotate_selection(struct ui *ui)
+{
+    struct view *view = ui_view(ui);
+    const struct row *row = view_selection(view);
+    const char *function = view->type->function ? view->type->function(view) : NULL;
+    struct cause cause = row && row->wait ? row->wait->cause : (struct cause){0};
+
+    if (view->type == &view_frames)
+        cause = view->cause;
+    if (ui->scene.position.file_name) {
+        ui_say(ui, STYLE_WARNING, "Annotation is live only: a snapshot holds no code.");
+    } else if (function) {
+        annotate_open(ui, function);
+    } else if (stack_depth(cause.stack)) {
+        cause_ref(&cause);
+        open_above(ui, &view_choose_frame)->cause = cause;
+    } else {
+        prompt_init(&ui->prompt, "Annotate the function", "");
+        ui->asking = ACTION_ANNOTATE;
+    }
+}
+
+const char *ui_annotated(const struct ui *ui, pid_t *pid)
+{
+    const struct view *view = ui->tabs[ui->tab].view;
+    const struct annotate_view *own = view->type == &view_annotate ? view->own : NULL;
+
+    *pid = own ? own->pid : 0;
+    return own ? own->function : NULL;
+}
+
+void ui_show_annotation(struct ui *ui, const struct annotation *annotation)
+{
+    struct view *view = ui->tabs[ui->tab].view;
+    struct annotate_view *own = view->type == &view_annotate ? view->own : NULL;
+
+    if (!own || !annotation || annotation == own->annotation ||
+        (own->annotation && ui->scene.position.paused))
+        return;
+    view_invalidate(view);
+    annotation_unref(own->annotation);
+    own->annotation = annotation_ref(annotation);
+}

@@ -1,0 +1,38 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// What the screen is to show, and how the user has asked to see it.
+#pragma once
+
+#include "model/source.h"
+#include "present/columns.h"
+#include "present/summary.h"
+
+// The intervals that the user can move along.
+struct timeline {
+    const struct source *source; // borrowed, for its activity; NULL for none
+    struct source_range range;
+    uint64_t index;  // the one on the screen
+    bool unfiltered; // its activity also counts threads that the filter hides
+    bool growing;    // a file that is not finished
+};
+
+// Where the interval on the screen stands in its source.
+struct position {
+    const char *file_name; // NULL for the live machine
+    uint64_t delay_ns;
+    uint64_t renewal_ns; // a total that grows is shown anew at most this often
+    uint64_t number;     // from 1
+    uint64_t count;
+    bool paused;
+    bool total;
+    struct timeline timeline;
+};
+
+struct scene {
+    const struct session *session;
+    const struct interval *interval; // NULL until the first one comes
+    struct summary summary;          // of that interval
+    struct position position;
+    struct table_options table;
+    bool hide_kernel;
+    bool hide_idle;
+};
