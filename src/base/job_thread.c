@@ -11,9 +11,9 @@
 
 static atomic_bool any_abandoned;
 
-static void *run_task(void *argument)
+static void *run_job(void *argument)
 {
-    struct task *task = argument;
+    struct job_thread *job = argument;
     sigset_t stops;
 
     // Were these blocked, a background job would write over the one that has the terminal.
@@ -22,85 +22,86 @@ static void *run_task(void *argument)
     sigaddset(&stops, SIGTTOU);
     pthread_sigmask(SIG_UNBLOCK, &stops, NULL);
 
-    struct channel *done = task->done;
-    int result = task->run(task->argument, &task->error);
+    struct channel *done = job->done;
+    int result = job->run(job->argument, &job->error);
 
     channel_send(done, &result);
     return NULL;
 }
 
-int task_start(struct task *task, const char *thread_name, struct error *error)
+int job_thread_start(struct job_thread *job, const char *thread_name, struct error *error)
 {
-    int result = channel_create(sizeof(int), 1, &task->done, error);
+    int result = channel_create(sizeof(int), 1, &job->done, error);
 
     if (result)
         return result;
-    result = background_start(&task->thread, run_task, task);
+    result = background_start(&job->handle, run_job, job);
     if (result) {
-        channel_destroy(task->done, NULL);
-        task->done = NULL;
+        channel_destroy(job->done, NULL);
+        job->done = NULL;
         return error_set(error, result,
                          "cannot start a thread: %s; raise the limit with ulimit -Hu",
                          strerror(-result));
     }
-    pthread_setname_np(task->thread, thread_name);
-    task->progress_ns = 0;
+    pthread_setname_np(job->handle, thread_name);
+    job->progress_ns = 0;
     return 0;
 }
 
-int task_fd(const struct task *task)
+int job_thread_fd(const struct job_thread *job)
 {
-    return task->done && !task->abandoned ? channel_fd(task->done) : -1;
+    return job->done && !job->abandoned ? channel_fd(job->done) : -1;
 }
 
-int task_join(struct task *task)
+int job_thread_join(struct job_thread *job)
 {
-    pthread_join(task->thread, NULL);
-    channel_receive(task->done, &task->result);
-    channel_destroy(task->done, NULL);
-    task->done = NULL;
-    return task->result;
+    pthread_join(job->handle, NULL);
+    channel_receive(job->done, &job->result);
+    channel_destroy(job->done, NULL);
+    job->done = NULL;
+    return job->result;
 }
 
-bool task_is_stalled(struct task *task)
+bool job_thread_is_stalled(struct job_thread *job)
 {
-    struct pollfd target = {.fd = task->target_fd, .events = POLLOUT};
+    struct pollfd target = {.fd = job->target_fd, .events = POLLOUT};
     uint64_t now_ns = clock_now_ns();
     clockid_t clock;
-    uint64_t cpu_ns = pthread_getcpuclockid(task->thread, &clock) ? 0 : clock_read_ns(clock);
+    uint64_t cpu_ns = pthread_getcpuclockid(job->handle, &clock) ? 0 : clock_read_ns(clock);
 
-    if (!task->progress_ns || cpu_ns != task->cpu_ns)
-        task->progress_ns = now_ns;
-    task->cpu_ns = cpu_ns;
+    if (!job->progress_ns || cpu_ns != job->cpu_ns)
+        job->progress_ns = now_ns;
+    job->cpu_ns = cpu_ns;
 
     bool is_full = target.fd >= 0 && !poll(&target, 1, 0);
-    return now_ns - task->progress_ns >= (is_full ? TASK_PATIENCE_NS : TASK_DISK_PATIENCE_NS);
+    return now_ns - job->progress_ns >=
+           (is_full ? JOB_THREAD_PATIENCE_NS : JOB_THREAD_DISK_PATIENCE_NS);
 }
 
-void task_abandon(struct task *task)
+void job_thread_abandon(struct job_thread *job)
 {
-    task->abandoned = true;
+    job->abandoned = true;
     any_abandoned = true;
 }
 
-bool task_wait(struct task *task, int signal_fd)
+bool job_thread_wait(struct job_thread *job, int signal_fd)
 {
-    struct pollfd watched[] = {{.fd = task_fd(task), .events = POLLIN},
+    struct pollfd watched[] = {{.fd = job_thread_fd(job), .events = POLLIN},
                                {.fd = signal_fd, .events = POLLIN}};
 
     while (poll(watched, ARRAY_LEN(watched), -1) < 0)
         continue;
-    while (poll(watched, 1, TASK_CHECK_MS) <= 0) {
-        if (task_is_stalled(task)) {
-            task_abandon(task);
+    while (poll(watched, 1, JOB_THREAD_CHECK_MS) <= 0) {
+        if (job_thread_is_stalled(job)) {
+            job_thread_abandon(job);
             return false;
         }
     }
-    task_join(task);
+    job_thread_join(job);
     return true;
 }
 
-bool task_any_abandoned(void)
+bool job_thread_any_abandoned(void)
 {
     return any_abandoned;
 }

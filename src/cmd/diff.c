@@ -16,16 +16,15 @@
 static int load_total(const struct options *options, const char *path, const struct interval **out,
                       struct error *error)
 {
-    struct snapshot_range snapshot_range;
-    int result = snapshot_range_open(&snapshot_range, path, &options->from, &options->to, error);
+    struct snapshot_range snapshot;
+    int result = snapshot_range_open(&snapshot, path, &options->from, &options->to, error);
 
     if (result)
         return result;
-    result =
-        snapshot_range.source.ops->total(&snapshot_range.source, snapshot_range.range, out, error);
+    result = snapshot.source.ops->total(&snapshot.source, snapshot.range, out, error);
     if (!result)
-        snapshot_range_warn(&snapshot_range);
-    snapshot_range_close(&snapshot_range);
+        snapshot_range_warn(&snapshot);
+    snapshot_range_close(&snapshot);
     return result;
 }
 

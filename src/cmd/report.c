@@ -3,81 +3,73 @@
 #include "cmd/subcommand.h"
 #include "process/message.h"
 #include "process/signals.h"
-#include "run/file_outputs.h"
+#include "run/file_set.h"
 #include "run/snapshot_range.h"
 #include "ui/app/screen_loop.h"
 
-static int check_options(const struct options *options, const struct snapshot_range *snapshot_range,
+static int check_options(const struct options *options, const struct snapshot_range *snapshot,
                          struct error *error)
 {
     VECTOR_FOR_EACH (output, &options->outputs) {
-        int result = snapshot_range_check_output(snapshot_range, *output, error);
+        int result = snapshot_range_check_output(snapshot, *output, error);
 
         if (result)
             return result;
     }
-    return options_check_table(options, reader_session(snapshot_range->reader), error);
+    return options_check_table(options, reader_session(snapshot->reader), error);
 }
 
-static int write_outputs(const struct options *options, bool batch,
-                         struct snapshot_range *snapshot_range, struct error *error)
+static int write_outputs(const struct options *options, bool batch, struct snapshot_range *snapshot,
+                         struct error *error)
 {
-    struct source *source = &snapshot_range->source;
+    struct snapshot_range copy = snapshot_range_for_copy(*snapshot);
+    struct source *source = &copy.source;
     const struct interval *total = NULL;
     struct selection *selection = NULL;
-    struct outputs *outputs = NULL;
-    int result = outputs_create(options, batch, &outputs, error);
+    struct file_set *files = NULL;
+    int result = file_set_create(options, batch, &files, error);
 
     if (!result)
         result = source->ops->total(source, source->ops->range(source), &total, error);
     if (!result && !filter_is_empty(&options->filter))
         result = selection_create(&options->filter, total, &selection, error);
-    snapshot_range->copying = true;
     if (!result)
-        result = outputs_export(outputs, source, total, selection, error);
-    snapshot_range->copying = false;
+        result = file_set_export(files, source, total, selection, error);
     selection_destroy(selection);
     interval_unref(total);
-    outputs_destroy(outputs);
+    file_set_destroy(files);
     return result;
 }
 
-static int show(const struct options *options, struct snapshot_range *snapshot_range,
-                struct error *error)
+static int show(const struct options *options, struct snapshot_range *snapshot, struct error *error)
 {
-    const struct tui_options tui = {
-        .table = options_table(options),
-        .filter = &options->filter,
-        .stacks = options->stacks,
-        .file_name = reader_name(snapshot_range->reader),
-    };
     bool screen = options_want_screen(options);
-    int result = screen ? tui_check_terminal(error) : 0;
+    int result = screen ? terminal_check(error) : 0;
 
     if (!result && (!screen || options->outputs.count))
-        result = write_outputs(options, !screen, snapshot_range, error);
+        result = write_outputs(options, !screen, snapshot, error);
     if (!result && screen)
-        result = tui_run_file(snapshot_range, &tui, error);
+        result = screen_loop_run_file(snapshot, options, error);
     return result;
 }
 
 static int report_main(const struct options *options)
 {
     const char *path = options->operands.items[0];
-    struct snapshot_range snapshot_range;
+    struct snapshot_range snapshot;
     struct error error;
     int status = STATUS_OK;
 
     signals_ignore_write_errors();
-    if (snapshot_range_open(&snapshot_range, path, &options->from, &options->to, &error))
+    if (snapshot_range_open(&snapshot, path, &options->from, &options->to, &error))
         return message_fail(&error, STATUS_FAILED);
-    if (check_options(options, &snapshot_range, &error))
+    if (check_options(options, &snapshot, &error))
         status = message_fail(&error, STATUS_USAGE);
-    else if (show(options, &snapshot_range, &error))
+    else if (show(options, &snapshot, &error))
         status = message_fail(&error, STATUS_FAILED);
     else
-        snapshot_range_warn(&snapshot_range);
-    snapshot_range_close(&snapshot_range);
+        snapshot_range_warn(&snapshot);
+    snapshot_range_close(&snapshot);
     return status;
 }
 

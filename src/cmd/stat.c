@@ -150,16 +150,17 @@ static int write_summary(void *argument, struct error *error)
 // On a thread, so that a signal ends perftop even if nobody reads.
 static int print_summary(struct printout *printout, struct error *error)
 {
-    struct task task = {.run = write_summary,
-                        .argument = printout,
-                        .target_fd = printout->options->format ? STDOUT_FILENO : STDERR_FILENO};
+    struct job_thread job = {.run = write_summary,
+                             .argument = printout,
+                             .target_fd =
+                                 printout->options->format ? STDOUT_FILENO : STDERR_FILENO};
 
-    if (task_start(&task, "perftop-output", NULL))
+    if (job_thread_start(&job, "perftop-output", NULL))
         return write_summary(printout, error);
-    if (!task_wait(&task, signals_watch(NULL)))
+    if (!job_thread_wait(&job, signals_watch(NULL)))
         signals_die();
-    *error = task.error;
-    return task.result;
+    *error = job.error;
+    return job.result;
 }
 
 static int stat_main(const struct options *given)

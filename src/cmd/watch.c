@@ -15,7 +15,7 @@
 #include "process/signals.h"
 #include "report/annotation.h"
 #include "report/format.h"
-#include "run/file_outputs.h"
+#include "run/file_set.h"
 #include "run/loop.h"
 #include "ui/app/screen_loop.h"
 
@@ -23,18 +23,18 @@
 #define COMMAND_GRACE_MS 1000
 #define ANNOTATION_PATIENCE_NS (30 * NS_PER_S)
 
-struct watch {
+struct watch_run {
     const struct options *options;
     bool screen;
     struct measurement *measurement; // NULL unless it is for watch_measure()
-    struct outputs *outputs;
+    struct file_set *files;
     struct command *command;
     struct producer *producer;
-    struct tui *tui;
+    struct controller *controller;
     struct loop loop;
     uint64_t released_ns;
     const struct annotation *annotation;
-    struct task annotation_writer;
+    struct job_thread annotation_writer;
 };
 
 // Finds a mistyped column before anything needs privilege, by assuming that every event opens.
@@ -59,7 +59,7 @@ static bool annotates_in_json(const struct options *options)
     return options->annotate && options->format && !options->format->for_people;
 }
 
-static int create_command(struct watch *watch, struct error *error)
+static int create_command(struct watch_run *watch, struct error *error)
 {
     enum command_streams streams = COMMAND_INHERITS;
 
@@ -67,20 +67,20 @@ static int create_command(struct watch *watch, struct error *error)
         streams = COMMAND_CAPTURED;
     else if (watch->measurement
                  ? watch->measurement->reserves_stdout
-                 : outputs_reserve_stdout(watch->outputs) || annotates_in_json(watch->options))
+                 : file_set_reserves_stdout(watch->files) || annotates_in_json(watch->options))
         streams = COMMAND_STDOUT_TO_STDERR;
     return command_create(watch->options->command, streams, &watch->command, error);
 }
 
-static int prepare(struct watch *watch, struct error *error)
+static int prepare(struct watch_run *watch, struct error *error)
 {
-    int result = watch->screen ? tui_check_terminal(error) : 0;
+    int result = watch->screen ? terminal_check(error) : 0;
 
     inheritance_raise_limits();
     // Outputs come first: opening a FIFO waits for its reader, and Ctrl-C must end that.
     if (!result)
-        result = outputs_create(watch->options, !watch->screen && !watch->measurement,
-                                &watch->outputs, error);
+        result = file_set_create(watch->options, !watch->screen && !watch->measurement,
+                                 &watch->files, error);
     if (!result && watch->options->command)
         result = create_command(watch, error);
     if (result)
@@ -100,33 +100,24 @@ static int prepare(struct watch *watch, struct error *error)
     return result;
 }
 
-static void set_up_loop(struct watch *watch)
+static void set_up_loop(struct watch_run *watch)
 {
     const struct options *options = watch->options;
     struct loop *loop = &watch->loop;
-    const struct tui_options tui = {
-        .table = options_table(options),
-        .filter = &options->filter,
-        .stacks = options->stacks,
-        .delay_ns = options->delay_ns,
-        .cpu_share = options->cpu_share,
-        .sample_hz = options->sample_hz,
-        .outputs = watch->outputs,
-        .command = watch->command,
-    };
 
     loop->command_fd = watch->command ? command_fd(watch->command) : -1;
     loop->prints_notes = !watch->screen && !(watch->measurement && watch->measurement->is_repeat);
     loop->wants_total = watch->measurement;
     loop->outlasts_outputs = watch->measurement || options->annotate;
-    outputs_attach(watch->outputs, loop);
+    file_set_attach(watch->files, loop);
     if (watch->screen)
-        watch->tui = tui_create(watch->producer->session, &tui, loop);
+        watch->controller = screen_loop_attach(loop, watch->producer->session, options,
+                                               watch->files, watch->command);
 }
 
 static int write_annotation(void *argument, struct error *error)
 {
-    const struct watch *watch = argument;
+    const struct watch_run *watch = argument;
     const struct annotation *annotation = watch->annotation;
 
     if (!annotation || annotation->problem)
@@ -142,7 +133,7 @@ static int write_annotation(void *argument, struct error *error)
     return 0;
 }
 
-static void stop_producer(struct watch *watch)
+static void stop_producer(struct watch_run *watch)
 {
     if (watch->producer)
         watch->producer->ops->destroy(watch->producer);
@@ -150,9 +141,9 @@ static void stop_producer(struct watch *watch)
 }
 
 // Returns the first failure, or NULL.
-static const struct error *produce_and_write(struct watch *watch)
+static const struct error *produce_and_write(struct watch_run *watch)
 {
-    struct task *writer = &watch->annotation_writer;
+    struct job_thread *writer = &watch->annotation_writer;
     const struct producer_request annotate = {
         PRODUCER_ANNOTATE,
         .annotate = {watch->options->annotate, 0, ANNOTATION_PATIENCE_NS, &watch->annotation}};
@@ -164,22 +155,23 @@ static const struct error *produce_and_write(struct watch *watch)
     stop_producer(watch);
 
     bool annotates = watch->options->annotate && !watch->loop.failure;
-    *writer = (struct task){.run = write_annotation, .argument = watch, .target_fd = STDOUT_FILENO};
-    bool failed = annotates && task_start(writer, "perftop-output", &writer->error);
+    *writer =
+        (struct job_thread){.run = write_annotation, .argument = watch, .target_fd = STDOUT_FILENO};
+    bool failed = annotates && job_thread_start(writer, "perftop-output", &writer->error);
 
     loop_wait(&watch->loop);
     if (annotates && !failed)
-        failed = task_wait(writer, watch->loop.signal_fd) && writer->result;
+        failed = job_thread_wait(writer, watch->loop.signal_fd) && writer->result;
     return failed ? &writer->error : watch->loop.error;
 }
 
-static enum exit_status failure_status(const struct watch *watch)
+static enum exit_status failure_status(const struct watch_run *watch)
 {
     return watch->options->command && !watch->screen ? STATUS_FAILED_BESIDE_COMMAND : STATUS_FAILED;
 }
 
 // Returns the command's status, or 0 if it still runs.
-static int part_from_command(struct watch *watch)
+static int finish_command(struct watch_run *watch)
 {
     struct pollfd exit = {.fd = command_fd(watch->command), .events = POLLIN};
     pid_t pid = command_pid(watch->command);
@@ -198,7 +190,7 @@ static int part_from_command(struct watch *watch)
     return MAX(status, 0);
 }
 
-static int run(struct watch *watch)
+static int run(struct watch_run *watch)
 {
     struct error error;
 
@@ -215,7 +207,7 @@ static int run(struct watch *watch)
         return message_fail(&error, command_status(watch->command));
 
     const struct error *failure = produce_and_write(watch);
-    int status = watch->command ? part_from_command(watch) : STATUS_OK;
+    int status = watch->command ? finish_command(watch) : STATUS_OK;
 
     if (failure)
         return message_fail(failure, failure_status(watch));
@@ -223,15 +215,15 @@ static int run(struct watch *watch)
 }
 
 // It does not return if a signal has left an output incomplete.
-static void watch_deinit(struct watch *watch)
+static void watch_deinit(struct watch_run *watch)
 {
     stop_producer(watch);
     message_end_queue(watch->loop.signal_fd);
-    if (task_any_abandoned())
+    if (job_thread_any_abandoned())
         signals_die();
-    tui_destroy(watch->tui);
+    controller_destroy(watch->controller);
     command_destroy(watch->command);
-    outputs_destroy(watch->outputs);
+    file_set_destroy(watch->files);
     annotation_unref(watch->annotation);
     interval_unref(watch->loop.total);
     VECTOR_FREE(&watch->loop.outputs);
@@ -239,7 +231,7 @@ static void watch_deinit(struct watch *watch)
 
 static int watch_main(const struct options *options)
 {
-    struct watch watch = {.options = options, .screen = options_want_screen(options)};
+    struct watch_run watch = {.options = options, .screen = options_want_screen(options)};
     struct error error;
 
     if (check_columns_early(options, &error))
@@ -253,7 +245,7 @@ static int watch_main(const struct options *options)
 
 int watch_measure(const struct options *options, struct measurement *measurement)
 {
-    struct watch watch = {.options = options, .measurement = measurement};
+    struct watch_run watch = {.options = options, .measurement = measurement};
     int status = run(&watch);
     uint64_t ended_ns = watch.loop.command_ended_ns;
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// The command line. The table in option_table.c drives both parsing and --help.
+// The command line. A new option is one entry of the table in options.c, which drives both parsing
+// and --help.
 //
 // Strings are borrowed from argv or from `strings`; the options own their filter and vectors.
 #pragma once
@@ -14,6 +15,7 @@
 #include "present/columns.h"
 
 #define DEFAULT_PIECES 5
+#define DEFAULT_CPU_SHARE 0.02
 
 struct format;
 
@@ -21,9 +23,9 @@ struct format;
 enum option_scope {
     FOR_WATCH = 1 << 0,
     FOR_REPORT = 1 << 1,
-    FOR_DIFF = 1 << 5,
-    FOR_STAT = 1 << 4,
-    FOR_DOCTOR = 1 << 6,
+    FOR_DIFF = 1 << 2,
+    FOR_STAT = 1 << 3,
+    FOR_DOCTOR = 1 << 4,
 };
 
 struct options {
@@ -34,7 +36,7 @@ struct options {
     uint64_t delay_ns;
     uint64_t iterations;  // 0: no limit
     uint64_t duration_ns; // 0: no limit
-    double cpu_share;     // 0: the default
+    double cpu_share;     // of one CPU, for all of perftop
     uint32_t sample_hz;   // 0: no sampling
     enum call_graph call_graph;
     bool call_graph_given;
@@ -52,8 +54,8 @@ struct options {
     VECTOR(const char *) outputs;
     uint64_t max_bytes; // of one piece of a snapshot; 0: no limit
     unsigned pieces;    // how many are kept; 0: DEFAULT_PIECES
-    struct moment from;
-    struct moment to;
+    struct time_spec from;
+    struct time_spec to;
 
     uint64_t repeat;       // 0 is once
     const char *separator; // NULL for aligned text
@@ -62,7 +64,7 @@ struct options {
     bool verbose;
     bool help;
     bool version;
-    VECTOR(char *) strings; // values that were tidied
+    VECTOR(char *) strings; // arguments that were trimmed or expanded
     VECTOR(const char *) operands;
     char *const *command; // what follows "--", ending in NULL; NULL if nothing does
 };
@@ -71,13 +73,11 @@ struct options {
 int options_parse(struct options *options, enum option_scope scope, char *const *arguments,
                   struct error *error);
 void options_deinit(struct options *options);
-// Takes over the string, and returns it.
-const char *options_keep(struct options *options, char *string);
 void options_print_help(FILE *out, enum option_scope scope);
 
 struct table_options options_table(const struct options *options);
 // Whether --sort and --columns name columns that this session has.
 int options_check_table(const struct options *options, const struct session *session,
                         struct error *error);
-// The TUI rather than batch.
+// The screen rather than batch.
 bool options_want_screen(const struct options *options);

@@ -24,7 +24,7 @@ struct command {
     // A byte releases the child, and the errno of a failed exec comes back. -1 once it is used.
     int gate;
     int status;
-    struct capture capture;
+    struct relay relay;
 };
 
 // What the user has redirected stays as it is.
@@ -53,8 +53,8 @@ static _Noreturn void run_child(const struct command *command, enum command_stre
     char go;
 
     if (streams == COMMAND_CAPTURED) {
-        close(command->capture.control);
-        leave_terminal(command->capture.input);
+        close(command->relay.control);
+        leave_terminal(command->relay.input);
     } else if (streams == COMMAND_STDOUT_TO_STDERR) {
         dup2(STDERR_FILENO, STDOUT_FILENO);
     }
@@ -99,14 +99,14 @@ int command_create(char *const *argv, enum command_streams streams, struct comma
     struct command *command = NEW(struct command);
 
     *command =
-        (struct command){.argv = argv, .pidfd = -1, .gate = -1, .status = -1, .capture = {-1, -1}};
+        (struct command){.argv = argv, .pidfd = -1, .gate = -1, .status = -1, .relay = {-1, -1}};
 
-    int result = streams == COMMAND_CAPTURED ? capture_start(&command->capture) : 0;
+    int result = streams == COMMAND_CAPTURED ? relay_start(&command->relay) : 0;
 
     if (!result)
         result = fork_child(command, streams);
-    if (command->capture.input >= 0)
-        close(command->capture.input);
+    if (command->relay.input >= 0)
+        close(command->relay.input);
     if (result) {
         command_destroy(command);
         return error_set(error, result,
@@ -163,7 +163,7 @@ int command_status(struct command *command)
 
 void command_show_output(struct command *command)
 {
-    capture_end(&command->capture);
+    relay_end(&command->relay);
 }
 
 void command_destroy(struct command *command)

@@ -2,9 +2,9 @@
 // The limits and signal settings that perftop was started with, which a command gets back.
 #pragma once
 
-// Due before anything changes them.
+// Call it before anything changes them.
 void inheritance_record(void);
-// Raises the soft limits that watching can meet to the hard ones.
+// Raises the soft limits that collection may run into to the hard ones.
 void inheritance_raise_limits(void);
 // In a child before exec.
 void inheritance_restore(void);

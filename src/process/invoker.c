@@ -5,13 +5,13 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
+#include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
-
-#include "options/values.h"
 
 #define MAX_LINKS 40 // as in the kernel
 #define DIRECTORY_FLAGS (O_PATH | O_DIRECTORY | O_CLOEXEC)
@@ -19,9 +19,10 @@
 static unsigned sudo_id(const char *variable, unsigned otherwise)
 {
     const char *typed = getuid() == 0 ? getenv(variable) : NULL;
-    uint64_t id;
+    bool is_number = typed && !typed[strspn(typed, "0123456789")];
+    uint64_t id = is_number ? strtoull(typed, NULL, 10) : 0;
 
-    return typed && !value_parse_count(typed, UINT32_MAX - 1, &id, NULL) ? id : otherwise;
+    return id && id < UINT32_MAX ? id : otherwise;
 }
 
 struct invoker invoker_get(void)
@@ -32,6 +33,14 @@ struct invoker invoker_get(void)
 bool invoker_trusts(uid_t owner)
 {
     return owner == 0 || owner == geteuid() || owner == invoker_get().uid;
+}
+
+void invoker_give(int fd)
+{
+    struct invoker invoker = invoker_get();
+
+    if (invoker.uid != geteuid())
+        (void)!fchown(fd, invoker.uid, invoker.gid);
 }
 
 static int open_below(int directory, const char *name, int flags)

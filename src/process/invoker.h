@@ -13,6 +13,8 @@ struct invoker {
 struct invoker invoker_get(void);
 // Root, the invoker, and the user that perftop runs as.
 bool invoker_trusts(uid_t owner);
+// Makes the invoker the owner of a new file, unless its file system has no owners.
+void invoker_give(int fd);
 // An O_PATH descriptor, or a negative errno: -EXDEV if the way leads through a symbolic link of a
 // user who is not trusted.
 int invoker_open_directory(const char *path);

@@ -17,20 +17,20 @@
 #define LINE_BYTES 1024
 #define PATIENCE_MS 200
 
-struct line {
+struct queued_line {
     char *text; // NULL asks the writer for an acknowledgement, or with `is_end` to return
     size_t size;
     bool is_end;
 };
 
-// Its stream and channels are never closed, since a thread that a target holds up may outlive the
-// run.
+// The stream and channels are never closed: a collection thread that is stuck on a watched
+// process's file may outlive the run, and print later.
 static struct {
     FILE *stream;
     FILE *direct; // the real stderr; NULL unless the stream stands in for it
     struct channel *lines;
     struct channel *acknowledgements;
-    struct task writer;
+    struct job_thread writer;
     atomic_size_t dropped;
 } queue;
 
@@ -57,7 +57,7 @@ int message_fail(const struct error *error, int status)
 
 static ssize_t enqueue(void *unused, const char *text, size_t size)
 {
-    struct line line = {memcpy(mem_alloc(size, 1), text, size), size, false};
+    struct queued_line line = {memcpy(mem_alloc(size, 1), text, size), size, false};
 
     (void)unused;
     // The stream's lock makes this the only sender of text.
@@ -70,7 +70,7 @@ static ssize_t enqueue(void *unused, const char *text, size_t size)
 
 static int write_lines(void *direct, struct error *error)
 {
-    struct line line;
+    struct queued_line line;
 
     (void)error;
     while (channel_receive_by(queue.lines, &line, CHANNEL_NO_DEADLINE) && !line.is_end) {
@@ -90,7 +90,7 @@ static int write_lines(void *direct, struct error *error)
 
 static int start_writer(struct error *error)
 {
-    return queue.writer.done ? 0 : task_start(&queue.writer, "perftop-stderr", error);
+    return queue.writer.done ? 0 : job_thread_start(&queue.writer, "perftop-stderr", error);
 }
 
 int message_start_queue(bool held, struct error *error)
@@ -98,7 +98,7 @@ int message_start_queue(bool held, struct error *error)
     if (!queue.stream) {
         // With room for the two lines without text.
         int result =
-            channel_create(sizeof(struct line), MESSAGE_MAX_QUEUED + 2, &queue.lines, error);
+            channel_create(sizeof(struct queued_line), MESSAGE_MAX_QUEUED + 2, &queue.lines, error);
 
         if (!result)
             result = channel_create(1, 1, &queue.acknowledgements, error);
@@ -110,7 +110,7 @@ int message_start_queue(bool held, struct error *error)
         setvbuf(queue.stream, NULL, _IOLBF, 0);
     }
     queue.writer =
-        (struct task){.run = write_lines, .argument = stderr, .target_fd = STDERR_FILENO};
+        (struct job_thread){.run = write_lines, .argument = stderr, .target_fd = STDERR_FILENO};
     // Replacing the variable also covers what libraries print.
     queue.direct = stderr;
     stderr = queue.stream;
@@ -127,7 +127,7 @@ void message_flush(void)
 {
     char unused;
 
-    if (queue.writer.done && channel_send(queue.lines, &(struct line){0}))
+    if (queue.writer.done && channel_send(queue.lines, &(struct queued_line){0}))
         channel_receive_by(queue.acknowledgements, &unused,
                            clock_now_ns() + PATIENCE_MS * NS_PER_MS);
 }
@@ -137,10 +137,10 @@ void message_end_queue(int signal_fd)
     if (!queue.direct)
         return;
     fflush(queue.stream);
-    channel_send(queue.lines, &(struct line){.is_end = true});
+    channel_send(queue.lines, &(struct queued_line){.is_end = true});
     if (start_writer(NULL))
         write_lines(queue.direct, NULL);
-    else if (!task_wait(&queue.writer, signal_fd))
+    else if (!job_thread_wait(&queue.writer, signal_fd))
         return;
     stderr = queue.direct;
     queue.direct = NULL;
@@ -155,7 +155,7 @@ static void exit_exhausted(void)
     // Other threads are likely to fail at the same moment.
     while (atomic_flag_test_and_set(&exiting))
         pause();
-    rescue_now();
+    restore_now();
     if (poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, PATIENCE_MS) > 0)
         (void)!write(STDERR_FILENO, line, sizeof(line) - 1);
     _exit(exhaustion_status);

@@ -30,7 +30,7 @@ int message_start_queue(bool held, struct error *error);
 void message_release(void);
 // Waits a moment for what is queued, so that it comes before what others write next.
 void message_flush(void);
-// Waits for it all, as task_wait() does. It does nothing without a queue.
+// Waits for it all, as job_thread_wait() does. It does nothing without a queue.
 void message_end_queue(int signal_fd);
 
 // From now on, running out of memory restores the terminal, prints a line and exits with this.

@@ -45,7 +45,7 @@ static int open_spool(void)
     return fd >= 0 ? fd : memfd_create("perftop-output", 0);
 }
 
-static _Noreturn void relay(int output, int control)
+static _Noreturn void run_relay(int output, int control)
 {
     // It ends when the command's output does, whatever the terminal sends.
     static const int ignored[] = {SIGINT,  SIGQUIT, SIGTERM, SIGHUP,
@@ -79,7 +79,7 @@ static _Noreturn void relay(int output, int control)
     _exit(0);
 }
 
-int capture_start(struct capture *capture)
+int relay_start(struct relay *relay)
 {
     int data[2] = {-1, -1};
     int control[2] = {-1, -1};
@@ -94,7 +94,7 @@ int capture_start(struct capture *capture)
         close_range(MAX(data[0], control[1]) + 1, ~0U, 0);
         // It lives as long as the command, which may be longer than perftop.
         privilege_return_to_user();
-        relay(data[0], control[1]);
+        run_relay(data[0], control[1]);
     }
 
     int result = pid < 0 ? -errno : 0;
@@ -106,18 +106,18 @@ int capture_start(struct capture *capture)
         close(control[0]);
         return result;
     }
-    *capture = (struct capture){.input = data[1], .control = control[0]};
+    *relay = (struct relay){.input = data[1], .control = control[0]};
     return 0;
 }
 
-void capture_end(struct capture *capture)
+void relay_end(struct relay *relay)
 {
     char unused;
 
-    if (capture->control < 0)
+    if (relay->control < 0)
         return;
-    shutdown(capture->control, SHUT_WR);
-    (void)!TEMP_FAILURE_RETRY(read(capture->control, &unused, 1));
-    close(capture->control);
-    capture->control = -1;
+    shutdown(relay->control, SHUT_WR);
+    (void)!TEMP_FAILURE_RETRY(read(relay->control, &unused, 1));
+    close(relay->control);
+    relay->control = -1;
 }

@@ -5,12 +5,12 @@
 // the command never blocks or meets a closed pipe, and a crash of perftop loses nothing.
 #pragma once
 
-struct capture {
+struct relay {
     int input;   // for the command to write to; the caller closes it
-    int control; // -1 when there is no capture
+    int control; // -1 when there is no relay
 };
 
 // Returns 0 or a negative errno. Call it before any thread exists.
-int capture_start(struct capture *capture);
+int relay_start(struct relay *relay);
 // Returns once all that was written so far is on standard output. What comes later follows it.
-void capture_end(struct capture *capture);
+void relay_end(struct relay *relay);

@@ -12,7 +12,7 @@
 #include "base/mem.h"
 #include "ui/term/restore.h"
 
-// sudo and timeout deliver one request twice, so a quick repeat is not impatience.
+// sudo and timeout deliver one request twice, so only a later repeat kills perftop at once.
 #define PATIENCE_NS (2 * NS_PER_S)
 
 static volatile sig_atomic_t request_fd = -1;
@@ -21,7 +21,7 @@ static atomic_uint_least64_t first_request_ns;
 
 static void die_by(int number)
 {
-    rescue_now();
+    restore_now();
     signal(number, SIG_DFL);
     raise(number);
 }
@@ -42,7 +42,7 @@ static void on_request(int number)
         now_ns >= first_ns + PATIENCE_NS)
         die_by(number);
     last_request = number;
-    rescue_resume_output();
+    restore_resume_output();
     eventfd_write(request_fd, 1);
     errno = saved_errno;
 }

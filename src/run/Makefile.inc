@@ -1,5 +1,5 @@
 libperftop_a_SOURCES += \
-	src/run/file_outputs.c src/run/file_outputs.h \
+	src/run/file_set.c src/run/file_set.h \
 	src/run/loop.c src/run/loop.h \
 	src/run/name_lock.c src/run/name_lock.h \
 	src/run/new_file.c src/run/new_file.h \

@@ -9,12 +9,12 @@
 #include "analysis/totals/total.h"
 #include "process/message.h"
 
-// Each output adds two after these: its task's, and that of its requests.
-enum watched {
-    WATCH_PRODUCER,
-    WATCH_SIGNALS,
-    WATCH_COMMAND,
-    WATCH_COUNT,
+// Each output adds two after these: one for its thread's end, and one for its requests.
+enum loop_fd {
+    FD_PRODUCER,
+    FD_SIGNALS,
+    FD_COMMAND,
+    FD_COUNT,
 };
 
 void loop_print_notes(struct loop *loop, const struct producer *producer)
@@ -41,14 +41,14 @@ static size_t count_running(const struct loop *loop, bool only_screen)
     size_t count = 0;
 
     VECTOR_FOR_EACH (output, &loop->outputs)
-        count += task_fd(&(*output)->task) >= 0 && (!only_screen || (*output)->is_screen);
+        count += job_thread_fd(&(*output)->job) >= 0 && (!only_screen || (*output)->is_screen);
     return count;
 }
 
 static void join(struct loop *loop, struct output *output)
 {
     if (output_join(output))
-        fail(loop, output->task.result, &output->task.error);
+        fail(loop, output->job.result, &output->job.error);
     if (output->merged_count)
         message_print("%.300s fell behind, so %" PRIu64 " of its intervals were merged into longer "
                       "ones",
@@ -56,23 +56,23 @@ static void join(struct loop *loop, struct output *output)
 }
 
 // Waits for the descriptors in `own` and for the outputs, whose requests and ends it deals with.
-static void serve(struct loop *loop, struct producer *producer, struct pollfd own[WATCH_COUNT],
+static void serve(struct loop *loop, struct producer *producer, struct pollfd own[FD_COUNT],
                   int timeout_ms)
 {
-    size_t count = WATCH_COUNT + 2 * loop->outputs.count;
+    size_t count = FD_COUNT + 2 * loop->outputs.count;
     struct pollfd *watched = mem_alloc(count, sizeof(*watched));
     struct pollfd *next = watched;
 
-    FOR_EACH (one, own, WATCH_COUNT)
+    FOR_EACH (one, own, FD_COUNT)
         *next++ = (struct pollfd){.fd = one->fd, .events = POLLIN};
     VECTOR_FOR_EACH (output, &loop->outputs) {
-        *next++ = (struct pollfd){.fd = task_fd(&(*output)->task), .events = POLLIN};
+        *next++ = (struct pollfd){.fd = job_thread_fd(&(*output)->job), .events = POLLIN};
         *next++ = (struct pollfd){.fd = output_request_fd(*output), .events = POLLIN};
     }
     if (poll(watched, count, timeout_ms) < 0 && errno == ENOMEM)
         mem_exhausted();
     next = watched;
-    FOR_EACH (one, own, WATCH_COUNT)
+    FOR_EACH (one, own, FD_COUNT)
         *one = *next++;
     VECTOR_FOR_EACH (output, &loop->outputs) {
         if (next[1].revents)
@@ -103,7 +103,7 @@ static bool pass_interval(struct loop *loop, struct producer *producer, struct t
     return event != PRODUCER_LAST;
 }
 
-static bool has_reader(const struct loop *loop)
+static bool should_go_on(const struct loop *loop)
 {
     if (loop->failure)
         return count_running(loop, true);
@@ -112,21 +112,21 @@ static bool has_reader(const struct loop *loop)
 
 static void pass_intervals(struct loop *loop, struct producer *producer, struct total *total)
 {
-    struct pollfd own[WATCH_COUNT] = {[WATCH_PRODUCER] = {.fd = producer->fd},
-                                      [WATCH_SIGNALS] = {.fd = loop->signal_fd},
-                                      [WATCH_COMMAND] = {.fd = loop->command_fd}};
+    struct pollfd own[FD_COUNT] = {[FD_PRODUCER] = {.fd = producer->fd},
+                                   [FD_SIGNALS] = {.fd = loop->signal_fd},
+                                   [FD_COMMAND] = {.fd = loop->command_fd}};
 
     do {
         serve(loop, producer, own, -1);
-        if (own[WATCH_COMMAND].revents)
+        if (own[FD_COMMAND].revents)
             loop->command_ended_ns = clock_now_ns();
-        if (own[WATCH_SIGNALS].revents || own[WATCH_COMMAND].revents) {
+        if (own[FD_SIGNALS].revents || own[FD_COMMAND].revents) {
             producer->ops->request(producer, &(struct producer_request){.action = PRODUCER_FINISH},
                                    NULL);
-            own[WATCH_SIGNALS].fd = own[WATCH_COMMAND].fd = -1;
+            own[FD_SIGNALS].fd = own[FD_COMMAND].fd = -1;
         }
-    } while (has_reader(loop) &&
-             (!own[WATCH_PRODUCER].revents || pass_interval(loop, producer, total)));
+    } while (should_go_on(loop) &&
+             (!own[FD_PRODUCER].revents || pass_interval(loop, producer, total)));
 }
 
 void loop_run(struct loop *loop, struct producer *producer)
@@ -134,10 +134,10 @@ void loop_run(struct loop *loop, struct producer *producer)
     bool wants_total = loop->wants_total;
 
     VECTOR_FOR_EACH (output, &loop->outputs) {
-        int result = loop->failure ? 0 : output_start(*output, &(*output)->task.error);
+        int result = loop->failure ? 0 : output_start(*output, &(*output)->job.error);
 
         if (result)
-            fail(loop, result, &(*output)->task.error);
+            fail(loop, result, &(*output)->job.error);
         wants_total |= (*output)->wants_total;
     }
 
@@ -153,9 +153,9 @@ void loop_run(struct loop *loop, struct producer *producer)
 
 static void abandon_if_stalled(struct output *output)
 {
-    if (task_fd(&output->task) < 0 || !task_is_stalled(&output->task))
+    if (job_thread_fd(&output->job) < 0 || !job_thread_is_stalled(&output->job))
         return;
-    task_abandon(&output->task);
+    job_thread_abandon(&output->job);
     message_print("%.300s takes no data, and is left incomplete", output->name);
 }
 
@@ -163,23 +163,23 @@ static void abandon_if_stalled(struct output *output)
 static void name_the_slow(const struct loop *loop)
 {
     VECTOR_FOR_EACH (output, &loop->outputs)
-        if (task_fd(&(*output)->task) >= 0 && (*output)->task.target_fd != STDOUT_FILENO)
+        if (job_thread_fd(&(*output)->job) >= 0 && (*output)->job.target_fd != STDOUT_FILENO)
             message_print("waiting for %.300s; Ctrl-C leaves it incomplete", (*output)->name);
 }
 
 void loop_wait(struct loop *loop)
 {
-    struct pollfd own[WATCH_COUNT] = {[WATCH_PRODUCER] = {.fd = -1},
-                                      [WATCH_SIGNALS] = {.fd = loop->signal_fd},
-                                      [WATCH_COMMAND] = {.fd = -1}};
-    uint64_t naming_ns = clock_now_ns() + TASK_DISK_PATIENCE_NS;
+    struct pollfd own[FD_COUNT] = {[FD_PRODUCER] = {.fd = -1},
+                                   [FD_SIGNALS] = {.fd = loop->signal_fd},
+                                   [FD_COMMAND] = {.fd = -1}};
+    uint64_t naming_ns = clock_now_ns() + JOB_THREAD_DISK_PATIENCE_NS;
     bool signalled = false;
 
     while (count_running(loop, false)) {
-        serve(loop, NULL, own, signalled || naming_ns ? TASK_CHECK_MS : -1);
-        signalled |= own[WATCH_SIGNALS].revents != 0;
+        serve(loop, NULL, own, signalled || naming_ns ? JOB_THREAD_CHECK_MS : -1);
+        signalled |= own[FD_SIGNALS].revents != 0;
         if (signalled) {
-            own[WATCH_SIGNALS].fd = -1;
+            own[FD_SIGNALS].fd = -1;
             VECTOR_FOR_EACH (output, &loop->outputs)
                 abandon_if_stalled(*output);
         } else if (naming_ns && clock_now_ns() >= naming_ns) {

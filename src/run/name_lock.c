@@ -80,12 +80,8 @@ static int create_lock_file(int directory, const char *name)
 
     if (fd < 0)
         return errno == EEXIST ? open_lock_file(directory, name) : -1;
-
-    struct invoker invoker = invoker_get();
-
     // So that this user's perftop sees the lock without sudo too.
-    if (invoker.uid != geteuid())
-        (void)!fchown(fd, invoker.uid, invoker.gid);
+    invoker_give(fd);
     return fd;
 }
 

@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "options/values.h"
+#include "options/parse.h"
 #include "process/invoker.h"
 #include "run/name_lock.h"
 #include "run/syncer.h"
@@ -52,7 +52,8 @@ static const struct {
     {EMFILE, NULL, "raise 'ulimit -n'"},
 };
 
-int new_file_explain(const struct new_file *file, int code, struct error *error)
+// Words the negative errno of a failed write, and returns it.
+static int explain(const struct new_file *file, int code, struct error *error)
 {
     const char *cause = strerror(-code);
     const char *remedy = "choose a place that you can write to";
@@ -78,7 +79,7 @@ int new_file_descriptor_named(const char *path)
         return STDERR_FILENO;
     FOR_EACH (directory, directories, ARRAY_LEN(directories))
         if (!strncmp(path, *directory, strlen(*directory)) &&
-            !value_parse_count(path + strlen(*directory), INT_MAX, &number, NULL))
+            !parse_count(path + strlen(*directory), INT_MAX, &number, NULL))
             return (int)number;
     return -1;
 }
@@ -124,7 +125,7 @@ static int open_fresh(struct new_file *file)
     uint64_t random = clock_now_ns();
     int fd = -1;
 
-    // Should this fail, the clock serves: the name is never taken from anyone.
+    // If this fails the clock will do, since an existing file of that name is never replaced.
     (void)!getrandom(&random, sizeof(random), GRND_NONBLOCK);
     snprintf(file->temporary, sizeof(file->temporary), ".perftop-%016" PRIx64, random);
     // A file without a name leaves nothing behind after a crash, but needs /proc to get one.
@@ -138,14 +139,10 @@ static int open_fresh(struct new_file *file)
             return errno == ENOENT ? -EPERM : -errno;
         file->has_temporary = true;
     }
-
-    struct invoker invoker = invoker_get();
-
     name_lock_output(fd);
     // A file system without owners refuses these, and its mount options decide.
     fchmod(fd, file->shared ? SHARED_MODE : PRIVATE_MODE);
-    if (invoker.uid != geteuid())
-        (void)!fchown(fd, invoker.uid, invoker.gid);
+    invoker_give(fd);
     return fd;
 }
 
@@ -184,6 +181,13 @@ static int open_target(struct new_file *file, bool may_wait)
     return open_locked(file);
 }
 
+static void start_stream(struct new_file *file, int fd)
+{
+    file->stream = fdopen(fd, "w");
+    if (!file->stream)
+        mem_exhausted();
+}
+
 int new_file_create(const char *path, bool may_wait, struct new_file **out, struct error *error)
 {
     struct new_file *file = NEW(struct new_file);
@@ -195,13 +199,11 @@ int new_file_create(const char *path, bool may_wait, struct new_file **out, stru
     int fd = open_target(file, may_wait);
 
     if (fd < 0) {
-        new_file_explain(file, fd, error);
+        explain(file, fd, error);
         new_file_destroy(file);
         return fd;
     }
-    file->stream = fdopen(fd, "w");
-    if (!file->stream)
-        mem_exhausted();
+    start_stream(file, fd);
     *out = file;
     return 0;
 }
@@ -293,7 +295,7 @@ int new_file_publish(struct new_file *file, struct error *error)
         result = give_name(file);
     if (!result)
         result = keep_synced(file);
-    return result ? new_file_explain(file, result, error) : 0;
+    return result ? explain(file, result, error) : 0;
 }
 
 // Only a file that perftop made has been given a temporary name.
@@ -319,11 +321,9 @@ int new_file_renew(struct new_file *file, struct error *error)
 
     file->syncer = NULL;
     if (fd < 0)
-        return new_file_explain(file, fd, error);
+        return explain(file, fd, error);
     fclose(file->stream);
-    file->stream = fdopen(fd, "w");
-    if (!file->stream)
-        mem_exhausted();
+    start_stream(file, fd);
     file->published = false;
     return 0;
 }

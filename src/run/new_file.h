@@ -36,8 +36,6 @@ bool new_file_is_in_place(const struct new_file *file);
 // Discards a file that was never published. Accepts NULL.
 void new_file_destroy(struct new_file *file);
 
-// Words the negative errno of a failed write to it, and returns that.
-int new_file_explain(const struct new_file *file, int code, struct error *error);
 // Whether publishing one of them would replace the other.
 bool new_file_same_target(const struct new_file *a, const struct new_file *b);
 // Whether the path leads to the name that it has, or will have.

@@ -77,8 +77,8 @@ int output_start(struct output *output, struct error *error)
     if (!result && output->is_screen)
         result = channel_create(sizeof(int), 1, &output->answers, error);
     if (!result)
-        result = task_start(&output->task, output->is_screen ? "perftop-screen" : "perftop-output",
-                            error);
+        result = job_thread_start(&output->job,
+                                  output->is_screen ? "perftop-screen" : "perftop-output", error);
     if (result)
         release(output);
     return result;
@@ -86,7 +86,7 @@ int output_start(struct output *output, struct error *error)
 
 int output_join(struct output *output)
 {
-    int result = task_join(&output->task);
+    int result = job_thread_join(&output->job);
 
     release(output);
     if (output->joined)
@@ -100,7 +100,7 @@ static void enqueue(struct output *output, struct output_item item)
         discard_item(&item);
 }
 
-// It takes those that wait to be like this one.
+// Assumes that the queued intervals are about as long and as large as this one.
 static bool has_room(const struct output *output, const struct interval *interval)
 {
     size_t count = channel_count(output->queue);

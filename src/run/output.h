@@ -14,7 +14,7 @@
 #define OUTPUT_MAX_QUEUED 256
 #define OUTPUT_MAX_QUEUED_NS (5 * NS_PER_S)
 #define OUTPUT_MAX_QUEUED_BYTES ((size_t)16 << 20)
-// Past these a merged interval folds rows, as any total does (model/total.h), and keeps their time.
+// Past these a merged interval folds rows, as any total does (see total.h), and keeps their time.
 #define OUTPUT_MAX_MERGED_EXITED 1000
 #define OUTPUT_MAX_MERGED_DETAILS 4096
 
@@ -38,7 +38,7 @@ struct output {
     const char *name; // for messages
     // Its run() receives until OUTPUT_END. It may return sooner: with an error, or with 0 if its
     // reader has left.
-    struct task task;
+    struct job_thread job;
     bool wants_intervals;
     bool wants_total;
     // It may call output_ask(). Another output's failure is shown there, and the run goes on.
@@ -73,5 +73,5 @@ void output_send_end(struct output *output, const struct interval *total);
 int output_request_fd(const struct output *output);
 // `producer` is NULL once the run has ended.
 void output_answer(struct output *output, struct producer *producer);
-// Once its task_fd() is readable. Returns its result.
+// Once its job_thread_fd() is readable. Returns its result.
 int output_join(struct output *output);

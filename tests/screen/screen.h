@@ -11,7 +11,7 @@ struct screen {
     struct ui *ui;
     struct grid grid;
     struct position position;
-    struct request request; // of the last key
+    struct ui_request request; // of the last key
     char line[8192];
 };
 

@@ -1,12 +1,10 @@
 libperftop_a_SOURCES += \
+	ui/app/controller.c ui/app/controller.h \
 	ui/app/draw.c \
 	ui/app/header.c ui/app/header.h \
 	ui/app/input.c \
 	ui/app/playhead.c ui/app/playhead.h \
 	ui/app/prompt.c ui/app/prompt.h \
 	ui/app/screen_loop.c ui/app/screen_loop.h \
-	ui/app/screen_requests.c \
-	ui/app/screen_state.h \
-	ui/app/state.h \
 	ui/app/timeline.c ui/app/timeline.h \
 	ui/app/ui.c ui/app/ui.h

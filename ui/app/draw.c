@@ -5,7 +5,7 @@
 
 #include "base/printable.h"
 #include "ui/app/header.h"
-#include "ui/app/state.h"
+#include "ui/app/ui.h"
 #include "ui/views/wait_lines.h"
 
 #define MAX_MESSAGE_LINES 4

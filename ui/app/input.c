@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "ui/app/state.h"
+#include "ui/app/ui.h"
 #include "ui/views/follow.h"
 #include "ui/views/table.h"
 
@@ -73,16 +73,16 @@ static void follow(struct ui *ui)
         ui_say(ui, STYLE_WARNING, "No holder, waker or preemptor is known here in this span.");
 }
 
-static struct request widen(struct ui *ui)
+static struct ui_request widen(struct ui *ui)
 {
     struct view *view = ui_view(ui);
 
     if (!view->unwatched_pid)
-        return (struct request){0};
+        return (struct ui_request){0};
     ui->widened_pid = amount_exact(view->unwatched_pid);
     view->unwatched_pid = 0;
     view_invalidate(view);
-    return (struct request){.action = ACTION_WIDEN, .text = ui->widened_pid.text};
+    return (struct ui_request){.action = ACTION_WIDEN, .text = ui->widened_pid.text};
 }
 
 static void open_flame(struct ui *ui)
@@ -100,10 +100,10 @@ static void open_hot(struct ui *ui)
     ui->tabs[ui->tab].view = view_open_subject(view, &view_hot);
 }
 
-static struct request sample(struct ui *ui)
+static struct ui_request sample(struct ui *ui)
 {
     struct scope_walk walk = {.interval = ui->scene.interval, .scope = view_subject(ui_view(ui))};
-    struct request request = {.action = ACTION_SAMPLE};
+    struct ui_request request = {.action = ACTION_SAMPLE};
 
     if ((walk.scope.process_serial || walk.scope.thread_serial) && scope_next(&walk)) {
         request.subject.pid = walk.process->pid;
@@ -251,7 +251,7 @@ static const struct handler {
     void (*run)(struct ui *ui);
     void (*step)(struct ui *ui, int distance);
     void (*ask)(struct ui *ui);
-    struct request (*request)(struct ui *ui);
+    struct ui_request (*request)(struct ui *ui);
     int distance;
 } handlers[ACTION_COUNT] = {
     [ACTION_UP] = {.step = move_rows, .distance = -1},
@@ -287,7 +287,7 @@ static const struct handler {
     [ACTION_HELP] = {.run = toggle_help},
 };
 
-static struct request act(struct ui *ui, enum action action)
+static struct ui_request act(struct ui *ui, enum action action)
 {
     const struct handler *handler = &handlers[action];
 
@@ -302,9 +302,9 @@ static struct request act(struct ui *ui, enum action action)
         ui->asking = action;
         ui->confirming = false;
     } else {
-        return (struct request){.action = action};
+        return (struct ui_request){.action = action};
     }
-    return (struct request){0};
+    return (struct ui_request){0};
 }
 
 // A search takes effect as it is typed, and the arrows move among its matches.
@@ -324,7 +324,7 @@ static void edit_search(struct ui *ui, int key)
     }
 }
 
-static struct request answer(struct ui *ui, int key)
+static struct ui_request answer(struct ui *ui, int key)
 {
     enum action asking = ui->asking;
 
@@ -339,10 +339,10 @@ static struct request answer(struct ui *ui, int key)
     else if (key == INPUT_ENTER && asking == ACTION_ANNOTATE)
         annotate_open(ui, ui->prompt.text);
     else if (key == INPUT_ENTER)
-        return (struct request){asking, ui->prompt.text, .confirmed = ui->confirming};
+        return (struct ui_request){asking, ui->prompt.text, .confirmed = ui->confirming};
     else if (prompt_edit(&ui->prompt, key))
         ui->confirming = false;
-    return (struct request){0};
+    return (struct ui_request){0};
 }
 
 static void click(struct ui *ui, int x, int y)
@@ -367,22 +367,22 @@ static void click(struct ui *ui, int x, int y)
         view_move(view, (long)(view->top + line) - (long)view->selected);
 }
 
-struct request ui_handle(struct ui *ui, struct input input)
+struct ui_request ui_handle(struct ui *ui, struct input input)
 {
     if (input.key == INPUT_RESIZE)
-        return (struct request){0};
+        return (struct ui_request){0};
     ui->message[0] = '\0';
     if (ui->asking)
         return answer(ui, input.key);
 
-    struct request seek = {.seeks = true};
+    struct ui_request seek = {.seeks = true};
     if (input.key == INPUT_CLICK &&
         timeline_find(&ui->scene.position.timeline, ui->timeline, input.x, input.y, &seek.index))
         return seek;
 
     struct view *view = ui_view(ui);
     if (view->type->handle && view->type->handle(view, input))
-        return (struct request){0};
+        return (struct ui_request){0};
     if (input.key == INPUT_CLICK)
         click(ui, input.x, input.y);
     else if (input.key == INPUT_WHEEL_UP || input.key == INPUT_WHEEL_DOWN)

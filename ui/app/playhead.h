@@ -24,21 +24,21 @@ struct playhead {
 
 // Follows the newest interval.
 void playhead_init_live(struct playhead *playhead, struct source *history, uint64_t delay_ns);
-// Starts paused on the total; call viewpoint_set_filter() to load it.
+// Starts paused on the total; call playhead_set_filter() to load it.
 void playhead_init_file(struct playhead *playhead, struct source *source, struct source_range range,
                         const char *name, uint64_t delay_ns);
 void playhead_deinit(struct playhead *playhead);
 
 // On an error, these leave what is shown as it was.
 
-// The live history has just got this interval. A large total waits for viewpoint_renew_total().
+// The live history has just got this interval. A large total waits for playhead_renew_total().
 void playhead_arrived(struct playhead *playhead, const struct interval *interval);
 // An interval back (-1) or forward (1). It pauses, but past the newest it follows the machine
 // again.
 int playhead_step(struct playhead *playhead, int direction, struct error *error);
 // That interval, or the nearest that there is. It pauses.
 int playhead_seek(struct playhead *playhead, uint64_t index, struct error *error);
-// As viewpoint_step(), by a tenth of all the intervals.
+// As playhead_step(), by a tenth of all the intervals.
 int playhead_leap(struct playhead *playhead, int direction, struct error *error);
 // The last interval, and then each that comes if more can.
 int playhead_follow(struct playhead *playhead, struct error *error);

@@ -2,7 +2,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "ui/app/state.h"
+#include "ui/app/ui.h"
 
 static const struct view_type *const tab_types[] = {&view_processes, &view_cgroups, &view_cpus,
                                                     &view_waits, &view_regions};

@@ -1,16 +1,41 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// The whole screen, without a terminal: keys go in, and a grid and requests come out.
+// The tabs, views and prompt, without a terminal: keys go in (input.c), and a grid (draw.c) and
+// requests for the controller come out. Only the screen's thread uses it.
 #pragma once
 
-#include "ui/term/grid.h"
-#include "ui/term/keys.h"
-#include "ui/views/scene.h"
+#include "ui/app/prompt.h"
+#include "ui/app/timeline.h"
+#include "ui/views/view.h"
 
 struct annotation;
-struct ui;
 
-// What the screen cannot do by itself: one of the actions, or ACTION_NONE.
-struct request {
+#define MAX_TABS 8
+
+struct tab {
+    const struct view_type *type;
+    struct view *view; // the innermost that is open
+    struct pen place;  // where its title was last drawn
+};
+
+struct ui {
+    struct scene scene;
+    struct tab tabs[MAX_TABS];
+    size_t tab_count;
+    size_t tab;
+    int width;
+    struct timeline_place timeline;
+
+    enum action asking; // whose answer the prompt is for; ACTION_NONE while it is closed
+    struct prompt prompt;
+    bool confirming;
+    struct amount widened_pid; // the text of the last ACTION_WIDEN
+
+    char message[1024];
+    enum style message_style;
+};
+
+// What the controller is to do: one of the actions, or ACTION_NONE.
+struct ui_request {
     enum action action;
     const char *text; // the answer, if the action asks for one; it lasts until the next call
     bool confirmed;   // the answer came unchanged from ui_confirm()
@@ -30,9 +55,17 @@ void ui_destroy(struct ui *ui);
 
 // Takes a reference. The interval may be NULL, before the first one.
 void ui_show(struct ui *ui, const struct interval *interval, const struct position *position);
-struct request ui_handle(struct ui *ui, struct input input);
+struct ui_request ui_handle(struct ui *ui, struct input input);
 // Onto a grid that was just reset.
 void ui_draw(struct ui *ui, struct grid *grid);
+
+// The view on the screen, with its rows made.
+struct view *ui_view(struct ui *ui);
+// Drops the rows of every view.
+void ui_invalidate(struct ui *ui);
+// Annotates the selected function. Without one, it offers a stack's frames or asks for a name.
+void annotate_selection(struct ui *ui);
+void annotate_open(struct ui *ui, const char *function);
 
 // A line that stays until the next key.
 void ui_say(struct ui *ui, enum style style, const char *format, ...)

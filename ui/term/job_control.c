@@ -22,7 +22,7 @@ static void on_signal(int number)
         job.continued = true;
 }
 
-void job_watch(void)
+void job_control_start(void)
 {
     const struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
 
@@ -32,13 +32,13 @@ void job_watch(void)
         sigaction(SIGTSTP, &action, NULL);
 }
 
-void job_unwatch(void)
+void job_control_end(void)
 {
     sigaction(SIGCONT, &job.usual_continue, NULL);
     sigaction(SIGTSTP, &job.usual_stop, NULL);
 }
 
-bool job_was_disturbed(void)
+bool job_control_was_stopped(void)
 {
     return job.stop_asked || job.continued;
 }
@@ -68,12 +68,12 @@ static bool is_readable(int fd)
     return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, 0) > 0;
 }
 
-bool job_wait_for_terminal(int end_fd)
+bool job_control_wait_for_terminal(int end_fd)
 {
     if (job.stop_asked)
         stop_by(SIGTSTP);
-    while (rescue_in_background() && !is_readable(end_fd) && stop_by(SIGTTOU))
+    while (restore_in_background() && !is_readable(end_fd) && stop_by(SIGTTOU))
         continue;
     job.stop_asked = job.continued = false;
-    return !rescue_in_background();
+    return !restore_in_background();
 }

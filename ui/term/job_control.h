@@ -8,10 +8,10 @@
 #include <stdbool.h>
 
 // Call it before curses starts, which then leaves SIGTSTP alone.
-void job_watch(void);
-void job_unwatch(void);
+void job_control_start(void);
+void job_control_end(void);
 // Whether a stop was asked for, or one that could not be caught has ended.
-bool job_was_disturbed(void);
+bool job_control_was_stopped(void);
 // Stops if that was asked for, and stays stopped while in the background, unless end_fd is
 // readable. Returns whether the job has the terminal.
-bool job_wait_for_terminal(int end_fd);
+bool job_control_wait_for_terminal(int end_fd);

@@ -31,25 +31,25 @@ static struct {
     char stack[HANDLER_STACK_BYTES];
 } saved; // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
 
-bool rescue_in_background(void)
+bool restore_in_background(void)
 {
     pid_t foreground = tcgetpgrp(saved.fd);
 
     return foreground > 0 && foreground != getpgrp();
 }
 
-void rescue_resume_output(void)
+void restore_resume_output(void)
 {
     // Linux lets TCOON undo only a TCOOFF, but that then covers Ctrl-S too.
-    if (saved.armed && !rescue_in_background() && !tcflow(saved.fd, TCOOFF))
+    if (saved.armed && !restore_in_background() && !tcflow(saved.fd, TCOOFF))
         tcflow(saved.fd, TCOON);
 }
 
-void rescue_now(void)
+void restore_now(void)
 {
-    if (!saved.armed || rescue_in_background())
+    if (!saved.armed || restore_in_background())
         return;
-    rescue_resume_output();
+    restore_resume_output();
 
     // The thread that draws goes on until the process ends, and must not write after this.
     int terminal = dup(STDOUT_FILENO);
@@ -64,7 +64,7 @@ void rescue_now(void)
 
 static void restore_and_die(int number)
 {
-    rescue_now();
+    restore_now();
     raise(number);
 }
 
@@ -96,7 +96,7 @@ static void provide_stack(void)
         sigaltstack(&(stack_t){.ss_sp = saved.stack, .ss_size = sizeof(saved.stack)}, NULL);
 }
 
-void rescue_arm(int fd)
+void restore_arm(int fd)
 {
     saved.fd = fd;
     saved.has_modes = !tcgetattr(fd, &saved.modes);
@@ -105,13 +105,13 @@ void rescue_arm(int fd)
     if (!saved.discard_fd) {
         saved.discard_fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
         // curses exits by itself when it runs out of memory.
-        atexit(rescue_now);
+        atexit(restore_now);
     }
     provide_stack();
     replace_handlers(SIG_DFL, restore_and_die);
 }
 
-void rescue_add(const char *sequence)
+void restore_add(const char *sequence)
 {
     // terminfo asks for a delay with "$<...>", which is not for the terminal to see.
     const char *delay = sequence ? strstr(sequence, "$<") : NULL;
@@ -123,7 +123,7 @@ void rescue_add(const char *sequence)
     }
 }
 
-void rescue_disarm(void)
+void restore_disarm(void)
 {
     saved.armed = false;
     replace_handlers(restore_and_die, SIG_DFL);

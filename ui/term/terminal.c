@@ -171,7 +171,7 @@ static void set_up_input(void)
                 define_key(key->sequences[i], key->code);
     mouseinterval(0);
     if (mousemask(BUTTON1_PRESSED | BUTTON4_PRESSED | BUTTON5_PRESSED, NULL))
-        rescue_add("\033[?1006;1000l");
+        restore_add("\033[?1006;1000l");
 }
 
 int terminal_open(struct terminal **out, struct error *error)
@@ -186,18 +186,18 @@ int terminal_open(struct terminal **out, struct error *error)
     FILE *input = open_input();
     if (!input)
         return error_set(error, -errno, "cannot read keys from the terminal: %m; use -b");
-    rescue_arm(fileno(input));
-    job_watch();
+    restore_arm(fileno(input));
+    job_control_start();
 
     SCREEN *screen = newterm(type, stdout, input);
     if (!screen) {
-        job_unwatch();
-        rescue_disarm();
+        job_control_end();
+        restore_disarm();
         fclose(input);
         return error_set(error, -ENOTTY, "cannot set up a terminal of type '%s'; use -b", type);
     }
     FOR_EACH (name, resets, ARRAY_LEN(resets))
-        rescue_add(capability(*name));
+        restore_add(capability(*name));
     *out = NEW(struct terminal);
     (*out)->input = input;
     (*out)->screen = screen;
@@ -223,10 +223,10 @@ static void leave_screen(void)
 
 bool terminal_obey_stops(struct terminal *terminal, int end_fd)
 {
-    if (!job_was_disturbed())
+    if (!job_control_was_stopped())
         return true;
     leave_screen();
-    if (!job_wait_for_terminal(end_fd))
+    if (!job_control_wait_for_terminal(end_fd))
         return false;
     // This takes the terminal back, and finds out whether its size has changed.
     refresh();
@@ -237,8 +237,8 @@ bool terminal_obey_stops(struct terminal *terminal, int end_fd)
 void terminal_close(struct terminal *terminal)
 {
     leave_screen();
-    job_unwatch();
-    rescue_disarm();
+    job_control_end();
+    restore_disarm();
     delscreen(terminal->screen);
     fclose(terminal->input);
     grid_deinit(&terminal->grid);

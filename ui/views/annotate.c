@@ -7,7 +7,7 @@
 
 #include "model/annotation.h"
 #include "present/wait_sums.h"
-#include "ui/app/state.h"
+#include "ui/app/ui.h"
 #include "ui/views/lines.h"
 
 #define WIDTH_FOR_ADDRESSES 70

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "base/mem.h"
+#include "options/parse.h"
 #include "options/time_spec.h"
-#include "options/values.h"
 #include "tests/unit/unit.h"
 
 #define START_S INT64_C(1772402400) // 2026-03-01T22:00:00Z, which is 23:00 in ZONE
@@ -10,11 +10,11 @@
 
 static int64_t ms_after_start(const char *typed, int64_t start_s)
 {
-    struct moment moment;
+    struct time_spec spec;
 
-    assert_int_equal(moment_parse(typed, &moment, NULL), 0);
-    return (int64_t)(moment_realtime_ns(&moment, start_s * NS_PER_S + 5,
-                                        (start_s + 2 * HOUR_S) * NS_PER_S) /
+    assert_int_equal(time_spec_parse(typed, &spec, NULL), 0);
+    return (int64_t)(time_spec_realtime_ns(&spec, start_s * NS_PER_S + 5,
+                                           (start_s + 2 * HOUR_S) * NS_PER_S) /
                      NS_PER_MS) -
            start_s * 1000;
 }
@@ -65,16 +65,16 @@ static void offsets_and_nonsense(void **state)
 {
     static const char *const wrong[] = {"",     "-",    "noon",       "24:00",  "12:60",     "12:",
                                         "13pm", "400d", "2026-02-30", "12:00x", "9999-01-01"};
-    struct moment moment;
+    struct time_spec spec;
 
     (void)state;
-    assert_int_equal(moment_parse("-1m30s", &moment, NULL), 0);
-    assert_int_equal(moment.kind, MOMENT_BEFORE_END);
-    assert_int_equal(moment.ns, 90 * NS_PER_S);
-    assert_int_equal(moment_parse("0", &moment, NULL), 0);
-    assert_int_equal(moment.kind, MOMENT_AFTER_START);
+    assert_int_equal(time_spec_parse("-1m30s", &spec, NULL), 0);
+    assert_int_equal(spec.kind, TIME_SPEC_BEFORE_END);
+    assert_int_equal(spec.ns, 90 * NS_PER_S);
+    assert_int_equal(time_spec_parse("0", &spec, NULL), 0);
+    assert_int_equal(spec.kind, TIME_SPEC_AFTER_START);
     FOR_EACH (typed, wrong, ARRAY_LEN(wrong))
-        assert_true(moment_parse(*typed, &moment, NULL) < 0);
+        assert_true(time_spec_parse(*typed, &spec, NULL) < 0);
 }
 
 static void sizes(void **state)
@@ -83,14 +83,14 @@ static void sizes(void **state)
     uint64_t bytes = 0;
 
     (void)state;
-    assert_int_equal(value_parse_size("1.5 GiB", &bytes, NULL), 0);
+    assert_int_equal(parse_size("1.5 GiB", &bytes, NULL), 0);
     assert_int_equal(bytes, UINT64_C(3) << 29);
-    assert_int_equal(value_parse_size("1,5M", &bytes, NULL), 0);
+    assert_int_equal(parse_size("1,5M", &bytes, NULL), 0);
     assert_int_equal(bytes, UINT64_C(3) << 19);
-    assert_int_equal(value_parse_size("4kb", &bytes, NULL), 0);
+    assert_int_equal(parse_size("4kb", &bytes, NULL), 0);
     assert_int_equal(bytes, 4096);
     FOR_EACH (typed, wrong, ARRAY_LEN(wrong))
-        assert_true(value_parse_size(*typed, &bytes, NULL) < 0);
+        assert_true(parse_size(*typed, &bytes, NULL) < 0);
 }
 
 int main(void)

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "options/values.h"
+#include "options/parse.h"
 
 static void times_are_read_as_people_type_them(void **state)
 {
@@ -20,7 +20,7 @@ static void times_are_read_as_people_type_them(void **state)
     FOR_EACH (test, cases, ARRAY_LEN(cases)) {
         uint64_t ns = 0;
 
-        assert_int_equal(value_parse_duration(test->typed, &ns, NULL), 0);
+        assert_int_equal(parse_duration(test->typed, &ns, NULL), 0);
         assert_int_equal(ns, test->ms * NS_PER_MS);
     }
 }
@@ -42,7 +42,7 @@ static void bad_delays_name_their_cause(void **state)
         struct error error;
         uint64_t ns = 7;
 
-        assert_true(value_parse_delay(cases[i][0], &ns, &error) < 0);
+        assert_true(parse_delay(cases[i][0], &ns, &error) < 0);
         assert_non_null(strstr(error.message, cases[i][1]));
         assert_int_equal(ns, 7);
     }
@@ -60,7 +60,7 @@ static void printed_times_read_back_to_the_nanosecond(void **state)
 
         snprintf(typed, sizeof(typed), "%" PRIu64 "%c%09" PRIu64, ns / NS_PER_S, ".,"[round % 2],
                  ns % NS_PER_S);
-        assert_int_equal(value_parse_delay(typed, &read_ns, NULL), 0);
+        assert_int_equal(parse_delay(typed, &read_ns, NULL), 0);
         assert_int_equal(read_ns, ns);
     }
 }
@@ -78,11 +78,11 @@ static void noise_is_refused_or_in_range(void **state)
 
         FOR_EACH (letter, typed, length)
             *letter = alphabet[random_below(&seed, strlen(alphabet))];
-        if (!value_parse_delay(typed, &value, NULL))
+        if (!parse_delay(typed, &value, NULL))
             assert_in_range(value, DELAY_MIN_NS, DELAY_MAX_NS);
-        if (!value_parse_count(typed, 999, &value, NULL))
+        if (!parse_count(typed, 999, &value, NULL))
             assert_int_equal(value, strtoull(typed, NULL, 10));
-        if (!value_parse_size(typed, &value, NULL))
+        if (!parse_size(typed, &value, NULL))
             assert_in_range(value, 4096, UINT64_C(1) << 40);
         free(typed);
     }
@@ -94,16 +94,16 @@ static void ids_are_added_once_or_not_at_all(void **state)
     struct filter filter = {0};
 
     (void)state;
-    assert_int_equal(value_parse_pids("12, 34\n56 12,", &filter, NULL), 0);
+    assert_int_equal(parse_pids("12, 34\n56 12,", &filter, NULL), 0);
     FOR_EACH (typed, refused, ARRAY_LEN(refused))
-        assert_true(value_parse_pids(*typed, &filter, NULL) < 0);
+        assert_true(parse_pids(*typed, &filter, NULL) < 0);
     assert_int_equal(filter.pids.count, 3);
     assert_memory_equal(filter.pids.items, ((pid_t[]){12, 34, 56}), 3 * sizeof(pid_t));
     for (int tid = 1; tid <= FILTER_MAX_VALUES + 1; tid++) {
         char typed[16];
 
         snprintf(typed, sizeof(typed), "%d", tid);
-        assert_int_equal(value_parse_tids(typed, &filter, NULL) == 0, tid <= FILTER_MAX_VALUES);
+        assert_int_equal(parse_tids(typed, &filter, NULL) == 0, tid <= FILTER_MAX_VALUES);
     }
     filter_deinit(&filter);
 }
@@ -116,11 +116,11 @@ static void percentages_are_read_as_people_type_them(void **state)
 
     (void)state;
     FOR_EACH (typed, halves, ARRAY_LEN(halves)) {
-        assert_int_equal(value_parse_percent(*typed, &share, NULL), 0);
+        assert_int_equal(parse_percent(*typed, &share, NULL), 0);
         assert_float_equal(share, 0.005, 1e-9);
     }
     FOR_EACH (typed, refused, ARRAY_LEN(refused))
-        assert_true(value_parse_percent(*typed, &share, NULL) < 0);
+        assert_true(parse_percent(*typed, &share, NULL) < 0);
 }
 
 static void grouped_counts_read_back(void **state)
@@ -138,12 +138,12 @@ static void grouped_counts_read_back(void **state)
 
         snprintf(typed, sizeof(typed), "%d%c%03d%c%03d", wanted / 1000000, mark,
                  wanted / 1000 % 1000, mark, wanted % 1000);
-        assert_int_equal(value_parse_count(typed, UINT32_MAX, &count, NULL), 0);
+        assert_int_equal(parse_count(typed, UINT32_MAX, &count, NULL), 0);
         assert_int_equal(count, wanted);
     }
     FOR_EACH (typed, refused, ARRAY_LEN(refused))
-        assert_true(value_parse_count(*typed, UINT32_MAX, &count, NULL) < 0);
-    assert_int_equal(value_parse_rate("2 kHz", 10000, &count, NULL), 0);
+        assert_true(parse_count(*typed, UINT32_MAX, &count, NULL) < 0);
+    assert_int_equal(parse_rate("2 kHz", 10000, &count, NULL), 0);
     assert_int_equal(count, 2000);
 }
 

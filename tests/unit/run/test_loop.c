@@ -118,7 +118,7 @@ static void add_reader(struct run *run, struct reader *reader)
 {
     reader->run = run;
     reader->output = (struct output){.name = "a reader",
-                                     .task = {.run = read_all, .argument = reader, .target_fd = -1},
+                                     .job = {.run = read_all, .argument = reader, .target_fd = -1},
                                      .wants_intervals = true};
     VECTOR_PUSH(&run->loop.outputs, &reader->output);
 }
@@ -258,7 +258,7 @@ static void requests_reach_the_producer_until_the_run_ends(void **state)
     struct run *run = *state;
 
     run->fast.output.is_screen = true;
-    run->fast.output.task.run = steer;
+    run->fast.output.job.run = steer;
     run_to_end(run);
     assert_int_equal(run->delay_ns, 5 * NS_PER_S);
     assert_int_equal(run->loop.failure, -ESRCH);

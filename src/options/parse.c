@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "options/values.h"
+#include "options/parse.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -127,7 +127,7 @@ static int refuse_comma(const char *typed, struct error *error)
                      typed);
 }
 
-// A whole number has no fraction that a mark of thousands could be taken for.
+// Steps over digits with marks of thousands, which in a whole number cannot be a decimal comma.
 static uint64_t take_grouped_digits(const char **at)
 {
     const char *start = *at;
@@ -163,17 +163,17 @@ static int parse_whole(const char *typed, const struct unit_names *units, uint64
     return 0;
 }
 
-int value_parse_count(const char *typed, uint64_t max, uint64_t *out, struct error *error)
+int parse_count(const char *typed, uint64_t max, uint64_t *out, struct error *error)
 {
     return parse_whole(typed, count_units, max, out, error);
 }
 
-int value_parse_rate(const char *typed, uint64_t max_hz, uint64_t *out_hz, struct error *error)
+int parse_rate(const char *typed, uint64_t max_hz, uint64_t *out_hz, struct error *error)
 {
     return parse_whole(typed, rate_units, max_hz, out_hz, error);
 }
 
-int value_parse_percent(const char *typed, double *out, struct error *error)
+int parse_percent(const char *typed, double *out, struct error *error)
 {
     const uint64_t scale = 1000000;
     const char *at = skip_blanks(typed);
@@ -230,17 +230,17 @@ static int parse_time(const char *typed, uint64_t min_ns, uint64_t max_ns, const
     return 0;
 }
 
-int value_parse_duration(const char *typed, uint64_t *out_ns, struct error *error)
+int parse_duration(const char *typed, uint64_t *out_ns, struct error *error)
 {
     return parse_time(typed, NS_PER_MS, DURATION_MAX_NS, "1ms to 365d", out_ns, error);
 }
 
-int value_parse_offset(const char *typed, uint64_t *out_ns, struct error *error)
+int parse_offset(const char *typed, uint64_t *out_ns, struct error *error)
 {
     return parse_time(typed, 0, DURATION_MAX_NS, "0 to 365d", out_ns, error);
 }
 
-int value_parse_size(const char *typed, uint64_t *out_bytes, struct error *error)
+int parse_size(const char *typed, uint64_t *out_bytes, struct error *error)
 {
     const char *at = skip_blanks(typed);
     struct decimal number;
@@ -256,7 +256,7 @@ int value_parse_size(const char *typed, uint64_t *out_bytes, struct error *error
     return 0;
 }
 
-int value_parse_delay(const char *typed, uint64_t *out_ns, struct error *error)
+int parse_delay(const char *typed, uint64_t *out_ns, struct error *error)
 {
     return parse_time(typed, DELAY_MIN_NS, DELAY_MAX_NS, "10ms to 1h", out_ns, error);
 }
@@ -308,17 +308,17 @@ static int parse_ids(const char *typed, id_list *ids, const char *kind, struct e
         result;                                                                                    \
     })
 
-int value_parse_pids(const char *typed, struct filter *filter, struct error *error)
+int parse_pids(const char *typed, struct filter *filter, struct error *error)
 {
     return PARSE_INTO(&filter->pids, typed, "pid", error);
 }
 
-int value_parse_tids(const char *typed, struct filter *filter, struct error *error)
+int parse_tids(const char *typed, struct filter *filter, struct error *error)
 {
     return PARSE_INTO(&filter->tids, typed, "tid", error);
 }
 
-char *value_trim(const char *typed)
+char *parse_trim(const char *typed)
 {
     const char *start = skip_blanks(typed);
     int length = (int)strlen(start);
@@ -328,7 +328,7 @@ char *value_trim(const char *typed)
     return mem_printf("%.*s", length, start);
 }
 
-char *value_path(const char *typed)
+char *parse_path(const char *typed)
 {
     uid_t uid = invoker_get().uid;
 
@@ -357,7 +357,7 @@ static const char *column_name(const char *word)
     return word;
 }
 
-char *value_columns(const char *typed)
+char *parse_columns(const char *typed)
 {
     char *words = mem_strdup(typed);
     char *names = NULL;
