@@ -84,17 +84,8 @@ def pids_of(*children):
     return ",".join(str(child.pid) for child in children)
 
 
-def await_chain(watch, child, renew=False):
-    """With `renew`, the child starts its wait again after each interval that lacks the stack."""
-    def has_chain(interval):
-        found = stacks(find_thread(interval, tid=child.pid), through="g")
-        if renew and not found:
-            child.signal(signal.SIGSTOP)
-            wait_for_state(child.pid, "T")
-            child.signal(signal.SIGCONT)
-        return found
-
-    interval = watch.until(has_chain)
+def await_chain(watch, child):
+    interval = watch.until(lambda i: stacks(find_thread(i, tid=child.pid), through="g"))
     assert below(main_wait(find_thread(interval, tid=child.pid), through="g"), "main", 3) == CHAIN
     return interval
 
@@ -140,7 +131,7 @@ def test_names_come_back(perftop, spawn, mount, chain, begins):
         start_sleeping(healthy)
         assert mount.is_named_in(await_chain(watch, healthy))
     watch.until(lambda interval: not mount.is_named_in(interval))
-    await_chain(watch, stuck, renew=True)
+    await_chain(watch, stuck)
 
 
 @pytest.mark.parametrize("layers", ["disk", "tmpfs"])
@@ -200,7 +191,7 @@ def test_debug_file_on_a_hung_mount(perftop, spawn, mount, chain, directory):
         assert not stack["cut"] and "f" not in stack["user"], stack
         start_sleeping(healthy)
         assert any("no answer from" in note for note in await_chain(watch, healthy)["notes"])
-    await_chain(watch, stripped, renew=True)
+    await_chain(watch, stripped)
 
 
 def test_process_whose_memory_map_is_locked(perftop, spawn, mount, chain, directory):
@@ -282,7 +273,7 @@ def test_helper_that_is_killed_is_replaced(perftop, mount, chain):
     (helper,) = helpers_of(watch.child.pid)
     os.kill(helper, signal.SIGKILL)
     child.ask()
-    await_chain(watch, child, renew=True)
+    await_chain(watch, child)
     assert helpers_of(watch.child.pid) != [helper]
 
 
@@ -297,4 +288,4 @@ def test_running_out_of_descriptors_passes(perftop, spawn, chain, cgroup):
     assert any(interval["lost"]["events"] for interval in watch.intervals)
     resource.prlimit(helper, resource.RLIMIT_NOFILE, limits)
     child.ask()
-    await_chain(watch, child, renew=True)
+    await_chain(watch, child)

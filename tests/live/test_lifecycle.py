@@ -164,8 +164,9 @@ def test_pid_namespace_shows_only_its_own_tasks_by_their_own_ids(perftop, spawn)
     run = perftop.json("-n", 3, "-d", 0.1, under=[*unshare, "sh", "-ec", script, "sh"])
 
     for interval in run.intervals:
-        assert {p["pid"]: p["comm"] for p in interval["processes"]} == {1: "perftop",
-                                                                        busy.pid: "sleep"}
+        helper = find_process(interval, comm="perftop-files", ppid=1)["pid"]
+        assert {p["pid"]: p["comm"] for p in interval["processes"]} == {
+            1: "perftop", helper: "perftop-files", busy.pid: "sleep"}
         assert find_process(interval, pid=busy.pid)["ppid"] == 1
     last = run.intervals[-1]
     assert find_thread(last, tid=busy.pid)["blocked_ns"] == last["elapsed_ns"]
