@@ -104,7 +104,7 @@ size_t flame_path(const struct flame_sample *sample, struct flame_frame out[FLAM
         out[count++] = fixed_frame(depth ? "[cut]" : "[no stack]", FLAME_MARK);
     for (size_t i = 0; i < depth; i++)
         out[count++] =
-            named_frame(stack->frames[i], i < stack->user_count ? FLAME_USER : FLAME_KERNEL);
+            named_frame(stack->frames[i]->name, i < stack->user_count ? FLAME_USER : FLAME_KERNEL);
     return count;
 }
 

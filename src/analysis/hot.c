@@ -27,7 +27,7 @@ static bool is_same_function(const void *value, const void *wanted)
 
 static struct entry *entry_for(struct summing *summing, const struct stack *stack, size_t index)
 {
-    struct hot_function wanted = {stack->frames[index], .kernel = index >= stack->user_count};
+    struct hot_function wanted = {stack->frames[index]->name, .kernel = index >= stack->user_count};
     struct entry *entry =
         table_find(&summing->entries, wanted.name->hash, is_same_function, &wanted);
 

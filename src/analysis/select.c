@@ -320,6 +320,23 @@ static bool select_threads(const struct selection *selection, const struct inter
     return cut;
 }
 
+static void select_kept_waits(const struct selection *selection, const struct interval *from,
+                              struct interval *to)
+{
+    struct kept_wait *waits = ARENA_NEW(&to->arena, struct kept_wait, from->kept_wait_count);
+    struct table serials = {0};
+
+    FOR_EACH (process, to->processes, from->kept_wait_count ? to->process_count : 0)
+        FOR_EACH (thread, process->threads, process->thread_count)
+            table_add_key(&serials, thread->serial);
+    FOR_EACH (wait, from->kept_waits, from->kept_wait_count)
+        if (table_get(&serials, wait->thread_serial) &&
+            passes(&selection->cgroups, wait->cause.cgroup_id))
+            waits[to->kept_wait_count++] = *wait;
+    to->kept_waits = waits;
+    table_deinit(&serials);
+}
+
 static void keep_cgroup(struct table *kept, const struct interval *from, uint64_t id)
 {
     const struct cgroup *cgroup;
@@ -395,6 +412,7 @@ const struct interval *selection_apply(const struct selection *selection,
                              "preemptors or wait lengths here");
         notes[part->note_count++] = cut_note;
     }
+    select_kept_waits(selection, interval, part);
     select_cgroups(interval, part);
     select_rest(interval, part);
     regions_select(interval, part);

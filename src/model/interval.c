@@ -29,16 +29,20 @@ static void hold_cause(const struct cause *cause, bool take)
     hold_text(cause->object, take);
 }
 
+static void hold_peer(const struct peer *peer, bool take)
+{
+    hold_text(peer->comm, take);
+    hold_stack(peer->stack, take);
+    hold_stack(peer->waited, take);
+}
+
 static void hold_thread(const struct thread *thread, bool take)
 {
     hold_text(thread->comm, take);
     FOR_EACH (wait, thread->waits, thread->wait_count)
         hold_cause(&wait->cause, take);
-    FOR_EACH (peer, thread->peers, thread->peer_count) {
-        hold_text(peer->comm, take);
-        hold_stack(peer->stack, take);
-        hold_stack(peer->waited, take);
-    }
+    FOR_EACH (peer, thread->peers, thread->peer_count)
+        hold_peer(peer, take);
 }
 
 static void hold_contents(const struct interval *interval, bool take)
@@ -58,6 +62,10 @@ static void hold_contents(const struct interval *interval, bool take)
     FOR_EACH (deadlock, interval->deadlocks, interval->deadlock_count)
         FOR_EACH (lock, deadlock->locks, deadlock->length)
             hold_text(*lock, take);
+    FOR_EACH (wait, interval->kept_waits, interval->kept_wait_count) {
+        hold_cause(&wait->cause, take);
+        hold_peer(&wait->other, take);
+    }
     FOR_EACH (region, interval->regions, interval->region_count) {
         hold_text(region->name, take);
         FOR_EACH (thread, region->threads, region->thread_count)

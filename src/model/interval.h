@@ -17,7 +17,8 @@
 #include "model/stack.h"
 #include "model/usage.h"
 
-// Why a thread waited, apart from how long. Equal causes of one thread are one struct wait.
+// Why a thread waited, apart from how long. Equal causes of one thread are one struct wait, or in a
+// single interval several side by side: one for each stack that is equal but not identical.
 struct cause {
     const struct stack *stack; // NULL: time that was lost or never sampled
     const struct text *object; // the lock, file, peer or throttled cgroup
@@ -57,6 +58,21 @@ struct peer {
     uint64_t earlier_ns;
     uint8_t role; // enum peer_role
     bool estimated;
+};
+
+// An interval keeps this many of the waits that ended in it: stalls before idle waits, and then the
+// longest. Only a wait that was at least as long as the quantum is sure to be a candidate.
+#define MAX_KEPT_WAITS 128
+
+// One wait as it happened: blocked from start_ns, and queued from woken_ns to end_ns. These are
+// offsets, and 0 stands for any time before the session. Its time is in its thread's waits too.
+struct kept_wait {
+    uint64_t thread_serial;
+    uint64_t start_ns;
+    uint64_t woken_ns;
+    uint64_t end_ns;
+    struct cause cause; // of the longer of its two parts
+    struct peer other;  // the waker, or the main preemptor, without times; comm is NULL if unknown
 };
 
 // The part of a thread's time that it spent in one cgroup.
@@ -189,6 +205,8 @@ struct interval {
     size_t deadlock_count;
     const struct region *regions;
     size_t region_count;
+    const struct kept_wait *kept_waits; // by rising end; a total has none
+    size_t kept_wait_count;
 };
 
 // The caller owns one reference, and must seal the interval before dropping it.

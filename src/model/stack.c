@@ -4,18 +4,18 @@
 #include "base/hash.h"
 #include "base/mem.h"
 
-static const struct text *frame_of(const struct stack_parts *parts, size_t index)
+static const struct frame *frame_of(const struct stack_parts *parts, size_t index)
 {
     return index < parts->user_count ? parts->user[index]
                                      : parts->kernel[index - parts->user_count];
 }
 
-static uint64_t hash_parts(const struct stack_parts *parts)
+static uint64_t hash_parts(const struct stack_parts *parts, bool by_name)
 {
     uint64_t hash = hash_mix(parts->cut + 1, parts->user_count);
 
     for (size_t i = 0; i < parts->user_count + parts->kernel_count; i++)
-        hash = hash_mix(hash, frame_of(parts, i)->hash);
+        hash = hash_mix(hash, by_name ? frame_of(parts, i)->name->hash : frame_of(parts, i)->hash);
     return hash;
 }
 
@@ -28,7 +28,7 @@ static bool is_made_of(const void *value, const void *wanted)
         stack->cut != parts->cut)
         return false;
     for (size_t i = 0; i < stack_depth(stack); i++)
-        if (!text_equal(stack->frames[i], frame_of(parts, i)))
+        if (!frame_equal(stack->frames[i], frame_of(parts, i)))
             return false;
     return true;
 }
@@ -36,15 +36,16 @@ static bool is_made_of(const void *value, const void *wanted)
 const struct stack *stack_create(const struct stack_parts *parts)
 {
     size_t depth = parts->user_count + parts->kernel_count;
-    struct stack *stack = mem_alloc(1, sizeof(*stack) + depth * sizeof(const struct text *));
+    struct stack *stack = mem_alloc(1, sizeof(*stack) + depth * sizeof(const struct frame *));
 
     refs_init(&stack->refs);
     stack->user_count = parts->user_count;
     stack->kernel_count = parts->kernel_count;
     stack->cut = parts->cut;
-    stack->hash = hash_parts(parts);
+    stack->hash = hash_parts(parts, true);
+    stack->identity = hash_parts(parts, false);
     for (size_t i = 0; i < depth; i++)
-        stack->frames[i] = text_ref(frame_of(parts, i));
+        stack->frames[i] = frame_ref(frame_of(parts, i));
     return stack;
 }
 
@@ -60,7 +61,7 @@ void stack_unref(const struct stack *stack)
     if (!stack || !refs_drop(&stack->refs))
         return;
     for (size_t i = 0; i < stack_depth(stack); i++)
-        text_unref(stack->frames[i]);
+        frame_unref(stack->frames[i]);
     free((void *)stack);
 }
 
@@ -68,17 +69,30 @@ bool stack_equal(const struct stack *a, const struct stack *b)
 {
     if (a == b || !a || !b || a->hash != b->hash)
         return a == b;
+    if (a->user_count != b->user_count || a->kernel_count != b->kernel_count || a->cut != b->cut)
+        return false;
+    for (size_t i = 0; i < stack_depth(a); i++)
+        if (!text_equal(a->frames[i]->name, b->frames[i]->name))
+            return false;
+    return true;
+}
+
+bool stack_identical(const struct stack *a, const struct stack *b)
+{
+    if (a == b || !a || !b || a->identity != b->identity)
+        return a == b;
     return is_made_of(a, &(struct stack_parts){b->frames, b->user_count, b->frames + b->user_count,
                                                b->kernel_count, b->cut});
 }
 
 const struct stack *stack_intern(struct stack_pool *pool, const struct stack_parts *parts)
 {
-    const struct stack *stack = table_find(&pool->stacks, hash_parts(parts), is_made_of, parts);
+    const struct stack *stack =
+        table_find(&pool->stacks, hash_parts(parts, false), is_made_of, parts);
 
     if (!stack) {
         stack = stack_create(parts);
-        table_add(&pool->stacks, stack->hash, (void *)stack);
+        table_add(&pool->stacks, stack->identity, (void *)stack);
     }
     return stack;
 }

@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// A named call stack: immutable, reference-counted, and compared by content.
+// A call stack: immutable, reference-counted, and compared by content.
+//
+// Two stacks are equal if their frames have the same names, and identical if the frames also have
+// the same code addresses. Snapshots tell all but identical ones apart; all else sums equal ones.
 //
 // NULL stands for "no stack", and every function accepts it. Stacks may cross threads; a pool may
 // not.
 #pragma once
 
-#include "base/text.h"
+#include "model/frame.h"
 
 #define STACK_MAX_FRAMES 512 // user and kernel together
 
@@ -13,16 +16,17 @@ struct stack {
     struct refs refs;
     uint16_t user_count;
     uint16_t kernel_count;
-    bool cut; // its outer user frames are missing
-    uint64_t hash;
-    const struct text *frames[]; // outermost first: the user frames, then the kernel's
+    bool cut;                     // its outer user frames are missing
+    uint64_t hash;                // the same for equal stacks
+    uint64_t identity;            // a hash too, the same for identical ones
+    const struct frame *frames[]; // outermost first: the user frames, then the kernel's
 };
 
-// What a stack is made from. The names are borrowed, and never NULL.
+// What a stack is made from. The frames are borrowed, and never NULL.
 struct stack_parts {
-    const struct text *const *user;
+    const struct frame *const *user;
     size_t user_count;
-    const struct text *const *kernel;
+    const struct frame *const *kernel;
     size_t kernel_count;
     bool cut;
 };
@@ -32,6 +36,7 @@ const struct stack *stack_create(const struct stack_parts *parts);
 const struct stack *stack_ref(const struct stack *stack);
 void stack_unref(const struct stack *stack);
 bool stack_equal(const struct stack *a, const struct stack *b);
+bool stack_identical(const struct stack *a, const struct stack *b);
 
 static inline uint64_t stack_hash(const struct stack *stack)
 {

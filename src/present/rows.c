@@ -277,7 +277,7 @@ static bool contains(const char *string, const char *word)
 static bool cause_matches(const struct cause *cause, const char *word)
 {
     for (size_t i = 0; i < stack_depth(cause->stack); i++)
-        if (contains(text_chars(cause->stack->frames[i]), word))
+        if (contains(text_chars(cause->stack->frames[i]->name), word))
             return true;
     return contains(text_chars(cause->object), word);
 }

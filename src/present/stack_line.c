@@ -131,7 +131,7 @@ static size_t own_count(const struct stack *stack)
 {
     size_t count = stack->user_count;
 
-    while (count && is_library_frame(stack->frames[count - 1]))
+    while (count && is_library_frame(stack->frames[count - 1]->name))
         count--;
     return count;
 }
@@ -149,14 +149,15 @@ const char *stack_own_function(const struct stack *stack)
         return NULL;
 
     size_t count = own_count(stack);
-    return text_chars(stack->frames[(count ? count : stack->user_count) - 1]);
+    return text_chars(stack->frames[(count ? count : stack->user_count) - 1]->name);
 }
 
 // Steps both counts back over the frames that the stacks share.
 static void skip_shared(const struct stack *a, size_t *a_count, const struct stack *b,
                         size_t *b_count)
 {
-    while (*a_count && *b_count && text_equal(a->frames[*a_count - 1], b->frames[*b_count - 1])) {
+    while (*a_count && *b_count &&
+           text_equal(a->frames[*a_count - 1]->name, b->frames[*b_count - 1]->name)) {
         --*a_count;
         --*b_count;
     }
@@ -201,9 +202,10 @@ static const struct text *telling_kernel_frame(const struct stack *stack)
 {
     size_t at = stack->user_count;
 
-    while (at + 1 < stack_depth(stack) && !strstr(text_chars(stack->frames[at + 1]), "schedule"))
+    while (at + 1 < stack_depth(stack) &&
+           !strstr(text_chars(stack->frames[at + 1]->name), "schedule"))
         at++;
-    return stack->frames[at];
+    return stack->frames[at]->name;
 }
 
 // The outermost of `count` user frames from which the rest fit. The innermost always does.
@@ -216,7 +218,8 @@ static size_t first_fitting(const struct stack *stack, size_t count, int width, 
     for (; first; first--) {
         bool innermost = first == count;
 
-        width -= shorten_frame(stack->frames[first - 1], name) + (innermost ? 0 : SEPARATOR_WIDTH);
+        width -=
+            shorten_frame(stack->frames[first - 1]->name, name) + (innermost ? 0 : SEPARATOR_WIDTH);
         bytes += strlen(name) + SEPARATOR_WIDTH;
         if (!innermost && (width < (first > 1 ? 3 + SEPARATOR_WIDTH : 0) || bytes >= size))
             break;
@@ -228,7 +231,7 @@ static void write_callee(struct stack_line *line, const struct stack *stack, siz
 {
     char name[FRAME_SIZE];
 
-    shorten_frame(callee ? stack->frames[callee - 1] : telling_kernel_frame(stack), name);
+    shorten_frame(callee ? stack->frames[callee - 1]->name : telling_kernel_frame(stack), name);
     snprintf(line->kernel, sizeof(line->kernel), "%s%s%s", stack->user_count ? SEPARATOR : "", name,
              !callee || callee > stack->user_count ? " [k]" : "");
 }
@@ -263,14 +266,14 @@ void stack_line_init(struct stack_line *line, const struct stack *stack, struct 
 
     size_t first = first_fitting(stack, count, width, size);
     if (marks.caller && marks.caller <= first) {
-        width -= shorten_frame(stack->frames[marks.caller - 1], name) + SEPARATOR_WIDTH;
+        width -= shorten_frame(stack->frames[marks.caller - 1]->name, name) + SEPARATOR_WIDTH;
         first = first_fitting(stack, count, width, size);
         at = stpcpy(stpcpy(at, name), first > marks.caller ? SEPARATOR "..." : "");
     } else if (first) {
         at = stpcpy(at, "...");
     }
     for (size_t i = first; i < count; i++) {
-        shorten_frame(stack->frames[i], name);
+        shorten_frame(stack->frames[i]->name, name);
         at = stpcpy(stpcpy(at, i ? SEPARATOR : ""), name);
     }
 }

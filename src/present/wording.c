@@ -23,7 +23,7 @@ void phrase_add(struct phrase *phrase, const char *format, ...)
 static bool is_syncing(const struct stack *stack)
 {
     for (size_t i = stack->user_count; i < stack_depth(stack); i++) {
-        const char *name = text_chars(stack->frames[i]);
+        const char *name = text_chars(stack->frames[i]->name);
 
         if (strstr(name, "fsync") || strstr(name, "fdatasync") || strstr(name, "sys_sync"))
             return true;

@@ -105,7 +105,7 @@ static void put_frames(FILE *out, const struct stack *stack)
     fputs(first || stack->cut ? ": ... > " : ": ", out);
     for (size_t i = first; i < end; i++) {
         fputs(i > first ? " > " : "", out);
-        printable_write(out, text_chars(stack->frames[i]));
+        printable_write(out, text_chars(stack->frames[i]->name));
     }
 }
 

@@ -129,6 +129,15 @@ static size_t merge_peers(struct peer *peers, size_t count,
     return kept;
 }
 
+static void write_names(struct json *json, const char *key, const struct frame *const *frames,
+                        size_t count)
+{
+    json_open(json, key, '[');
+    FOR_EACH (frame, frames, count)
+        json_text(json, NULL, (*frame)->name);
+    json_close(json, ']');
+}
+
 void json_write_frames(struct json *json, const struct stack *stack)
 {
     static const struct stack no_stack;
@@ -136,8 +145,8 @@ void json_write_frames(struct json *json, const struct stack *stack)
     if (!stack)
         stack = &no_stack;
     json_bool(json, "cut", stack->cut);
-    json_texts(json, "user", stack->frames, stack->user_count);
-    json_texts(json, "kernel", stack->frames + stack->user_count, stack->kernel_count);
+    write_names(json, "user", stack->frames, stack->user_count);
+    write_names(json, "kernel", stack->frames + stack->user_count, stack->kernel_count);
 }
 
 // The model keeps a peer once for each pair of stacks; here it stands once.
@@ -191,6 +200,26 @@ static void write_wait(struct json *json, const struct wait *wait, bool open)
     json_close(json, '}');
 }
 
+// Waits that differ only in their frames' addresses stand side by side, and are written as one.
+static void write_waits(struct json *json, const struct thread *thread, const struct wait *open)
+{
+    const struct wait *end = thread->waits + thread->wait_count;
+
+    json_open(json, "stacks", '[');
+    for (const struct wait *wait = thread->waits; wait != end;) {
+        struct wait sum = {.cause = wait->cause};
+        bool is_open = false;
+
+        for (; wait != end && cause_equal(&wait->cause, &sum.cause); wait++) {
+            sum.ns += wait->ns;
+            is_open |= wait == open;
+        }
+        if (sum.ns)
+            write_wait(json, &sum, is_open);
+    }
+    json_close(json, ']');
+}
+
 static void write_thread(struct json *json, const struct interval *interval,
                          const struct thread *thread)
 {
@@ -210,11 +239,7 @@ static void write_thread(struct json *json, const struct interval *interval,
     json_bool(json, "waiting_at_least", open && !thread->open_since_ns);
     write_peers(json, "wakers", thread, PEER_WAKER);
     write_peers(json, "preemptors", thread, PEER_PREEMPTOR);
-    json_open(json, "stacks", '[');
-    FOR_EACH (wait, thread->waits, thread->wait_count)
-        if (wait->ns)
-            write_wait(json, wait, wait == open);
-    json_close(json, ']');
+    write_waits(json, thread, open);
     json_close(json, '}');
 }
 

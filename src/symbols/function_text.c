@@ -55,7 +55,7 @@ const char *code_site_path(struct code_site site)
 const struct text *code_site_name(struct code_site site)
 {
     module_can_name(site.module, site.offset, false);
-    return module_code_name(site.module, site.offset);
+    return module_frame(site.module, site.offset)->name;
 }
 
 bool code_site_is_loading(struct code_site site)

@@ -92,6 +92,7 @@ void module_unref(struct module *module)
         return;
     module_forget(module);
     file_unref(module->file);
+    text_unref(module->build_id);
     free((char *)module->mapping.path);
     free(module);
 }
@@ -314,17 +315,24 @@ bool module_find_symbol(const struct module *module, uint64_t address, struct sy
             symbol_table_find(module->load->tables[1], address, match));
 }
 
-static const struct text *make_code_name(struct module *module, uint64_t offset)
+// Fills in the frame's offset and language too. The caller owns the result.
+static const struct text *make_code_name(struct module *module, uint64_t offset,
+                                         struct frame *frame)
 {
     struct symbol_match match;
     uint64_t address = offset;
+    bool is_code = elf_layout_code_address(&module->layout, offset, &address);
 
-    if (elf_layout_code_address(&module->layout, offset, &address)) {
+    frame->offset = address;
+    frame->language = LANGUAGE_NATIVE;
+    if (is_code) {
         // Go's own names come first, so that stripping changes none.
         if (module->go.function_count && modules_open_file(module->cache, module) &&
             go_table_name(&module->go, module->file, address, match.name, sizeof(match.name)) &&
-            file_is_intact(module->file))
+            file_is_intact(module->file)) {
+            frame->language = LANGUAGE_GO;
             return text_from(match.name);
+        }
         if (module_find_symbol(module, address, &match))
             return demangle(match.name);
     }
@@ -339,23 +347,30 @@ static bool has_final_symbols(const struct module *module)
     return !module->open_failed && !(module->is_elf && module->file);
 }
 
-const struct text *module_code_name(struct module *module, uint64_t offset)
+const struct frame *module_frame(struct module *module, uint64_t offset)
 {
-    const struct text *name = table_get(&module->names, offset);
+    const struct frame *frame = table_get(&module->names, offset);
 
-    if (name)
-        return name;
+    if (frame)
+        return frame;
+
+    struct text_pool *texts = &module->cache->names;
+    struct frame fields = {.module = text_intern_string(texts, module->mapping.path)};
     unsigned failures = file_failures();
     bool is_final = has_final_symbols(module);
-    const struct text *made = make_code_name(module, offset);
+    const struct text *name = make_code_name(module, offset, &fields);
 
-    name = text_intern(&module->cache->names, made->chars, made->length);
-    text_unref(made);
+    if (!module->build_id)
+        module->build_id = frame_build_id(module->layout.build_id, module->layout.build_id_size);
+    fields.build_id = module->build_id;
+    fields.name = text_intern(texts, name->chars, name->length);
+    text_unref(name);
+    frame = frame_intern(&module->cache->frames, fields);
     if (is_final && file_failures() == failures) {
-        table_add(&module->names, offset, (void *)text_ref(name));
-        module->learnt_bytes += ENTRY_OVERHEAD_BYTES + name->length;
+        table_add(&module->names, offset, (void *)frame_ref(frame));
+        module->learnt_bytes += ENTRY_OVERHEAD_BYTES + sizeof(*frame) + frame->name->length;
     }
-    return name;
+    return frame;
 }
 
 const struct text *module_data_name(struct module *module, uint64_t address)
@@ -388,14 +403,14 @@ size_t module_bytes(const struct module *module)
 
 void module_forget(struct module *module)
 {
-    const struct text *name;
+    const struct frame *frame;
     struct rule *rule;
 
     drop_symbols(module);
     TABLE_FOR_EACH (rule, &module->rules)
         rule_destroy(rule);
-    TABLE_FOR_EACH (name, &module->names)
-        text_unref(name);
+    TABLE_FOR_EACH (frame, &module->names)
+        frame_unref(frame);
     table_deinit(&module->rules);
     table_deinit(&module->names);
     module->rules = module->names = (struct table){0};

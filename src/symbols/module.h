@@ -24,11 +24,12 @@ struct module {
     uint64_t checked_ns; // when the file was last found to be the one that was mapped
     bool is_elf;
     struct elf_layout layout;
+    const struct text *build_id; // that of the layout, once a frame has needed it
     struct go_table go;
     struct eh_frame_index eh_frame_index;
     struct symbol_load *load; // NULL until names are needed
     struct table rules;       // by file offset
-    struct table names;       // texts, by file offset
+    struct table names;       // frames, by file offset
     size_t learnt_bytes;      // in those two
 };
 
@@ -51,10 +52,10 @@ const struct rule *module_rule(struct module *module, uint64_t offset, bool is_r
 
 // Starts to load the symbols, unless they are there. True once they are.
 bool module_load_symbols(struct module *module, bool wait);
-// Whether module_code_name() can answer. If not, it starts the load.
+// Whether module_frame() can answer. If not, it starts the load.
 bool module_can_name(struct module *module, uint64_t offset, bool wait);
 // Borrowed until the next trim. Without the symbols, it is an offset.
-const struct text *module_code_name(struct module *module, uint64_t offset);
+const struct frame *module_frame(struct module *module, uint64_t offset);
 // Whether that name is final. If not, the symbols were loading or the file could not be read.
 bool module_has_name(const struct module *module, uint64_t offset);
 // The symbol that holds an ELF address. False until the symbols are loaded.

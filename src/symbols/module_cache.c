@@ -44,6 +44,7 @@ void modules_deinit(struct modules *modules)
     helper_destroy(modules->helper);
     free(modules->blocks);
     cfi_destroy(modules->cfi);
+    frame_pool_deinit(&modules->frames);
     text_pool_deinit(&modules->names);
 }
 
@@ -294,5 +295,6 @@ void modules_trim(struct modules *modules)
         }
     }
     VECTOR_FREE(&settled);
+    frame_pool_sweep(&modules->frames);
     text_pool_sweep(&modules->names);
 }

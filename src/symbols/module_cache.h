@@ -13,6 +13,7 @@ struct modules {
     struct file_cache *blocks;
     struct cfi *cfi;
     struct text_pool names;
+    struct frame_pool frames;
     VECTOR(struct module *) open; // those with a file
     size_t max_open_files;
     uint64_t now_ns; // as of the last mapping, poll or trim

@@ -7,7 +7,7 @@
 
 #include <sys/types.h>
 
-#include "base/text.h"
+#include "model/frame.h"
 
 #define TRACE_MAX_FRAMES 256
 #define USER_REGISTER_WORDS 34
@@ -98,7 +98,7 @@ struct trace *trace_ref(struct trace *trace);
 void trace_unref(struct trace *trace);
 
 struct trace_names {
-    const struct text *const *frames; // outermost first; borrowed until the trace is next named
+    const struct frame *const *frames; // outermost first; borrowed until the trace is next named
     size_t count;
     bool cut;         // the outer frames are missing
     bool provisional; // some are offsets only for now

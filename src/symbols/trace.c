@@ -14,7 +14,7 @@ struct trace {
     bool named; // for good
     size_t count;
     struct trace_frame *frames;
-    const struct text *names[]; // outermost first; the frames follow
+    const struct frame *names[]; // outermost first; the frames follow
 };
 
 static bool has_frames(const void *value, const void *wanted)
@@ -34,7 +34,7 @@ static bool has_frames(const void *value, const void *wanted)
 static struct trace *trace_create(const struct trace_frame *frames, size_t count, bool cut)
 {
     struct trace *trace =
-        mem_alloc(1, sizeof(*trace) + count * (sizeof(const struct text *) + sizeof(*frames)));
+        mem_alloc(1, sizeof(*trace) + count * (sizeof(const struct frame *) + sizeof(*frames)));
 
     trace->references = 1;
     trace->cut = cut;
@@ -76,26 +76,32 @@ void trace_unref(struct trace *trace)
     for (size_t i = 0; i < trace->count; i++) {
         (trace->named ? module_unref : module_release)(trace->frames[i].module);
         text_unref(trace->frames[i].name);
-        text_unref(trace->names[i]);
+        frame_unref(trace->names[i]);
     }
     free(trace);
 }
 
-static const struct text *take_name(const struct trace_frame *frame)
+static const struct frame *take_name(const struct trace_frame *frame)
 {
-    if (!frame->module)
-        return frame->name ? text_ref(frame->name)
-                           : text_printf("[anon]+0x%" PRIx64, frame->offset);
-    return text_ref(module_code_name(frame->module, frame->offset));
+    if (frame->module)
+        return frame_ref(module_frame(frame->module, frame->offset));
+
+    const struct text *name =
+        frame->name ? text_ref(frame->name) : text_printf("[anon]+0x%" PRIx64, frame->offset);
+    const struct frame *generated =
+        frame_create((struct frame){.name = name, .language = LANGUAGE_GENERATED});
+
+    text_unref(name);
+    return generated;
 }
 
 static void name_frames(struct trace *trace)
 {
-    const struct text **name = trace->names + trace->count;
+    const struct frame **name = trace->names + trace->count;
 
     trace->named = true;
     FOR_EACH (frame, trace->frames, trace->count) {
-        text_unref(*--name);
+        frame_unref(*--name);
         *name = take_name(frame);
         trace->named &= !frame->module || module_has_name(frame->module, frame->offset);
     }

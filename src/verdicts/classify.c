@@ -150,13 +150,13 @@ static bool name_matches(const struct text *name, const char *word, size_t lengt
 }
 
 // The outermost frame that matches, or -1.
-static int find_frame(const struct text *const *frames, size_t count, const char *pattern)
+static int find_frame(const struct frame *const *frames, size_t count, const char *pattern)
 {
     for (size_t i = 0; i < count; i++) {
         for (const char *word = pattern; *word; word += *word == '|') {
             size_t length = strcspn(word, "|");
 
-            if (name_matches(frames[i], word, length))
+            if (name_matches(frames[i]->name, word, length))
                 return (int)i;
             word += length;
         }
@@ -164,7 +164,7 @@ static int find_frame(const struct text *const *frames, size_t count, const char
     return -1;
 }
 
-static bool has_frame(const struct text *const *frames, size_t count, const char *pattern)
+static bool has_frame(const struct frame *const *frames, size_t count, const char *pattern)
 {
     return !pattern || find_frame(frames, count, pattern) >= 0;
 }
@@ -209,7 +209,7 @@ const struct verdict *classify_blocked(const struct clues *clues)
     return &rules[index].verdict;
 }
 
-const char *classify_interrupt(const struct text *const *frames, size_t count, size_t *first)
+const char *classify_interrupt(const struct frame *const *frames, size_t count, size_t *first)
 {
     static const struct {
         const char *pattern;

@@ -41,7 +41,7 @@ enum target_kind {
 struct clues {
     const struct stack *stack;
     // The scheduler's own functions, which stacks leave out.
-    const struct text *const *scheduler_frames;
+    const struct frame *const *scheduler_frames;
     size_t scheduler_count;
     enum call_kind call;
     enum target_kind target;
@@ -62,4 +62,4 @@ const struct verdict *classify_blocked(const struct clues *clues);
 
 // For the kernel stack of a wake-up, outermost first: if an interrupt made it, returns a name for
 // that interrupt, and sets *first to its outermost frame. Else NULL.
-const char *classify_interrupt(const struct text *const *frames, size_t count, size_t *first);
+const char *classify_interrupt(const struct frame *const *frames, size_t count, size_t *first);

@@ -77,7 +77,7 @@ static bool resolves_whole(struct space *space, const struct copy *copy)
     struct trace *trace = space_unwind(space->symbols, space, &copy->stack);
     struct trace_names names;
     bool whole = trace_names(trace, NAMING_WAIT, &names) && !names.cut && names.count == FRAMES &&
-                 !strncmp(names.frames[FRAMES - 1]->chars, "spin", 4);
+                 !strncmp(names.frames[FRAMES - 1]->name->chars, "spin", 4);
 
     trace_unref(trace);
     return whole;

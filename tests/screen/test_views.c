@@ -60,7 +60,7 @@ static void enter_leads_from_a_cgroup_to_one_stack_and_escape_back(void **state)
 static void a_cut_stack_says_so_and_outlasts_its_process(void **state)
 {
     struct screen *screen = *state;
-    const struct text *frame = fake_text(screen->fake, "recurse");
+    const struct frame *frame = frame_named("recurse");
     const struct stack *cut =
         stack_create(&(struct stack_parts){.user = &frame, .user_count = 1, .cut = true});
 

@@ -10,6 +10,7 @@
 struct fake {
     struct session *session;
     struct text_pool texts;
+    struct frame_pool frames;
     struct stack_pool stacks;
     uint64_t now_ns;
 
@@ -73,6 +74,7 @@ void fake_destroy(struct fake *fake)
 {
     session_unref(fake->session);
     stack_pool_deinit(&fake->stacks);
+    frame_pool_deinit(&fake->frames);
     text_pool_deinit(&fake->texts);
     free(fake);
 }
@@ -89,11 +91,14 @@ const struct text *fake_text(struct fake *fake, const char *string)
 
 const struct stack *fake_stack(struct fake *fake, const char *user, const char *kernel)
 {
-    const struct text *frames[STACK_MAX_FRAMES];
-    struct stack_parts parts = {.user = frames, .user_count = split(fake, user, ";", frames)};
+    const struct text *names[STACK_MAX_FRAMES];
+    const struct frame *frames[STACK_MAX_FRAMES];
+    struct stack_parts parts = {.user = frames, .user_count = split(fake, user, ";", names)};
 
     parts.kernel = frames + parts.user_count;
-    parts.kernel_count = split(fake, kernel, ";", frames + parts.user_count);
+    parts.kernel_count = split(fake, kernel, ";", names + parts.user_count);
+    for (size_t i = 0; i < parts.user_count + parts.kernel_count; i++)
+        frames[i] = frame_intern(&fake->frames, (struct frame){.name = names[i]});
     return stack_intern(&fake->stacks, &parts);
 }
 

@@ -40,7 +40,7 @@ static void put_stack(FILE *out, const char *before, const struct stack *stack)
     fprintf(out, "%s%u+%u%s", before, stack->user_count, stack->kernel_count,
             stack->cut ? ",cut" : "");
     for (size_t i = 0; i < stack_depth(stack); i++)
-        put_text(out, ",", stack->frames[i]);
+        put_text(out, ",", stack->frames[i]->name);
 }
 
 static void put_usage(FILE *out, const struct usage *usage)

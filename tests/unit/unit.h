@@ -9,6 +9,11 @@
 
 #include <cmocka.h>
 
+#include "model/frame.h"
+
 // Advances *seed. A test starts from a fixed seed, so a failure repeats.
 uint64_t random_next(uint64_t *seed);
 uint64_t random_below(uint64_t *seed, uint64_t bound);
+
+// A frame that has only a name. It lasts as long as the program.
+const struct frame *frame_named(const char *name);

@@ -148,7 +148,8 @@ static void fill_frames(struct view *view, const struct scene *scene)
 
     (void)scene;
     for (size_t i = stack_depth(stack); i-- > 0;)
-        VECTOR_PUSH(&view->rows, (struct row){.key = i + 1, .name = text_chars(stack->frames[i])});
+        VECTOR_PUSH(&view->rows,
+                    (struct row){.key = i + 1, .name = text_chars(stack->frames[i]->name)});
 }
 
 static void draw_frames_heading(const struct view *view, struct pen pen)

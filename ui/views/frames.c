@@ -46,7 +46,7 @@ static void fill(struct view *view, const struct scene *scene)
         bool user = i < stack->user_count;
 
         lines_add(view, user ? "   user  " : " kernel  ", user ? STYLE_PLAIN : STYLE_KERNEL,
-                  text_chars(stack->frames[i]));
+                  text_chars(stack->frames[i]->name));
     }
 }
 

@@ -31,7 +31,7 @@ static int compare_stacks(const struct stack *a, const struct stack *b)
     if (a == b || !a || !b)
         return COMPARE(a == NULL, b == NULL);
     for (size_t i = 0; i < MIN(stack_depth(a), stack_depth(b)); i++)
-        RETURN_IF_ORDERED(compare_texts(a->frames[i], b->frames[i]));
+        RETURN_IF_ORDERED(compare_texts(a->frames[i]->name, b->frames[i]->name));
     RETURN_IF_ORDERED(COMPARE(a->user_count, b->user_count));
     RETURN_IF_ORDERED(COMPARE(a->kernel_count, b->kernel_count));
     return COMPARE(a->cut, b->cut);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "live/stacks/kernel_stacks.h"
 
+#include <elf.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/hash.h"
@@ -9,6 +11,9 @@
 #include "verdicts/classify.h"
 
 #define MAX_CACHED 2048
+// Samples fall anywhere in the kernel. Past this many frames, a new address keeps only its name.
+#define MAX_FRAMES 32768
+#define KERNEL_MODULE "[kernel]"
 
 struct cached {
     struct kernel_stack stack;
@@ -22,11 +27,36 @@ struct key {
     size_t count;
 };
 
+static const struct text *read_build_id(void)
+{
+    FILE *notes = fopen("/sys/kernel/notes", "re");
+    const struct text *id = NULL;
+    uint8_t body[256];
+    Elf64_Nhdr note;
+
+    while (notes && !id && fread(&note, sizeof(note), 1, notes) == 1) {
+        size_t name_bytes = ((size_t)note.n_namesz + 3) / 4 * 4;
+        size_t bytes = name_bytes + ((size_t)note.n_descsz + 3) / 4 * 4;
+
+        if (bytes > sizeof(body) || fread(body, 1, bytes, notes) != bytes)
+            break;
+        if (note.n_type == NT_GNU_BUILD_ID && name_bytes == 4 && !memcmp(body, "GNU", 4))
+            id = frame_build_id(body + name_bytes, note.n_descsz);
+    }
+    if (notes)
+        fclose(notes);
+    return id;
+}
+
 void kernel_stacks_init(struct kernel_stacks *stacks)
 {
     *stacks = (struct kernel_stacks){.symbols = kernel_symbols_create(NULL)};
     stacks->available = kernel_symbols_available(stacks->symbols);
-    stacks->unresolved = text_from("[kernel]");
+    stacks->build_id = read_build_id();
+
+    const struct text *name = text_from(KERNEL_MODULE);
+    stacks->unresolved = frame_intern(&stacks->frames, (struct frame){.name = name});
+    text_unref(name);
 }
 
 static void clear_cache(struct kernel_stacks *stacks)
@@ -41,7 +71,8 @@ static void clear_cache(struct kernel_stacks *stacks)
 void kernel_stacks_deinit(struct kernel_stacks *stacks)
 {
     clear_cache(stacks);
-    text_unref(stacks->unresolved);
+    frame_pool_deinit(&stacks->frames);
+    text_unref(stacks->build_id);
     kernel_symbols_destroy(stacks->symbols);
 }
 
@@ -54,6 +85,21 @@ void kernel_stacks_warm(struct kernel_stacks *stacks)
 bool kernel_stacks_have_names(struct kernel_stacks *stacks)
 {
     return stacks->available && kernel_symbols_load(stacks->symbols);
+}
+
+const struct frame *kernel_stacks_frame(struct kernel_stacks *stacks, uint64_t address)
+{
+    struct frame fields = {.name = kernel_symbols_name(stacks->symbols, address),
+                           .language = LANGUAGE_NATIVE};
+
+    // A module or a BPF program has no lasting place.
+    if (stacks->frames.frames.count < MAX_FRAMES &&
+        kernel_symbols_in_core(stacks->symbols, address)) {
+        fields.module = stacks->unresolved->name;
+        fields.build_id = stacks->build_id;
+        fields.offset = kernel_symbols_offset(stacks->symbols, address);
+    }
+    return frame_intern(&stacks->frames, fields);
 }
 
 static bool is_hook_frame(const struct text *name)
@@ -100,7 +146,8 @@ void kernel_stacks_find_scheduler_frames(struct kernel_stacks *stacks, const __u
     FOR_EACH (word, words, count)
         if (stacks->available && stack->scheduler_count < MAX_SCHEDULER_FRAMES &&
             kernel_symbols_in_scheduler(stacks->symbols, *word))
-            stack->scheduler_frames[stack->scheduler_count++] = caller_name(stacks, *word);
+            stack->scheduler_frames[stack->scheduler_count++] =
+                kernel_stacks_frame(stacks, *word - 1);
 }
 
 size_t kernel_stacks_count_interrupt_frames(struct kernel_stacks *stacks, const __u64 *addresses,
@@ -131,7 +178,7 @@ static void name(struct kernel_stacks *stacks, const struct key *key, struct ker
         innermost++;
     for (size_t i = key->count; i-- > innermost;)
         if (!kernel_symbols_in_scheduler(stacks->symbols, key->addresses[i]))
-            out->frames[out->count++] = caller_name(stacks, key->addresses[i]);
+            out->frames[out->count++] = kernel_stacks_frame(stacks, key->addresses[i] - 1);
     kernel_stacks_find_scheduler_frames(stacks, key->addresses, key->count, out);
     out->interrupt = classify_interrupt(out->frames, out->count, &out->interrupt_start);
 }

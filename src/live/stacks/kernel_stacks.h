@@ -2,16 +2,16 @@
 // Names kernel stacks, and makes those from the two ways of taking one alike.
 #pragma once
 
-#include "base/text.h"
 #include "bpf/shared.h"
+#include "model/frame.h"
 
 #define MAX_SCHEDULER_FRAMES 8
 
 struct kernel_stack {
     // Outermost first. The iterator cannot see the scheduler's own functions, so none has them.
-    const struct text *frames[CAPTURE_KERNEL_FRAMES];
+    const struct frame *frames[CAPTURE_KERNEL_FRAMES];
     size_t count;
-    const struct text *scheduler_frames[MAX_SCHEDULER_FRAMES]; // clues to the reason
+    const struct frame *scheduler_frames[MAX_SCHEDULER_FRAMES]; // clues to the reason
     size_t scheduler_count;
     const char *interrupt; // as why_interrupted() names it; NULL for none
     size_t interrupt_start;
@@ -20,7 +20,9 @@ struct kernel_stack {
 struct kernel_stacks {
     struct kernel_symbols *symbols;
     bool available;
-    const struct text *unresolved;
+    const struct frame *unresolved;
+    const struct text *build_id;
+    struct frame_pool frames;
     struct table cache;
 };
 
@@ -30,7 +32,9 @@ void kernel_stacks_deinit(struct kernel_stacks *stacks);
 void kernel_stacks_warm(struct kernel_stacks *stacks);
 // False if kallsyms hides its addresses, or could not be read yet.
 bool kernel_stacks_have_names(struct kernel_stacks *stacks);
-// The result lasts until the next call; the names in it, until deinit.
+// For an address within an instruction. It lasts until deinit.
+const struct frame *kernel_stacks_frame(struct kernel_stacks *stacks, uint64_t address);
+// The result lasts until the next call; the frames in it, until deinit.
 const struct kernel_stack *kernel_stacks_name(struct kernel_stacks *stacks, const __u64 *addresses,
                                               size_t count);
 // How many of the first addresses belong to an interrupt that landed at the end of a switch. All of

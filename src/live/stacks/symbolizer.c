@@ -252,7 +252,7 @@ static void note_waker(struct symbolizer *symbolizer, const struct capture *capt
     waker->time_ns = capture->time_ns;
     waker->stack.kernel.count = kernel->count - kernel->interrupt_start;
     memcpy(waker->stack.kernel.frames, kernel->frames + kernel->interrupt_start,
-           waker->stack.kernel.count * sizeof(const struct text *));
+           waker->stack.kernel.count * sizeof(const struct frame *));
     if (interrupt) {
         waker->witness =
             (struct resolved_peer){.peer.role = PEER_WAKER, .share = 1, .is_interrupt = true};
@@ -327,7 +327,7 @@ static void name_running_kernel(struct symbolizer *symbolizer, struct record_wor
     }
     for (size_t i = MIN(calls.count, CAPTURE_KERNEL_FRAMES); i--;)
         out->frames[out->count++] =
-            kernel_symbols_name(symbolizer->kernel.symbols, calls.words[i] - (i > 0));
+            kernel_stacks_frame(&symbolizer->kernel, calls.words[i] - (i > 0));
 }
 
 void symbolizer_take_sample(struct symbolizer *symbolizer, const struct record *record,

@@ -168,7 +168,7 @@ static const struct verdict *judge(struct explainer *explainer, const struct clu
     uint64_t hash = hash_mix(clues->stack->hash, facts);
 
     FOR_EACH (frame, clues->scheduler_frames, clues->scheduler_count)
-        hash = hash_mix(hash, (*frame)->hash);
+        hash = hash_mix(hash, (*frame)->name->hash);
 
     const struct verdict *verdict = table_get(&explainer->verdicts, hash);
     if (verdict)

@@ -7,6 +7,7 @@ struct builder {
     struct arena *arena;
     const struct usage *dormant_usage;
     struct wait_list waits;
+    VECTOR(struct kept_wait) long_waits;
     uint64_t last_cgroup_id;
 };
 
@@ -88,8 +89,17 @@ static void fill_active(struct builder *builder, struct tracked_thread *tracked,
         thread->latency = arena_copy(builder->arena, tracked->latency, 1, sizeof(struct latency));
     attribution_close(&tracked->attribution, tracked->segments.items, tracked->segments.count,
                       &tracked->state, builder->assembly->cut_ns, waits);
-    if (waits->open_wait)
-        fill_holder(tracked, &waits->waits.items[waits->open_wait - 1]);
+    if (waits->open_wait) {
+        const struct cause open = waits->waits.items[waits->open_wait - 1].cause;
+
+        VECTOR_FOR_EACH (wait, &waits->waits)
+            if (tracked->lock_wait.holder && cause_equal(&wait->cause, &open))
+                fill_holder(tracked, wait);
+    }
+    VECTOR_FOR_EACH (wait, &waits->long_waits) {
+        wait->thread_serial = tracked->serial;
+        VECTOR_PUSH(&builder->long_waits, *wait);
+    }
     thread->peers =
         arena_copy(builder->arena, waits->peers.items, waits->peers.count, sizeof(struct peer));
     thread->peer_count = waits->peers.count;
@@ -157,6 +167,39 @@ static bool fill_process(struct builder *builder, struct tracked_process *tracke
     return true;
 }
 
+static int compare_worth(const void *a, const void *b)
+{
+    const struct kept_wait *first = a;
+    const struct kept_wait *second = b;
+
+    return COMPARE(first->cause.idle, second->cause.idle)
+               ?: COMPARE(second->end_ns - second->start_ns, first->end_ns - first->start_ns);
+}
+
+static int compare_ends(const void *a, const void *b)
+{
+    return COMPARE(((const struct kept_wait *)a)->end_ns, ((const struct kept_wait *)b)->end_ns);
+}
+
+static void keep_waits(struct builder *builder, struct interval *interval)
+{
+    uint64_t zero_ns = builder->assembly->session_start_ns;
+
+    if (builder->long_waits.count > MAX_KEPT_WAITS) {
+        VECTOR_SORT(&builder->long_waits, compare_worth);
+        builder->long_waits.count = MAX_KEPT_WAITS;
+    }
+    VECTOR_SORT(&builder->long_waits, compare_ends);
+    VECTOR_FOR_EACH (wait, &builder->long_waits) {
+        wait->start_ns -= MIN(wait->start_ns, zero_ns);
+        wait->woken_ns -= MIN(wait->woken_ns, zero_ns);
+        wait->end_ns -= zero_ns;
+    }
+    interval->kept_wait_count = builder->long_waits.count;
+    interval->kept_waits = arena_copy(builder->arena, builder->long_waits.items,
+                                      builder->long_waits.count, sizeof(struct kept_wait));
+}
+
 void assemble_processes(const struct assembly *assembly, struct interval *interval)
 {
     struct thread_table *thread_table = assembly->thread_table;
@@ -176,6 +219,9 @@ void assemble_processes(const struct assembly *assembly, struct interval *interv
         interval->process_count +=
             fill_process(&builder, *process, &processes[interval->process_count]);
     cgroup_tree_fill(&thread_table->cgroups, interval);
+    keep_waits(&builder, interval);
+    VECTOR_FREE(&builder.long_waits);
+    VECTOR_FREE(&builder.waits.long_waits);
     VECTOR_FREE(&builder.waits.waits);
     VECTOR_FREE(&builder.waits.peers);
 }

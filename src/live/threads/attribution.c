@@ -138,6 +138,11 @@ static struct known_wait find_known(const struct attribution *attribution, struc
     if (attribution->open.start_ns == span.start_ns) {
         known.causes = attribution->open.causes->stack ? attribution->open.causes : NULL;
         known.credited_until_ns = attribution->open.credited_until_ns;
+        // A wait is fetched again if its names were missing.
+        VECTOR_FOR_EACH (resolved, &attribution->resolved_waits)
+            if (known.causes && resolved->type == RESOLVED_OPEN &&
+                resolved->wait.span.start_ns == span.start_ns)
+                known.causes = resolved->causes;
         return known;
     }
     // A wait that has ended since the cut serves as well as one that was caught open.
@@ -330,10 +335,19 @@ static uint64_t extend_stay(struct attribution *attribution, uint64_t cgroup_id,
 
 static int compare_causes(const void *a, const void *b)
 {
-    uint64_t first = cause_hash(&((const struct wait *)a)->cause);
-    uint64_t second = cause_hash(&((const struct wait *)b)->cause);
+    const struct cause *first = &((const struct wait *)a)->cause;
+    const struct cause *second = &((const struct wait *)b)->cause;
+    uint64_t first_hash = cause_hash(first);
+    uint64_t second_hash = cause_hash(second);
 
-    return COMPARE(first, second);
+    if (first_hash != second_hash || !first->stack || !second->stack)
+        return COMPARE(first_hash, second_hash);
+    return COMPARE(first->stack->identity, second->stack->identity);
+}
+
+static bool is_same_cause(const struct cause *a, const struct cause *b)
+{
+    return cause_equal(a, b) && stack_identical(a->stack, b->stack);
 }
 
 static void merge_equal_causes(struct wait_list *list)
@@ -344,7 +358,7 @@ static void merge_equal_causes(struct wait_list *list)
     VECTOR_FOR_EACH (wait, &list->waits) {
         struct wait *last = kept ? &list->waits.items[kept - 1] : NULL;
 
-        if (last && cause_equal(&last->cause, &wait->cause)) {
+        if (last && is_same_cause(&last->cause, &wait->cause)) {
             last->ns += wait->ns;
             last->earlier_ns += wait->earlier_ns;
         } else {
@@ -387,8 +401,36 @@ static void mark_open_wait(struct wait_list *list, const struct known_wait *open
     struct cause cause = cause_of_kind(open->causes, kind, cgroup_id);
 
     for (size_t i = 0; i < list->waits.count; i++)
-        if (cause_equal(&list->waits.items[i].cause, &cause))
+        if (is_same_cause(&list->waits.items[i].cause, &cause))
             list->open_wait = i + 1;
+}
+
+// Those that ended in this segment, and were not merely drawn to stand for other short ones.
+static void list_long_waits(const struct attribution *attribution, const struct segment *segment,
+                            struct wait_list *out)
+{
+    VECTOR_FOR_EACH (resolved, &attribution->resolved_waits) {
+        const struct wait_span *span = &resolved->wait.span;
+        enum time_kind kind = length_of(span, KIND_BLOCKED) > length_of(span, KIND_QUEUED)
+                                  ? KIND_BLOCKED
+                                  : KIND_QUEUED;
+        struct kept_wait kept = {0, span->start_ns, span->woken_ns, span->end_ns,
+                                 .cause =
+                                     cause_of_kind(resolved->causes, kind, segment->cgroup_id)};
+        double share = 0;
+
+        if (resolved->type != RESOLVED_ENDED || !ends_in(span, segment) ||
+            is_booked_short(resolved->wait.booking, kind))
+            continue;
+        FOR_EACH (other, resolved->peers, resolved->peer_count) {
+            if ((other->peer.role == PEER_WAKER) == (kind == KIND_BLOCKED) &&
+                other->share > share) {
+                kept.other = other->peer;
+                share = other->share;
+            }
+        }
+        VECTOR_PUSH(&out->long_waits, kept);
+    }
 }
 
 void attribution_close(struct attribution *attribution, struct segment *segments,
@@ -405,6 +447,7 @@ void attribution_close(struct attribution *attribution, struct segment *segments
         open = find_known(attribution, split_open_wait(state, cut_ns), 0, cut_ns);
     out->waits.count = 0;
     out->peers.count = 0;
+    out->long_waits.count = 0;
     out->open_wait = 0;
     FOR_EACH (segment, segments, segment_count) {
         struct sheet sheet = {
@@ -425,6 +468,7 @@ void attribution_close(struct attribution *attribution, struct segment *segments
         close_kind(&sheet, KIND_QUEUED, &crossing, &open, cut_ns);
         if (attribution->is_sampled)
             close_run(&sheet);
+        list_long_waits(attribution, segment, out);
     }
     merge_equal_causes(out);
     merge_equal_peers(out);

@@ -38,7 +38,8 @@ struct attribution {
 struct wait_list {
     VECTOR(struct wait) waits;
     VECTOR(struct peer) peers;
-    uint32_t open_wait; // as in struct thread
+    VECTOR(struct kept_wait) long_waits; // without a serial, and on the monotonic clock
+    uint32_t open_wait;                  // as in struct thread
 };
 
 void attribution_deinit(struct attribution *attribution);

@@ -20,6 +20,8 @@ uint64_t coder_varint(struct coder *coder, enum field field, uint64_t value)
         bytes_put_varint(&coder->out[field], value);
         return value;
     }
+    if (!in->at && field >= FIELD_FIRST_OPTIONAL)
+        return 0;
     // Up to eight bytes at once, without a branch for each.
     if (in->left >= sizeof(value)) {
         memcpy(&value, in->at, sizeof(value));
@@ -99,9 +101,14 @@ static bool is_text(const void *entry, const void *text)
     return text_equal(((const struct numbered *)entry)->value, text);
 }
 
+static bool is_frame(const void *entry, const void *frame)
+{
+    return frame_equal(((const struct numbered *)entry)->value, frame);
+}
+
 static bool is_stack(const void *entry, const void *stack)
 {
-    return stack_equal(((const struct numbered *)entry)->value, stack);
+    return stack_identical(((const struct numbered *)entry)->value, stack);
 }
 
 uint64_t coder_number_text(struct coder *coder, const struct text *text)
@@ -117,9 +124,55 @@ uint64_t coder_number_text(struct coder *coder, const struct text *text)
     return add_number(coder, &coder->text_numbers, text->hash, text);
 }
 
+static struct frame code_frame_fields(struct coder *coder, const struct frame *frame)
+{
+    struct frame fields = {.name = coder_text(coder, FIELD_FRAME, frame->name),
+                           .inlined = frame->inlined};
+    uint64_t language = coder_u64(coder, FIELD_FRAME, frame->language);
+
+    coder_check(coder, fields.name, "a frame has no name");
+    charge_dictionary(coder, sizeof(fields));
+    fields.language = language < LANGUAGE_COUNT ? language : LANGUAGE_UNKNOWN;
+    CODER_FLAGS(coder, FIELD_FRAME, &fields.inlined);
+    fields.module = coder_text(coder, FIELD_FRAME, frame->module);
+    fields.build_id = coder_text(coder, FIELD_FRAME, frame->build_id);
+    fields.file = coder_text(coder, FIELD_FRAME, frame->file);
+    fields.line = coder_upto(coder, FIELD_FRAME, frame->line, UINT32_MAX);
+    fields.offset = coder_u64(coder, FIELD_FRAME_OFFSET, frame->offset);
+    return fields;
+}
+
+// 0 for a frame that has only a name.
+static uint64_t number_frame(struct coder *coder, const struct frame *frame)
+{
+    if (!frame_has_details(frame))
+        return 0;
+
+    const struct numbered *entry = table_find(&coder->frame_numbers, frame->hash, is_frame, frame);
+    if (entry)
+        return entry->number;
+    code_frame_fields(coder, frame);
+    VECTOR_PUSH(&coder->frames, frame_ref(frame));
+    return add_number(coder, &coder->frame_numbers, frame->hash, frame);
+}
+
+// The name stands apart from the rest, where readers that know no more than names look for it.
+static const struct frame *code_frame(struct coder *coder, const struct frame *frame)
+{
+    const struct text *name =
+        coder_text(coder, FIELD_STACK_FRAME, coder->reading ? NULL : frame->name);
+    uint64_t number = coder->reading ? 0 : number_frame(coder, frame);
+
+    number = coder_upto(coder, FIELD_STACK_FRAME_NUMBER, number, coder->frames.count);
+    if (!coder_check(coder, name, "a stack has a frame without a name") || !coder->reading)
+        return frame;
+    return number ? coder->frames.items[number - 1]
+                  : frame_intern(&coder->frame_pool, (struct frame){.name = name});
+}
+
 // The parts' frames are `frames`, which has room for STACK_MAX_FRAMES.
 static void code_stack_parts(struct coder *coder, struct stack_parts *parts,
-                             const struct text **frames)
+                             const struct frame **frames)
 {
     parts->user_count =
         coder_upto(coder, FIELD_STACK_USER_COUNT, parts->user_count, STACK_MAX_FRAMES);
@@ -131,27 +184,26 @@ static void code_stack_parts(struct coder *coder, struct stack_parts *parts,
 
     size_t depth = parts->user_count + parts->kernel_count;
     charge_dictionary(coder, depth * sizeof(uint64_t));
-    for (size_t i = 0; i < depth; i++) {
-        frames[i] = coder_text(coder, FIELD_STACK_FRAME, frames[i]);
-        coder_check(coder, frames[i], "a stack has a frame without a name");
-    }
+    for (size_t i = 0; i < depth; i++)
+        frames[i] = code_frame(coder, frames[i]);
 }
 
 uint64_t coder_number_stack(struct coder *coder, const struct stack *stack)
 {
-    const struct numbered *entry = table_find(&coder->stack_numbers, stack->hash, is_stack, stack);
+    const struct numbered *entry =
+        table_find(&coder->stack_numbers, stack->identity, is_stack, stack);
 
     if (entry)
         return entry->number;
 
-    const struct text *frames[STACK_MAX_FRAMES] = {0};
+    const struct frame *frames[STACK_MAX_FRAMES] = {0};
     struct stack_parts parts = {NULL, stack->user_count, NULL, stack->kernel_count, stack->cut};
 
     for (size_t i = 0; i < MIN(stack_depth(stack), STACK_MAX_FRAMES); i++)
         frames[i] = stack->frames[i];
     code_stack_parts(coder, &parts, frames);
     VECTOR_PUSH(&coder->stacks, stack_ref(stack));
-    return add_number(coder, &coder->stack_numbers, stack->hash, stack);
+    return add_number(coder, &coder->stack_numbers, stack->identity, stack);
 }
 
 // Definitions are read ahead of their uses, which may be in fields that this version skips.
@@ -168,9 +220,19 @@ static void read_texts(struct coder *coder)
     }
 }
 
+static void read_frames(struct coder *coder)
+{
+    while (coder_has(coder, FIELD_FRAME)) {
+        struct frame fields = code_frame_fields(coder, &(struct frame){0});
+
+        if (!coder->failure)
+            VECTOR_PUSH(&coder->frames, frame_ref(frame_intern(&coder->frame_pool, fields)));
+    }
+}
+
 static void read_stacks(struct coder *coder)
 {
-    const struct text *frames[STACK_MAX_FRAMES] = {0};
+    const struct frame *frames[STACK_MAX_FRAMES] = {0};
 
     while (coder_has(coder, FIELD_STACK_USER_COUNT)) {
         struct stack_parts parts = {0};
@@ -210,6 +272,7 @@ void coder_start_reading(struct coder *coder, const struct bytes *payload)
         previous = field;
     }
     read_texts(coder);
+    read_frames(coder);
     read_stacks(coder);
 }
 
@@ -226,13 +289,18 @@ void coder_start_writing(struct coder *coder)
         out->size = 0;
 }
 
+static bool is_all_zeros(const struct bytes *values)
+{
+    return !values->data[0] && !memcmp(values->data, values->data + 1, values->size - 1);
+}
+
 void coder_finish_writing(struct coder *coder, struct bytes *payload)
 {
     payload->size = 0;
     for (unsigned field = 0; field < FIELD_END; field++) {
         const struct bytes *values = &coder->out[field];
 
-        if (!values->size)
+        if (!values->size || (field >= FIELD_FIRST_OPTIONAL && is_all_zeros(values)))
             continue;
         bytes_put_varint(payload, field);
         bytes_put_varint(payload, values->size);
@@ -246,15 +314,20 @@ void coder_start_segment(struct coder *coder)
 {
     VECTOR_FOR_EACH (stack, &coder->stacks)
         stack_unref(*stack);
+    VECTOR_FOR_EACH (frame, &coder->frames)
+        frame_unref(*frame);
     VECTOR_FOR_EACH (text, &coder->texts)
         text_unref(*text);
     VECTOR_FREE(&coder->stacks);
+    VECTOR_FREE(&coder->frames);
     VECTOR_FREE(&coder->texts);
+    table_deinit(&coder->frame_numbers);
     table_deinit(&coder->text_numbers);
     table_deinit(&coder->stack_numbers);
     arena_deinit(&coder->numbers);
     // What a total still holds stays, so that it goes on comparing equal by address.
     stack_pool_sweep(&coder->stack_pool);
+    frame_pool_sweep(&coder->frame_pool);
     text_pool_sweep(&coder->text_pool);
     coder->dictionary_bytes = 0;
 }
@@ -263,6 +336,7 @@ void coder_deinit(struct coder *coder)
 {
     coder_start_segment(coder);
     stack_pool_deinit(&coder->stack_pool);
+    frame_pool_deinit(&coder->frame_pool);
     text_pool_deinit(&coder->text_pool);
     free(coder->scratch);
     arena_deinit(&coder->arena);

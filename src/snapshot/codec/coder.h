@@ -28,14 +28,17 @@ struct coder {
     struct cursor in[FIELD_END];
     struct bytes out[FIELD_END];
 
-    // Texts and stacks are numbered within a segment. Those read last until the next one.
+    // Texts, frames and stacks are numbered within a segment. Those read last until the next one.
     size_t dictionary_bytes;
     VECTOR(const struct text *) texts;
+    VECTOR(const struct frame *) frames;
     VECTOR(const struct stack *) stacks;
     struct table text_numbers; // writing
+    struct table frame_numbers;
     struct table stack_numbers;
     struct arena numbers;
     struct text_pool text_pool; // reading
+    struct frame_pool frame_pool;
     struct stack_pool stack_pool;
 };
 

@@ -343,6 +343,9 @@ const struct interval *decoder_interval(const struct decoder *decoder)
     interval->deadlocks = deadlocks_copy(arena, span->deadlocks, span->deadlock_count);
     interval->deadlock_count = span->deadlock_count;
     regions_copy(span, interval);
+    interval->kept_waits =
+        arena_copy(arena, span->kept_waits, span->kept_wait_count, sizeof(struct kept_wait));
+    interval->kept_wait_count = span->kept_wait_count;
     cgroup_table_read(&decoder->cgroups, interval);
 
     asleep->blocked_ns = span->elapsed_ns;

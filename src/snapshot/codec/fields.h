@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // The numbers of a payload's fields, as docs/snapshot-format.md lists them. They are for good: add
-// at the end, and read a new one only where coder_has() finds it.
+// at the end. A new one reads as all zeros in a file that lacks it.
 #pragma once
 
 enum field {
@@ -89,5 +89,21 @@ enum field {
     FIELD_REGION = 74,
     FIELD_REGION_THREAD = 75,
     FIELD_REGION_PASSES = 76,
+
+    // From here on, a field whose values are all 0 is left out.
+    FIELD_FIRST_OPTIONAL = 77,
+
+    // Definitions of frames.
+    FIELD_FRAME = 77,
+    FIELD_FRAME_OFFSET = 78,
+    FIELD_STACK_FRAME_NUMBER = 79,
+
+    // Kept waits.
+    FIELD_KEPT_COUNT = 80,
+    FIELD_KEPT_THREAD = 81,
+    FIELD_KEPT_TIME = 82,
+    FIELD_KEPT_CAUSE = 83,
+    FIELD_KEPT_OTHER = 84,
+
     FIELD_END,
 };

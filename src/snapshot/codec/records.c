@@ -166,6 +166,44 @@ static void record_regions(struct coder *coder, struct interval *span)
     }
 }
 
+// One that a later version added reads as the nearest that this one knows.
+static uint8_t record_reason(struct coder *coder, enum field field, const struct cause *cause)
+{
+    uint64_t reason = coder_u64(coder, field, cause->reason);
+
+    if (reason < REASON_COUNT)
+        return reason;
+    return cause->kind == KIND_BLOCKED ? REASON_OTHER : REASON_UNKNOWN;
+}
+
+static void record_kept_wait(struct coder *coder, struct kept_wait *wait)
+{
+    struct cause *cause = &wait->cause;
+    struct peer *other = &wait->other;
+
+    wait->thread_serial = coder_step(coder, FIELD_KEPT_THREAD, wait->thread_serial);
+    wait->end_ns = coder_step(coder, FIELD_KEPT_TIME, wait->end_ns);
+    wait->woken_ns = wait->end_ns - coder_upto(coder, FIELD_KEPT_TIME,
+                                               wait->end_ns - wait->woken_ns, wait->end_ns);
+    wait->start_ns = wait->woken_ns - coder_upto(coder, FIELD_KEPT_TIME,
+                                                 wait->woken_ns - wait->start_ns, wait->woken_ns);
+    cause->kind = coder_upto(coder, FIELD_KEPT_CAUSE, cause->kind, KIND_QUEUED);
+    cause->reason = record_reason(coder, FIELD_KEPT_CAUSE, cause);
+    CODER_FLAGS(coder, FIELD_KEPT_CAUSE, &cause->estimated, &cause->idle);
+    cause->stack = coder_stack(coder, FIELD_KEPT_CAUSE, cause->stack);
+    cause->object = coder_text(coder, FIELD_KEPT_CAUSE, cause->object);
+    cause->cgroup_id = coder_step(coder, FIELD_KEPT_CAUSE, cause->cgroup_id);
+    other->comm = coder_text(coder, FIELD_KEPT_OTHER, other->comm);
+    if (!other->comm)
+        return;
+    other->role = cause->kind == KIND_BLOCKED ? PEER_WAKER : PEER_PREEMPTOR;
+    CODER_FLAGS(coder, FIELD_KEPT_OTHER, &other->estimated);
+    other->serial = coder_u64(coder, FIELD_KEPT_OTHER, other->serial);
+    other->tid = checked_id(coder, coder_u64(coder, FIELD_KEPT_OTHER, other->tid));
+    other->pid = checked_id(coder, coder_near(coder, FIELD_KEPT_OTHER, other->pid, other->tid));
+    other->stack = coder_stack(coder, FIELD_KEPT_OTHER, other->stack);
+}
+
 void record_span(struct coder *coder, struct interval *span)
 {
     span->lost.stacks = coder_u64(coder, FIELD_SPAN, span->lost.stacks);
@@ -188,6 +226,11 @@ void record_span(struct coder *coder, struct interval *span)
     FOR_EACH (deadlock, deadlocks, span->deadlock_count)
         record_deadlock(coder, deadlock);
     record_regions(coder, span);
+
+    struct kept_wait *waits = LIST(coder, FIELD_KEPT_COUNT, span->kept_waits, span->kept_wait_count,
+                                   RECORDS_MAX_ROWS, struct kept_wait);
+    FOR_EACH (wait, waits, span->kept_wait_count)
+        record_kept_wait(coder, wait);
 }
 
 void record_cgroup(struct coder *coder, struct cgroup *cgroup)
@@ -222,10 +265,7 @@ static void record_cause(struct coder *coder, const struct thread *thread, struc
 {
     cause->kind = coder_upto(coder, FIELD_WAIT_KIND, cause->kind, KIND_COUNT - 1);
 
-    uint64_t reason = coder_u64(coder, FIELD_WAIT_REASON, cause->reason);
-    if (reason >= REASON_COUNT) // one that a later version added
-        reason = cause->kind == KIND_BLOCKED ? REASON_OTHER : REASON_UNKNOWN;
-    cause->reason = reason;
+    cause->reason = record_reason(coder, FIELD_WAIT_REASON, cause);
     CODER_FLAGS(coder, FIELD_WAIT_FLAGS, &cause->estimated, &cause->idle);
     cause->stack = coder_stack(coder, FIELD_WAIT_STACK, cause->stack);
     cause->object = coder_text(coder, FIELD_WAIT_OBJECT, cause->object);

@@ -264,6 +264,11 @@ bool kernel_symbols_in_core(struct kernel_symbols *symbols, uint64_t address)
     return symbol && symbol->origin == ORIGIN_CORE;
 }
 
+uint64_t kernel_symbols_offset(const struct kernel_symbols *symbols, uint64_t address)
+{
+    return address - symbols->text_start;
+}
+
 void kernel_symbols_set_time(struct kernel_symbols *symbols, uint64_t time_ns)
 {
     symbols->time_ns = time_ns;

@@ -22,6 +22,9 @@ bool kernel_symbols_in_scheduler(struct kernel_symbols *symbols, uint64_t addres
 // Whether the address is in the kernel's own code, and not in a module or a BPF program.
 bool kernel_symbols_in_core(struct kernel_symbols *symbols, uint64_t address);
 
+// How far an address in the kernel's own code lies from _stext, which is the same at every boot.
+uint64_t kernel_symbols_offset(const struct kernel_symbols *symbols, uint64_t address);
+
 // Names are from now on those of this moment. At first it is UINT64_MAX, the present.
 void kernel_symbols_set_time(struct kernel_symbols *symbols, uint64_t time_ns);
 // Takes over the reference to the record's name.

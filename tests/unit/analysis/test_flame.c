@@ -26,7 +26,7 @@ static void assert_tree(const struct interval *interval, struct flame_query quer
 static void a_query_chooses_kinds_scope_and_idle_time(void **state)
 {
     struct fake *fake = fake_create("");
-    const struct text *inner = fake_text(fake, "c");
+    const struct frame *inner = frame_named("c");
     const struct stack *cut = stack_create(&(struct stack_parts){&inner, 1, NULL, 0, true});
 
     (void)state;

@@ -41,9 +41,13 @@ static void histograms_have_two_buckets_to_an_octave(void **state)
 static void stacks_are_the_same_only_in_every_part(void **state)
 {
     struct text_pool names = {0};
+    struct frame_pool named = {0};
     struct stack_pool pool = {0};
-    const struct text *frames[] = {text_intern_string(&names, "f"), text_intern_string(&names, "g"),
-                                   text_intern_string(&names, "f")};
+    const struct frame *f =
+        frame_intern(&named, (struct frame){.name = text_intern_string(&names, "f")});
+    const struct frame *g =
+        frame_intern(&named, (struct frame){.name = text_intern_string(&names, "g")});
+    const struct frame *frames[] = {f, g, f};
     const struct stack_parts parts[] = {
         {frames, 2, NULL, 0, false},     {frames, 2, NULL, 0, true},
         {frames + 1, 2, NULL, 0, false}, {frames, 1, frames + 1, 1, false},
@@ -65,8 +69,9 @@ static void stacks_are_the_same_only_in_every_part(void **state)
     stack_pool_sweep(&pool);
     assert_int_equal(pool.stacks.count, 1);
     stack_pool_deinit(&pool);
+    frame_pool_deinit(&named);
     text_pool_deinit(&names);
-    assert_string_equal(text_chars(held->frames[1]), "g");
+    assert_string_equal(text_chars(held->frames[1]->name), "g");
     stack_unref(held);
 }
 

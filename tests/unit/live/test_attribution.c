@@ -138,6 +138,7 @@ static void refresh(struct world *world, uint64_t cut_ns, bool complete)
     assert_int_equal(sums[KIND_QUEUED], added.queued_ns);
     assert_true(world->no_stack_ns >= 0);
     attribution_tidy(&world->attribution, &world->state, cut_ns);
+    VECTOR_FREE(&list.long_waits);
     VECTOR_FREE(&list.waits);
 }
 
@@ -147,8 +148,9 @@ static void play(struct world *world)
 
     for (int site = 0; site < SITES; site++) {
         const struct text *name = text_printf("site%d", site);
+        const struct frame *frame = frame_named(name->chars);
 
-        world->stacks[site] = stack_create(&(struct stack_parts){.user = &name, .user_count = 1});
+        world->stacks[site] = stack_create(&(struct stack_parts){.user = &frame, .user_count = 1});
         text_unref(name);
     }
     world->state = (struct thread_state){.phase = PHASE_RUNNING, .since_ns = cut_ns};
@@ -221,7 +223,7 @@ static struct wait run_interval(struct attribution *attribution, uint64_t from_n
 
 static void run_time_without_a_sample_is_owed_to_the_next(void **unused)
 {
-    const struct text *name = text_from("compute");
+    const struct frame *name = frame_named("compute");
     const struct stack *stack = stack_create(&(struct stack_parts){&name, .user_count = 1});
     struct attribution attribution = {.is_sampled = true};
 
@@ -241,7 +243,6 @@ static void run_time_without_a_sample_is_owed_to_the_next(void **unused)
     assert_int_equal(run_interval(&attribution, 60000, stack).earlier_ns, 0);
     attribution_deinit(&attribution);
     stack_unref(stack);
-    text_unref(name);
 }
 
 static void a_full_list_of_samples_keeps_their_proportions(void **unused)

@@ -162,7 +162,7 @@ static enum verdict judge(struct fixture *fixture, struct event_time moment, uin
         return NO_SPACE;
     trace = space_unwind(fixture->symbols, space, &stack);
     assert_true(trace_names(trace, NAMING_WAIT, &names));
-    named = names.count && strcmp(names.frames[names.count - 1]->chars, name) == 0;
+    named = names.count && strcmp(names.frames[names.count - 1]->name->chars, name) == 0;
     trace_unref(trace);
     return named ? NAMED : NOT_NAMED;
 }

@@ -79,7 +79,7 @@ static void add_named(struct fake *fake, pid_t pid, const char *name)
 static void begin_doubtful(struct bench *bench)
 {
     struct fake *fake = bench->fake;
-    const struct text *name = fake_text(fake, "f<a;b>\n");
+    const struct frame *name = frame_named("f<a;b>\n");
     const struct stack *cut =
         stack_intern(&bench->stacks, &(struct stack_parts){&name, 1, .cut = true});
 

@@ -55,7 +55,8 @@ static char *write_example(void)
     const struct text *names[] = {text_intern_string(&pool, "serve"),
                                   text_intern_string(&pool, "futex"),
                                   text_intern_string(&pool, "mu")};
-    const struct stack *stack = stack_create(&(struct stack_parts){names, 1, names + 1, 1, true});
+    const struct frame *frames[] = {frame_named("serve"), frame_named("futex")};
+    const struct stack *stack = stack_create(&(struct stack_parts){frames, 1, frames + 1, 1, true});
     const struct session session = {.event_count = 2, .events = {{names[0], 0}, {names[1], 0}}};
     const struct usage usage = {100, 5, 900, 3, {{10, 50}, {0, 100}}};
     const struct wait waits[] = {

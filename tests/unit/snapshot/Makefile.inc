@@ -16,3 +16,5 @@ tests_unit_snapshot_test_replay_SOURCES = tests/unit/snapshot/test_replay.c
 tests_unit_snapshot_test_replay_CPPFLAGS = $(SNAPSHOT_TEST_CPPFLAGS)
 UNIT_TESTS += tests/unit/snapshot/test_churn
 tests_unit_snapshot_test_churn_SOURCES = tests/unit/snapshot/test_churn.c
+UNIT_TESTS += tests/unit/snapshot/test_details
+tests_unit_snapshot_test_details_SOURCES = tests/unit/snapshot/test_details.c

@@ -161,7 +161,7 @@ const char *subject_names(struct subject *subject)
     assert_true(trace_names(trace, NAMING_WAIT, &names));
     fputs(names.cut ? "...;" : "", out);
     for (size_t i = 0; i < names.count; i++)
-        fprintf(out, "%s%s", i ? ";" : "", names.frames[i]->chars);
+        fprintf(out, "%s%s", i ? ";" : "", names.frames[i]->name->chars);
     fclose(out);
     trace_unref(trace);
     return subject->names;

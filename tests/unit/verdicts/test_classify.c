@@ -9,7 +9,7 @@
 #define MAX_FRAMES 16
 
 struct frames {
-    const struct text *names[MAX_FRAMES];
+    const struct frame *names[MAX_FRAMES];
     size_t count;
 };
 
@@ -33,7 +33,7 @@ static struct frames split(struct text_pool *pool, const char *words)
     for (const char *word = words; word && *word; word += *word == ' ') {
         size_t length = strcspn(word, " ");
 
-        frames.names[frames.count++] = text_intern(pool, word, length);
+        frames.names[frames.count++] = frame_named(text_intern(pool, word, length)->chars);
         word += length;
     }
     return frames;

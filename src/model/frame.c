@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "model/frame.h"
+
+#include <stdio.h>
+
+#include "base/hash.h"
+#include "base/mem.h"
+
+static uint64_t hash_fields(const struct frame *fields)
+{
+    return hash_mix(hash_mix(text_hash(fields->name), text_hash(fields->module)),
+                    fields->offset + fields->line);
+}
+
+const struct frame *frame_create(struct frame fields)
+{
+    struct frame *frame = NEW(struct frame);
+
+    *frame = fields;
+    refs_init(&frame->refs);
+    frame->hash = hash_fields(frame);
+    text_ref(frame->name);
+    text_ref(frame->module);
+    text_ref(frame->build_id);
+    text_ref(frame->file);
+    return frame;
+}
+
+const struct frame *frame_ref(const struct frame *frame)
+{
+    refs_take(&frame->refs);
+    return frame;
+}
+
+void frame_unref(const struct frame *frame)
+{
+    if (!frame || !refs_drop(&frame->refs))
+        return;
+    text_unref(frame->name);
+    text_unref(frame->module);
+    text_unref(frame->build_id);
+    text_unref(frame->file);
+    free((void *)frame);
+}
+
+bool frame_equal(const struct frame *a, const struct frame *b)
+{
+    return a == b || (a->hash == b->hash && a->offset == b->offset && a->line == b->line &&
+                      a->language == b->language && a->inlined == b->inlined &&
+                      text_equal(a->name, b->name) && text_equal(a->module, b->module) &&
+                      text_equal(a->build_id, b->build_id) && text_equal(a->file, b->file));
+}
+
+bool frame_has_details(const struct frame *frame)
+{
+    return frame->module || frame->build_id || frame->offset || frame->file || frame->line ||
+           frame->language || frame->inlined;
+}
+
+static bool is_frame(const void *value, const void *wanted)
+{
+    return frame_equal(value, wanted);
+}
+
+const struct frame *frame_intern(struct frame_pool *pool, struct frame fields)
+{
+    fields.hash = hash_fields(&fields);
+
+    const struct frame *frame = table_find(&pool->frames, fields.hash, is_frame, &fields);
+    if (!frame) {
+        frame = frame_create(fields);
+        table_add(&pool->frames, frame->hash, (void *)frame);
+    }
+    return frame;
+}
+
+static bool drop_if_unused(void *value, void *context)
+{
+    const struct frame *frame = value;
+    bool unused = refs_is_last(&frame->refs);
+
+    (void)context;
+    if (unused)
+        frame_unref(frame);
+    return unused;
+}
+
+void frame_pool_sweep(struct frame_pool *pool)
+{
+    table_sweep(&pool->frames, drop_if_unused, NULL);
+}
+
+void frame_pool_deinit(struct frame_pool *pool)
+{
+    const struct frame *frame;
+
+    TABLE_FOR_EACH (frame, &pool->frames)
+        frame_unref(frame);
+    table_deinit(&pool->frames);
+}
+
+const struct text *frame_build_id(const uint8_t *bytes, size_t count)
+{
+    char *digits = mem_alloc(count + 1, 2);
+
+    for (size_t i = 0; i < count; i++)
+        snprintf(digits + 2 * i, 3, "%02x", bytes[i]);
+
+    const struct text *id = count ? text_from(digits) : NULL;
+    free(digits);
+    return id;
+}
