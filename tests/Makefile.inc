@@ -21,6 +21,7 @@ include tests/unit/symbols/Makefile.inc
 include tests/unit/verdicts/Makefile.inc
 include tests/screen/Makefile.inc
 include tests/workloads/Makefile.inc
+include tests/switches/Makefile.inc
 include tests/vm/Makefile.inc
 include tests/bench/Makefile.inc
 include tests/fuzz/Makefile.inc

@@ -14,5 +14,5 @@ libperftop_a_SOURCES += \
 	src/base/printable.c src/base/printable.h \
 	src/base/refs.h \
 	src/base/table.c src/base/table.h \
-	src/base/test_switch.h \
+	src/base/test_switch.c src/base/test_switch.h \
 	src/base/text.c src/base/text.h

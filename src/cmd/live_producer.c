@@ -106,7 +106,6 @@ int live_producer_create(const struct options *options, bool for_screen, pid_t c
                          struct producer **out, struct error *error)
 {
     static const struct producer_ops ops = {get_note, next, carry_out, destroy};
-    const char *no_trigger = getenv("PERFTOP_TEST_NO_READ_TRIGGER");
     // -n counts whole intervals.
     bool quick_start = for_screen && !options->iterations;
     FILE *diagnostics = options->verbose ? stderr : NULL;
@@ -126,7 +125,6 @@ int live_producer_create(const struct options *options, bool for_screen, pid_t c
         .max_threads = options->max_threads,
         .sampling = {options->sample_hz, options->call_graph, .diagnostics = diagnostics},
         .diagnostics = diagnostics,
-        .disable_read_trigger = no_trigger && !strcmp(no_trigger, "1"),
     };
     struct live *live = NULL;
 

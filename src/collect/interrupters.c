@@ -1,26 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Lets the switch hook interrupt its own CPU. BPF has no call for that, but the kernel does it to
-// wake the reader of a perf ring. These rings have no reader, and overwrite themselves.
+#include "collect/interrupters.h"
 
 #include <errno.h>
 #include <sys/mman.h>
 #include <unistd.h>
-
-#include "collect/internal.h"
 
 static size_t ring_bytes(void)
 {
     return 2 * (size_t)getpagesize();
 }
 
-static void close_on(struct collector *collector, int cpu)
+static void close_on(struct interrupters *interrupters, int cpu)
 {
-    if (collector->interrupter_rings[cpu])
-        munmap(collector->interrupter_rings[cpu], ring_bytes());
-    collector->interrupter_rings[cpu] = NULL;
+    if (interrupters->rings[cpu])
+        munmap(interrupters->rings[cpu], ring_bytes());
+    interrupters->rings[cpu] = NULL;
 }
 
-static int open_on(struct collector *collector, int cpu)
+static int open_on(struct interrupters *interrupters, int cpu)
 {
     const struct event event = {.attr = {.size = sizeof(event.attr),
                                          .type = PERF_TYPE_SOFTWARE,
@@ -38,45 +35,45 @@ static int open_on(struct collector *collector, int cpu)
 
     if (!status) {
         madvise(ring, ring_bytes(), MADV_DONTFORK);
-        collector->interrupter_rings[cpu] = ring;
-        status =
-            bpf_map_update_elem(bpf_map__fd(collector->bpf->maps.interrupters), &cpu, &fd, BPF_ANY);
+        interrupters->rings[cpu] = ring;
+        status = bpf_map_update_elem(bpf_map__fd(interrupters->programs->bpf->maps.interrupters),
+                                     &cpu, &fd, BPF_ANY);
     }
     if (status)
-        close_on(collector, cpu);
+        close_on(interrupters, cpu);
     close(fd);
     return status;
 }
 
-int interrupters_open(struct collector *collector)
+int interrupters_open(struct interrupters *interrupters)
 {
     int status = 0;
 
-    if (!collector->interrupter_rings)
-        collector->interrupter_rings = mem_alloc(collector->possible_cpus, sizeof(void *));
-    for (int cpu = 0; !status && cpu < collector->possible_cpus; cpu++)
-        if (!collector->interrupter_rings[cpu])
-            status = open_on(collector, cpu);
+    if (!interrupters->rings)
+        interrupters->rings = mem_alloc(interrupters->programs->possible_cpus, sizeof(void *));
+    for (int cpu = 0; !status && cpu < interrupters->programs->possible_cpus; cpu++)
+        if (!interrupters->rings[cpu])
+            status = open_on(interrupters, cpu);
     return status;
 }
 
-void interrupters_revive(struct collector *collector)
+void interrupters_revive(struct interrupters *interrupters)
 {
-    for (int cpu = 0; cpu < collector->possible_cpus; cpu++) {
-        struct cpu_record *record = cpu_record_of(collector, cpu);
+    for (int cpu = 0; cpu < interrupters->programs->possible_cpus; cpu++) {
+        struct cpu_record *record = &interrupters->programs->cpus[cpu];
 
         if (!record->interrupter_dead)
             continue;
-        close_on(collector, cpu);
-        if (!open_on(collector, cpu))
+        close_on(interrupters, cpu);
+        if (!open_on(interrupters, cpu))
             __atomic_store_n(&record->interrupter_dead, false, __ATOMIC_RELAXED);
     }
 }
 
-void interrupters_close(struct collector *collector)
+void interrupters_close(struct interrupters *interrupters)
 {
-    for (int cpu = 0; collector->interrupter_rings && cpu < collector->possible_cpus; cpu++)
-        close_on(collector, cpu);
-    free(collector->interrupter_rings);
-    collector->interrupter_rings = NULL;
+    for (int cpu = 0; interrupters->rings && cpu < interrupters->programs->possible_cpus; cpu++)
+        close_on(interrupters, cpu);
+    free(interrupters->rings);
+    interrupters->rings = NULL;
 }

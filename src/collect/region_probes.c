@@ -6,7 +6,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "collect/internal.h"
+#include "collect/programs.h"
+#include "collect/support.h"
 
 #include "bpf/regions.skel.h"
 
@@ -17,7 +18,7 @@
 #define KERNEL_ENOTSUPP 524
 
 struct region_probes {
-    struct collector *collector;
+    struct programs *programs;
     struct regions_bpf *bpf;
     struct region_tally *tallies;
     VECTOR(struct bpf_link *) links;
@@ -68,13 +69,13 @@ static int offer_all_tallies(struct region_probes *probes)
     return status;
 }
 
-static int load(struct region_probes *probes, const struct collector *collector)
+static int load(struct region_probes *probes)
 {
     probes->bpf = regions_bpf__open();
     if (!probes->bpf)
         return -errno;
 
-    int status = share_maps(probes->bpf, collector->bpf);
+    int status = share_maps(probes->bpf, probes->programs->bpf);
     if (!status)
         status = regions_bpf__load(probes->bpf);
     if (!status && !probes->bpf->rodata->has_atomics)
@@ -100,12 +101,12 @@ int region_probes_create(struct collector *collector, struct region_probes **out
 
     struct region_probes *probes = NEW(struct region_probes);
 
-    probes->collector = collector;
+    probes->programs = collector_programs(collector);
 
-    int status = load(probes, collector);
+    int status = load(probes);
     if (status) {
         region_probes_destroy(probes);
-        return explain_bpf_failure(status, "load the region probes", error);
+        return support_explain_failure(status, "load the region probes", error);
     }
     *out = probes;
     return 0;
@@ -129,7 +130,7 @@ static int explain_refusal(int code, struct error *error)
                          "not allowed to place probes; run as root, or grant "
                          "CAP_SYS_ADMIN");
     if (code == -EMFILE || code == -ENOMEM)
-        return explain_bpf_failure(code, "place a probe", error);
+        return support_explain_failure(code, "place a probe", error);
     return error_set(error, code, "the kernel refuses a probe: %s; measure another function",
                      strerror(code == -KERNEL_ENOTSUPP ? ENOTSUP : -code));
 }
@@ -210,9 +211,9 @@ void region_probes_retire(struct region_probes *probes, uint32_t index, struct r
     out->abandoned += tally->is_open;
     if (tally->cuts == probes->bpf->bss->region_cuts)
         out->longest_ns = MAX(out->longest_ns, tally->saved.longest_ns);
-    map_delete(probes->collector, probes->bpf->maps.region_index, &tally->key);
+    programs_delete_key(probes->programs, probes->bpf->maps.region_index, &tally->key);
     memset(tally, 0, sizeof(*tally));
-    probes->collector->lost_events += RETRY_TRANSIENT(offer_tally(probes, index)) != 0;
+    probes->programs->lost_events += RETRY_TRANSIENT(offer_tally(probes, index)) != 0;
 }
 
 uint64_t region_probes_missed(const struct region_probes *probes)

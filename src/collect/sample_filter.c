@@ -4,7 +4,8 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#include "collect/internal.h"
+#include "collect/programs.h"
+#include "collect/support.h"
 
 #include "bpf/sampling.skel.h"
 
@@ -23,7 +24,7 @@ static int load(struct sampling_bpf *filter, const struct perftop_bpf *bpf)
     return fd < 0 ? -errno : fd;
 }
 
-int sample_filter_load(const struct collector *collector, const struct sample_choice *choice,
+int sample_filter_load(struct collector *collector, const struct sample_choice *choice,
                        struct error *error)
 {
     struct sampling_bpf *filter = sampling_bpf__open();
@@ -31,8 +32,9 @@ int sample_filter_load(const struct collector *collector, const struct sample_ch
 
     if (filter) {
         filter->rodata->choice = *choice;
-        result = load(filter, collector->bpf);
+        result = load(filter, collector_programs(collector)->bpf);
         sampling_bpf__destroy(filter);
     }
-    return result < 0 ? explain_bpf_failure(result, "load the filter for samples", error) : result;
+    return result < 0 ? support_explain_failure(result, "load the filter for samples", error)
+                      : result;
 }

@@ -1,43 +1,52 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Attaches the program that takes a kept wait's stack, and changes it for a storm of switches.
+#include "collect/stack_hook.h"
 
 #include <errno.h>
 
-#include "collect/internal.h"
+#include "collect/kernel_has.h"
 
-const char *stack_hook_name(enum stack_hook hook)
+const char *stack_hook_name(enum stack_hook_kind kind)
 {
     static const char *const names[] = {"sched_exit_tp", "kprobe", "interrupt", "fexit", "none"};
 
-    return names[hook];
+    return names[kind];
 }
 
-bool stack_hook_is_offered(enum stack_hook hook)
+// Only x86 has the tracepoint that the interrupt needs.
+bool stack_hook_is_offered(enum stack_hook_kind kind)
 {
-    return hook == HOOK_TRACEPOINT  ? kernel_has_exit_tracepoint()
-           : hook == HOOK_KPROBE    ? kernel_has_kprobes()
-           : hook == HOOK_INTERRUPT ? kernel_has_interrupt_tracepoint()
-                                    : true;
+    return kind == STACK_HOOK_TRACEPOINT  ? kernel_has_tracepoint("btf_trace_sched_exit_tp")
+           : kind == STACK_HOOK_KPROBE    ? kernel_has_kprobes()
+           : kind == STACK_HOOK_INTERRUPT ? kernel_has_tracepoint("btf_trace_irq_work_entry")
+                                          : true;
 }
 
-void stack_hook_configure(struct collector *collector, enum stack_hook hook)
+void stack_hook_init(struct stack_hook *hook, const struct programs *programs,
+                     enum stack_hook_kind kind)
 {
-    struct perftop_bpf *bpf = collector->bpf;
+    struct perftop_bpf *bpf = programs->bpf;
 
-    collector->may_interrupt = hook < HOOK_INTERRUPT && stack_hook_is_offered(HOOK_INTERRUPT);
-    bpf_program__set_autoload(bpf->progs.on_sched_exit, hook == HOOK_TRACEPOINT);
-    bpf_program__set_autoload(bpf->progs.on_finish_task_switch, hook == HOOK_KPROBE);
+    *hook = (struct stack_hook){programs, kind, .interrupters = {programs}};
+    hook->may_interrupt =
+        kind < STACK_HOOK_INTERRUPT && stack_hook_is_offered(STACK_HOOK_INTERRUPT);
+    bpf_program__set_autoload(bpf->progs.on_sched_exit, kind == STACK_HOOK_TRACEPOINT);
+    bpf_program__set_autoload(bpf->progs.on_finish_task_switch, kind == STACK_HOOK_KPROBE);
     bpf_program__set_autoload(bpf->progs.on_interrupt,
-                              hook == HOOK_INTERRUPT || collector->may_interrupt);
-    bpf_program__set_autoload(bpf->progs.on_schedule_return, hook == HOOK_FEXIT);
+                              kind == STACK_HOOK_INTERRUPT || hook->may_interrupt);
+    bpf_program__set_autoload(bpf->progs.on_schedule_return, kind == STACK_HOOK_FEXIT);
 }
 
-static struct bpf_link **link_of(struct perftop_bpf *bpf, enum stack_hook hook)
+void stack_hook_deinit(struct stack_hook *hook)
+{
+    interrupters_close(&hook->interrupters);
+}
+
+static struct bpf_link **link_of(struct perftop_bpf *bpf, enum stack_hook_kind kind)
 {
     struct bpf_link **links[] = {&bpf->links.on_sched_exit, &bpf->links.on_finish_task_switch,
                                  &bpf->links.on_interrupt, &bpf->links.on_schedule_return};
 
-    return links[hook];
+    return links[kind];
 }
 
 static int attach_kprobe(struct bpf_link **link, const struct bpf_program *program)
@@ -56,59 +65,60 @@ static int attach_kprobe(struct bpf_link **link, const struct bpf_program *progr
     return status;
 }
 
-int stack_hook_attach(struct collector *collector, enum stack_hook hook)
+int stack_hook_attach(struct stack_hook *hook, enum stack_hook_kind kind)
 {
-    struct perftop_bpf *bpf = collector->bpf;
+    struct perftop_bpf *bpf = hook->programs->bpf;
     int status = 0;
 
-    if (hook == HOOK_TRACEPOINT) {
-        status = program_attach(link_of(bpf, hook), bpf->progs.on_sched_exit);
-    } else if (hook == HOOK_KPROBE) {
-        status = attach_kprobe(link_of(bpf, hook), bpf->progs.on_finish_task_switch);
-    } else if (hook == HOOK_INTERRUPT) {
-        status = interrupters_open(collector);
+    if (kind == STACK_HOOK_TRACEPOINT) {
+        status = programs_attach(link_of(bpf, kind), bpf->progs.on_sched_exit);
+    } else if (kind == STACK_HOOK_KPROBE) {
+        status = attach_kprobe(link_of(bpf, kind), bpf->progs.on_finish_task_switch);
+    } else if (kind == STACK_HOOK_INTERRUPT) {
+        status = interrupters_open(&hook->interrupters);
         if (!status)
-            status = program_attach(link_of(bpf, hook), bpf->progs.on_interrupt);
-    } else if (hook == HOOK_FEXIT) {
-        status = program_attach(link_of(bpf, hook), bpf->progs.on_schedule_return);
+            status = programs_attach(link_of(bpf, kind), bpf->progs.on_interrupt);
+    } else if (kind == STACK_HOOK_FEXIT) {
+        status = programs_attach(link_of(bpf, kind), bpf->progs.on_schedule_return);
     }
     if (!status)
-        __atomic_store_n(&bpf->bss->control.by_interrupt, hook == HOOK_INTERRUPT, __ATOMIC_SEQ_CST);
+        __atomic_store_n(&bpf->bss->control.by_interrupt, kind == STACK_HOOK_INTERRUPT,
+                         __ATOMIC_SEQ_CST);
     return status;
 }
 
 // The new one is at work before the old one goes, so that no stack falls between them.
-static int change_hook(struct collector *collector, enum stack_hook from, enum stack_hook to)
+static int change_hook(struct stack_hook *hook, enum stack_hook_kind from, enum stack_hook_kind to)
 {
-    int status = stack_hook_attach(collector, to);
+    int status = stack_hook_attach(hook, to);
 
     if (status)
         return status;
-    bpf_link__destroy(*link_of(collector->bpf, from));
-    *link_of(collector->bpf, from) = NULL;
-    if (collector->diagnostics)
-        fprintf(collector->diagnostics, "stack hook %s: in use\n", stack_hook_name(to));
+    bpf_link__destroy(*link_of(hook->programs->bpf, from));
+    *link_of(hook->programs->bpf, from) = NULL;
+    if (hook->programs->diagnostics)
+        fprintf(hook->programs->diagnostics, "stack hook %s: in use\n", stack_hook_name(to));
     return 0;
 }
 
-void collector_steer_stack_hook(struct collector *collector, uint64_t now_ns)
+void stack_hook_steer(struct stack_hook *hook, uint64_t now_ns)
 {
-    struct cpu_stats sum = cpu_stats_sum(collector);
-    bool was_interrupting = collector->control->by_interrupt;
+    struct cpu_stats sum = programs_sum_stats(hook->programs);
+    bool was_interrupting = hook->programs->control->by_interrupt;
 
     if (was_interrupting)
-        interrupters_revive(collector);
+        interrupters_revive(&hook->interrupters);
     // A change interrupts every CPU.
-    if (!collector->may_interrupt || collector->spares_cpus)
+    if (!hook->may_interrupt || hook->programs->spares_cpus)
         return;
-    storm_judge(&collector->storm, (struct storm_counts){now_ns, sum.switches, sum.kept_waits,
-                                                         sum.untaken_stacks, sum.missed_arrivals});
-    if (collector->storm.is_on && !was_interrupting) {
-        int status = change_hook(collector, collector->hook, HOOK_INTERRUPT);
+    storm_judge(&hook->storm, (struct storm_counts){now_ns, sum.switches, sum.kept_waits,
+                                                    sum.untaken_stacks, sum.missed_arrivals});
+    if (hook->storm.is_on && !was_interrupting) {
+        int status = change_hook(hook, hook->kind, STACK_HOOK_INTERRUPT);
 
-        collector->may_interrupt = !status || error_is_transient(status);
-    } else if (!collector->storm.is_on && was_interrupting) {
+        hook->may_interrupt = !status || error_is_transient(status);
+    } else if (!hook->storm.is_on && was_interrupting) {
         // After a failure the interrupts go on, and the next call tries again.
-        change_hook(collector, HOOK_INTERRUPT, collector->hook);
+        change_hook(hook, STACK_HOOK_INTERRUPT, hook->kind);
     }
 }

@@ -1,12 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Copies a waiting thread's memory through /proc, where the iterator cannot. The kernel serves that
-// file as it does bpf_copy_from_user_task(), so a target can hold up neither more than the other.
+#include "collect/unread_memory.h"
 
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
-
-#include "collect/internal.h"
 
 static bool read_whole(int memory, void *to, size_t bytes, uint64_t address)
 {
@@ -31,17 +28,17 @@ static void read_stack(int memory, struct capture *capture)
     }
 }
 
-static void read_futex(const struct collector *collector, int memory, struct capture *capture)
+static void read_futex(const struct programs *programs, int memory, struct capture *capture)
 {
     struct call *call = &capture->call;
 
     if (capture->wait.booking & BOOKED_AFTER_SLEEP && (uint32_t)call->number < SYSTEM_CALLS &&
-        collector->call_operands[call->number] == OPERAND_FUTEX)
+        programs->bpf->rodata->call_operands[call->number] == OPERAND_FUTEX)
         call->has_futex_words =
             read_whole(memory, call->futex_words, sizeof(call->futex_words), call->arguments[0]);
 }
 
-static void read_memory(struct collector *collector, struct capture *capture)
+static void read_memory(struct programs *programs, struct capture *capture)
 {
     size_t command_bytes = MIN(capture->unread.command.bytes, sizeof(capture->command));
     bool has_stack = capture->type == CAPTURE_OPEN_WAIT && capture->flags & CAPTURE_HAS_USER;
@@ -54,7 +51,7 @@ static void read_memory(struct collector *collector, struct capture *capture)
         if (error_is_transient(-errno)) {
             // A wait that has no stack yet is fetched again.
             capture->type = CAPTURE_COMMAND;
-            collector->lost_stacks++;
+            programs->lost_stacks++;
         } else if (has_stack) {
             capture->flags = (capture->flags & ~CAPTURE_HAS_USER) | CAPTURE_USER_UNREADABLE;
         }
@@ -64,20 +61,18 @@ static void read_memory(struct collector *collector, struct capture *capture)
         capture->command_bytes = command_bytes;
     if (has_stack) {
         read_stack(memory, capture);
-        read_futex(collector, memory, capture);
+        read_futex(programs, memory, capture);
     }
     close(memory);
 }
 
-const struct capture *capture_complete(struct collector *collector, const struct capture *capture,
-                                       size_t size)
+void unread_memory_fill(struct programs *programs, struct capture *whole)
 {
-    struct capture *whole = memcpy(&collector->completed, capture, MIN(size, sizeof(*capture)));
     struct thread_reading now;
 
-    read_memory(collector, whole);
+    read_memory(programs, whole);
 
-    bool exists = collector_read_thread(collector, whole->wait.slot, false, &now) &&
+    bool exists = programs_read_thread(programs, whole->wait.slot, false, &now) &&
                   now.state.phase != PHASE_DEAD && now.identity.tid == whole->task.tid;
     if (!exists)
         whole->command_bytes = 0;
@@ -85,5 +80,4 @@ const struct capture *capture_complete(struct collector *collector, const struct
     if (!exists || now.state.phase == PHASE_RUNNING ||
         now.state.since_ns != whole->wait.span.start_ns)
         whole->type = CAPTURE_COMMAND;
-    return whole;
 }

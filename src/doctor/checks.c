@@ -184,7 +184,6 @@ static void add_sampler(struct trial *trial)
 
 static void add_region(struct trial *trial)
 {
-    struct refresher *refresher = &trial->refresher;
     struct live_options options = trial->options;
     char program[PATH_MAX] = "";
 
@@ -194,8 +193,8 @@ static void add_region(struct trial *trial)
     options.regions = (const char *const *)&spec;
     options.region_count = 1;
 
-    int status = regions_create(&options, &refresher->thread_table, &refresher->live_filter,
-                                &refresher->regions, problem_of(trial->checkup, FEATURE_REGIONS));
+    int status = refresher_add_regions(&trial->refresher, &options,
+                                       problem_of(trial->checkup, FEATURE_REGIONS));
     await(trial, FEATURE_REGIONS, status, "the probes were placed, but saw no pass");
     free(spec);
 }
@@ -204,8 +203,8 @@ static void await_stacks(struct trial *trial)
 {
     struct checkup *checkup = trial->checkup;
     const char *hook;
-    int status = support_check_stack_hook(trial->refresher.collector, &hook,
-                                          problem_of(checkup, FEATURE_FINISHED_WAIT_STACKS));
+    int status = collector_check_stack_hook(trial->refresher.collector, &hook,
+                                            problem_of(checkup, FEATURE_FINISHED_WAIT_STACKS));
 
     describe(checkup, FEATURE_FINISHED_WAIT_STACKS, hook);
     await(trial, FEATURE_FINISHED_WAIT_STACKS, status, "the hook attaches, but took no stack");
@@ -263,8 +262,8 @@ static int watch_rounds(struct trial *trial, struct error *error)
     struct refresher *refresher = &trial->refresher;
 
     judge(checkup, FEATURE_MULTIPLEXING,
-          support_check_multiplexing(refresher->collector,
-                                     problem_of(checkup, FEATURE_MULTIPLEXING)));
+          collector_check_multiplexing(refresher->collector,
+                                       problem_of(checkup, FEATURE_MULTIPLEXING)));
     await(trial, FEATURE_TIME_SPLIT, 0, "the hooks attach, but saw no switch");
     await_stacks(trial);
     add_sampler(trial);

@@ -155,7 +155,7 @@ static void sleep_until_needed(struct live *live, bool backlogged)
 {
     struct pollfd sources[] = {
         {.fd = live->orders_doorbell, .events = POLLIN},
-        {.fd = collector_notice_fd(live->refresher.collector), .events = POLLIN},
+        {.fd = live->refresher.records->notice_fd, .events = POLLIN},
     };
     uint64_t now_ns = clock_now_ns();
     uint64_t due_ns = backlogged ? end_ns_of(live) : live->due_ns;

@@ -34,8 +34,7 @@ struct live_options {
     bool interrupt_isolated; // read the counters of isolated CPUs at every refresh too
     uint32_t max_threads;    // 0: follow the machine
     struct sampler_options sampling;
-    FILE *diagnostics;         // for -v; may be NULL
-    bool disable_read_trigger; // lets a test prove what the trigger is for
+    FILE *diagnostics; // for -v; may be NULL
 };
 
 // Loads and attaches everything, and checks that the filter names things that exist.

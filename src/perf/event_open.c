@@ -97,7 +97,8 @@ static int open_once(const struct event *event, int cpu)
 
 int event_open(const struct event *event, int cpu, struct error *error)
 {
-    if (event->attr.read_format & PERF_FORMAT_LOST && kernel_pretends_to_lack("lost-count"))
+    if (event->attr.read_format & PERF_FORMAT_LOST &&
+        test_switch_has(TEST_SWITCH_LACKS, "lost-count"))
         return explain(event, cpu, -EINVAL, error);
 
     int fd = RETRY_TRANSIENT(open_once(event, cpu));

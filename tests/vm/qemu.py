@@ -40,7 +40,8 @@ def copy_payload(build: Path, destination: Path) -> None:
         if (debian.CHECKOUT / name).exists():
             shutil.copytree(debian.CHECKOUT / name, destination / name,
                             ignore=shutil.ignore_patterns("__pycache__"))
-    for file in (build / "perftop", *build.glob("tests/workloads/**/*")):
+    for file in (build / "perftop", build / "tests/switches/perftop",
+                 *build.glob("tests/workloads/**/*")):
         if file.is_file() and os.access(file, os.X_OK):
             copy = destination / "build" / file.relative_to(build)
             copy.parent.mkdir(parents=True, exist_ok=True)

@@ -159,7 +159,7 @@ static int start(struct sampler *sampler, const struct sampler_options *options,
     return status;
 }
 
-int sampler_create(const struct collector *collector, const struct sampler_options *options,
+int sampler_create(struct collector *collector, const struct sampler_options *options,
                    struct sampler **out, struct error *error)
 {
     int filter_fd = sample_filter_load(collector, &options->choice, error);

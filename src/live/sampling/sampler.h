@@ -20,7 +20,7 @@ struct sampler_losses {
 };
 
 // It samples from now on.
-int sampler_create(const struct collector *collector, const struct sampler_options *options,
+int sampler_create(struct collector *collector, const struct sampler_options *options,
                    struct sampler **out, struct error *error);
 // NULL is accepted.
 void sampler_destroy(struct sampler *sampler);

@@ -36,5 +36,6 @@ bool budget_is_overspent(const struct budget *budget);
 
 // How many of these open waits may be fetched although no tokens are left for them.
 size_t budget_take_reserve(struct budget *budget, size_t wanted);
-// What fetching the stacks of open waits costs, with `work` as collector_fetch() measures it.
+// What fetching the stacks of open waits costs, with `work` as capture_source_fetch_work() gives
+// it.
 double budget_fetch_cost(uint64_t stacks, uint64_t work);

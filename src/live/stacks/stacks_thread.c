@@ -23,7 +23,7 @@
 #define STOP_NS (500 * NS_PER_MS)
 
 struct stacks_thread {
-    struct collector *collector;
+    struct capture_source *captures;
     pthread_t thread;
     int doorbell;
     struct annotator *annotator;
@@ -76,8 +76,8 @@ static void steer(struct stacks_thread *stacks_thread)
                      stacks_thread->excluded_cpu_ns,
                  stacks_thread->interval_ns);
     stacks_thread->symbolizer.over_budget = budget_is_overspent(budget);
-    collector_set_sampling(stacks_thread->collector, budget->quantum_ns,
-                           stacks_thread->symbolizer.over_budget);
+    capture_source_set_quantum(stacks_thread->captures, budget->quantum_ns,
+                               stacks_thread->symbolizer.over_budget);
 }
 
 static void take_sample(void *context, const struct record *record, enum call_graph graph)
@@ -122,7 +122,7 @@ static void drain(struct stacks_thread *stacks_thread)
     uint64_t now_ns = clock_now_ns();
     uint64_t settled_ns = now_ns - NS_PER_MS;
 
-    collector_drain_captures(stacks_thread->collector, take_capture, stacks_thread);
+    capture_source_drain(stacks_thread->captures, take_capture, stacks_thread);
     drain_samples(stacks_thread, now_ns);
     mappings_advance(stacks_thread->symbolizer.mappings, settled_ns);
 }
@@ -130,8 +130,8 @@ static void drain(struct stacks_thread *stacks_thread)
 static double fetch_cost(const struct stacks_thread *stacks_thread, size_t count,
                          size_t thread_count)
 {
-    return budget_fetch_cost(count,
-                             collector_fetch_work(stacks_thread->collector, count, thread_count));
+    return budget_fetch_cost(
+        count, capture_source_fetch_work(stacks_thread->captures, count, thread_count));
 }
 
 static int compare_unknown_since(const void *a, const void *b)
@@ -186,8 +186,8 @@ static void fetch(struct stacks_thread *stacks_thread, struct flush_request *req
         targets[i] = wanted[i].target;
         symbolizer_forget_provisional(&stacks_thread->symbolizer, targets[i].slot);
     }
-    collector_fetch(stacks_thread->collector, targets, count, request->thread_count, take_capture,
-                    stacks_thread);
+    capture_source_fetch(stacks_thread->captures, targets, count, request->thread_count,
+                         take_capture, stacks_thread);
     free(targets);
 }
 
@@ -264,7 +264,7 @@ static void *run(void *argument)
     };
     struct pollfd sources[SOURCES] = {
         [DOORBELL] = {.fd = stacks_thread->doorbell, .events = POLLIN},
-        [CAPTURES] = {.fd = collector_capture_fd(stacks_thread->collector), .events = POLLIN},
+        [CAPTURES] = {.fd = capture_source_fd(stacks_thread->captures), .events = POLLIN},
         [SAMPLES] = {.events = POLLIN},
         [MAPPINGS] = {.fd = mappings_fd(stacks_thread->symbolizer.mappings), .events = POLLIN},
     };
@@ -290,7 +290,7 @@ static void *run(void *argument)
         serve_request(stacks_thread);
         loading = symbolizer_retry(&stacks_thread->symbolizer) || stacks_thread->annotation_waits;
         steer(stacks_thread);
-        collector_steer_stack_hook(stacks_thread->collector, clock_now_ns());
+        capture_source_steer_hook(stacks_thread->captures, clock_now_ns());
         publish(stacks_thread, !loading);
     }
     pthread_mutex_lock(&stacks_thread->lock);
@@ -320,12 +320,12 @@ static void release(struct stacks_thread *stacks_thread)
     free(stacks_thread);
 }
 
-int stacks_thread_create(struct collector *collector, double cpu_share, struct stacks_thread **out,
-                         struct error *error)
+int stacks_thread_create(struct capture_source *captures, FILE *diagnostics, double cpu_share,
+                         struct stacks_thread **out, struct error *error)
 {
     struct stacks_thread *stacks_thread = NEW(struct stacks_thread);
 
-    stacks_thread->collector = collector;
+    stacks_thread->captures = captures;
     stacks_thread->interval_ns = NS_PER_S;
     stacks_thread->doorbell = doorbell_open();
     stacks_thread->annotator = annotator_create(stacks_thread->doorbell);
@@ -334,7 +334,7 @@ int stacks_thread_create(struct collector *collector, double cpu_share, struct s
     budget_init(&stacks_thread->budget, cpu_share, clock_now_ns(),
                 clock_read_ns(CLOCK_PROCESS_CPUTIME_ID));
 
-    int status = symbolizer_init(&stacks_thread->symbolizer, collector, error);
+    int status = symbolizer_init(&stacks_thread->symbolizer, captures, diagnostics, error);
     if (!status) {
         status = stacks_thread->doorbell < 0
                      ? stacks_thread->doorbell

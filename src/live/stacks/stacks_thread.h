@@ -5,7 +5,7 @@
 // The functions are for the thread that keeps the totals.
 #pragma once
 
-#include "collect/collector.h"
+#include "collect/capture_source.h"
 #include "live/sampling/sample_list.h"
 #include "live/sampling/sampler.h"
 #include "live/stacks/annotation_request.h"
@@ -14,8 +14,8 @@
 struct stacks_thread;
 
 // cpu_share is the part of one CPU that the whole process should keep to.
-int stacks_thread_create(struct collector *collector, double cpu_share, struct stacks_thread **out,
-                         struct error *error);
+int stacks_thread_create(struct capture_source *captures, FILE *diagnostics, double cpu_share,
+                         struct stacks_thread **out, struct error *error);
 // False if the thread is stuck behind a target. It is then abandoned, and the collector with it.
 bool stacks_thread_destroy(struct stacks_thread *stacks_thread);
 bool stacks_thread_names_kernel(const struct stacks_thread *stacks_thread);

@@ -47,18 +47,18 @@ static bool is_watched(void *context, pid_t pid)
 {
     const struct symbolizer *symbolizer = context;
 
-    return !symbolizer->over_budget && collector_watches_pid(symbolizer->collector, pid);
+    return !symbolizer->over_budget && capture_source_watches_pid(symbolizer->captures, pid);
 }
 
-int symbolizer_init(struct symbolizer *symbolizer, struct collector *collector, struct error *error)
+int symbolizer_init(struct symbolizer *symbolizer, const struct capture_source *captures,
+                    FILE *diagnostics, struct error *error)
 {
-    *symbolizer = (struct symbolizer){.collector = collector};
+    *symbolizer = (struct symbolizer){.captures = captures};
     symbolizer->symbols = symbols_create(&(struct symbols_options){0});
     kernel_stacks_init(&symbolizer->kernel);
     symbolizer->hits.kernel = symbolizer->kernel.symbols;
     return mappings_create(&(struct mappings_options){symbolizer->symbols, is_watched, symbolizer,
-                                                      symbolizer->kernel.symbols,
-                                                      collector_diagnostics(collector)},
+                                                      symbolizer->kernel.symbols, diagnostics},
                            &symbolizer->mappings, error);
 }
 

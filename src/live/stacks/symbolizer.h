@@ -4,7 +4,7 @@
 // Only the resolver's thread uses it.
 #pragma once
 
-#include "collect/collector.h"
+#include "collect/capture_source.h"
 #include "live/maps/mappings.h"
 #include "live/sampling/sample_list.h"
 #include "live/stacks/ip_histogram.h"
@@ -18,7 +18,7 @@ struct provisional_wait {
 };
 
 struct symbolizer {
-    struct collector *collector;
+    const struct capture_source *captures;
     struct symbols *symbols;
     struct mappings *mappings;
     struct kernel_stacks kernel;
@@ -36,8 +36,8 @@ struct symbolizer {
     struct sample_list samples;         // likewise
 };
 
-int symbolizer_init(struct symbolizer *symbolizer, struct collector *collector,
-                    struct error *error);
+int symbolizer_init(struct symbolizer *symbolizer, const struct capture_source *captures,
+                    FILE *diagnostics, struct error *error);
 void symbolizer_deinit(struct symbolizer *symbolizer);
 void symbolizer_take(struct symbolizer *symbolizer, const struct capture *capture);
 void symbolizer_take_sample(struct symbolizer *symbolizer, const struct record *record,

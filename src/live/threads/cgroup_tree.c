@@ -157,7 +157,7 @@ bool cgroup_tree_wants_sweep(const struct cgroup_tree *table)
 
 struct sweep {
     const struct cgroup_tree *table;
-    struct collector *collector;
+    struct record_source *records;
 };
 
 // In two steps, since a thread may have entered the group just before the kernel forgot it.
@@ -172,17 +172,17 @@ static bool drop_if_unused(void *value, void *context)
         node_destroy(node);
         return true;
     }
-    collector_forget_cgroup(sweep->collector, node->id);
+    sweep->records->ops->forget_cgroup(sweep->records, node->id);
     node->forgotten = true;
     return false;
 }
 
-void cgroup_tree_sweep(struct cgroup_tree *table, struct collector *collector)
+void cgroup_tree_sweep(struct cgroup_tree *table, struct record_source *records)
 {
     const struct cgroup_node *root = table_get(&table->nodes, table->root_id);
 
     cgroup_tree_use(table, table->root_id);
     cgroup_tree_use(table, root ? root->parent_id : 0);
-    table_sweep(&table->nodes, drop_if_unused, &(struct sweep){table, collector});
+    table_sweep(&table->nodes, drop_if_unused, &(struct sweep){table, records});
     table->count_after_sweep = table->nodes.count;
 }

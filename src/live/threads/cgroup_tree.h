@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/mem.h"
-#include "collect/collector.h"
+#include "collect/record_source.h"
 #include "model/interval.h"
 
 struct cgroup_tree {
@@ -31,4 +31,4 @@ void cgroup_tree_fill(struct cgroup_tree *table, struct interval *interval);
 
 bool cgroup_tree_wants_sweep(const struct cgroup_tree *table);
 // Forgets the groups that this round has not used.
-void cgroup_tree_sweep(struct cgroup_tree *table, struct collector *collector);
+void cgroup_tree_sweep(struct cgroup_tree *table, struct record_source *records);

@@ -49,10 +49,10 @@ static struct cpu make_row(struct interval *interval, const struct event_list *e
     };
 }
 
-void cpu_rows_take(struct cpu_rows *rows, struct collector *collector,
+void cpu_rows_take(struct cpu_rows *rows, struct record_source *records,
                    const struct event_list *events, uint64_t cut_ns, struct interval *interval)
 {
-    const struct cpu_list *online = collector_online_cpus(collector);
+    const struct cpu_list *online = records->online_cpus;
 
     VECTOR_FOR_EACH (number, &online->numbers)
         while (rows->baselines.count <= (size_t)*number)
@@ -70,7 +70,7 @@ void cpu_rows_take(struct cpu_rows *rows, struct collector *collector,
         struct cpu_baseline now = {.steal_ns = steal_ns[i],
                                    .online = cpu_list_contains(online, (int)i)};
 
-        collector_read_cpu(collector, (int)i, &now.reading);
+        records->ops->read_cpu(records, (int)i, &now.reading);
         extend_to_cut(&now.reading.state, cut_ns);
         if (interval && now.online) {
             cpus[interval->cpu_count] = make_row(interval, events, &now, before);

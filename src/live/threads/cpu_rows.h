@@ -2,8 +2,9 @@
 // Each online CPU's part of an interval. All zeros is ready for use.
 #pragma once
 
-#include "collect/collector.h"
+#include "collect/record_source.h"
 #include "model/interval.h"
+#include "perf/event.h"
 
 struct cpu_rows {
     VECTOR(struct cpu_baseline) baselines; // by CPU number
@@ -11,5 +12,5 @@ struct cpu_rows {
 
 void cpu_rows_deinit(struct cpu_rows *rows);
 // Fills the interval's CPUs up to the last cut; with a NULL interval, only takes the baselines.
-void cpu_rows_take(struct cpu_rows *rows, struct collector *collector,
+void cpu_rows_take(struct cpu_rows *rows, struct record_source *records,
                    const struct event_list *events, uint64_t cut_ns, struct interval *interval);

@@ -31,7 +31,6 @@ void live_filter_deinit(struct live_filter *live_filter)
     *live_filter = (struct live_filter){0};
 }
 
-// These tables are sets: only the key counts.
 // A process whose main thread has exited is still found by its pid.
 static const struct tracked_thread *find_task(const struct thread_table *thread_table, pid_t id,
                                               bool or_process)
@@ -47,9 +46,9 @@ static const struct tracked_thread *find_task(const struct thread_table *thread_
 static int explain_missing(const struct thread_table *thread_table, pid_t id, const char *what,
                            const char *remedy, struct error *error)
 {
-    struct collector_stats stats;
+    struct record_stats stats;
 
-    collector_read_stats(thread_table->collector, &stats);
+    thread_table->records->ops->read_stats(thread_table->records, &stats);
     if (stats.lost_threads && id > 0 && getpgid(id) >= 0)
         return error_set(error, -ENOSPC,
                          "%d has no place in the thread table, which holds all the machine's "
@@ -136,7 +135,7 @@ int live_filter_mark_command(struct thread_table *thread_table, pid_t pid, struc
     if (!thread)
         return error_set(error, -ESRCH,
                          "the command has no place in the thread table; raise --max-threads");
-    collector_record(thread_table->collector, thread->slot)->marks |= MARK_COMMAND;
+    thread_table_mark(thread_table, thread, UINT8_MAX, MARK_COMMAND);
     thread_table->watch.required_marks |= MARK_COMMAND;
     return 0;
 }
@@ -159,13 +158,10 @@ static bool mark_threads(const struct live_filter *live_filter, struct thread_ta
             if ((*thread)->exited)
                 continue;
 
-            struct thread_record *record =
-                collector_record(thread_table->collector, (*thread)->slot);
-            uint8_t marks = (record->marks & MARK_COMMAND) | (is_chosen ? MARK_PID : 0) |
+            uint8_t marks = (is_chosen ? MARK_PID : 0) |
                             (table_get(&live_filter->threads, (*thread)->serial) ? MARK_TID : 0);
 
-            changed |= record->marks != marks;
-            record->marks = marks;
+            changed |= thread_table_mark(thread_table, *thread, MARK_COMMAND, marks);
         }
     }
     table_deinit(&chosen);
@@ -207,7 +203,7 @@ int live_filter_apply(struct live_filter *live_filter, struct thread_table *thre
             table_add(&watch->cgroup_paths, cgroup->path->hash, cgroup);
     }
 
-    struct collector_filter filter = {
+    struct record_filter filter = {
         .required_marks = watch->required_marks,
         .marks_for_children = watch->marks_for_children,
         .by_uid = live_filter->by_uid,
@@ -218,7 +214,9 @@ int live_filter_apply(struct live_filter *live_filter, struct thread_table *thre
     for (int round = 0; round < MAX_MARKING_ROUNDS; round++) {
         bool changed = mark_threads(live_filter, thread_table);
         int status =
-            round && !changed ? 0 : collector_set_filter(thread_table->collector, &filter, error);
+            round && !changed
+                ? 0
+                : thread_table->records->ops->set_filter(thread_table->records, &filter, error);
 
         if (status)
             return status;

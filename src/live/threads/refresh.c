@@ -33,7 +33,7 @@ static int open_machine(struct refresher *refresher, const struct live_options *
         .max_threads = options->max_threads,
         .diagnostics = options->diagnostics,
         .interrupt_isolated = options->interrupt_isolated,
-        .disable_read_trigger = options->disable_read_trigger,
+        .awaits_launch = options->command_pid != 0,
     };
     bool lacks_pmu = false;
 
@@ -46,10 +46,12 @@ static int open_machine(struct refresher *refresher, const struct live_options *
     int status = collector_create(&collecting, &refresher->collector, error);
     if (status)
         return status;
-    thread_table_init(&refresher->thread_table, refresher->collector, &refresher->events);
-    status = stacks_thread_create(
-        refresher->collector, options->cpu_share > 0 ? options->cpu_share : BUDGET_DEFAULT_SHARE,
-        &refresher->stacks_thread, error);
+    refresher->records = collector_records(refresher->collector);
+    thread_table_init(&refresher->thread_table, refresher->records, &refresher->events);
+    status =
+        stacks_thread_create(collector_captures(refresher->collector), options->diagnostics,
+                             options->cpu_share > 0 ? options->cpu_share : BUDGET_DEFAULT_SHARE,
+                             &refresher->stacks_thread, error);
     if (status)
         return status;
     if (lacks_pmu)
@@ -90,17 +92,24 @@ int refresher_init(struct refresher *refresher, const struct live_options *optio
     }
     thread_table_reap(&refresher->thread_table, clock_now_ns());
     if (options->command_pid)
-        collector_await_launch(refresher->collector);
-    if (options->command_pid)
         status = live_filter_mark_command(&refresher->thread_table, options->command_pid, error);
     if (!status)
         status =
             live_filter_resolve(&live_filter, options->filter, &refresher->thread_table, error);
     if (!status)
         status = refresher_choose(refresher, &live_filter, error);
-    return status ? status
-                  : regions_create(options, &refresher->thread_table, &refresher->live_filter,
-                                   &refresher->regions, error);
+    return status ? status : refresher_add_regions(refresher, options, error);
+}
+
+int refresher_add_regions(struct refresher *refresher, const struct live_options *options,
+                          struct error *error)
+{
+    const struct regions_options wanted = {
+        refresher->collector, options->regions, options->region_count,
+        !filter_is_empty(options->filter) && !options->command_pid, options->diagnostics};
+
+    return regions_create(&wanted, &refresher->thread_table, &refresher->live_filter,
+                          &refresher->regions, error);
 }
 
 void refresher_deinit(struct refresher *refresher)
@@ -203,7 +212,7 @@ static void request_stacks(struct refresher *refresher, const struct refresh_req
                                   .interval_ns = request->delay_ns,
                                   .excluded_cpu_ns = thread_table->excluded_cpu_ns,
                                   .unbudgeted = request->complete,
-                                  .cpus_changed = collector_take_cpu_arrival(refresher->collector)};
+                                  .cpus_changed = refresher->records->cpu_has_arrived};
 
     locks_review(&refresher->locks, thread_table, &flush);
     for (int focused = 1; focused >= 0; focused--)
@@ -215,9 +224,9 @@ static void request_stacks(struct refresher *refresher, const struct refresh_req
 
 static void take_costs(struct refresher *refresher, struct interval *interval)
 {
-    struct collector_stats stats;
+    struct record_stats stats;
 
-    collector_read_stats(refresher->collector, &stats);
+    refresher->records->ops->read_stats(refresher->records, &stats);
     stats.lost_stacks += refresher->results.sampler_losses.samples + refresher->results.late_stacks;
     stats.lost_events += refresher->results.sampler_losses.throttles;
     interval->lost.stacks =
@@ -236,7 +245,7 @@ static void take_costs(struct refresher *refresher, struct interval *interval)
 static int cut(struct refresher *refresher, uint64_t *cut_ns, struct error *error)
 {
     regions_cut(refresher->regions);
-    return collector_cut(refresher->collector, cut_ns, error);
+    return refresher->records->ops->cut(refresher->records, cut_ns, error);
 }
 
 int refresher_start(struct refresher *refresher, struct error *error)
@@ -260,7 +269,7 @@ void refresher_prime(struct refresher *refresher, uint64_t delay_ns)
 
     thread_table_update(&refresher->thread_table, cut_ns);
     thread_table_end_interval(&refresher->thread_table, cut_ns);
-    cpu_rows_take(&refresher->cpus, refresher->collector, &refresher->events, cut_ns, NULL);
+    cpu_rows_take(&refresher->cpus, refresher->records, &refresher->events, cut_ns, NULL);
     take_costs(refresher, &before);
     // Threads that found no place at the start are still missing.
     refresher->lost.threads = 0;
@@ -363,7 +372,7 @@ int refresher_refresh(struct refresher *refresher, const struct refresh_request 
     interval->end_realtime_ns = realtime_at(cut_ns);
     thread_table_update(thread_table, cut_ns);
     regions_take(refresher->regions, interval);
-    cpu_rows_take(&refresher->cpus, refresher->collector, &refresher->events, cut_ns, interval);
+    cpu_rows_take(&refresher->cpus, refresher->records, &refresher->events, cut_ns, interval);
 
     uint64_t young_ns = MAX(MIN(refresher->results.quantum_ns, MAX_YOUNG_QUANTUM_NS),
                             request->delay_ns / YOUNG_WAIT_FRACTION);

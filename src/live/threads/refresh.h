@@ -16,6 +16,7 @@
 struct refresher {
     struct event_list events;
     struct collector *collector;
+    struct record_source *records;
     struct stacks_thread *stacks_thread;
     struct thread_table thread_table;
     struct live_filter live_filter;
@@ -50,6 +51,9 @@ struct refresh_request {
 // The refresher needs refresher_deinit() whether this succeeds or not.
 int refresher_init(struct refresher *refresher, const struct live_options *options,
                    struct error *error);
+// refresher_init() does this. A refresher that has no regions may try again before its start.
+int refresher_add_regions(struct refresher *refresher, const struct live_options *options,
+                          struct error *error);
 void refresher_deinit(struct refresher *refresher);
 // Makes the first cut, and no more, so that a command can start straight after it.
 int refresher_start(struct refresher *refresher, struct error *error);

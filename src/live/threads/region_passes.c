@@ -65,8 +65,8 @@ static bool is_watched_now(const struct thread_table *thread_table,
     struct tracked_thread now = *thread;
     struct thread_reading reading;
 
-    if (thread->exited ||
-        !collector_read_thread(thread_table->collector, thread->slot, false, &reading))
+    if (thread->exited || !thread_table->records->ops->read_thread(thread_table->records,
+                                                                   thread->slot, false, &reading))
         return false;
     now.cgroup_id = reading.state.cgroup_id;
     return tracked_is_watched(thread_table, &now);
@@ -220,10 +220,10 @@ static void describe(const struct regions *regions, FILE *out)
                     (unsigned long long)site->address, site->is_stepped ? ", stepped" : "");
 }
 
-int regions_create(const struct live_options *options, struct thread_table *thread_table,
+int regions_create(const struct regions_options *options, struct thread_table *thread_table,
                    const struct live_filter *live_filter, struct regions **out, struct error *error)
 {
-    if (!options->region_count)
+    if (!options->count)
         return 0;
 
     struct regions *regions = NEW(struct regions);
@@ -232,13 +232,13 @@ int regions_create(const struct live_options *options, struct thread_table *thre
 
     regions->thread_table = thread_table;
     // A command that has yet to start has only perftop's files.
-    if (!filter_is_empty(options->filter) && !options->command_pid)
+    if (options->is_filtered)
         targets = watched_pids(thread_table);
-    for (size_t i = 0; !status && i < options->region_count; i++)
-        status = plan(regions, options->regions[i], &targets, error);
+    for (size_t i = 0; !status && i < options->count; i++)
+        status = plan(regions, options->specs[i], &targets, error);
     VECTOR_FREE(&targets.pids);
     if (!status)
-        status = region_probes_create(thread_table->collector, &regions->probes, error);
+        status = region_probes_create(options->collector, &regions->probes, error);
     for (int stepped = 0; !status && stepped < 2; stepped++)
         status = time_probe(regions, stepped, error);
     if (!status)

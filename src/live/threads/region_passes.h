@@ -3,13 +3,21 @@
 // regions. NULL stands for a run without any, and every function accepts it.
 #pragma once
 
-#include "live/live.h"
+#include "collect/collector.h"
 #include "live/threads/live_filter.h"
 
 struct regions;
 
+struct regions_options {
+    struct collector *collector;
+    const char *const *specs; // as typed
+    size_t count;
+    bool is_filtered;  // by a filter alone, so the watched processes already exist
+    FILE *diagnostics; // may be NULL
+};
+
 // The choice must be in force. *out stays NULL if the options name no region.
-int regions_create(const struct live_options *options, struct thread_table *thread_table,
+int regions_create(const struct regions_options *options, struct thread_table *thread_table,
                    const struct live_filter *live_filter, struct regions **out,
                    struct error *error);
 void regions_destroy(struct regions *regions);

@@ -130,36 +130,34 @@ void tracked_apply_moves(struct thread_table *thread_table, struct tracked_threa
         thread->cgroup_id = thread->recorded_cgroup_id = state->cgroup_id;
 }
 
-static bool take_buckets(struct histogram *histogram, const __u32 *counts, uint32_t *reported)
+static void take_buckets(struct histogram *histogram, const struct record_lengths *now,
+                         uint32_t *reported, uint64_t longest_at_cut_ns)
 {
-    bool any = false;
-
     for (int i = 0; i < LENGTH_BUCKETS; i++) {
-        uint32_t count = __atomic_load_n(&counts[i], __ATOMIC_RELAXED);
-
-        histogram->buckets[i] = count - reported[i];
-        any |= count != reported[i];
-        reported[i] = count;
+        histogram->buckets[i] = now->buckets[i] - reported[i];
+        if (histogram->buckets[i])
+            histogram->longest_ns = MAX(longest_at_cut_ns, now->longest_ns);
+        reported[i] = now->buckets[i];
     }
-    return any;
 }
 
 // The buckets are read a moment after the cut, so a wait that ends in that moment is counted now.
 // The longest then comes from the live record, to match.
-void tracked_take_lengths(struct tracked_thread *thread, const struct thread_record *record)
+void tracked_take_lengths(struct tracked_thread *thread, struct record_source *records)
 {
     struct latency latency = {0};
+    struct record_lengths queued;
+    struct record_lengths blocked;
 
-    if (!thread->lengths && !record->state.longest_queued_ns && !thread->state.longest_queued_ns)
+    records->ops->read_lengths(records, thread->slot, &queued, &blocked);
+    if (!thread->lengths && !queued.longest_ns && !thread->state.longest_queued_ns)
         return;
     if (!thread->lengths)
         thread->lengths = NEW(struct length_counts);
-    if (take_buckets(&latency.queued, record->queued_lengths, thread->lengths->queued))
-        latency.queued.longest_ns =
-            MAX(thread->state.longest_queued_ns, record->state.longest_queued_ns);
-    if (take_buckets(&latency.blocked, record->blocked_lengths, thread->lengths->blocked))
-        latency.blocked.longest_ns =
-            MAX(thread->state.longest_blocked_ns, record->state.longest_blocked_ns);
+    take_buckets(&latency.queued, &queued, thread->lengths->queued,
+                 thread->state.longest_queued_ns);
+    take_buckets(&latency.blocked, &blocked, thread->lengths->blocked,
+                 thread->state.longest_blocked_ns);
     if (!latency.queued.longest_ns && !latency.blocked.longest_ns)
         return;
     if (!thread->latency)

@@ -17,7 +17,7 @@ void tracked_advance(struct thread_table *thread_table, struct tracked_thread *t
                      const struct thread_state *state, const struct bperf_count *counts,
                      uint64_t time_ns);
 // Notes the lengths of the waits that have ended since the last call.
-void tracked_take_lengths(struct tracked_thread *thread, const struct thread_record *record);
+void tracked_take_lengths(struct tracked_thread *thread, struct record_source *records);
 
 // Fills usage->counts, in the order of `events`, from the growth of the kernel's counts, and from
 // the usage's own run time and switches. Updates `reported`.

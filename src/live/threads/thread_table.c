@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "live/threads/thread_table.h"
 
+#include <string.h>
+
 #include "base/clock.h"
 #include "live/threads/segments.h"
 
 // Slots are first used in rising order, so this many unused ones in a row end the search. It only
 // has to exceed the enrolments that can be under way at once.
 #define FRESH_SLOTS_AT_END 1024
+#define SCAN_BATCH 32
 #define MIN_NAMES_TO_SWEEP 4096
 // Unwatched threads that have exited are dropped in batches of this many. Until then they still
 // give a waker its serial.
@@ -18,14 +21,14 @@ struct newcomer {
     bool is_late; // it was not enrolled at its fork
 };
 
-void thread_table_init(struct thread_table *thread_table, struct collector *collector,
+void thread_table_init(struct thread_table *thread_table, struct record_source *records,
                        const struct event_list *events)
 {
-    *thread_table = (struct thread_table){.collector = collector, .events = events};
+    *thread_table = (struct thread_table){.records = records, .events = events};
     thread_table->interval_start_ns = UINT64_MAX;
     FOR_EACH (event, events->events, events->count)
         thread_table->counted_events += event->origin == EVENT_FROM_PERF;
-    cgroup_tree_init(&thread_table->cgroups, collector_root_cgroup_id(collector));
+    cgroup_tree_init(&thread_table->cgroups, records->root_cgroup_id);
 }
 
 static void thread_destroy(struct tracked_thread *thread)
@@ -128,19 +131,39 @@ static uint8_t marks_to_inherit(const struct thread_table *thread_table,
                : 0;
 }
 
+static struct record_summary summary_of(const struct thread_table *thread_table, uint32_t slot)
+{
+    struct record_summary summary;
+
+    thread_table->records->ops->read_summaries(thread_table->records, slot, 1, &summary);
+    return summary;
+}
+
+bool thread_table_mark(struct thread_table *thread_table, const struct tracked_thread *thread,
+                       uint8_t kept, uint8_t added)
+{
+    uint8_t before = summary_of(thread_table, thread->slot).marks;
+    uint8_t marks = (before & kept) | added;
+
+    thread_table->records->ops->set_marks(thread_table->records, thread->slot, marks);
+    return marks != before;
+}
+
 static void admit(struct thread_table *thread_table, const struct newcomer *newcomer)
 {
-    struct thread_record *record = collector_record(thread_table->collector, newcomer->slot);
+    struct record_summary summary = summary_of(thread_table, newcomer->slot);
     struct tracked_thread *thread =
         mem_alloc(1, sizeof(*thread) + thread_table->counted_events * sizeof(thread->counts[0]));
 
     thread->process = process_for(thread_table, &newcomer->identity);
     thread->serial = ++thread_table->last_serial;
     thread->slot = newcomer->slot;
-    thread->generation = record->generation;
-    if (newcomer->is_late)
-        record->marks |= marks_to_inherit(thread_table, thread->process);
-    thread->marks = record->marks;
+    thread->generation = summary.generation;
+    thread->marks = summary.marks;
+    if (newcomer->is_late) {
+        thread->marks |= marks_to_inherit(thread_table, thread->process);
+        thread_table_mark(thread_table, thread, 0, thread->marks);
+    }
     thread->enrolled_ns = thread->reported.until_ns = newcomer->identity.enrolled_ns;
     tracked_identify(thread_table, thread, &newcomer->identity);
     VECTOR_PUSH(&thread->process->threads, thread);
@@ -162,10 +185,9 @@ static int compare_births(const void *a, const void *b)
     return COMPARE(first->enrolled_ns, second->enrolled_ns);
 }
 
-static bool is_unchanged(const struct tracked_thread *thread, const struct thread_record *record)
+static bool is_unchanged(const struct tracked_thread *thread, const struct record_version *version)
 {
-    return thread->asleep && thread->seen_sequence == record->sequence &&
-           thread->seen_waking_ns == record->waking_ns && thread->seen_renames == record->renames;
+    return thread->asleep && !memcmp(&thread->version, version, sizeof(*version));
 }
 
 // Admits the new threads, oldest first, and activates those whose record has changed.
@@ -173,23 +195,27 @@ static void scan(struct thread_table *thread_table, bool at_cut)
 {
     VECTOR(struct newcomer) newcomers = {0};
     size_t first_new_process = thread_table->processes.count;
-    uint32_t capacity = collector_capacity(thread_table->collector);
-    const struct thread_record *records = collector_record(thread_table->collector, 0);
+    struct record_source *records = thread_table->records;
+    struct record_summary batch[SCAN_BATCH];
 
-    for (uint32_t slot = 0, fresh = 0; slot < capacity && fresh < FRESH_SLOTS_AT_END; slot++) {
+    for (uint32_t slot = 0, fresh = 0; slot < records->capacity && fresh < FRESH_SLOTS_AT_END;
+         slot++) {
         struct tracked_thread *thread =
             slot < thread_table->by_slot.count ? thread_table->by_slot.items[slot] : NULL;
+        const struct record_summary *summary = &batch[slot % SCAN_BATCH];
         struct thread_reading reading;
 
-        // Nearly all of a scan's time goes to cache misses, so it asks ahead.
-        if (slot + LOOK_AHEAD < thread_table->by_slot.count) {
-            __builtin_prefetch(&records[slot + LOOK_AHEAD]);
+        if (summary == batch)
+            records->ops->read_summaries(records, slot, MIN(SCAN_BATCH, records->capacity - slot),
+                                         batch);
+        // Nearly all of a scan's time goes to cache misses, so it prefetches.
+        if (slot + LOOK_AHEAD < thread_table->by_slot.count)
             __builtin_prefetch(thread_table->by_slot.items[slot + LOOK_AHEAD]);
-        }
-        fresh = records[slot].used || records[slot].generation ? 0 : fresh + 1;
-        if (thread && !is_unchanged(thread, &records[slot]))
+        fresh = summary->is_used || summary->generation ? 0 : fresh + 1;
+        if (thread && !is_unchanged(thread, &summary->version))
             activate(thread_table, thread);
-        else if (!thread && collector_read_thread(thread_table->collector, slot, at_cut, &reading))
+        else if (!thread && summary->is_used &&
+                 records->ops->read_thread(records, slot, at_cut, &reading))
             VECTOR_PUSH(&newcomers,
                         (struct newcomer){slot, reading.identity, !reading.state.is_newborn});
     }
@@ -236,7 +262,7 @@ static void watch_remade_cgroups(struct thread_table *thread_table)
 
         if (!chosen || table_get(&watch->cgroups, *id))
             continue;
-        collector_replace_cgroup(thread_table->collector, chosen->id, *id);
+        thread_table->records->ops->replace_cgroup(thread_table->records, chosen->id, *id);
         table_add(&watch->cgroups, *id, chosen);
         chosen->id = *id;
     }
@@ -312,34 +338,34 @@ static void retire(struct thread_table *thread_table, struct tracked_thread *thr
     thread_table->watched_exits += is_reported(thread);
     thread_table->by_slot.items[thread->slot] = NULL;
     table_add(&thread_table->exited_threads, tenancy_key(thread->slot, thread->generation), thread);
-    collector_free_slot(thread_table->collector, thread->slot);
+    thread_table->records->ops->free_slot(thread_table->records, thread->slot);
 }
 
 static void read_thread(struct thread_table *thread_table, struct tracked_thread *thread,
                         bool at_cut, uint64_t time_ns)
 {
-    const struct thread_record *record = collector_record(thread_table->collector, thread->slot);
+    // Before the reading, so that a change during it is seen as one next time.
+    struct record_summary summary = summary_of(thread_table, thread->slot);
     struct thread_reading reading;
 
-    // Before the reading, so that a change during it is seen as one next time.
-    thread->seen_sequence = __atomic_load_n(&record->sequence, __ATOMIC_ACQUIRE);
-    thread->seen_waking_ns = __atomic_load_n(&record->waking_ns, __ATOMIC_ACQUIRE);
-    thread->seen_renames = __atomic_load_n(&record->renames, __ATOMIC_ACQUIRE);
+    thread->version = summary.version;
     thread->asleep = false;
-    if (!collector_read_thread(thread_table->collector, thread->slot, at_cut, &reading))
+    if (!thread_table->records->ops->read_thread(thread_table->records, thread->slot, at_cut,
+                                                 &reading))
         return;
 
     bool dead = reading.state.phase == PHASE_DEAD && reading.state.since_ns <= time_ns;
     if (!at_cut && !dead)
         return;
     thread->state = reading.state;
-    thread->marks = record->marks;
+    thread->marks = summary.marks;
     thread->asleep =
         reading.is_latest && reading.state.phase == PHASE_BLOCKED && !reading.state.woken_ns;
     tracked_identify(thread_table, thread, &reading.identity);
     tracked_apply_moves(thread_table, thread, &reading.state, reading.counts, time_ns);
     tracked_advance(thread_table, thread, &reading.state, reading.counts, time_ns);
-    tracked_take_lengths(thread, record);
+    if (thread->lengths || !reading.is_latest || reading.state.longest_queued_ns)
+        tracked_take_lengths(thread, thread_table->records);
     if (dead)
         retire(thread_table, thread);
 }
@@ -408,21 +434,19 @@ static void update(struct thread_table *thread_table, bool at_cut, uint64_t time
     size_t excluded = 0;
 
     scan(thread_table, at_cut);
-    collector_drain_notices(thread_table->collector, take_notice, thread_table);
+    thread_table->records->ops->drain_notices(thread_table->records, take_notice, thread_table);
     watch_remade_cgroups(thread_table);
     apply_notices(thread_table, time_ns);
     VECTOR_FOR_EACH (item, &thread_table->active) {
         struct tracked_thread *thread = *item;
 
-        if (thread->exited ||
-            (!at_cut &&
-             collector_record(thread_table->collector, thread->slot)->state.phase != PHASE_DEAD))
+        if (thread->exited || (!at_cut && !summary_of(thread_table, thread->slot).is_dead))
             continue;
         read_thread(thread_table, thread, at_cut, time_ns);
         read++;
         excluded += !thread->watched;
     }
-    collector_release_slots(thread_table->collector);
+    thread_table->records->ops->release_slots(thread_table->records);
     if (thread_table->exited_threads.count - thread_table->watched_exits >= MAX_UNWATCHED_EXITS)
         drop_exited(thread_table, is_unreported_exit);
     if (excluded)
@@ -485,7 +509,7 @@ static void sweep(struct thread_table *thread_table)
     VECTOR_FOR_EACH (thread, &thread_table->by_slot)
         if (*thread)
             cgroup_tree_use(&thread_table->cgroups, (*thread)->cgroup_id);
-    cgroup_tree_sweep(&thread_table->cgroups, thread_table->collector);
+    cgroup_tree_sweep(&thread_table->cgroups, thread_table->records);
 }
 
 void thread_table_end_interval(struct thread_table *thread_table, uint64_t cut_ns)
@@ -515,7 +539,7 @@ void thread_table_rewatch(struct thread_table *thread_table)
     VECTOR_FOR_EACH (thread, &thread_table->by_slot) {
         if (!*thread)
             continue;
-        (*thread)->marks = collector_record(thread_table->collector, (*thread)->slot)->marks;
+        (*thread)->marks = summary_of(thread_table, (*thread)->slot).marks;
         activate(thread_table, *thread);
     }
 }

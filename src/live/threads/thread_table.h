@@ -8,6 +8,7 @@
 #include "live/threads/attribution.h"
 #include "live/threads/cgroup_tree.h"
 #include "live/threads/time_split.h"
+#include "perf/event.h"
 
 struct chosen_cgroup {
     uint64_t id;
@@ -58,11 +59,9 @@ struct tracked_thread {
     const struct text *comm;
     uint64_t cgroup_id;
     struct split reported;
-    uint64_t seen_waking_ns;
-    uint32_t seen_sequence;
-    uint32_t seen_renames;
+    struct record_version version; // when it was last read
     pid_t tid;
-    bool asleep;    // and read in full, so the three fields above tell whether anything happened
+    bool asleep;    // and read in full, so `version` tells whether anything happened
     bool active;    // in the roster's list, and so not dormant in this interval
     bool explained; // the ledger has the stack of its open wait
     bool watched;
@@ -104,7 +103,7 @@ struct tracked_process {
 };
 
 struct thread_table {
-    struct collector *collector;
+    struct record_source *records;
     const struct event_list *events;
     size_t counted_events; // those of them that the kernel counts
     struct cgroup_tree cgroups;
@@ -125,7 +124,7 @@ struct thread_table {
     uint64_t excluded_cpu_ns; // the part of all updates that went to unwatched threads
 };
 
-void thread_table_init(struct thread_table *thread_table, struct collector *collector,
+void thread_table_init(struct thread_table *thread_table, struct record_source *records,
                        const struct event_list *events);
 void thread_table_deinit(struct thread_table *thread_table);
 
@@ -144,5 +143,8 @@ void thread_table_stir(struct thread_table *thread_table, struct tracked_thread 
                        uint64_t cut_ns);
 // Forgets the exited threads, and all else that belonged to the interval that ended at cut_ns.
 void thread_table_end_interval(struct thread_table *thread_table, uint64_t cut_ns);
+// Keeps those of the record's marks that are in `kept`, and adds others. True if that changed them.
+bool thread_table_mark(struct thread_table *thread_table, const struct tracked_thread *thread,
+                       uint8_t kept, uint8_t added);
 // After a change to the watch or to the marks.
 void thread_table_rewatch(struct thread_table *thread_table);

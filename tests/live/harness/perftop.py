@@ -114,8 +114,19 @@ class Perftop:
         copy = self._directory / "perftop"
         return copy if copy.exists() else shutil.copy(self.path, copy)
 
+    def _with_switches(self, path):
+        """The build that obeys PERFTOP_TEST_ variables, with the mode and capabilities of path."""
+        copy = self._directory / "switches" / "perftop"
+        if not copy.exists():
+            copy.parent.mkdir()
+            shutil.copy(built("tests/switches/perftop"), copy)
+        shutil.copystat(path, copy)
+        return copy
+
     def start(self, *args, under=(), **options):
         path = self.public_path() if "user" in options else self.path
+        if any(name.startswith("PERFTOP_TEST_") for name in options.get("env") or ()):
+            path = self._with_switches(path)
         options.setdefault("cwd", self._directory)
         self._children.append(self._spawn([*under, path, *args], **options))
         return self._children[-1]

@@ -1,0 +1,24 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Keeps each event open once on every online CPU, and has the kernel charge the counts to threads.
+//
+// Once the programs are loaded, only the totals thread uses it.
+#pragma once
+
+#include "collect/programs.h"
+
+struct bperf {
+    struct programs *programs;
+    int *event_fds; // indexed like the perf_events map; -1 where none is open
+    struct cpu_list online;
+    bool cpus_reopened; // until the caller clears it
+    char slow_read_note[200];
+};
+
+// It needs bperf_deinit() whether this succeeds or not.
+int bperf_init(struct bperf *bperf, struct programs *programs, bool interrupt_isolated,
+               struct error *error);
+void bperf_deinit(struct bperf *bperf);
+// Opens the events of each CPU that has come online since the last call.
+int bperf_follow_cpus(struct bperf *bperf, struct error *error);
+// Does a switch's accounting on every busy CPU; with `spare`, not on the isolated ones.
+int bperf_trigger(struct bperf *bperf, bool spare, struct error *error);

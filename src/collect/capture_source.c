@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "collect/capture_source.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "collect/ring_reader.h"
+#include "collect/stack_hook.h"
+#include "collect/unread_memory.h"
+
+// Setting up an iterator for one thread costs about as much as passing over this many.
+#define WORK_PER_VISIT 24
+#define MAP_LOCK_PAUSE_US 2000
+
+struct capture_source {
+    struct programs *programs;
+    struct stack_hook *hook;
+    struct ring_reader ring;
+    bool lacks_tid_iterator;
+    capture_handler *take; // of the drain or fetch that is under way
+    void *context;
+    struct capture completed;
+};
+
+int capture_source_create(struct programs *programs, struct stack_hook *hook, bool has_tid_iterator,
+                          struct capture_source **out)
+{
+    struct capture_source *source = *out = NEW(struct capture_source);
+
+    source->programs = programs;
+    source->hook = hook;
+    source->lacks_tid_iterator = !has_tid_iterator;
+    return ring_reader_init(&source->ring, programs->bpf->maps.stack_ring);
+}
+
+void capture_source_destroy(struct capture_source *source)
+{
+    if (source)
+        ring_reader_deinit(&source->ring);
+    free(source);
+}
+
+int capture_source_fd(const struct capture_source *source)
+{
+    return source->ring.wakeup_fd;
+}
+
+static void on_capture(void *context, const void *record, size_t size)
+{
+    struct capture_source *source = context;
+    const struct capture *capture = record;
+
+    if (capture->flags & CAPTURE_LEFT_UNREAD) {
+        capture = memcpy(&source->completed, record, MIN(size, sizeof(*capture)));
+        unread_memory_fill(source->programs, &source->completed);
+    }
+    source->take(source->context, capture);
+}
+
+static void drain(void *context)
+{
+    struct capture_source *source = context;
+
+    ring_reader_drain(&source->ring, on_capture, source);
+}
+
+void capture_source_drain(struct capture_source *source, capture_handler *take, void *context)
+{
+    source->take = take;
+    source->context = context;
+    drain(source);
+}
+
+void capture_source_steer_hook(struct capture_source *source, uint64_t now_ns)
+{
+    stack_hook_steer(source->hook, now_ns);
+}
+
+// Every CPU has the control in its cache, so it is written only to change it.
+void capture_source_set_quantum(struct capture_source *source, uint64_t quantum_ns,
+                                bool over_budget)
+{
+    if (source->programs->control->over_budget != over_budget)
+        source->programs->control->over_budget = over_budget;
+    if (source->programs->control->quantum_ns != quantum_ns)
+        __atomic_store_n(&source->programs->control->quantum_ns, quantum_ns, __ATOMIC_RELAXED);
+}
+
+bool capture_source_watches_pid(const struct capture_source *source, pid_t pid)
+{
+    return source->programs->bpf->bss->watched_pid_hints[(uint32_t)pid % WATCHED_PID_HINTS];
+}
+
+uint64_t capture_source_fetch_work(const struct capture_source *source, size_t count,
+                                   size_t thread_count)
+{
+    if (!count)
+        return 0;
+    return source->lacks_tid_iterator ? thread_count : MIN(count * WORK_PER_VISIT, thread_count);
+}
+
+static int iterate(struct capture_source *source, pid_t tid)
+{
+    return programs_iterate(source->programs, source->programs->bpf->progs.fetch_open_waits, tid,
+                            drain, source);
+}
+
+// -EOPNOTSUPP if this kernel's iterator cannot be aimed at a thread: some accept the tid and visit
+// none.
+static int visit(struct capture_source *source, const struct fetch_target *target)
+{
+    const struct thread_record *record = &source->programs->threads[target->slot];
+    uint32_t sequence = record->sequence;
+    int status = iterate(source, target->tid);
+
+    if (!status && record->fetch == FETCH_WHOLE && record->sequence == sequence &&
+        record->state.phase == PHASE_BLOCKED && record->identity.tid == target->tid)
+        return -EOPNOTSUPP;
+    return status;
+}
+
+static size_t count_requested(const struct capture_source *source,
+                              const struct fetch_target *targets, size_t count)
+{
+    size_t requested = 0;
+
+    FOR_EACH (target, targets, count)
+        requested += source->programs->threads[target->slot].fetch != FETCH_NONE;
+    return requested;
+}
+
+static void fetch_requested(struct capture_source *source, const struct fetch_target *targets,
+                            size_t count, size_t thread_count)
+{
+    size_t requested = count_requested(source, targets, count);
+    bool passes_over_all =
+        capture_source_fetch_work(source, requested, thread_count) >= thread_count;
+    int status = 0;
+
+    for (size_t i = 0; !status && i < count && !passes_over_all; i++)
+        if (source->programs->threads[targets[i].slot].fetch)
+            status = visit(source, &targets[i]);
+    if (status && !error_is_transient(status))
+        source->lacks_tid_iterator = passes_over_all = true;
+    if (requested && passes_over_all)
+        status = iterate(source, 0);
+    // The next refresh asks again for the waits that are still open then.
+    if (status)
+        source->programs->lost_stacks += count_requested(source, targets, count);
+}
+
+void capture_source_fetch(struct capture_source *source, const struct fetch_target *targets,
+                          size_t count, size_t thread_count, capture_handler *take, void *context)
+{
+    struct thread_record *records = source->programs->threads;
+    bool retry = false;
+
+    source->take = take;
+    source->context = context;
+    FOR_EACH (target, targets, count)
+        records[target->slot].fetch = FETCH_WHOLE;
+    fetch_requested(source, targets, count, thread_count);
+    // The iterator marks those whose memory map was locked. They are tried again after a pause.
+    FOR_EACH (target, targets, count) {
+        if (records[target->slot].fetch == FETCH_WHOLE)
+            records[target->slot].fetch = FETCH_NONE;
+        retry |= records[target->slot].fetch == FETCH_ANYHOW;
+    }
+    if (!retry)
+        return;
+    usleep(MAP_LOCK_PAUSE_US);
+    fetch_requested(source, targets, count, thread_count);
+}

@@ -1,0 +1,35 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Attaches the program that takes a kept wait's stack, and changes it for a storm of switches.
+//
+// Once the programs are loaded, only the stacks thread uses it.
+#pragma once
+
+#include "collect/interrupters.h"
+#include "collect/storm.h"
+
+// The ways to run as a thread that has just been switched in, best first.
+enum stack_hook_kind {
+    STACK_HOOK_TRACEPOINT,
+    STACK_HOOK_KPROBE,
+    STACK_HOOK_INTERRUPT,
+    STACK_HOOK_FEXIT,
+    STACK_HOOK_NONE,
+};
+
+struct stack_hook {
+    const struct programs *programs;
+    enum stack_hook_kind kind;
+    bool may_interrupt; // in a storm, in place of that kind
+    struct storm storm;
+    struct interrupters interrupters;
+};
+
+const char *stack_hook_name(enum stack_hook_kind kind);
+bool stack_hook_is_offered(enum stack_hook_kind kind);
+// Before loading, since it chooses which programs to load.
+void stack_hook_init(struct stack_hook *hook, const struct programs *programs,
+                     enum stack_hook_kind kind);
+void stack_hook_deinit(struct stack_hook *hook);
+int stack_hook_attach(struct stack_hook *hook, enum stack_hook_kind kind);
+// Call it a few times a second.
+void stack_hook_steer(struct stack_hook *hook, uint64_t now_ns);
