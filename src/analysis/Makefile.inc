@@ -7,6 +7,7 @@ libperftop_a_SOURCES += \
 	src/analysis/hot.c src/analysis/hot.h \
 	src/analysis/peers.c src/analysis/peers.h \
 	src/analysis/rollup.c src/analysis/rollup.h \
+	src/analysis/scale.h \
 	src/analysis/scope.c src/analysis/scope.h \
-	src/analysis/select.c src/analysis/select.h \
+	src/analysis/selection.c src/analysis/selection.h \
 	src/analysis/stall_sum.c src/analysis/stall_sum.h

@@ -3,33 +3,33 @@
 
 #include <string.h>
 
+#include "analysis/scale.h"
 #include "analysis/stall_sum.h"
 #include "base/clock.h"
 #include "base/hash.h"
-#include "present/units.h"
 
-struct builder {
+struct diff_builder {
     struct diff *diff;
     struct table commands;
     struct table reasons;
     struct table stacks;
 };
 
-bool change_is_known(struct change change)
+bool diff_change_is_known(struct diff_change change)
 {
     return change.rate[DIFF_OLD] != UNKNOWN && change.rate[DIFF_NEW] != UNKNOWN;
 }
 
-uint64_t change_size(struct change change)
+uint64_t diff_change_size(struct diff_change change)
 {
     uint64_t old = change.rate[DIFF_OLD], new = change.rate[DIFF_NEW];
 
-    return change_is_known(change) ? MAX(old, new) - MIN(old, new) : 0;
+    return diff_change_is_known(change) ? MAX(old, new) - MIN(old, new) : 0;
 }
 
-static const char *status_of(const uint64_t seen[DIFF_SIDES], struct change change)
+static const char *status_of(const uint64_t seen[DIFF_SIDES], struct diff_change change)
 {
-    if (!change_is_known(change) || (seen[DIFF_OLD] && seen[DIFF_NEW]))
+    if (!diff_change_is_known(change) || (seen[DIFF_OLD] && seen[DIFF_NEW]))
         return NULL;
     return seen[DIFF_NEW] ? "new" : "gone";
 }
@@ -49,7 +49,7 @@ static bool has_name(const void *command, const void *comm)
     return text_equal(((const struct diff_command *)command)->comm, comm);
 }
 
-static struct diff_command *command_named(struct builder *builder, const struct text *comm)
+static struct diff_command *command_named(struct diff_builder *builder, const struct text *comm)
 {
     struct diff_command *command = table_find(&builder->commands, text_hash(comm), has_name, comm);
 
@@ -70,7 +70,7 @@ static bool is_same_wait(const void *left, const void *right)
            a->idle == b->idle && stack_equal(a->stack, b->stack);
 }
 
-static void add_wait(struct builder *builder, const struct diff_command *command,
+static void add_wait(struct diff_builder *builder, const struct diff_command *command,
                      enum diff_side side, const struct wait *wait, bool by_stack)
 {
     const struct cause *cause = &wait->cause;
@@ -90,8 +90,8 @@ static void add_wait(struct builder *builder, const struct diff_command *command
     sum->estimated |= cause->estimated;
 }
 
-static void add_thread(struct builder *builder, struct diff_command *command, enum diff_side side,
-                       const struct thread *thread)
+static void add_thread(struct diff_builder *builder, struct diff_command *command,
+                       enum diff_side side, const struct thread *thread)
 {
     uint64_t unsampled_ns = thread->usage->run_ns;
 
@@ -117,7 +117,7 @@ static void add_thread(struct builder *builder, struct diff_command *command, en
     command->stackless_ns[side][KIND_RUN] += unsampled_ns;
 }
 
-static void add_side(struct builder *builder, enum diff_side side)
+static void add_side(struct diff_builder *builder, enum diff_side side)
 {
     struct diff *diff = builder->diff;
     const struct interval *total = diff->totals[side];
@@ -185,8 +185,9 @@ static void rate_wait(const struct diff *diff, struct diff_wait *wait)
 
 static uint64_t command_weight(const struct diff_command *command)
 {
-    return change_size(command->measures[DIFF_RUN]) + change_size(command->measures[DIFF_QUEUED]) +
-           change_size(command->measures[DIFF_STALLED]);
+    return diff_change_size(command->measures[DIFF_RUN]) +
+           diff_change_size(command->measures[DIFF_QUEUED]) +
+           diff_change_size(command->measures[DIFF_STALLED]);
 }
 
 static int compare_commands(const void *left, const void *right)
@@ -202,8 +203,8 @@ static int compare_waits(const void *left, const void *right)
     const struct diff_wait *a = *(void *const *)left, *b = *(void *const *)right;
     const int orders[] = {
         COMPARE(a->idle, b->idle),
-        COMPARE(change_is_known(b->change), change_is_known(a->change)),
-        COMPARE(change_size(b->change), change_size(a->change)),
+        COMPARE(diff_change_is_known(b->change), diff_change_is_known(a->change)),
+        COMPARE(diff_change_size(b->change), diff_change_size(a->change)),
         COMPARE(b->ns[DIFF_OLD] + b->ns[DIFF_NEW], a->ns[DIFF_OLD] + a->ns[DIFF_NEW]),
         strcmp(text_chars(a->command->comm), text_chars(b->command->comm)),
         COMPARE(a->reason, b->reason),
@@ -225,7 +226,7 @@ static void rank_waits(const struct diff *diff, diff_waits *waits)
 
 void diff_init(struct diff *diff, const struct interval *old, const struct interval *new)
 {
-    struct builder builder = {.diff = diff};
+    struct diff_builder builder = {.diff = diff};
 
     *diff = (struct diff){.totals = {old, new}};
     add_side(&builder, DIFF_OLD);

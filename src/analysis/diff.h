@@ -15,7 +15,7 @@ enum diff_side {
 };
 
 // Either may be UNKNOWN.
-struct change {
+struct diff_change {
     uint64_t rate[DIFF_SIDES];
 };
 
@@ -36,7 +36,7 @@ struct diff_command {
     uint64_t stackless_ns[DIFF_SIDES][KIND_COUNT];
     struct usage usage[DIFF_SIDES];
     uint64_t stalled_ns[DIFF_SIDES];
-    struct change measures[DIFF_FIRST_EVENT + DIFF_SIDES * MAX_EVENTS];
+    struct diff_change measures[DIFF_FIRST_EVENT + DIFF_SIDES * MAX_EVENTS];
 };
 
 // One command's time for one reason, or for one reason in one stack. On a side where it was not
@@ -49,7 +49,7 @@ struct diff_wait {
     bool idle;
     bool estimated;
     uint64_t ns[DIFF_SIDES];
-    struct change change;
+    struct diff_change change;
 };
 
 typedef VECTOR(struct diff_wait *) diff_waits;
@@ -68,9 +68,9 @@ struct diff {
 void diff_init(struct diff *diff, const struct interval *old, const struct interval *new);
 void diff_deinit(struct diff *diff);
 
-bool change_is_known(struct change change);
+bool diff_change_is_known(struct diff_change change);
 // How far apart its rates are; 0 if that is unknown.
-uint64_t change_size(struct change change);
+uint64_t diff_change_size(struct diff_change change);
 // "new", "gone", or NULL for what both sides have or may have.
 const char *diff_command_status(const struct diff_command *command);
 const char *diff_wait_status(const struct diff_wait *wait);

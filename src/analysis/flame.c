@@ -22,7 +22,7 @@ const char *flame_kind_name(enum flame_kind kind)
     return kinds[kind].name;
 }
 
-struct walk {
+struct sample_walk {
     const struct flame_query *query;
     struct scope_walk scope;
     struct arena arena;
@@ -31,7 +31,7 @@ struct walk {
     uint64_t omitted_idle_ns;
 };
 
-static void offer(struct walk *walk, const struct flame_sample *sample)
+static void offer(struct sample_walk *walk, const struct flame_sample *sample)
 {
     if (!sample->ns || !kinds[walk->query->kind].has[sample->cause->kind])
         return;
@@ -41,7 +41,7 @@ static void offer(struct walk *walk, const struct flame_sample *sample)
         walk->visit(sample, walk->context);
 }
 
-static void walk_thread(struct walk *walk, const struct process *process,
+static void walk_thread(struct sample_walk *walk, const struct process *process,
                         const struct thread *thread)
 {
     static const struct cause unsampled = {.kind = KIND_RUN};
@@ -64,10 +64,10 @@ static void walk_thread(struct walk *walk, const struct process *process,
 uint64_t flame_walk(const struct interval *interval, const struct flame_query *query,
                     flame_visit_fn *visit, void *context)
 {
-    struct walk walk = {.query = query,
-                        .scope = {.interval = interval, .scope = query->scope},
-                        .visit = visit,
-                        .context = context};
+    struct sample_walk walk = {.query = query,
+                               .scope = {.interval = interval, .scope = query->scope},
+                               .visit = visit,
+                               .context = context};
 
     FOR_EACH (process, interval->processes, interval->process_count) {
         if (!scope_has_process(&query->scope, process) ||
@@ -116,7 +116,7 @@ struct branch {
     struct branch *sibling;
 };
 
-struct builder {
+struct flame_builder {
     struct flame *flame;
     VECTOR(struct branch *) branches; // the root first, and parents before their children
     // The threads of a pool mostly wait alike.
@@ -135,7 +135,7 @@ static bool is_same_place(const void *value, const void *wanted)
 }
 
 // NULL if there is none, and it may not be added.
-static struct branch *reach(struct builder *builder, struct branch *parent,
+static struct branch *reach(struct flame_builder *builder, struct branch *parent,
                             struct flame_frame frame, bool may_add)
 {
     struct flame *flame = builder->flame;
@@ -157,7 +157,7 @@ static struct branch *reach(struct builder *builder, struct branch *parent,
     return branch;
 }
 
-static struct branch *reach_leaf(struct builder *builder, const struct flame_sample *sample)
+static struct branch *reach_leaf(struct flame_builder *builder, const struct flame_sample *sample)
 {
     struct flame_frame path[FLAME_MAX_PATH];
     size_t count = flame_path(sample, path);
@@ -176,7 +176,7 @@ static struct branch *reach_leaf(struct builder *builder, const struct flame_sam
 
 static void add_sample(const struct flame_sample *sample, void *context)
 {
-    struct builder *builder = context;
+    struct flame_builder *builder = context;
     const struct cause *cause = sample->cause;
 
     if (!builder->last_leaf || builder->last_comm != sample->thread->comm ||
@@ -233,7 +233,7 @@ static void place_children(const struct branch *parent)
 void flame_init(struct flame *flame, const struct interval *interval,
                 const struct flame_query *query)
 {
-    struct builder builder = {.flame = flame};
+    struct flame_builder builder = {.flame = flame};
 
     *flame = (struct flame){0};
     reach(&builder, NULL, fixed_frame("all", FLAME_ROOT), true);

@@ -1,17 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "analysis/hot.h"
 
-#include <stdio.h>
 #include <string.h>
 
-#include "present/units.h"
-
-struct entry {
+struct hot_entry {
     struct hot_function function;
     uint64_t last_stack; // the number of the last that added to its total
 };
 
-struct summing {
+struct hot_builder {
     struct hot *hot;
     struct table entries;
     uint64_t stacks;
@@ -25,35 +22,36 @@ static bool is_same_function(const void *value, const void *wanted)
     return a->kernel == b->kernel && text_equal(a->name, b->name);
 }
 
-static struct entry *entry_for(struct summing *summing, const struct stack *stack, size_t index)
+static struct hot_entry *entry_for(struct hot_builder *builder, const struct stack *stack,
+                                   size_t index)
 {
     struct hot_function wanted = {stack->frames[index]->name, .kernel = index >= stack->user_count};
-    struct entry *entry =
-        table_find(&summing->entries, wanted.name->hash, is_same_function, &wanted);
+    struct hot_entry *entry =
+        table_find(&builder->entries, wanted.name->hash, is_same_function, &wanted);
 
     if (!entry) {
-        entry = NEW(struct entry);
+        entry = NEW(struct hot_entry);
         entry->function = wanted;
-        table_add(&summing->entries, wanted.name->hash, entry);
+        table_add(&builder->entries, wanted.name->hash, entry);
     }
     return entry;
 }
 
 static void add_sample(const struct flame_sample *sample, void *context)
 {
-    struct summing *summing = context;
+    struct hot_builder *builder = context;
     size_t depth = stack_depth(sample->cause->stack);
 
-    summing->stacks++;
-    summing->hot->run_ns += sample->ns;
+    builder->stacks++;
+    builder->hot->run_ns += sample->ns;
     if (!depth)
-        summing->hot->unsampled_ns += sample->ns;
+        builder->hot->unsampled_ns += sample->ns;
     for (size_t i = 0; i < depth; i++) {
-        struct entry *entry = entry_for(summing, sample->cause->stack, i);
+        struct hot_entry *entry = entry_for(builder, sample->cause->stack, i);
 
-        if (entry->last_stack != summing->stacks)
+        if (entry->last_stack != builder->stacks)
             entry->function.total_ns += sample->ns;
-        entry->last_stack = summing->stacks;
+        entry->last_stack = builder->stacks;
         if (i + 1 == depth)
             entry->function.self_ns += sample->ns;
     }
@@ -73,33 +71,21 @@ static int compare_functions(const void *first, const void *second)
 
 void hot_init(struct hot *hot, const struct interval *interval, struct scope scope)
 {
-    struct summing summing = {.hot = hot};
-    struct entry *entry;
+    struct hot_builder builder = {.hot = hot};
+    struct hot_entry *entry;
 
     *hot = (struct hot){0};
     flame_walk(interval, &(struct flame_query){.scope = scope, .kind = FLAME_RUN}, add_sample,
-               &summing);
-    TABLE_FOR_EACH (entry, &summing.entries) {
+               &builder);
+    TABLE_FOR_EACH (entry, &builder.entries) {
         VECTOR_PUSH(&hot->functions, entry->function);
         free(entry);
     }
-    table_deinit(&summing.entries);
+    table_deinit(&builder.entries);
     VECTOR_SORT(&hot->functions, compare_functions);
 }
 
 void hot_deinit(struct hot *hot)
 {
     VECTOR_FREE(&hot->functions);
-}
-
-struct hot_figures hot_figures(const struct hot *hot, const struct hot_function *function)
-{
-    uint64_t self_ns = function ? function->self_ns : hot->unsampled_ns;
-    uint64_t total_ns = function ? function->total_ns : hot->unsampled_ns;
-    struct hot_figures figures;
-
-    snprintf(figures.text, sizeof(figures.text), "%6s  %6s  %7s  %7s  ",
-             amount_percent(self_ns, hot->run_ns).text, amount_percent(total_ns, hot->run_ns).text,
-             amount_duration(self_ns).text, amount_duration(total_ns).text);
-    return figures;
 }

@@ -21,12 +21,3 @@ struct hot {
 
 void hot_init(struct hot *hot, const struct interval *interval, struct scope scope);
 void hot_deinit(struct hot *hot);
-
-// The figures that go before a name, in columns.
-#define HOT_HEADING " SELF%  TOTAL%     SELF    TOTAL  "
-struct hot_figures {
-    char text[4 * 32 + 16];
-};
-
-// function is NULL for the time without a stack.
-struct hot_figures hot_figures(const struct hot *hot, const struct hot_function *function);

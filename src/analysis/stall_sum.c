@@ -3,7 +3,7 @@
 
 #include "base/mem.h"
 
-void trouble_add(struct trouble *sum, const struct trouble *part)
+void stall_sum_add(struct stall_sum *sum, const struct stall_sum *part)
 {
     sum->stalled_ns += part->stalled_ns;
     sum->unknown_ns += part->unknown_ns;
@@ -30,7 +30,7 @@ uint64_t thread_idle_key(const struct thread *thread)
     uint64_t active_ns = thread->usage->run_ns;
 
     FOR_EACH (wait, thread->waits, thread->wait_count) {
-        if (cause_is_trouble(&wait->cause))
+        if (cause_is_delay(&wait->cause))
             active_ns += wait->ns;
         else if (wait->cause.idle && wait->ns > (longest ? longest->ns : 0))
             longest = wait;

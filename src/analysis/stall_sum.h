@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// How much of some threads' time was trouble: stalled, queued or deadlocked.
+// Which waits are stalls, how long some threads stalled, and where a lock's holder is.
 #pragma once
 
 #include "model/interval.h"
 
 // All zeros is none.
-struct trouble {
+struct stall_sum {
     uint64_t stalled_ns;
     uint64_t unknown_ns; // blocked without a stack, so perhaps stalled too
     bool sampled;        // part of stalled_ns was scaled up from samples
@@ -23,34 +23,35 @@ static inline bool cause_is_unknown(const struct cause *cause)
     return cause->kind == KIND_BLOCKED && cause->reason == REASON_UNKNOWN;
 }
 
-static inline bool cause_is_trouble(const struct cause *cause)
+// A stall, or a wait for a CPU.
+static inline bool cause_is_delay(const struct cause *cause)
 {
     return cause->kind != KIND_RUN && !cause->idle && !cause_is_unknown(cause);
 }
 
 static inline bool cause_is_stall(const struct cause *cause)
 {
-    return cause->kind == KIND_BLOCKED && cause_is_trouble(cause);
+    return cause->kind == KIND_BLOCKED && cause_is_delay(cause);
 }
 
-static inline void trouble_add_wait(struct trouble *trouble, const struct wait *wait)
+static inline void stall_sum_add_wait(struct stall_sum *stalls, const struct wait *wait)
 {
     if (wait->cause.idle || wait->cause.kind != KIND_BLOCKED || !wait->ns)
         return;
     if (cause_is_unknown(&wait->cause)) {
-        trouble->unknown_ns += wait->ns;
+        stalls->unknown_ns += wait->ns;
     } else {
-        trouble->stalled_ns += wait->ns;
-        trouble->sampled |= wait->cause.estimated;
+        stalls->stalled_ns += wait->ns;
+        stalls->sampled |= wait->cause.estimated;
     }
 }
 
-static inline bool trouble_is_estimate(const struct trouble *trouble)
+static inline bool stall_sum_is_estimate(const struct stall_sum *stalls)
 {
-    return trouble->sampled || trouble->unknown_ns;
+    return stalls->sampled || stalls->unknown_ns;
 }
 
-void trouble_add(struct trouble *sum, const struct trouble *part);
+void stall_sum_add(struct stall_sum *sum, const struct stall_sum *part);
 
 // NULL if it has none.
 static inline const struct wait *thread_open_wait(const struct thread *thread)

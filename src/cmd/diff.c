@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "analysis/select.h"
+#include "analysis/selection.h"
 #include "cmd/subcommand.h"
 #include "model/copy.h"
 #include "process/message.h"

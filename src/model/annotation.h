@@ -40,17 +40,3 @@ void annotation_unref(const struct annotation *annotation);
 
 // The line that holds the address, or NULL.
 struct annotation_line *annotation_line_at(const struct annotation *annotation, uint64_t address);
-
-struct annotation_words {
-    char text[1024];
-};
-
-// What and where the function is, and how much of the sampled time it has.
-struct annotation_words annotation_summary(const struct annotation *annotation);
-// A percentage of the function's time: "" without a sample, and "-" if the function has none.
-struct annotation_words annotation_share(const struct annotation *annotation,
-                                         const struct annotation_line *line);
-// In hexadecimal, without spaces.
-struct annotation_words annotation_bytes(const struct annotation_line *line);
-// The instruction, its target and its marks.
-struct annotation_words annotation_code(const struct annotation_line *line);

@@ -6,8 +6,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "present/rows.h"
-
 #define MAX_NAME 256
 
 static struct value number(uint64_t amount)
@@ -90,8 +88,8 @@ static struct value get_blocked(const struct row *row)
 
 static struct value get_stalled(const struct row *row)
 {
-    return (struct value){.number = row->usage ? row->trouble.stalled_ns : UNKNOWN,
-                          .estimated = trouble_is_estimate(&row->trouble)};
+    return (struct value){.number = row->usage ? row->stalls.stalled_ns : UNKNOWN,
+                          .estimated = stall_sum_is_estimate(&row->stalls)};
 }
 
 // Deadlocks, then a lock's holder, then stalled and queued time, then run time.
@@ -102,10 +100,10 @@ static struct value get_why(const struct row *row)
     if (!row->usage)
         return number(UNKNOWN);
 
-    uint64_t trouble_ns = row->trouble.stalled_ns + row->usage->queued_ns;
-    bool troubled = time_matters(trouble_ns, row->interval->elapsed_ns);
-    uint64_t rank = row->trouble.deadlocked ? 3 : row->holds ? 2 : troubled;
-    uint64_t ns = MIN(troubled ? trouble_ns : row->usage->run_ns, (UINT64_C(1) << rank_shift) - 1);
+    uint64_t delayed_ns = row->stalls.stalled_ns + row->usage->queued_ns;
+    bool delayed = time_matters(delayed_ns, row->interval->elapsed_ns);
+    uint64_t rank = row->stalls.deadlocked ? 3 : row->holds ? 2 : delayed;
+    uint64_t ns = MIN(delayed ? delayed_ns : row->usage->run_ns, (UINT64_C(1) << rank_shift) - 1);
 
     return (struct value){.text = row->why, .number = rank << rank_shift | ns};
 }

@@ -3,20 +3,10 @@
 #pragma once
 
 #include "base/error.h"
-#include "model/session.h"
-#include "present/units.h"
+#include "present/amount.h"
+#include "present/rows.h"
 
 #define MAX_COLUMNS 32
-
-struct row;
-
-// -H, --group, --sort and --columns, as typed and borrowed. All zeros is the default table.
-struct table_options {
-    bool threads;
-    const char *sort;    // a column's name, in any letter case
-    const char *columns; // names, separated by commas
-    bool group;
-};
 
 enum unit {
     UNIT_TEXT,

@@ -6,22 +6,23 @@
 
 #include "base/printable.h"
 #include "model/region_sums.h"
+#include "present/columns.h"
 
 #define MIN_NAME_WIDTH 20
 #define MAX_CELLS (12 + MAX_EVENTS)
 
-struct cell {
+struct region_cell {
     char title[80];
     struct amount value;
     int keep; // a narrow screen drops the lowest first
 };
 
-struct cells {
-    struct cell items[MAX_CELLS];
+struct region_cells {
+    struct region_cell items[MAX_CELLS];
     size_t count;
 };
 
-struct writer {
+struct region_writer {
     const struct interval *interval;
     int widths[MAX_CELLS]; // 0 for a column that is left out
     int name_width;
@@ -29,10 +30,10 @@ struct writer {
     void *context;
 };
 
-static void add(struct cells *cells, const char *title, int keep, bool estimated,
+static void add(struct region_cells *cells, const char *title, int keep, bool estimated,
                 struct amount value)
 {
-    struct cell *cell = &cells->items[cells->count++];
+    struct region_cell *cell = &cells->items[cells->count++];
 
     snprintf(cell->title, sizeof(cell->title), "%.79s", title);
     snprintf(cell->value.text, sizeof(cell->value.text), "%s%.30s",
@@ -40,7 +41,7 @@ static void add(struct cells *cells, const char *title, int keep, bool estimated
     cell->keep = keep;
 }
 
-static void add_counters(struct cells *cells, const struct interval *interval,
+static void add_counters(struct region_cells *cells, const struct interval *interval,
                          const struct passes *passes)
 {
     const struct session *session = interval->session;
@@ -70,11 +71,11 @@ static void add_counters(struct cells *cells, const struct interval *interval,
     add(cells, "IPC", 5, false, value);
 }
 
-static struct cells cells_of(const struct interval *interval, const struct passes *passes)
+static struct region_cells cells_of(const struct interval *interval, const struct passes *passes)
 {
     const struct histogram *lengths = &passes->lengths;
     const struct usage *usage = &passes->usage;
-    struct cells cells = {0};
+    struct region_cells cells = {0};
 
     add(&cells, "COUNT", 9, false, amount_exact(passes->count));
     add(&cells, "ABANDONED", passes->abandoned ? 8 : 0, false, amount_exact(passes->abandoned));
@@ -91,15 +92,15 @@ static struct cells cells_of(const struct interval *interval, const struct passe
     return cells;
 }
 
-static void choose_widths(struct writer *writer, int width)
+static void choose_widths(struct region_writer *writer, int width)
 {
     const struct interval *interval = writer->interval;
-    struct cells heading = cells_of(interval, &(struct passes){0});
+    struct region_cells heading = cells_of(interval, &(struct passes){0});
     int used = 0;
 
     writer->name_width = MIN_NAME_WIDTH + 6;
     FOR_EACH (region, interval->regions, interval->region_count) {
-        struct cells cells = cells_of(interval, &region->passes);
+        struct region_cells cells = cells_of(interval, &region->passes);
 
         writer->name_width = MAX(writer->name_width, printable_width(text_chars(region->name)));
         for (size_t i = 0; i < cells.count; i++) {
@@ -124,10 +125,10 @@ static void choose_widths(struct writer *writer, int width)
         writer->name_width = MIN(writer->name_width, MAX(width - used, MIN_NAME_WIDTH));
 }
 
-static void write_line(const struct writer *writer, enum region_line kind, const char *name,
+static void write_line(const struct region_writer *writer, enum region_line kind, const char *name,
                        const struct passes *passes)
 {
-    struct cells cells = cells_of(writer->interval, passes);
+    struct region_cells cells = cells_of(writer->interval, passes);
     int spare = writer->name_width - printable_width(name);
     char *line = NULL;
     size_t size;
@@ -161,7 +162,7 @@ static int compare_wall_times(const void *a, const void *b)
     return order ? order : COMPARE(first->serial, second->serial);
 }
 
-static void write_threads(const struct writer *writer, const struct region *region)
+static void write_threads(const struct region_writer *writer, const struct region *region)
 {
     struct arena arena = {0};
     struct region_thread *threads =
@@ -188,7 +189,7 @@ static void write_threads(const struct writer *writer, const struct region *regi
 void region_table_write(const struct interval *interval, bool with_threads, int width,
                         region_line_handler *take, void *context)
 {
-    struct writer writer = {.interval = interval, .take = take, .context = context};
+    struct region_writer writer = {.interval = interval, .take = take, .context = context};
 
     if (!interval->region_count)
         return;

@@ -2,7 +2,7 @@
 // Regions as lines of a table, for the screen and for text alike.
 #pragma once
 
-#include "present/wording.h"
+#include "present/explain.h"
 
 // A table lists this many threads under a region, those with the most wall time.
 #define REGION_TABLE_THREADS 10

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "present/amount.h"
 #include "present/rows.h"
 
 #define MIN_FOLDED_THREADS 4 // fewer are as quick to read one by one
@@ -25,7 +26,7 @@ struct folding {
 static void add_member(struct fold *fold, const struct row *row)
 {
     if (fold->members++) {
-        trouble_add(&fold->row.trouble, &row->trouble);
+        stall_sum_add(&fold->row.stalls, &row->stalls);
         fold->row.thread_count += row->thread_count;
         row_add_state(&fold->row, row->state);
     } else {

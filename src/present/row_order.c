@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// The order of rows: sorted by a column, or as a tree.
+#include "present/row_order.h"
+
 #include <string.h>
 
-#include "present/rows.h"
+#include "present/explain.h"
 
 // Every value is read once, before the comparisons.
 struct sort_key {
@@ -176,4 +177,18 @@ void rows_make_tree(struct rows *rows)
     free(rows->items);
     rows->items = placed;
     rows->capacity = rows->count + 1;
+}
+
+int rows_make_table(struct rows *rows, struct layout *layout, const struct interval *interval,
+                    const struct table_options *options, struct error *error)
+{
+    int result = layout_init(layout, options, interval->session, error);
+
+    if (result < 0)
+        return result;
+    rows_add_tasks(rows, interval, (struct scope){0}, options);
+    if (layout_has_unit(layout, UNIT_WHY))
+        rows_explain(rows, (struct scope){0}, 0, rows->count);
+    rows_sort(rows, &layout->sort, false);
+    return 0;
 }

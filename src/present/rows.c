@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "analysis/rollup.h"
-#include "present/wait_sums.h"
 
 void rows_clear(struct rows *rows)
 {
@@ -51,13 +50,13 @@ void row_add_state(struct row *row, char state)
         row->state = state;
 }
 
-static void add_trouble(struct row *row, struct scope_walk *walk, const struct thread *thread)
+static void add_stalls(struct row *row, struct scope_walk *walk, const struct thread *thread)
 {
     FOR_EACH (wait, thread->waits, thread->wait_count)
         if (!wait->cause.idle && scope_has_wait(walk, thread, wait))
-            trouble_add_wait(&row->trouble, wait);
+            stall_sum_add_wait(&row->stalls, wait);
     if (walk->interval->deadlock_count && thread_deadlock(walk->interval, thread))
-        row->trouble.deadlocked = true;
+        row->stalls.deadlocked = true;
 }
 
 static void add_process(struct rows *rows, struct scope_walk *walk, const struct process *process)
@@ -82,7 +81,7 @@ static void add_process(struct rows *rows, struct scope_walk *walk, const struct
             row.usage = usage;
         row.thread_count += !thread->exited;
         row_add_state(&row, thread->state);
-        add_trouble(&row, walk, thread);
+        add_stalls(&row, walk, thread);
     }
     if (row.usage) {
         row.name = process_name(rows, process);
@@ -136,7 +135,7 @@ void rows_add_threads(struct rows *rows, const struct interval *interval, struct
             };
 
             if (row.usage && scope_has_thread(&scope, thread)) {
-                add_trouble(&row, &walk, thread);
+                add_stalls(&row, &walk, thread);
                 VECTOR_PUSH(rows, row);
             }
         }
@@ -157,7 +156,7 @@ void rows_add_tasks(struct rows *rows, const struct interval *interval, struct s
 
 // `rows` are those of the interval's cgroups, in its order.
 static void add_to_ancestors(struct row *rows, const struct interval *interval, uint64_t id,
-                             const struct trouble *trouble)
+                             const struct stall_sum *stalls)
 {
     // Parents can form a loop in a damaged file.
     for (size_t left = MIN(interval->cgroup_count, MAX_CGROUP_DEPTH); left; left--) {
@@ -165,12 +164,12 @@ static void add_to_ancestors(struct row *rows, const struct interval *interval, 
 
         if (!cgroup)
             return;
-        trouble_add(&rows[cgroup - interval->cgroups].trouble, trouble);
+        stall_sum_add(&rows[cgroup - interval->cgroups].stalls, stalls);
         id = cgroup->parent_id;
     }
 }
 
-static void add_cgroup_trouble(struct row *rows, const struct interval *interval)
+static void add_cgroup_stalls(struct row *rows, const struct interval *interval)
 {
     struct scope_walk walk = {.interval = interval};
 
@@ -181,12 +180,12 @@ static void add_cgroup_trouble(struct row *rows, const struct interval *interval
             if (wait->cause.idle || wait->cause.kind != KIND_BLOCKED)
                 continue;
 
-            struct trouble trouble = {.deadlocked = wait == thread_open_wait(thread) &&
-                                                    thread_deadlock(interval, thread)};
-            trouble_add_wait(&trouble, wait);
+            struct stall_sum stalls = {.deadlocked = wait == thread_open_wait(thread) &&
+                                                     thread_deadlock(interval, thread)};
+            stall_sum_add_wait(&stalls, wait);
             add_to_ancestors(rows, interval,
                              wait->cause.cgroup_id ? wait->cause.cgroup_id : thread->cgroup_id,
-                             &trouble);
+                             &stalls);
         }
     }
 }
@@ -210,7 +209,7 @@ void rows_add_cgroups(struct rows *rows, const struct interval *interval)
     }
     free(sums);
     if (interval->cgroup_count)
-        add_cgroup_trouble(rows->items + rows->count - interval->cgroup_count, interval);
+        add_cgroup_stalls(rows->items + rows->count - interval->cgroup_count, interval);
 }
 
 void rows_add_cpus(struct rows *rows, const struct interval *interval)
@@ -232,13 +231,13 @@ bool row_is_idle(const struct row *row)
 {
     if (row->wait)
         return wait_sum_is_idle(row->wait);
-    if (!row->usage || row->cgroup || row->cpu || row->holds || row->trouble.deadlocked)
+    if (!row->usage || row->cgroup || row->cpu || row->holds || row->stalls.deadlocked)
         return false;
     if (row->folded == FOLDED_IDLE)
         return true;
     // Time without a stack may be a stall, so it is idle only beside waits known to be.
-    return row->trouble.unknown_ns < row->usage->blocked_ns &&
-           !time_matters(row->usage->run_ns + row->usage->queued_ns + row->trouble.stalled_ns,
+    return row->stalls.unknown_ns < row->usage->blocked_ns &&
+           !time_matters(row->usage->run_ns + row->usage->queued_ns + row->stalls.stalled_ns,
                          row_span_ns(row));
 }
 

@@ -6,9 +6,47 @@
 
 #include "analysis/scope.h"
 #include "base/mem.h"
-#include "present/columns.h"
+#include "present/stack_line.h"
 
-struct wait_sum;
+// -H, --group, --sort and --columns, as typed and borrowed. All zeros is the default table.
+struct table_options {
+    bool threads;
+    const char *sort;    // a column's name, in any letter case
+    const char *columns; // names, separated by commas
+    bool group;
+};
+
+// The waits that one row stands for; see wait_sums.h.
+struct wait_sum {
+    // Of its longest part; without a cgroup or a holder, and never estimated. The object is NULL if
+    // the parts differ in it.
+    struct cause cause;
+    bool estimated; // some part is
+    bool notable;   // a stall or a wait for a CPU, and long enough to matter
+    uint64_t ns;
+    uint64_t all_ns; // of all the waits in its scope
+    size_t thread_count;
+    const struct process *process; // of its longest part
+    bool many_processes;
+    const struct thread *oldest; // has been in this wait the longest, and still is; may be NULL
+
+    // Of the lock, at the end of the span. The holder is NULL if it is unknown or not watched.
+    pid_t holder_tid;
+    const struct process *holder_process;
+    const struct thread *holder;
+    const struct wait_sum *blocks; // the wait for a lock whose holder waits here; may be NULL
+
+    struct stack_marks marks;
+    uint64_t longest_ns;
+    uint64_t last_thread_serial; // so that a thread counts once
+    bool many_objects;
+};
+
+// Plain waiting for work, by threads that hold nobody up.
+static inline bool wait_sum_is_idle(const struct wait_sum *sum)
+{
+    return sum->cause.idle && !sum->blocks;
+}
 
 enum tone {
     TONE_CALM,
@@ -36,7 +74,7 @@ struct row {
     struct wait_sum *wait;
     const struct cause *holds; // of a thread: another's wait for a lock that it holds
     const char *why;           // outside text; NULL until rows_explain()
-    struct trouble trouble;
+    struct stall_sum stalls;
     uint64_t branches;     // in a tree: bit N is set if a later sibling follows at depth N + 1
     uint32_t thread_count; // living
     uint16_t depth;
@@ -72,16 +110,9 @@ void rows_fold_idle_threads(struct rows *rows);
 void rows_add_tasks(struct rows *rows, const struct interval *interval, struct scope scope,
                     const struct table_options *options);
 
-// Amounts fall, and names and ids rise. Unknown values come last either way, and among equal ones
-// the busier row comes first.
-void rows_sort(struct rows *rows, const struct column *column, bool reverse);
-// Puts each of rows_add_cgroups()'s rows below its parent, with its short name. Siblings keep their
-// order.
-void rows_make_tree(struct rows *rows);
-
 // A row of several threads shows the most active of their states.
 void row_add_state(struct row *row, char state);
-// The time against which the row's trouble is weighed: the span, or its life if that is shorter.
+// The time against which the row's delays are weighed: the span, or its life if that is shorter.
 uint64_t row_span_ns(const struct row *row);
 // Whether it only waited for work, and held nobody up.
 bool row_is_idle(const struct row *row);

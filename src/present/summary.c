@@ -44,13 +44,13 @@ static struct figure count_figure(const char *label, uint64_t living, uint64_t a
     return figure;
 }
 
-static struct figure stalled_figure(const struct trouble *trouble, uint64_t elapsed_ns)
+static struct figure stalled_figure(const struct stall_sum *stalls, uint64_t elapsed_ns)
 {
     struct figure figure = {.label = "stalled"};
 
     snprintf(figure.value.text, sizeof(figure.value.text), "%s%.30s",
-             trouble_is_estimate(trouble) ? "~" : "",
-             amount_ratio(trouble->stalled_ns, elapsed_ns).text);
+             stall_sum_is_estimate(stalls) ? "~" : "",
+             amount_ratio(stalls->stalled_ns, elapsed_ns).text);
     return figure;
 }
 
@@ -63,7 +63,7 @@ static void describe_load(struct figure *figure, const struct interval *interval
     uint64_t all_processes = 0;
     uint64_t all_threads = 0;
     bool folded = false;
-    struct trouble trouble = {0};
+    struct stall_sum stalls = {0};
 
     FOR_EACH (process, interval->processes, interval->process_count) {
         processes += !process->exited;
@@ -73,7 +73,7 @@ static void describe_load(struct figure *figure, const struct interval *interval
             threads += !thread->exited;
             folded |= !thread->tid;
             FOR_EACH (wait, thread->waits, thread->wait_count)
-                trouble_add_wait(&trouble, wait);
+                stall_sum_add_wait(&stalls, wait);
             sum.run_ns += thread->usage->run_ns;
             sum.queued_ns += thread->usage->queued_ns;
             sum.blocked_ns += thread->usage->blocked_ns;
@@ -83,7 +83,7 @@ static void describe_load(struct figure *figure, const struct interval *interval
     *figure++ = (struct figure){"running", amount_ratio(sum.run_ns, elapsed_ns), false};
     *figure++ = (struct figure){"queued", amount_ratio(sum.queued_ns, elapsed_ns), false};
     *figure++ = (struct figure){"blocked", amount_ratio(sum.blocked_ns, elapsed_ns), false};
-    *figure++ = stalled_figure(&trouble, elapsed_ns);
+    *figure++ = stalled_figure(&stalls, elapsed_ns);
     *figure++ = steal_figure(interval);
     *figure++ = count_figure("threads", threads, all_threads, folded);
     *figure++ = count_figure("processes", processes, all_processes, false);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "model/interval.h"
-#include "present/units.h"
+#include "present/amount.h"
 
 struct figure {
     const char *label;

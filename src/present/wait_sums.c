@@ -3,80 +3,80 @@
 
 #include <stdio.h>
 
-struct summing {
+struct wait_builder {
     struct rows *rows;
     struct scope_walk walk;
     enum wait_grain grain;
     struct table sums;
     uint64_t all_ns;
-    uint64_t trouble_ns;
+    uint64_t delayed_ns;
     // The threads of a pool mostly wait alike.
     const struct cause *last_cause;
     struct wait_sum *last;
 };
 
-static struct wait_sum *find_sum(struct summing *summing, const struct cause *cause)
+static struct wait_sum *find_sum(struct wait_builder *builder, const struct cause *cause)
 {
-    if (summing->last && cause_equal(summing->last_cause, cause))
-        return summing->last;
+    if (builder->last && cause_equal(builder->last_cause, cause))
+        return builder->last;
 
-    uint64_t key = wait_key(cause, summing->grain);
-    struct wait_sum *sum = table_get(&summing->sums, key);
+    uint64_t key = wait_key(cause, builder->grain);
+    struct wait_sum *sum = table_get(&builder->sums, key);
 
     if (!sum) {
         const char *reason = reason_name(cause->reason);
 
-        sum = ARENA_NEW(&summing->rows->arena, struct wait_sum, 1);
+        sum = ARENA_NEW(&builder->rows->arena, struct wait_sum, 1);
         sum->cause = *cause;
-        sum->process = summing->walk.process;
-        table_add(&summing->sums, key, sum);
-        VECTOR_PUSH(summing->rows,
+        sum->process = builder->walk.process;
+        table_add(&builder->sums, key, sum);
+        VECTOR_PUSH(builder->rows,
                     (struct row){.key = key,
                                  .name = reason ? reason : time_kind_name(cause->kind),
-                                 .interval = summing->walk.interval,
+                                 .interval = builder->walk.interval,
                                  .wait = sum,
-                                 .grain = summing->grain});
+                                 .grain = builder->grain});
     }
     sum->many_objects |= !text_equal(sum->cause.object, cause->object);
-    summing->last_cause = cause;
-    return summing->last = sum;
+    builder->last_cause = cause;
+    return builder->last = sum;
 }
 
-static void add_wait(struct summing *summing, const struct wait *wait)
+static void add_wait(struct wait_builder *builder, const struct wait *wait)
 {
-    const struct thread *thread = summing->walk.thread;
-    struct wait_sum *sum = find_sum(summing, &wait->cause);
+    const struct thread *thread = builder->walk.thread;
+    struct wait_sum *sum = find_sum(builder, &wait->cause);
 
-    sum->many_processes |= sum->process != summing->walk.process;
+    sum->many_processes |= sum->process != builder->walk.process;
     if (wait->ns > sum->longest_ns && (wait->cause.stack || !sum->cause.stack)) {
         sum->longest_ns = wait->cause.stack ? wait->ns : 0;
         sum->cause.stack = wait->cause.stack;
-        sum->process = summing->walk.process;
+        sum->process = builder->walk.process;
     }
     sum->ns += wait->ns;
     sum->estimated |= wait->cause.estimated;
     sum->thread_count += sum->last_thread_serial != thread->serial;
     sum->last_thread_serial = thread->serial;
-    summing->all_ns += wait->ns;
-    summing->trouble_ns += cause_is_trouble(&wait->cause) ? wait->ns : 0;
+    builder->all_ns += wait->ns;
+    builder->delayed_ns += cause_is_delay(&wait->cause) ? wait->ns : 0;
     if (wait != thread_open_wait(thread))
         return;
     if (!sum->oldest || thread->open_since_ns < sum->oldest->open_since_ns)
         sum->oldest = thread;
     if (wait->cause.holder && (!sum->holder_tid || sum->oldest == thread)) {
         sum->holder_tid = wait->cause.holder;
-        sum->holder_process = summing->walk.process;
+        sum->holder_process = builder->walk.process;
     }
 }
 
-static void finish_sum(struct summing *summing, struct wait_sum *sum)
+static void finish_sum(struct wait_builder *builder, struct wait_sum *sum)
 {
-    uint64_t span_ns = MIN(summing->all_ns, summing->walk.interval->elapsed_ns);
+    uint64_t span_ns = MIN(builder->all_ns, builder->walk.interval->elapsed_ns);
 
-    sum->all_ns = summing->all_ns;
-    // Beside a far greater trouble, a small one says less than the holder or the idle threads do.
-    sum->troubling = cause_is_trouble(&sum->cause) && time_matters(sum->ns, span_ns) &&
-                     sum->ns >= MIN(summing->trouble_ns / 100, span_ns / 2);
+    sum->all_ns = builder->all_ns;
+    // A delay that is tiny beside the others ranks below the holder's and the idle threads' waits.
+    sum->notable = cause_is_delay(&sum->cause) && time_matters(sum->ns, span_ns) &&
+                   sum->ns >= MIN(builder->delayed_ns / 100, span_ns / 2);
     sum->cause.cgroup_id = 0;
     sum->cause.holder = 0;
     sum->cause.estimated = false;
@@ -87,10 +87,11 @@ static void finish_sum(struct summing *summing, struct wait_sum *sum)
 
     const struct wait *held = sum->holder ? holder_wait(sum->holder, sum->cause.object) : NULL;
     struct wait_sum *holders =
-        held ? table_get(&summing->sums, wait_key(&held->cause, summing->grain)) : NULL;
+        held ? table_get(&builder->sums, wait_key(&held->cause, builder->grain)) : NULL;
 
-    // By object, the holder's sleep is one with every other sleep.
-    if (holders && holders != sum && summing->grain != GRAIN_OBJECT)
+    // At GRAIN_OBJECT, the holder's sleep shares its sum with every other sleep, so it is not
+    // marked.
+    if (holders && holders != sum && builder->grain != GRAIN_OBJECT)
         holders->blocks = sum;
 }
 
@@ -98,7 +99,7 @@ static int rank(const struct row *row)
 {
     const struct wait_sum *sum = row->wait;
 
-    if (sum->troubling)
+    if (sum->notable)
         return 0;
     return sum->blocks ? 1 : 2;
 }
@@ -116,18 +117,18 @@ static int compare_rows(const void *first, const void *second)
 void rows_add_waits(struct rows *rows, const struct interval *interval, struct scope scope,
                     enum wait_grain grain)
 {
-    struct summing summing = {
+    struct wait_builder builder = {
         .rows = rows, .walk = {.interval = interval, .scope = scope}, .grain = grain};
     struct wait_sum *sum;
 
-    while (scope_next(&summing.walk))
-        FOR_EACH (wait, summing.walk.thread->waits, summing.walk.thread->wait_count)
-            if (scope_has_wait(&summing.walk, summing.walk.thread, wait) &&
+    while (scope_next(&builder.walk))
+        FOR_EACH (wait, builder.walk.thread->waits, builder.walk.thread->wait_count)
+            if (scope_has_wait(&builder.walk, builder.walk.thread, wait) &&
                 (!scope.wait_key || scope.wait_key == wait_key(&wait->cause, GRAIN_OBJECT)))
-                add_wait(&summing, wait);
-    TABLE_FOR_EACH (sum, &summing.sums)
-        finish_sum(&summing, sum);
-    table_deinit(&summing.sums);
+                add_wait(&builder, wait);
+    TABLE_FOR_EACH (sum, &builder.sums)
+        finish_sum(&builder, sum);
+    table_deinit(&builder.sums);
     VECTOR_SORT(rows, compare_rows);
 }
 

@@ -5,10 +5,8 @@ libperftop_a_SOURCES += \
 	src/report/diff_json.c \
 	src/report/diff_text.c \
 	src/report/format.c src/report/format.h \
-	src/report/formatter.h \
 	src/report/json.c src/report/json.h \
 	src/report/json_waits.c src/report/json_waits.h \
 	src/report/metrics.c src/report/metrics.h \
 	src/report/prometheus.c src/report/prometheus.h \
-	src/report/table_rows.c src/report/table_rows.h \
 	src/report/text.c src/report/text.h

@@ -5,6 +5,7 @@
 #include <limits.h>
 
 #include "base/printable.h"
+#include "present/annotation_words.h"
 #include "report/syntax/json_writer.h"
 
 static void end_line_with(FILE *out, const char *text)
@@ -15,7 +16,7 @@ static void end_line_with(FILE *out, const char *text)
 
 void annotation_write_text(FILE *out, const struct annotation *annotation)
 {
-    end_line_with(out, annotation_summary(annotation).text);
+    end_line_with(out, annotation_words_summary(annotation).text);
     VECTOR_FOR_EACH (note, &annotation->notes)
         end_line_with(out, (*note)->chars);
     fprintf(out, "%6s %16s %7s  %-22s %s\n", "SHARE%", "ADDRESS", "OFFSET", "BYTES", "INSTRUCTION");
@@ -24,9 +25,9 @@ void annotation_write_text(FILE *out, const struct annotation *annotation)
 
         snprintf(offset, sizeof(offset), "+0x%" PRIx64,
                  line->address - annotation->lines.items[0].address);
-        fprintf(out, "%6s %16" PRIx64 " %7s  %-22s ", annotation_share(annotation, line).text,
-                line->address, offset, annotation_bytes(line).text);
-        end_line_with(out, annotation_code(line).text);
+        fprintf(out, "%6s %16" PRIx64 " %7s  %-22s ", annotation_words_share(annotation, line).text,
+                line->address, offset, annotation_words_bytes(line).text);
+        end_line_with(out, annotation_words_code(line).text);
     }
 }
 
@@ -38,7 +39,7 @@ static void write_line(struct json *json, const struct annotation_line *line)
     snprintf(address, sizeof(address), "0x%" PRIx64, line->address);
     json_open(json, NULL, '{');
     json_string(json, "address", address);
-    json_string(json, "bytes", annotation_bytes(line).text);
+    json_string(json, "bytes", annotation_words_bytes(line).text);
     json_text(json, "text", line->instruction);
     json_text(json, "target", line->target);
     json_bool(json, "patched", line->patched);

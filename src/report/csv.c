@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "present/row_order.h"
 #include "report/syntax/escape.h"
-#include "report/table_rows.h"
 
 static const struct escape quotes[] = {{'"', "\"\""}, {0}};
 
@@ -97,7 +97,7 @@ int csv_write(FILE *out, const struct interval *interval, const struct table_opt
     struct amount time = amount_utc(interval->end_realtime_ns);
     struct rows rows = {0};
     struct layout layout;
-    int result = table_rows_init(&rows, &layout, interval, options, error);
+    int result = rows_make_table(&rows, &layout, interval, options, error);
 
     if (result < 0)
         return result;

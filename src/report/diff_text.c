@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/printable.h"
-#include "present/units.h"
+#include "present/amount.h"
 #include "report/diff.h"
 
 #define MAX_ROWS 20
@@ -35,13 +35,13 @@ static void write_side(FILE *out, const char *title, const char *name, const str
     fputc('\n', out);
 }
 
-static void put_change(FILE *out, struct change change, bool estimated)
+static void put_change(FILE *out, struct diff_change change, bool estimated)
 {
-    uint64_t size = change_size(change);
+    uint64_t size = diff_change_size(change);
     const char *sign = change.rate[DIFF_NEW] < change.rate[DIFF_OLD] ? "-" : "+";
     char difference[40] = "-";
 
-    if (change_is_known(change))
+    if (diff_change_is_known(change))
         snprintf(difference, sizeof(difference), "%s%s%s", estimated ? "~" : "",
                  size < LEAST_CHANGE_NS ? "" : sign, amount_percent(size, NS_PER_S).text);
     fprintf(out, "%6s %6s %7s  ", amount_percent(change.rate[DIFF_OLD], NS_PER_S).text,
@@ -56,11 +56,11 @@ static void put_name(FILE *out, const char *status, const struct text *comm, int
     fprintf(out, "%*s", MAX(least_width - width, 0), "");
 }
 
-static bool is_visible(struct change change)
+static bool is_visible(struct diff_change change)
 {
-    if (!change_is_known(change))
+    if (!diff_change_is_known(change))
         return MIN(change.rate[DIFF_OLD], change.rate[DIFF_NEW]) >= LEAST_CHANGE_NS;
-    return change_size(change) >= LEAST_CHANGE_NS;
+    return diff_change_size(change) >= LEAST_CHANGE_NS;
 }
 
 static void end_table(FILE *out, size_t changed)

@@ -4,7 +4,23 @@
 
 #include <stdio.h>
 
-#include "report/formatter.h"
+#include "analysis/flame.h"
+#include "present/columns.h"
+#include "report/metrics.h"
+
+// What the user chose for the formats, and what one output remembers between its intervals.
+// Set the choices, which are borrowed, and zero the rest.
+struct formatter {
+    struct table_options table;
+    enum flame_kind stacks;
+    bool has_heading;
+    struct metrics metrics;
+};
+
+static inline void formatter_deinit(struct formatter *formatter)
+{
+    metrics_deinit(&formatter->metrics);
+}
 
 // The caller checks the stream.
 typedef int format_writer(FILE *out, const struct interval *interval, struct formatter *formatter,

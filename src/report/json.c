@@ -322,16 +322,7 @@ static void write_passes(struct json *json, const struct session *session,
     json_number(json, "p99_ns", histogram_quantile_ns(lengths, 0.99));
     json_number(json, "max_ns", passes->count ? lengths->longest_ns : UNKNOWN);
     write_usage(json, session, &passes->usage);
-    json_open(json, "histogram", '[');
-    for (unsigned i = 0; i < HISTOGRAM_BUCKETS; i++) {
-        if (!lengths->buckets[i])
-            continue;
-        json_open(json, NULL, '{');
-        json_number(json, "from_ns", histogram_bucket_start_ns(i));
-        json_number(json, "count", lengths->buckets[i]);
-        json_close(json, '}');
-    }
-    json_close(json, ']');
+    json_buckets(json, lengths);
 }
 
 void json_write_regions(struct json *json, const struct interval *interval)

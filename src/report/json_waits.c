@@ -8,12 +8,11 @@
 static void add_wait(struct wait_figures *figures, const struct wait *wait)
 {
     const struct cause *cause = &wait->cause;
-    struct trouble trouble = {0};
 
     if (cause->reason < REASON_COUNT)
         figures->reason_ns[cause->reason] += wait->ns;
-    trouble_add_wait(&trouble, wait);
-    figures->stalled_ns += trouble.stalled_ns;
+    if (cause_is_stall(cause))
+        figures->stalled_ns += wait->ns;
 }
 
 static void add_figures(struct wait_figures *sum, const struct wait_figures *part)
@@ -61,6 +60,20 @@ struct wait_figures *cgroup_wait_figures_create(const struct interval *interval)
     return sums;
 }
 
+void json_buckets(struct json *json, const struct histogram *histogram)
+{
+    json_open(json, "histogram", '[');
+    for (unsigned bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++) {
+        if (histogram->buckets[bucket]) {
+            json_open(json, NULL, '{');
+            json_number(json, "from_ns", histogram_bucket_start_ns(bucket));
+            json_number(json, "count", histogram->buckets[bucket]);
+            json_close(json, '}');
+        }
+    }
+    json_close(json, ']');
+}
+
 static void write_histogram(struct json *json, const char *key, const struct histogram *histogram)
 {
     uint64_t count = histogram_count(histogram);
@@ -70,16 +83,7 @@ static void write_histogram(struct json *json, const char *key, const struct his
     json_number(json, "p50_ns", count ? histogram_quantile_ns(histogram, 0.5) : UNKNOWN);
     json_number(json, "p99_ns", count ? histogram_quantile_ns(histogram, 0.99) : UNKNOWN);
     json_number(json, "max_ns", count ? histogram->longest_ns : UNKNOWN);
-    json_open(json, "histogram", '[');
-    for (unsigned bucket = 0; count && bucket < HISTOGRAM_BUCKETS; bucket++) {
-        if (histogram->buckets[bucket]) {
-            json_open(json, NULL, '{');
-            json_number(json, "from_ns", histogram_bucket_start_ns(bucket));
-            json_number(json, "count", histogram->buckets[bucket]);
-            json_close(json, '}');
-        }
-    }
-    json_close(json, ']');
+    json_buckets(json, histogram);
     json_close(json, '}');
 }
 

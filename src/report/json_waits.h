@@ -16,6 +16,8 @@ struct wait_figures {
 // One for each of interval->cgroups, subtree included. The caller frees the array.
 struct wait_figures *cgroup_wait_figures_create(const struct interval *interval);
 
+// The key "histogram", with the buckets that are not empty.
+void json_buckets(struct json *json, const struct histogram *histogram);
 void json_wait_figures(struct json *json, const struct wait_figures *figures);
 // The figures of these threads together.
 void json_waits_of(struct json *json, const struct thread *threads, size_t count);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // Counters by cgroup and by command that only rise, in bounded memory. All zeros is empty.
 //
-// A total cannot serve: it moves time between reasons, and keeps every thread.
+// A total would not do: it moves time between reasons, and keeps every thread.
 #pragma once
 
 #include "base/clock.h"

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "report/text.h"
-#include "analysis/hot.h"
 
 #include <sys/ioctl.h>
 
 #include "base/printable.h"
+#include "present/explain.h"
+#include "present/hot_figures.h"
 #include "present/region_table.h"
+#include "present/row_order.h"
 #include "present/summary.h"
-#include "present/wording.h"
-#include "report/table_rows.h"
 
 #define MAX_PADDED_WIDTH 64 // a longer value is written whole, and pushes the rest of its row
 #define WAIT_PROCESSES 10
@@ -55,13 +55,14 @@ static void write_summary(FILE *out, const struct interval *interval)
     }
 }
 
-struct cell {
+struct cell_buffer {
     char title[MAX_PADDED_WIDTH];
     struct amount amount;
 };
 
 // A NULL row is the heading.
-static const char *cell_text(struct cell *cell, const struct column *column, const struct row *row)
+static const char *cell_text(struct cell_buffer *cell, const struct column *column,
+                             const struct row *row)
 {
     if (row)
         return column_format(column, row, true, &cell->amount);
@@ -71,7 +72,7 @@ static const char *cell_text(struct cell *cell, const struct column *column, con
 
 static int measure_column(const struct column *column, const struct rows *rows)
 {
-    struct cell cell;
+    struct cell_buffer cell;
     int width = printable_width(cell_text(&cell, column, NULL));
 
     // So that the tables of successive intervals mostly line up.
@@ -89,7 +90,7 @@ static void write_row(FILE *out, const struct layout *layout, const int *widths,
 {
     for (size_t i = 0; i < layout->count; i++) {
         const struct column *column = &layout->columns[i];
-        struct cell cell;
+        struct cell_buffer cell;
         const char *text = cell_text(&cell, column, row);
         int spare = widths[i] - printable_width(text);
         int before = column_is_text(column) ? 0 : MAX(spare, 0);
@@ -186,7 +187,7 @@ static int write_interval(FILE *out, const struct interval *interval,
     int widths[MAX_COLUMNS] = {0};
     struct rows rows = {0};
     struct layout layout;
-    int result = table_rows_init(&rows, &layout, interval, options, error);
+    int result = rows_make_table(&rows, &layout, interval, options, error);
 
     if (result < 0)
         return result;

@@ -11,7 +11,8 @@
 // checks the stream.
 int text_write(FILE *out, const struct interval *interval, const struct table_options *options,
                struct error *error);
-// The same, and then the longest waits of its first and its troubled rows: for a total.
+// The same, and then the longest waits of its first rows and of those that are held up: for a
+// total.
 int text_write_total(FILE *out, const struct interval *total, const struct table_options *options,
                      struct error *error);
 // The table of regions alone, and an empty line; nothing if there are none.

@@ -5,7 +5,7 @@
 // own.
 #pragma once
 
-#include "analysis/select.h"
+#include "analysis/selection.h"
 #include "model/source.h"
 #include "options/options.h"
 

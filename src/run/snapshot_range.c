@@ -8,7 +8,7 @@
 
 #include "base/mem.h"
 #include "model/copy.h"
-#include "present/units.h"
+#include "present/amount.h"
 #include "process/message.h"
 #include "snapshot/pieces.h"
 

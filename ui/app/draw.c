@@ -6,6 +6,7 @@
 #include "base/printable.h"
 #include "ui/app/header.h"
 #include "ui/app/ui.h"
+#include "ui/views/table.h"
 #include "ui/views/wait_lines.h"
 
 #define MAX_MESSAGE_LINES 4
@@ -151,6 +152,6 @@ void ui_draw(struct ui *ui, struct grid *grid)
     if (view->type->draw)
         view->type->draw(view, band_take_top(&screen, view_lines));
     else
-        view_draw(view, &ui->scene, band_take_top(&screen, view_lines));
-    waits_draw_pane(view, &ui->scene, screen);
+        table_draw(view, &ui->scene, band_take_top(&screen, view_lines));
+    wait_lines_draw_pane(view, &ui->scene, screen);
 }

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "ui/app/ui.h"
+#include "ui/views/annotate.h"
 #include "ui/views/follow.h"
 #include "ui/views/table.h"
 
@@ -49,18 +50,15 @@ static void open_stacks(struct ui *ui)
     open_detail(ui, &view_stacks);
 }
 
+// Lengths are kept by thread and not by stack, so a list of stacks opens those of all its threads.
 static void open_latency(struct ui *ui)
 {
     struct view *view = ui_view(ui);
 
-    if (view->type != &view_stacks) {
+    if (view->type == &view_stacks)
+        ui->tabs[ui->tab].view = view_above(view, &view_latency);
+    else
         open_detail(ui, &view_latency);
-        return;
-    }
-    // Lengths are kept by thread, not by stack.
-    ui->tabs[ui->tab].view = view_create(&view_latency);
-    ui->tabs[ui->tab].view->outer = view;
-    ui->tabs[ui->tab].view->scope = view->scope;
 }
 
 static void follow(struct ui *ui)
@@ -98,6 +96,41 @@ static void open_hot(struct ui *ui)
     if (view->type == &view_help || view->type == &view_hot)
         return;
     ui->tabs[ui->tab].view = view_open_subject(view, &view_hot);
+}
+
+static void open_annotation(struct ui *ui, const char *function)
+{
+    const struct interval *interval = ui->scene.interval;
+    uint64_t serial = ui_focus(ui);
+    pid_t pid = 0;
+
+    FOR_EACH (process, interval ? interval->processes : NULL, interval->process_count)
+        if (process->serial == serial)
+            pid = process->pid;
+    if (function[0])
+        ui->tabs[ui->tab].view = annotate_open(ui->tabs[ui->tab].view, function, pid);
+}
+
+// Without a selected function, it offers a stack's frames or asks for a name.
+static void annotate_selection(struct ui *ui)
+{
+    struct view *view = ui_view(ui);
+    const struct row *row = view_selection(view);
+    const char *function = view->type->function ? view->type->function(view) : NULL;
+    struct cause cause = row && row->wait ? row->wait->cause : (struct cause){0};
+
+    if (view->type == &view_frames)
+        cause = view->cause;
+    if (ui->scene.position.file_name) {
+        ui_say(ui, STYLE_WARNING, "Annotation is live only: a snapshot holds no code.");
+    } else if (function) {
+        open_annotation(ui, function);
+    } else if (stack_depth(cause.stack)) {
+        ui->tabs[ui->tab].view = annotate_choose_frame(view, &cause);
+    } else {
+        prompt_init(&ui->prompt, "Annotate the function", "");
+        ui->asking = ACTION_ANNOTATE;
+    }
 }
 
 static struct ui_request sample(struct ui *ui)
@@ -337,7 +370,7 @@ static struct ui_request answer(struct ui *ui, int key)
     if (asking == ACTION_SEARCH)
         edit_search(ui, key);
     else if (key == INPUT_ENTER && asking == ACTION_ANNOTATE)
-        annotate_open(ui, ui->prompt.text);
+        open_annotation(ui, ui->prompt.text);
     else if (key == INPUT_ENTER)
         return (struct ui_request){asking, ui->prompt.text, .confirmed = ui->confirming};
     else if (prompt_edit(&ui->prompt, key))

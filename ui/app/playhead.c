@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ui/app/playhead.h"
 
-#include "analysis/select.h"
+#include "analysis/selection.h"
 #include "analysis/totals/total.h"
 
 #define LEAPS 10
@@ -263,8 +263,9 @@ int playhead_follow(struct playhead *playhead, struct error *error)
     return result;
 }
 
-// Reading them puts them on the timeline. Summing a long file anew would hold up the keys.
-static int take_in(struct playhead *playhead, struct source_range added, struct error *error)
+// Loads the new intervals, which puts them on the timeline, and adds them to the total: summing a
+// long file anew would hold up the keys.
+static int load_added(struct playhead *playhead, struct source_range added, struct error *error)
 {
     if (playhead->position.total && !playhead->running) {
         playhead->running = total_create();
@@ -299,7 +300,7 @@ int playhead_grown(struct playhead *playhead, struct source_range range, bool gr
     if (!growing && position->total)
         return show_total(playhead, error);
 
-    int result = added.count ? take_in(playhead, added, error) : 0;
+    int result = added.count ? load_added(playhead, added, error) : 0;
     return result >= 0 && following ? playhead_follow(playhead, error) : result;
 }
 

@@ -13,6 +13,7 @@
 #include "report/text.h"
 #include "run/snapshot_range.h"
 #include "snapshot/history.h"
+#include "ui/views/annotate.h"
 
 // A terminal that keeps claiming to have input, and gives none, cannot be read any more.
 #define MAX_EMPTY_READS 1000
@@ -105,15 +106,16 @@ static bool take_keys(struct controller *controller)
 
 static void update_annotation(struct controller *controller)
 {
+    struct view *view = controller->ui->tabs[controller->ui->tab].view;
     const struct annotation *annotation = NULL;
     struct producer_request request = {
         PRODUCER_ANNOTATE, .annotate = {.patience_ns = ANNOTATION_PATIENCE_NS, .out = &annotation}};
 
-    request.annotate.function = ui_annotated(controller->ui, &request.annotate.pid);
+    request.annotate.function = annotate_function(view, &request.annotate.pid);
     if (request.annotate.function || controller->annotating)
         output_ask(&controller->output, request, NULL);
     controller->annotating = request.annotate.function;
-    ui_show_annotation(controller->ui, annotation);
+    annotate_show(view, annotation, controller->ui->scene.position.paused);
     annotation_unref(annotation);
 }
 

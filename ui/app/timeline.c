@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/mem.h"
-#include "present/units.h"
+#include "present/amount.h"
 #include "ui/term/keys.h"
 
 #define LABEL_WIDTH 9

@@ -7,8 +7,6 @@
 #include "ui/app/timeline.h"
 #include "ui/views/view.h"
 
-struct annotation;
-
 #define MAX_TABS 8
 
 struct tab {
@@ -63,9 +61,6 @@ void ui_draw(struct ui *ui, struct grid *grid);
 struct view *ui_view(struct ui *ui);
 // Drops the rows of every view.
 void ui_invalidate(struct ui *ui);
-// Annotates the selected function. Without one, it offers a stack's frames or asks for a name.
-void annotate_selection(struct ui *ui);
-void annotate_open(struct ui *ui, const char *function);
 
 // A line that stays until the next key.
 void ui_say(struct ui *ui, enum style style, const char *format, ...)
@@ -74,7 +69,3 @@ void ui_say(struct ui *ui, enum style style, const char *format, ...)
 void ui_confirm(struct ui *ui, enum action action);
 // The process that is selected or open; 0 for none.
 uint64_t ui_focus(const struct ui *ui);
-// The function whose annotation is on the screen, or NULL, and the process it was chosen in, or 0.
-const char *ui_annotated(const struct ui *ui, pid_t *pid);
-// Of that function. Takes a reference; NULL changes nothing.
-void ui_show_annotation(struct ui *ui, const struct annotation *annotation);

@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// A function's instructions with their shares of the samples, and the list of a stack's frames from
-// which one can be chosen.
+#include "ui/views/annotate.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "model/annotation.h"
-#include "present/wait_sums.h"
-#include "ui/app/ui.h"
+#include "present/annotation_words.h"
 #include "ui/views/lines.h"
+#include "ui/views/table.h"
 
 #define WIDTH_FOR_ADDRESSES 70
 #define WIDTH_FOR_BYTES 110
@@ -21,12 +20,6 @@ struct annotate_view {
     const struct annotation *annotation; // NULL until it comes
 };
 
-static void add_words(struct view *view, const struct annotation *annotation)
-{
-    lines_add(view, " ", STYLE_WARNING, "It cannot be shown:");
-    lines_add(view, " ", STYLE_PLAIN, annotation->problem->chars);
-}
-
 // A row's key is its line's address, and its name what a search looks in.
 static void fill(struct view *view, const struct scene *scene)
 {
@@ -36,10 +29,12 @@ static void fill(struct view *view, const struct scene *scene)
     (void)scene;
     if (!annotation)
         return;
-    if (annotation->problem)
-        add_words(view, annotation);
+    if (annotation->problem) {
+        lines_add(view, " ", STYLE_WARNING, "It cannot be shown:");
+        lines_add(view, " ", STYLE_PLAIN, annotation->problem->chars);
+    }
     VECTOR_FOR_EACH (line, &annotation->lines) {
-        struct annotation_words code = annotation_code(line);
+        struct annotation_words code = annotation_words_code(line);
         size_t size = strlen(code.text) + 1;
         char *name = memcpy(arena_alloc(&view->rows.arena, size, 1), code.text, size);
 
@@ -76,12 +71,12 @@ static void draw_row(const struct view *view, const struct row *row, struct pen 
         style = STYLE_ALARM;
     snprintf(offset, sizeof(offset), "+0x%" PRIx64,
              line->address - annotation->lines.items[0].address);
-    pen_printf(&pen, style, " %6s ", annotation_share(annotation, line).text);
+    pen_printf(&pen, style, " %6s ", annotation_words_share(annotation, line).text);
     if (view->width >= WIDTH_FOR_ADDRESSES)
         pen_printf(&pen, STYLE_DIM, "%16" PRIx64, line->address);
     pen_printf(&pen, STYLE_DIM, " %7s  ", offset);
     if (view->width >= WIDTH_FOR_BYTES)
-        pen_printf(&pen, STYLE_DIM, "%-22s ", annotation_bytes(line).text);
+        pen_printf(&pen, STYLE_DIM, "%-22s ", annotation_words_bytes(line).text);
     pen_text(&pen, line->patched ? STYLE_WARNING : style, row->name);
 }
 
@@ -100,11 +95,11 @@ static void draw(struct view *view, struct band band)
         draw_above(&band, STYLE_DIM, "Reading the function...");
         return;
     }
-    draw_above(&band, STYLE_STRONG, annotation_summary(annotation).text);
+    draw_above(&band, STYLE_STRONG, annotation_words_summary(annotation).text);
     VECTOR_FOR_EACH (note, &annotation->notes)
         draw_above(&band, STYLE_WARNING, (*note)->chars);
     if (view->rows.count)
-        view_draw(view, NULL, band);
+        table_draw(view, NULL, band);
     else
         draw_above(&band, STYLE_DIM, "Nothing matches. Esc ends the search.");
 }
@@ -118,7 +113,7 @@ static void release(struct view *view)
     free(own);
 }
 
-// Its rows are not those that the other views are opened from.
+// Swallows the keys that open other views, which have no meaning for instructions and frames.
 static bool handle(struct view *view, struct input input)
 {
     return view->type->redefines[key_action(input.key)];
@@ -184,69 +179,38 @@ static const struct view_type view_choose_frame = {
     .redefines = {NOT_HERE},
 };
 
-static struct view *open_above(struct ui *ui, const struct view_type *type)
+struct view *annotate_open(struct view *outer, const char *function, pid_t pid)
 {
-    struct view *view = view_create(type);
-
-    view->outer = ui->tabs[ui->tab].view;
-    view->scope = view->outer->scope;
-    return ui->tabs[ui->tab].view = view;
-}
-
-void annotate_open(struct ui *ui, const char *function)
-{
-    const struct interval *interval = ui->scene.interval;
-    uint64_t serial = ui_focus(ui);
-
-    if (!function[0])
-        return;
-
+    struct view *view = view_above(outer, &view_annotate);
     struct annotate_view *own = NEW(struct annotate_view);
-    own->function = mem_strdup(function);
-    FOR_EACH (process, interval ? interval->processes : NULL, interval->process_count)
-        if (process->serial == serial)
-            own->pid = process->pid;
-    open_above(ui, &view_annotate)->own = own;
+
+    *own = (struct annotate_view){.function = mem_strdup(function), .pid = pid};
+    view->own = own;
+    return view;
 }
 
-void annotate_selection(struct ui *ui)
+struct view *annotate_choose_frame(struct view *outer, const struct cause *cause)
 {
-    struct view *view = ui_view(ui);
-    const struct row *row = view_selection(view);
-    const char *function = view->type->function ? view->type->function(view) : NULL;
-    struct cause cause = row && row->wait ? row->wait->cause : (struct cause){0};
+    struct view *view = view_above(outer, &view_choose_frame);
 
-    if (view->type == &view_frames)
-        cause = view->cause;
-    if (ui->scene.position.file_name) {
-        ui_say(ui, STYLE_WARNING, "Annotation is live only: a snapshot holds no code.");
-    } else if (function) {
-        annotate_open(ui, function);
-    } else if (stack_depth(cause.stack)) {
-        cause_ref(&cause);
-        open_above(ui, &view_choose_frame)->cause = cause;
-    } else {
-        prompt_init(&ui->prompt, "Annotate the function", "");
-        ui->asking = ACTION_ANNOTATE;
-    }
+    view->cause = *cause;
+    cause_ref(cause);
+    return view;
 }
 
-const char *ui_annotated(const struct ui *ui, pid_t *pid)
+const char *annotate_function(const struct view *view, pid_t *pid)
 {
-    const struct view *view = ui->tabs[ui->tab].view;
     const struct annotate_view *own = view->type == &view_annotate ? view->own : NULL;
 
     *pid = own ? own->pid : 0;
     return own ? own->function : NULL;
 }
 
-void ui_show_annotation(struct ui *ui, const struct annotation *annotation)
+void annotate_show(struct view *view, const struct annotation *annotation, bool paused)
 {
-    struct view *view = ui->tabs[ui->tab].view;
     struct annotate_view *own = view->type == &view_annotate ? view->own : NULL;
 
-    if (!own || !annotation || annotation == own->annotation ||
-        (own->annotation && ui->scene.position.paused))
+    if (!own || !annotation || annotation == own->annotation || (own->annotation && paused))
         return;
     view_invalidate(view);
     annotation_unref(own->annotation);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analysis/cgroup_label.h"
+#include "present/row_order.h"
 #include "ui/views/view.h"
 
 static bool has_labels(const struct interval *interval)

@@ -114,7 +114,7 @@ static bool move_along(struct view *view, int direction, bool skip_narrow)
         if (node->depth != graph->selected->depth)
             continue;
 
-        struct extent extent = flame_view_extent(view, node);
+        struct flame_extent extent = flame_view_extent(view, node);
         if (!skip_narrow || extent.x < extent.end) {
             select_node(graph, node);
             return true;
@@ -231,7 +231,7 @@ static bool click(struct view *view, int x, int y)
         if ((*node)->depth != view->top + line)
             continue;
 
-        struct extent extent = flame_view_extent(view, *node);
+        struct flame_extent extent = flame_view_extent(view, *node);
         if (x < extent.x || x >= extent.end)
             continue;
         if (*node == graph->selected)

@@ -23,10 +23,10 @@ struct flame_view {
 };
 
 // Columns of the screen. A frame that is too narrow for one has x == end.
-struct extent {
+struct flame_extent {
     int x;
     int end;
 };
 
-struct extent flame_view_extent(const struct view *view, const struct flame_node *node);
+struct flame_extent flame_view_extent(const struct view *view, const struct flame_node *node);
 void flame_view_draw(struct view *view, struct band band);

@@ -19,20 +19,21 @@ static const struct {
     [KIND_RUN] = {GLYPH_RUN, STYLE_RUN, STYLE_FRAME_RUN},
 };
 
-struct extent flame_view_extent(const struct view *view, const struct flame_node *node)
+struct flame_extent flame_view_extent(const struct view *view, const struct flame_node *node)
 {
     const struct flame_node *zoom = ((const struct flame_view *)view->own)->zoom;
     uint64_t width = view->width;
 
     if (flame_is_within(zoom, node))
-        return (struct extent){0, view->width};
+        return (struct flame_extent){0, view->width};
     if (!flame_is_within(node, zoom))
-        return (struct extent){0};
+        return (struct flame_extent){0};
 
     // Both edges are rounded alike, so neighbours meet and a child never outgrows its parent.
     uint64_t start_ns = node->start_ns - zoom->start_ns;
-    return (struct extent){(int)MIN(width, scale_rounded(start_ns, width, zoom->ns)),
-                           (int)MIN(width, scale_rounded(start_ns + node->ns, width, zoom->ns))};
+    return (struct flame_extent){
+        (int)MIN(width, scale_rounded(start_ns, width, zoom->ns)),
+        (int)MIN(width, scale_rounded(start_ns + node->ns, width, zoom->ns))};
 }
 
 static enum style frame_style(const struct view *view, const struct flame_node *node)
@@ -50,7 +51,8 @@ static enum style frame_style(const struct view *view, const struct flame_node *
 }
 
 // The first cell parts a frame from its neighbour, and tells its kind without colour.
-static void draw_frame(const struct view *view, const struct flame_node *node, struct extent extent)
+static void draw_frame(const struct view *view, const struct flame_node *node,
+                       struct flame_extent extent)
 {
     struct pen pen = band_pen(view->body, (int)node->depth - (int)view->top);
     enum style style = frame_style(view, node);
@@ -82,7 +84,7 @@ static const struct flame_node *next_drawn(const struct view *view, const struct
     const struct flame *flame = &((const struct flame_view *)view->own)->flame;
 
     for (size_t i = last ? last->index + 1 : 0; i < flame->count; i += flame->nodes[i]->size) {
-        struct extent extent = flame_view_extent(view, flame->nodes[i]);
+        struct flame_extent extent = flame_view_extent(view, flame->nodes[i]);
 
         if (extent.x < extent.end)
             return flame->nodes[i];
@@ -119,10 +121,10 @@ static int draw_frames(struct view *view)
         if (node->depth >= view->top && node->depth < view->top + height)
             draw_frame(view, node, flame_view_extent(view, node));
 
-    struct extent extent = flame_view_extent(view, graph->selected);
+    struct flame_extent extent = flame_view_extent(view, graph->selected);
     if (extent.x == extent.end) {
         extent.x = MIN(extent.x, view->width - 1);
-        draw_frame(view, graph->selected, (struct extent){extent.x, extent.x + 1});
+        draw_frame(view, graph->selected, (struct flame_extent){extent.x, extent.x + 1});
     }
     return MAX(0, (int)levels - (int)(view->top + height));
 }

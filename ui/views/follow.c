@@ -3,12 +3,12 @@
 
 #include <stdio.h>
 
-#include "present/wording.h"
+#include "present/explain.h"
 
 #define TRIED_WAITS 8
 
 static struct view *open_stack(struct view *outer, const struct stack *stack, const char *label,
-                               const struct phrase *story)
+                               const struct phrase *explanation)
 {
     struct view *view = view_create(&view_frames);
 
@@ -16,7 +16,7 @@ static struct view *open_stack(struct view *outer, const struct stack *stack, co
     view->outer = outer;
     view->cause.stack = stack_ref(stack);
     snprintf(view->label, sizeof(view->label), "%s", label);
-    snprintf(view->story, sizeof(view->story), "%s", story->text);
+    snprintf(view->explanation, sizeof(view->explanation), "%s", explanation->text);
     return view;
 }
 
@@ -25,7 +25,7 @@ static void locate(struct view *view, const struct interval *interval, pid_t pid
 {
     struct scope_walk walk = {.interval = interval, .scope = {.thread_serial = serial}};
 
-    view->story_realtime_ns = interval->end_realtime_ns;
+    view->explanation_realtime_ns = interval->end_realtime_ns;
     view->dead_end = !serial || !scope_next(&walk);
     if (!view->dead_end)
         view->scope =
@@ -39,26 +39,27 @@ static struct view *open_holder(struct view *outer, const struct row *row)
     const struct wait_sum *sum = row->wait;
     const struct thread *holder = sum->holder;
     const struct wait *wait = holder ? holder_wait(holder, sum->cause.object) : NULL;
-    struct phrase story = {0};
+    struct phrase explanation = {0};
 
-    phrase_add(&story, "%s (%d) holds %s. ", holder ? text_chars(holder->comm) : "Thread",
+    phrase_add(&explanation, "%s (%d) holds %s. ", holder ? text_chars(holder->comm) : "Thread",
                sum->holder_tid, sum->cause.object ? sum->cause.object->chars : "the lock");
     if (wait && wait == thread_open_wait(holder)) {
         const char *reason = reason_name(wait->cause.reason);
 
-        phrase_add(&story, "It has waited here for ");
-        explain_age(&story, row->interval, holder);
-        phrase_add(&story, ": %s ", reason ? reason : time_kind_name(wait->cause.kind));
-        explain_object(&story, &wait->cause);
+        phrase_add(&explanation, "It has waited here for ");
+        explain_age(&explanation, row->interval, holder);
+        phrase_add(&explanation, ": %s ", reason ? reason : time_kind_name(wait->cause.kind));
+        explain_object(&explanation, &wait->cause);
     } else if (wait) {
-        phrase_add(&story, "Its present stack is not known; this was its longest other wait.");
+        phrase_add(&explanation,
+                   "Its present stack is not known; this was its longest other wait.");
     } else if (holder) {
-        phrase_add(&story, "%s",
+        phrase_add(&explanation, "%s",
                    holder->state == 'R' ? "It is running, so it has no waiting stack."
                                         : "Its stack is not known yet.");
     }
 
-    struct view *view = open_stack(outer, wait ? wait->cause.stack : NULL, "holder", &story);
+    struct view *view = open_stack(outer, wait ? wait->cause.stack : NULL, "holder", &explanation);
     locate(view, row->interval, sum->holder_process->pid, holder ? holder->serial : 0);
     return view;
 }
@@ -68,16 +69,16 @@ static struct view *open_peer(struct view *outer, const struct interval *interva
 {
     const struct peer *peer = sum->peer;
     bool woke = peer->role == PEER_WAKER;
-    struct phrase story = {0};
+    struct phrase explanation = {0};
 
-    phrase_add(&story, "%s by ", woke ? "Woken" : "Preempted");
-    explain_peer(&story, peer);
-    phrase_add(&story, ", %s %s%s of waiting.", woke ? "which ended" : "for",
+    phrase_add(&explanation, "%s by ", woke ? "Woken" : "Preempted");
+    explain_peer(&explanation, peer);
+    phrase_add(&explanation, ", %s %s%s of waiting.", woke ? "which ended" : "for",
                sum->estimated ? "~" : "", amount_duration(sum->ns).text);
     if (peer->stack)
-        phrase_add(&story, " This was its stack at the wake-up.");
+        phrase_add(&explanation, " This was its stack at the wake-up.");
 
-    struct view *view = open_stack(outer, peer->stack, woke ? "waker" : "preemptor", &story);
+    struct view *view = open_stack(outer, peer->stack, woke ? "waker" : "preemptor", &explanation);
     locate(view, interval, peer->pid, peer->serial);
     return view;
 }

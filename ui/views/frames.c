@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // One whole stack. It stays on the screen after its waits have ended.
-#include "present/wording.h"
+#include "present/explain.h"
 #include "ui/views/lines.h"
 
 static void add_time(struct view *view, const struct scene *scene)
@@ -33,8 +33,8 @@ static void fill(struct view *view, const struct scene *scene)
 {
     const struct stack *stack = view->cause.stack;
 
-    if (view->story[0])
-        lines_add(view, " ", STYLE_STRONG, view->story);
+    if (view->explanation[0])
+        lines_add(view, " ", STYLE_STRONG, view->explanation);
     else
         add_time(view, scene);
     if (view->unwatched_pid)
@@ -53,9 +53,9 @@ static void fill(struct view *view, const struct scene *scene)
 static void draw_heading(const struct view *view, struct pen pen)
 {
     pen_printf(&pen, STYLE_HEADING, " %zu FRAMES, outermost first", stack_depth(view->cause.stack));
-    if (view->story[0])
+    if (view->explanation[0])
         pen_printf(&pen, STYLE_HEADING, ", as of %s",
-                   amount_clock(view->story_realtime_ns, "%T").text);
+                   amount_clock(view->explanation_realtime_ns, "%T").text);
 }
 
 const struct view_type view_frames = {

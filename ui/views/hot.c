@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // The functions that a row's running time went to.
-#include "analysis/hot.h"
 #include "base/hash.h"
+#include "present/hot_figures.h"
 #include "ui/views/view.h"
 
 // A row keeps its figures in `label`. Its `depth` is 1 for a function of the kernel.

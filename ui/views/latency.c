@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // How long a row's waits were, who ended them, and who had its CPU.
-#include "present/wording.h"
+#include "present/explain.h"
 #include "ui/views/lines.h"
 
 #define LISTED_PEERS 10

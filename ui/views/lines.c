@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "present/wording.h"
+#include "present/explain.h"
 
 #define MIN_WRAP_WIDTH 20
 #define MAX_BAR_WIDTH 40

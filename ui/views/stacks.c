@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// The stacks at which a thread, a process or a cgroup waited, trouble first.
+// The stacks at which a thread, a process or a cgroup waited, stalls first.
 #include "present/wait_sums.h"
 #include "ui/views/wait_lines.h"
 
@@ -17,7 +17,7 @@ const struct view_type view_stacks = {
     .title = "Stacks",
     .empty = "No waits in this span. T shows the total, and [ steps back.",
     .fill = fill,
-    .draw_heading = waits_draw_heading,
-    .draw_row = waits_draw_row,
+    .draw_heading = wait_lines_draw_heading,
+    .draw_row = wait_lines_draw_row,
     .inner = inner,
 };

@@ -66,7 +66,8 @@ static int drop_columns(struct view *view, int room)
     return room;
 }
 
-void table_place_columns(struct view *view, int width)
+// Gives each column its place, leaving out those that matter least until the rest fit.
+static void place_columns(struct view *view, int width)
 {
     const struct layout *layout = &view->layout;
     int room = width;
@@ -97,7 +98,7 @@ static bool aligns_left(const struct column *column)
     return column_is_text(column) || column->type->unit == UNIT_SPLIT;
 }
 
-void table_draw_heading(const struct view *view, struct pen pen)
+static void draw_heading(const struct view *view, struct pen pen)
 {
     for (size_t i = 0; i < view->layout.count; i++) {
         const struct column *column = &view->layout.columns[i];
@@ -178,7 +179,7 @@ static enum style cell_style(const struct column *column, const struct row *row)
     return value.estimated ? STYLE_WARNING : STYLE_PLAIN;
 }
 
-// A last clause of which next to nothing would show is left out, and so costs no mark.
+// Leaves out the last clause if next to nothing of it would fit, in place of cutting it short.
 static void draw_clauses(struct pen *pen, enum style style, const char *text)
 {
     char kept[WHY_WIDTH * 8];
@@ -215,7 +216,7 @@ static void draw_cell(struct pen pen, const struct column *column, const struct 
         pen_right(&pen, style, text);
 }
 
-void table_draw_row(const struct view *view, const struct row *row, struct pen pen)
+static void draw_row(const struct view *view, const struct row *row, struct pen pen)
 {
     for (size_t i = 0; i < view->layout.count; i++) {
         if (view->placements[i].width) {
@@ -253,5 +254,55 @@ void table_sort_at(struct view *view, int x)
         if (place->width && x >= place->x && x < place->x + place->width + GAP)
             sort_by(view, i,
                     column_equal(&view->layout.columns[i], &view->layout.sort) && !view->reverse);
+    }
+}
+
+static void scroll_to_selection(struct view *view, size_t height)
+{
+    if (!view->type->is_text) {
+        view->top = MIN(view->top, view->selected);
+        if (height && view->selected >= view->top + height)
+            view->top = view->selected - height + 1;
+    }
+    view->top = MIN(view->top, view->rows.count > height ? view->rows.count - height : 0);
+}
+
+static void draw_emptiness(const struct view *view, const struct scene *scene, struct pen pen)
+{
+    pen_take(&pen, 1);
+    if (!scene->interval)
+        pen_text(&pen, STYLE_DIM, "Measuring the first interval...");
+    else if (view->search[0])
+        pen_printf(&pen, STYLE_DIM, "Nothing matches '%s'. Esc ends the search.", view->search);
+    else if (view->type->shows_waits && (scene->hide_idle || scene->hide_kernel))
+        pen_text(&pen, STYLE_DIM, "Nothing to show. K and i bring back hidden rows.");
+    else
+        pen_text(&pen, STYLE_DIM, view->type->empty);
+}
+
+void table_draw(struct view *view, const struct scene *scene, struct band band)
+{
+    const struct view_type *type = view->type;
+    struct pen heading = band_pen(band_take_top(&band, band.height > 1), 0);
+
+    view->body = band;
+    scroll_to_selection(view, band.height);
+    if (layout_has_unit(&view->layout, UNIT_WHY))
+        rows_explain(&view->rows, view->scope, view->top, band.height);
+    if (view->rows.count && view->rows.items->wait)
+        wait_rows_tell_apart(view->rows.items + view->top,
+                             MIN(view->rows.count - view->top, (size_t)band.height));
+    if (type->choose_columns)
+        place_columns(view, band.grid->width);
+    pen_highlight(heading, STYLE_HEADING);
+    (type->draw_heading ?: draw_heading)(view, heading);
+    if (!view->rows.count)
+        draw_emptiness(view, scene, band_pen(band, 0));
+    for (int line = 0; line < band.height && view->top + line < view->rows.count; line++) {
+        const struct row *row = &view->rows.items[view->top + line];
+
+        (type->draw_row ?: draw_row)(view, row, band_pen(band, line));
+        if (row == view_selection(view))
+            pen_highlight(band_pen(band, line), STYLE_SELECTED);
     }
 }

@@ -1,13 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Draws a view's rows as the columns of its layout.
+// Draws a view's rows as the columns of its layout, or as its type says.
 #pragma once
 
 #include "ui/views/view.h"
 
-// Gives each column its place, leaving out those that matter least until the rest fit.
-void table_place_columns(struct view *view, int width);
-void table_draw_heading(const struct view *view, struct pen pen);
-void table_draw_row(const struct view *view, const struct row *row, struct pen pen);
+// The heading and the rows in sight, after scrolling to the selection.
+void table_draw(struct view *view, const struct scene *scene, struct band band);
 
 // Sorts by the next column to the left (-1) or the right (1).
 void table_sort_next(struct view *view, int direction);

@@ -4,9 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "present/wording.h"
-#include "ui/views/table.h"
-#include "ui/views/wait_lines.h"
+#include "present/explain.h"
+#include "present/row_order.h"
 
 struct view *view_create(const struct view_type *type)
 {
@@ -16,13 +15,21 @@ struct view *view_create(const struct view_type *type)
     return view;
 }
 
+struct view *view_above(struct view *outer, const struct view_type *type)
+{
+    struct view *view = view_create(type);
+
+    view->outer = outer;
+    view->scope = outer->scope;
+    return view;
+}
+
 struct view *view_open(struct view *outer, const struct view_type *type)
 {
     const struct row *row = view_selection(outer);
-    struct view *view = view_create(type);
+    struct view *view = view_above(outer, type);
 
     view_move(outer, 0);
-    view->outer = outer;
     view->scope = row_scope(row, outer->scope);
     row_describe(row, view->label, sizeof(view->label));
     if (row->wait) {
@@ -48,13 +55,7 @@ struct scope view_subject(const struct view *view)
 
 struct view *view_open_subject(struct view *outer, const struct view_type *type)
 {
-    if (selects_threads(outer))
-        return view_open(outer, type);
-
-    struct view *view = view_create(type);
-    view->outer = outer;
-    view->scope = outer->scope;
-    return view;
+    return selects_threads(outer) ? view_open(outer, type) : view_above(outer, type);
 }
 
 struct view *view_close(struct view *view)
@@ -177,54 +178,5 @@ void view_move(struct view *view, long distance)
         view->selected = step(view->selected, distance, view->rows.count);
         view->selected_key = view->rows.items[view->selected].key;
         view->pinned = true;
-    }
-}
-
-static void scroll_to_selection(struct view *view, size_t height)
-{
-    if (!view->type->is_text) {
-        view->top = MIN(view->top, view->selected);
-        if (height && view->selected >= view->top + height)
-            view->top = view->selected - height + 1;
-    }
-    view->top = MIN(view->top, view->rows.count > height ? view->rows.count - height : 0);
-}
-
-static void draw_emptiness(const struct view *view, const struct scene *scene, struct pen pen)
-{
-    pen_take(&pen, 1);
-    if (!scene->interval)
-        pen_text(&pen, STYLE_DIM, "Measuring the first interval...");
-    else if (view->search[0])
-        pen_printf(&pen, STYLE_DIM, "Nothing matches '%s'. Esc ends the search.", view->search);
-    else if (view->type->shows_waits && (scene->hide_idle || scene->hide_kernel))
-        pen_text(&pen, STYLE_DIM, "Nothing to show. K and i bring back hidden rows.");
-    else
-        pen_text(&pen, STYLE_DIM, view->type->empty);
-}
-
-void view_draw(struct view *view, const struct scene *scene, struct band band)
-{
-    const struct view_type *type = view->type;
-    struct pen heading = band_pen(band_take_top(&band, band.height > 1), 0);
-
-    view->body = band;
-    scroll_to_selection(view, band.height);
-    if (layout_has_unit(&view->layout, UNIT_WHY))
-        rows_explain(&view->rows, view->scope, view->top, band.height);
-    if (type->draw_row == waits_draw_row)
-        waits_prepare(view, view->top, MIN(view->rows.count - view->top, (size_t)band.height));
-    if (type->choose_columns)
-        table_place_columns(view, band.grid->width);
-    pen_highlight(heading, STYLE_HEADING);
-    (type->draw_heading ? type->draw_heading : table_draw_heading)(view, heading);
-    if (!view->rows.count)
-        draw_emptiness(view, scene, band_pen(band, 0));
-    for (int line = 0; line < band.height && view->top + line < view->rows.count; line++) {
-        const struct row *row = &view->rows.items[view->top + line];
-
-        (type->draw_row ? type->draw_row : table_draw_row)(view, row, band_pen(band, line));
-        if (row == view_selection(view))
-            pen_highlight(band_pen(band, line), STYLE_SELECTED);
     }
 }

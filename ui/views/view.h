@@ -3,8 +3,8 @@
 // drawn if it is not by columns, and what lies inside one.
 #pragma once
 
+#include "present/explain.h"
 #include "present/rows.h"
-#include "present/wording.h"
 #include "ui/term/grid.h"
 #include "ui/term/keys.h"
 #include "ui/views/scene.h"
@@ -72,14 +72,14 @@ struct view {
     struct view *outer; // NULL in a tab's own view
     char label[96];     // of the row that it was opened from
     struct scope scope;
-    void *own;          // of its type
+    void *own;          // private to its type
     struct cause cause; // of the wait that it was opened from; the view holds a reference
     uint64_t cause_key;
-    // Of a holder, waker or preemptor.
-    char story[512];
-    uint64_t story_realtime_ns; // it is not kept up to date
-    bool dead_end;              // it is not among the watched threads
-    pid_t unwatched_pid;        // its process, if a wider filter would take that in
+    // Of a view that shows the stack of a holder, waker or preemptor.
+    char explanation[512];            // who that is, in words
+    uint64_t explanation_realtime_ns; // when it was worded; it is not kept up to date
+    bool dead_end;       // that thread is not watched, so it cannot be followed further
+    pid_t unwatched_pid; // its process, if a wider filter would take that in
 
     struct layout layout;
     struct placement placements[MAX_COLUMNS];
@@ -99,6 +99,8 @@ struct view {
 };
 
 struct view *view_create(const struct view_type *type);
+// A view of the same scope, above `outer`.
+struct view *view_above(struct view *outer, const struct view_type *type);
 // A view of what the selected row holds, above `outer`.
 struct view *view_open(struct view *outer, const struct view_type *type);
 // The threads of the selected row, or else of the page.
@@ -115,4 +117,3 @@ void view_fill(struct view *view, const struct scene *scene, int width);
 // NULL if there are no rows.
 const struct row *view_selection(const struct view *view);
 void view_move(struct view *view, long distance);
-void view_draw(struct view *view, const struct scene *scene, struct band band);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/printable.h"
-#include "present/wording.h"
+#include "present/explain.h"
 
 #define NARROW 60
 #define ROOMY 100
@@ -19,16 +19,10 @@ static bool counts_threads(const struct view *view, const struct pen *pen)
     return !view->scope.thread_serial && !(owner && owner->thread) && pen->end >= NARROW;
 }
 
-void waits_draw_heading(const struct view *view, struct pen pen)
+void wait_lines_draw_heading(const struct view *view, struct pen pen)
 {
     pen_printf(&pen, STYLE_HEADING, "%6s %7s %s WAIT, and its stack", "SHARE", "TIME",
                counts_threads(view, &pen) ? "     THREADS " : "");
-}
-
-void waits_prepare(struct view *view, size_t first, size_t count)
-{
-    if (count)
-        wait_rows_tell_apart(view->rows.items + first, count);
 }
 
 static enum style unless_idle(const struct wait_sum *wait, enum style style)
@@ -62,7 +56,7 @@ static void draw_wait(const struct row *row, struct pen *pen)
     pen_take(pen, 1);
 }
 
-void waits_draw_row(const struct view *view, const struct row *row, struct pen pen)
+void wait_lines_draw_row(const struct view *view, const struct row *row, struct pen pen)
 {
     const struct wait_sum *wait = row->wait;
     struct stack_line line;
@@ -145,7 +139,7 @@ static void fill_pane(struct pane *pane, const struct row *owner, struct scope s
     wait_rows_tell_apart(waits->items, MIN(pane->wanted, (size_t)height - !!pane->peers.text[0]));
 }
 
-void waits_draw_pane(struct view *view, const struct scene *scene, struct band band)
+void wait_lines_draw_pane(struct view *view, const struct scene *scene, struct band band)
 {
     const struct row *owner = view_selection(view);
     struct pen title = band_pen(band_take_top(&band, 1), 0);
@@ -167,7 +161,7 @@ void waits_draw_pane(struct view *view, const struct scene *scene, struct band b
     size_t shown = MIN(pane->wanted, (size_t)band.height);
     draw_title(owner, pane->waits.count - shown, title);
     for (size_t i = 0; i < shown; i++)
-        waits_draw_row(view, &pane->waits.items[i], band_pen(band, (int)i));
+        wait_lines_draw_row(view, &pane->waits.items[i], band_pen(band, (int)i));
     if (!pane->waits.count) {
         struct pen pen = band_pen(band, 0);
         bool waited = owner->usage && (owner->usage->blocked_ns || owner->usage->queued_ns);

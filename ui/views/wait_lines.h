@@ -4,9 +4,7 @@
 
 #include "ui/views/view.h"
 
-void waits_draw_heading(const struct view *view, struct pen pen);
-void waits_draw_row(const struct view *view, const struct row *row, struct pen pen);
+void wait_lines_draw_heading(const struct view *view, struct pen pen);
+void wait_lines_draw_row(const struct view *view, const struct row *row, struct pen pen);
 // For the view's selected row.
-void waits_draw_pane(struct view *view, const struct scene *scene, struct band band);
-// Readies the rows of waits that are about to be drawn.
-void waits_prepare(struct view *view, size_t first, size_t count);
+void wait_lines_draw_pane(struct view *view, const struct scene *scene, struct band band);

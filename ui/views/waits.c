@@ -17,8 +17,8 @@ const struct view_type view_waits = {
     .title = "Waits",
     .empty = "No watched thread waited in this span.",
     .fill = fill,
-    .draw_heading = waits_draw_heading,
-    .draw_row = waits_draw_row,
+    .draw_heading = wait_lines_draw_heading,
+    .draw_row = wait_lines_draw_row,
     .inner = inner,
     .shows_waits = true,
 };

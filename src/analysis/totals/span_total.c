@@ -20,7 +20,7 @@ static int compare_cpus(const void *a, const void *b)
                    ((const struct cpu_sum *)b)->cpu.number);
 }
 
-static void add_cpus(struct span_sum *span, const struct interval *interval)
+static void add_cpus(struct span_total *span, const struct interval *interval)
 {
     size_t known = span->cpus.count;
     size_t at = 0;
@@ -45,12 +45,12 @@ static void add_cpus(struct span_sum *span, const struct interval *interval)
         VECTOR_SORT(&span->cpus, compare_cpus);
 }
 
-void span_sum_note(struct span_sum *span, const char *note)
+void span_total_note(struct span_total *span, const char *note)
 {
     VECTOR_FOR_EACH (known, &span->notes)
         if (!strcmp((*known)->chars, note))
             return;
-    if (span->notes.count == SPAN_SUM_MAX_NOTES) {
+    if (span->notes.count == SPAN_TOTAL_MAX_NOTES) {
         text_unref(span->notes.items[0]);
         DROP_FIRST(&span->notes);
     }
@@ -65,7 +65,7 @@ static void free_deadlock(const struct deadlock *deadlock)
     free((void *)deadlock->tids);
 }
 
-static void add_deadlock(struct span_sum *span, const struct deadlock *deadlock)
+static void add_deadlock(struct span_total *span, const struct deadlock *deadlock)
 {
     size_t length = deadlock->length;
     pid_t *tids = mem_alloc(length, sizeof(pid_t));
@@ -84,14 +84,14 @@ static void add_deadlock(struct span_sum *span, const struct deadlock *deadlock)
             return;
         }
     }
-    if (span->deadlocks.count == SPAN_SUM_MAX_DEADLOCKS) {
+    if (span->deadlocks.count == SPAN_TOTAL_MAX_DEADLOCKS) {
         free_deadlock(span->deadlocks.items);
         DROP_FIRST(&span->deadlocks);
     }
     VECTOR_PUSH(&span->deadlocks, copy);
 }
 
-void span_sum_add(struct span_sum *span, const struct interval *interval)
+void span_total_add(struct span_total *span, const struct interval *interval)
 {
     struct interval *sum = &span->sum;
 
@@ -99,7 +99,7 @@ void span_sum_add(struct span_sum *span, const struct interval *interval)
         sum->session = session_ref(interval->session);
         sum->start_ns = interval->start_ns;
     } else if (!text_equal(sum->filter, interval->filter)) {
-        span_sum_note(span, "the filter changed within this span; the latest is shown");
+        span_total_note(span, "the filter changed within this span; the latest is shown");
     }
     text_assign(&sum->filter, interval->filter);
     sum->elapsed_ns += interval->elapsed_ns;
@@ -111,13 +111,13 @@ void span_sum_add(struct span_sum *span, const struct interval *interval)
     add_known(&sum->hooks_ns, interval->hooks_ns);
     add_cpus(span, interval);
     FOR_EACH (note, interval->notes, interval->note_count)
-        span_sum_note(span, text_chars(*note));
+        span_total_note(span, text_chars(*note));
     FOR_EACH (deadlock, interval->deadlocks, interval->deadlock_count)
         add_deadlock(span, deadlock);
     region_sum_add(&span->regions, interval);
 }
 
-struct interval *span_sum_read(const struct span_sum *span)
+struct interval *span_total_read(const struct span_total *span)
 {
     struct interval *interval = interval_create_like(&span->sum);
     struct arena *arena = &interval->arena;
@@ -140,7 +140,7 @@ struct interval *span_sum_read(const struct span_sum *span)
     return interval;
 }
 
-void span_sum_deinit(struct span_sum *span)
+void span_total_deinit(struct span_total *span)
 {
     VECTOR_FOR_EACH (note, &span->notes)
         text_unref(*note);

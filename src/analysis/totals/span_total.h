@@ -7,8 +7,8 @@
 #include "model/region_sums.h"
 
 // Past these, the oldest are forgotten.
-#define SPAN_SUM_MAX_NOTES 32
-#define SPAN_SUM_MAX_DEADLOCKS 1024
+#define SPAN_TOTAL_MAX_NOTES 32
+#define SPAN_TOTAL_MAX_DEADLOCKS 1024
 
 struct cpu_sum {
     struct cpu cpu;
@@ -16,7 +16,7 @@ struct cpu_sum {
     bool usage_unknown;
 };
 
-struct span_sum {
+struct span_total {
     struct interval sum; // no arrays; its session is NULL until something is added
     VECTOR(struct cpu_sum) cpus;
     VECTOR(const struct text *) notes;
@@ -24,9 +24,9 @@ struct span_sum {
     struct region_sum regions;
 };
 
-void span_sum_deinit(struct span_sum *span);
-void span_sum_add(struct span_sum *span, const struct interval *interval);
+void span_total_deinit(struct span_total *span);
+void span_total_add(struct span_total *span, const struct interval *interval);
 // Adds a line to the notes, unless they have it.
-void span_sum_note(struct span_sum *span, const char *note);
+void span_total_note(struct span_total *span, const char *note);
 // An unsealed interval without cgroups and processes, which borrows the sum's texts.
-struct interval *span_sum_read(const struct span_sum *span);
+struct interval *span_total_read(const struct span_total *span);

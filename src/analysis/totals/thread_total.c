@@ -80,29 +80,29 @@ static bool is_detailed(const struct cause *cause)
     return cause->stack || cause->object;
 }
 
-static struct wait *wait_for(struct tally *tally, const struct cause *cause)
+static struct wait *wait_for(struct thread_total *sums, const struct cause *cause)
 {
     uint64_t hash = cause_hash(cause);
-    struct wait *wait = table_find(&tally->waits, hash, has_cause, cause);
+    struct wait *wait = table_find(&sums->waits, hash, has_cause, cause);
 
     if (!wait) {
         wait = NEW(struct wait);
         wait->cause = *cause;
         cause_ref(cause);
-        table_add(&tally->waits, hash, wait);
-        tally->detail_count += is_detailed(cause);
+        table_add(&sums->waits, hash, wait);
+        sums->detail_count += is_detailed(cause);
     }
     return wait;
 }
 
 // The sum for the wait at that position in its thread.
-static struct wait *wait_at(struct tally *tally, size_t position, struct cause cause)
+static struct wait *wait_at(struct thread_total *sums, size_t position, struct cause cause)
 {
-    struct wait **recent = &tally->recent[position % TALLY_RECENT_WAITS];
+    struct wait **recent = &sums->recent[position % THREAD_TOTAL_RECENT_WAITS];
 
     cause.holder = 0;
     if (!*recent || !cause_equal(&(*recent)->cause, &cause))
-        *recent = wait_for(tally, &cause);
+        *recent = wait_for(sums, &cause);
     return *recent;
 }
 
@@ -124,42 +124,42 @@ static bool is_peer(const void *value, const void *wanted)
     return peer_equal(value, wanted);
 }
 
-// Its earlier time counts as far as the thread has had time of that kind in this total.
-static uint64_t time_of_peer(const struct tally *tally, const struct peer *peer)
+// A peer's time from before its interval counts only as far as this total has waiting time for it.
+static uint64_t time_of_peer(const struct thread_total *sums, const struct peer *peer)
 {
     const struct stay *stay;
     uint64_t waited_ns = 0;
 
     if (!peer->earlier_ns)
         return peer->ns;
-    TABLE_FOR_EACH (stay, &tally->stays)
+    TABLE_FOR_EACH (stay, &sums->stays)
         waited_ns += peer->role == PEER_WAKER ? stay->usage.blocked_ns : stay->usage.queued_ns;
     return peer->ns + MIN(peer->earlier_ns, waited_ns);
 }
 
 // NULL if it is new.
-static struct peer *find_peer(struct tally *tally, const struct peer *wanted)
+static struct peer *find_peer(struct thread_total *sums, const struct peer *wanted)
 {
-    struct table *index = &tally->peer_index;
+    struct table *index = &sums->peer_index;
 
-    if (tally->peers.count <= MAX_UNINDEXED_PEERS) {
-        VECTOR_FOR_EACH (peer, &tally->peers)
+    if (sums->peers.count <= MAX_UNINDEXED_PEERS) {
+        VECTOR_FOR_EACH (peer, &sums->peers)
             if (peer->serial == wanted->serial && peer_equal(peer, wanted))
                 return peer;
         return NULL;
     }
-    while (index->count < tally->peers.count) {
-        struct peer *peer = &tally->peers.items[index->count];
+    while (index->count < sums->peers.count) {
+        struct peer *peer = &sums->peers.items[index->count];
 
         table_add(index, peer_hash(peer), peer);
     }
     return table_find(index, peer_hash(wanted), is_peer, wanted);
 }
 
-static struct peer *peer_for(struct tally *tally, const struct peer *peer)
+static struct peer *peer_for(struct thread_total *sums, const struct peer *peer)
 {
-    struct peer *sum = find_peer(tally, peer);
-    bool is_others = peer->serial == TALLY_OTHER_PEERS_SERIAL;
+    struct peer *sum = find_peer(sums, peer);
+    bool is_others = peer->serial == THREAD_TOTAL_OTHER_PEERS_SERIAL;
 
     if (sum)
         return sum;
@@ -170,21 +170,21 @@ static struct peer *peer_for(struct tally *tally, const struct peer *peer)
     added.ns = added.earlier_ns = 0;
     stack_ref(added.stack);
     stack_ref(added.waited);
-    if (tally->peers.count == tally->peers.capacity) // they are about to move
-        table_deinit(&tally->peer_index);
-    VECTOR_PUSH(&tally->peers, added);
-    tally->detail_count += !is_others;
-    return &tally->peers.items[tally->peers.count - 1];
+    if (sums->peers.count == sums->peers.capacity) // they are about to move
+        table_deinit(&sums->peer_index);
+    VECTOR_PUSH(&sums->peers, added);
+    sums->detail_count += !is_others;
+    return &sums->peers.items[sums->peers.count - 1];
 }
 
-static void add_peer(struct tally *tally, const struct peer *peer)
+static void add_peer(struct thread_total *sums, const struct peer *peer)
 {
-    uint64_t ns = time_of_peer(tally, peer);
+    uint64_t ns = time_of_peer(sums, peer);
 
     if (!ns)
         return;
 
-    struct peer *sum = peer_for(tally, peer);
+    struct peer *sum = peer_for(sums, peer);
 
     sum->ns += ns;
     sum->pid = peer->pid;
@@ -193,47 +193,47 @@ static void add_peer(struct tally *tally, const struct peer *peer)
         text_assign(&sum->comm, peer->comm);
 }
 
-static struct usage *usage_in(struct tally *tally, uint64_t cgroup_id)
+static struct usage *usage_in(struct thread_total *sums, uint64_t cgroup_id)
 {
-    if (tally->recent_stay && tally->recent_stay->cgroup_id == cgroup_id)
-        return &tally->recent_stay->usage;
+    if (sums->recent_stay && sums->recent_stay->cgroup_id == cgroup_id)
+        return &sums->recent_stay->usage;
 
-    struct stay *stay = table_get(&tally->stays, cgroup_id);
+    struct stay *stay = table_get(&sums->stays, cgroup_id);
 
     if (!stay) {
         stay = NEW(struct stay);
         stay->cgroup_id = cgroup_id;
-        table_add(&tally->stays, cgroup_id, stay);
+        table_add(&sums->stays, cgroup_id, stay);
     }
-    tally->recent_stay = stay;
+    sums->recent_stay = stay;
     return &stay->usage;
 }
 
-static void settle_sleep(struct tally *tally)
+static void settle_sleep(struct thread_total *sums)
 {
-    if (tally->slept_ns && tally->open) {
-        tally->open->ns += tally->slept_ns;
-        usage_in(tally, tally->latest.cgroup_id)->blocked_ns += tally->slept_ns;
+    if (sums->slept_ns && sums->open) {
+        sums->open->ns += sums->slept_ns;
+        usage_in(sums, sums->latest.cgroup_id)->blocked_ns += sums->slept_ns;
     }
-    tally->slept_ns = 0;
+    sums->slept_ns = 0;
 }
 
-static bool can_give(const struct wait *wait, const struct cause *to)
+static bool is_stackless(const struct wait *wait, const struct cause *to)
 {
     return wait && wait->ns && !wait->cause.stack && wait->cause.kind == to->kind;
 }
 
-// Where the earlier time of `cause` most likely went: to the wait that was left open, else to one
-// in its cgroup.
-static struct wait *find_giver(const struct tally *tally, const struct cause *cause)
+// The wait without a stack that the earlier time of `cause` was most likely charged to: the one
+// that was left open, or else one in its cgroup.
+static struct wait *find_stackless(const struct thread_total *sums, const struct cause *cause)
 {
     struct wait *best = NULL;
     struct wait *wait;
 
-    if (can_give(tally->open, cause))
-        return tally->open;
-    TABLE_FOR_EACH (wait, &tally->waits) {
-        if (!can_give(wait, cause))
+    if (is_stackless(sums->open, cause))
+        return sums->open;
+    TABLE_FOR_EACH (wait, &sums->waits) {
+        if (!is_stackless(wait, cause))
             continue;
 
         int nearer = best ? (wait->cause.cgroup_id == cause->cgroup_id) -
@@ -245,24 +245,25 @@ static struct wait *find_giver(const struct tally *tally, const struct cause *ca
     return best;
 }
 
-static void move_earlier(struct tally *tally, const struct wait *wait)
+// A stack that came late takes over the time that earlier intervals showed as [no stack].
+static void move_earlier(struct thread_total *sums, const struct wait *wait)
 {
     struct cause cause = wait->cause;
 
     cause.holder = 0;
     for (uint64_t left_ns = wait->earlier_ns; left_ns;) {
-        struct wait *giver = find_giver(tally, &wait->cause);
+        struct wait *from = find_stackless(sums, &wait->cause);
 
-        if (!giver)
+        if (!from)
             return;
 
-        uint64_t ns = MIN(left_ns, giver->ns);
+        uint64_t ns = MIN(left_ns, from->ns);
         // The time keeps the cgroup that it was spent in.
-        cause.cgroup_id = giver->cause.cgroup_id;
+        cause.cgroup_id = from->cause.cgroup_id;
 
-        struct wait *taker = wait_for(tally, &cause);
-        giver->ns -= ns;
-        taker->ns += ns;
+        struct wait *to = wait_for(sums, &cause);
+        from->ns -= ns;
+        to->ns += ns;
         left_ns -= ns;
     }
 }
@@ -275,54 +276,54 @@ static unsigned bucket_of(uint64_t ns)
     return 64 * shift + (unsigned)(ns >> shift);
 }
 
-uint64_t census_median_ns(const struct census *census)
+uint64_t length_counts_median_ns(const struct length_counts *lengths)
 {
     unsigned bucket = 0;
 
-    for (size_t seen = census->buckets[0]; 2 * seen < census->count;)
-        seen += census->buckets[++bucket];
+    for (size_t seen = lengths->buckets[0]; 2 * seen < lengths->count;)
+        seen += lengths->buckets[++bucket];
 
     unsigned shift = bucket < 128 ? 0 : bucket / 64 - 1;
     return ((uint64_t)(bucket - 64 * shift + 1) << shift) - 1;
 }
 
-static bool can_fold_wait(const struct tally *tally, const struct wait *wait)
+static bool can_fold_wait(const struct thread_total *sums, const struct wait *wait)
 {
-    return wait != tally->open && is_detailed(&wait->cause);
+    return wait != sums->open && is_detailed(&wait->cause);
 }
 
 static bool can_fold_peer(const struct peer *peer)
 {
-    return peer->serial != TALLY_OTHER_PEERS_SERIAL;
+    return peer->serial != THREAD_TOTAL_OTHER_PEERS_SERIAL;
 }
 
-static void count_length(struct census *census, uint64_t ns)
+static void count_length(struct length_counts *lengths, uint64_t ns)
 {
-    census->buckets[bucket_of(ns)]++;
-    census->count++;
+    lengths->buckets[bucket_of(ns)]++;
+    lengths->count++;
 }
 
-void tally_count_details(const struct tally *tally, struct census *census)
+void thread_total_count_details(const struct thread_total *sums, struct length_counts *lengths)
 {
     const struct wait *wait;
 
-    TABLE_FOR_EACH (wait, &tally->waits)
-        if (can_fold_wait(tally, wait))
-            count_length(census, wait->ns);
-    VECTOR_FOR_EACH (peer, &tally->peers)
+    TABLE_FOR_EACH (wait, &sums->waits)
+        if (can_fold_wait(sums, wait))
+            count_length(lengths, wait->ns);
+    VECTOR_FOR_EACH (peer, &sums->peers)
         if (can_fold_peer(peer))
-            count_length(census, peer->ns);
+            count_length(lengths, peer->ns);
 }
 
 // A table cannot grow while it is swept, so what leaves it waits here to be added again.
-struct sweep {
-    const struct tally *tally;
+struct removal {
+    const struct thread_total *sums;
     uint64_t longest_ns;
-    const struct table *heirs;
+    const struct table *successors;
     VECTOR(void *) taken;
 };
 
-static bool take_if(bool wanted, void *value, struct sweep *sweep)
+static bool take_if(bool wanted, void *value, struct removal *sweep)
 {
     if (wanted)
         VECTOR_PUSH(&sweep->taken, value);
@@ -332,156 +333,156 @@ static bool take_if(bool wanted, void *value, struct sweep *sweep)
 static bool take_short_wait(void *value, void *context)
 {
     const struct wait *wait = value;
-    struct sweep *sweep = context;
+    struct removal *sweep = context;
 
-    return take_if(wait->ns <= sweep->longest_ns && can_fold_wait(sweep->tally, wait), value,
-                   sweep);
+    return take_if(wait->ns <= sweep->longest_ns && can_fold_wait(sweep->sums, wait), value, sweep);
 }
 
 // `wait` has left the table.
-static void merge_wait(struct tally *tally, struct wait *wait, const struct cause *into)
+static void merge_wait(struct thread_total *sums, struct wait *wait, const struct cause *into)
 {
-    struct wait *sum = wait_for(tally, into);
+    struct wait *sum = wait_for(sums, into);
 
     sum->ns += wait->ns;
-    if (tally->open == wait)
-        tally->open = sum;
-    tally->detail_count -= is_detailed(&wait->cause);
-    memset(tally->recent, 0, sizeof(tally->recent));
+    if (sums->open == wait)
+        sums->open = sum;
+    sums->detail_count -= is_detailed(&wait->cause);
+    memset(sums->recent, 0, sizeof(sums->recent));
     free_wait(wait);
 }
 
-static void fold_peers(struct tally *tally, uint64_t longest_ns)
+static void fold_peers(struct thread_total *sums, uint64_t longest_ns)
 {
     uint64_t folded_ns[PEER_PREEMPTOR + 1][2] = {0}; // by role, and by whether it is estimated
     size_t kept = 0;
 
-    VECTOR_FOR_EACH (peer, &tally->peers) {
+    VECTOR_FOR_EACH (peer, &sums->peers) {
         if (peer->ns <= longest_ns && can_fold_peer(peer)) {
             folded_ns[peer->role][peer->estimated] += peer->ns;
             release_peer(peer);
         } else {
-            tally->peers.items[kept++] = *peer;
+            sums->peers.items[kept++] = *peer;
         }
     }
-    if (kept == tally->peers.count)
+    if (kept == sums->peers.count)
         return;
-    tally->detail_count -= tally->peers.count - kept;
-    tally->overflowed = true;
+    sums->detail_count -= sums->peers.count - kept;
+    sums->overflowed = true;
     // Room for two roles' others, exact and estimated. The rest goes back, to bound a total.
-    tally->peers.count = kept;
-    tally->peers.capacity = kept + 4;
-    tally->peers.items = mem_resize(tally->peers.items, tally->peers.capacity, sizeof(struct peer));
-    table_deinit(&tally->peer_index);
+    sums->peers.count = kept;
+    sums->peers.capacity = kept + 4;
+    sums->peers.items = mem_resize(sums->peers.items, sums->peers.capacity, sizeof(struct peer));
+    table_deinit(&sums->peer_index);
     for (size_t role = 0; role < ARRAY_LEN(folded_ns); role++)
         for (int estimated = 0; estimated < 2; estimated++)
-            add_peer(tally, &(struct peer){.serial = TALLY_OTHER_PEERS_SERIAL,
-                                           .ns = folded_ns[role][estimated],
-                                           .role = role,
-                                           .estimated = estimated});
+            add_peer(sums, &(struct peer){.serial = THREAD_TOTAL_OTHER_PEERS_SERIAL,
+                                          .ns = folded_ns[role][estimated],
+                                          .role = role,
+                                          .estimated = estimated});
 }
 
-void tally_fold_details(struct tally *tally, uint64_t longest_ns)
+void thread_total_fold_details(struct thread_total *sums, uint64_t longest_ns)
 {
-    struct sweep sweep = {.tally = tally, .longest_ns = longest_ns};
+    struct removal sweep = {.sums = sums, .longest_ns = longest_ns};
 
-    table_sweep(&tally->waits, take_short_wait, &sweep);
+    table_sweep(&sums->waits, take_short_wait, &sweep);
     VECTOR_FOR_EACH (taken, &sweep.taken) {
         struct cause plainer = ((struct wait *)*taken)->cause;
 
         if (!plainer.object)
             plainer.stack = NULL;
         plainer.object = NULL;
-        merge_wait(tally, *taken, &plainer);
-        tally->overflowed = true;
+        merge_wait(sums, *taken, &plainer);
+        sums->overflowed = true;
     }
     VECTOR_FREE(&sweep.taken);
-    fold_peers(tally, longest_ns);
+    fold_peers(sums, longest_ns);
 }
 
-static void fold_shorter_half(struct tally *tally)
+static void fold_shorter_half(struct thread_total *sums)
 {
-    struct census census = {0};
+    struct length_counts lengths = {0};
 
-    tally_count_details(tally, &census);
-    tally_fold_details(tally, census_median_ns(&census));
+    thread_total_count_details(sums, &lengths);
+    thread_total_fold_details(sums, length_counts_median_ns(&lengths));
 }
 
 static bool take_moved_wait(void *value, void *context)
 {
-    struct sweep *sweep = context;
+    struct removal *sweep = context;
 
-    return take_if(table_get(sweep->heirs, ((struct wait *)value)->cause.cgroup_id), value, sweep);
+    return take_if(table_get(sweep->successors, ((struct wait *)value)->cause.cgroup_id), value,
+                   sweep);
 }
 
 static bool take_moved_stay(void *value, void *context)
 {
-    struct sweep *sweep = context;
+    struct removal *sweep = context;
 
-    return take_if(table_get(sweep->heirs, ((struct stay *)value)->cgroup_id), value, sweep);
+    return take_if(table_get(sweep->successors, ((struct stay *)value)->cgroup_id), value, sweep);
 }
 
-void tally_move_cgroups(struct tally *tally, const struct table *heirs)
+void thread_total_move_cgroups(struct thread_total *sums, const struct table *successors)
 {
-    struct sweep sweep = {.heirs = heirs};
+    struct removal sweep = {.successors = successors};
 
-    settle_sleep(tally);
-    tally->latest.cgroup_id = cgroup_table_heir(heirs, tally->latest.cgroup_id);
-    table_sweep(&tally->waits, take_moved_wait, &sweep);
+    settle_sleep(sums);
+    sums->latest.cgroup_id = cgroup_table_heir(successors, sums->latest.cgroup_id);
+    table_sweep(&sums->waits, take_moved_wait, &sweep);
     VECTOR_FOR_EACH (taken, &sweep.taken) {
         struct cause moved = ((struct wait *)*taken)->cause;
 
-        moved.cgroup_id = cgroup_table_heir(heirs, moved.cgroup_id);
-        merge_wait(tally, *taken, &moved);
+        moved.cgroup_id = cgroup_table_heir(successors, moved.cgroup_id);
+        merge_wait(sums, *taken, &moved);
     }
     sweep.taken.count = 0;
-    tally->recent_stay = NULL;
-    table_sweep(&tally->stays, take_moved_stay, &sweep);
+    sums->recent_stay = NULL;
+    table_sweep(&sums->stays, take_moved_stay, &sweep);
     VECTOR_FOR_EACH (taken, &sweep.taken) {
         struct stay *stay = *taken;
 
-        usage_add(usage_in(tally, cgroup_table_heir(heirs, stay->cgroup_id)), &stay->usage);
+        usage_add(usage_in(sums, cgroup_table_heir(successors, stay->cgroup_id)), &stay->usage);
         free(stay);
     }
     VECTOR_FREE(&sweep.taken);
 }
 
-void tally_add(struct tally *tally, const struct thread *thread)
+void thread_total_add(struct thread_total *sums, const struct thread *thread)
 {
-    settle_sleep(tally);
+    settle_sleep(sums);
     FOR_EACH (wait, thread->waits, thread->wait_count)
         if (wait->earlier_ns && wait->cause.stack)
-            move_earlier(tally, wait);
-    tally->open = NULL;
+            move_earlier(sums, wait);
+    sums->open = NULL;
     for (uint32_t i = 0; i < thread->wait_count; i++) {
-        struct wait *sum = wait_at(tally, i, thread->waits[i].cause);
+        struct wait *sum = wait_at(sums, i, thread->waits[i].cause);
 
         sum->ns += thread->waits[i].ns;
         if (i + 1 == thread->open_wait) {
-            tally->open = sum;
-            tally->holder = thread->waits[i].cause.holder;
+            sums->open = sum;
+            sums->holder = thread->waits[i].cause.holder;
         }
     }
     FOR_EACH (peer, thread->peers, thread->peer_count)
-        add_peer(tally, peer);
+        add_peer(sums, peer);
     FOR_EACH (stay, thread->stays, thread->stay_count)
-        usage_add(usage_in(tally, stay->cgroup_id), &stay->usage);
+        usage_add(usage_in(sums, stay->cgroup_id), &stay->usage);
     if (!thread->stay_count)
-        usage_add(usage_in(tally, thread->cgroup_id), thread->usage);
-    if (thread->latency && !tally->latency)
-        tally->latency = NEW(struct latency);
-    latency_add(tally->latency, thread->latency);
-    while (tally->detail_count > TALLY_MAX_DETAILS)
-        fold_shorter_half(tally);
+        usage_add(usage_in(sums, thread->cgroup_id), thread->usage);
+    if (thread->latency && !sums->latency)
+        sums->latency = NEW(struct latency);
+    latency_add(sums->latency, thread->latency);
+    while (sums->detail_count > THREAD_TOTAL_MAX_DETAILS)
+        fold_shorter_half(sums);
 
-    if (tally->latest.comm != thread->comm)
-        text_assign(&tally->latest.comm, thread->comm);
-    tally->latest.serial = thread->serial;
-    tally->latest.cgroup_id = thread->cgroup_id;
-    tally->latest.open_since_ns = thread->open_since_ns;
-    tally->latest.tid = thread->tid;
-    tally->latest.state = thread->state;
-    tally->latest.exited = thread->exited;
+    if (sums->latest.comm != thread->comm)
+        text_assign(&sums->latest.comm, thread->comm);
+    sums->latest.serial = thread->serial;
+    sums->latest.cgroup_id = thread->cgroup_id;
+    sums->latest.open_since_ns = thread->open_since_ns;
+    sums->latest.tid = thread->tid;
+    sums->latest.state = thread->state;
+    sums->latest.exited = thread->exited;
 }
 
 static void *copy_sorted(const struct table *table, struct arena *arena, size_t size,
@@ -497,15 +498,15 @@ static void *copy_sorted(const struct table *table, struct arena *arena, size_t 
     return items;
 }
 
-static void read_waits(const struct tally *tally, struct arena *arena, struct thread *out)
+static void read_waits(const struct thread_total *sums, struct arena *arena, struct thread *out)
 {
-    struct wait *waits = copy_sorted(&tally->waits, arena, sizeof(*waits), compare_waits);
+    struct wait *waits = copy_sorted(&sums->waits, arena, sizeof(*waits), compare_waits);
 
-    for (size_t i = 0; i < tally->waits.count; i++) {
-        bool open = tally->open && cause_equal(&waits[i].cause, &tally->open->cause);
+    for (size_t i = 0; i < sums->waits.count; i++) {
+        bool open = sums->open && cause_equal(&waits[i].cause, &sums->open->cause);
 
         if (open)
-            waits[i].cause.holder = tally->holder;
+            waits[i].cause.holder = sums->holder;
         if (waits[i].ns || open)
             waits[out->wait_count++] = waits[i];
         if (open)
@@ -514,46 +515,46 @@ static void read_waits(const struct tally *tally, struct arena *arena, struct th
     out->waits = waits;
 }
 
-void tally_read(struct tally *tally, struct arena *arena, struct thread *out)
+void thread_total_read(struct thread_total *sums, struct arena *arena, struct thread *out)
 {
     struct usage *usage = ARENA_NEW(arena, struct usage, 1);
     const struct stay *stay;
 
-    settle_sleep(tally);
-    *out = tally->latest;
+    settle_sleep(sums);
+    *out = sums->latest;
     out->usage = usage;
-    TABLE_FOR_EACH (stay, &tally->stays)
+    TABLE_FOR_EACH (stay, &sums->stays)
         usage_add(usage, &stay->usage);
-    if (tally->stays.count > 1 || !table_get(&tally->stays, out->cgroup_id)) {
-        out->stays = copy_sorted(&tally->stays, arena, sizeof(struct stay), compare_stays);
-        out->stay_count = tally->stays.count;
+    if (sums->stays.count > 1 || !table_get(&sums->stays, out->cgroup_id)) {
+        out->stays = copy_sorted(&sums->stays, arena, sizeof(struct stay), compare_stays);
+        out->stay_count = sums->stays.count;
     }
-    if (tally->latency)
-        out->latency = arena_copy(arena, tally->latency, 1, sizeof(struct latency));
+    if (sums->latency)
+        out->latency = arena_copy(arena, sums->latency, 1, sizeof(struct latency));
 
-    struct peer *peers = arena_copy(arena, tally->peers.items, tally->peers.count, sizeof(*peers));
+    struct peer *peers = arena_copy(arena, sums->peers.items, sums->peers.count, sizeof(*peers));
 
-    mem_sort(peers, tally->peers.count, sizeof(*peers), compare_peers);
+    mem_sort(peers, sums->peers.count, sizeof(*peers), compare_peers);
     out->peers = peers;
-    out->peer_count = tally->peers.count;
-    read_waits(tally, arena, out);
+    out->peer_count = sums->peers.count;
+    read_waits(sums, arena, out);
 }
 
-void tally_deinit(struct tally *tally)
+void thread_total_deinit(struct thread_total *sums)
 {
     struct wait *wait;
     struct stay *stay;
 
-    TABLE_FOR_EACH (wait, &tally->waits)
+    TABLE_FOR_EACH (wait, &sums->waits)
         free_wait(wait);
-    VECTOR_FOR_EACH (peer, &tally->peers)
+    VECTOR_FOR_EACH (peer, &sums->peers)
         release_peer(peer);
-    TABLE_FOR_EACH (stay, &tally->stays)
+    TABLE_FOR_EACH (stay, &sums->stays)
         free(stay);
-    table_deinit(&tally->waits);
-    VECTOR_FREE(&tally->peers);
-    table_deinit(&tally->peer_index);
-    table_deinit(&tally->stays);
-    text_unref(tally->latest.comm);
-    free(tally->latency);
+    table_deinit(&sums->waits);
+    VECTOR_FREE(&sums->peers);
+    table_deinit(&sums->peer_index);
+    table_deinit(&sums->stays);
+    text_unref(sums->latest.comm);
+    free(sums->latency);
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// The running sums of one thread of a total. All zeros is an empty tally.
+// The running sums of one thread of a total. All zeros is empty.
 //
 // It holds its own references to texts and stacks.
 #pragma once
@@ -9,21 +9,21 @@
 
 // A detail is a peer, or a wait with a stack or an object. Past this many in one thread,
 // the shorter half is folded.
-#define TALLY_MAX_DETAILS 8192
+#define THREAD_TOTAL_MAX_DETAILS 8192
 // Folded peers share one entry for each role, with this serial and no ids.
-#define TALLY_OTHER_PEERS_SERIAL UINT64_MAX
+#define THREAD_TOTAL_OTHER_PEERS_SERIAL UINT64_MAX
 
-// For how many of a thread's first waits a tally remembers the sum.
-#define TALLY_RECENT_WAITS 8
+// For how many of a thread's first waits the sum is remembered.
+#define THREAD_TOTAL_RECENT_WAITS 8
 
-struct tally {
+struct thread_total {
     struct thread latest; // without its amounts
     struct wait *open;    // in `waits`; NULL for none
     uint64_t slept_ns;    // more time in the open wait, which is not yet in the sums
     pid_t holder;         // of the open wait; the sums have none, or each holder would split one
     struct table waits;
     // A thread tends to repeat its waits in the same order, so these spare most look-ups.
-    struct wait *recent[TALLY_RECENT_WAITS];
+    struct wait *recent[THREAD_TOTAL_RECENT_WAITS];
     VECTOR(struct peer) peers; // side by side, as they are many and short-lived
     struct table peer_index;   // of the first so many of them, filled when needed
     struct table stays;
@@ -33,24 +33,25 @@ struct tally {
     bool overflowed; // some details were folded
 };
 
-void tally_deinit(struct tally *tally);
-void tally_add(struct tally *tally, const struct thread *thread);
-// Its arrays come from the arena, and its texts and stacks are borrowed from the tally.
-void tally_read(struct tally *tally, struct arena *arena, struct thread *out);
+void thread_total_deinit(struct thread_total *sums);
+void thread_total_add(struct thread_total *sums, const struct thread *thread);
+// Its arrays come from the arena, and its texts and stacks are borrowed from the sums.
+void thread_total_read(struct thread_total *sums, struct arena *arena, struct thread *out);
 
 // How many details have each length, to within 2%. All zeros is empty.
-struct census {
+struct length_counts {
     size_t count;
     uint32_t buckets[64 * 64];
 };
 
 // These two leave out the open wait, which is still growing.
-void tally_count_details(const struct tally *tally, struct census *census);
+void thread_total_count_details(const struct thread_total *sums, struct length_counts *lengths);
 // Folds the details of at most that length, and keeps their time. A wait loses its object,
 // or else its stack.
-void tally_fold_details(struct tally *tally, uint64_t longest_ns);
+void thread_total_fold_details(struct thread_total *sums, uint64_t longest_ns);
 // A length that at least half of the details do not exceed.
-uint64_t census_median_ns(const struct census *census);
+uint64_t length_counts_median_ns(const struct length_counts *lengths);
 
-// Moves time between cgroups. `heirs` has the struct cgroup that takes over from each id that goes.
-void tally_move_cgroups(struct tally *tally, const struct table *heirs);
+// Moves time between cgroups. `successors` maps each id that goes to the struct cgroup that takes
+// its time.
+void thread_total_move_cgroups(struct thread_total *sums, const struct table *successors);

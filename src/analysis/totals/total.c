@@ -12,12 +12,12 @@
 
 struct process_row {
     struct process latest;
-    size_t thread_count;  // that have rows of their own
-    struct tally *folded; // the others; NULL for none
+    size_t thread_count;         // that have rows of their own
+    struct thread_total *folded; // the others; NULL for none
 };
 
 struct thread_row {
-    struct tally tally;
+    struct thread_total sums;
     struct process_row *process;
     struct thread_row *next_exited;
     bool has_exited;
@@ -25,7 +25,7 @@ struct thread_row {
 };
 
 struct total {
-    struct span_sum span;
+    struct span_total span;
     struct table cgroups;
     struct table threads;   // by serial
     struct table processes; // by serial
@@ -35,7 +35,7 @@ struct total {
     size_t max_exited;
     size_t max_details;
     size_t exited_count;
-    size_t detail_count; // of all tallies
+    size_t detail_count; // of all threads
     uint64_t made_serials;
     bool overflowed;
     const struct text *exited_threads;
@@ -60,7 +60,7 @@ struct total *total_create(void)
 
 static void free_thread(struct thread_row *row)
 {
-    tally_deinit(&row->tally);
+    thread_total_deinit(&row->sums);
     free(row);
 }
 
@@ -68,7 +68,7 @@ static void free_process(struct process_row *row)
 {
     process_hold(&row->latest, NULL);
     if (row->folded)
-        tally_deinit(row->folded);
+        thread_total_deinit(row->folded);
     free(row->folded);
     free(row);
 }
@@ -94,7 +94,7 @@ void total_destroy(struct total *total)
     free_processes(&total->processes);
     free_processes(&total->commands);
     cgroup_table_deinit(&total->cgroups);
-    span_sum_deinit(&total->span);
+    span_total_deinit(&total->span);
     text_unref(total->exited_threads);
     text_unref(total->other_commands);
     free(total);
@@ -105,32 +105,32 @@ static uint64_t serial_for_fold(struct total *total, uint64_t serial, bool exite
     return exited ? serial : FIRST_MADE_SERIAL + total->made_serials++;
 }
 
-static void add_to_tally(struct total *total, struct tally *tally, const struct thread *thread)
+static void add_to_sums(struct total *total, struct thread_total *sums, const struct thread *thread)
 {
-    total->detail_count -= tally->detail_count;
-    tally_add(tally, thread);
-    total->detail_count += tally->detail_count;
-    total->overflowed |= tally->overflowed;
+    total->detail_count -= sums->detail_count;
+    thread_total_add(sums, thread);
+    total->detail_count += sums->detail_count;
+    total->overflowed |= sums->overflowed;
 }
 
-static void fold_tally(struct total *total, struct process_row *into, struct tally *from,
-                       struct arena *scratch)
+static void fold_sums(struct total *total, struct process_row *into, struct thread_total *from,
+                      struct arena *scratch)
 {
     struct thread thread;
 
-    tally_read(from, scratch, &thread);
+    thread_total_read(from, scratch, &thread);
     total->detail_count -= from->detail_count;
     if (into->folded) {
         thread.serial = into->folded->latest.serial;
     } else {
         thread.serial = serial_for_fold(total, thread.serial, thread.exited);
-        into->folded = NEW(struct tally);
+        into->folded = NEW(struct thread_total);
     }
     thread.tid = 0;
     thread.comm = into->latest.folded_count ? into->latest.comm : total->exited_threads;
     thread.open_wait = 0;
     thread.open_since_ns = 0;
-    add_to_tally(total, into->folded, &thread);
+    add_to_sums(total, into->folded, &thread);
 }
 
 static bool is_command(const void *value, const void *wanted)
@@ -181,8 +181,8 @@ static void fold_thread(struct total *total, struct thread_row *thread, struct a
     bool has_exited = thread->has_exited;
     struct process_row *process = thread->process;
 
-    fold_tally(total, process, &thread->tally, scratch);
-    table_remove(&total->threads, thread->tally.latest.serial, thread);
+    fold_sums(total, process, &thread->sums, scratch);
+    table_remove(&total->threads, thread->sums.latest.serial, thread);
     free_thread(thread);
     if (--process->thread_count || (has_exited && !process->latest.exited))
         return;
@@ -190,7 +190,7 @@ static void fold_thread(struct total *total, struct thread_row *thread, struct a
     struct process_row *command = command_row(total, &process->latest);
 
     command->latest.folded_count += MAX(process->latest.folded_count, 1);
-    fold_tally(total, command, process->folded, scratch);
+    fold_sums(total, command, process->folded, scratch);
     table_remove(&total->processes, process->latest.serial, process);
     free_process(process);
 }
@@ -204,48 +204,48 @@ static void fold_oldest(struct total *total, struct arena *scratch)
     fold_thread(total, thread, scratch);
 }
 
-typedef VECTOR(struct tally *) tally_list;
+typedef VECTOR(struct thread_total *) sums_list;
 
 // The caller frees the list.
-static tally_list list_tallies(const struct total *total)
+static sums_list list_sums(const struct total *total)
 {
-    tally_list tallies = {0};
+    sums_list all = {0};
     struct thread_row *thread;
     struct process_row *process;
 
     TABLE_FOR_EACH (thread, &total->threads)
-        VECTOR_PUSH(&tallies, &thread->tally);
+        VECTOR_PUSH(&all, &thread->sums);
     TABLE_FOR_EACH (process, &total->processes)
         if (process->folded)
-            VECTOR_PUSH(&tallies, process->folded);
+            VECTOR_PUSH(&all, process->folded);
     TABLE_FOR_EACH (process, &total->commands)
-        VECTOR_PUSH(&tallies, process->folded);
-    return tallies;
+        VECTOR_PUSH(&all, process->folded);
+    return all;
 }
 
 static void fold_shorter_details(struct total *total)
 {
-    tally_list tallies = list_tallies(total);
-    struct census census = {0};
+    sums_list all = list_sums(total);
+    struct length_counts lengths = {0};
 
-    VECTOR_FOR_EACH (tally, &tallies)
-        tally_count_details(*tally, &census);
+    VECTOR_FOR_EACH (sums, &all)
+        thread_total_count_details(*sums, &lengths);
 
-    uint64_t median_ns = census_median_ns(&census);
+    uint64_t median_ns = length_counts_median_ns(&lengths);
 
     total->detail_count = 0;
-    VECTOR_FOR_EACH (tally, &tallies) {
-        tally_fold_details(*tally, median_ns);
-        total->detail_count += (*tally)->detail_count;
+    VECTOR_FOR_EACH (sums, &all) {
+        thread_total_fold_details(*sums, median_ns);
+        total->detail_count += (*sums)->detail_count;
     }
     total->overflowed = true;
-    VECTOR_FREE(&tallies);
+    VECTOR_FREE(&all);
 }
 
 static int compare_rows(const void *a, const void *b)
 {
-    return COMPARE((*(struct thread_row *const *)a)->tally.latest.serial,
-                   (*(struct thread_row *const *)b)->tally.latest.serial);
+    return COMPARE((*(struct thread_row *const *)a)->sums.latest.serial,
+                   (*(struct thread_row *const *)b)->sums.latest.serial);
 }
 
 static void fold_absent_threads(struct total *total, const struct interval *latest)
@@ -269,35 +269,35 @@ static void fold_absent_threads(struct total *total, const struct interval *late
         fold_thread(total, *each, &scratch);
     VECTOR_FREE(&absent);
     arena_deinit(&scratch);
-    span_sum_note(&total->span, "threads that left the filter are folded into rows with id 0, as "
-                                "if they had exited; a shorter span shows them");
+    span_total_note(&total->span, "threads that left the filter are folded into rows with id 0, as "
+                                  "if they had exited; a shorter span shows them");
 }
 
-static void move_processes(const struct table *processes, const struct table *heirs)
+static void move_processes(const struct table *processes, const struct table *successors)
 {
     struct process_row *row;
 
     TABLE_FOR_EACH (row, processes)
-        row->latest.cgroup_id = cgroup_table_heir(heirs, row->latest.cgroup_id);
+        row->latest.cgroup_id = cgroup_table_heir(successors, row->latest.cgroup_id);
 }
 
 static void fold_absent_cgroups(struct total *total, const struct interval *latest)
 {
-    tally_list tallies = list_tallies(total);
-    struct table heirs = {0};
+    sums_list all = list_sums(total);
+    struct table successors = {0};
 
-    cgroup_table_prune(&total->cgroups, latest, TOTAL_MAX_ABSENT_CGROUPS / 2, &heirs);
+    cgroup_table_prune(&total->cgroups, latest, TOTAL_MAX_ABSENT_CGROUPS / 2, &successors);
     total->detail_count = 0;
-    VECTOR_FOR_EACH (tally, &tallies) {
-        tally_move_cgroups(*tally, &heirs);
-        total->detail_count += (*tally)->detail_count;
+    VECTOR_FOR_EACH (sums, &all) {
+        thread_total_move_cgroups(*sums, &successors);
+        total->detail_count += (*sums)->detail_count;
     }
-    move_processes(&total->processes, &heirs);
-    move_processes(&total->commands, &heirs);
-    table_deinit(&heirs);
-    VECTOR_FREE(&tallies);
-    span_sum_note(&total->span, "the oldest cgroups that went out of use are folded into their "
-                                "parents; a shorter span shows them");
+    move_processes(&total->processes, &successors);
+    move_processes(&total->commands, &successors);
+    table_deinit(&successors);
+    VECTOR_FREE(&all);
+    span_total_note(&total->span, "the oldest cgroups that went out of use are folded into their "
+                                  "parents; a shorter span shows them");
 }
 
 static bool has_many_absent_threads(const struct total *total, size_t thread_count)
@@ -332,18 +332,18 @@ void total_add_span(struct total *total, const struct interval *interval)
 {
     struct arena scratch = {0};
 
-    span_sum_add(&total->span, interval);
+    span_total_add(&total->span, interval);
     if (total->exited_count > total->max_exited)
-        span_sum_note(&total->span, "the earliest exited threads are folded into rows with id 0; "
-                                    "a shorter span shows them");
+        span_total_note(&total->span, "the earliest exited threads are folded into rows with id 0; "
+                                      "a shorter span shows them");
     while (total->exited_count > total->max_exited)
         fold_oldest(total, &scratch);
     arena_deinit(&scratch);
     if (total->detail_count > total->max_details + total->threads.count)
         fold_shorter_details(total);
     if (total->overflowed)
-        span_sum_note(&total->span, "there are too many different stacks, objects and wakers, so "
-                                    "the briefest show without them; a shorter span has them");
+        span_total_note(&total->span, "there are too many different stacks, objects and wakers, so "
+                                      "the briefest show without them; a shorter span has them");
 }
 
 void total_add_cgroup(struct total *total, const struct cgroup *cgroup)
@@ -378,7 +378,7 @@ void total_add_thread(struct total *total, uint64_t process_serial, const struct
         row->process->thread_count++;
         table_add(&total->threads, thread->serial, row);
     }
-    add_to_tally(total, &row->tally, thread);
+    add_to_sums(total, &row->sums, thread);
     if (thread->exited && !row->has_exited) {
         row->has_exited = true;
         *(total->exited_count++ ? &total->last_exited->next_exited : &total->first_exited) = row;
@@ -391,19 +391,19 @@ void total_add_sleep(struct total *total, uint64_t thread_serial, uint64_t ns)
     struct thread_row *row = table_get(&total->threads, thread_serial);
 
     if (row)
-        row->tally.slept_ns += ns;
+        row->sums.slept_ns += ns;
 }
 
-static bool slept_on(struct sleep_test *test, const struct tally *tally,
+static bool slept_on(struct sleep_test *test, const struct thread_total *sums,
                      const struct thread *thread)
 {
-    if (!tally->open)
+    if (!sums->open)
         return false;
 
-    struct cause cause = tally->open->cause;
+    struct cause cause = sums->open->cause;
 
-    cause.holder = tally->holder;
-    return sleeper_slept_on(test, &tally->latest, &cause, thread);
+    cause.holder = sums->holder;
+    return sleeper_slept_on(test, &sums->latest, &cause, thread);
 }
 
 void total_add(struct total *total, const struct interval *interval)
@@ -417,8 +417,8 @@ void total_add(struct total *total, const struct interval *interval)
         FOR_EACH (thread, process->threads, process->thread_count) {
             struct thread_row *row = table_get(&total->threads, thread->serial);
 
-            if (row && slept_on(&test, &row->tally, thread))
-                row->tally.slept_ns += interval->elapsed_ns;
+            if (row && slept_on(&test, &row->sums, thread))
+                row->sums.slept_ns += interval->elapsed_ns;
             else
                 total_add_thread(total, process->serial, thread);
         }
@@ -437,7 +437,7 @@ const struct interval *total_interval(struct total *total)
     if (!total->span.sum.session)
         return NULL;
 
-    struct interval *interval = span_sum_read(&total->span);
+    struct interval *interval = span_total_read(&total->span);
     const struct table *with_folds[] = {&total->processes, &total->commands};
     struct placed_thread *placed = mem_alloc(
         total->threads.count + total->processes.count + total->commands.count, sizeof(*placed));
@@ -447,14 +447,14 @@ const struct interval *total_interval(struct total *total)
 
     TABLE_FOR_EACH (thread, &total->threads) {
         placed[count].process = &thread->process->latest;
-        tally_read(&thread->tally, &interval->arena, &placed[count++].thread);
+        thread_total_read(&thread->sums, &interval->arena, &placed[count++].thread);
     }
     for (size_t i = 0; i < ARRAY_LEN(with_folds); i++) {
         TABLE_FOR_EACH (process, with_folds[i]) {
             if (!process->folded)
                 continue;
             placed[count].process = &process->latest;
-            tally_read(process->folded, &interval->arena, &placed[count++].thread);
+            thread_total_read(process->folded, &interval->arena, &placed[count++].thread);
         }
     }
     interval_place_threads(interval, placed, count);

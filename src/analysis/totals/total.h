@@ -17,7 +17,8 @@
 #define TOTAL_MAX_ABSENT 10000
 // Past this many cgroups that are no longer listed, the older half folds into their ancestors.
 #define TOTAL_MAX_ABSENT_CGROUPS 4096
-// Past this many details (see tally.h) beside one for each thread, the shorter half is folded.
+// Past this many details (see thread_total.h) beside one for each thread, the shorter half is
+// folded.
 #define TOTAL_MAX_DETAILS 131072
 
 struct total;
@@ -39,11 +40,11 @@ void total_add_cgroup(struct total *total, const struct cgroup *cgroup);
 // Ignores the process's threads.
 void total_add_process(struct total *total, const struct process *process);
 void total_add_thread(struct total *total, uint64_t process_serial, const struct thread *thread);
-// The thread slept on in its open wait. Due before that thread is added again.
+// The thread slept on in its open wait. Call it before that thread is added again.
 void total_add_sleep(struct total *total, uint64_t thread_serial, uint64_t ns);
 // Ignores the interval's cgroups and processes.
 void total_add_span(struct total *total, const struct interval *interval);
-// After the span, with the interval's own counts. If it is true, total_fold_absent() is due.
+// After the span, with the interval's own counts. If it is true, call total_fold_absent().
 bool total_has_many_absent(const struct total *total, size_t thread_count, size_t cgroup_count);
 // Folds threads and cgroups that the latest interval does not list.
 void total_fold_absent(struct total *total, const struct interval *latest);

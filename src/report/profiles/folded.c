@@ -12,15 +12,15 @@
 
 static const struct escape separators[] = {{';', ":"}, {0}};
 
-struct line {
+struct folded_line {
     char *frames;
     uint64_t ns;
 };
 
 // By their text as written, since different names can be cleaned to the same.
-struct lines {
+struct folded_lines {
     struct table by_frames;
-    VECTOR(struct line *) list;
+    VECTOR(struct folded_line *) list;
 };
 
 // The caller frees it.
@@ -48,20 +48,20 @@ static char *join_frames(const struct flame_sample *sample)
 
 static bool has_frames(const void *line, const void *frames)
 {
-    return !strcmp(((const struct line *)line)->frames, frames);
+    return !strcmp(((const struct folded_line *)line)->frames, frames);
 }
 
 static void add_sample(const struct flame_sample *sample, void *context)
 {
-    struct lines *lines = context;
+    struct folded_lines *lines = context;
     char *frames = join_frames(sample);
     uint64_t hash = hash_bytes(frames, strlen(frames));
-    struct line *line = table_find(&lines->by_frames, hash, has_frames, frames);
+    struct folded_line *line = table_find(&lines->by_frames, hash, has_frames, frames);
 
     if (line) {
         free(frames);
     } else {
-        line = NEW(struct line);
+        line = NEW(struct folded_line);
         line->frames = frames;
         table_add(&lines->by_frames, hash, line);
         VECTOR_PUSH(&lines->list, line);
@@ -71,12 +71,13 @@ static void add_sample(const struct flame_sample *sample, void *context)
 
 static int compare_frames(const void *a, const void *b)
 {
-    return strcmp((*(struct line *const *)a)->frames, (*(struct line *const *)b)->frames);
+    return strcmp((*(struct folded_line *const *)a)->frames,
+                  (*(struct folded_line *const *)b)->frames);
 }
 
 void folded_write(FILE *out, const struct interval *interval, enum flame_kind kind)
 {
-    struct lines lines = {0};
+    struct folded_lines lines = {0};
     struct summary summary;
     uint64_t carried_ns = NS_PER_US / 2;
 

@@ -11,7 +11,7 @@
 #include "report/syntax/escape.h"
 
 // The field numbers of profile.proto.
-enum field {
+enum pprof_field {
     PROFILE_SAMPLE_TYPE = 1,
     PROFILE_SAMPLE = 2,
     PROFILE_MAPPING = 3,
@@ -73,13 +73,14 @@ static void put_varint(struct message *message, uint64_t value)
     VECTOR_PUSH(&message->bytes, (uint8_t)value);
 }
 
-static void put_number(struct message *message, enum field field, uint64_t value)
+static void put_number(struct message *message, enum pprof_field field, uint64_t value)
 {
     put_varint(message, field << 3 | WIRE_VARINT);
     put_varint(message, value);
 }
 
-static void put_bytes(struct message *message, enum field field, const uint8_t *bytes, size_t size)
+static void put_bytes(struct message *message, enum pprof_field field, const uint8_t *bytes,
+                      size_t size)
 {
     put_varint(message, field << 3 | WIRE_BYTES);
     put_varint(message, size);
@@ -88,14 +89,14 @@ static void put_bytes(struct message *message, enum field field, const uint8_t *
 }
 
 // Leaves `inner` empty.
-static void put_message(struct message *message, enum field field, struct message *inner)
+static void put_message(struct message *message, enum pprof_field field, struct message *inner)
 {
     put_bytes(message, field, inner->bytes.items, inner->bytes.count);
     VECTOR_FREE(&inner->bytes);
 }
 
-static void put_pair(struct message *message, enum field field, enum field first, uint64_t a,
-                     enum field second, uint64_t b)
+static void put_pair(struct message *message, enum pprof_field field, enum pprof_field first,
+                     uint64_t a, enum pprof_field second, uint64_t b)
 {
     struct message pair = {0};
 

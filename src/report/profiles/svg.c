@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "present/units.h"
+#include "present/amount.h"
 #include "report/profiles/remarks.h"
 #include "report/profiles/svg_assets.h"
 #include "report/syntax/escape.h"

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "report/stat/runs.h"
 
-#include "model/region_sums.h"
-
 #include <math.h>
 
 #include "analysis/rollup.h"

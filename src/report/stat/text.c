@@ -23,7 +23,7 @@ struct printer {
     const char *group; // the cgroup or region that the lines are of; NULL for none
 };
 
-struct line {
+struct stat_line {
     const char *name;
     uint64_t amount;
     bool is_time;
@@ -52,7 +52,7 @@ static void print_name(const struct printer *printer, const char *name, int widt
     free(safe);
 }
 
-static struct amount format_amount(const struct line *line, bool grouped)
+static struct amount format_amount(const struct stat_line *line, bool grouped)
 {
     struct amount plain = amount_exact(line->amount);
     struct amount result = {""};
@@ -81,13 +81,13 @@ static double error_percent(const struct spread *spread)
            (spread->mean ? (double)spread->mean : 1);
 }
 
-static double counted_percent(const struct line *line)
+static double counted_percent(const struct stat_line *line)
 {
     return line->run_ns ? PERCENT - PERCENT * (double)line->uncounted_ns / (double)line->run_ns
                         : PERCENT;
 }
 
-static void print_separated(const struct printer *printer, const struct line *line)
+static void print_separated(const struct printer *printer, const struct stat_line *line)
 {
     const struct stat_summary *summary = printer->summary;
     const char *separator = printer->separator;
@@ -113,7 +113,7 @@ static void print_separated(const struct printer *printer, const struct line *li
     fprintf(out, "%s%s\n", separator, line->metric_unit ? line->metric_unit : "");
 }
 
-static void print_aligned(const struct printer *printer, const struct line *line)
+static void print_aligned(const struct printer *printer, const struct stat_line *line)
 {
     double error = error_percent(line->spread);
     bool has_ending = !isnan(error) || line->uncounted_ns;
@@ -137,7 +137,7 @@ static void print_aligned(const struct printer *printer, const struct line *line
     fputc('\n', out);
 }
 
-static void print_line(const struct printer *printer, struct line line)
+static void print_line(const struct printer *printer, struct stat_line line)
 {
     if (!isfinite(line.metric))
         line.metric_unit = NULL;
@@ -152,7 +152,7 @@ static void print_gap(const struct printer *printer)
 
 // The first column that is derived from this event gives its line's metric.
 static bool derive_metric(const struct session *session, const struct usage *usage, unsigned event,
-                          struct line *line)
+                          struct stat_line *line)
 {
     struct layout layout = {0};
 
@@ -169,7 +169,7 @@ static bool derive_metric(const struct session *session, const struct usage *usa
     return false;
 }
 
-static void derive_rate(const struct usage *usage, unsigned event, struct line *line)
+static void derive_rate(const struct usage *usage, unsigned event, struct stat_line *line)
 {
     static const char *const units[] = {"/sec", "K/sec", "M/sec", "G/sec"};
     uint64_t count = usage_count(usage, event);
@@ -189,7 +189,7 @@ static void print_events(const struct printer *printer, const struct usage *usag
 
     for (unsigned i = 0; i < session->event_count; i++) {
         const char *name = text_chars(session->events[i].name);
-        struct line line = {
+        struct stat_line line = {
             .name = name,
             .amount = spreads ? spread_mean(&spreads[i]) : usage_count(usage, i),
             .is_time = session_event_is_clock(&session->events[i]),
@@ -211,12 +211,12 @@ static void print_events(const struct printer *printer, const struct usage *usag
 static void print_share(const struct printer *printer, const char *name, uint64_t ns,
                         const struct spread *spread, double whole_ns, const char *of_what)
 {
-    print_line(printer, (struct line){.name = name,
-                                      .amount = ns,
-                                      .is_time = true,
-                                      .spread = spread,
-                                      .metric = PERCENT * (double)ns / whole_ns,
-                                      .metric_unit = of_what});
+    print_line(printer, (struct stat_line){.name = name,
+                                           .amount = ns,
+                                           .is_time = true,
+                                           .spread = spread,
+                                           .metric = PERCENT * (double)ns / whole_ns,
+                                           .metric_unit = of_what});
 }
 
 // Separated output has every reason, since a script chooses for itself.
@@ -263,11 +263,11 @@ static void print_length(const struct printer *printer, const char *name, uint64
                          uint64_t passes)
 {
     if (ns != UNKNOWN)
-        print_line(printer, (struct line){.name = name,
-                                          .amount = ns,
-                                          .is_time = true,
-                                          .metric = (double)ns / NS_PER_US / (double)passes,
-                                          .metric_unit = "usec a pass"});
+        print_line(printer, (struct stat_line){.name = name,
+                                               .amount = ns,
+                                               .is_time = true,
+                                               .metric = (double)ns / NS_PER_US / (double)passes,
+                                               .metric_unit = "usec a pass"});
 }
 
 static void print_region(struct printer *printer, const struct region *region)
@@ -275,9 +275,9 @@ static void print_region(struct printer *printer, const struct region *region)
     const struct passes *passes = &region->passes;
 
     printer->group = text_chars(region->name);
-    print_line(printer, (struct line){.name = "passes", .amount = passes->count});
+    print_line(printer, (struct stat_line){.name = "passes", .amount = passes->count});
     if (passes->abandoned)
-        print_line(printer, (struct line){.name = "abandoned", .amount = passes->abandoned});
+        print_line(printer, (struct stat_line){.name = "abandoned", .amount = passes->abandoned});
     if (passes->count) {
         print_length(printer, "wall", passes->wall_ns, passes->count);
         print_length(printer, "p50", histogram_quantile_ns(&passes->lengths, 0.5), 1);
@@ -334,8 +334,8 @@ void stat_write_separated(FILE *out, const struct stat_summary *summary, const c
     VECTOR_FOR_EACH (region, &summary->regions)
         print_region(&printer, region);
     printer.group = NULL;
-    print_line(&printer, (struct line){.name = "elapsed",
-                                       .amount = spread_mean(&summary->elapsed_ns),
-                                       .is_time = true,
-                                       .spread = &summary->elapsed_ns});
+    print_line(&printer, (struct stat_line){.name = "elapsed",
+                                            .amount = spread_mean(&summary->elapsed_ns),
+                                            .is_time = true,
+                                            .spread = &summary->elapsed_ns});
 }

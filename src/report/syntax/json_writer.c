@@ -6,7 +6,7 @@
 
 #include "base/mem.h"
 #include "base/printable.h"
-#include "present/units.h"
+#include "present/amount.h"
 
 #define REPLACEMENT_CHARACTER 0xfffd
 

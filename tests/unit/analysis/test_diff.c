@@ -54,7 +54,7 @@ static void release(struct pair *pair)
     }
 }
 
-static void assert_change(struct change change, uint64_t old, uint64_t new)
+static void assert_change(struct diff_change change, uint64_t old, uint64_t new)
 {
     assert_int_equal(change.rate[DIFF_OLD], old);
     assert_int_equal(change.rate[DIFF_NEW], new);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "analysis/cgroup_spec.h"
-#include "analysis/select.h"
+#include "analysis/selection.h"
 #include "tests/unit/fake.h"
 #include "tests/unit/unit.h"
 

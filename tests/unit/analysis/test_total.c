@@ -170,7 +170,7 @@ static void endless_objects_fold_but_keep_their_stack_and_the_longest(void **sta
     struct bench *bench = *state;
     struct fake *fake = bench->fake;
     const struct stack *stack = fake_stack(fake, "main;serve", "");
-    const pid_t count = TALLY_MAX_DETAILS;
+    const pid_t count = THREAD_TOTAL_MAX_DETAILS;
 
     begin_thread(fake, "p");
     for (pid_t i = 1; i <= count; i++) {
@@ -245,14 +245,14 @@ static void the_median_splits_any_lengths(void **state)
         uint64_t ns = 1 + (random_below(&seed, UINT64_MAX) >> round % 64);
         struct peer peer = {.serial = 1, .ns = ns};
         struct thread thread = {.usage = &(struct usage){0}, .peers = &peer, .peer_count = 1};
-        struct census census = {0};
-        struct tally tally = {0};
+        struct length_counts lengths = {0};
+        struct thread_total sums = {0};
 
-        tally_add(&tally, &thread);
-        tally_count_details(&tally, &census);
-        assert_true(census_median_ns(&census) >= ns);
-        assert_true(census_median_ns(&census) - ns <= ns / 64);
-        tally_deinit(&tally);
+        thread_total_add(&sums, &thread);
+        thread_total_count_details(&sums, &lengths);
+        assert_true(length_counts_median_ns(&lengths) >= ns);
+        assert_true(length_counts_median_ns(&lengths) - ns <= ns / 64);
+        thread_total_deinit(&sums);
     }
 }
 

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/printable.h"
+#include "present/row_order.h"
 #include "present/rows.h"
 #include "report/text.h"
 #include "tests/screen/shop.h"

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "analysis/rollup.h"
-#include "analysis/select.h"
+#include "analysis/selection.h"
 #include "snapshot/codec/encoder.h"
 
 static void require(bool holds)

@@ -2,7 +2,7 @@
 // What no format prints yet must come back from a snapshot too: frames' details, and kept waits.
 #include "tests/unit/unit.h"
 
-#include "analysis/select.h"
+#include "analysis/selection.h"
 #include "base/clock.h"
 #include "snapshot/history.h"
 #include "tests/unit/fake.h"

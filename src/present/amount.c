@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "present/units.h"
+#include "present/amount.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -17,15 +17,6 @@ __attribute__((format(printf, 1, 2))) static struct amount print(const char *for
     vsnprintf(amount.text, sizeof(amount.text), format, arguments);
     va_end(arguments);
     return amount;
-}
-
-uint64_t scale_rounded(uint64_t value, uint64_t multiplier, uint64_t divisor)
-{
-    if (value == UNKNOWN || divisor == UNKNOWN || !divisor)
-        return UNKNOWN;
-
-    unsigned __int128 scaled = ((unsigned __int128)value * multiplier + divisor / 2) / divisor;
-    return scaled < UNKNOWN ? (uint64_t)scaled : UNKNOWN;
 }
 
 struct amount amount_exact(uint64_t number)

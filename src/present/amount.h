@@ -2,6 +2,7 @@
 // Amounts as short text. UNKNOWN is always "-".
 #pragma once
 
+#include "analysis/scale.h"
 #include "model/reason.h"
 #include "model/usage.h"
 
@@ -25,9 +26,6 @@ struct amount amount_duration(uint64_t ns);
 struct amount amount_clock(uint64_t realtime_ns, const char *format);
 // Such as 2026-03-01T14:02:11.000Z. Empty for 0 and UNKNOWN.
 struct amount amount_utc(uint64_t realtime_ns);
-
-// value * multiplier / divisor, rounded; UNKNOWN if an input is, or if there is no such number.
-uint64_t scale_rounded(uint64_t value, uint64_t multiplier, uint64_t divisor);
 
 // Shares `width` cells, at least KIND_COUNT, among a usage's three times. A kind that took 1% of
 // the span gets a cell however many sleeping threads stand beside it. All 0 if there is no time.

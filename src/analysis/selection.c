@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "analysis/select.h"
+#include "analysis/selection.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "present/wording.h"
+#include "present/explain.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -221,13 +221,13 @@ static void add_calm(struct phrase *phrase, const struct row *row, const struct 
     else if (idle)
         phrase_add(phrase, "idle (%s)", idle->name);
     else
-        phrase_add(phrase, "%s", row->trouble.unknown_ns ? "blocked [no stack]" : "-");
+        phrase_add(phrase, "%s", row->stalls.unknown_ns ? "blocked [no stack]" : "-");
 }
 
 static enum tone explain_row(struct phrase *phrase, const struct row *row, struct scope scope)
 {
     const struct deadlock *deadlock =
-        row->trouble.deadlocked ? scope_deadlock(row->interval, scope) : NULL;
+        row->stalls.deadlocked ? scope_deadlock(row->interval, scope) : NULL;
     enum tone tone = TONE_STALLED;
     struct rows waits = {0};
 
@@ -243,7 +243,7 @@ static enum tone explain_row(struct phrase *phrase, const struct row *row, struc
 
     const struct wait_sum *top = waits.count ? waits.items->wait : NULL;
     // A thread that runs ten times as long as it waits is simply running.
-    if (waits.count && cause_is_trouble(&top->cause) && time_matters(top->ns, row_span_ns(row)) &&
+    if (waits.count && cause_is_delay(&top->cause) && time_matters(top->ns, row_span_ns(row)) &&
         top->ns >= MIN(row->usage->run_ns, row->interval->elapsed_ns) / 10) {
         add_wait(phrase, waits.items, scope);
         tone = top->cause.kind == KIND_QUEUED ? TONE_QUEUED : TONE_STALLED;
