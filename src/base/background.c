@@ -4,9 +4,16 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdbool.h>
+#include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include "base/mem.h"
+
+// Among hundreds of runnable threads a fair share is too little to drain the rings in time. The
+// budget, not the priority, is what limits the CPU that the collection threads use.
+#define COLLECTION_NICE (-20)
 
 // pthread_create() gives EAGAIN both for a limit on threads and for a stack that it cannot map.
 static bool has_room_for_stack(void)
@@ -41,4 +48,21 @@ int background_start(pthread_t *thread, void *(*run)(void *), void *argument)
     if (status == EAGAIN && !has_room_for_stack())
         mem_exhausted();
     return -status;
+}
+
+int background_start_collecting(pthread_t *thread, void *(*run)(void *), void *argument,
+                                struct error *error)
+{
+    int status = background_start(thread, run, argument);
+
+    if (status)
+        error_set(error, status, "cannot start collecting: %s; raise the limit with ulimit -Hu",
+                  strerror(-status));
+    return status;
+}
+
+void background_prioritize(const char *name)
+{
+    pthread_setname_np(pthread_self(), name);
+    setpriority(PRIO_PROCESS, gettid(), COLLECTION_NICE);
 }

@@ -14,10 +14,11 @@
 struct channel {
     int event_fd;
     size_t message_bytes;
-    size_t capacity;
-    char *messages;
+    bool is_unbounded;
 
-    pthread_mutex_t lock; // guards the messages, the rest, and the state of event_fd
+    pthread_mutex_t lock; // guards the rest, and the state of event_fd
+    char *messages;
+    size_t capacity;
     size_t first;
     size_t count;
 };
@@ -32,8 +33,9 @@ int channel_create(size_t message_bytes, size_t capacity, struct channel **out, 
     struct channel *channel = NEW(struct channel);
     channel->event_fd = event_fd;
     channel->message_bytes = message_bytes;
-    channel->capacity = capacity;
-    channel->messages = mem_alloc(capacity, message_bytes);
+    channel->is_unbounded = capacity == CHANNEL_UNBOUNDED;
+    channel->capacity = MAX(capacity, 1);
+    channel->messages = mem_alloc(channel->capacity, message_bytes);
     pthread_mutex_init(&channel->lock, NULL);
     *out = channel;
     return 0;
@@ -57,18 +59,46 @@ void channel_destroy(struct channel *channel, void (*discard)(void *message))
     free(channel);
 }
 
+// The ring is full, so two copies of it in a row hold its messages in order from `first` on.
+static void grow(struct channel *channel)
+{
+    size_t bytes = channel->capacity * channel->message_bytes;
+
+    channel->messages = mem_resize(channel->messages, 2, bytes);
+    memcpy(channel->messages + bytes, channel->messages, bytes);
+    channel->capacity *= 2;
+}
+
+static void *append(struct channel *channel)
+{
+    if (!channel->count)
+        eventfd_write(channel->event_fd, 1);
+    return message_at(channel, channel->count++);
+}
+
 bool channel_send(struct channel *channel, const void *message)
 {
     pthread_mutex_lock(&channel->lock);
-    bool has_room = channel->count < channel->capacity;
+    if (channel->is_unbounded && channel->count == channel->capacity)
+        grow(channel);
 
-    if (has_room) {
-        memcpy(message_at(channel, channel->count), message, channel->message_bytes);
-        if (!channel->count++)
-            eventfd_write(channel->event_fd, 1);
-    }
+    bool has_room = channel->count < channel->capacity;
+    if (has_room)
+        memcpy(append(channel), message, channel->message_bytes);
     pthread_mutex_unlock(&channel->lock);
     return has_room;
+}
+
+void *channel_begin_amend(struct channel *channel)
+{
+    pthread_mutex_lock(&channel->lock);
+    return channel->count ? message_at(channel, channel->count - 1)
+                          : memset(append(channel), 0, channel->message_bytes);
+}
+
+void channel_end_amend(struct channel *channel)
+{
+    pthread_mutex_unlock(&channel->lock);
 }
 
 bool channel_receive(struct channel *channel, void *message)

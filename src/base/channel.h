@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// The one way in which threads pass requests and answers: a bounded queue that poll() can watch.
+// The one way in which threads pass requests and answers: a queue that poll() can watch.
 //
 // Messages have one size and are copied; what they point to changes owner with them. Any thread
 // may send or receive, and a sender never waits.
@@ -12,6 +12,8 @@
 #include "base/error.h"
 
 #define CHANNEL_NO_DEADLINE UINT64_MAX
+// As a capacity, for a sender that has its own limit.
+#define CHANNEL_UNBOUNDED 0
 
 struct channel;
 
@@ -22,6 +24,11 @@ void channel_destroy(struct channel *channel, void (*discard)(void *message));
 
 // False if the channel is full. The message then stays the sender's.
 bool channel_send(struct channel *channel, const void *message);
+// Sends by editing in place, so that messages merge and a slow receiver sees only their sum.
+// Returns the newest message that still waits, or else a new one of zeros. The channel is locked
+// until channel_end_amend().
+void *channel_begin_amend(struct channel *channel);
+void channel_end_amend(struct channel *channel);
 // Takes the oldest message. False if there is none.
 bool channel_receive(struct channel *channel, void *message);
 // The same, but waits for one until clock_now_ns() reaches the deadline.

@@ -7,12 +7,12 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/background.h"
 #include "base/capabilities.h"
 #include "base/clock.h"
 #include "base/optional_capabilities.h"
 #include "collect/support.h"
 #include "doctor/test_process.h"
-#include "live/stacks/worker.h"
 #include "live/threads/cgroup_mount.h"
 #include "live/threads/refresh.h"
 #include "symbols/files/file.h"
@@ -30,7 +30,7 @@ struct trial {
     struct patient patient;
     struct filter filter;
     struct event_list events;
-    struct live_options options;
+    struct refresher_options options;
     struct refresher refresher;
     // What the kernel has accepted, and an interval has yet to show.
     bool awaited[FEATURE_COUNT];
@@ -107,9 +107,9 @@ static int try_private_file(struct error *error)
     return status;
 }
 
-static void *learn_worker_nice(void *nice)
+static void *learn_nice(void *nice)
 {
-    worker_introduce("perftop-doctor");
+    background_prioritize("perftop-doctor");
     *(int *)nice = getpriority(PRIO_PROCESS, gettid());
     return NULL;
 }
@@ -118,10 +118,10 @@ static int try_priority(struct error *error)
 {
     pthread_t thread;
     int nice = 0;
-    int status = background_start(&thread, learn_worker_nice, &nice);
+    int status = background_start_collecting(&thread, learn_nice, &nice, error);
 
     if (status)
-        return worker_explain(status, error);
+        return status;
     pthread_join(thread, NULL);
     return nice < 0 ? 0 : blame_grant(GRANT_NICE, error);
 }
@@ -177,14 +177,14 @@ static void add_sampler(struct trial *trial)
 
     if (!status) {
         describe(trial->checkup, FEATURE_SAMPLING, sampler_event(sampler)->event.name);
-        refresher_sample(&trial->refresher, sampler);
+        refresher_set_sampler(&trial->refresher, sampler);
     }
     await(trial, FEATURE_SAMPLING, status, "the event opens, but no sample came");
 }
 
 static void add_region(struct trial *trial)
 {
-    struct live_options options = trial->options;
+    struct refresher_options options = trial->options;
     char program[PATH_MAX] = "";
 
     (void)!readlink("/proc/self/exe", program, sizeof(program) - 1);

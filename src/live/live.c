@@ -1,16 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// The thread that keeps the totals: when it refreshes, and how it talks to the caller.
-
 #include "live/live.h"
 
 #include <errno.h>
 #include <poll.h>
-#include <string.h>
-#include <unistd.h>
+#include <stdatomic.h>
 
+#include "base/background.h"
+#include "base/channel.h"
 #include "base/clock.h"
-#include "live/stacks/worker.h"
-#include "live/threads/refresh.h"
+#include "collect/support.h"
 
 // A caller that falls this far behind gets one long interval, not a growing queue.
 #define MAX_QUEUED 8
@@ -19,46 +17,44 @@
 #define SCREEN_PATIENCE_NS (40 * NS_PER_MS)
 #define BATCH_PATIENCE_NS (2 * NS_PER_S)
 
-struct delivery {
-    const struct interval *interval;
-    enum live_result result;
-};
-
-// What the caller wants. The thread takes it whole.
-struct orders {
-    uint64_t delay_ns;
-    uint64_t focus_serial;
-    const struct filter *filter; // the caller waits until it is NULL again
-    struct sampler *sampler;     // with `resample`; NULL ends sampling
-    bool resample;
+// All that has been asked since the totals thread last looked. An empty one only wakes it.
+struct live_request {
+    uint64_t delay_ns;           // 0 for no change
+    const struct filter *filter; // borrowed until it is answered; NULL for no change
+    bool changes_sampler;
+    struct sampler *sampler; // NULL ends sampling
     unsigned completions;
     bool finish;
     bool quit;
 };
 
+struct live_event {
+    int type; // an enum producer_event, or the negative errno that goes with `failure`
+    const struct interval *interval;
+};
+
+struct filter_answer {
+    int status;
+    struct error error;
+};
+
 struct live {
+    struct producer producer;
     struct live_options options;
     VECTOR(const struct text *) notes;
     pthread_t thread;
     bool started;
-    int orders_doorbell;
-    int deliveries_doorbell;
+    struct channel *requests; // one struct live_request, which the caller amends
+    struct channel *events;
+    struct channel *filter_answers;
+    atomic_uint_fast64_t focus_serial; // not a request, since it need not wake the thread
+    struct error failure;
 
-    // The thread's own, once it has started.
+    // The totals thread's, once it has started.
     struct refresher refresher;
     uint64_t delay_ns;
     uint64_t due_ns;
     uint64_t delivered;
-
-    pthread_mutex_t lock; // guards the rest
-    pthread_cond_t answered;
-    struct orders orders;
-    int filter_status;
-    struct error filter_error;
-    VECTOR(struct delivery) deliveries;
-    int failure;
-    struct error failure_error;
-    bool ended;
 };
 
 static uint64_t end_ns_of(const struct live *live)
@@ -67,12 +63,12 @@ static uint64_t end_ns_of(const struct live *live)
                                      : UINT64_MAX;
 }
 
-// Keeps to the beat unless it has been missed, and leaves no sliver before the end of the run.
-static void schedule_after(struct live *live, uint64_t beat_ns, uint64_t delay_ns)
+// Keeps a steady period unless a refresh was missed, and leaves no tiny interval at the end.
+static void schedule_after(struct live *live, uint64_t last_ns, uint64_t delay_ns)
 {
     uint64_t now_ns = clock_now_ns();
 
-    live->due_ns = beat_ns + delay_ns > now_ns ? beat_ns + delay_ns : now_ns + delay_ns;
+    live->due_ns = last_ns + delay_ns > now_ns ? last_ns + delay_ns : now_ns + delay_ns;
     if (live->due_ns + delay_ns / 100 >= end_ns_of(live))
         live->due_ns = end_ns_of(live);
 }
@@ -85,62 +81,87 @@ static uint64_t first_delay_ns(const struct live *live)
 }
 
 // Returns 1 if that was the last interval.
-static int refresh(struct live *live, const struct orders *orders, enum live_result result,
-                   struct error *error)
+static int refresh(struct live *live, enum producer_event type)
 {
-    uint64_t patience_ns = live->options.interactive ? SCREEN_PATIENCE_NS : BATCH_PATIENCE_NS;
-    struct refresh_request request = {live->delay_ns, orders->focus_serial,
+    bool interactive = live->options.refresher.interactive;
+    uint64_t patience_ns = interactive ? SCREEN_PATIENCE_NS : BATCH_PATIENCE_NS;
+    struct refresh_request request = {live->delay_ns, live->focus_serial,
                                       MIN(patience_ns, live->delay_ns / 2),
-                                      result != LIVE_INTERVAL};
+                                      type != PRODUCER_INTERVAL};
     const struct interval *interval;
-    int status = refresher_refresh(&live->refresher, &request, &interval, error);
+    int status = refresher_refresh(&live->refresher, &request, &interval, &live->failure);
 
     if (status)
         return status;
     // A screen stays, since its filter can be changed.
-    if (result == LIVE_INTERVAL && !live->options.interactive && live->refresher.all_have_exited)
-        result = LIVE_LAST;
-    pthread_mutex_lock(&live->lock);
-    VECTOR_PUSH(&live->deliveries, (struct delivery){interval, result});
-    doorbell_ring(live->deliveries_doorbell);
-    pthread_mutex_unlock(&live->lock);
-    return result == LIVE_LAST;
+    if (type == PRODUCER_INTERVAL && !interactive && live->refresher.all_have_exited)
+        type = PRODUCER_LAST;
+    channel_send(live->events, &(struct live_event){(int)type, interval});
+    return type == PRODUCER_LAST;
 }
 
-static int change_filter(struct live *live, const struct orders *orders, struct error *error)
+static int change_filter(struct live *live, const struct filter *filter)
 {
     struct refresher *refresher = &live->refresher;
-    struct error refusal = {0};
-    struct live_filter live_filter;
+    struct filter_answer answer = {0};
+    struct live_filter resolved;
 
     thread_table_reap(&refresher->thread_table, clock_now_ns());
-
-    int verdict =
-        live_filter_resolve(&live_filter, orders->filter, &refresher->thread_table, &refusal);
-    pthread_mutex_lock(&live->lock);
-    live->filter_status = verdict;
-    live->filter_error = refusal;
-    live->orders.filter = NULL;
-    pthread_cond_broadcast(&live->answered);
-    pthread_mutex_unlock(&live->lock);
-    if (verdict)
+    answer.status = live_filter_resolve(&resolved, filter, &refresher->thread_table, &answer.error);
+    channel_send(live->filter_answers, &answer);
+    if (answer.status)
         return 0;
 
-    int status = refresh(live, orders, LIVE_INTERVAL, error);
+    int status = refresh(live, PRODUCER_INTERVAL);
     if (!status)
-        status = refresher_choose(refresher, &live_filter, error);
-    live_filter_deinit(&live_filter);
+        status = refresher_set_filter(refresher, &resolved, &live->failure);
+    live_filter_deinit(&resolved);
     schedule_after(live, refresher->thread_table.interval_start_ns, first_delay_ns(live));
     return status;
 }
 
 // No interval is sampled only in part, since all of its run time goes to its samples.
-static int change_sampling(struct live *live, const struct orders *orders, struct error *error)
+static int change_sampler(struct live *live, struct sampler *sampler)
 {
-    int status = refresh(live, orders, LIVE_INTERVAL, error);
+    int status = refresh(live, PRODUCER_INTERVAL);
 
-    refresher_sample(&live->refresher, orders->sampler);
+    refresher_set_sampler(&live->refresher, sampler);
     schedule_after(live, live->refresher.thread_table.interval_start_ns, live->delay_ns);
+    return status;
+}
+
+// Once the run is over, it only releases what the request holds.
+static void refuse(struct live *live, const struct live_request *request)
+{
+    struct filter_answer answer;
+
+    sampler_destroy(request->sampler);
+    answer.status = error_set(&answer.error, -ESRCH, "the run has ended; start perftop again");
+    if (request->filter)
+        channel_send(live->filter_answers, &answer);
+}
+
+// Returns 1 after the last interval. It clears the parts of the request that it has taken over.
+static int serve(struct live *live, struct live_request *request)
+{
+    int status = 0;
+
+    if (request->changes_sampler) {
+        status = change_sampler(live, request->sampler);
+        request->sampler = NULL;
+    }
+    if (!status && request->filter) {
+        status = change_filter(live, request->filter);
+        request->filter = NULL;
+    }
+    for (unsigned i = 0; !status && i < request->completions; i++)
+        status = refresh(live, PRODUCER_COMPLETED);
+    if (!status && request->finish)
+        status = refresh(live, PRODUCER_LAST);
+    if (request->delay_ns && request->delay_ns != live->delay_ns) {
+        live->delay_ns = request->delay_ns;
+        schedule_after(live, live->refresher.thread_table.interval_start_ns, live->delay_ns);
+    }
     return status;
 }
 
@@ -149,85 +170,179 @@ static bool is_overfull(const struct live *live)
     return live->refresher.thread_table.watched_exits >= MAX_EXITED_PER_INTERVAL;
 }
 
-// Sleeps until a refresh is due or an order comes, and meanwhile keeps the thread table from
-// filling.
-static void sleep_until_needed(struct live *live, bool backlogged)
+// Sleeps until due_ns or a request, and meanwhile frees the records of threads that have exited.
+static void sleep_until(struct live *live, uint64_t due_ns)
 {
     struct pollfd sources[] = {
-        {.fd = live->orders_doorbell, .events = POLLIN},
+        {.fd = channel_fd(live->requests), .events = POLLIN},
         {.fd = live->refresher.records->notice_fd, .events = POLLIN},
     };
     uint64_t now_ns = clock_now_ns();
-    uint64_t due_ns = backlogged ? end_ns_of(live) : live->due_ns;
     struct timespec timeout = clock_timespec(due_ns > now_ns ? due_ns - now_ns : 0);
 
     // Past the limit the kernel's table fills up instead, and counts the threads that it misses.
     ppoll(sources, is_overfull(live) ? 1 : ARRAY_LEN(sources), &timeout, NULL);
-    if (sources[0].revents)
-        doorbell_answer(live->orders_doorbell);
     if (sources[1].revents)
         thread_table_reap(&live->refresher.thread_table, clock_now_ns());
 }
 
-// Does the one thing that is most due. Returns 1 when the run is over.
-static int step(struct live *live, struct error *error)
+// Makes a refresh if one is due, and otherwise sleeps. Returns 1 after the last interval.
+static int follow_schedule(struct live *live)
 {
-    pthread_mutex_lock(&live->lock);
-    struct orders orders = live->orders;
-    bool backlogged = live->deliveries.count >= MAX_QUEUED;
-    live->orders.completions -= orders.completions && !orders.filter && !orders.resample;
-    if (!orders.quit) {
-        live->orders.sampler = NULL;
-        live->orders.resample = false;
-    }
-    pthread_mutex_unlock(&live->lock);
+    bool backlogged = channel_count(live->events) >= MAX_QUEUED;
+    uint64_t due_ns = backlogged ? end_ns_of(live) : live->due_ns;
+    uint64_t now_ns = clock_now_ns();
 
-    bool is_due = clock_now_ns() >= (backlogged ? end_ns_of(live) : live->due_ns);
-    if (orders.quit)
-        return 1;
-    if (orders.resample)
-        return change_sampling(live, &orders, error);
-    if (orders.filter)
-        return change_filter(live, &orders, error);
-    if (orders.completions)
-        return refresh(live, &orders, LIVE_COMPLETED, error);
-    if (orders.finish || (is_due && (clock_now_ns() >= end_ns_of(live) ||
-                                     live->delivered + 1 == live->options.iterations)))
-        return refresh(live, &orders, LIVE_LAST, error);
-    if (orders.delay_ns != live->delay_ns) {
-        live->delay_ns = orders.delay_ns;
-        schedule_after(live, live->refresher.thread_table.interval_start_ns, live->delay_ns);
-    } else if (is_due) {
-        live->delivered++;
+    if (now_ns >= due_ns) {
+        if (now_ns >= end_ns_of(live) || ++live->delivered == live->options.iterations)
+            return refresh(live, PRODUCER_LAST);
         schedule_after(live, live->due_ns, live->delay_ns);
-        return refresh(live, &orders, LIVE_INTERVAL, error);
-    } else if (is_overfull(live) && !backlogged) {
-        return refresh(live, &orders, LIVE_INTERVAL, error);
-    } else {
-        sleep_until_needed(live, backlogged);
+        return refresh(live, PRODUCER_INTERVAL);
     }
+    if (is_overfull(live) && !backlogged)
+        return refresh(live, PRODUCER_INTERVAL);
+    sleep_until(live, due_ns);
     return 0;
 }
 
 static void *run(void *argument)
 {
     struct live *live = argument;
-    struct error error = {0};
+    struct live_request request = {0};
     int status = 0;
 
-    worker_introduce("perftop-totals");
+    background_prioritize("perftop-totals");
     refresher_prime(&live->refresher, live->delay_ns);
-    while (!status)
-        status = step(live, &error);
-    pthread_mutex_lock(&live->lock);
-    live->ended = true;
-    live->failure = MIN(status, 0);
-    live->failure_error = error;
-    if (live->failure)
-        doorbell_ring(live->deliveries_doorbell);
-    pthread_cond_broadcast(&live->answered);
-    pthread_mutex_unlock(&live->lock);
+    while (!status && !request.quit) {
+        if (!channel_receive(live->requests, &request))
+            status = follow_schedule(live);
+        else if (!request.quit)
+            status = serve(live, &request);
+    }
+    if (status < 0)
+        channel_send(live->events, &(struct live_event){.type = status});
+    for (refuse(live, &request); !request.quit; refuse(live, &request))
+        channel_receive_by(live->requests, &request, CHANNEL_NO_DEADLINE);
     return NULL;
+}
+
+static const char *get_note(const struct producer *producer, size_t index)
+{
+    const struct live *live = (const struct live *)producer;
+
+    return index < live->notes.count ? live->notes.items[index]->chars : NULL;
+}
+
+static int next(struct producer *producer, const struct interval **out, struct error *error)
+{
+    struct live *live = (struct live *)producer;
+    struct live_event event;
+
+    if (!channel_receive(live->events, &event))
+        return PRODUCER_NOTHING;
+    if (event.type < 0) {
+        // Every later call fails too.
+        channel_send(live->events, &event);
+        return error_set(error, event.type, "%s", live->failure.message);
+    }
+    // The totals thread may be asleep until there is room.
+    if (channel_count(live->events) + 1 >= MAX_QUEUED)
+        channel_send(live->requests, &(struct live_request){0});
+    *out = event.interval;
+    return event.type;
+}
+
+static int set_sampling(struct live *live, const struct producer_request *asked,
+                        struct error *error)
+{
+    struct sampler_options options = live->options.sampling;
+    struct sampler *sampler = NULL;
+
+    options.hz = asked->sampling.hz;
+    options.choice =
+        (struct sample_choice){asked->sampling.cgroup_id, asked->sampling.pid, asked->sampling.tid};
+    live->options.raise_privileges();
+    int status =
+        options.hz ? sampler_create(live->refresher.collector, &options, &sampler, error) : 0;
+    live->options.lower_privileges();
+    if (status)
+        return status;
+
+    struct live_request *request = channel_begin_amend(live->requests);
+    struct sampler *replaced = request->sampler;
+    request->changes_sampler = true;
+    request->sampler = sampler;
+    channel_end_amend(live->requests);
+    sampler_destroy(replaced);
+    return 0;
+}
+
+static int set_filter(struct live *live, const struct filter *filter, struct error *error)
+{
+    struct live_request *request = channel_begin_amend(live->requests);
+    struct filter_answer answer;
+
+    request->filter = filter;
+    channel_end_amend(live->requests);
+    channel_receive_by(live->filter_answers, &answer, CHANNEL_NO_DEADLINE);
+    return error_set(error, answer.status, "%s", answer.error.message);
+}
+
+static int pass_request(struct producer *producer, const struct producer_request *asked,
+                        struct error *error)
+{
+    struct live *live = (struct live *)producer;
+    struct live_request *request;
+
+    switch (asked->action) {
+    case PRODUCER_COMPLETE:
+    case PRODUCER_FINISH:
+    case PRODUCER_SET_DELAY:
+        request = channel_begin_amend(live->requests);
+        request->completions += asked->action == PRODUCER_COMPLETE;
+        request->finish |= asked->action == PRODUCER_FINISH;
+        if (asked->action == PRODUCER_SET_DELAY)
+            request->delay_ns = asked->delay_ns;
+        channel_end_amend(live->requests);
+        break;
+    case PRODUCER_SET_FILTER:
+        return set_filter(live, asked->filter, error);
+    case PRODUCER_SET_SAMPLING:
+        return set_sampling(live, asked, error);
+    case PRODUCER_SET_FOCUS:
+        live->focus_serial = asked->focus_serial;
+        break;
+    case PRODUCER_ANNOTATE:
+        *asked->annotate.out =
+            stacks_thread_annotate(live->refresher.stacks_thread, asked->annotate.function,
+                                   asked->annotate.pid, asked->annotate.patience_ns);
+        break;
+    }
+    return 0;
+}
+
+static void discard_event(void *event)
+{
+    interval_unref(((struct live_event *)event)->interval);
+}
+
+static void destroy(struct producer *producer)
+{
+    struct live *live = (struct live *)producer;
+
+    if (live->started) {
+        ((struct live_request *)channel_begin_amend(live->requests))->quit = true;
+        channel_end_amend(live->requests);
+        pthread_join(live->thread, NULL);
+    }
+    refresher_deinit(&live->refresher);
+    channel_destroy(live->requests, NULL);
+    channel_destroy(live->events, discard_event);
+    channel_destroy(live->filter_answers, NULL);
+    VECTOR_FOR_EACH (note, &live->notes)
+        text_unref(*note);
+    VECTOR_FREE(&live->notes);
+    free(live);
 }
 
 static int start_sampling(struct live *live, struct error *error)
@@ -237,184 +352,64 @@ static int start_sampling(struct live *live, struct error *error)
     int status = sampler_create(refresher->collector, &live->options.sampling, &sampler, error);
 
     if (!status) {
-        refresher_sample(refresher, sampler);
+        refresher_set_sampler(refresher, sampler);
         VECTOR_PUSH(&live->notes, text_ref(refresher->sampled.note));
     }
     return status;
 }
 
-int live_create(const struct live_options *options, struct live **out, struct error *error)
+static int attach(struct live *live, struct error *error)
 {
-    struct live *live = NEW(struct live);
+    int status = channel_create(sizeof(struct live_request), 1, &live->requests, error);
 
-    live->options = *options;
-    live->delay_ns = live->orders.delay_ns = options->delay_ns;
-    live->orders_doorbell = doorbell_open();
-    live->deliveries_doorbell = doorbell_open();
-    pthread_mutex_init(&live->lock, NULL);
-    condition_init(&live->answered);
-
-    int status = MIN(live->orders_doorbell, live->deliveries_doorbell);
-    status = status < 0 ? worker_explain(status, error)
-                        : refresher_init(&live->refresher, options, error);
-    if (!status && options->sampling.hz)
+    if (!status)
+        status = channel_create(sizeof(struct live_event), CHANNEL_UNBOUNDED, &live->events, error);
+    if (!status)
+        status = channel_create(sizeof(struct filter_answer), 1, &live->filter_answers, error);
+    if (!status)
+        status = refresher_init(&live->refresher, &live->options.refresher, error);
+    if (!status && live->options.sampling.hz)
         status = start_sampling(live, error);
     if (status) {
-        live_destroy(live);
+        // Missing privileges replace the message, since no other remedy would help without them.
+        support_check_privileges(error);
         return status;
     }
     VECTOR_FOR_EACH (note, &live->refresher.live_filter.notes)
         VECTOR_PUSH(&live->notes, text_ref(*note));
     VECTOR_FOR_EACH (note, &live->refresher.notes)
         VECTOR_PUSH(&live->notes, text_ref(*note));
-    *out = live;
-    return 0;
+    return support_check_spare_descriptors(error);
 }
 
-int live_start(struct live *live, struct error *error)
+static int start(struct live *live, struct error *error)
 {
+    static const struct producer_ops ops = {get_note, next, pass_request, destroy};
     int status = refresher_start(&live->refresher, error);
 
     if (status)
         return status;
+    live->producer = (struct producer){&ops, live->refresher.session, channel_fd(live->events)};
     schedule_after(live, live->refresher.session_start_ns, first_delay_ns(live));
-    status = background_start(&live->thread, run, live);
+    status = background_start_collecting(&live->thread, run, live, error);
     live->started = !status;
-    return status ? worker_explain(status, error) : 0;
-}
-
-static struct orders *begin_order(struct live *live)
-{
-    pthread_mutex_lock(&live->lock);
-    return &live->orders;
-}
-
-static void send_order(struct live *live)
-{
-    pthread_mutex_unlock(&live->lock);
-    doorbell_ring(live->orders_doorbell);
-}
-
-void live_destroy(struct live *live)
-{
-    if (!live)
-        return;
-    if (live->started) {
-        begin_order(live)->quit = true;
-        send_order(live);
-        pthread_join(live->thread, NULL);
-    }
-    sampler_destroy(live->orders.sampler);
-    refresher_deinit(&live->refresher);
-    VECTOR_FOR_EACH (delivery, &live->deliveries)
-        interval_unref(delivery->interval);
-    VECTOR_FREE(&live->deliveries);
-    VECTOR_FOR_EACH (note, &live->notes)
-        text_unref(*note);
-    VECTOR_FREE(&live->notes);
-    if (live->orders_doorbell >= 0)
-        close(live->orders_doorbell);
-    if (live->deliveries_doorbell >= 0)
-        close(live->deliveries_doorbell);
-    pthread_cond_destroy(&live->answered);
-    pthread_mutex_destroy(&live->lock);
-    free(live);
-}
-
-const struct session *live_session(const struct live *live)
-{
-    return live->refresher.session;
-}
-
-const char *live_note(const struct live *live, size_t index)
-{
-    return index < live->notes.count ? live->notes.items[index]->chars : NULL;
-}
-
-int live_fd(const struct live *live)
-{
-    return live->deliveries_doorbell;
-}
-
-int live_next(struct live *live, const struct interval **out, struct error *error)
-{
-    int result = LIVE_NOTHING;
-
-    pthread_mutex_lock(&live->lock);
-    if (live->deliveries.count >= MAX_QUEUED)
-        doorbell_ring(live->orders_doorbell);
-    if (live->deliveries.count) {
-        *out = live->deliveries.items[0].interval;
-        result = (int)live->deliveries.items[0].result;
-        memmove(live->deliveries.items, live->deliveries.items + 1,
-                --live->deliveries.count * sizeof(struct delivery));
-    } else if (live->failure) {
-        result = error_set(error, live->failure, "%s", live->failure_error.message);
-    }
-    if (!live->deliveries.count && !live->failure)
-        doorbell_answer(live->deliveries_doorbell);
-    pthread_mutex_unlock(&live->lock);
-    return result;
-}
-
-void live_complete(struct live *live)
-{
-    begin_order(live)->completions++;
-    send_order(live);
-}
-
-void live_finish(struct live *live)
-{
-    begin_order(live)->finish = true;
-    send_order(live);
-}
-
-int live_set_filter(struct live *live, const struct filter *filter, struct error *error)
-{
-    begin_order(live)->filter = filter;
-    doorbell_ring(live->orders_doorbell);
-    while (live->orders.filter && !live->ended)
-        pthread_cond_wait(&live->answered, &live->lock);
-
-    int status = live->orders.filter
-                     ? error_set(error, -ESRCH, "the run has ended; start perftop again")
-                     : error_set(error, live->filter_status, "%s", live->filter_error.message);
-    live->orders.filter = NULL;
-    pthread_mutex_unlock(&live->lock);
     return status;
 }
 
-int live_set_sampling(struct live *live, const struct sampler_options *options, struct error *error)
+int live_create(const struct live_options *options, struct producer **out, struct error *error)
 {
-    struct sampler *sampler = NULL;
-    int status =
-        options->hz ? sampler_create(live->refresher.collector, options, &sampler, error) : 0;
+    struct live *live = NEW(struct live);
 
+    live->options = *options;
+    live->delay_ns = options->refresher.delay_ns;
+    options->raise_privileges();
+    int status = attach(live, error);
+    if (!status)
+        status = start(live, error);
+    options->lower_privileges();
     if (status)
-        return status;
-
-    struct orders *orders = begin_order(live);
-    struct sampler *overtaken = orders->sampler;
-    orders->sampler = sampler;
-    orders->resample = true;
-    send_order(live);
-    sampler_destroy(overtaken);
-    return 0;
-}
-
-void live_set_delay(struct live *live, uint64_t delay_ns)
-{
-    begin_order(live)->delay_ns = delay_ns;
-    send_order(live);
-}
-
-void live_set_focus(struct live *live, uint64_t process_serial)
-{
-    begin_order(live)->focus_serial = process_serial;
-    pthread_mutex_unlock(&live->lock);
-}
-
-struct annotator *live_annotator(const struct live *live)
-{
-    return stacks_thread_annotator(live->refresher.stacks_thread);
+        destroy(&live->producer);
+    else
+        *out = &live->producer;
+    return status;
 }

@@ -1,31 +1,29 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// The thread that drains the stack ring, fetches open waits and keeps the budget.
+// The stacks thread: it drains captures and samples, fetches open waits and keeps the CPU budget.
 //
-// All that a target can hold up happens here, so the totals come on time even if the stacks do not.
-// The functions are for the thread that keeps the totals.
+// All that a target can hold up happens on it, so the totals come on time even if stacks do not.
+// The functions are for the totals thread, unless they say otherwise.
 #pragma once
 
 #include "collect/capture_source.h"
 #include "live/sampling/sample_list.h"
 #include "live/sampling/sampler.h"
-#include "live/stacks/annotation_request.h"
 #include "live/stacks/resolved_wait.h"
+#include "model/annotation.h"
 
 struct stacks_thread;
 
 // cpu_share is the part of one CPU that the whole process should keep to.
 int stacks_thread_create(struct capture_source *captures, FILE *diagnostics, double cpu_share,
                          struct stacks_thread **out, struct error *error);
-// False if the thread is stuck behind a target. It is then abandoned, and the collector with it.
-bool stacks_thread_destroy(struct stacks_thread *stacks_thread);
-bool stacks_thread_names_kernel(const struct stacks_thread *stacks_thread);
+// False if the thread is stuck behind a target. It is then abandoned, and still uses `captures`.
+bool stacks_thread_destroy(struct stacks_thread *stacks);
+bool stacks_thread_names_kernel(const struct stacks_thread *stacks);
 // The CPU time of perftop and of its helper process.
-uint64_t stacks_thread_self_cpu_ns(const struct stacks_thread *stacks_thread);
-// Any thread may ask it.
-struct annotator *stacks_thread_annotator(const struct stacks_thread *stacks_thread);
+uint64_t stacks_thread_self_cpu_ns(const struct stacks_thread *stacks);
 
 // Takes the sampler over, in place of any other. NULL ends sampling.
-void stacks_thread_set_sampler(struct stacks_thread *stacks_thread, struct sampler *sampler);
+void stacks_thread_set_sampler(struct stacks_thread *stacks, struct sampler *sampler);
 
 struct wanted_stack {
     struct fetch_target target;
@@ -42,21 +40,35 @@ struct flush_request {
 };
 
 // Asks for all that has been captured so far, and for the open waits. Takes the targets over.
-void stacks_thread_flush(struct stacks_thread *stacks_thread, struct flush_request *request);
+void stacks_thread_flush(struct stacks_thread *stacks, struct flush_request *request);
 // Waits for the last flush until the deadline; with 0, for as long as the thread makes progress.
-void stacks_thread_await(struct stacks_thread *stacks_thread, uint64_t deadline_ns);
+void stacks_thread_await(struct stacks_thread *stacks, uint64_t deadline_ns);
 
-struct stack_results {
+// All zeros is empty. It owns the references in it.
+struct stacks_results {
     VECTOR(struct resolved_wait) resolved_waits;
     struct sample_list samples;
-    struct sampler_losses sampler_losses; // so far
-    uint64_t late_stacks;                 // so far
-    uint64_t lost_mappings;               // so far
-    uint64_t unsymbolized_stacks;         // since the last harvest
-    const struct text *files_note;        // what has not answered since then; a reference, or NULL
-    uint64_t quantum_ns;
-    bool over_budget;
+    // Since the results were last taken.
+    uint64_t unsymbolized_stacks;
+    const struct text *files_note; // which files have not answered; NULL if all have
+    // As of now.
+    struct {
+        struct sampler_losses sampler_losses;
+        uint64_t late_stacks;
+        uint64_t lost_mappings;
+        uint64_t quantum_ns;
+        bool over_budget;
+    } status;
+    const struct text *current_files_note;
 };
 
-// Appends the sightings that are ready, with their references.
-void stacks_thread_take_results(struct stacks_thread *stacks_thread, struct stack_results *results);
+// Appends the waits and samples that are ready, and replaces the rest.
+void stacks_thread_take_results(struct stacks_thread *stacks, struct stacks_results *results);
+void stacks_results_deinit(struct stacks_results *results);
+
+// For one other thread. The function's latest annotation, which is renewed at each flush until
+// another function is named, or NULL is. It waits only when the function changes, and returns NULL
+// if there is no annotation yet. The caller owns the reference. `pid`, if not 0, decides among
+// functions of one name.
+const struct annotation *stacks_thread_annotate(struct stacks_thread *stacks, const char *function,
+                                                pid_t pid, uint64_t patience_ns);

@@ -23,7 +23,7 @@ static void add_note(struct refresher *refresher, const char *note)
     VECTOR_PUSH(&refresher->notes, text_from(note));
 }
 
-static int open_machine(struct refresher *refresher, const struct live_options *options,
+static int open_machine(struct refresher *refresher, const struct refresher_options *options,
                         struct error *error)
 {
     uint8_t call_operands[SYSTEM_CALLS];
@@ -71,7 +71,7 @@ static int open_machine(struct refresher *refresher, const struct live_options *
     return 0;
 }
 
-int refresher_init(struct refresher *refresher, const struct live_options *options,
+int refresher_init(struct refresher *refresher, const struct refresher_options *options,
                    struct error *error)
 {
     struct live_filter live_filter;
@@ -97,11 +97,11 @@ int refresher_init(struct refresher *refresher, const struct live_options *optio
         status =
             live_filter_resolve(&live_filter, options->filter, &refresher->thread_table, error);
     if (!status)
-        status = refresher_choose(refresher, &live_filter, error);
+        status = refresher_set_filter(refresher, &live_filter, error);
     return status ? status : refresher_add_regions(refresher, options, error);
 }
 
-int refresher_add_regions(struct refresher *refresher, const struct live_options *options,
+int refresher_add_regions(struct refresher *refresher, const struct refresher_options *options,
                           struct error *error)
 {
     const struct regions_options wanted = {
@@ -116,11 +116,7 @@ void refresher_deinit(struct refresher *refresher)
 {
     bool may_unload = !refresher->stacks_thread || stacks_thread_destroy(refresher->stacks_thread);
 
-    VECTOR_FOR_EACH (resolved, &refresher->results.resolved_waits)
-        resolved_wait_deinit(resolved);
-    VECTOR_FREE(&refresher->results.resolved_waits);
-    sample_list_deinit(&refresher->results.samples);
-    text_unref(refresher->results.files_note);
+    stacks_results_deinit(&refresher->results);
     sampled_deinit(&refresher->sampled);
     VECTOR_FOR_EACH (note, &refresher->notes)
         text_unref(*note);
@@ -136,8 +132,8 @@ void refresher_deinit(struct refresher *refresher)
         collector_destroy(refresher->collector);
 }
 
-int refresher_choose(struct refresher *refresher, struct live_filter *live_filter,
-                     struct error *error)
+int refresher_set_filter(struct refresher *refresher, struct live_filter *live_filter,
+                         struct error *error)
 {
     live_filter_deinit(&refresher->live_filter);
     refresher->live_filter = *live_filter;
@@ -148,7 +144,7 @@ int refresher_choose(struct refresher *refresher, struct live_filter *live_filte
                   : regions_follow_live_filter(refresher->regions, &refresher->live_filter, error);
 }
 
-void refresher_sample(struct refresher *refresher, struct sampler *sampler)
+void refresher_set_sampler(struct refresher *refresher, struct sampler *sampler)
 {
     sampled_switch(&refresher->sampled, &refresher->thread_table, sampler);
     stacks_thread_set_sampler(refresher->stacks_thread, sampler);
@@ -227,13 +223,14 @@ static void take_costs(struct refresher *refresher, struct interval *interval)
     struct record_stats stats;
 
     refresher->records->ops->read_stats(refresher->records, &stats);
-    stats.lost_stacks += refresher->results.sampler_losses.samples + refresher->results.late_stacks;
-    stats.lost_events += refresher->results.sampler_losses.throttles;
+    stats.lost_stacks +=
+        refresher->results.status.sampler_losses.samples + refresher->results.status.late_stacks;
+    stats.lost_events += refresher->results.status.sampler_losses.throttles;
     interval->lost.stacks =
         take_growth(stats.lost_stacks + refresher->orphaned_stacks, &refresher->lost.stacks);
     interval->lost.threads = take_growth(stats.lost_threads, &refresher->lost.threads);
-    interval->lost.events =
-        take_growth(stats.lost_events + refresher->results.lost_mappings, &refresher->lost.events);
+    interval->lost.events = take_growth(stats.lost_events + refresher->results.status.lost_mappings,
+                                        &refresher->lost.events);
     interval->hooks_ns = take_growth(stats.hooks_ns, &refresher->hooks_ns);
     FOR_EACH (region, interval->regions, interval->region_count)
         if (region->passes.probes_ns != UNKNOWN)
@@ -279,7 +276,7 @@ void refresher_prime(struct refresher *refresher, uint64_t delay_ns)
 // What happened after the cut may be of a thread that the roster has yet to meet.
 static void hand_out_resolved_waits(struct refresher *refresher, uint64_t cut_ns)
 {
-    struct stack_results *results = &refresher->results;
+    struct stacks_results *results = &refresher->results;
     size_t kept = 0;
 
     stacks_thread_take_results(refresher->stacks_thread, results);
@@ -314,7 +311,7 @@ static void fill_notes(struct refresher *refresher, struct interval *interval)
     if (refresher->all_have_exited)
         notes[interval->note_count++] = text_intern_string(&refresher->thread_table.names,
                                                            "all that the filter names has exited");
-    if (refresher->results.over_budget)
+    if (refresher->results.status.over_budget)
         notes[interval->note_count++] = text_intern_string(
             &refresher->thread_table.names,
             "over the CPU budget, so fewer stacks are taken; narrow the filter, or raise --budget");
@@ -335,7 +332,7 @@ static void fill_notes(struct refresher *refresher, struct interval *interval)
                                "some stacks show offsets: a symbol table was still loading");
     interval->note_count +=
         sampled_notes(&refresher->sampled, &refresher->thread_table,
-                      &refresher->results.sampler_losses, notes + interval->note_count);
+                      &refresher->results.status.sampler_losses, notes + interval->note_count);
     VECTOR_FOR_EACH (note, &refresher->live_filter.notes)
         notes[interval->note_count++] = *note;
     VECTOR_FOR_EACH (note, &refresher->notes)
@@ -374,7 +371,7 @@ int refresher_refresh(struct refresher *refresher, const struct refresh_request 
     regions_take(refresher->regions, interval);
     cpu_rows_take(&refresher->cpus, refresher->records, &refresher->events, cut_ns, interval);
 
-    uint64_t young_ns = MAX(MIN(refresher->results.quantum_ns, MAX_YOUNG_QUANTUM_NS),
+    uint64_t young_ns = MAX(MIN(refresher->results.status.quantum_ns, MAX_YOUNG_QUANTUM_NS),
                             request->delay_ns / YOUNG_WAIT_FRACTION);
     request_stacks(refresher, request, request->complete ? cut_ns : cut_ns - MIN(young_ns, cut_ns));
     procfs_refresh_rss(&refresher->procfs, thread_table, cut_ns);

@@ -4,7 +4,6 @@
 // One thread uses it at a time.
 #pragma once
 
-#include "live/live.h"
 #include "live/stacks/stacks_thread.h"
 #include "live/threads/cpu_rows.h"
 #include "live/threads/live_filter.h"
@@ -12,6 +11,23 @@
 #include "live/threads/procfs.h"
 #include "live/threads/region_passes.h"
 #include "live/threads/run_samples.h"
+
+struct refresher_options {
+    const struct event_list *events; // NULL: the default for this machine
+    const struct filter *filter;     // never NULL
+    const char *const *regions;      // specs, as typed
+    size_t region_count;
+    // A child that has not yet called exec. Only it and its descendants are watched, from that exec
+    // on; the CPUs' rows include the moment before it. 0 for none.
+    pid_t command_pid;
+    uint64_t delay_ns;
+    // A screen wants its intervals on time, and takes late stacks in a later one.
+    bool interactive;
+    double cpu_share; // of one CPU, that perftop keeps to by taking fewer stacks; 0 for the default
+    bool interrupt_isolated; // read the counters of isolated CPUs at every refresh too
+    uint32_t max_threads;    // 0: follow the machine
+    FILE *diagnostics;       // for -v; may be NULL
+};
 
 struct refresher {
     struct event_list events;
@@ -24,7 +40,7 @@ struct refresher {
     struct locks locks;
     struct regions *regions; // NULL for none
     struct procfs procfs;
-    struct stack_results results;
+    struct stacks_results results;
     struct sampled sampled;
     const struct session *session;
     VECTOR(const struct text *) notes; // those that hold for the whole run
@@ -49,10 +65,10 @@ struct refresh_request {
 };
 
 // The refresher needs refresher_deinit() whether this succeeds or not.
-int refresher_init(struct refresher *refresher, const struct live_options *options,
+int refresher_init(struct refresher *refresher, const struct refresher_options *options,
                    struct error *error);
 // refresher_init() does this. A refresher that has no regions may try again before its start.
-int refresher_add_regions(struct refresher *refresher, const struct live_options *options,
+int refresher_add_regions(struct refresher *refresher, const struct refresher_options *options,
                           struct error *error);
 void refresher_deinit(struct refresher *refresher);
 // Makes the first cut, and no more, so that a command can start straight after it.
@@ -62,7 +78,7 @@ void refresher_prime(struct refresher *refresher, uint64_t delay_ns);
 int refresher_refresh(struct refresher *refresher, const struct refresh_request *request,
                       const struct interval **out, struct error *error);
 // Takes the choice over. Call it straight after a refresh.
-int refresher_choose(struct refresher *refresher, struct live_filter *live_filter,
-                     struct error *error);
+int refresher_set_filter(struct refresher *refresher, struct live_filter *live_filter,
+                         struct error *error);
 // Likewise with a sampler; NULL ends sampling.
-void refresher_sample(struct refresher *refresher, struct sampler *sampler);
+void refresher_set_sampler(struct refresher *refresher, struct sampler *sampler);

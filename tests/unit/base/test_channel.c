@@ -81,11 +81,53 @@ static void a_waiting_receiver_misses_nothing_and_keeps_its_deadline(void **unus
     channel_destroy(channel, NULL);
 }
 
+static void an_unbounded_one_keeps_its_order_as_it_grows(void **unused)
+{
+    struct channel *channel;
+    uint64_t seed = 5;
+    uint64_t received = 0;
+    uint64_t message;
+
+    (void)unused;
+    assert_int_equal(channel_create(sizeof(message), CHANNEL_UNBOUNDED, &channel, NULL), 0);
+    for (uint64_t sent = 0; sent < MESSAGES; sent++) {
+        assert_true(channel_send(channel, &sent));
+        if (random_below(&seed, 2) && channel_receive(channel, &message))
+            assert_int_equal(message, received++);
+    }
+    while (channel_receive(channel, &message))
+        assert_int_equal(message, received++);
+    assert_int_equal(received, MESSAGES);
+    channel_destroy(channel, NULL);
+}
+
+static void amendments_merge_until_they_are_received(void **unused)
+{
+    struct channel *channel;
+    uint64_t sum;
+
+    (void)unused;
+    assert_int_equal(channel_create(sizeof(sum), 1, &channel, NULL), 0);
+    for (int round = 0; round < 2; round++) {
+        for (uint64_t term = 1; term <= 3; term++) {
+            *(uint64_t *)channel_begin_amend(channel) += term;
+            channel_end_amend(channel);
+            assert_true(is_readable(channel));
+        }
+        assert_true(channel_receive(channel, &sum));
+        assert_int_equal(sum, 6);
+        assert_false(is_readable(channel));
+    }
+    channel_destroy(channel, NULL);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(it_is_a_bounded_queue_that_is_readable_while_it_holds_any),
         cmocka_unit_test(a_waiting_receiver_misses_nothing_and_keeps_its_deadline),
+        cmocka_unit_test(an_unbounded_one_keeps_its_order_as_it_grows),
+        cmocka_unit_test(amendments_merge_until_they_are_received),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
