@@ -19,8 +19,8 @@
 #define MAX_TOTAL_ENTRIES (512 << 10)
 #define MAX_OPEN_FILES 128
 #define MAX_ANSWERS 4096
-// Mappings and stacks come in batches, for which one call to the helper is enough.
-#define CALL_GAP_NS (2 * NS_PER_MS)
+// Mappings and stacks come in batches, and one call to the helper serves all that preceded it.
+#define CALL_REUSE_NS (2 * NS_PER_MS)
 
 // The name stays in the file.
 struct entry {
@@ -41,12 +41,17 @@ struct writer {
     time_t started;
 };
 
+struct call_time {
+    uint64_t began_ns;
+    uint64_t ended_ns;
+};
+
 struct perf_map {
     struct perf_map_budget *budget;
     struct helper *helper;
     pid_t pid;
-    uint64_t searched_ns;
-    uint64_t refreshed_ns; // of a file that the helper holds
+    struct call_time searched;
+    struct call_time checked; // of a file that the helper holds
     struct file *file;
     struct stat status; // at the last reading
     uint64_t read_bytes;
@@ -204,15 +209,22 @@ static struct file *find(struct helper_call *call, const void *request)
     return NULL;
 }
 
-// Keeps the present file, if any, unless there is a good one to take its place.
-static void open_file(struct perf_map *map)
+// Whether that call has just seen all that the runtime had written by event_ns.
+static bool covers(struct call_time call, uint64_t event_ns)
 {
-    if (clock_now_ns() - map->searched_ns < CALL_GAP_NS)
+    return call.began_ns >= event_ns && clock_now_ns() - call.ended_ns < CALL_REUSE_NS;
+}
+
+// Keeps the present file, if any, unless there is a good one to take its place.
+static void open_file(struct perf_map *map, uint64_t event_ns)
+{
+    if (covers(map->searched, event_ns))
         return;
+    map->searched.began_ns = clock_now_ns();
     struct file *file =
         file_search(map->helper, (struct resource){0}, find, &map->pid, sizeof(map->pid));
 
-    map->searched_ns = clock_now_ns();
+    map->searched.ended_ns = clock_now_ns();
     if (!file)
         return;
     close_file(map);
@@ -220,12 +232,12 @@ static void open_file(struct perf_map *map)
     map->budget->open_files++;
 }
 
-void perf_map_open(struct perf_map *map)
+void perf_map_open(struct perf_map *map, uint64_t event_ns)
 {
     if (file_is_lost(map->file))
         close_file(map);
     if (!map->file && map->budget->open_files < MAX_OPEN_FILES)
-        open_file(map);
+        open_file(map, event_ns);
 }
 
 // Returns the name, or NULL if the line is malformed.
@@ -297,20 +309,20 @@ static void read_up_to(struct perf_map *map, uint64_t size)
     map->tail_hash = hash_tail(map);
 }
 
-void perf_map_refresh(struct perf_map *map)
+void perf_map_refresh(struct perf_map *map, uint64_t event_ns)
 {
     struct stat status;
 
-    perf_map_open(map);
+    perf_map_open(map, event_ns);
     if (map->file && map->file->helper) {
-        if (clock_now_ns() - map->refreshed_ns < CALL_GAP_NS)
+        if (covers(map->checked, event_ns))
             return;
-        map->refreshed_ns = clock_now_ns();
+        map->checked.began_ns = map->checked.ended_ns = clock_now_ns();
     }
     if (!map->file || !file_stat(map->file, &status))
         return;
     if (!status.st_nlink) {
-        open_file(map);
+        open_file(map, event_ns);
         if (!file_stat(map->file, &status))
             return;
     }

@@ -17,9 +17,9 @@ struct perf_map *perf_map_create(struct helper *helper, pid_t pid, struct perf_m
 // Reads this file, and takes over the reference to it.
 struct perf_map *perf_map_from_file(struct file *file, struct perf_map_budget *budget);
 void perf_map_destroy(struct perf_map *map);
-// Takes hold of the file, if it is there by now.
-void perf_map_open(struct perf_map *map);
-// Reads what has been added.
-void perf_map_refresh(struct perf_map *map);
+// Opens the file if it existed at event_ns, the time of the mapping or stack that needs it.
+void perf_map_open(struct perf_map *map, uint64_t event_ns);
+// Also reads the lines that had been added by then.
+void perf_map_refresh(struct perf_map *map, uint64_t event_ns);
 // From the latest line that covers the address, or NULL. Borrowed until the next call on the map.
 const struct text *perf_map_name(struct perf_map *map, uint64_t address);

@@ -21,7 +21,13 @@ struct space *space_create(struct symbols *symbols, pid_t pid)
 
     space->symbols = symbols;
     space->pid = pid;
+    space->time_ns = UINT64_MAX;
     return space;
+}
+
+void space_set_time(struct space *space, uint64_t time_ns)
+{
+    space->time_ns = time_ns;
 }
 
 struct space *space_fork(const struct space *parent, pid_t pid)
@@ -81,7 +87,7 @@ void space_map(struct space *space, const struct mapping *mapping)
                                              mapping->inode ? mapping->file_offset : 0, module});
     // Every x86-64 process has a [vsyscall] page, in the kernel's half.
     if (!module && mapping->start <= INT64_MAX)
-        perf_map_open(space_perf_map(space));
+        perf_map_open(space_perf_map(space), mapping->time_ns);
 }
 
 // "START-END rwxp OFFSET MAJOR:MINOR INODE   PATH". False unless it is executable.

@@ -20,6 +20,7 @@ struct symbols {
 struct space {
     struct symbols *symbols;
     pid_t pid;
+    uint64_t time_ns; // of the stacks that it is asked about
     struct areas regions;
     struct perf_map *perf_map; // NULL until it is needed
 };

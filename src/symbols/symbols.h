@@ -60,6 +60,9 @@ struct mapping {
 struct space *space_create(struct symbols *symbols, pid_t pid);
 struct space *space_fork(const struct space *parent, pid_t pid);
 void space_destroy(struct space *space);
+// When the next stacks were copied, so that a batch shares one look at the process's perf map.
+// At first it is UINT64_MAX, the present.
+void space_set_time(struct space *space, uint64_t time_ns);
 // Replaces whatever it overlaps, and takes hold of the file at once, since it may soon be gone.
 void space_map(struct space *space, const struct mapping *mapping);
 void space_unmap(struct space *space, uint64_t start, uint64_t end);

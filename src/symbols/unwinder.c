@@ -21,7 +21,7 @@ static const struct rule *add_generated_frame(struct walk *walk, const struct ar
     struct perf_map *map = space_perf_map(walk->space);
 
     if (!walk->perf_map_is_fresh)
-        perf_map_refresh(map);
+        perf_map_refresh(map, walk->space->time_ns);
     walk->perf_map_is_fresh = true;
     // Named now, since the runtime may soon put other code here.
     const struct text *name = text_ref(perf_map_name(map, address));

@@ -64,8 +64,12 @@ struct space *mappings_space_at(struct mappings *mappings, pid_t pid, pid_t tid,
     // A batch of stacks then visits each CPU's ring once.
     if (time_ns >= mappings->drained_ns)
         catch_up(mappings);
-    return space_history_at(&mappings->history, pid, tid, MIN(time_ns, mappings->drained_ns),
-                            may_read_proc);
+    time_ns = MIN(time_ns, mappings->drained_ns);
+
+    struct space *space = space_history_at(&mappings->history, pid, tid, time_ns, may_read_proc);
+    if (space)
+        space_set_time(space, time_ns);
+    return space;
 }
 
 void mappings_kernel_at(struct mappings *mappings, uint64_t time_ns)
