@@ -27,7 +27,7 @@ struct code_site code_site_named(struct symbols *symbols, const char *name, pid_
     TABLE_FOR_EACH (module, &symbols->modules.by_inode)
         FOR_EACH (entry, module->names.entries, module->names.capacity)
             if (entry->value && (!site.module || module->pid == pid) &&
-                !strcmp(text_chars(entry->value), name))
+                !strcmp(((const struct frame *)entry->value)->name->chars, name))
                 site = (struct code_site){module, entry->key};
     return site;
 }

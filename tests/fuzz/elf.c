@@ -16,7 +16,7 @@ static void visit(struct module *module, uint64_t offset, const struct stack_mem
         cfi_step(module->cache->cfi, rule->program, memory, &callee, &caller);
     rule_apply_moves(rule, memory, &callee, &caller);
     module_load_symbols(module, true);
-    module_code_name(module, offset);
+    module_frame(module, offset);
     text_unref(module_data_name(module, offset));
 }
 
