@@ -31,7 +31,7 @@ struct sample_walk {
     uint64_t omitted_idle_ns;
 };
 
-static void offer(struct sample_walk *walk, const struct flame_sample *sample)
+static void visit_if_wanted(struct sample_walk *walk, const struct flame_sample *sample)
 {
     if (!sample->ns || !kinds[walk->query->kind].has[sample->cause->kind])
         return;
@@ -51,14 +51,13 @@ static void walk_thread(struct sample_walk *walk, const struct process *process,
     FOR_EACH (wait, thread->waits, thread->wait_count) {
         const struct cause *cause = &wait->cause;
 
-        if (!scope_has_cgroup(&walk->scope,
-                              cause->cgroup_id ? cause->cgroup_id : thread->cgroup_id))
+        if (!scope_has_cgroup(&walk->scope, cause_cgroup_id(cause, thread)))
             continue;
         if (cause->kind == KIND_RUN)
             unsampled_ns -= MIN(unsampled_ns, wait->ns);
-        offer(walk, &(struct flame_sample){process, thread, cause, wait->ns});
+        visit_if_wanted(walk, &(struct flame_sample){process, thread, cause, wait->ns});
     }
-    offer(walk, &(struct flame_sample){process, thread, &unsampled, unsampled_ns});
+    visit_if_wanted(walk, &(struct flame_sample){process, thread, &unsampled, unsampled_ns});
 }
 
 uint64_t flame_walk(const struct interval *interval, const struct flame_query *query,
@@ -135,8 +134,8 @@ static bool is_same_place(const void *value, const void *wanted)
 }
 
 // NULL if there is none, and it may not be added.
-static struct branch *reach(struct flame_builder *builder, struct branch *parent,
-                            struct flame_frame frame, bool may_add)
+static struct branch *find_child(struct flame_builder *builder, struct branch *parent,
+                                 struct flame_frame frame, bool may_add)
 {
     struct flame *flame = builder->flame;
     struct flame_node node = {
@@ -157,7 +156,7 @@ static struct branch *reach(struct flame_builder *builder, struct branch *parent
     return branch;
 }
 
-static struct branch *reach_leaf(struct flame_builder *builder, const struct flame_sample *sample)
+static struct branch *find_leaf(struct flame_builder *builder, const struct flame_sample *sample)
 {
     struct flame_frame path[FLAME_MAX_PATH];
     size_t count = flame_path(sample, path);
@@ -165,10 +164,10 @@ static struct branch *reach_leaf(struct flame_builder *builder, const struct fla
 
     for (size_t i = 0; i < count; i++) {
         struct branch *next =
-            reach(builder, branch, path[i], builder->branches.count < FLAME_MAX_NODES);
+            find_child(builder, branch, path[i], builder->branches.count < FLAME_MAX_NODES);
 
         if (!next)
-            return reach(builder, branch, fixed_frame("[more]", FLAME_MARK), true);
+            return find_child(builder, branch, fixed_frame("[more]", FLAME_MARK), true);
         branch = next;
     }
     return branch;
@@ -181,7 +180,7 @@ static void add_sample(const struct flame_sample *sample, void *context)
 
     if (!builder->last_leaf || builder->last_comm != sample->thread->comm ||
         builder->last_stack != cause->stack) {
-        builder->last_leaf = reach_leaf(builder, sample);
+        builder->last_leaf = find_leaf(builder, sample);
         builder->last_comm = sample->thread->comm;
         builder->last_stack = cause->stack;
     }
@@ -236,7 +235,7 @@ void flame_init(struct flame *flame, const struct interval *interval,
     struct flame_builder builder = {.flame = flame};
 
     *flame = (struct flame){0};
-    reach(&builder, NULL, fixed_frame("all", FLAME_ROOT), true);
+    find_child(&builder, NULL, fixed_frame("all", FLAME_ROOT), true);
     flame->omitted_idle_ns = flame_walk(interval, query, add_sample, &builder);
 
     VECTOR_SORT(&builder.branches, compare_depth_and_name);

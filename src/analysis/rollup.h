@@ -7,6 +7,12 @@
 // Deeper than the collector follows; it ends the walk in a file whose parents form a loop.
 #define MAX_CGROUP_DEPTH 256
 
+// A cause that names no cgroup was in the one where its thread ended the span.
+static inline uint64_t cause_cgroup_id(const struct cause *cause, const struct thread *thread)
+{
+    return cause->cgroup_id ?: thread->cgroup_id;
+}
+
 void process_usage(const struct process *process, struct usage *out);
 
 struct cgroup_sum {

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "analysis/scope.h"
 
-#include "analysis/rollup.h"
 #include "base/hash.h"
 #include "base/mem.h"
 

@@ -2,6 +2,7 @@
 // A part of an interval that a view looks into: a cgroup's subtree, a process or a thread.
 #pragma once
 
+#include "analysis/rollup.h"
 #include "analysis/stall_sum.h"
 
 // Which waits count as the same. A holder, a cgroup and being an estimate never set them apart.
@@ -60,8 +61,7 @@ static inline bool scope_has_wait(struct scope_walk *walk, const struct thread *
 {
     return wait->ns && wait->cause.kind != KIND_RUN &&
            (!walk->scope.cgroup_id ||
-            scope_has_cgroup(walk,
-                             wait->cause.cgroup_id ? wait->cause.cgroup_id : thread->cgroup_id));
+            scope_has_cgroup(walk, cause_cgroup_id(&wait->cause, thread)));
 }
 
 // Steps to the next thread, whatever its cgroup. False after the last.

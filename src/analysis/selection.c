@@ -147,25 +147,25 @@ static bool process_passes(const struct selection *selection, const struct proce
            (!selection->filter.user || process->uid == selection->uid);
 }
 
-enum share {
-    SHARE_NONE,
-    SHARE_PART,
-    SHARE_ALL,
+enum overlap {
+    OVERLAP_NONE,
+    OVERLAP_PART,
+    OVERLAP_ALL,
 };
 
-static enum share share_of(const struct selection *selection, const struct thread *thread)
+static enum overlap overlap_of(const struct selection *selection, const struct thread *thread)
 {
     uint32_t inside = 0;
 
     if (!passes(&selection->tids, thread->tid))
-        return SHARE_NONE;
+        return OVERLAP_NONE;
     if (!thread->stay_count)
-        return passes(&selection->cgroups, thread->cgroup_id) ? SHARE_ALL : SHARE_NONE;
+        return passes(&selection->cgroups, thread->cgroup_id) ? OVERLAP_ALL : OVERLAP_NONE;
     FOR_EACH (stay, thread->stays, thread->stay_count)
         inside += passes(&selection->cgroups, stay->cgroup_id);
     if (!inside)
-        return SHARE_NONE;
-    return inside == thread->stay_count ? SHARE_ALL : SHARE_PART;
+        return OVERLAP_NONE;
+    return inside == thread->stay_count ? OVERLAP_ALL : OVERLAP_PART;
 }
 
 static int check_some_pass(struct selection *selection, const struct interval *whole,
@@ -178,7 +178,7 @@ static int check_some_pass(struct selection *selection, const struct interval *w
         folded |= has_tid(process, 0);
         if (process_passes(selection, process))
             FOR_EACH (thread, process->threads, process->thread_count)
-                some |= share_of(selection, thread) != SHARE_NONE;
+                some |= overlap_of(selection, thread) != OVERLAP_NONE;
     }
     if (folded && (selection->filter.pids.count || selection->filter.tids.count))
         VECTOR_PUSH(&selection->notes, text_from("folded exited threads are not matched by id; "
@@ -303,13 +303,13 @@ static bool select_threads(const struct selection *selection, const struct inter
         size_t count = 0;
 
         FOR_EACH (thread, process->threads, process->thread_count) {
-            enum share share = share_of(selection, thread);
+            enum overlap overlap = overlap_of(selection, thread);
 
-            if (share != SHARE_NONE)
+            if (overlap != OVERLAP_NONE)
                 thread_copy(&to->arena, &threads[count++], thread);
-            if (share == SHARE_PART)
+            if (overlap == OVERLAP_PART)
                 cut_thread(selection, &to->arena, &threads[count - 1]);
-            cut |= share == SHARE_PART;
+            cut |= overlap == OVERLAP_PART;
         }
         processes[to->process_count] = *process;
         processes[to->process_count].threads = threads;
@@ -421,5 +421,17 @@ const struct interval *selection_apply(const struct selection *selection,
     interval_seal(part);
     text_unref(words);
     text_unref(cut_note);
+    return part;
+}
+
+const struct interval *selection_narrow(const struct selection *selection,
+                                        const struct interval *interval)
+{
+    if (!selection)
+        return interval;
+
+    const struct interval *part = selection_apply(selection, interval);
+
+    interval_unref(interval);
     return part;
 }

@@ -16,3 +16,6 @@ void selection_destroy(struct selection *selection);
 // What was reinterpreted or cannot be filtered is in its notes.
 const struct interval *selection_apply(const struct selection *selection,
                                        const struct interval *interval);
+// The same, but it takes over the reference, and a NULL selection passes everything.
+const struct interval *selection_narrow(const struct selection *selection,
+                                        const struct interval *interval);

@@ -31,10 +31,11 @@ struct option_type {
     unsigned scopes;   // of enum option_scope
     const char *value; // what help calls it; NULL for a flag
     const char *help;
-    // The message need not name the option. NULL for a flag that only sets the bool at `flag`.
+    // The message need not name the option. NULL for a FLAG() or a COUNT().
     int (*set)(struct options *options, const char *typed, struct error *error);
-    size_t flag;
-    bool keeps_blanks;                            // around its value
+    size_t member;     // the offset of a flag's bool, or of a count's uint64_t
+    uint64_t max;      // of a count
+    bool keeps_blanks; // around its value
     void (*list_choices)(char *out, size_t size); // help ends with them; may be NULL
 };
 
@@ -94,16 +95,6 @@ static int set_delay(struct options *options, const char *typed, struct error *e
     return parse_delay(typed, &options->delay_ns, error);
 }
 
-static int set_iterations(struct options *options, const char *typed, struct error *error)
-{
-    return parse_count(typed, MAX_ITERATIONS, &options->iterations, error);
-}
-
-static int set_repeat(struct options *options, const char *typed, struct error *error)
-{
-    return parse_count(typed, MAX_REPEATS, &options->repeat, error);
-}
-
 static int set_separator(struct options *options, const char *typed, struct error *error)
 {
     (void)error;
@@ -114,15 +105,6 @@ static int set_separator(struct options *options, const char *typed, struct erro
 static int set_duration(struct options *options, const char *typed, struct error *error)
 {
     return parse_duration(typed, &options->duration_ns, error);
-}
-
-static int set_max_threads(struct options *options, const char *typed, struct error *error)
-{
-    uint64_t count = 0;
-    int result = parse_count(typed, MAX_THREADS_LIMIT, &count, error);
-
-    options->max_threads = count;
-    return result;
 }
 
 static int set_frequency(struct options *options, const char *typed, struct error *error)
@@ -219,15 +201,6 @@ static int set_max_size(struct options *options, const char *typed, struct error
     return parse_size(typed, &options->max_bytes, error);
 }
 
-static int set_keep(struct options *options, const char *typed, struct error *error)
-{
-    uint64_t count = 0;
-    int result = parse_count(typed, MAX_PIECES, &count, error);
-
-    options->pieces = count;
-    return result;
-}
-
 static int set_from(struct options *options, const char *typed, struct error *error)
 {
     return time_spec_parse(typed, &options->from, error);
@@ -258,7 +231,8 @@ static void list_columns(char *out, size_t size)
             used += snprintf(out + used, size - used, "%s%s", used ? ", " : "", type->name);
 }
 
-#define FLAG(member) .flag = offsetof(struct options, member)
+#define FLAG(name) .member = offsetof(struct options, name)
+#define COUNT(name, most) .member = offsetof(struct options, name), .max = (most)
 #define FOR_TABLES (FOR_WATCH | FOR_REPORT)
 #define FOR_FILTERS (FOR_TABLES | FOR_DIFF | FOR_STAT)
 #define FOR_ALL (FOR_FILTERS | FOR_DOCTOR)
@@ -279,10 +253,12 @@ static const struct option_type option_types[] = {
      "measure FILE:FUNC, FILE:A..B or usdt:FILE:PROVIDER:A..B; may repeat", .set = set_region},
     {"delay", 'd', FOR_WATCH, "SECONDS", "the interval, from 0.01 to 3600 (default: 1)",
      .set = set_delay},
-    {"iterations", 'n', FOR_WATCH, "N", "stop after N intervals", .set = set_iterations},
+    {"iterations", 'n', FOR_WATCH, "N", "stop after N intervals",
+     COUNT(iterations, MAX_ITERATIONS)},
     {"duration", 0, FOR_WATCH | FOR_STAT, "TIME", "stop after this long: 10, 1.5s, 5m",
      .set = set_duration},
-    {"repeat", 'r', FOR_STAT, "N", "run N times, and give the mean and spread", .set = set_repeat},
+    {"repeat", 'r', FOR_STAT, "N", "run N times, and give the mean and spread",
+     COUNT(repeat, MAX_REPEATS)},
     {"field-separator", 'x', FOR_STAT, "SEP", "print fields with SEP between them, as perf does",
      .set = set_separator, .keeps_blanks = true},
     {"batch", 'b', FOR_TABLES | FOR_DIFF, NULL, "print text instead of showing the screen",
@@ -315,7 +291,7 @@ static const struct option_type option_types[] = {
      "start a new snapshot at this size, such as 100M; the older ones become FILE.1, FILE.2, ...",
      .set = set_max_size},
     {"keep", 0, FOR_WATCH, "N", "with --max-size: keep N files in all (default: 5)",
-     .set = set_keep},
+     COUNT(pieces, MAX_PIECES)},
     {"from", 0, FOR_REPORT | FOR_DIFF, "TIME",
      "start here: 90s after the snapshot's start, -5m before its end, 14:02 or "
      "2026-03-01T14:02:11Z",
@@ -324,7 +300,7 @@ static const struct option_type option_types[] = {
     {"interrupt-isolated", 0, FOR_WATCH | FOR_STAT, NULL,
      "read the counters of isolated CPUs at each refresh too", FLAG(interrupt_isolated)},
     {"max-threads", 0, FOR_WATCH | FOR_STAT, "N",
-     "make room for N threads (default: by the machine)", .set = set_max_threads},
+     "make room for N threads (default: by the machine)", COUNT(max_threads, MAX_THREADS_LIMIT)},
     {"verbose", 'v', FOR_WATCH | FOR_STAT | FOR_DOCTOR, NULL, "print diagnostics to standard error",
      FLAG(verbose)},
     {"help", 'h', FOR_ALL, NULL, "print this help", FLAG(help)},
@@ -388,6 +364,7 @@ static bool looks_like_option(const char *argument)
 static int apply(struct parser *parser, const struct option_type *type, const char *spelling,
                  const char *attached)
 {
+    void *member = (char *)parser->options + type->member;
     const char *typed = attached;
     struct error cause;
 
@@ -402,7 +379,7 @@ static int apply(struct parser *parser, const struct option_type *type, const ch
         if (attached)
             return error_set(parser->error, -EINVAL, "%s takes no value; leave out '=%.64s'",
                              spelling, attached);
-        *(bool *)((char *)parser->options + type->flag) = true;
+        *(bool *)member = true;
         return 0;
     }
     if (!typed && *parser->next && !looks_like_option(*parser->next))
@@ -413,7 +390,8 @@ static int apply(struct parser *parser, const struct option_type *type, const ch
         return error_set(parser->error, -EINVAL, "%s needs a value; give it as %s %s", spelling,
                          spelling, type->value);
 
-    int result = type->set(parser->options, typed, &cause);
+    int result = type->set ? type->set(parser->options, typed, &cause)
+                           : parse_count(typed, type->max, member, &cause);
 
     return result ? error_set(parser->error, result, "%s: %s", spelling, cause.message) : 0;
 }

@@ -41,7 +41,7 @@ struct options {
     enum call_graph call_graph;
     bool call_graph_given;
     const char *annotate; // a function's name; NULL for none
-    uint32_t max_threads; // 0: follow the machine
+    uint64_t max_threads; // 0: follow the machine
 
     bool batch; // also set by --format and --total
     bool total;
@@ -53,7 +53,7 @@ struct options {
     enum flame_kind stacks;
     VECTOR(const char *) outputs;
     uint64_t max_bytes; // of one piece of a snapshot; 0: no limit
-    unsigned pieces;    // how many are kept; 0: DEFAULT_PIECES
+    uint64_t pieces;    // how many are kept; 0: DEFAULT_PIECES
     struct time_spec from;
     struct time_spec to;
 

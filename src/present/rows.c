@@ -4,8 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "analysis/rollup.h"
-
 void rows_clear(struct rows *rows)
 {
     rows->count = 0;
@@ -183,9 +181,7 @@ static void add_cgroup_stalls(struct row *rows, const struct interval *interval)
             struct stall_sum stalls = {.deadlocked = wait == thread_open_wait(thread) &&
                                                      thread_deadlock(interval, thread)};
             stall_sum_add_wait(&stalls, wait);
-            add_to_ancestors(rows, interval,
-                             wait->cause.cgroup_id ? wait->cause.cgroup_id : thread->cgroup_id,
-                             &stalls);
+            add_to_ancestors(rows, interval, cause_cgroup_id(&wait->cause, thread), &stalls);
         }
     }
 }

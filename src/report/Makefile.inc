@@ -1,6 +1,6 @@
 libperftop_a_SOURCES += \
 	src/report/annotation.c src/report/annotation.h \
-	src/report/csv.c src/report/csv.h \
+	src/report/csv.c \
 	src/report/diff.h \
 	src/report/diff_json.c \
 	src/report/diff_text.c \
@@ -8,5 +8,5 @@ libperftop_a_SOURCES += \
 	src/report/json.c src/report/json.h \
 	src/report/json_waits.c src/report/json_waits.h \
 	src/report/metrics.c src/report/metrics.h \
-	src/report/prometheus.c src/report/prometheus.h \
+	src/report/prometheus.c \
 	src/report/text.c src/report/text.h

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "report/csv.h"
-
+// The table of an interval as CSV, with exact numbers. docs/formats.md describes the fields.
 #include <inttypes.h>
 #include <string.h>
 
 #include "present/row_order.h"
+#include "report/format.h"
 #include "report/syntax/escape.h"
 
 static const struct escape quotes[] = {{'"', "\"\""}, {0}};
@@ -91,18 +91,19 @@ static void write_row(FILE *out, const struct layout *layout, const struct row *
     free(estimated);
 }
 
-int csv_write(FILE *out, const struct interval *interval, const struct table_options *options,
-              bool with_heading, struct error *error)
+int csv_write(FILE *out, const struct interval *interval, struct formatter *formatter,
+              struct error *error)
 {
     struct amount time = amount_utc(interval->end_realtime_ns);
     struct rows rows = {0};
     struct layout layout;
-    int result = rows_make_table(&rows, &layout, interval, options, error);
+    int result = rows_make_table(&rows, &layout, interval, &formatter->table, error);
 
     if (result < 0)
         return result;
-    if (with_heading)
+    if (!formatter->has_heading)
         write_heading(out, &layout);
+    formatter->has_heading = true;
     VECTOR_FOR_EACH (row, &rows)
         write_row(out, &layout, row, time.text);
     rows_deinit(&rows);

@@ -5,12 +5,8 @@
 #include <string.h>
 
 #include "base/mem.h"
-#include "report/csv.h"
 #include "report/json.h"
-#include "report/profiles/folded.h"
-#include "report/profiles/pprof.h"
-#include "report/profiles/svg.h"
-#include "report/prometheus.h"
+#include "report/profiles/profiles.h"
 #include "report/text.h"
 
 static int write_text(FILE *out, const struct interval *interval, struct formatter *formatter,
@@ -32,15 +28,6 @@ static int write_json(FILE *out, const struct interval *interval, struct formatt
     (void)error;
     json_write(out, interval);
     return 0;
-}
-
-static int write_csv(FILE *out, const struct interval *interval, struct formatter *formatter,
-                     struct error *error)
-{
-    bool with_heading = !formatter->has_heading;
-
-    formatter->has_heading = true;
-    return csv_write(out, interval, &formatter->table, with_heading, error);
 }
 
 static int write_folded(FILE *out, const struct interval *interval, struct formatter *formatter,
@@ -67,24 +54,15 @@ static int write_pprof(FILE *out, const struct interval *interval, struct format
     return 0;
 }
 
-static int write_prometheus(FILE *out, const struct interval *interval, struct formatter *formatter,
-                            struct error *error)
-{
-    (void)error;
-    metrics_add(&formatter->metrics, interval);
-    prometheus_write(out, &formatter->metrics, interval);
-    return 0;
-}
-
 static const struct format formats[] = {
     {"text", ".txt", .for_people = true, .write = write_text, .write_total = write_text_total},
     {"json", ".json", .write = write_json, .write_total = write_json},
-    {"csv", ".csv", .write = write_csv, .write_total = write_csv},
+    {"csv", ".csv", .write = csv_write, .write_total = csv_write},
     {"folded", ".folded", .write_total = write_folded},
     {"svg", ".svg", .write_total = write_svg},
     {"pprof", ".pb.gz", .binary = true, .write_total = write_pprof},
-    {"prometheus", ".prom", .for_collector = true, .write = write_prometheus,
-     .write_total = write_prometheus},
+    {"prometheus", ".prom", .for_collector = true, .write = prometheus_write,
+     .write_total = prometheus_write},
 };
 
 const struct format *format_default(void)

@@ -26,6 +26,9 @@ static inline void formatter_deinit(struct formatter *formatter)
 typedef int format_writer(FILE *out, const struct interval *interval, struct formatter *formatter,
                           struct error *error);
 
+format_writer csv_write;
+format_writer prometheus_write;
+
 struct format {
     const char *name;
     const char *ending;

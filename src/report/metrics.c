@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "analysis/rollup.h"
 #include "base/hash.h"
 #include "report/syntax/escape.h"
 
@@ -133,12 +134,10 @@ static void add_thread(struct addition *addition, struct metrics_group *command,
     FOR_EACH (stay, thread->stays, thread->stay_count)
         usage_add(&group_of_cgroup(addition, stay->cgroup_id)->fresh, &stay->usage);
     FOR_EACH (wait, thread->waits, thread->wait_count) {
-        uint64_t cgroup_id = wait->cause.cgroup_id ? wait->cause.cgroup_id : thread->cgroup_id;
-
         if (wait->cause.kind == KIND_RUN)
             continue;
         add_wait(command, wait);
-        add_wait(group_of_cgroup(addition, cgroup_id), wait);
+        add_wait(group_of_cgroup(addition, cause_cgroup_id(&wait->cause, thread)), wait);
     }
 }
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "report/prometheus.h"
-
+// Prometheus's text format. docs/formats.md lists the metrics.
 #include <inttypes.h>
 
+#include "report/format.h"
 #include "report/syntax/escape.h"
 
 static const struct escape label_escapes[] = {{'\\', "\\\\"}, {'"', "\\\""}, {0}};
@@ -149,8 +149,13 @@ static void write_family(FILE *out, const struct metrics *metrics, const struct 
     free(metric);
 }
 
-void prometheus_write(FILE *out, const struct metrics *metrics, const struct interval *latest)
+int prometheus_write(FILE *out, const struct interval *latest, struct formatter *formatter,
+                     struct error *error)
 {
+    struct metrics *metrics = &formatter->metrics;
+
+    (void)error;
+    metrics_add(metrics, latest);
     FOR_EACH (note, latest->notes, latest->note_count) {
         fputs("# note: ", out);
         escape_write(out, text_chars(*note), label_escapes);
@@ -167,4 +172,5 @@ void prometheus_write(FILE *out, const struct metrics *metrics, const struct int
     for (enum grouping grouping = 0; grouping < GROUPING_COUNT; grouping++)
         FOR_EACH (family, families, ARRAY_LEN(families))
             write_family(out, metrics, latest->session, grouping, family);
+    return 0;
 }

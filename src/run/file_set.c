@@ -242,19 +242,6 @@ static bool has_open_snapshot(const struct file_set *files)
     return false;
 }
 
-// Takes over the reference.
-static const struct interval *narrow(const struct selection *selection,
-                                     const struct interval *interval)
-{
-    if (!selection)
-        return interval;
-
-    const struct interval *part = selection_apply(selection, interval);
-
-    interval_unref(interval);
-    return part;
-}
-
 int file_set_export(struct file_set *files, struct source *source, const struct interval *total,
                     const struct selection *selection, struct error *error)
 {
@@ -268,7 +255,7 @@ int file_set_export(struct file_set *files, struct source *source, const struct 
 
         if (result)
             return result;
-        interval = narrow(selection, interval);
+        interval = selection_narrow(selection, interval);
         VECTOR_FOR_EACH (target, &files->list) {
             if (target->format || target->closed)
                 continue;
@@ -277,7 +264,7 @@ int file_set_export(struct file_set *files, struct source *source, const struct 
         }
         interval_unref(interval);
     }
-    total = narrow(selection, interval_ref(total));
+    total = selection_narrow(selection, interval_ref(total));
     VECTOR_FOR_EACH (target, &files->list) {
         int result = complete(target, total, failure ? &later : error);
 

@@ -15,11 +15,6 @@ struct pending_request {
     struct error *error;
 };
 
-int output_fd(const struct output *output)
-{
-    return channel_fd(output->queue);
-}
-
 bool output_receive(struct output *output, struct output_item *item, uint64_t deadline_ns)
 {
     return channel_receive_by(output->queue, item, deadline_ns);

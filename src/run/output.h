@@ -55,8 +55,6 @@ struct output {
 
 // For the output's thread.
 
-// Readable while output_receive() has an item.
-int output_fd(const struct output *output);
 // False if there is none by then.
 bool output_receive(struct output *output, struct output_item *item, uint64_t deadline_ns);
 // Has the loop pass a request to the producer, and waits for the answer.

@@ -52,6 +52,9 @@ struct controller {
     bool run_failed;
     bool ended; // the run has given its last interval
 
+    int failure; // the first that ends the screen, with its error
+    struct error error;
+
     struct save saves[MAX_SAVES];
     struct error save_error;
     uint64_t save_failed_ns; // 0 if no save has failed

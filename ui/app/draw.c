@@ -7,7 +7,7 @@
 #include "ui/app/header.h"
 #include "ui/app/ui.h"
 #include "ui/views/table.h"
-#include "ui/views/wait_lines.h"
+#include "ui/views/waits.h"
 
 #define MAX_MESSAGE_LINES 4
 #define MAX_PANE_LINES 9
@@ -153,5 +153,5 @@ void ui_draw(struct ui *ui, struct grid *grid)
         view->type->draw(view, band_take_top(&screen, view_lines));
     else
         table_draw(view, &ui->scene, band_take_top(&screen, view_lines));
-    wait_lines_draw_pane(view, &ui->scene, screen);
+    waits_draw_pane(view, &ui->scene, screen);
 }

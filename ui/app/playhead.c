@@ -37,12 +37,8 @@ static struct source_range visible_range(const struct source *visible)
 
 static int select_loaded(const struct playhead *playhead, int result, const struct interval **out)
 {
-    if (result >= 0 && playhead->selection) {
-        const struct interval *whole = *out;
-
-        *out = selection_apply(playhead->selection, whole);
-        interval_unref(whole);
-    }
+    if (result >= 0)
+        *out = selection_narrow(playhead->selection, *out);
     return result;
 }
 

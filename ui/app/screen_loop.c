@@ -36,17 +36,12 @@ enum screen_fd {
     FD_COUNT = FD_SAVES + MAX_SAVES,
 };
 
-// The screen's first failure.
-struct failure {
-    int code;
-    struct error *error;
-};
-
-static void fail(struct failure *failure, int code, const struct error *error)
+// Keeps the first.
+static void fail(struct controller *controller, int code, const struct error *error)
 {
-    if (code < 0 && !failure->code) {
-        failure->code = code;
-        *failure->error = *error;
+    if (code < 0 && !controller->failure) {
+        controller->failure = code;
+        controller->error = *error;
     }
 }
 
@@ -210,13 +205,13 @@ static int wait_for_events(const struct controller *controller, struct pollfd *w
     return 0;
 }
 
-static void interact(struct controller *controller, struct failure *failure)
+static void interact(struct controller *controller)
 {
     struct pollfd watched[FD_COUNT] = {
         [FD_KEYS] = {.fd = terminal_fd(controller->terminal), .events = POLLIN},
         [FD_SCREEN] = {.fd = STDOUT_FILENO},
         [FD_SIGNALS] = {.fd = controller->signal_fd, .events = POLLIN},
-        [FD_RUN] = {.fd = controller->history ? output_fd(&controller->output) : -1,
+        [FD_RUN] = {.fd = controller->history ? channel_fd(controller->output.queue) : -1,
                     .events = POLLIN},
     };
     struct pollfd *saves = &watched[FD_SAVES];
@@ -235,7 +230,7 @@ static void interact(struct controller *controller, struct failure *failure)
                 (struct pollfd){.fd = job_thread_fd(&controller->saves[i].job), .events = POLLIN};
 
         int result = wait_for_events(controller, watched, &mask, &error);
-        fail(failure, result, &error);
+        fail(controller, result, &error);
         controller->quitting = result < 0 || watched[FD_SIGNALS].revents ||
                                watched[FD_SCREEN].revents || watched[FD_KEYS].revents & ~POLLIN;
         controller->quitting = controller->quitting ||
@@ -254,14 +249,14 @@ static void interact(struct controller *controller, struct failure *failure)
 }
 
 // Returns when the screen ended.
-static uint64_t run_screen(struct controller *controller, struct failure *failure)
+static uint64_t run_screen(struct controller *controller)
 {
     struct error error;
     int result = terminal_open(&controller->terminal, &error);
 
-    fail(failure, result, &error);
+    fail(controller, result, &error);
     if (result >= 0) {
-        interact(controller, failure);
+        interact(controller);
         terminal_close(controller->terminal);
         controller->terminal = NULL;
     }
@@ -269,7 +264,7 @@ static uint64_t run_screen(struct controller *controller, struct failure *failur
 }
 
 // A run that ends by itself closes the screen, so its total is printed for the user to read.
-static void print_total(struct controller *controller, struct failure *failure)
+static void print_total(struct controller *controller)
 {
     struct source *source = history_source(controller->history);
     struct source_range range = source->ops->range(source);
@@ -278,25 +273,27 @@ static void print_total(struct controller *controller, struct failure *failure)
     struct error error;
 
     if (!total && range.count)
-        fail(failure, source->ops->total(source, range, &total, &error), &error);
+        fail(controller, source->ops->total(source, range, &total, &error), &error);
     if (total)
-        fail(failure, text_write_total(stdout, total, &table, &error), &error);
+        fail(controller, text_write_total(stdout, total, &table, &error), &error);
     fflush(stdout);
     interval_unref(total);
 }
 
-static void repeat_save_error(const struct controller *controller, uint64_t screen_end_ns,
-                              struct failure *failure)
+// Returns the screen's failure, which may be that of a save whose error the user had no time to
+// read.
+static int finish(struct controller *controller, uint64_t screen_end_ns, struct error *error)
 {
     if (controller->save_failed_ns && controller->save_failed_ns + READING_TIME_NS > screen_end_ns)
-        fail(failure, -EIO, &controller->save_error);
+        fail(controller, -EIO, &controller->save_error);
+    *error = controller->error;
+    return controller->failure;
 }
 
 static int show_run(void *argument, struct error *error)
 {
     struct controller *controller = argument;
-    struct failure failure = {.error = error};
-    uint64_t screen_end_ns = run_screen(controller, &failure);
+    uint64_t screen_end_ns = run_screen(controller);
     struct output_item item;
 
     if (!controller->ended)
@@ -309,10 +306,9 @@ static int show_run(void *argument, struct error *error)
     // Before the total, which long output would scroll away.
     if (controller->command)
         command_show_output(controller->command);
-    if (!controller->quitting && !signals_came() && !controller->run_failed && !failure.code)
-        print_total(controller, &failure);
-    repeat_save_error(controller, screen_end_ns, &failure);
-    return failure.code;
+    if (!controller->quitting && !signals_came() && !controller->run_failed && !controller->failure)
+        print_total(controller);
+    return finish(controller, screen_end_ns, error);
 }
 
 // On the main thread, which must leave the deferred signals to the screen.
@@ -366,7 +362,6 @@ struct controller *screen_loop_attach(struct loop *loop, const struct session *s
 int screen_loop_run_file(struct snapshot_range *snapshot, const struct options *options,
                          struct error *error)
 {
-    struct failure failure = {.error = error};
     const struct table_options table = options_table(options);
     struct controller *controller = create(options, -1);
 
@@ -374,15 +369,16 @@ int screen_loop_run_file(struct snapshot_range *snapshot, const struct options *
     playhead_init_file(&controller->playhead, &snapshot->source, snapshot->range,
                        reader_name(snapshot->reader), 0);
     controller->playhead.position.timeline.growing = snapshot_range_may_grow(snapshot);
-    failure.code = playhead_set_filter(&controller->playhead, &options->filter, error);
-    if (!failure.code) {
+
+    int result = playhead_set_filter(&controller->playhead, &options->filter, error);
+    if (!result) {
         controller->signal_fd = signals_watch(error);
-        failure.code = MIN(controller->signal_fd, 0);
+        result = MIN(controller->signal_fd, 0);
     }
-    if (!failure.code) {
+    if (!result) {
         controller->ui = ui_create(controller->playhead.shown->session, &table);
-        repeat_save_error(controller, run_screen(controller, &failure), &failure);
+        result = finish(controller, run_screen(controller), error);
     }
     controller_destroy(controller);
-    return failure.code;
+    return result;
 }

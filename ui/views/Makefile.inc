@@ -12,9 +12,7 @@ libperftop_a_SOURCES += \
 	ui/views/lines.c ui/views/lines.h \
 	ui/views/regions.c \
 	ui/views/scene.h \
-	ui/views/stacks.c \
 	ui/views/table.c ui/views/table.h \
 	ui/views/tasks.c \
 	ui/views/view.c ui/views/view.h \
-	ui/views/wait_lines.c ui/views/wait_lines.h \
-	ui/views/waits.c
+	ui/views/waits.c ui/views/waits.h

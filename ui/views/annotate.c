@@ -147,12 +147,6 @@ static void fill_frames(struct view *view, const struct scene *scene)
                     (struct row){.key = i + 1, .name = text_chars(stack->frames[i]->name)});
 }
 
-static void draw_frames_heading(const struct view *view, struct pen pen)
-{
-    (void)view;
-    pen_text(&pen, STYLE_HEADING, " FRAMES, innermost first. a annotates the selected one");
-}
-
 static void draw_frame(const struct view *view, const struct row *row, struct pen pen)
 {
     bool user = row->key <= view->cause.stack->user_count;
@@ -172,7 +166,7 @@ static const struct view_type view_choose_frame = {
     .title = "Frames",
     .empty = "",
     .fill = fill_frames,
-    .draw_heading = draw_frames_heading,
+    .heading = "FRAMES, innermost first. a annotates the selected one",
     .draw_row = draw_frame,
     .handle = handle,
     .function = selected_frame,

@@ -56,16 +56,11 @@ static void fill(struct view *view, const struct scene *scene)
         add_entry(view, entry->mark, entry->meaning);
 }
 
-static void draw_heading(const struct view *view, struct pen pen)
-{
-    lines_draw_heading(view, pen, "HELP");
-}
-
 const struct view_type view_help = {
     .title = "Help",
     .empty = "",
     .fill = fill,
-    .draw_heading = draw_heading,
+    .heading = "HELP",
     .draw_row = lines_draw_row,
     .is_text = true,
     .needs_no_interval = true,

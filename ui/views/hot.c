@@ -38,12 +38,6 @@ static void fill(struct view *view, const struct scene *scene)
     hot_deinit(&hot);
 }
 
-static void draw_heading(const struct view *view, struct pen pen)
-{
-    (void)view;
-    pen_text(&pen, STYLE_HEADING, " " HOT_HEADING "FUNCTION, estimated from samples");
-}
-
 static void draw_row(const struct view *view, const struct row *row, struct pen pen)
 {
     (void)view;
@@ -64,7 +58,7 @@ const struct view_type view_hot = {
     .title = "Functions",
     .empty = "No samples in this span. While live, F turns sampling on or off.",
     .fill = fill,
-    .draw_heading = draw_heading,
+    .heading = HOT_HEADING "FUNCTION, estimated from samples",
     .draw_row = draw_row,
     .function = selected_function,
 };

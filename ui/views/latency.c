@@ -62,16 +62,11 @@ static void fill(struct view *view, const struct scene *scene)
     lines_add_histogram(view, "Blocked times", STYLE_BLOCKED, &latency.blocked);
 }
 
-static void draw_heading(const struct view *view, struct pen pen)
-{
-    lines_draw_heading(view, pen, "WAITS THAT ENDED in this span");
-}
-
 const struct view_type view_latency = {
     .title = "Latency",
     .empty = "",
     .fill = fill,
-    .draw_heading = draw_heading,
+    .heading = "WAITS THAT ENDED in this span",
     .draw_row = lines_draw_row,
     .is_text = true,
 };

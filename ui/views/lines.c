@@ -75,13 +75,6 @@ void lines_add_histogram(struct view *view, const char *title, enum style style,
     }
 }
 
-void lines_draw_heading(const struct view *view, struct pen pen, const char *title)
-{
-    pen_printf(&pen, STYLE_HEADING, " %s", title);
-    if (view->rows.count > (size_t)view->body.height)
-        pen_text(&pen, STYLE_HEADING, "  PgDn shows more");
-}
-
 void lines_draw_row(const struct view *view, const struct row *row, struct pen pen)
 {
     (void)view;

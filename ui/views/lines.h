@@ -11,5 +11,4 @@ void lines_add_section(struct view *view, const char *title);
 // A section with a bar for each octave; nothing if the histogram is empty.
 void lines_add_histogram(struct view *view, const char *title, enum style style,
                          const struct histogram *histogram);
-void lines_draw_heading(const struct view *view, struct pen pen, const char *title);
 void lines_draw_row(const struct view *view, const struct row *row, struct pen pen);

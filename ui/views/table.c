@@ -295,7 +295,12 @@ void table_draw(struct view *view, const struct scene *scene, struct band band)
     if (type->choose_columns)
         place_columns(view, band.grid->width);
     pen_highlight(heading, STYLE_HEADING);
-    (type->draw_heading ?: draw_heading)(view, heading);
+    if (type->heading)
+        pen_printf(&heading, STYLE_HEADING, " %s", type->heading);
+    else
+        (type->draw_heading ?: draw_heading)(view, heading);
+    if (type->heading && type->is_text && view->rows.count > (size_t)band.height)
+        pen_text(&heading, STYLE_HEADING, "  PgDn shows more");
     if (!view->rows.count)
         draw_emptiness(view, scene, band_pen(band, 0));
     for (int line = 0; line < band.height && view->top + line < view->rows.count; line++) {

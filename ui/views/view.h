@@ -20,7 +20,8 @@ struct view_type {
     void (*choose_columns)(struct layout *layout, const struct scene *scene);
     // Reorders the sorted rows, unless a search has thinned them. May be NULL.
     void (*arrange)(struct rows *rows);
-    // In place of a table.
+    // In place of a table: a fixed heading or one that is drawn, and the rows.
+    const char *heading;
     void (*draw_heading)(const struct view *view, struct pen pen);
     void (*draw_row)(const struct view *view, const struct row *row, struct pen pen);
     // What Enter shows of a row. May be NULL, and may return NULL.

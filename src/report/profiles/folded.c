@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "report/profiles/folded.h"
+#include "report/profiles/profiles.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "report/profiles/pprof.h"
+#include "report/profiles/profiles.h"
 
 #include <string.h>
 #define ZLIB_CONST
@@ -171,8 +171,8 @@ static void put_labels(struct profile *profile, struct message *message,
                        const struct flame_sample *sample)
 {
     const struct cause *cause = sample->cause;
-    const struct cgroup *cgroup = interval_find_cgroup(
-        profile->interval, cause->cgroup_id ? cause->cgroup_id : sample->thread->cgroup_id);
+    const struct cgroup *cgroup =
+        interval_find_cgroup(profile->interval, cause_cgroup_id(cause, sample->thread));
     const struct {
         const char *key;
         const char *string;
@@ -225,7 +225,7 @@ static void put_header(struct profile *profile, enum flame_kind kind)
     struct message *message = &profile->pending;
     struct remarks remarks;
 
-    intern(profile, ""); // index 0 must be
+    intern(profile, ""); // pprof requires this at index 0
 
     uint64_t name = intern(profile, flame_kind_name(kind))->index;
     uint64_t unit = intern(profile, "nanoseconds")->index;

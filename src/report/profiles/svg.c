@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "report/profiles/svg.h"
+#include "report/profiles/profiles.h"
 
 #include <inttypes.h>
 

@@ -35,13 +35,14 @@ void stat_add_cgroup(struct stat_summary *summary, const char *name, uint64_t id
 }
 
 // One run's amounts for a cgroup itself, without those below it.
-struct share {
+struct cgroup_share {
     struct usage usage;
     uint64_t reason_ns[REASON_COUNT];
 };
 
 // Shares are indexed like the total's cgroups. The last is for time in none of them.
-static struct share *share_of(const struct interval *total, struct share *shares, uint64_t id)
+static struct cgroup_share *share_of(const struct interval *total, struct cgroup_share *shares,
+                                     uint64_t id)
 {
     const struct cgroup *cgroup = interval_find_cgroup(total, id);
 
@@ -49,7 +50,7 @@ static struct share *share_of(const struct interval *total, struct share *shares
 }
 
 static void share_out(const struct interval *total, const struct thread *thread,
-                      struct share *shares)
+                      struct cgroup_share *shares)
 {
     if (!thread->stay_count)
         usage_add(&share_of(total, shares, thread->cgroup_id)->usage, thread->usage);
@@ -74,7 +75,7 @@ static bool row_covers(const struct stat_row *row, const struct interval *total,
 }
 
 static void add_to_row(struct stat_row *row, const struct interval *total,
-                       const struct share *shares)
+                       const struct cgroup_share *shares)
 {
     struct usage usage = {0};
 
@@ -106,7 +107,7 @@ static void add_regions(struct stat_summary *summary, const struct interval *tot
 
 void stat_add_run(struct stat_summary *summary, const struct interval *total, uint64_t elapsed_ns)
 {
-    struct share *shares = mem_alloc(total->cgroup_count + 1, sizeof(*shares));
+    struct cgroup_share *shares = mem_alloc(total->cgroup_count + 1, sizeof(*shares));
 
     FOR_EACH (process, total->processes, total->process_count)
         FOR_EACH (thread, process->threads, process->thread_count)

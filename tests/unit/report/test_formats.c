@@ -5,7 +5,7 @@
 
 #include "base/printable.h"
 #include "report/format.h"
-#include "report/profiles/svg.h"
+#include "report/profiles/profiles.h"
 #include "report/syntax/escape.h"
 #include "tests/unit/fake.h"
 
