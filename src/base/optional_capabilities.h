@@ -4,12 +4,12 @@
 
 #include "base/error.h"
 
-enum grant {
-    GRANT_PTRACE,
-    GRANT_READ_FILES,
-    GRANT_NICE,
-    GRANT_COUNT,
+enum optional_capability {
+    OPTIONAL_CAP_PTRACE,
+    OPTIONAL_CAP_READ_FILES,
+    OPTIONAL_CAP_NICE,
+    OPTIONAL_CAP_COUNT,
 };
 
 // Returns -EPERM, with what is lost and the remedy, if the calling thread lacks it.
-int grant_check(enum grant grant, struct error *error);
+int optional_capabilities_check(enum optional_capability which, struct error *error);

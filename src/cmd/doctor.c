@@ -17,7 +17,7 @@
 
 #define JSON_VERSION 1
 #define TITLE_WIDTH 26
-#define VERDICT_WIDTH 9
+#define OUTCOME_WIDTH 9
 
 // Scripts use the keys, so those are for good.
 static const struct {
@@ -51,12 +51,12 @@ struct wording {
     struct error buffer;
 };
 
-static void word(const struct diagnosis *diagnosis, struct wording *out)
+static void word(const struct check_result *result, struct wording *out)
 {
-    *out = (struct wording){.buffer = diagnosis->problem};
-    if (diagnosis->verdict == VERDICT_WORKS && diagnosis->detail[0])
-        out->detail = diagnosis->detail;
-    if (diagnosis->verdict != VERDICT_FAILS)
+    *out = (struct wording){.buffer = result->problem};
+    if (result->outcome == OUTCOME_WORKS && result->detail[0])
+        out->detail = result->detail;
+    if (result->outcome != OUTCOME_FAILS)
         return;
 
     char *separator = strstr(out->buffer.message, "; ");
@@ -68,12 +68,12 @@ static void word(const struct diagnosis *diagnosis, struct wording *out)
     }
 }
 
-static bool can_watch(const struct checkup *checkup)
+static bool can_watch(const struct checks *checks)
 {
-    return checkup->of[FEATURE_TIME_SPLIT].verdict == VERDICT_WORKS;
+    return checks->of[FEATURE_TIME_SPLIT].outcome == OUTCOME_WORKS;
 }
 
-static void write_json(const struct checkup *checkup, const struct utsname *machine)
+static void write_json(const struct checks *checks, const struct utsname *machine)
 {
     struct json json = {.out = stdout};
 
@@ -81,18 +81,18 @@ static void write_json(const struct checkup *checkup, const struct utsname *mach
     json_number(&json, "version", JSON_VERSION);
     json_string(&json, "kernel", machine->release);
     json_string(&json, "architecture", machine->machine);
-    json_bool(&json, "can_watch", can_watch(checkup));
+    json_bool(&json, "can_watch", can_watch(checks));
     json_open(&json, "features", '{');
-    for (enum feature feature = 0; feature < FEATURE_COUNT; feature++) {
-        const struct diagnosis *diagnosis = &checkup->of[feature];
+    for (enum checked_feature feature = 0; feature < FEATURE_COUNT; feature++) {
+        const struct check_result *result = &checks->of[feature];
         struct wording wording;
 
-        word(diagnosis, &wording);
+        word(result, &wording);
         json_open(&json, features[feature].key, '{');
-        if (diagnosis->verdict == VERDICT_UNTRIED)
+        if (result->outcome == OUTCOME_UNTRIED)
             json_null(&json, "works");
         else
-            json_bool(&json, "works", diagnosis->verdict == VERDICT_WORKS);
+            json_bool(&json, "works", result->outcome == OUTCOME_WORKS);
         json_string(&json, "detail", wording.detail);
         json_string(&json, "cause", wording.cause);
         json_string(&json, "remedy", wording.remedy);
@@ -103,31 +103,31 @@ static void write_json(const struct checkup *checkup, const struct utsname *mach
     putchar('\n');
 }
 
-static void print_row(const char *title, const char *verdict, const char *text)
+static void print_row(const char *title, const char *outcome, const char *text)
 {
-    printf("%-*s%-*s", TITLE_WIDTH, title, text ? VERDICT_WIDTH : 0, verdict);
+    printf("%-*s%-*s", TITLE_WIDTH, title, text ? OUTCOME_WIDTH : 0, outcome);
     printable_write(stdout, text ? text : "");
     putchar('\n');
 }
 
-static void write_text(const struct checkup *checkup, const struct utsname *machine)
+static void write_text(const struct checks *checks, const struct utsname *machine)
 {
-    static const char *const verdicts[] = {
-        [VERDICT_UNTRIED] = "untried", [VERDICT_WORKS] = "yes", [VERDICT_FAILS] = "NO"};
+    static const char *const outcomes[] = {
+        [OUTCOME_UNTRIED] = "untried", [OUTCOME_WORKS] = "yes", [OUTCOME_FAILS] = "NO"};
 
     printf(PACKAGE_STRING " on Linux %s, %s\n\n", machine->release, machine->machine);
-    for (enum feature feature = 0; feature < FEATURE_COUNT; feature++) {
+    for (enum checked_feature feature = 0; feature < FEATURE_COUNT; feature++) {
         struct wording wording;
 
-        word(&checkup->of[feature], &wording);
-        print_row(features[feature].title, verdicts[checkup->of[feature].verdict],
+        word(&checks->of[feature], &wording);
+        print_row(features[feature].title, outcomes[checks->of[feature].outcome],
                   wording.cause ? wording.cause : wording.detail);
         if (wording.remedy)
             print_row("", "remedy:", wording.remedy);
     }
-    puts(can_watch(checkup) ? "\nperftop can watch this machine."
-                            : "\nperftop cannot watch, so some features are untried. It can still "
-                              "open snapshots.");
+    puts(can_watch(checks) ? "\nperftop can watch this machine."
+                           : "\nperftop cannot watch, so some features are untried. It can still "
+                             "open snapshots.");
 }
 
 static int doctor_main(const struct options *options)
@@ -135,8 +135,8 @@ static int doctor_main(const struct options *options)
     const char *format = options->format ? options->format->name : "text";
     bool json = !strcmp(format, "json");
     struct utsname machine = {0};
-    struct checkup checkup;
-    struct diagnosis *terminal = &checkup.of[FEATURE_TERMINAL];
+    struct checks checks;
+    struct check_result *terminal = &checks.of[FEATURE_TERMINAL];
 
     if (!json && strcmp(format, "text") != 0) {
         message_print("doctor has no format '%s'; use text or json", format);
@@ -145,15 +145,15 @@ static int doctor_main(const struct options *options)
     signals_ignore_write_errors();
     inheritance_raise_limits();
     privilege_raise();
-    checkup_run(&checkup, options->verbose ? stderr : NULL);
+    checks_run(&checks, options->verbose ? stderr : NULL);
     privilege_drop();
-    terminal->verdict = tui_check_terminal(&terminal->problem) ? VERDICT_FAILS : VERDICT_WORKS;
+    terminal->outcome = tui_check_terminal(&terminal->problem) ? OUTCOME_FAILS : OUTCOME_WORKS;
     uname(&machine);
     if (json)
-        write_json(&checkup, &machine);
+        write_json(&checks, &machine);
     else
-        write_text(&checkup, &machine);
-    return subcommand_flush() || !can_watch(&checkup) ? STATUS_FAILED : STATUS_OK;
+        write_text(&checks, &machine);
+    return subcommand_flush() || !can_watch(&checks) ? STATUS_FAILED : STATUS_OK;
 }
 
 const struct subcommand subcommand_doctor = {

@@ -11,7 +11,7 @@
 
 #include "bpf/regions.skel.h"
 
-#define TALLY_BYTES (REGION_TALLIES * sizeof(struct region_tally))
+#define RECORDS_BYTES (REGION_TALLIES * sizeof(struct region_tally))
 // A probe can be preempted while it writes.
 #define READ_TRIES 200
 #define READ_PAUSE_US 100
@@ -20,7 +20,7 @@
 struct region_probes {
     struct programs *programs;
     struct regions_bpf *bpf;
-    struct region_tally *tallies;
+    struct region_tally *records;
     VECTOR(struct bpf_link *) links;
 };
 
@@ -53,18 +53,18 @@ static int share_maps(struct regions_bpf *bpf, const struct perftop_bpf *from)
     return status;
 }
 
-static int offer_tally(struct region_probes *probes, uint32_t index)
+static int offer_record(struct region_probes *probes, uint32_t index)
 {
     return bpf_map_update_elem(bpf_map__fd(probes->bpf->maps.region_spares), NULL, &index, BPF_ANY);
 }
 
-// For probes that cannot number new tallies themselves, for want of an atomic fetch-and-add.
-static int offer_all_tallies(struct region_probes *probes)
+// For probes that cannot number new records themselves, for want of an atomic fetch-and-add.
+static int offer_all_records(struct region_probes *probes)
 {
     int status = 0;
 
     for (uint32_t index = REGION_TALLIES; index && !status;)
-        status = offer_tally(probes, --index);
+        status = offer_record(probes, --index);
     probes->bpf->bss->tallies_made = REGION_TALLIES;
     return status;
 }
@@ -79,15 +79,15 @@ static int load(struct region_probes *probes)
     if (!status)
         status = regions_bpf__load(probes->bpf);
     if (!status && !probes->bpf->rodata->has_atomics)
-        status = offer_all_tallies(probes);
+        status = offer_all_records(probes);
     if (status)
         return status;
 
-    void *memory = mmap(NULL, TALLY_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED,
+    void *memory = mmap(NULL, RECORDS_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED,
                         bpf_map__fd(probes->bpf->maps.region_tallies), 0);
     if (memory == MAP_FAILED)
         return -errno;
-    probes->tallies = memory;
+    probes->records = memory;
     return 0;
 }
 
@@ -117,8 +117,8 @@ void region_probes_destroy(struct region_probes *probes)
     if (!probes)
         return;
     region_probes_detach_all(probes);
-    if (probes->tallies)
-        munmap(probes->tallies, TALLY_BYTES);
+    if (probes->records)
+        munmap(probes->records, RECORDS_BYTES);
     regions_bpf__destroy(probes->bpf);
     free(probes);
 }
@@ -180,22 +180,22 @@ uint32_t region_probes_extent(const struct region_probes *probes)
 
 bool region_probes_key(const struct region_probes *probes, uint32_t index, struct region_key *out)
 {
-    if (!__atomic_load_n(&probes->tallies[index].used, __ATOMIC_ACQUIRE))
+    if (!__atomic_load_n(&probes->records[index].used, __ATOMIC_ACQUIRE))
         return false;
-    *out = probes->tallies[index].key;
+    *out = probes->records[index].key;
     return true;
 }
 
 bool region_probes_read(const struct region_probes *probes, uint32_t index, struct region_sums *out)
 {
-    const struct region_tally *tally = &probes->tallies[index];
+    const struct region_tally *record = &probes->records[index];
 
     for (int i = 0; i < READ_TRIES; i++) {
-        uint32_t sequence = __atomic_load_n(&tally->sequence, __ATOMIC_ACQUIRE);
+        uint32_t sequence = __atomic_load_n(&record->sequence, __ATOMIC_ACQUIRE);
 
-        *out = tally->cuts == probes->bpf->bss->region_cuts ? tally->saved : tally->now;
+        *out = record->cuts == probes->bpf->bss->region_cuts ? record->saved : record->now;
         __atomic_thread_fence(__ATOMIC_ACQUIRE);
-        if (sequence % 2 == 0 && __atomic_load_n(&tally->sequence, __ATOMIC_RELAXED) == sequence)
+        if (sequence % 2 == 0 && __atomic_load_n(&record->sequence, __ATOMIC_RELAXED) == sequence)
             return true;
         if (i >= READ_TRIES / 2)
             usleep(READ_PAUSE_US);
@@ -205,15 +205,15 @@ bool region_probes_read(const struct region_probes *probes, uint32_t index, stru
 
 void region_probes_retire(struct region_probes *probes, uint32_t index, struct region_sums *out)
 {
-    struct region_tally *tally = &probes->tallies[index];
+    struct region_tally *record = &probes->records[index];
 
-    *out = tally->now;
-    out->abandoned += tally->is_open;
-    if (tally->cuts == probes->bpf->bss->region_cuts)
-        out->longest_ns = MAX(out->longest_ns, tally->saved.longest_ns);
-    programs_delete_key(probes->programs, probes->bpf->maps.region_index, &tally->key);
-    memset(tally, 0, sizeof(*tally));
-    probes->programs->lost_events += RETRY_TRANSIENT(offer_tally(probes, index)) != 0;
+    *out = record->now;
+    out->abandoned += record->is_open;
+    if (record->cuts == probes->bpf->bss->region_cuts)
+        out->longest_ns = MAX(out->longest_ns, record->saved.longest_ns);
+    programs_delete_key(probes->programs, probes->bpf->maps.region_index, &record->key);
+    memset(record, 0, sizeof(*record));
+    probes->programs->lost_events += RETRY_TRANSIENT(offer_record(probes, index)) != 0;
 }
 
 uint64_t region_probes_missed(const struct region_probes *probes)

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Loads the region probes beside a collector, places them, and hands out their raw tallies.
-//
-// One thread uses it at a time. The collector must outlive it.
+// Loads the region probes beside a collector, places them, and copies out their records: one for
+// each thread and region. Once it is set up, for the totals thread. The collector must outlive it.
 #pragma once
 
 #include "bpf/regions.h"
@@ -23,16 +22,16 @@ int region_probes_attach(struct region_probes *probes, const struct region_site 
                          const struct uprobe_place *place, struct error *error);
 void region_probes_detach_all(struct region_probes *probes);
 
-// Marks the moment that tallies are read as of. Probes count nothing before the first cut.
+// Marks the moment that records are read as of. Probes count nothing before the first cut.
 void region_probes_cut(struct region_probes *probes);
-// Every tally's index is below this.
+// Every record's index is below this.
 uint32_t region_probes_extent(const struct region_probes *probes);
-// False if that tally is not in use.
+// False if that record is not in use.
 bool region_probes_key(const struct region_probes *probes, uint32_t index, struct region_key *out);
 // As of the last cut. False if its thread is held up in the middle of a change.
 bool region_probes_read(const struct region_probes *probes, uint32_t index,
                         struct region_sums *out);
-// Reads all that a dead thread's tally holds, and frees it.
+// Reads all that a dead thread's record holds, and frees it.
 void region_probes_retire(struct region_probes *probes, uint32_t index, struct region_sums *out);
 // A running total of the entries that found the table full.
 uint64_t region_probes_missed(const struct region_probes *probes);

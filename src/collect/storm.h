@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // Whether switches so outnumber the kept waits that an interrupt for each of those costs less than
-// a hook at every switch. All zeros is a calm start.
+// a hook at every switch. For the stacks thread. All zeros is a calm start.
 #pragma once
 
 #include <stdbool.h>
@@ -8,7 +8,7 @@
 #include "base/clock.h"
 
 // An interrupt costs about as much as 16 entries to a hook. The gaps between these pairs keep the
-// verdict from flapping, since each change patches the kernel's code.
+// decision from flapping, since each change patches the kernel's code.
 #define STORM_BEGIN_SWITCHES_PER_STACK 32
 #define STORM_END_SWITCHES_PER_STACK 8
 #define STORM_BEGIN_SWITCHES_PER_MS 20

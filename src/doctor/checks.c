@@ -14,7 +14,7 @@
 #include "collect/support.h"
 #include "doctor/test_process.h"
 #include "live/threads/cgroup_mount.h"
-#include "live/threads/refresh.h"
+#include "live/threads/refresher.h"
 #include "symbols/files/file.h"
 #include "symbols/kernel/kallsyms.h"
 
@@ -26,8 +26,8 @@
 #define REPORT_IT "report it, with the output of perftop doctor -v"
 
 struct trial {
-    struct checkup *checkup;
-    struct patient patient;
+    struct checks *checks;
+    struct test_process process;
     struct filter filter;
     struct event_list events;
     struct refresher_options options;
@@ -36,25 +36,25 @@ struct trial {
     bool awaited[FEATURE_COUNT];
 };
 
-static struct error *problem_of(struct checkup *checkup, enum feature feature)
+static struct error *problem_of(struct checks *checks, enum checked_feature feature)
 {
-    return &checkup->of[feature].problem;
+    return &checks->of[feature].problem;
 }
 
-static void judge(struct checkup *checkup, enum feature feature, int status)
+static void judge(struct checks *checks, enum checked_feature feature, int status)
 {
-    checkup->of[feature].verdict = status ? VERDICT_FAILS : VERDICT_WORKS;
+    checks->of[feature].outcome = status ? OUTCOME_FAILS : OUTCOME_WORKS;
 }
 
-static void describe(struct checkup *checkup, enum feature feature, const char *detail)
+static void describe(struct checks *checks, enum checked_feature feature, const char *detail)
 {
-    snprintf(checkup->of[feature].detail, sizeof(checkup->of[feature].detail), "%s", detail);
+    snprintf(checks->of[feature].detail, sizeof(checks->of[feature].detail), "%s", detail);
 }
 
 // For something that has failed: the capability is the likely cause, if it is missing.
-static int blame_grant(enum grant grant, struct error *error)
+static int blame_capability(enum optional_capability which, struct error *error)
 {
-    int status = grant_check(grant, error);
+    int status = optional_capabilities_check(which, error);
 
     return status ? status
                   : error_set(error, -EACCES,
@@ -90,7 +90,7 @@ static int try_root_of(pid_t pid, struct error *error)
     int root = file_root_of(pid);
 
     if (root < 0)
-        return blame_grant(GRANT_PTRACE, error);
+        return blame_capability(OPTIONAL_CAP_PTRACE, error);
     close(root);
     return 0;
 }
@@ -100,7 +100,7 @@ static int try_private_file(struct error *error)
 {
     struct file *own = file_from_bytes("", 1);
     struct file *reopened = own && !fchmod(own->fd, 0) ? file_reopen(dup(own->fd)) : NULL;
-    int status = reopened ? 0 : blame_grant(GRANT_READ_FILES, error);
+    int status = reopened ? 0 : blame_capability(OPTIONAL_CAP_READ_FILES, error);
 
     file_unref(reopened);
     file_unref(own);
@@ -123,24 +123,24 @@ static int try_priority(struct error *error)
     if (status)
         return status;
     pthread_join(thread, NULL);
-    return nice < 0 ? 0 : blame_grant(GRANT_NICE, error);
+    return nice < 0 ? 0 : blame_capability(OPTIONAL_CAP_NICE, error);
 }
 
-// It counts as failed until an interval shows it.
-static void await(struct trial *trial, enum feature feature, int status, const char *unseen)
+// A feature that the kernel has accepted still counts as failed until an interval shows its data.
+static void await(struct trial *trial, enum checked_feature feature, int status, const char *unseen)
 {
     trial->awaited[feature] = !status;
     if (!status)
-        error_set(problem_of(trial->checkup, feature), -ENODATA, "%s; " REPORT_IT, unseen);
-    judge(trial->checkup, feature, -ENODATA);
+        error_set(problem_of(trial->checks, feature), -ENODATA, "%s; " REPORT_IT, unseen);
+    judge(trial->checks, feature, -ENODATA);
 }
 
-static void confirm(struct trial *trial, enum feature feature, bool seen)
+static void confirm(struct trial *trial, enum checked_feature feature, bool seen)
 {
     if (!seen || !trial->awaited[feature])
         return;
     trial->awaited[feature] = false;
-    judge(trial->checkup, feature, 0);
+    judge(trial->checks, feature, 0);
 }
 
 static bool awaits_any(const struct trial *trial)
@@ -148,9 +148,9 @@ static bool awaits_any(const struct trial *trial)
     return memchr(trial->awaited, true, sizeof(trial->awaited));
 }
 
-static void add_counter(struct trial *trial, enum feature feature, const char *name)
+static void add_counter(struct trial *trial, enum checked_feature feature, const char *name)
 {
-    struct error *error = problem_of(trial->checkup, feature);
+    struct error *error = problem_of(trial->checks, feature);
     struct event_list alone = {0};
     int cpu = MAX(sched_getcpu(), 0);
     int status = event_list_parse(&alone, name, error);
@@ -173,10 +173,10 @@ static void add_sampler(struct trial *trial)
                                             .diagnostics = trial->options.diagnostics};
     struct sampler *sampler;
     int status = sampler_create(trial->refresher.collector, &options, &sampler,
-                                problem_of(trial->checkup, FEATURE_SAMPLING));
+                                problem_of(trial->checks, FEATURE_SAMPLING));
 
     if (!status) {
-        describe(trial->checkup, FEATURE_SAMPLING, sampler_event(sampler)->event.name);
+        describe(trial->checks, FEATURE_SAMPLING, sampler_event(sampler)->event.name);
         refresher_set_sampler(&trial->refresher, sampler);
     }
     await(trial, FEATURE_SAMPLING, status, "the event opens, but no sample came");
@@ -189,29 +189,30 @@ static void add_region(struct trial *trial)
 
     (void)!readlink("/proc/self/exe", program, sizeof(program) - 1);
 
-    char *spec = mem_printf("usdt:%s:" PATIENT_REGION, program);
+    char *spec = mem_printf("usdt:%s:" TEST_PROCESS_REGION, program);
     options.regions = (const char *const *)&spec;
     options.region_count = 1;
 
     int status = refresher_add_regions(&trial->refresher, &options,
-                                       problem_of(trial->checkup, FEATURE_REGIONS));
+                                       problem_of(trial->checks, FEATURE_REGIONS));
     await(trial, FEATURE_REGIONS, status, "the probes were placed, but saw no pass");
     free(spec);
 }
 
 static void await_stacks(struct trial *trial)
 {
-    struct checkup *checkup = trial->checkup;
+    struct checks *checks = trial->checks;
     const char *hook;
     int status = collector_check_stack_hook(trial->refresher.collector, &hook,
-                                            problem_of(checkup, FEATURE_FINISHED_WAIT_STACKS));
+                                            problem_of(checks, FEATURE_FINISHED_WAIT_STACKS));
 
-    describe(checkup, FEATURE_FINISHED_WAIT_STACKS, hook);
+    describe(checks, FEATURE_FINISHED_WAIT_STACKS, hook);
     await(trial, FEATURE_FINISHED_WAIT_STACKS, status, "the hook attaches, but took no stack");
     await(trial, FEATURE_OPEN_WAIT_STACKS, 0, "the task iterator took no stack");
     await(trial, FEATURE_OTHER_USERS_SYMBOLS, 0, "a process's stack was not unwound");
     // This names the capability instead, if it is missing.
-    grant_check(GRANT_PTRACE, problem_of(checkup, FEATURE_OTHER_USERS_SYMBOLS));
+    optional_capabilities_check(OPTIONAL_CAP_PTRACE,
+                                problem_of(checks, FEATURE_OTHER_USERS_SYMBOLS));
 }
 
 static void examine_thread(struct trial *trial, const struct thread *thread)
@@ -241,9 +242,10 @@ static void examine_thread(struct trial *trial, const struct thread *thread)
 
 static int watch_round(struct trial *trial, struct error *error)
 {
-    const struct refresh_request request = {.delay_ns = trial->options.delay_ns, .complete = true};
+    const struct refresher_request request = {.delay_ns = trial->options.delay_ns,
+                                              .complete = true};
     const struct interval *interval;
-    int status = patient_do_round(&trial->patient, error);
+    int status = test_process_do_round(&trial->process, error);
 
     if (!status)
         status = refresher_refresh(&trial->refresher, &request, &interval, error);
@@ -258,12 +260,12 @@ static int watch_round(struct trial *trial, struct error *error)
 
 static int watch_rounds(struct trial *trial, struct error *error)
 {
-    struct checkup *checkup = trial->checkup;
+    struct checks *checks = trial->checks;
     struct refresher *refresher = &trial->refresher;
 
-    judge(checkup, FEATURE_MULTIPLEXING,
+    judge(checks, FEATURE_MULTIPLEXING,
           collector_check_multiplexing(refresher->collector,
-                                       problem_of(checkup, FEATURE_MULTIPLEXING)));
+                                       problem_of(checks, FEATURE_MULTIPLEXING)));
     await(trial, FEATURE_TIME_SPLIT, 0, "the hooks attach, but saw no switch");
     await_stacks(trial);
     add_sampler(trial);
@@ -279,9 +281,9 @@ static int watch_rounds(struct trial *trial, struct error *error)
     return status;
 }
 
-static int watch_patient(struct trial *trial, struct error *error)
+static int watch_test_process(struct trial *trial, struct error *error)
 {
-    VECTOR_PUSH(&trial->filter.pids, trial->patient.pid);
+    VECTOR_PUSH(&trial->filter.pids, trial->process.pid);
     add_counter(trial, FEATURE_SOFTWARE_COUNTERS, "page-faults");
     add_counter(trial, FEATURE_HARDWARE_COUNTERS, "cycles");
 
@@ -295,37 +297,37 @@ static int watch_patient(struct trial *trial, struct error *error)
     return status;
 }
 
-static void run_trial(struct checkup *checkup, FILE *diagnostics)
+static void run_trial(struct checks *checks, FILE *diagnostics)
 {
-    struct trial trial = {.checkup = checkup,
+    struct trial trial = {.checks = checks,
                           .options = {.events = &trial.events,
                                       .filter = &trial.filter,
                                       .delay_ns = NS_PER_S,
                                       .cpu_share = WHOLE_CPU,
                                       .diagnostics = diagnostics}};
     struct error error;
-    int status = patient_init(&trial.patient, &error);
+    int status = test_process_init(&trial.process, &error);
 
     if (!status) {
-        judge(checkup, FEATURE_CONTAINER_SYMBOLS,
-              try_root_of(trial.patient.pid, problem_of(checkup, FEATURE_CONTAINER_SYMBOLS)));
-        status = watch_patient(&trial, &error);
-        patient_deinit(&trial.patient);
+        judge(checks, FEATURE_CONTAINER_SYMBOLS,
+              try_root_of(trial.process.pid, problem_of(checks, FEATURE_CONTAINER_SYMBOLS)));
+        status = watch_test_process(&trial, &error);
+        test_process_deinit(&trial.process);
     }
     if (!status)
         return;
-    for (enum feature feature = 0; feature < FEATURE_COUNT; feature++)
+    for (enum checked_feature feature = 0; feature < FEATURE_COUNT; feature++)
         if (trial.awaited[feature])
-            checkup->of[feature].verdict = VERDICT_UNTRIED;
-    checkup->of[FEATURE_TIME_SPLIT] = (struct diagnosis){VERDICT_FAILS, .problem = error};
+            checks->of[feature].outcome = OUTCOME_UNTRIED;
+    checks->of[FEATURE_TIME_SPLIT] = (struct check_result){OUTCOME_FAILS, .problem = error};
 }
 
-void checkup_run(struct checkup *checkup, FILE *diagnostics)
+void checks_run(struct checks *checks, FILE *diagnostics)
 {
     static const struct {
-        enum feature feature;
+        enum checked_feature feature;
         int (*try)(struct error *error);
-    } checks[] = {
+    } direct[] = {
         {FEATURE_PRIVILEGES, support_check_privileges},
         {FEATURE_BTF, support_check_btf},
         {FEATURE_KERNEL_SYMBOLS, try_kernel_symbols},
@@ -334,8 +336,8 @@ void checkup_run(struct checkup *checkup, FILE *diagnostics)
         {FEATURE_PRIORITY, try_priority},
     };
 
-    *checkup = (struct checkup){0};
-    run_trial(checkup, diagnostics);
-    FOR_EACH (check, checks, ARRAY_LEN(checks))
-        judge(checkup, check->feature, check->try(problem_of(checkup, check->feature)));
+    *checks = (struct checks){0};
+    run_trial(checks, diagnostics);
+    FOR_EACH (check, direct, ARRAY_LEN(direct))
+        judge(checks, check->feature, check->try(problem_of(checks, check->feature)));
 }

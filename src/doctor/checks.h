@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Finds out what works on this machine, by watching a process of its own as any run would.
+// Finds out what works on this machine, by watching a process of its own as any run would. For the
+// main thread, which stands in for the totals thread.
 #pragma once
 
 #include <stdio.h>
 
 #include "base/error.h"
 
-enum feature {
+enum checked_feature {
     FEATURE_PRIVILEGES,
     FEATURE_BTF,
     FEATURE_TIME_SPLIT,
@@ -27,21 +28,21 @@ enum feature {
     FEATURE_COUNT,
 };
 
-enum verdict {
-    VERDICT_UNTRIED, // since watching itself fails
-    VERDICT_WORKS,
-    VERDICT_FAILS,
+enum check_outcome {
+    OUTCOME_UNTRIED, // since watching itself fails
+    OUTCOME_WORKS,
+    OUTCOME_FAILS,
 };
 
-struct diagnosis {
-    enum verdict verdict;
+struct check_result {
+    enum check_outcome outcome;
     char detail[320];     // how it works; may be empty
     struct error problem; // why it fails
 };
 
-struct checkup {
-    struct diagnosis of[FEATURE_COUNT];
+struct checks {
+    struct check_result of[FEATURE_COUNT];
 };
 
-// Due before perftop has a second thread. diagnostics may be NULL.
-void checkup_run(struct checkup *checkup, FILE *diagnostics);
+// Call it before perftop has a second thread. diagnostics may be NULL.
+void checks_run(struct checks *checks, FILE *diagnostics);

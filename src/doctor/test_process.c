@@ -76,7 +76,7 @@ static bool is_runnable(pid_t pid)
     return state && !strncmp(state, ") R", 3);
 }
 
-// The answer can take its CPU away before it is back in its wait.
+// Its answer wakes the doctor, which may preempt it before it is asleep again.
 static void await_rest(pid_t pid)
 {
     uint64_t deadline_ns = clock_now_ns() + REST_PATIENCE_NS;
@@ -86,17 +86,17 @@ static void await_rest(pid_t pid)
     while (is_runnable(pid) && clock_now_ns() < deadline_ns);
 }
 
-static int await_answer(const struct patient *patient, struct error *error)
+static int await_answer(const struct test_process *process, struct error *error)
 {
     char byte;
 
-    if (TEMP_FAILURE_RETRY(read(patient->socket, &byte, 1)) != 1)
+    if (TEMP_FAILURE_RETRY(read(process->socket, &byte, 1)) != 1)
         return error_set(error, -ESRCH, "the process that was to be watched has died; try again");
-    await_rest(patient->pid);
+    await_rest(process->pid);
     return 0;
 }
 
-int patient_init(struct patient *patient, struct error *error)
+int test_process_init(struct test_process *process, struct error *error)
 {
     int ends[2] = {-1, -1};
     pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) ? -1 : fork();
@@ -108,28 +108,28 @@ int patient_init(struct patient *patient, struct error *error)
     }
     if (ends[1] >= 0)
         close(ends[1]);
-    *patient = (struct patient){pid, ends[0]};
+    *process = (struct test_process){pid, ends[0]};
 
-    int status = pid > 0 ? await_answer(patient, error)
+    int status = pid > 0 ? await_answer(process, error)
                          : error_set(error, -code,
                                      "cannot make a process to watch: %s; check 'ulimit -u' and "
                                      "'ulimit -n'",
                                      strerror(code));
     if (status)
-        patient_deinit(patient);
+        test_process_deinit(process);
     return status;
 }
 
-int patient_do_round(const struct patient *patient, struct error *error)
+int test_process_do_round(const struct test_process *process, struct error *error)
 {
-    send(patient->socket, "", 1, MSG_NOSIGNAL);
-    return await_answer(patient, error);
+    send(process->socket, "", 1, MSG_NOSIGNAL);
+    return await_answer(process, error);
 }
 
-void patient_deinit(struct patient *patient)
+void test_process_deinit(struct test_process *process)
 {
-    if (patient->socket >= 0)
-        close(patient->socket);
-    if (patient->pid > 0)
-        TEMP_FAILURE_RETRY(waitpid(patient->pid, NULL, 0));
+    if (process->socket >= 0)
+        close(process->socket);
+    if (process->pid > 0)
+        TEMP_FAILURE_RETRY(waitpid(process->pid, NULL, 0));
 }

@@ -85,9 +85,9 @@ static int refresh(struct live *live, enum producer_event type)
 {
     bool interactive = live->options.refresher.interactive;
     uint64_t patience_ns = interactive ? SCREEN_PATIENCE_NS : BATCH_PATIENCE_NS;
-    struct refresh_request request = {live->delay_ns, live->focus_serial,
-                                      MIN(patience_ns, live->delay_ns / 2),
-                                      type != PRODUCER_INTERVAL};
+    struct refresher_request request = {live->delay_ns, live->focus_serial,
+                                        MIN(patience_ns, live->delay_ns / 2),
+                                        type != PRODUCER_INTERVAL};
     const struct interval *interval;
     int status = refresher_refresh(&live->refresher, &request, &interval, &live->failure);
 
@@ -116,7 +116,7 @@ static int change_filter(struct live *live, const struct filter *filter)
     if (!status)
         status = refresher_set_filter(refresher, &resolved, &live->failure);
     live_filter_deinit(&resolved);
-    schedule_after(live, refresher->thread_table.interval_start_ns, first_delay_ns(live));
+    schedule_after(live, refresher->thread_table.scope.interval_start_ns, first_delay_ns(live));
     return status;
 }
 
@@ -126,7 +126,7 @@ static int change_sampler(struct live *live, struct sampler *sampler)
     int status = refresh(live, PRODUCER_INTERVAL);
 
     refresher_set_sampler(&live->refresher, sampler);
-    schedule_after(live, live->refresher.thread_table.interval_start_ns, live->delay_ns);
+    schedule_after(live, live->refresher.thread_table.scope.interval_start_ns, live->delay_ns);
     return status;
 }
 
@@ -160,7 +160,7 @@ static int serve(struct live *live, struct live_request *request)
         status = refresh(live, PRODUCER_LAST);
     if (request->delay_ns && request->delay_ns != live->delay_ns) {
         live->delay_ns = request->delay_ns;
-        schedule_after(live, live->refresher.thread_table.interval_start_ns, live->delay_ns);
+        schedule_after(live, live->refresher.thread_table.scope.interval_start_ns, live->delay_ns);
     }
     return status;
 }
@@ -259,7 +259,7 @@ static int set_sampling(struct live *live, const struct producer_request *asked,
     struct sampler *sampler = NULL;
 
     options.hz = asked->sampling.hz;
-    options.choice =
+    options.scope =
         (struct sample_choice){asked->sampling.cgroup_id, asked->sampling.pid, asked->sampling.tid};
     live->options.raise_privileges();
     int status =
@@ -353,7 +353,7 @@ static int start_sampling(struct live *live, struct error *error)
 
     if (!status) {
         refresher_set_sampler(refresher, sampler);
-        VECTOR_PUSH(&live->notes, text_ref(refresher->sampled.note));
+        VECTOR_PUSH(&live->notes, text_ref(refresher->sample_router.note));
     }
     return status;
 }

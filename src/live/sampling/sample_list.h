@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Named samples of running stacks, in lists of bounded size.
+// Named samples of running stacks, in lists of bounded size. One thread owns a list at a time.
 #pragma once
 
 #include "base/mem.h"

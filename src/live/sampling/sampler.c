@@ -21,7 +21,7 @@
 #define CHAIN_SAMPLE_BYTES 1024
 #define RETRY_NS NS_PER_S
 
-struct tap {
+struct sampled_cpu {
     int cpu;
     int fd;
     struct perf_ring ring;
@@ -32,14 +32,14 @@ struct tap {
 
 struct sampler {
     struct sampling_event sampling;
-    struct sample_choice choice;
+    struct sample_choice scope;
     FILE *diagnostics;
     int filter_fd;
     int epoll_fd;
     struct cpu_list online;
-    VECTOR(struct tap) taps;
+    VECTOR(struct sampled_cpu) cpus;
     uint64_t oldest_ns; // no sample that is still to come is older
-    uint64_t retry_ns;  // when to try again the CPUs that have no tap; 0 for never
+    uint64_t retry_ns;  // when to try again the CPUs that could not be opened; 0 for never
 };
 
 static uint32_t read_kernel_max_hz(void)
@@ -82,23 +82,23 @@ static size_t choose_ring_size(const struct sampler *sampler)
     return size;
 }
 
-static void close_tap(struct sampler *sampler, struct tap *tap)
+static void close_cpu(struct sampler *sampler, struct sampled_cpu *sampled)
 {
     // Closing is not enough while a child holds a copy of the descriptor.
-    ioctl(tap->fd, PERF_EVENT_IOC_DISABLE, 0);
-    epoll_ctl(sampler->epoll_fd, EPOLL_CTL_DEL, tap->fd, NULL);
-    perf_ring_deinit(&tap->ring);
-    close(tap->fd);
+    ioctl(sampled->fd, PERF_EVENT_IOC_DISABLE, 0);
+    epoll_ctl(sampler->epoll_fd, EPOLL_CTL_DEL, sampled->fd, NULL);
+    perf_ring_deinit(&sampled->ring);
+    close(sampled->fd);
 }
 
-static void close_taps(struct sampler *sampler)
+static void close_cpus(struct sampler *sampler)
 {
-    VECTOR_FOR_EACH (tap, &sampler->taps)
-        close_tap(sampler, tap);
-    VECTOR_FREE(&sampler->taps);
+    VECTOR_FOR_EACH (sampled, &sampler->cpus)
+        close_cpu(sampler, sampled);
+    VECTOR_FREE(&sampler->cpus);
 }
 
-static int open_tap(struct sampler *sampler, int cpu, struct error *error)
+static int open_cpu(struct sampler *sampler, int cpu, struct error *error)
 {
     struct event *event = &sampler->sampling.event;
     struct epoll_event readable = {.events = EPOLLIN};
@@ -107,29 +107,29 @@ static int open_tap(struct sampler *sampler, int cpu, struct error *error)
     event->attr.watermark = 1;
     event->attr.wakeup_watermark = ring_size / RING_FRACTION;
 
-    struct tap tap = {.cpu = cpu, .fd = event_open(event, cpu, error)};
+    struct sampled_cpu sampled = {.cpu = cpu, .fd = event_open(event, cpu, error)};
     if (sampler->diagnostics)
-        attr_print(sampler->diagnostics, event->name, cpu, &event->attr, tap.fd >= 0);
-    if (tap.fd < 0)
-        return tap.fd == -ENODEV ? 0 : tap.fd;
+        attr_print(sampler->diagnostics, event->name, cpu, &event->attr, sampled.fd >= 0);
+    if (sampled.fd < 0)
+        return sampled.fd == -ENODEV ? 0 : sampled.fd;
 
-    int status = perf_ring_init(&tap.ring, tap.fd, ring_size);
+    int status = perf_ring_init(&sampled.ring, sampled.fd, ring_size);
     if (status) {
-        close(tap.fd);
+        close(sampled.fd);
         return error_set(error, status,
                          "cannot map a ring for the samples of CPU %d: %s; lower -F, raise "
                          "ulimit -l, or grant CAP_IPC_LOCK",
                          cpu, strerror(-status));
     }
-    if (ioctl(tap.fd, PERF_EVENT_IOC_SET_BPF, sampler->filter_fd) ||
-        epoll_ctl(sampler->epoll_fd, EPOLL_CTL_ADD, tap.fd, &readable) ||
-        ioctl(tap.fd, PERF_EVENT_IOC_ENABLE, 0)) {
+    if (ioctl(sampled.fd, PERF_EVENT_IOC_SET_BPF, sampler->filter_fd) ||
+        epoll_ctl(sampler->epoll_fd, EPOLL_CTL_ADD, sampled.fd, &readable) ||
+        ioctl(sampled.fd, PERF_EVENT_IOC_ENABLE, 0)) {
         status = -errno;
-        close_tap(sampler, &tap);
+        close_cpu(sampler, &sampled);
         return error_set(error, status, "cannot start sampling on CPU %d: %s; run perftop as root",
                          cpu, strerror(-status));
     }
-    VECTOR_PUSH(&sampler->taps, tap);
+    VECTOR_PUSH(&sampler->cpus, sampled);
     return 0;
 }
 
@@ -155,21 +155,21 @@ static int start(struct sampler *sampler, const struct sampler_options *options,
                          strerror(-status));
     status = sampling_negotiate(&request, &sampler->sampling, error);
     for (size_t i = 0; !status && i < sampler->online.numbers.count; i++)
-        status = open_tap(sampler, sampler->online.numbers.items[i], error);
+        status = open_cpu(sampler, sampler->online.numbers.items[i], error);
     return status;
 }
 
 int sampler_create(struct collector *collector, const struct sampler_options *options,
                    struct sampler **out, struct error *error)
 {
-    int filter_fd = sample_filter_load(collector, &options->choice, error);
+    int filter_fd = sample_filter_load(collector, &options->scope, error);
 
     if (filter_fd < 0)
         return filter_fd;
 
     struct sampler *sampler = NEW(struct sampler);
     sampler->filter_fd = filter_fd;
-    sampler->choice = options->choice;
+    sampler->scope = options->scope;
     sampler->diagnostics = options->diagnostics;
 
     int status = start(sampler, options, error);
@@ -184,7 +184,7 @@ void sampler_destroy(struct sampler *sampler)
 {
     if (!sampler)
         return;
-    close_taps(sampler);
+    close_cpus(sampler);
     cpu_list_deinit(&sampler->online);
     if (sampler->epoll_fd >= 0)
         close(sampler->epoll_fd);
@@ -197,9 +197,9 @@ const struct sampling_event *sampler_event(const struct sampler *sampler)
     return &sampler->sampling;
 }
 
-const struct sample_choice *sampler_choice(const struct sampler *sampler)
+const struct sample_choice *sampler_scope(const struct sampler *sampler)
 {
-    return &sampler->choice;
+    return &sampler->scope;
 }
 
 int sampler_fd(const struct sampler *sampler)
@@ -207,15 +207,15 @@ int sampler_fd(const struct sampler *sampler)
     return sampler->epoll_fd;
 }
 
-static bool has_tap(const struct sampler *sampler, int cpu)
+static bool is_sampled(const struct sampler *sampler, int cpu)
 {
-    VECTOR_FOR_EACH (tap, &sampler->taps)
-        if (tap->cpu == cpu)
+    VECTOR_FOR_EACH (sampled, &sampler->cpus)
+        if (sampled->cpu == cpu)
             return true;
     return false;
 }
 
-static void open_missing_taps(struct sampler *sampler, struct sampler_losses *losses)
+static void open_missing_cpus(struct sampler *sampler, struct sampler_losses *losses)
 {
     struct cpu_list online;
     int status = cpu_list_read(&online, CPUS_ONLINE);
@@ -227,7 +227,7 @@ static void open_missing_taps(struct sampler *sampler, struct sampler_losses *lo
     }
     VECTOR_FOR_EACH (cpu, &sampler->online.numbers) {
         // After a transient error the next CPU would fare no better.
-        if (has_tap(sampler, *cpu) || (!retry && !(status = open_tap(sampler, *cpu, NULL))))
+        if (is_sampled(sampler, *cpu) || (!retry && !(status = open_cpu(sampler, *cpu, NULL))))
             continue;
         losses->samples++;
         retry |= error_is_transient(status);
@@ -237,8 +237,8 @@ static void open_missing_taps(struct sampler *sampler, struct sampler_losses *lo
 
 void sampler_reopen(struct sampler *sampler, struct sampler_losses *losses)
 {
-    close_taps(sampler);
-    open_missing_taps(sampler, losses);
+    close_cpus(sampler);
+    open_missing_cpus(sampler, losses);
 }
 
 bool sampler_is_due(const struct sampler *sampler, uint64_t until_ns)
@@ -246,15 +246,15 @@ bool sampler_is_due(const struct sampler *sampler, uint64_t until_ns)
     return until_ns >= sampler->oldest_ns;
 }
 
-// Moves on to the tap's next sample, and counts the losses on the way.
-static void advance(const struct sampler *sampler, struct tap *tap, uint64_t until_ns,
+// Moves on to the CPU's next sample, and counts the losses on the way.
+static void advance(const struct sampler *sampler, struct sampled_cpu *sampled, uint64_t until_ns,
                     struct sampler_losses *losses)
 {
     const struct perf_event_attr *attr = &sampler->sampling.event.attr;
-    struct record *record = &tap->next;
+    struct record *record = &sampled->next;
 
-    while ((tap->header = perf_ring_next(&tap->ring))) {
-        if (record_parse(attr, tap->header, tap->header->size, record) < 0)
+    while ((sampled->header = perf_ring_next(&sampled->ring))) {
+        if (record_parse(attr, sampled->header, sampled->header->size, record) < 0)
             losses->samples++;
         else if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES)
             losses->samples += record->lost.count;
@@ -268,13 +268,14 @@ static void advance(const struct sampler *sampler, struct tap *tap, uint64_t unt
         record->origin.time_ns = until_ns;
 }
 
-static struct tap *find_oldest(const struct sampler *sampler)
+static struct sampled_cpu *find_oldest(const struct sampler *sampler)
 {
-    struct tap *oldest = NULL;
+    struct sampled_cpu *oldest = NULL;
 
-    VECTOR_FOR_EACH (tap, &sampler->taps)
-        if (tap->header && (!oldest || tap->next.origin.time_ns < oldest->next.origin.time_ns))
-            oldest = tap;
+    VECTOR_FOR_EACH (sampled, &sampler->cpus)
+        if (sampled->header &&
+            (!oldest || sampled->next.origin.time_ns < oldest->next.origin.time_ns))
+            oldest = sampled;
     return oldest;
 }
 
@@ -282,20 +283,20 @@ void sampler_drain(struct sampler *sampler, uint64_t until_ns, sample_handler *t
                    struct sampler_losses *losses)
 {
     uint64_t began_ns = clock_now_ns();
-    struct tap *oldest;
+    struct sampled_cpu *oldest;
 
     if (sampler->retry_ns && began_ns >= sampler->retry_ns)
-        open_missing_taps(sampler, losses);
-    VECTOR_FOR_EACH (tap, &sampler->taps)
-        advance(sampler, tap, until_ns, losses);
+        open_missing_cpus(sampler, losses);
+    VECTOR_FOR_EACH (sampled, &sampler->cpus)
+        advance(sampler, sampled, until_ns, losses);
     while ((oldest = find_oldest(sampler)) && oldest->next.origin.time_ns <= until_ns) {
         take(context, &oldest->next, sampler->sampling.graph);
         advance(sampler, oldest, until_ns, losses);
     }
     sampler->oldest_ns = oldest ? MIN(oldest->next.origin.time_ns, began_ns) : began_ns;
-    VECTOR_FOR_EACH (tap, &sampler->taps) {
-        if (tap->header)
-            perf_ring_unread(&tap->ring, tap->header);
-        perf_ring_release(&tap->ring);
+    VECTOR_FOR_EACH (sampled, &sampler->cpus) {
+        if (sampled->header)
+            perf_ring_unread(&sampled->ring, sampled->header);
+        perf_ring_release(&sampled->ring);
     }
 }

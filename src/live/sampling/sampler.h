@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Samples every CPU, and hands the samples out in order of time. One thread uses it at a time.
+// Samples every CPU, and hands the samples out in order of time. Any thread may create a sampler;
+// the stacks thread then takes it over.
 #pragma once
 
 #include "collect/sample_filter.h"
@@ -10,7 +11,7 @@ struct sampler;
 struct sampler_options {
     uint32_t hz; // 0: no sampling
     enum call_graph graph;
-    struct sample_choice choice;
+    struct sample_choice scope;
     FILE *diagnostics; // may be NULL
 };
 
@@ -25,7 +26,7 @@ int sampler_create(struct collector *collector, const struct sampler_options *op
 // NULL is accepted.
 void sampler_destroy(struct sampler *sampler);
 const struct sampling_event *sampler_event(const struct sampler *sampler);
-const struct sample_choice *sampler_choice(const struct sampler *sampler);
+const struct sample_choice *sampler_scope(const struct sampler *sampler);
 // Readable when a ring is filling up.
 int sampler_fd(const struct sampler *sampler);
 // Call it when CPUs have come or gone. A CPU that cannot be opened counts as a lost sample. After

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // Decides how many stacks to take, so that perftop's cost stays bounded whatever the machine does.
+// For the stacks thread.
 //
 // Each stack spends a token, and tokens come back at a rate that falls while perftop is over its
 // share of a CPU. The quantum, the length from which a wait is sure to get a stack, is steered so

@@ -8,9 +8,9 @@ void resolved_wait_deinit(struct resolved_wait *resolved)
     cause_unref(&resolved->causes[KIND_BLOCKED]);
     cause_unref(&resolved->causes[KIND_QUEUED]);
     text_unref(resolved->command_line);
-    FOR_EACH (witness, resolved->peers, resolved->peer_count) {
-        text_unref(witness->peer.comm);
-        stack_unref(witness->peer.stack);
+    FOR_EACH (other, resolved->peers, resolved->peer_count) {
+        text_unref(other->peer.comm);
+        stack_unref(other->peer.stack);
     }
     free(resolved->peers);
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// What the resolver has made of a capture. A sighting owns a reference to all that it points to.
+// A capture once it has been unwound, named and classified. The stacks thread makes it, and passes
+// it to the totals thread. It owns a reference to all that it points to.
 #pragma once
 
 #include "bpf/shared.h"
@@ -13,7 +14,8 @@ enum resolved_type {
 
 // The waker or a preemptor of one wait.
 struct resolved_peer {
-    struct peer peer; // its serial is filled in by the roster, and its time by the ledger
+    struct peer
+        peer; // its serial is filled in by the thread table, and its time by the attribution
     uint32_t slot;
     uint32_t generation;
     double share; // of the wait's blocked or queued part

@@ -29,7 +29,7 @@ struct raw_stack {
 struct waker {
     uint64_t wait_start_ns;
     uint64_t time_ns;
-    struct resolved_peer witness;
+    struct resolved_peer other;
     struct raw_stack stack;
 };
 
@@ -37,10 +37,10 @@ struct unnamed {
     uint64_t deadline_ns;
     pid_t tid;
     struct resolved_wait resolved;
-    struct findings findings;
+    struct wait_findings findings;
     struct raw_stack stack;
     struct waker *waker;      // may be NULL
-    struct run_sample sample; // in place of the sighting, if it has a tid
+    struct run_sample sample; // in place of the resolved wait, if it has a tid
 };
 
 static bool is_watched(void *context, pid_t pid)
@@ -72,7 +72,7 @@ static void waker_destroy(struct waker *waker)
 {
     if (!waker)
         return;
-    text_unref(waker->witness.peer.comm);
+    text_unref(waker->other.peer.comm);
     raw_stack_deinit(&waker->stack);
     free(waker);
 }
@@ -80,7 +80,7 @@ static void waker_destroy(struct waker *waker)
 static void discard(struct unnamed *unnamed)
 {
     resolved_wait_deinit(&unnamed->resolved);
-    findings_deinit(&unnamed->findings);
+    wait_findings_deinit(&unnamed->findings);
     raw_stack_deinit(&unnamed->stack);
     waker_destroy(unnamed->waker);
 }
@@ -105,7 +105,7 @@ void symbolizer_deinit(struct symbolizer *symbolizer)
     sample_list_deinit(&symbolizer->samples);
     hits_deinit(&symbolizer->hits);
     stack_pool_deinit(&symbolizer->stacks);
-    explainer_deinit(&symbolizer->explainer);
+    wait_details_deinit(&symbolizer->details);
     if (symbolizer->mappings)
         mappings_destroy(symbolizer->mappings);
     kernel_stacks_deinit(&symbolizer->kernel);
@@ -159,21 +159,21 @@ static bool try_to_name(struct symbolizer *symbolizer, struct unnamed *unnamed, 
 
     if (!name_stack(symbolizer, &unnamed->stack, naming, &stack) ||
         (unnamed->waker && !name_stack(symbolizer, &unnamed->waker->stack, naming, &waker_stack)) ||
-        !explain_target(&symbolizer->explainer, &unnamed->findings, naming))
+        !wait_details_name_target(&symbolizer->details, &unnamed->findings, naming))
         return false;
     if (unnamed->sample.tid) {
         unnamed->sample.stack = stack_ref(stack);
         sample_list_add(&symbolizer->samples, unnamed->sample);
     } else if (stack) {
         note_provisional(symbolizer, unnamed);
-        explain_stack(&symbolizer->explainer, stack, &unnamed->stack.kernel, &unnamed->findings,
-                      resolved);
+        wait_details_from_stack(&symbolizer->details, stack, &unnamed->stack.kernel,
+                                &unnamed->findings, resolved);
         if (unnamed->waker) {
-            struct resolved_peer *witness = &resolved->peers[resolved->peer_count++];
+            struct resolved_peer *other = &resolved->peers[resolved->peer_count++];
 
-            *witness = unnamed->waker->witness;
-            text_ref(witness->peer.comm);
-            witness->peer.stack = stack_ref(waker_stack);
+            *other = unnamed->waker->other;
+            text_ref(other->peer.comm);
+            other->peer.stack = stack_ref(waker_stack);
         }
         VECTOR_PUSH(&symbolizer->named, *resolved);
         *resolved = (struct resolved_wait){0};
@@ -254,12 +254,12 @@ static void note_waker(struct symbolizer *symbolizer, const struct capture *capt
     memcpy(waker->stack.kernel.frames, kernel->frames + kernel->interrupt_start,
            waker->stack.kernel.count * sizeof(const struct frame *));
     if (interrupt) {
-        waker->witness =
+        waker->other =
             (struct resolved_peer){.peer.role = PEER_WAKER, .share = 1, .is_interrupt = true};
-        waker->witness.peer.comm =
-            text_ref(text_intern_string(&symbolizer->explainer.texts, interrupt));
+        waker->other.peer.comm =
+            text_ref(text_intern_string(&symbolizer->details.texts, interrupt));
     } else {
-        waker->witness = explain_task(&symbolizer->explainer, &capture->task, PEER_WAKER);
+        waker->other = wait_details_peer(&symbolizer->details, &capture->task, PEER_WAKER);
         unwind(symbolizer, capture, space_of(symbolizer, capture), &waker->stack);
     }
     waker_destroy(take_waker_of(symbolizer, capture->wait.slot));
@@ -298,7 +298,8 @@ static void take_wait(struct symbolizer *symbolizer, const struct capture *captu
         unnamed.waker = NULL;
     }
     unwind(symbolizer, capture, space, &unnamed.stack);
-    explain_capture(&symbolizer->explainer, capture, space, &unnamed.resolved, &unnamed.findings);
+    wait_details_from_capture(&symbolizer->details, capture, space, &unnamed.resolved,
+                              &unnamed.findings);
     name_or_keep(symbolizer, &unnamed);
 }
 
@@ -310,7 +311,8 @@ void symbolizer_take(struct symbolizer *symbolizer, const struct capture *captur
     } else if (capture->type == CAPTURE_COMMAND) {
         struct resolved_wait resolved;
 
-        explain_capture(&symbolizer->explainer, capture, NULL, &resolved, &(struct findings){0});
+        wait_details_from_capture(&symbolizer->details, capture, NULL, &resolved,
+                                  &(struct wait_findings){0});
         VECTOR_PUSH(&symbolizer->named, resolved);
     } else {
         take_wait(symbolizer, capture);
@@ -396,7 +398,7 @@ static bool drop_if_old(void *value, void *now_ns)
 
 static size_t count_pooled(const struct symbolizer *symbolizer)
 {
-    return symbolizer->stacks.stacks.count + symbolizer->explainer.texts.texts.count;
+    return symbolizer->stacks.stacks.count + symbolizer->details.texts.texts.count;
 }
 
 void symbolizer_trim(struct symbolizer *symbolizer)
@@ -406,7 +408,7 @@ void symbolizer_trim(struct symbolizer *symbolizer)
     table_sweep(&symbolizer->wakers, drop_if_old, &now_ns);
     if (count_pooled(symbolizer) > symbolizer->kept_after_sweep * 3 / 2 + MIN_SWEEP_GROWTH) {
         stack_pool_sweep(&symbolizer->stacks);
-        explainer_trim(&symbolizer->explainer);
+        wait_details_trim(&symbolizer->details);
         symbolizer->kept_after_sweep = count_pooled(symbolizer);
     }
     hits_trim(&symbolizer->hits, now_ns);

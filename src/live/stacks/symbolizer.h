@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Turns captures into sightings: unwinds each at once, and names it when its symbols are loaded.
-//
-// Only the resolver's thread uses it.
+// Turns captures into resolved waits: unwinds each at once, and names it when its symbols are
+// loaded. For the stacks thread.
 #pragma once
 
 #include "collect/capture_source.h"
@@ -22,7 +21,7 @@ struct symbolizer {
     struct symbols *symbols;
     struct mappings *mappings;
     struct kernel_stacks kernel;
-    struct explainer explainer;
+    struct wait_details details;
     struct hits hits;
     struct stack_pool stacks;
     size_t kept_after_sweep;

@@ -12,29 +12,29 @@
 // A condition's or a rwlock's futex lies this far into it at most.
 #define MAX_FUTEX_OFFSET 56
 
-void explainer_deinit(struct explainer *explainer)
+void wait_details_deinit(struct wait_details *details)
 {
-    text_pool_deinit(&explainer->texts);
-    table_deinit(&explainer->verdicts);
+    text_pool_deinit(&details->texts);
+    table_deinit(&details->verdicts);
 }
 
-void explainer_trim(struct explainer *explainer)
+void wait_details_trim(struct wait_details *details)
 {
-    text_pool_sweep(&explainer->texts);
+    text_pool_sweep(&details->texts);
 }
 
-static const struct text *own(struct explainer *explainer, const char *chars, size_t length)
+static const struct text *own(struct wait_details *details, const char *chars, size_t length)
 {
-    return text_ref(text_intern(&explainer->texts, chars, length));
+    return text_ref(text_intern(&details->texts, chars, length));
 }
 
-struct resolved_peer explain_task(struct explainer *explainer, const struct task_name *task,
-                                  enum peer_role role)
+struct resolved_peer wait_details_peer(struct wait_details *details, const struct task_name *task,
+                                       enum peer_role role)
 {
     return (struct resolved_peer){
         .peer = {.pid = task->pid,
                  .tid = task->tid,
-                 .comm = own(explainer, task->comm, strnlen(task->comm, COMM_BYTES)),
+                 .comm = own(details, task->comm, strnlen(task->comm, COMM_BYTES)),
                  .role = role},
         .slot = task->slot,
         .generation = task->generation,
@@ -42,18 +42,19 @@ struct resolved_peer explain_task(struct explainer *explainer, const struct task
     };
 }
 
-static void note_futex(struct explainer *explainer, uint64_t address, struct space *space,
-                       struct findings *findings)
+static void note_futex(struct wait_details *details, uint64_t address, struct space *space,
+                       struct wait_findings *findings)
 {
     char number[24];
 
     findings->target =
-        own(explainer, number, (size_t)snprintf(number, sizeof(number), "%#llx", (__u64)address));
+        own(details, number, (size_t)snprintf(number, sizeof(number), "%#llx", (__u64)address));
     if (space)
         findings->futex = space_find_variable(space, address);
 }
 
-bool explain_target(struct explainer *explainer, struct findings *findings, enum naming naming)
+bool wait_details_name_target(struct wait_details *details, struct wait_findings *findings,
+                              enum naming naming)
 {
     const struct text *symbol;
 
@@ -69,22 +70,22 @@ bool explain_target(struct explainer *explainer, struct findings *findings, enum
     findings->start_length = is_near_start ? (size_t)(offset - symbol->chars) : symbol->length;
 
     findings->target_has_symbol = true;
-    text_assign(&findings->target, text_intern(&explainer->texts, symbol->chars, symbol->length));
+    text_assign(&findings->target, text_intern(&details->texts, symbol->chars, symbol->length));
     if (!strncmp(symbol->chars, "_PyRuntime+", strlen("_PyRuntime+")))
         findings->clues.target = TARGET_PYTHON_RUNTIME;
     text_unref(symbol);
     return true;
 }
 
-void findings_deinit(struct findings *findings)
+void wait_findings_deinit(struct wait_findings *findings)
 {
     text_unref(findings->target);
     variable_release(findings->futex);
 }
 
-static void explain_call(struct explainer *explainer, const struct capture *capture,
+static void explain_call(struct wait_details *details, const struct capture *capture,
                          struct space *space, struct resolved_wait *resolved,
-                         struct findings *findings)
+                         struct wait_findings *findings)
 {
     const struct call *call = &capture->call;
     char name[TARGET_NAME_BYTES];
@@ -97,10 +98,10 @@ static void explain_call(struct explainer *explainer, const struct capture *capt
         .kernel_thread = capture->flags & CAPTURE_KERNEL_THREAD,
     };
     if (findings->clues.target == TARGET_MUTEX || findings->clues.target == TARGET_FUTEX) {
-        note_futex(explainer, call->arguments[0], space, findings);
+        note_futex(details, call->arguments[0], space, findings);
         resolved->lock = (struct lock_reading){call->arguments[0], .timed = call_has_timeout(call)};
     } else if (call_name_target(call, name)) {
-        findings->target = own(explainer, name, strlen(name));
+        findings->target = own(details, name, strlen(name));
     }
     // Once the wait has ended, the mutex has another owner or none.
     if (resolved->lock.address && capture->type == CAPTURE_OPEN_WAIT) {
@@ -109,7 +110,7 @@ static void explain_call(struct explainer *explainer, const struct capture *capt
     }
 }
 
-static void explain_queueing(struct explainer *explainer, const struct capture *capture,
+static void explain_queueing(struct wait_details *details, const struct capture *capture,
                              struct resolved_wait *resolved)
 {
     const struct preemptor_list *preemptors = &capture->preemptors;
@@ -124,43 +125,44 @@ static void explain_queueing(struct explainer *explainer, const struct capture *
     if (capture->throttled_by.length || capture->throttled_by.whole) {
         path_unreverse(&capture->throttled_by, path);
         cause->reason = REASON_THROTTLED;
-        cause->object = own(explainer, path, strlen(path));
+        cause->object = own(details, path, strlen(path));
     }
     // With room for the waker.
     resolved->peers = mem_alloc(count + 1, sizeof(struct resolved_peer));
     FOR_EACH (preemptor, preemptors->entries, count) {
-        struct resolved_peer *witness = &resolved->peers[resolved->peer_count++];
+        struct resolved_peer *other = &resolved->peers[resolved->peer_count++];
         const struct wait_span *span = &capture->wait.span;
 
-        *witness = explain_task(explainer, &preemptor->name, PEER_PREEMPTOR);
-        witness->share = (double)preemptor->ns / (double)preemptors->covered_ns;
+        *other = wait_details_peer(details, &preemptor->name, PEER_PREEMPTOR);
+        other->share = (double)preemptor->ns / (double)preemptors->covered_ns;
         // Only the last turns are remembered, and stand for the earlier ones.
-        witness->peer.estimated = preemptors->covered_ns < span->end_ns - span->woken_ns;
+        other->peer.estimated = preemptors->covered_ns < span->end_ns - span->woken_ns;
     }
 }
 
-void explain_capture(struct explainer *explainer, const struct capture *capture,
-                     struct space *space, struct resolved_wait *resolved, struct findings *findings)
+void wait_details_from_capture(struct wait_details *details, const struct capture *capture,
+                               struct space *space, struct resolved_wait *resolved,
+                               struct wait_findings *findings)
 {
     char command_line[COMMAND_LINE_BYTES];
     size_t length = command_line_of(capture, command_line);
 
-    *findings = (struct findings){.slept = capture->wait.booking & BOOKED_AFTER_SLEEP};
+    *findings = (struct wait_findings){.slept = capture->wait.booking & BOOKED_AFTER_SLEEP};
     *resolved = (struct resolved_wait){
         .wait = capture->wait,
         .generation = capture->generation,
         .type = RESOLVED_COMMAND,
-        .command_line = length ? own(explainer, command_line, length) : NULL,
+        .command_line = length ? own(details, command_line, length) : NULL,
     };
     if (capture->type == CAPTURE_COMMAND)
         return;
     resolved->type = capture->type == CAPTURE_OPEN_WAIT ? RESOLVED_OPEN : RESOLVED_ENDED;
     if (findings->slept)
-        explain_call(explainer, capture, space, resolved, findings);
-    explain_queueing(explainer, capture, resolved);
+        explain_call(details, capture, space, resolved, findings);
+    explain_queueing(details, capture, resolved);
 }
 
-static const struct verdict *judge(struct explainer *explainer, const struct clues *clues)
+static const struct verdict *judge(struct wait_details *details, const struct clues *clues)
 {
     uint64_t facts = (uint64_t)clues->call << 24 | (uint64_t)clues->target << 16 |
                      (uint64_t)(uint8_t)clues->state << 8 | (uint64_t)clues->in_iowait << 1 |
@@ -170,30 +172,31 @@ static const struct verdict *judge(struct explainer *explainer, const struct clu
     FOR_EACH (frame, clues->scheduler_frames, clues->scheduler_count)
         hash = hash_mix(hash, (*frame)->name->hash);
 
-    const struct verdict *verdict = table_get(&explainer->verdicts, hash);
+    const struct verdict *verdict = table_get(&details->verdicts, hash);
     if (verdict)
         return verdict;
-    if (explainer->verdicts.count >= MAX_VERDICTS)
-        table_deinit(&explainer->verdicts);
+    if (details->verdicts.count >= MAX_VERDICTS)
+        table_deinit(&details->verdicts);
     verdict = classify_blocked(clues);
-    table_add(&explainer->verdicts, hash, (void *)verdict);
+    table_add(&details->verdicts, hash, (void *)verdict);
     return verdict;
 }
 
 // A mutex begins with its futex, so its offset tells it from the other members of a structure.
-static const struct text *name_object(struct explainer *explainer, const struct findings *findings,
+static const struct text *name_object(struct wait_details *details,
+                                      const struct wait_findings *findings,
                                       const struct verdict *verdict)
 {
     bool is_mutex = verdict->reason == REASON_LOCK && findings->clues.target == TARGET_MUTEX;
 
     if (!findings->target_has_symbol || is_mutex)
         return text_ref(findings->target);
-    return own(explainer, findings->target->chars, findings->start_length);
+    return own(details, findings->target->chars, findings->start_length);
 }
 
-void explain_stack(struct explainer *explainer, const struct stack *stack,
-                   const struct kernel_stack *kernel, struct findings *findings,
-                   struct resolved_wait *resolved)
+void wait_details_from_stack(struct wait_details *details, const struct stack *stack,
+                             const struct kernel_stack *kernel, struct wait_findings *findings,
+                             struct resolved_wait *resolved)
 {
     struct cause *cause = &resolved->causes[KIND_BLOCKED];
 
@@ -204,7 +207,7 @@ void explain_stack(struct explainer *explainer, const struct stack *stack,
         findings->clues.scheduler_frames = kernel->scheduler_frames;
         findings->clues.scheduler_count = kernel->scheduler_count;
 
-        const struct verdict *verdict = judge(explainer, &findings->clues);
+        const struct verdict *verdict = judge(details, &findings->clues);
         // An address tells a lock from another, but would only keep idle threads from folding.
         bool is_useful = !resolved->lock.address || findings->target_has_symbol ||
                          verdict->reason == REASON_LOCK;
@@ -212,9 +215,9 @@ void explain_stack(struct explainer *explainer, const struct stack *stack,
         cause->reason = verdict->reason;
         cause->idle = verdict->idle;
         if (verdict->object)
-            cause->object = own(explainer, verdict->object, strlen(verdict->object));
+            cause->object = own(details, verdict->object, strlen(verdict->object));
         else if (verdict->names_target && is_useful)
-            cause->object = name_object(explainer, findings, verdict);
+            cause->object = name_object(details, findings, verdict);
         if (verdict->reason != REASON_LOCK || !verdict->names_target)
             resolved->lock = (struct lock_reading){0};
     }

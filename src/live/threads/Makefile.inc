@@ -8,10 +8,10 @@ libperftop_a_SOURCES += \
 	src/live/threads/live_filter.c src/live/threads/live_filter.h \
 	src/live/threads/locks.c src/live/threads/locks.h \
 	src/live/threads/procfs.c src/live/threads/procfs.h \
-	src/live/threads/refresh.c src/live/threads/refresh.h \
+	src/live/threads/refresher.c src/live/threads/refresher.h \
 	src/live/threads/region_passes.c src/live/threads/region_passes.h \
-	src/live/threads/run_samples.c src/live/threads/run_samples.h \
-	src/live/threads/segments.c src/live/threads/segments.h \
+	src/live/threads/sample_router.c src/live/threads/sample_router.h \
 	src/live/threads/thread_table.c src/live/threads/thread_table.h \
 	src/live/threads/time_split.c src/live/threads/time_split.h \
+	src/live/threads/tracked.c src/live/threads/tracked.h \
 	src/live/threads/users.c src/live/threads/users.h

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "live/threads/assemble.h"
 
-struct builder {
-    const struct assembly *assembly;
+struct assembler {
+    const struct assemble_input *input;
     struct thread_table *thread_table;
     struct arena *arena;
     const struct usage *dormant_usage;
@@ -11,11 +11,11 @@ struct builder {
     uint64_t last_cgroup_id;
 };
 
-static void use_cgroup(struct builder *builder, uint64_t id)
+static void use_cgroup(struct assembler *assembler, uint64_t id)
 {
-    if (id != builder->last_cgroup_id)
-        cgroup_tree_use(&builder->thread_table->cgroups, id);
-    builder->last_cgroup_id = id;
+    if (id != assembler->last_cgroup_id)
+        cgroup_tree_use(&assembler->thread_table->scope.cgroups, id);
+    assembler->last_cgroup_id = id;
 }
 
 static bool is_listed(const struct tracked_thread *thread)
@@ -36,26 +36,26 @@ static void fill_holder(const struct tracked_thread *tracked, struct wait *open)
         open->cause.holder = tracked->lock_wait.holder->tid;
 }
 
-static void fill_dormant(struct builder *builder, struct tracked_thread *tracked,
+static void fill_dormant(struct assembler *assembler, struct tracked_thread *tracked,
                          struct thread *thread)
 {
-    struct wait *wait = ARENA_NEW(builder->arena, struct wait, 1);
+    struct wait *wait = ARENA_NEW(assembler->arena, struct wait, 1);
 
     *wait = attribution_close_dormant(&tracked->attribution, tracked->cgroup_id,
-                                      builder->thread_table->interval_start_ns,
-                                      builder->assembly->cut_ns);
+                                      assembler->thread_table->scope.interval_start_ns,
+                                      assembler->input->cut_ns);
     fill_holder(tracked, wait);
     thread->cgroup_id = tracked->cgroup_id;
-    thread->usage = builder->dormant_usage;
+    thread->usage = assembler->dormant_usage;
     thread->waits = wait;
     thread->wait_count = 1;
     thread->open_wait = 1;
 }
 
-static void fill_stays(struct builder *builder, const struct tracked_thread *tracked,
+static void fill_stays(struct assembler *assembler, const struct tracked_thread *tracked,
                        struct thread *thread)
 {
-    struct stay *stays = ARENA_NEW(builder->arena, struct stay, tracked->segments.count);
+    struct stay *stays = ARENA_NEW(assembler->arena, struct stay, tracked->segments.count);
     uint32_t count = 0;
 
     VECTOR_FOR_EACH (segment, &tracked->segments) {
@@ -66,17 +66,17 @@ static void fill_stays(struct builder *builder, const struct tracked_thread *tra
         count = MAX(count, index + 1);
         stays[index].cgroup_id = segment->cgroup_id;
         usage_add(&stays[index].usage, &segment->usage);
-        use_cgroup(builder, segment->cgroup_id);
+        use_cgroup(assembler, segment->cgroup_id);
     }
     thread->stays = count > 1 ? stays : NULL;
     thread->stay_count = count > 1 ? count : 0;
 }
 
-static void fill_active(struct builder *builder, struct tracked_thread *tracked,
+static void fill_active(struct assembler *assembler, struct tracked_thread *tracked,
                         struct thread *thread)
 {
-    struct usage *usage = ARENA_NEW(builder->arena, struct usage, 1);
-    struct wait_list *waits = &builder->waits;
+    struct usage *usage = ARENA_NEW(assembler->arena, struct usage, 1);
+    struct wait_list *waits = &assembler->waits;
 
     VECTOR_FOR_EACH (segment, &tracked->segments) {
         usage_add(usage, &segment->usage);
@@ -84,11 +84,11 @@ static void fill_active(struct builder *builder, struct tracked_thread *tracked,
     }
     thread->usage = usage;
     if (tracked->segments.count > 1)
-        fill_stays(builder, tracked, thread);
+        fill_stays(assembler, tracked, thread);
     if (tracked->latency)
-        thread->latency = arena_copy(builder->arena, tracked->latency, 1, sizeof(struct latency));
+        thread->latency = arena_copy(assembler->arena, tracked->latency, 1, sizeof(struct latency));
     attribution_close(&tracked->attribution, tracked->segments.items, tracked->segments.count,
-                      &tracked->state, builder->assembly->cut_ns, waits);
+                      &tracked->state, assembler->input->cut_ns, waits);
     if (waits->open_wait) {
         const struct cause open = waits->waits.items[waits->open_wait - 1].cause;
 
@@ -98,34 +98,34 @@ static void fill_active(struct builder *builder, struct tracked_thread *tracked,
     }
     VECTOR_FOR_EACH (wait, &waits->long_waits) {
         wait->thread_serial = tracked->serial;
-        VECTOR_PUSH(&builder->long_waits, *wait);
+        VECTOR_PUSH(&assembler->long_waits, *wait);
     }
     thread->peers =
-        arena_copy(builder->arena, waits->peers.items, waits->peers.count, sizeof(struct peer));
+        arena_copy(assembler->arena, waits->peers.items, waits->peers.count, sizeof(struct peer));
     thread->peer_count = waits->peers.count;
     thread->waits =
-        arena_copy(builder->arena, waits->waits.items, waits->waits.count, sizeof(struct wait));
+        arena_copy(assembler->arena, waits->waits.items, waits->waits.count, sizeof(struct wait));
     thread->wait_count = waits->waits.count;
     thread->open_wait = waits->open_wait;
 }
 
-static void fill_thread(struct builder *builder, struct tracked_thread *tracked,
+static void fill_thread(struct assembler *assembler, struct tracked_thread *tracked,
                         struct thread *thread)
 {
-    const struct assembly *assembly = builder->assembly;
+    const struct assemble_input *input = assembler->input;
 
     thread->serial = tracked->serial;
     thread->tid = tracked->tid;
     thread->comm = tracked->comm;
     thread->exited = tracked->exited;
-    thread->state = (char)(tracked->exited ? 'X' : state_letter(&tracked->state, assembly->cut_ns));
+    thread->state = (char)(tracked->exited ? 'X' : state_letter(&tracked->state, input->cut_ns));
     if (tracked->active)
-        fill_active(builder, tracked, thread);
+        fill_active(assembler, tracked, thread);
     else
-        fill_dormant(builder, tracked, thread);
-    if (thread->open_wait && tracked->state.since_ns > assembly->session_start_ns)
-        thread->open_since_ns = tracked->state.since_ns - assembly->session_start_ns;
-    use_cgroup(builder, thread->cgroup_id);
+        fill_dormant(assembler, tracked, thread);
+    if (thread->open_wait && tracked->state.since_ns > input->session_start_ns)
+        thread->open_since_ns = tracked->state.since_ns - input->session_start_ns;
+    use_cgroup(assembler, thread->cgroup_id);
 }
 
 // What a refresh reads of a thread that slept through it.
@@ -136,7 +136,7 @@ static void tracked_prefetch(const struct tracked_thread *thread)
 }
 
 // False if none of its threads was watched.
-static bool fill_process(struct builder *builder, struct tracked_process *tracked,
+static bool fill_process(struct assembler *assembler, struct tracked_process *tracked,
                          struct process *process)
 {
     size_t count = 0;
@@ -146,17 +146,17 @@ static bool fill_process(struct builder *builder, struct tracked_process *tracke
     if (!count)
         return false;
 
-    struct thread *threads = ARENA_NEW(builder->arena, struct thread, count);
+    struct thread *threads = ARENA_NEW(assembler->arena, struct thread, count);
     *process = tracked->facts;
-    process->user = user_name(builder->assembly->users, tracked->facts.uid);
+    process->user = users_name(assembler->input->users, tracked->facts.uid);
     process->exited = !tracked->living_threads;
-    process->started_realtime_ns = builder->assembly->boot_realtime_ns + tracked->start_boot_ns;
+    process->started_realtime_ns = assembler->input->boot_realtime_ns + tracked->start_boot_ns;
     process->threads = threads;
     for (size_t i = 0; i < tracked->threads.count; i++) {
         if (i + LOOK_AHEAD < tracked->threads.count)
             tracked_prefetch(tracked->threads.items[i + LOOK_AHEAD]);
         if (is_listed(tracked->threads.items[i]))
-            fill_thread(builder, tracked->threads.items[i], &threads[process->thread_count++]);
+            fill_thread(assembler, tracked->threads.items[i], &threads[process->thread_count++]);
     }
 
     // A thread that has exited stays behind when its process is moved.
@@ -181,47 +181,47 @@ static int compare_ends(const void *a, const void *b)
     return COMPARE(((const struct kept_wait *)a)->end_ns, ((const struct kept_wait *)b)->end_ns);
 }
 
-static void keep_waits(struct builder *builder, struct interval *interval)
+static void keep_waits(struct assembler *assembler, struct interval *interval)
 {
-    uint64_t zero_ns = builder->assembly->session_start_ns;
+    uint64_t zero_ns = assembler->input->session_start_ns;
 
-    if (builder->long_waits.count > MAX_KEPT_WAITS) {
-        VECTOR_SORT(&builder->long_waits, compare_worth);
-        builder->long_waits.count = MAX_KEPT_WAITS;
+    if (assembler->long_waits.count > MAX_KEPT_WAITS) {
+        VECTOR_SORT(&assembler->long_waits, compare_worth);
+        assembler->long_waits.count = MAX_KEPT_WAITS;
     }
-    VECTOR_SORT(&builder->long_waits, compare_ends);
-    VECTOR_FOR_EACH (wait, &builder->long_waits) {
+    VECTOR_SORT(&assembler->long_waits, compare_ends);
+    VECTOR_FOR_EACH (wait, &assembler->long_waits) {
         wait->start_ns -= MIN(wait->start_ns, zero_ns);
         wait->woken_ns -= MIN(wait->woken_ns, zero_ns);
         wait->end_ns -= zero_ns;
     }
-    interval->kept_wait_count = builder->long_waits.count;
-    interval->kept_waits = arena_copy(builder->arena, builder->long_waits.items,
-                                      builder->long_waits.count, sizeof(struct kept_wait));
+    interval->kept_wait_count = assembler->long_waits.count;
+    interval->kept_waits = arena_copy(assembler->arena, assembler->long_waits.items,
+                                      assembler->long_waits.count, sizeof(struct kept_wait));
 }
 
-void assemble_processes(const struct assembly *assembly, struct interval *interval)
+void assemble_processes(const struct assemble_input *input, struct interval *interval)
 {
-    struct thread_table *thread_table = assembly->thread_table;
+    struct thread_table *thread_table = input->thread_table;
     struct usage *dormant = ARENA_NEW(&interval->arena, struct usage, 1);
     struct process *processes =
         ARENA_NEW(&interval->arena, struct process, thread_table->processes.count);
-    struct builder builder = {.assembly = assembly,
-                              .thread_table = thread_table,
-                              .arena = &interval->arena,
-                              .dormant_usage = dormant};
+    struct assembler assembler = {.input = input,
+                                  .thread_table = thread_table,
+                                  .arena = &interval->arena,
+                                  .dormant_usage = dormant};
 
     dormant->blocked_ns = interval->elapsed_ns;
-    user_cache_begin_refresh(assembly->users);
-    cgroup_tree_begin_round(&thread_table->cgroups);
+    users_begin_refresh(input->users);
+    cgroup_tree_begin_round(&thread_table->scope.cgroups);
     interval->processes = processes;
     VECTOR_FOR_EACH (process, &thread_table->processes)
         interval->process_count +=
-            fill_process(&builder, *process, &processes[interval->process_count]);
-    cgroup_tree_fill(&thread_table->cgroups, interval);
-    keep_waits(&builder, interval);
-    VECTOR_FREE(&builder.long_waits);
-    VECTOR_FREE(&builder.waits.long_waits);
-    VECTOR_FREE(&builder.waits.waits);
-    VECTOR_FREE(&builder.waits.peers);
+            fill_process(&assembler, *process, &processes[interval->process_count]);
+    cgroup_tree_fill(&thread_table->scope.cgroups, interval);
+    keep_waits(&assembler, interval);
+    VECTOR_FREE(&assembler.long_waits);
+    VECTOR_FREE(&assembler.waits.long_waits);
+    VECTOR_FREE(&assembler.waits.waits);
+    VECTOR_FREE(&assembler.waits.peers);
 }

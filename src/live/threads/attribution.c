@@ -4,14 +4,14 @@
 #include "live/threads/time_split.h"
 
 // The work of closing one segment.
-struct sheet {
+struct segment_work {
     struct attribution *attribution;
-    struct segment *segment;
+    struct time_segment *segment;
     struct wait_list *out;
     uint64_t reach_ns;            // time from here to the segment was reported in earlier intervals
     uint64_t left_ns[KIND_COUNT]; // by kind: not yet explained
     bool is_first;
-    const struct segment *all;
+    const struct time_segment *all;
     size_t count;
 };
 
@@ -66,40 +66,40 @@ struct portion {
     uint64_t earlier_ns;
 };
 
-static void credit(struct sheet *sheet, struct cause cause, struct portion portion)
+static void credit(struct segment_work *work, struct cause cause, struct portion portion)
 {
-    uint64_t ns = MIN(portion.ns, sheet->left_ns[cause.kind]);
+    uint64_t ns = MIN(portion.ns, work->left_ns[cause.kind]);
 
-    sheet->left_ns[cause.kind] -= ns;
+    work->left_ns[cause.kind] -= ns;
     if (ns || portion.earlier_ns)
-        VECTOR_PUSH(&sheet->out->waits, (struct wait){cause, ns, portion.earlier_ns});
+        VECTOR_PUSH(&work->out->waits, (struct wait){cause, ns, portion.earlier_ns});
 }
 
-static void credit_peers(struct sheet *sheet, const struct resolved_wait *resolved,
+static void credit_peers(struct segment_work *work, const struct resolved_wait *resolved,
                          enum time_kind kind, struct portion portion, bool estimated)
 {
-    FOR_EACH (witness, resolved->peers, resolved->peer_count) {
-        struct peer peer = witness->peer;
+    FOR_EACH (other, resolved->peers, resolved->peer_count) {
+        struct peer peer = other->peer;
 
-        peer.ns = (uint64_t)((double)portion.ns * witness->share);
-        peer.earlier_ns = (uint64_t)((double)portion.earlier_ns * witness->share);
+        peer.ns = (uint64_t)((double)portion.ns * other->share);
+        peer.earlier_ns = (uint64_t)((double)portion.earlier_ns * other->share);
         peer.estimated |= estimated;
         peer.waited = resolved->causes[kind].stack;
         if ((peer.role == PEER_WAKER) == (kind == KIND_BLOCKED) && (peer.ns || peer.earlier_ns))
-            VECTOR_PUSH(&sheet->out->peers, peer);
+            VECTOR_PUSH(&work->out->peers, peer);
     }
 }
 
 // One part of a wait by its own length, leaving out what lies before after_ns.
-static struct portion exact_portion(const struct sheet *sheet, enum time_kind kind,
+static struct portion exact_portion(const struct segment_work *work, enum time_kind kind,
                                     const struct wait_span *span, uint64_t after_ns)
 {
-    const struct segment *segment = sheet->segment;
+    const struct time_segment *segment = work->segment;
     uint64_t from_ns = MAX(kind == KIND_BLOCKED ? span->start_ns : span->woken_ns, after_ns);
     uint64_t to_ns = kind == KIND_BLOCKED ? span->woken_ns : span->end_ns;
 
     return (struct portion){overlap(from_ns, to_ns, segment->from_ns, segment->to_ns),
-                            overlap(from_ns, to_ns, sheet->reach_ns, segment->from_ns)};
+                            overlap(from_ns, to_ns, work->reach_ns, segment->from_ns)};
 }
 
 static bool is_booked_short(uint32_t booking, enum time_kind kind)
@@ -112,7 +112,7 @@ static uint64_t length_of(const struct wait_span *span, enum time_kind kind)
     return kind == KIND_BLOCKED ? span->woken_ns - span->start_ns : span->end_ns - span->woken_ns;
 }
 
-static bool ends_in(const struct wait_span *span, const struct segment *segment)
+static bool ends_in(const struct wait_span *span, const struct time_segment *segment)
 {
     return span->end_ns > segment->from_ns && span->end_ns <= segment->to_ns;
 }
@@ -152,21 +152,23 @@ static struct known_wait find_known(const struct attribution *attribution, struc
     return known;
 }
 
-static void credit_known(struct sheet *sheet, const struct known_wait *known, enum time_kind kind)
+static void credit_known(struct segment_work *work, const struct known_wait *known,
+                         enum time_kind kind)
 {
-    uint64_t *short_ns = &sheet->segment->short_ns[kind];
+    uint64_t *short_ns = &work->segment->short_ns[kind];
 
     if (!known->causes)
         return;
-    credit(sheet, cause_of_kind(known->causes, kind, sheet->segment->cgroup_id),
-           exact_portion(sheet, kind, &known->span, known->credited_until_ns));
-    if (is_booked_short(known->booking, kind) && ends_in(&known->span, sheet->segment))
+    credit(work, cause_of_kind(known->causes, kind, work->segment->cgroup_id),
+           exact_portion(work, kind, &known->span, known->credited_until_ns));
+    if (is_booked_short(known->booking, kind) && ends_in(&known->span, work->segment))
         *short_ns -= MIN(*short_ns, length_of(&known->span, kind));
 }
 
-// Whether a sighting is of a wait that ended by the cut, and that nothing else has credited.
-static bool is_news(const struct attribution *attribution, const struct resolved_wait *resolved,
-                    const struct known_wait *crossing, uint64_t cut_ns)
+// Whether a resolved wait is of a wait that ended by the cut, and that nothing else has credited.
+static bool is_uncredited(const struct attribution *attribution,
+                          const struct resolved_wait *resolved, const struct known_wait *crossing,
+                          uint64_t cut_ns)
 {
     uint64_t start_ns = resolved->wait.span.start_ns;
 
@@ -175,17 +177,17 @@ static bool is_news(const struct attribution *attribution, const struct resolved
 }
 
 // How much short time a sample stands for: its length over its chance of being drawn.
-static double sample_weight(const struct sheet *sheet, const struct resolved_wait *resolved,
+static double sample_weight(const struct segment_work *work, const struct resolved_wait *resolved,
                             enum time_kind kind)
 {
     const struct booked_wait *wait = &resolved->wait;
     uint64_t longer_ns =
         MAX(length_of(&wait->span, KIND_BLOCKED), length_of(&wait->span, KIND_QUEUED));
-    bool is_late = sheet->is_first && wait->span.end_ns > sheet->reach_ns &&
-                   wait->span.end_ns <= sheet->segment->from_ns;
+    bool is_late = work->is_first && wait->span.end_ns > work->reach_ns &&
+                   wait->span.end_ns <= work->segment->from_ns;
 
     if (!is_booked_short(wait->booking, kind) || !longer_ns ||
-        !(is_late || ends_in(&wait->span, sheet->segment)))
+        !(is_late || ends_in(&wait->span, work->segment)))
         return 0;
     if (kind == KIND_BLOCKED)
         return wait->booking & BOOKED_BLOCKED_SAMPLE ? (double)wait->quantum_ns : 0;
@@ -202,24 +204,25 @@ static uint64_t take_share(uint64_t *ns, double weight, double remaining_weight,
     return share;
 }
 
-// Divides the short waits' exact total among their samples. Without one it is owed to the next.
-static void credit_samples(struct sheet *sheet, enum time_kind kind,
+// Divides the short waits' exact total among their samples. With no sample, the time is reported
+// without a stack and kept in owed_ns, for the next interval's samples to claim as earlier_ns.
+static void credit_samples(struct segment_work *work, enum time_kind kind,
                            const struct known_wait *crossing, uint64_t unknown_open_ns,
                            uint64_t cut_ns)
 {
-    struct attribution *attribution = sheet->attribution;
-    uint64_t short_ns = sheet->segment->short_ns[kind];
-    uint64_t room_ns = sheet->left_ns[kind] - MIN(sheet->left_ns[kind], unknown_open_ns);
+    struct attribution *attribution = work->attribution;
+    uint64_t short_ns = work->segment->short_ns[kind];
+    uint64_t room_ns = work->left_ns[kind] - MIN(work->left_ns[kind], unknown_open_ns);
     uint64_t now_ns = MIN(short_ns, room_ns);
-    uint64_t earlier_ns = sheet->reach_ns < sheet->segment->from_ns
+    uint64_t earlier_ns = work->reach_ns < work->segment->from_ns
                               ? attribution->owed_ns[kind] + short_ns - now_ns
                               : 0;
     double weights = 0;
     size_t samples = 0;
 
     VECTOR_FOR_EACH (resolved, &attribution->resolved_waits) {
-        double weight = is_news(attribution, resolved, crossing, cut_ns)
-                            ? sample_weight(sheet, resolved, kind)
+        double weight = is_uncredited(attribution, resolved, crossing, cut_ns)
+                            ? sample_weight(work, resolved, kind)
                             : 0;
 
         weights += weight;
@@ -227,85 +230,87 @@ static void credit_samples(struct sheet *sheet, enum time_kind kind,
     }
     attribution->owed_ns[kind] = samples ? 0 : now_ns + earlier_ns;
     VECTOR_FOR_EACH (resolved, &attribution->resolved_waits) {
-        double weight = is_news(attribution, resolved, crossing, cut_ns)
-                            ? sample_weight(sheet, resolved, kind)
+        double weight = is_uncredited(attribution, resolved, crossing, cut_ns)
+                            ? sample_weight(work, resolved, kind)
                             : 0;
         if (weight <= 0)
             continue;
 
-        struct cause cause = cause_of_kind(resolved->causes, kind, sheet->segment->cgroup_id);
+        struct cause cause = cause_of_kind(resolved->causes, kind, work->segment->cgroup_id);
         bool is_last = --samples == 0;
         struct portion portion = {take_share(&now_ns, weight, weights, is_last),
                                   take_share(&earlier_ns, weight, weights, is_last)};
 
         cause.estimated = true;
-        credit(sheet, cause, portion);
-        credit_peers(sheet, resolved, kind, portion, true);
+        credit(work, cause, portion);
+        credit_peers(work, resolved, kind, portion, true);
         weights -= weight;
     }
 }
 
-static void close_kind(struct sheet *sheet, enum time_kind kind, const struct known_wait *crossing,
-                       const struct known_wait *open, uint64_t cut_ns)
+static void close_kind(struct segment_work *work, enum time_kind kind,
+                       const struct known_wait *crossing, const struct known_wait *open,
+                       uint64_t cut_ns)
 {
-    const struct segment *segment = sheet->segment;
+    const struct time_segment *segment = work->segment;
     uint64_t unknown_open_ns = 0;
 
-    credit_known(sheet, crossing, kind);
-    credit_known(sheet, open, kind);
+    credit_known(work, crossing, kind);
+    credit_known(work, open, kind);
     if (!open->causes)
-        unknown_open_ns = exact_portion(sheet, kind, &open->span, 0).ns;
-    VECTOR_FOR_EACH (resolved, &sheet->attribution->resolved_waits) {
-        struct portion portion = exact_portion(sheet, kind, &resolved->wait.span, 0);
-        bool news = is_news(sheet->attribution, resolved, crossing, cut_ns);
+        unknown_open_ns = exact_portion(work, kind, &open->span, 0).ns;
+    VECTOR_FOR_EACH (resolved, &work->attribution->resolved_waits) {
+        struct portion portion = exact_portion(work, kind, &resolved->wait.span, 0);
+        bool news = is_uncredited(work->attribution, resolved, crossing, cut_ns);
 
         if (!has_ended(resolved, cut_ns) || (news && is_booked_short(resolved->wait.booking, kind)))
             continue;
         // A wait that was credited while it was open learns its waker only now.
-        credit_peers(sheet, resolved, kind, portion, false);
+        credit_peers(work, resolved, kind, portion, false);
         if (news)
-            credit(sheet, cause_of_kind(resolved->causes, kind, segment->cgroup_id), portion);
+            credit(work, cause_of_kind(resolved->causes, kind, segment->cgroup_id), portion);
     }
-    credit_samples(sheet, kind, crossing, unknown_open_ns, cut_ns);
-    credit(sheet, cause_of_kind(NULL, kind, segment->cgroup_id),
-           (struct portion){.ns = sheet->left_ns[kind]});
+    credit_samples(work, kind, crossing, unknown_open_ns, cut_ns);
+    credit(work, cause_of_kind(NULL, kind, segment->cgroup_id),
+           (struct portion){.ns = work->left_ns[kind]});
 }
 
 // NULL if it lies outside what this interval and the stay before it have watched.
-static const struct segment *segment_of(const struct sheet *sheet, const struct run_sample *sample)
+static const struct time_segment *segment_of(const struct segment_work *work,
+                                             const struct run_sample *sample)
 {
-    const struct segment *found = NULL;
+    const struct time_segment *found = NULL;
 
-    FOR_EACH (segment, sheet->all, sheet->count)
+    FOR_EACH (segment, work->all, work->count)
         if (sample->time_ns <= segment->to_ns &&
             sample->time_ns >
-                (segment == sheet->segment && sheet->is_first ? sheet->reach_ns : segment->from_ns))
+                (segment == work->segment && work->is_first ? work->reach_ns : segment->from_ns))
             found = segment;
     if (!found || found->cgroup_id == sample->cgroup_id)
         return found;
     // A move is stamped a little after it has happened; the sample's own id is exact.
-    return found + 1 < sheet->all + sheet->count && found[1].cgroup_id == sample->cgroup_id
+    return found + 1 < work->all + work->count && found[1].cgroup_id == sample->cgroup_id
                ? found + 1
                : found;
 }
 
-// Divides the exact run time among the samples. Without one it is owed to the next.
-static void close_run(struct sheet *sheet)
+// The same for run time and the CPU samples.
+static void close_run(struct segment_work *work)
 {
-    struct attribution *attribution = sheet->attribution;
-    const struct segment *segment = sheet->segment;
+    struct attribution *attribution = work->attribution;
+    const struct time_segment *segment = work->segment;
     struct cause cause = cause_of_kind(NULL, KIND_RUN, segment->cgroup_id);
     struct portion left = {segment->usage.run_ns,
-                           sheet->reach_ns < segment->from_ns ? attribution->owed_ns[KIND_RUN] : 0};
+                           work->reach_ns < segment->from_ns ? attribution->owed_ns[KIND_RUN] : 0};
     uint64_t weights = 0;
 
     VECTOR_FOR_EACH (sample, &attribution->samples)
-        weights += segment_of(sheet, sample) == segment ? sample->weight : 0;
+        weights += segment_of(work, sample) == segment ? sample->weight : 0;
     attribution->owed_ns[KIND_RUN] = weights ? 0 : left.ns + left.earlier_ns;
     if (!weights)
-        credit(sheet, cause, (struct portion){.ns = left.ns});
+        credit(work, cause, (struct portion){.ns = left.ns});
     VECTOR_FOR_EACH (sample, &attribution->samples) {
-        if (segment_of(sheet, sample) != segment)
+        if (segment_of(work, sample) != segment)
             continue;
 
         double weight = (double)sample->weight;
@@ -316,7 +321,7 @@ static void close_run(struct sheet *sheet)
         // A sample that could not be unwound keeps its share, so that it inflates no other.
         cause.stack = sample->stack;
         cause.estimated = cause.stack != NULL;
-        credit(sheet, cause, cause.stack ? portion : (struct portion){.ns = portion.ns});
+        credit(work, cause, cause.stack ? portion : (struct portion){.ns = portion.ns});
         weights -= sample->weight;
     }
 }
@@ -406,8 +411,8 @@ static void mark_open_wait(struct wait_list *list, const struct known_wait *open
 }
 
 // Those that ended in this segment, and were not merely drawn to stand for other short ones.
-static void list_long_waits(const struct attribution *attribution, const struct segment *segment,
-                            struct wait_list *out)
+static void list_long_waits(const struct attribution *attribution,
+                            const struct time_segment *segment, struct wait_list *out)
 {
     VECTOR_FOR_EACH (resolved, &attribution->resolved_waits) {
         const struct wait_span *span = &resolved->wait.span;
@@ -433,7 +438,7 @@ static void list_long_waits(const struct attribution *attribution, const struct 
     }
 }
 
-void attribution_close(struct attribution *attribution, struct segment *segments,
+void attribution_close(struct attribution *attribution, struct time_segment *segments,
                        size_t segment_count, const struct thread_state *state, uint64_t cut_ns,
                        struct wait_list *out)
 {
@@ -444,13 +449,13 @@ void attribution_close(struct attribution *attribution, struct segment *segments
     if (segment_count && state->crossing.end_ns > segments[0].from_ns)
         crossing = find_known(attribution, state->crossing, state->crossing_booking, cut_ns);
     if (is_waiting(state))
-        open = find_known(attribution, split_open_wait(state, cut_ns), 0, cut_ns);
+        open = find_known(attribution, time_split_open_wait(state, cut_ns), 0, cut_ns);
     out->waits.count = 0;
     out->peers.count = 0;
     out->long_waits.count = 0;
     out->open_wait = 0;
     FOR_EACH (segment, segments, segment_count) {
-        struct sheet sheet = {
+        struct segment_work work = {
             .attribution = attribution,
             .segment = segment,
             .out = out,
@@ -464,10 +469,10 @@ void attribution_close(struct attribution *attribution, struct segment *segments
             .count = segment_count,
         };
 
-        close_kind(&sheet, KIND_BLOCKED, &crossing, &open, cut_ns);
-        close_kind(&sheet, KIND_QUEUED, &crossing, &open, cut_ns);
+        close_kind(&work, KIND_BLOCKED, &crossing, &open, cut_ns);
+        close_kind(&work, KIND_QUEUED, &crossing, &open, cut_ns);
         if (attribution->is_sampled)
-            close_run(&sheet);
+            close_run(&work);
         list_long_waits(attribution, segment, out);
     }
     merge_equal_causes(out);
@@ -492,7 +497,7 @@ void attribution_tidy(struct attribution *attribution, const struct thread_state
     size_t kept = 0;
 
     if (is_waiting(state))
-        open = find_known(attribution, split_open_wait(state, cut_ns), 0, cut_ns);
+        open = find_known(attribution, time_split_open_wait(state, cut_ns), 0, cut_ns);
     for (int kind = KIND_BLOCKED; kind <= KIND_QUEUED; kind++) {
         struct cause old = attribution->open.causes[kind];
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Explains one thread's time with the stacks that were taken for it.
+// Explains one thread's time with the stacks that were taken for it. For the totals thread.
 //
-// The totals are exact, and the ledger only divides them: long waits by their own lengths, short
+// The kernel's totals are exact, and this only divides them: long waits by their own lengths, short
 // ones and run time in proportion to their samples, and the rest without a stack.
 #pragma once
 
@@ -10,7 +10,7 @@
 #include "live/stacks/resolved_wait.h"
 
 // A watched stretch of one interval that the thread spent in one cgroup.
-struct segment {
+struct time_segment {
     uint64_t from_ns;
     uint64_t to_ns;
     uint64_t cgroup_id;
@@ -18,7 +18,7 @@ struct segment {
     struct usage usage;
 };
 
-// All zeros is a new ledger.
+// All zeros is ready for use.
 struct attribution {
     VECTOR(struct resolved_wait) resolved_waits;
     // The latest wait whose stack became known while it was open. Its causes go when it ends.
@@ -43,18 +43,19 @@ struct wait_list {
 };
 
 void attribution_deinit(struct attribution *attribution);
-// Takes the sighting over.
+// Takes the resolved wait over.
 void attribution_add(struct attribution *attribution, const struct resolved_wait *resolved);
 // Whether it has the stack of the wait that the thread is in.
 bool attribution_knows_open_wait(const struct attribution *attribution,
                                  const struct thread_state *state);
 
 // Ends an interval: `state` is the thread's at cut_ns. Replaces the contents of `out`, whose causes
-// are borrowed until ledger_tidy().
-void attribution_close(struct attribution *attribution, struct segment *segments,
+// are borrowed until attribution_tidy().
+void attribution_close(struct attribution *attribution, struct time_segment *segments,
                        size_t segment_count, const struct thread_state *state, uint64_t cut_ns,
                        struct wait_list *out);
-// The same for a thread that was blocked in one cgroup from from_ns to cut_ns, with no sighting.
+// The same for a thread that was blocked in one cgroup from from_ns to cut_ns, with no resolved
+// wait.
 struct wait attribution_close_dormant(struct attribution *attribution, uint64_t cgroup_id,
                                       uint64_t from_ns, uint64_t cut_ns);
 // Drops what the interval that ended at cut_ns has used up.

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Finds the cgroups that a filter names, in the cgroup2 file system.
+// Finds the cgroups that a filter names, in the cgroup2 file system. For any one thread.
 #pragma once
 
 #include "analysis/cgroup_spec.h"

@@ -14,9 +14,9 @@ struct cgroup_node {
     bool forgotten; // by the kernel side
 };
 
-void cgroup_tree_init(struct cgroup_tree *table, uint64_t root_id)
+void cgroup_tree_init(struct cgroup_tree *tree, uint64_t root_id)
 {
-    *table = (struct cgroup_tree){.root_id = root_id};
+    *tree = (struct cgroup_tree){.root_id = root_id};
 }
 
 static void node_destroy(struct cgroup_node *node)
@@ -26,31 +26,31 @@ static void node_destroy(struct cgroup_node *node)
     free(node);
 }
 
-void cgroup_tree_deinit(struct cgroup_tree *table)
+void cgroup_tree_deinit(struct cgroup_tree *tree)
 {
     struct cgroup_node *node;
 
-    TABLE_FOR_EACH (node, &table->nodes)
+    TABLE_FOR_EACH (node, &tree->nodes)
         node_destroy(node);
-    table_deinit(&table->nodes);
-    VECTOR_FREE(&table->listed);
+    table_deinit(&tree->nodes);
+    VECTOR_FREE(&tree->listed);
 }
 
-static struct cgroup_node *node_for(struct cgroup_tree *table, uint64_t id)
+static struct cgroup_node *node_for(struct cgroup_tree *tree, uint64_t id)
 {
-    struct cgroup_node *node = table_get(&table->nodes, id);
+    struct cgroup_node *node = table_get(&tree->nodes, id);
 
     if (!node) {
         node = NEW(struct cgroup_node);
         node->id = id;
-        table_add(&table->nodes, id, node);
+        table_add(&tree->nodes, id, node);
     }
     return node;
 }
 
-void cgroup_tree_learn(struct cgroup_tree *table, const struct notice *notice)
+void cgroup_tree_learn(struct cgroup_tree *tree, const struct notice *notice)
 {
-    struct cgroup_node *node = node_for(table, notice->cgroup_id);
+    struct cgroup_node *node = node_for(tree, notice->cgroup_id);
 
     node->forgotten = false;
     node->parent_id = notice->cgroup.parent_id;
@@ -58,17 +58,16 @@ void cgroup_tree_learn(struct cgroup_tree *table, const struct notice *notice)
         node->name = mem_printf("%.*s", CGROUP_NAME_BYTES - 1, notice->cgroup.name);
 }
 
-static struct cgroup_node *parent_of(const struct cgroup_tree *table,
-                                     const struct cgroup_node *node)
+static struct cgroup_node *parent_of(const struct cgroup_tree *tree, const struct cgroup_node *node)
 {
-    return table_get(&table->nodes, node->parent_id);
+    return table_get(&tree->nodes, node->parent_id);
 }
 
-bool cgroup_tree_is_below(const struct cgroup_tree *table, uint64_t id,
+bool cgroup_tree_is_below(const struct cgroup_tree *tree, uint64_t id,
                           const struct table *ancestors)
 {
     for (int depth = 0; id && depth < CGROUP_MAX_DEPTH; depth++) {
-        const struct cgroup_node *node = table_get(&table->nodes, id);
+        const struct cgroup_node *node = table_get(&tree->nodes, id);
 
         if (table_get(ancestors, id))
             return true;
@@ -78,61 +77,61 @@ bool cgroup_tree_is_below(const struct cgroup_tree *table, uint64_t id,
 }
 
 // The namespace's root is "/", and the groups above it are "/..", "/../.." and so on.
-static void name_root(struct cgroup_tree *table)
+static void name_root(struct cgroup_tree *tree)
 {
-    struct cgroup_node *node = table_get(&table->nodes, table->root_id);
+    struct cgroup_node *node = table_get(&tree->nodes, tree->root_id);
     const char *below = "";
 
     if (!node || node->path)
         return;
     node->path = text_from("/");
-    while ((node = parent_of(table, node)) && !node->path) {
+    while ((node = parent_of(tree, node)) && !node->path) {
         node->path = text_printf("%s/..", below);
         below = node->path->chars;
     }
 }
 
-static void name_path(struct cgroup_tree *table, struct cgroup_node *node)
+static void name_path(struct cgroup_tree *tree, struct cgroup_node *node)
 {
     struct cgroup_node *chain[CGROUP_MAX_DEPTH];
     size_t length = 0;
 
-    name_root(table);
+    name_root(tree);
     for (; node && !node->path && node->name && length < ARRAY_LEN(chain);
-         node = parent_of(table, node))
+         node = parent_of(tree, node))
         chain[length++] = node;
     for (; node && node->path && length; node = chain[--length])
         chain[length - 1]->path = text_printf(
-            "%s/%s", node->id == table->root_id ? "" : node->path->chars, chain[length - 1]->name);
+            "%s/%s", node->id == tree->root_id ? "" : node->path->chars, chain[length - 1]->name);
 }
 
-const struct text *cgroup_tree_path(struct cgroup_tree *table, uint64_t id)
+const struct text *cgroup_tree_path(struct cgroup_tree *tree, uint64_t id)
 {
-    struct cgroup_node *node = table_get(&table->nodes, id);
+    struct cgroup_node *node = table_get(&tree->nodes, id);
 
     if (node && !node->path)
-        name_path(table, node);
+        name_path(tree, node);
     return node ? node->path : NULL;
 }
 
-void cgroup_tree_begin_round(struct cgroup_tree *table)
+void cgroup_tree_begin_round(struct cgroup_tree *tree)
 {
-    table->round++;
-    table->listed.count = 0;
+    tree->round++;
+    tree->listed.count = 0;
 }
 
-void cgroup_tree_use(struct cgroup_tree *table, uint64_t id)
+void cgroup_tree_use(struct cgroup_tree *tree, uint64_t id)
 {
     while (id) {
-        struct cgroup_node *node = node_for(table, id);
+        struct cgroup_node *node = node_for(tree, id);
 
-        if (node->round == table->round)
+        if (node->round == tree->round)
             return;
-        node->round = table->round;
+        node->round = tree->round;
         if (!node->path)
-            name_path(table, node);
-        id = id == table->root_id ? 0 : node->parent_id;
-        VECTOR_PUSH(&table->listed, (struct cgroup){node->id, id, node->path});
+            name_path(tree, node);
+        id = id == tree->root_id ? 0 : node->parent_id;
+        VECTOR_PUSH(&tree->listed, (struct cgroup){node->id, id, node->path});
     }
 }
 
@@ -141,32 +140,32 @@ static int compare_ids(const void *a, const void *b)
     return COMPARE(((const struct cgroup *)a)->id, ((const struct cgroup *)b)->id);
 }
 
-void cgroup_tree_fill(struct cgroup_tree *table, struct interval *interval)
+void cgroup_tree_fill(struct cgroup_tree *tree, struct interval *interval)
 {
-    VECTOR_SORT(&table->listed, compare_ids);
-    interval->cgroup_count = table->listed.count;
-    interval->cgroups = arena_copy(&interval->arena, table->listed.items, table->listed.count,
-                                   sizeof(struct cgroup));
+    VECTOR_SORT(&tree->listed, compare_ids);
+    interval->cgroup_count = tree->listed.count;
+    interval->cgroups =
+        arena_copy(&interval->arena, tree->listed.items, tree->listed.count, sizeof(struct cgroup));
 }
 
-bool cgroup_tree_wants_sweep(const struct cgroup_tree *table)
+bool cgroup_tree_wants_sweep(const struct cgroup_tree *tree)
 {
-    return table->nodes.count >
-           table->count_after_sweep + table->count_after_sweep / 4 + MIN_SWEEP_GROWTH;
+    return tree->nodes.count >
+           tree->count_after_sweep + tree->count_after_sweep / 4 + MIN_SWEEP_GROWTH;
 }
 
-struct sweep {
-    const struct cgroup_tree *table;
+struct cgroup_sweep {
+    const struct cgroup_tree *tree;
     struct record_source *records;
 };
 
 // In two steps, since a thread may have entered the group just before the kernel forgot it.
 static bool drop_if_unused(void *value, void *context)
 {
-    const struct sweep *sweep = context;
+    const struct cgroup_sweep *sweep = context;
     struct cgroup_node *node = value;
 
-    if (node->round == sweep->table->round)
+    if (node->round == sweep->tree->round)
         return false;
     if (node->forgotten) {
         node_destroy(node);
@@ -177,12 +176,12 @@ static bool drop_if_unused(void *value, void *context)
     return false;
 }
 
-void cgroup_tree_sweep(struct cgroup_tree *table, struct record_source *records)
+void cgroup_tree_sweep(struct cgroup_tree *tree, struct record_source *records)
 {
-    const struct cgroup_node *root = table_get(&table->nodes, table->root_id);
+    const struct cgroup_node *root = table_get(&tree->nodes, tree->root_id);
 
-    cgroup_tree_use(table, table->root_id);
-    cgroup_tree_use(table, root ? root->parent_id : 0);
-    table_sweep(&table->nodes, drop_if_unused, &(struct sweep){table, records});
-    table->count_after_sweep = table->nodes.count;
+    cgroup_tree_use(tree, tree->root_id);
+    cgroup_tree_use(tree, root ? root->parent_id : 0);
+    table_sweep(&tree->nodes, drop_if_unused, &(struct cgroup_sweep){tree, records});
+    tree->count_after_sweep = tree->nodes.count;
 }

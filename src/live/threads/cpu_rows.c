@@ -2,7 +2,7 @@
 #include "live/threads/cpu_rows.h"
 
 #include "live/threads/procfs.h"
-#include "live/threads/segments.h"
+#include "live/threads/tracked.h"
 
 struct cpu_baseline {
     struct cpu_reading reading;
@@ -39,7 +39,7 @@ static struct cpu make_row(struct interval *interval, const struct event_list *e
 
     usage->run_ns = growth_within(state->run_ns, old->run_ns, interval->elapsed_ns);
     usage->switches = state->switches - old->switches;
-    usage_take_counts(usage, events, now->reading.counts, before->reading.counts, 0);
+    tracked_take_counts(usage, events, now->reading.counts, before->reading.counts, 0);
     return (struct cpu){
         .usage = usage,
         .busy_ns = growth_within(state->busy_ns, old->busy_ns, interval->elapsed_ns),

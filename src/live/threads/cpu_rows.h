@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Each online CPU's part of an interval. All zeros is ready for use.
+// Each online CPU's part of an interval. For the totals thread. All zeros is ready for use.
 #pragma once
 
 #include "collect/record_source.h"

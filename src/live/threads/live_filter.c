@@ -103,7 +103,7 @@ static int resolve_cgroups(struct live_filter *live_filter, const struct filter 
 
         const char *path =
             status || !strncasecmp(spec, "id:", 3) ? NULL : cgroup_mount_path(&mount, id);
-        VECTOR_PUSH(&live_filter->cgroups, (struct chosen_cgroup){id, text_from(path)});
+        VECTOR_PUSH(&live_filter->cgroups, (struct filter_cgroup){id, text_from(path)});
     }
     cgroup_mount_deinit(&mount);
     return status;
@@ -119,10 +119,11 @@ int live_filter_resolve(struct live_filter *live_filter, const struct filter *fi
     if (!status)
         status = resolve_cgroups(live_filter, filter, error);
     if (!status && filter->user)
-        status = user_find(filter->user,
-                           thread_table->interval_start_ns == UINT64_MAX ? USER_PATIENCE_AT_START_NS
-                                                                         : USER_PATIENCE_NS,
-                           &live_filter->uid, error);
+        status = users_find(filter->user,
+                            thread_table->scope.interval_start_ns == UINT64_MAX
+                                ? USER_PATIENCE_AT_START_NS
+                                : USER_PATIENCE_NS,
+                            &live_filter->uid, error);
     if (status)
         live_filter_deinit(live_filter);
     return status;
@@ -136,7 +137,7 @@ int live_filter_mark_command(struct thread_table *thread_table, pid_t pid, struc
         return error_set(error, -ESRCH,
                          "the command has no place in the thread table; raise --max-threads");
     thread_table_mark(thread_table, thread, UINT8_MAX, MARK_COMMAND);
-    thread_table->watch.required_marks |= MARK_COMMAND;
+    thread_table->scope.filter.required_marks |= MARK_COMMAND;
     return 0;
 }
 
@@ -183,29 +184,29 @@ bool live_filter_has_exited(const struct live_filter *live_filter,
 int live_filter_apply(struct live_filter *live_filter, struct thread_table *thread_table,
                       struct error *error)
 {
-    struct watch *watch = &thread_table->watch;
+    struct tracked_filter *in_force = &thread_table->scope.filter;
     uint64_t cgroup_ids[FILTER_MAX_CGROUPS];
 
-    watch->required_marks = (watch->required_marks & MARK_COMMAND) |
-                            (live_filter->processes.count ? MARK_PID : 0) |
-                            (live_filter->threads.count ? MARK_TID : 0);
-    watch->marks_for_children = MARK_COMMAND | (live_filter->children ? MARK_PID : 0);
-    watch->by_uid = live_filter->by_uid;
-    watch->uid = live_filter->uid;
-    table_deinit(&watch->cgroups);
-    table_deinit(&watch->cgroup_paths);
+    in_force->required_marks = (in_force->required_marks & MARK_COMMAND) |
+                               (live_filter->processes.count ? MARK_PID : 0) |
+                               (live_filter->threads.count ? MARK_TID : 0);
+    in_force->marks_for_children = MARK_COMMAND | (live_filter->children ? MARK_PID : 0);
+    in_force->by_uid = live_filter->by_uid;
+    in_force->uid = live_filter->uid;
+    table_deinit(&in_force->cgroups);
+    table_deinit(&in_force->cgroup_paths);
     for (size_t i = 0; i < live_filter->cgroups.count; i++) {
-        struct chosen_cgroup *cgroup = &live_filter->cgroups.items[i];
+        struct filter_cgroup *cgroup = &live_filter->cgroups.items[i];
 
         cgroup_ids[i] = cgroup->id;
-        table_add_key(&watch->cgroups, cgroup->id);
+        table_add_key(&in_force->cgroups, cgroup->id);
         if (cgroup->path)
-            table_add(&watch->cgroup_paths, cgroup->path->hash, cgroup);
+            table_add(&in_force->cgroup_paths, cgroup->path->hash, cgroup);
     }
 
     struct record_filter filter = {
-        .required_marks = watch->required_marks,
-        .marks_for_children = watch->marks_for_children,
+        .required_marks = in_force->required_marks,
+        .marks_for_children = in_force->marks_for_children,
         .by_uid = live_filter->by_uid,
         .uid = live_filter->uid,
         .cgroup_ids = cgroup_ids,

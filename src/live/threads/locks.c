@@ -121,7 +121,7 @@ static void fetch_young_waits(const struct locks *locks, const struct thread_tab
             const struct tracked_thread *thread = *item;
 
             if (thread->watched && !thread->exited && thread->state.phase != PHASE_RUNNING &&
-                thread->state.since_ns > thread_table->interval_start_ns)
+                thread->state.since_ns > thread_table->scope.interval_start_ns)
                 VECTOR_PUSH(&flush->targets, (struct wanted_stack){{thread->slot, thread->tid},
                                                                    thread->state.since_ns});
         }
@@ -157,12 +157,12 @@ void locks_review(struct locks *locks, const struct thread_table *thread_table,
 }
 
 static void read_owner(struct lock *lock, const struct tracked_process *process,
-                       const struct lock_reading *sight)
+                       const struct lock_reading *reading)
 {
-    lock->read_ns = sight->read_ns;
+    lock->read_ns = reading->read_ns;
     lock->owner_serial = 0;
     VECTOR_FOR_EACH (thread, &process->threads) {
-        if (sight->owner && (*thread)->own_tid == sight->owner && !(*thread)->exited) {
+        if (reading->owner && (*thread)->own_tid == reading->owner && !(*thread)->exited) {
             lock->owner_slot = (*thread)->slot;
             lock->owner_serial = (*thread)->serial;
             return;
@@ -173,26 +173,27 @@ static void read_owner(struct lock *lock, const struct tracked_process *process,
 void locks_note(struct locks *locks, struct tracked_thread *thread,
                 const struct resolved_wait *resolved)
 {
-    const struct lock_reading *sight = &resolved->lock;
+    const struct lock_reading *reading = &resolved->lock;
     const struct wait_span *span = &resolved->wait.span;
 
-    // A wait that was drawn stands for a whole quantum.
-    if (sight->address && resolved->type == RESOLVED_ENDED)
+    // A short wait is sampled by chance, and so stands for a whole quantum.
+    if (reading->address && resolved->type == RESOLVED_ENDED)
         add_contention(locks, thread,
                        MAX(span->woken_ns - span->start_ns, resolved->wait.quantum_ns));
-    if (!sight->address || !is_asleep_since(thread, span->start_ns) ||
+    if (!reading->address || !is_asleep_since(thread, span->start_ns) ||
         thread->state.since_ns != span->start_ns)
         return;
 
-    struct lock *lock = lock_for(locks, thread, sight->address);
+    struct lock *lock = lock_for(locks, thread, reading->address);
     text_assign(&lock->name, resolved->causes[KIND_BLOCKED].object);
     // The first owner seen after the cut is the likeliest to have held it then.
-    if (sight->read_ns > lock->read_ns && (lock->read_ns < locks->review_ns || !lock->owner_serial))
-        read_owner(lock, thread->process, sight);
+    if (reading->read_ns > lock->read_ns &&
+        (lock->read_ns < locks->review_ns || !lock->owner_serial))
+        read_owner(lock, thread->process, reading);
     if (thread->lock_wait.lock)
         return;
-    thread->lock_wait =
-        (struct lock_wait){.lock = lock, .start_ns = thread->state.since_ns, .timed = sight->timed};
+    thread->lock_wait = (struct lock_wait){
+        .lock = lock, .start_ns = thread->state.since_ns, .timed = reading->timed};
     VECTOR_PUSH(&locks->waiters, thread);
 }
 
@@ -221,8 +222,8 @@ static struct deadlock describe_cycle(struct tracked_thread *member, struct aren
     return (struct deadlock){member->process->facts.pid, length, tids, names};
 }
 
-// Owners are read one after another, so one sight of a cycle could be made of different moments.
-// It is certain once the same waits have formed it at an earlier refresh too.
+// Owners are read one after another, so a cycle that is seen once may never have existed as a
+// whole. It is certain once the same waits have formed it at an earlier refresh too.
 static bool confirm_cycle(struct tracked_thread *member)
 {
     struct tracked_thread *thread = member;

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Who holds the mutexes that threads are waiting for, and which of those waits form a cycle.
+// Who holds the mutexes that threads are waiting for, and which of those waits form a cycle. For
+// the totals thread.
 //
-// An owner is read from the target's memory by the iterator, along with one waiter's stack. The
-// target is never stopped, so a reading counts only while nothing can have changed it.
+// The task iterator reads a mutex's owner from the target's memory, along with one waiter's stack.
+// The target is never stopped, so that reading counts only while the owner cannot have run since.
 #pragma once
 
 #include "live/stacks/stacks_thread.h"
@@ -18,8 +19,8 @@ struct locks {
 };
 
 void locks_deinit(struct locks *locks);
-// After roster_update(): drops the waits that have ended, and asks for the owners that may have
-// changed, and for what they are doing.
+// After thread_table_update(): drops the waits that have ended, and asks for the owners that may
+// have changed, and for what they are doing.
 void locks_review(struct locks *locks, const struct thread_table *thread_table,
                   struct flush_request *flush);
 void locks_note(struct locks *locks, struct tracked_thread *thread,

@@ -28,7 +28,7 @@ int procfs_check(struct error *error)
 
 void procfs_deinit(struct procfs *procfs)
 {
-    user_cache_deinit(&procfs->users);
+    users_deinit(&procfs->users);
 }
 
 static uint64_t read_rss_bytes(pid_t tid)

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// The little that is read from /proc at a refresh. None of it can be held up by a target.
+// The little that the totals thread reads from /proc at a refresh. No target can block any of it.
 #pragma once
 
 #include "live/threads/thread_table.h"
 #include "live/threads/users.h"
 
 struct procfs {
-    struct user_cache users;
+    struct users users;
     size_t rss_cursor;
 };
 

@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "collect/region_probes.h"
-#include "live/threads/segments.h"
+#include "live/threads/tracked.h"
 #include "model/region_sums.h"
 #include "perf/transient.h"
 #include "regions/probe.h"
@@ -39,12 +39,12 @@ struct pid_list {
     VECTOR(pid_t) pids;
 };
 
-struct regions {
+struct region_passes {
     struct thread_table *thread_table;
     struct region_probes *probes;
     VECTOR(struct planned_region) planned;
     VECTOR(const struct text *) notes;
-    VECTOR(struct region_sums) reported; // by tally
+    VECTOR(struct region_sums) reported; // by record
     uint64_t hit_ns[2];                  // by whether the instruction is stepped
     uint64_t missed;
     bool needs_probes;        // a transient error has kept them from being placed anew
@@ -58,7 +58,7 @@ static int blame(const struct planned_region *region, int status, struct error *
     return error_set(error, status, "region %.100s: %s", region->name->chars, cause.message);
 }
 
-// Before its first cut, the roster does not know a thread's cgroup.
+// Before its first cut, the thread table does not know a thread's cgroup.
 static bool is_watched_now(const struct thread_table *thread_table,
                            const struct tracked_thread *thread)
 {
@@ -69,7 +69,7 @@ static bool is_watched_now(const struct thread_table *thread_table,
                                                                    thread->slot, false, &reading))
         return false;
     now.cgroup_id = reading.state.cgroup_id;
-    return tracked_is_watched(thread_table, &now);
+    return tracked_is_watched(&thread_table->scope, &now);
 }
 
 static struct pid_list watched_pids(const struct thread_table *thread_table)
@@ -87,7 +87,7 @@ static struct pid_list watched_pids(const struct thread_table *thread_table)
     return list;
 }
 
-static int plan(struct regions *regions, const char *spec, const struct pid_list *targets,
+static int plan(struct region_passes *regions, const char *spec, const struct pid_list *targets,
                 struct error *error)
 {
     struct planned_region region = {.name = text_from(spec)};
@@ -116,8 +116,8 @@ static int plan(struct regions *regions, const char *spec, const struct pid_list
     return 0;
 }
 
-static int attach_plan(struct regions *regions, const struct probe_plan *plan, uint32_t number,
-                       pid_t pid, struct error *error)
+static int attach_plan(struct region_passes *regions, const struct probe_plan *plan,
+                       uint32_t number, pid_t pid, struct error *error)
 {
     int status = 0;
 
@@ -133,8 +133,8 @@ static int attach_plan(struct regions *regions, const struct probe_plan *plan, u
     return status == -ESRCH ? 0 : status;
 }
 
-// A pass holds the second half of one hit and the first half of another, so about one whole.
-static int time_probe(struct regions *regions, bool stepped, struct error *error)
+// A pass includes the end of one probe's hit and the start of the next: about one hit in all.
+static int time_probe(struct region_passes *regions, bool stepped, struct error *error)
 {
     void (*function)(void) = stepped ? region_trial_stepped : region_trial_emulated;
     struct probe_plan own;
@@ -157,8 +157,8 @@ static int time_probe(struct regions *regions, bool stepped, struct error *error
 }
 
 // The kernel can confine a probe to the memory of one thread's process, for as long as that thread
-// lives, but not to a cgroup, a user or descendants. Empty if the choice is not that narrow.
-static struct pid_list confining_pids(const struct regions *regions,
+// lives, but not to a cgroup, a user or descendants. Empty if the filter is not that narrow.
+static struct pid_list confining_pids(const struct region_passes *regions,
                                       const struct live_filter *live_filter)
 {
     struct pid_list list = {0};
@@ -188,7 +188,7 @@ static struct pid_list confining_pids(const struct regions *regions,
 }
 
 // Takes over the list.
-static int attach_all(struct regions *regions, struct pid_list confined, struct error *error)
+static int attach_all(struct region_passes *regions, struct pid_list confined, struct error *error)
 {
     VECTOR_FREE(&regions->confined.pids);
     regions->confined = confined;
@@ -206,7 +206,7 @@ static int attach_all(struct regions *regions, struct pid_list confined, struct 
     return 0;
 }
 
-static void describe(const struct regions *regions, FILE *out)
+static void describe(const struct region_passes *regions, FILE *out)
 {
     fprintf(out, "a probe takes %llu ns, or %llu ns if stepped; probes are in %s\n",
             (unsigned long long)regions->hit_ns[0], (unsigned long long)regions->hit_ns[1],
@@ -220,13 +220,14 @@ static void describe(const struct regions *regions, FILE *out)
                     (unsigned long long)site->address, site->is_stepped ? ", stepped" : "");
 }
 
-int regions_create(const struct regions_options *options, struct thread_table *thread_table,
-                   const struct live_filter *live_filter, struct regions **out, struct error *error)
+int region_passes_create(const struct region_passes_options *options,
+                         struct thread_table *thread_table, const struct live_filter *live_filter,
+                         struct region_passes **out, struct error *error)
 {
     if (!options->count)
         return 0;
 
-    struct regions *regions = NEW(struct regions);
+    struct region_passes *regions = NEW(struct region_passes);
     struct pid_list targets = {0};
     int status = 0;
 
@@ -244,7 +245,7 @@ int regions_create(const struct regions_options *options, struct thread_table *t
     if (!status)
         status = attach_all(regions, confining_pids(regions, live_filter), error);
     if (status) {
-        regions_destroy(regions);
+        region_passes_destroy(regions);
         return status;
     }
     if (options->diagnostics)
@@ -253,7 +254,7 @@ int regions_create(const struct regions_options *options, struct thread_table *t
     return 0;
 }
 
-void regions_destroy(struct regions *regions)
+void region_passes_destroy(struct region_passes *regions)
 {
     if (!regions)
         return;
@@ -271,18 +272,18 @@ void regions_destroy(struct regions *regions)
     free(regions);
 }
 
-size_t regions_note_count(const struct regions *regions)
+size_t region_passes_note_count(const struct region_passes *regions)
 {
     return regions ? regions->notes.count : 0;
 }
 
-const struct text *regions_note(const struct regions *regions, size_t index)
+const struct text *region_passes_note(const struct region_passes *regions, size_t index)
 {
     return regions->notes.items[index];
 }
 
-int regions_follow_live_filter(struct regions *regions, const struct live_filter *live_filter,
-                               struct error *error)
+int region_passes_follow_filter(struct region_passes *regions,
+                                const struct live_filter *live_filter, struct error *error)
 {
     if (!regions || !regions->confined.pids.count)
         return 0;
@@ -290,13 +291,13 @@ int regions_follow_live_filter(struct regions *regions, const struct live_filter
     return attach_all(regions, confining_pids(regions, live_filter), error);
 }
 
-void regions_cut(struct regions *regions)
+void region_passes_cut(struct region_passes *regions)
 {
     if (regions)
         region_probes_cut(regions->probes);
 }
 
-static struct passes take_growth(const struct event_list *events, const struct region_sums *now,
+static struct passes growth_take(const struct event_list *events, const struct region_sums *now,
                                  struct region_sums *before)
 {
     const struct region_totals *totals = &now->totals;
@@ -312,8 +313,8 @@ static struct passes take_growth(const struct event_list *events, const struct r
     };
 
     passes.wall_ns = usage_life_ns(&passes.usage);
-    usage_take_counts(&passes.usage, events, totals->counts, old->counts,
-                      totals->unread_ns - old->unread_ns);
+    tracked_take_counts(&passes.usage, events, totals->counts, old->counts,
+                        totals->unread_ns - old->unread_ns);
     for (unsigned i = 0; i < HISTOGRAM_BUCKETS; i++) {
         passes.lengths.buckets[i] = (uint32_t)(now->lengths[i] - before->lengths[i]);
         if (!passes.lengths.buckets[i])
@@ -328,7 +329,7 @@ static struct passes take_growth(const struct event_list *events, const struct r
     return passes;
 }
 
-static void take_tally(struct regions *regions, uint32_t index, struct region_sum *sum)
+static void take_thread_sums(struct region_passes *regions, uint32_t index, struct region_sum *sum)
 {
     struct region_sums *reported = &regions->reported.items[index], now;
     struct region_key key;
@@ -336,7 +337,7 @@ static void take_tally(struct regions *regions, uint32_t index, struct region_su
     if (!region_probes_key(regions->probes, index, &key) || key.region >= regions->planned.count)
         return;
 
-    // One that the roster has yet to meet has done nothing before the cut.
+    // One that the thread table has yet to meet has done nothing before the cut.
     const struct tracked_thread *thread =
         thread_table_find_thread(regions->thread_table, key.slot, key.generation);
     if (thread && thread->exited)
@@ -346,9 +347,9 @@ static void take_tally(struct regions *regions, uint32_t index, struct region_su
     if (now.count != reported->count || now.abandoned != reported->abandoned)
         region_sum_add_thread(
             sum, key.region,
-            &(struct region_thread){thread->serial, thread->process->facts.pid, thread->tid,
-                                    thread->comm,
-                                    take_growth(regions->thread_table->events, &now, reported)});
+            &(struct region_thread){
+                thread->serial, thread->process->facts.pid, thread->tid, thread->comm,
+                growth_take(regions->thread_table->scope.events, &now, reported)});
     if (thread->exited)
         *reported = (struct region_sums){0};
 }
@@ -362,7 +363,7 @@ static bool outlives_its_leader(const struct tracked_process *process)
 }
 
 // Confined probes stop firing when the thread that they were opened on exits.
-static void widen_if_orphaned(struct regions *regions)
+static void widen_if_orphaned(struct region_passes *regions)
 {
     struct error error;
     bool orphaned = false;
@@ -384,7 +385,7 @@ static void widen_if_orphaned(struct regions *regions)
     regions->needs_probes = error_is_transient(status);
 }
 
-void regions_take(struct regions *regions, struct interval *interval)
+void region_passes_take(struct region_passes *regions, struct interval *interval)
 {
     if (!regions)
         return;
@@ -397,7 +398,7 @@ void regions_take(struct regions *regions, struct interval *interval)
     while (regions->reported.count < extent)
         VECTOR_PUSH(&regions->reported, (struct region_sums){0});
     for (uint32_t index = 0; index < extent; index++)
-        take_tally(regions, index, &sum);
+        take_thread_sums(regions, index, &sum);
     region_sum_read(&sum, interval);
     region_sum_deinit(&sum);
     widen_if_orphaned(regions);

@@ -4,10 +4,9 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "live/threads/segments.h"
 
 // Slots are first used in rising order, so this many unused ones in a row end the search. It only
-// has to exceed the enrolments that can be under way at once.
+// has to exceed the number of threads that can be taking a slot at the same moment.
 #define FRESH_SLOTS_AT_END 1024
 #define SCAN_BATCH 32
 #define MIN_NAMES_TO_SWEEP 4096
@@ -15,20 +14,20 @@
 // give a waker its serial.
 #define MAX_UNWATCHED_EXITS 1024
 
-struct newcomer {
+struct new_thread {
     uint32_t slot;
     struct thread_identity identity;
-    bool is_late; // it was not enrolled at its fork
+    bool is_late; // it got its record later than its fork
 };
 
 void thread_table_init(struct thread_table *thread_table, struct record_source *records,
                        const struct event_list *events)
 {
-    *thread_table = (struct thread_table){.records = records, .events = events};
-    thread_table->interval_start_ns = UINT64_MAX;
+    *thread_table = (struct thread_table){.records = records, .scope.events = events};
+    thread_table->scope.interval_start_ns = UINT64_MAX;
     FOR_EACH (event, events->events, events->count)
         thread_table->counted_events += event->origin == EVENT_FROM_PERF;
-    cgroup_tree_init(&thread_table->cgroups, records->root_cgroup_id);
+    cgroup_tree_init(&thread_table->scope.cgroups, records->root_cgroup_id);
 }
 
 static void thread_destroy(struct tracked_thread *thread)
@@ -62,11 +61,11 @@ void thread_table_deinit(struct thread_table *thread_table)
     VECTOR_FREE(&thread_table->by_slot);
     VECTOR_FREE(&thread_table->notices);
     VECTOR_FREE(&thread_table->new_cgroups);
-    table_deinit(&thread_table->watch.cgroup_paths);
+    table_deinit(&thread_table->scope.filter.cgroup_paths);
     table_deinit(&thread_table->processes_by_key);
     table_deinit(&thread_table->exited_threads);
-    table_deinit(&thread_table->watch.cgroups);
-    cgroup_tree_deinit(&thread_table->cgroups);
+    table_deinit(&thread_table->scope.filter.cgroups);
+    cgroup_tree_deinit(&thread_table->scope.cgroups);
     text_pool_deinit(&thread_table->names);
 }
 
@@ -76,12 +75,13 @@ static void activate(struct thread_table *thread_table, struct tracked_thread *t
         return;
     thread->active = true;
     VECTOR_PUSH(&thread_table->active, thread);
-    // The intervals that it slept through were reported without touching it.
+    // It was reported as blocked for the intervals that it slept through, so its split catches up.
     if (thread->asleep)
-        split_advance(&thread->reported, &thread->state, thread_table->interval_start_ns);
+        time_split_advance(&thread->reported, &thread->state,
+                           thread_table->scope.interval_start_ns);
 }
 
-static uint64_t tenancy_key(uint32_t slot, uint32_t generation)
+static uint64_t record_key(uint32_t slot, uint32_t generation)
 {
     return (uint64_t)generation << 32 | slot;
 }
@@ -94,7 +94,7 @@ struct tracked_thread *thread_table_find_thread(const struct thread_table *threa
 
     if (thread && thread->generation == generation)
         return thread;
-    return table_get(&thread_table->exited_threads, tenancy_key(slot, generation));
+    return table_get(&thread_table->exited_threads, record_key(slot, generation));
 }
 
 static struct tracked_process *process_for(struct thread_table *thread_table,
@@ -127,8 +127,30 @@ static uint8_t marks_to_inherit(const struct thread_table *thread_table,
     if (process->threads.count)
         return process->threads.items[0]->marks & (MARK_PID | MARK_COMMAND);
     return parent && parent->threads.count
-               ? parent->threads.items[0]->marks & thread_table->watch.marks_for_children
+               ? parent->threads.items[0]->marks & thread_table->scope.filter.marks_for_children
                : 0;
+}
+
+static void identify(struct thread_table *thread_table, struct tracked_thread *thread,
+                     const struct thread_identity *identity)
+{
+    struct tracked_process *process = thread->process;
+    bool leads = identity->tid == identity->pid && thread->serial >= process->named_by;
+
+    if (!thread->comm || strcmp(thread->comm->chars, identity->comm) != 0)
+        text_assign(&thread->comm, text_intern_string(&thread_table->names, identity->comm));
+    thread->tid = identity->tid;
+    thread->own_tid = identity->own_tid;
+    thread->uid = identity->uid;
+    process->facts.ppid = identity->ppid;
+    process->rss_stale = true;
+    if (!leads && process->facts.comm)
+        return;
+    // A later thread leads only if it called exec, and then it has the new name.
+    process->named_by = leads ? thread->serial : 0;
+    process->facts.kernel = identity->kernel;
+    text_assign(&process->facts.comm, thread->comm);
+    process->facts.uid = identity->uid;
 }
 
 static struct record_summary summary_of(const struct thread_table *thread_table, uint32_t slot)
@@ -149,23 +171,23 @@ bool thread_table_mark(struct thread_table *thread_table, const struct tracked_t
     return marks != before;
 }
 
-static void admit(struct thread_table *thread_table, const struct newcomer *newcomer)
+static void admit(struct thread_table *thread_table, const struct new_thread *new_thread)
 {
-    struct record_summary summary = summary_of(thread_table, newcomer->slot);
+    struct record_summary summary = summary_of(thread_table, new_thread->slot);
     struct tracked_thread *thread =
         mem_alloc(1, sizeof(*thread) + thread_table->counted_events * sizeof(thread->counts[0]));
 
-    thread->process = process_for(thread_table, &newcomer->identity);
+    thread->process = process_for(thread_table, &new_thread->identity);
     thread->serial = ++thread_table->last_serial;
-    thread->slot = newcomer->slot;
+    thread->slot = new_thread->slot;
     thread->generation = summary.generation;
     thread->marks = summary.marks;
-    if (newcomer->is_late) {
+    if (new_thread->is_late) {
         thread->marks |= marks_to_inherit(thread_table, thread->process);
         thread_table_mark(thread_table, thread, 0, thread->marks);
     }
-    thread->enrolled_ns = thread->reported.until_ns = newcomer->identity.enrolled_ns;
-    tracked_identify(thread_table, thread, &newcomer->identity);
+    thread->enrolled_ns = thread->reported.until_ns = new_thread->identity.enrolled_ns;
+    identify(thread_table, thread, &new_thread->identity);
     VECTOR_PUSH(&thread->process->threads, thread);
     thread->process->living_threads++;
     while (thread_table->by_slot.count <= thread->slot)
@@ -177,8 +199,8 @@ static void admit(struct thread_table *thread_table, const struct newcomer *newc
 
 static int compare_births(const void *a, const void *b)
 {
-    const struct thread_identity *first = &((const struct newcomer *)a)->identity;
-    const struct thread_identity *second = &((const struct newcomer *)b)->identity;
+    const struct thread_identity *first = &((const struct new_thread *)a)->identity;
+    const struct thread_identity *second = &((const struct new_thread *)b)->identity;
 
     if (first->process_start_boot_ns != second->process_start_boot_ns)
         return COMPARE(first->process_start_boot_ns, second->process_start_boot_ns);
@@ -193,7 +215,7 @@ static bool is_unchanged(const struct tracked_thread *thread, const struct recor
 // Admits the new threads, oldest first, and activates those whose record has changed.
 static void scan(struct thread_table *thread_table, bool at_cut)
 {
-    VECTOR(struct newcomer) newcomers = {0};
+    VECTOR(struct new_thread) new_threads = {0};
     size_t first_new_process = thread_table->processes.count;
     struct record_source *records = thread_table->records;
     struct record_summary batch[SCAN_BATCH];
@@ -216,13 +238,13 @@ static void scan(struct thread_table *thread_table, bool at_cut)
             activate(thread_table, thread);
         else if (!thread && summary->is_used &&
                  records->ops->read_thread(records, slot, at_cut, &reading))
-            VECTOR_PUSH(&newcomers,
-                        (struct newcomer){slot, reading.identity, !reading.state.is_newborn});
+            VECTOR_PUSH(&new_threads,
+                        (struct new_thread){slot, reading.identity, !reading.state.is_newborn});
     }
-    VECTOR_SORT(&newcomers, compare_births);
-    VECTOR_FOR_EACH (newcomer, &newcomers)
-        admit(thread_table, newcomer);
-    VECTOR_FREE(&newcomers);
+    VECTOR_SORT(&new_threads, compare_births);
+    VECTOR_FOR_EACH (new_thread, &new_threads)
+        admit(thread_table, new_thread);
+    VECTOR_FREE(&new_threads);
     for (size_t i = first_new_process; i < thread_table->processes.count; i++) {
         struct tracked_process *process = thread_table->processes.items[i];
         const struct tracked_process *parent =
@@ -237,8 +259,8 @@ static void take_notice(void *context, const struct notice *notice)
     struct thread_table *thread_table = context;
 
     if (notice->type == NOTICE_CGROUP) {
-        cgroup_tree_learn(&thread_table->cgroups, notice);
-        if (thread_table->watch.cgroup_paths.count)
+        cgroup_tree_learn(&thread_table->scope.cgroups, notice);
+        if (thread_table->scope.filter.cgroup_paths.count)
             VECTOR_PUSH(&thread_table->new_cgroups, notice->cgroup_id);
     } else if (notice->type != NOTICE_DEATHS) {
         VECTOR_PUSH(&thread_table->notices, *notice);
@@ -247,23 +269,24 @@ static void take_notice(void *context, const struct notice *notice)
 
 static bool has_path(const void *chosen, const void *path)
 {
-    return text_equal(((const struct chosen_cgroup *)chosen)->path, path);
+    return text_equal(((const struct filter_cgroup *)chosen)->path, path);
 }
 
-// Its time is whole, since every thread's is split. Counters and stacks begin now.
+// Watches a group that was made anew at a path that the filter names. No time is lost, since the
+// kernel keeps that for unwatched threads too, but counters and stacks only begin now.
 static void watch_remade_cgroups(struct thread_table *thread_table)
 {
-    struct watch *watch = &thread_table->watch;
+    struct tracked_filter *filter = &thread_table->scope.filter;
 
     VECTOR_FOR_EACH (id, &thread_table->new_cgroups) {
-        const struct text *path = cgroup_tree_path(&thread_table->cgroups, *id);
-        struct chosen_cgroup *chosen =
-            table_find(&watch->cgroup_paths, text_hash(path), has_path, path);
+        const struct text *path = cgroup_tree_path(&thread_table->scope.cgroups, *id);
+        struct filter_cgroup *chosen =
+            table_find(&filter->cgroup_paths, text_hash(path), has_path, path);
 
-        if (!chosen || table_get(&watch->cgroups, *id))
+        if (!chosen || table_get(&filter->cgroups, *id))
             continue;
         thread_table->records->ops->replace_cgroup(thread_table->records, chosen->id, *id);
-        table_add(&watch->cgroups, *id, chosen);
+        table_add(&filter->cgroups, *id, chosen);
         chosen->id = *id;
     }
     thread_table->new_cgroups.count = 0;
@@ -274,7 +297,7 @@ static void note_move(struct thread_table *thread_table, struct tracked_thread *
 {
     if (!thread || thread->exited || thread->enrolled_ns > notice->time_ns)
         return;
-    VECTOR_PUSH(&thread->moves, (struct move){notice->time_ns, notice->cgroup_id});
+    VECTOR_PUSH(&thread->moves, (struct tracked_move){notice->time_ns, notice->cgroup_id});
     activate(thread_table, thread);
 }
 
@@ -286,10 +309,10 @@ static void apply_checkpoint(struct thread_table *thread_table, struct tracked_t
     if (!thread || thread->exited)
         return;
     activate(thread_table, thread);
-    tracked_apply_moves(thread_table, thread, &checkpoint->state, checkpoint->counts,
+    tracked_apply_moves(&thread_table->scope, thread, &checkpoint->state, checkpoint->counts,
                         notice->time_ns);
     if (thread->cgroup_id != notice->cgroup_id || notice->type == NOTICE_LAUNCH)
-        tracked_advance(thread_table, thread, &checkpoint->state, checkpoint->counts,
+        tracked_advance(&thread_table->scope, thread, &checkpoint->state, checkpoint->counts,
                         notice->time_ns);
     // Until its exec, the command was a copy of perftop.
     if (notice->type == NOTICE_LAUNCH)
@@ -337,7 +360,7 @@ static void retire(struct thread_table *thread_table, struct tracked_thread *thr
     thread_table->thread_count--;
     thread_table->watched_exits += is_reported(thread);
     thread_table->by_slot.items[thread->slot] = NULL;
-    table_add(&thread_table->exited_threads, tenancy_key(thread->slot, thread->generation), thread);
+    table_add(&thread_table->exited_threads, record_key(thread->slot, thread->generation), thread);
     thread_table->records->ops->free_slot(thread_table->records, thread->slot);
 }
 
@@ -361,9 +384,9 @@ static void read_thread(struct thread_table *thread_table, struct tracked_thread
     thread->marks = summary.marks;
     thread->asleep =
         reading.is_latest && reading.state.phase == PHASE_BLOCKED && !reading.state.woken_ns;
-    tracked_identify(thread_table, thread, &reading.identity);
-    tracked_apply_moves(thread_table, thread, &reading.state, reading.counts, time_ns);
-    tracked_advance(thread_table, thread, &reading.state, reading.counts, time_ns);
+    identify(thread_table, thread, &reading.identity);
+    tracked_apply_moves(&thread_table->scope, thread, &reading.state, reading.counts, time_ns);
+    tracked_advance(&thread_table->scope, thread, &reading.state, reading.counts, time_ns);
     if (thread->lengths || !reading.is_latest || reading.state.longest_queued_ns)
         tracked_take_lengths(thread, thread_table->records);
     if (dead)
@@ -392,7 +415,7 @@ static void drop_threads(struct thread_table *thread_table, struct tracked_proce
 
         if (goes(thread)) {
             table_remove(&thread_table->exited_threads,
-                         tenancy_key(thread->slot, thread->generation), thread);
+                         record_key(thread->slot, thread->generation), thread);
             thread_destroy(thread);
         } else {
             process->threads.items[kept++] = thread;
@@ -464,15 +487,14 @@ void thread_table_reap(struct thread_table *thread_table, uint64_t now_ns)
     update(thread_table, false, now_ns);
 }
 
-// One that has left the roster since gets a serial that no thread has, to stay apart from the rest.
+// A waker or preemptor that is no longer in the table gets a made-up serial, which no thread has.
 static uint64_t serial_of(const struct thread_table *thread_table,
-                          const struct resolved_peer *witness)
+                          const struct resolved_peer *other)
 {
     const struct tracked_thread *thread =
-        thread_table_find_thread(thread_table, witness->slot, witness->generation);
+        thread_table_find_thread(thread_table, other->slot, other->generation);
 
-    return thread ? thread->serial
-                  : UINT64_C(1) << 62 | tenancy_key(witness->slot, witness->generation);
+    return thread ? thread->serial : UINT64_C(1) << 62 | record_key(other->slot, other->generation);
 }
 
 void thread_table_add_resolved(struct thread_table *thread_table, struct tracked_thread *thread,
@@ -484,18 +506,18 @@ void thread_table_add_resolved(struct thread_table *thread_table, struct tracked
         resolved_wait_deinit(resolved);
         return;
     }
-    FOR_EACH (witness, resolved->peers, resolved->peer_count)
-        witness->peer.serial = witness->is_interrupt ? 0 : serial_of(thread_table, witness);
+    FOR_EACH (other, resolved->peers, resolved->peer_count)
+        other->peer.serial = other->is_interrupt ? 0 : serial_of(thread_table, other);
     attribution_add(&thread->attribution, resolved);
-    thread_table_stir(thread_table, thread, cut_ns);
+    thread_table_touch(thread_table, thread, cut_ns);
 }
 
-void thread_table_stir(struct thread_table *thread_table, struct tracked_thread *thread,
-                       uint64_t cut_ns)
+void thread_table_touch(struct thread_table *thread_table, struct tracked_thread *thread,
+                        uint64_t cut_ns)
 {
     if (!thread->active) {
         activate(thread_table, thread);
-        tracked_advance(thread_table, thread, &thread->state, NULL, cut_ns);
+        tracked_advance(&thread_table->scope, thread, &thread->state, NULL, cut_ns);
     }
 }
 
@@ -503,13 +525,13 @@ static void sweep(struct thread_table *thread_table)
 {
     if (thread_table->names.texts.count > MAX(2 * thread_table->thread_count, MIN_NAMES_TO_SWEEP))
         text_pool_sweep(&thread_table->names);
-    if (!cgroup_tree_wants_sweep(&thread_table->cgroups))
+    if (!cgroup_tree_wants_sweep(&thread_table->scope.cgroups))
         return;
-    cgroup_tree_begin_round(&thread_table->cgroups);
+    cgroup_tree_begin_round(&thread_table->scope.cgroups);
     VECTOR_FOR_EACH (thread, &thread_table->by_slot)
         if (*thread)
-            cgroup_tree_use(&thread_table->cgroups, (*thread)->cgroup_id);
-    cgroup_tree_sweep(&thread_table->cgroups, thread_table->records);
+            cgroup_tree_use(&thread_table->scope.cgroups, (*thread)->cgroup_id);
+    cgroup_tree_sweep(&thread_table->scope.cgroups, thread_table->records);
 }
 
 void thread_table_end_interval(struct thread_table *thread_table, uint64_t cut_ns)
@@ -530,7 +552,7 @@ void thread_table_end_interval(struct thread_table *thread_table, uint64_t cut_n
         drop_exited(thread_table, has_exited);
     table_deinit(&thread_table->exited_threads);
     thread_table->watched_exits = 0;
-    thread_table->interval_start_ns = cut_ns;
+    thread_table->scope.interval_start_ns = cut_ns;
     sweep(thread_table);
 }
 

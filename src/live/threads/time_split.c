@@ -11,7 +11,7 @@ enum {
     PARTS
 };
 
-struct wait_span split_open_wait(const struct thread_state *state, uint64_t time_ns)
+struct wait_span time_split_open_wait(const struct thread_state *state, uint64_t time_ns)
 {
     struct wait_span span = {state->since_ns, state->since_ns, MAX(time_ns, state->since_ns)};
 
@@ -32,7 +32,7 @@ static void totals_at(const struct thread_state *state, uint64_t time_ns, int64_
     } else if (state->phase == PHASE_RUNNING) {
         parts[RUN] += (int64_t)(time_ns - state->since_ns);
     } else {
-        struct wait_span span = split_open_wait(state, time_ns);
+        struct wait_span span = time_split_open_wait(state, time_ns);
 
         parts[BLOCKED] += (int64_t)(span.woken_ns - span.start_ns);
         parts[QUEUED] += (int64_t)(span.end_ns - span.woken_ns);
@@ -53,15 +53,15 @@ static void repay_debts(int64_t parts[PARTS])
     }
 }
 
-struct split split_advance(struct split *reported, const struct thread_state *state,
-                           uint64_t time_ns)
+struct time_split time_split_advance(struct time_split *reported, const struct thread_state *state,
+                                     uint64_t time_ns)
 {
     int64_t now[PARTS];
 
     if (state->phase == PHASE_DEAD)
         time_ns = MIN(time_ns, state->since_ns);
     if (time_ns <= reported->until_ns)
-        return (struct split){.until_ns = reported->until_ns};
+        return (struct time_split){.until_ns = reported->until_ns};
     totals_at(state, time_ns, now);
 
     int64_t added[PARTS] = {
@@ -70,6 +70,6 @@ struct split split_advance(struct split *reported, const struct thread_state *st
         [QUEUED] = now[QUEUED] - (int64_t)reported->queued_ns,
     };
     repay_debts(added);
-    *reported = (struct split){time_ns, now[RUN], now[QUEUED], now[BLOCKED]};
-    return (struct split){time_ns, added[RUN], added[QUEUED], added[BLOCKED]};
+    *reported = (struct time_split){time_ns, now[RUN], now[QUEUED], now[BLOCKED]};
+    return (struct time_split){time_ns, added[RUN], added[QUEUED], added[BLOCKED]};
 }

@@ -24,21 +24,21 @@
 #define WHERE ""
 #endif
 
-struct answer {
+struct user_answer {
     int code; // a positive errno
     uid_t uid;
     const struct text *name; // NULL if there is no such user
 };
 
 // Its thread and its caller each hold a reference, since either may be done first.
-struct lookup {
+struct user_lookup {
     struct refs refs;
     struct channel *answers;
     char *name; // NULL for a lookup by uid
     uid_t uid;
 };
 
-struct entry {
+struct user_entry {
     const struct text *name;
     uint64_t retry_ns; // 0 once the name service has answered
     unsigned refresh;  // the last in which it was looked up
@@ -46,10 +46,10 @@ struct entry {
 
 static void discard_answer(void *answer)
 {
-    text_unref(((struct answer *)answer)->name);
+    text_unref(((struct user_answer *)answer)->name);
 }
 
-static void lookup_unref(struct lookup *lookup)
+static void lookup_unref(struct user_lookup *lookup)
 {
     if (!lookup || !refs_drop(&lookup->refs))
         return;
@@ -60,8 +60,8 @@ static void lookup_unref(struct lookup *lookup)
 
 static void *look_up(void *argument)
 {
-    struct lookup *lookup = argument;
-    struct answer answer = {.uid = lookup->uid};
+    struct user_lookup *lookup = argument;
+    struct user_answer answer = {.uid = lookup->uid};
     char strings[ENTRY_BYTES];
     struct passwd entry;
     struct passwd *found = NULL;
@@ -70,7 +70,7 @@ static void *look_up(void *argument)
     answer.code = lookup->name ? getpwnam_r(lookup->name, &entry, strings, sizeof(strings), &found)
                                : getpwuid_r(lookup->uid, &entry, strings, sizeof(strings), &found);
     if (found)
-        answer = (struct answer){.uid = found->pw_uid, .name = text_from(found->pw_name)};
+        answer = (struct user_answer){.uid = found->pw_uid, .name = text_from(found->pw_name)};
     // There is no such user, for instance because there is no /etc/passwd.
     if (answer.code == ENOENT || answer.code == ESRCH)
         answer.code = 0;
@@ -80,15 +80,15 @@ static void *look_up(void *argument)
 }
 
 // NULL if there is no descriptor or thread to spare.
-static struct lookup *lookup_start(const char *name, uid_t uid)
+static struct user_lookup *lookup_start(const char *name, uid_t uid)
 {
-    struct lookup *lookup = NEW(struct lookup);
+    struct user_lookup *lookup = NEW(struct user_lookup);
     pthread_t thread;
 
     refs_init(&lookup->refs);
     lookup->name = name ? mem_strdup(name) : NULL;
     lookup->uid = uid;
-    if (!channel_create(sizeof(struct answer), 1, &lookup->answers, NULL)) {
+    if (!channel_create(sizeof(struct user_answer), 1, &lookup->answers, NULL)) {
         refs_take(&lookup->refs);
         if (!background_start(&thread, look_up, lookup)) {
             pthread_detach(thread);
@@ -100,80 +100,80 @@ static struct lookup *lookup_start(const char *name, uid_t uid)
     return NULL;
 }
 
-static void forget_entries(struct user_cache *cache)
+static void forget_entries(struct users *users)
 {
-    struct entry *entry;
+    struct user_entry *entry;
 
-    TABLE_FOR_EACH (entry, &cache->entries) {
+    TABLE_FOR_EACH (entry, &users->entries) {
         text_unref(entry->name);
         free(entry);
     }
-    table_deinit(&cache->entries);
+    table_deinit(&users->entries);
 }
 
-void user_cache_deinit(struct user_cache *cache)
+void users_deinit(struct users *users)
 {
-    forget_entries(cache);
-    lookup_unref(cache->overdue);
+    forget_entries(users);
+    lookup_unref(users->overdue);
 }
 
-static void await_overdue(struct user_cache *cache, uint64_t deadline_ns)
+static void await_overdue(struct users *users, uint64_t deadline_ns)
 {
-    struct answer answer;
+    struct user_answer answer;
 
-    if (!cache->overdue || !channel_receive_by(cache->overdue->answers, &answer, deadline_ns))
+    if (!users->overdue || !channel_receive_by(users->overdue->answers, &answer, deadline_ns))
         return;
 
-    struct entry *entry = table_get(&cache->entries, cache->overdue->uid);
+    struct user_entry *entry = table_get(&users->entries, users->overdue->uid);
     if (entry && answer.name)
         text_assign(&entry->name, answer.name);
     if (entry)
         entry->retry_ns = answer.code ? clock_now_ns() + RETRY_NS : 0;
     discard_answer(&answer);
-    lookup_unref(cache->overdue);
-    cache->overdue = NULL;
+    lookup_unref(users->overdue);
+    users->overdue = NULL;
 }
 
-void user_cache_begin_refresh(struct user_cache *cache)
+void users_begin_refresh(struct users *users)
 {
-    if (cache->entries.count >= MAX_CACHED)
-        forget_entries(cache);
-    await_overdue(cache, 0);
-    cache->refresh++;
-    cache->deadline_ns = 0;
-    cache->is_stalled = false;
+    if (users->entries.count >= MAX_CACHED)
+        forget_entries(users);
+    await_overdue(users, 0);
+    users->refresh++;
+    users->deadline_ns = 0;
+    users->is_stalled = false;
 }
 
-const struct text *user_name(struct user_cache *cache, uid_t uid)
+const struct text *users_name(struct users *users, uid_t uid)
 {
-    struct entry *entry = table_get(&cache->entries, uid);
+    struct user_entry *entry = table_get(&users->entries, uid);
 
     if (!entry) {
-        entry = NEW(struct entry);
-        *entry = (struct entry){text_printf("%u", uid), .retry_ns = 1};
-        table_add(&cache->entries, uid, entry);
+        entry = NEW(struct user_entry);
+        *entry = (struct user_entry){text_printf("%u", uid), .retry_ns = 1};
+        table_add(&users->entries, uid, entry);
     }
     // Only its first use in a refresh may change the name, which later uses have borrowed.
-    if (entry->retry_ns && entry->refresh != cache->refresh && !cache->overdue &&
+    if (entry->retry_ns && entry->refresh != users->refresh && !users->overdue &&
         entry->retry_ns <= clock_now_ns()) {
-        cache->deadline_ns = cache->deadline_ns ?: clock_now_ns() + REFRESH_PATIENCE_NS;
-        cache->overdue = lookup_start(NULL, uid);
-        await_overdue(cache, cache->deadline_ns);
+        users->deadline_ns = users->deadline_ns ?: clock_now_ns() + REFRESH_PATIENCE_NS;
+        users->overdue = lookup_start(NULL, uid);
+        await_overdue(users, users->deadline_ns);
     }
-    entry->refresh = cache->refresh;
-    cache->is_stalled |= entry->retry_ns != 0;
+    entry->refresh = users->refresh;
+    users->is_stalled |= entry->retry_ns != 0;
     return entry->name;
 }
 
-bool user_cache_is_stalled(const struct user_cache *cache)
+bool users_is_stalled(const struct users *users)
 {
-    return cache->is_stalled;
+    return users->is_stalled;
 }
 
-int user_find(const char *user, uint64_t patience_ns, uid_t *uid, struct error *error)
+int users_find(const char *user, uint64_t patience_ns, uid_t *uid, struct error *error)
 {
-    struct lookup *lookup = lookup_start(user, 0);
-    struct answer answer = {.code = lookup ? ETIMEDOUT : EAGAIN};
+    struct user_lookup *lookup = lookup_start(user, 0);
+    struct user_answer answer = {.code = lookup ? ETIMEDOUT : EAGAIN};
     unsigned long long number = strtoull(user, NULL, 10);
     bool is_number = *user && !user[strspn(user, "0123456789")] && number < (uid_t)-1;
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Plays a thread's waits through a model of the kernel side, and checks what the ledger makes of
-// it.
+// Plays a thread's waits through a model of the kernel side, and checks what the attribution makes
+// of it.
 
 #include "tests/unit/unit.h"
 
@@ -22,7 +22,7 @@ struct world {
     struct wait_span next; // the wait that is open, or comes next
     unsigned next_site;
     struct attribution attribution;
-    struct split reported;
+    struct time_split reported;
     uint64_t reported_short_ns[2];
 
     uint64_t true_ns[SITES];
@@ -45,7 +45,7 @@ static void plan_wait(struct world *world, uint64_t after_ns)
     world->next.end_ns = world->next.woken_ns + random_below(&world->seed, 20);
 }
 
-static void sight(struct world *world, bool open, uint32_t booking)
+static void add_resolved(struct world *world, bool open, uint32_t booking)
 {
     struct resolved_wait resolved = {.wait = {world->next, QUANTUM_NS, 0, booking},
                                      .type = open ? RESOLVED_OPEN : RESOLVED_ENDED};
@@ -76,8 +76,8 @@ static void end_wait(struct world *world, uint64_t last_cut_ns)
     world->true_ns[world->next_site] += blocked_ns;
     if (MAX(blocked_ns, queued_ns) > threshold_ns &&
         random_below(&world->seed, 100) >= world->loss_percent)
-        sight(world, false,
-              booking | (booking && blocked_ns > threshold_ns ? BOOKED_BLOCKED_SAMPLE : 0));
+        add_resolved(world, false,
+                     booking | (booking && blocked_ns > threshold_ns ? BOOKED_BLOCKED_SAMPLE : 0));
     plan_wait(world, state->since_ns);
 }
 
@@ -97,7 +97,7 @@ static void run_until(struct world *world, uint64_t cut_ns)
     }
 }
 
-static void tally(struct world *world, const struct wait *wait)
+static void add_up(struct world *world, const struct wait *wait)
 {
     if (wait->cause.kind != KIND_BLOCKED)
         return;
@@ -110,7 +110,8 @@ static void tally(struct world *world, const struct wait *wait)
 
 static void refresh(struct world *world, uint64_t cut_ns, bool complete)
 {
-    struct segment segment = {.from_ns = world->reported.until_ns, .to_ns = cut_ns, .cgroup_id = 1};
+    struct time_segment segment = {
+        .from_ns = world->reported.until_ns, .to_ns = cut_ns, .cgroup_id = 1};
     struct wait_list list = {0};
     uint64_t sums[2] = {0};
 
@@ -118,9 +119,9 @@ static void refresh(struct world *world, uint64_t cut_ns, bool complete)
     if (world->state.phase == PHASE_BLOCKED &&
         !attribution_knows_open_wait(&world->attribution, &world->state) &&
         (complete || random_below(&world->seed, 100) < world->fetch_percent))
-        sight(world, true, 0);
+        add_resolved(world, true, 0);
 
-    struct split added = split_advance(&world->reported, &world->state, cut_ns);
+    struct time_split added = time_split_advance(&world->reported, &world->state, cut_ns);
     segment.usage.blocked_ns = added.blocked_ns;
     segment.usage.queued_ns = added.queued_ns;
     segment.short_ns[KIND_BLOCKED] =
@@ -132,7 +133,7 @@ static void refresh(struct world *world, uint64_t cut_ns, bool complete)
     attribution_close(&world->attribution, &segment, 1, &world->state, cut_ns, &list);
     VECTOR_FOR_EACH (wait, &list.waits) {
         sums[wait->cause.kind] += wait->ns;
-        tally(world, wait);
+        add_up(world, wait);
     }
     assert_int_equal(sums[KIND_BLOCKED], added.blocked_ns);
     assert_int_equal(sums[KIND_QUEUED], added.queued_ns);
@@ -203,7 +204,7 @@ static struct wait run_interval(struct attribution *attribution, uint64_t from_n
                                 const struct stack *stack)
 {
     const struct thread_state running = {.phase = PHASE_RUNNING};
-    struct segment segment = {from_ns, from_ns + INTERVAL_NS, 1, .usage.run_ns = INTERVAL_NS};
+    struct time_segment segment = {from_ns, from_ns + INTERVAL_NS, 1, .usage.run_ns = INTERVAL_NS};
     struct wait_list list = {0};
     struct wait found = {0};
     uint64_t sum_ns = 0;

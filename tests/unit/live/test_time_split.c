@@ -3,7 +3,7 @@
 
 #include "live/threads/time_split.h"
 
-static void assert_split(struct split split, uint64_t run, uint64_t queued, uint64_t blocked)
+static void assert_split(struct time_split split, uint64_t run, uint64_t queued, uint64_t blocked)
 {
     assert_int_equal(split.run_ns, run);
     assert_int_equal(split.queued_ns, queued);
@@ -13,18 +13,18 @@ static void assert_split(struct split split, uint64_t run, uint64_t queued, uint
 static void open_states_are_credited_up_to_the_cut(void **unused)
 {
     struct thread_state state = {.phase = PHASE_RUNNING, .since_ns = 100};
-    struct split reported = {.until_ns = 100};
+    struct time_split reported = {.until_ns = 100};
 
     (void)unused;
-    assert_split(split_advance(&reported, &state, 200), 100, 0, 0);
+    assert_split(time_split_advance(&reported, &state, 200), 100, 0, 0);
     state = (struct thread_state){.phase = PHASE_BLOCKED, .since_ns = 230, .run_ns = 130};
-    assert_split(split_advance(&reported, &state, 300), 30, 0, 70);
+    assert_split(time_split_advance(&reported, &state, 300), 30, 0, 70);
     state.woken_ns = 390;
-    assert_split(split_advance(&reported, &state, 400), 0, 10, 90);
+    assert_split(time_split_advance(&reported, &state, 400), 0, 10, 90);
     state = (struct thread_state){
         .phase = PHASE_DEAD, .since_ns = 450, .run_ns = 160, .queued_ns = 30, .blocked_ns = 160};
-    assert_split(split_advance(&reported, &state, 500), 30, 20, 0);
-    assert_split(split_advance(&reported, &state, 600), 0, 0, 0);
+    assert_split(time_split_advance(&reported, &state, 500), 30, 20, 0);
+    assert_split(time_split_advance(&reported, &state, 600), 0, 0, 0);
 }
 
 static void a_wake_up_is_clamped_into_its_wait(void **unused)
@@ -33,8 +33,8 @@ static void a_wake_up_is_clamped_into_its_wait(void **unused)
     struct thread_state late = {.phase = PHASE_BLOCKED, .since_ns = 100, .woken_ns = 210};
 
     (void)unused;
-    assert_split(split_advance(&(struct split){.until_ns = 100}, &early, 200), 0, 100, 0);
-    assert_split(split_advance(&(struct split){.until_ns = 100}, &late, 200), 0, 0, 100);
+    assert_split(time_split_advance(&(struct time_split){.until_ns = 100}, &early, 200), 0, 100, 0);
+    assert_split(time_split_advance(&(struct time_split){.until_ns = 100}, &late, 200), 0, 0, 100);
 }
 
 static void switch_at(struct thread_state *state, uint64_t time_ns, uint64_t *seed)
@@ -58,7 +58,7 @@ static void parts_add_up_to_the_interval_through_any_race(void **unused)
 {
     uint64_t seed = 1;
     struct thread_state state = {.phase = PHASE_RUNNING, .since_ns = 1000};
-    struct split reported = {.until_ns = 1000};
+    struct time_split reported = {.until_ns = 1000};
     uint64_t next_switch_ns = 1000;
 
     (void)unused;
@@ -70,7 +70,7 @@ static void parts_add_up_to_the_interval_through_any_race(void **unused)
              next_switch_ns += random_below(&seed, 400))
             switch_at(&state, next_switch_ns, &seed);
 
-        struct split added = split_advance(&reported, &state, cut_ns);
+        struct time_split added = time_split_advance(&reported, &state, cut_ns);
         assert_in_range(added.run_ns, 0, length_ns);
         assert_in_range(added.queued_ns, 0, length_ns);
         assert_in_range(added.blocked_ns, 0, length_ns);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "live/threads/refresh.h"
+#include "live/threads/refresher.h"
 
 #include <malloc.h>
 #include <sys/utsname.h>
@@ -62,10 +62,10 @@ static int open_machine(struct refresher *refresher, const struct refresher_opti
         add_note(refresher, "kernel frames are unresolved, and wakers and some reasons missing: "
                             "/proc/kallsyms hides its addresses; "
                             "set kernel.kptr_restrict to 1, and grant CAP_SYSLOG");
-    for (enum grant grant = 0; grant < GRANT_COUNT; grant++) {
+    for (enum optional_capability which = 0; which < OPTIONAL_CAP_COUNT; which++) {
         struct error missing;
 
-        if (grant_check(grant, &missing))
+        if (optional_capabilities_check(which, &missing))
             add_note(refresher, missing.message);
     }
     return 0;
@@ -104,12 +104,12 @@ int refresher_init(struct refresher *refresher, const struct refresher_options *
 int refresher_add_regions(struct refresher *refresher, const struct refresher_options *options,
                           struct error *error)
 {
-    const struct regions_options wanted = {
+    const struct region_passes_options wanted = {
         refresher->collector, options->regions, options->region_count,
         !filter_is_empty(options->filter) && !options->command_pid, options->diagnostics};
 
-    return regions_create(&wanted, &refresher->thread_table, &refresher->live_filter,
-                          &refresher->regions, error);
+    return region_passes_create(&wanted, &refresher->thread_table, &refresher->live_filter,
+                                &refresher->regions, error);
 }
 
 void refresher_deinit(struct refresher *refresher)
@@ -117,11 +117,11 @@ void refresher_deinit(struct refresher *refresher)
     bool may_unload = !refresher->stacks_thread || stacks_thread_destroy(refresher->stacks_thread);
 
     stacks_results_deinit(&refresher->results);
-    sampled_deinit(&refresher->sampled);
+    sample_router_deinit(&refresher->sample_router);
     VECTOR_FOR_EACH (note, &refresher->notes)
         text_unref(*note);
     VECTOR_FREE(&refresher->notes);
-    regions_destroy(refresher->regions);
+    region_passes_destroy(refresher->regions);
     live_filter_deinit(&refresher->live_filter);
     locks_deinit(&refresher->locks);
     thread_table_deinit(&refresher->thread_table);
@@ -141,12 +141,12 @@ int refresher_set_filter(struct refresher *refresher, struct live_filter *live_f
 
     int status = live_filter_apply(&refresher->live_filter, &refresher->thread_table, error);
     return status ? status
-                  : regions_follow_live_filter(refresher->regions, &refresher->live_filter, error);
+                  : region_passes_follow_filter(refresher->regions, &refresher->live_filter, error);
 }
 
 void refresher_set_sampler(struct refresher *refresher, struct sampler *sampler)
 {
-    sampled_switch(&refresher->sampled, &refresher->thread_table, sampler);
+    sample_router_switch(&refresher->sample_router, &refresher->thread_table, sampler);
     stacks_thread_set_sampler(refresher->stacks_thread, sampler);
 }
 
@@ -200,7 +200,7 @@ static void list_open_waits(struct tracked_process *process, uint64_t began_by_n
     }
 }
 
-static void request_stacks(struct refresher *refresher, const struct refresh_request *request,
+static void request_stacks(struct refresher *refresher, const struct refresher_request *request,
                            uint64_t began_by_ns)
 {
     const struct thread_table *thread_table = &refresher->thread_table;
@@ -227,21 +227,21 @@ static void take_costs(struct refresher *refresher, struct interval *interval)
         refresher->results.status.sampler_losses.samples + refresher->results.status.late_stacks;
     stats.lost_events += refresher->results.status.sampler_losses.throttles;
     interval->lost.stacks =
-        take_growth(stats.lost_stacks + refresher->orphaned_stacks, &refresher->lost.stacks);
-    interval->lost.threads = take_growth(stats.lost_threads, &refresher->lost.threads);
-    interval->lost.events = take_growth(stats.lost_events + refresher->results.status.lost_mappings,
+        growth_take(stats.lost_stacks + refresher->orphaned_stacks, &refresher->lost.stacks);
+    interval->lost.threads = growth_take(stats.lost_threads, &refresher->lost.threads);
+    interval->lost.events = growth_take(stats.lost_events + refresher->results.status.lost_mappings,
                                         &refresher->lost.events);
-    interval->hooks_ns = take_growth(stats.hooks_ns, &refresher->hooks_ns);
+    interval->hooks_ns = growth_take(stats.hooks_ns, &refresher->hooks_ns);
     FOR_EACH (region, interval->regions, interval->region_count)
         if (region->passes.probes_ns != UNKNOWN)
             interval->hooks_ns += region->passes.probes_ns;
     interval->self_ns =
-        take_growth(stacks_thread_self_cpu_ns(refresher->stacks_thread), &refresher->self_ns);
+        growth_take(stacks_thread_self_cpu_ns(refresher->stacks_thread), &refresher->self_ns);
 }
 
 static int cut(struct refresher *refresher, uint64_t *cut_ns, struct error *error)
 {
-    regions_cut(refresher->regions);
+    region_passes_cut(refresher->regions);
     return refresher->records->ops->cut(refresher->records, cut_ns, error);
 }
 
@@ -270,10 +270,10 @@ void refresher_prime(struct refresher *refresher, uint64_t delay_ns)
     take_costs(refresher, &before);
     // Threads that found no place at the start are still missing.
     refresher->lost.threads = 0;
-    request_stacks(refresher, &(struct refresh_request){.delay_ns = delay_ns}, cut_ns);
+    request_stacks(refresher, &(struct refresher_request){.delay_ns = delay_ns}, cut_ns);
 }
 
-// What happened after the cut may be of a thread that the roster has yet to meet.
+// What happened after the cut may be of a thread that the thread table has yet to meet.
 static void hand_out_resolved_waits(struct refresher *refresher, uint64_t cut_ns)
 {
     struct stacks_results *results = &refresher->results;
@@ -304,8 +304,8 @@ static void fill_notes(struct refresher *refresher, struct interval *interval)
 {
     const struct text **notes =
         ARENA_NEW(&interval->arena, const struct text *,
-                  refresher->notes.count + regions_note_count(refresher->regions) +
-                      refresher->live_filter.notes.count + SAMPLED_MAX_NOTES + 6);
+                  refresher->notes.count + region_passes_note_count(refresher->regions) +
+                      refresher->live_filter.notes.count + SAMPLE_ROUTER_MAX_NOTES + 6);
 
     interval->notes = notes;
     if (refresher->all_have_exited)
@@ -319,7 +319,7 @@ static void fill_notes(struct refresher *refresher, struct interval *interval)
         notes[interval->note_count++] = text_intern_string(
             &refresher->thread_table.names,
             "the thread table was full, so some threads are missing; raise --max-threads");
-    if (user_cache_is_stalled(&refresher->procfs.users))
+    if (users_is_stalled(&refresher->procfs.users))
         notes[interval->note_count++] =
             text_intern_string(&refresher->thread_table.names,
                                "some users are shown by number: the name service does not answer");
@@ -330,15 +330,15 @@ static void fill_notes(struct refresher *refresher, struct interval *interval)
         notes[interval->note_count++] =
             text_intern_string(&refresher->thread_table.names,
                                "some stacks show offsets: a symbol table was still loading");
-    interval->note_count +=
-        sampled_notes(&refresher->sampled, &refresher->thread_table,
-                      &refresher->results.status.sampler_losses, notes + interval->note_count);
+    interval->note_count += sample_router_notes(&refresher->sample_router, &refresher->thread_table,
+                                                &refresher->results.status.sampler_losses,
+                                                notes + interval->note_count);
     VECTOR_FOR_EACH (note, &refresher->live_filter.notes)
         notes[interval->note_count++] = *note;
     VECTOR_FOR_EACH (note, &refresher->notes)
         notes[interval->note_count++] = *note;
-    for (size_t i = 0; i < regions_note_count(refresher->regions); i++)
-        notes[interval->note_count++] = regions_note(refresher->regions, i);
+    for (size_t i = 0; i < region_passes_note_count(refresher->regions); i++)
+        notes[interval->note_count++] = region_passes_note(refresher->regions, i);
     interval->filter = refresher->live_filter.description;
 }
 
@@ -353,7 +353,7 @@ static void return_free_memory(struct refresher *refresher, uint64_t cut_ns)
     refresher->next_trim_age_ns = age_ns + MIN(MAX(age_ns, NS_PER_S), MAX_TRIM_PERIOD_NS);
 }
 
-int refresher_refresh(struct refresher *refresher, const struct refresh_request *request,
+int refresher_refresh(struct refresher *refresher, const struct refresher_request *request,
                       const struct interval **out, struct error *error)
 {
     struct thread_table *thread_table = &refresher->thread_table;
@@ -364,11 +364,11 @@ int refresher_refresh(struct refresher *refresher, const struct refresh_request 
         return status;
 
     struct interval *interval = interval_create(refresher->session);
-    interval->start_ns = thread_table->interval_start_ns - refresher->session_start_ns;
-    interval->elapsed_ns = cut_ns - thread_table->interval_start_ns;
+    interval->start_ns = thread_table->scope.interval_start_ns - refresher->session_start_ns;
+    interval->elapsed_ns = cut_ns - thread_table->scope.interval_start_ns;
     interval->end_realtime_ns = realtime_at(cut_ns);
     thread_table_update(thread_table, cut_ns);
-    regions_take(refresher->regions, interval);
+    region_passes_take(refresher->regions, interval);
     cpu_rows_take(&refresher->cpus, refresher->records, &refresher->events, cut_ns, interval);
 
     uint64_t young_ns = MAX(MIN(refresher->results.status.quantum_ns, MAX_YOUNG_QUANTUM_NS),
@@ -378,12 +378,13 @@ int refresher_refresh(struct refresher *refresher, const struct refresh_request 
     stacks_thread_await(refresher->stacks_thread,
                         request->complete ? 0 : cut_ns + request->patience_ns);
     hand_out_resolved_waits(refresher, cut_ns);
-    refresher->orphaned_stacks +=
-        sampled_hand_out(&refresher->sampled, thread_table, &refresher->results.samples, cut_ns);
+    refresher->orphaned_stacks += sample_router_hand_out(&refresher->sample_router, thread_table,
+                                                         &refresher->results.samples, cut_ns);
     locks_resolve(&refresher->locks, thread_table, cut_ns, interval);
 
-    assemble_processes(&(struct assembly){thread_table, &refresher->procfs.users, cut_ns,
-                                          refresher->session_start_ns, refresher->boot_realtime_ns},
+    assemble_processes(&(struct assemble_input){thread_table, &refresher->procfs.users, cut_ns,
+                                                refresher->session_start_ns,
+                                                refresher->boot_realtime_ns},
                        interval);
     refresher->all_have_exited = live_filter_has_exited(&refresher->live_filter, thread_table);
     take_costs(refresher, interval);

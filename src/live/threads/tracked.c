@@ -1,54 +1,29 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "live/threads/segments.h"
+#include "live/threads/tracked.h"
 
 #include "live/threads/growth.h"
 
-#include <string.h>
-
-// A switch that raced with a change of the filter is not worth calling a count an estimate.
+// A switch that races with a change of filter leaves a little time uncounted. Up to this much does
+// not mark a count as scaled.
 #define NEGLIGIBLE_UNCOUNTED_NS 20000
 
 _Static_assert(LENGTH_BUCKETS == HISTOGRAM_BUCKETS, "the kernel and the model bucket alike");
 _Static_assert(EVENT_LIST_MAX <= MAX_EVENTS, "every event has a place in the model");
 _Static_assert(EVENT_LIST_MAX <= BPERF_MAX_EVENTS, "and in the kernel");
 
-bool tracked_is_watched(const struct thread_table *thread_table,
-                        const struct tracked_thread *thread)
+bool tracked_is_watched(const struct tracked_scope *scope, const struct tracked_thread *thread)
 {
-    const struct watch *watch = &thread_table->watch;
+    const struct tracked_filter *filter = &scope->filter;
 
-    return thread->tid && (thread->marks & watch->required_marks) == watch->required_marks &&
-           (!watch->by_uid || thread->uid == watch->uid) &&
-           (!watch->cgroups.count ||
-            cgroup_tree_is_below(&thread_table->cgroups, thread->cgroup_id, &watch->cgroups));
+    return thread->tid && (thread->marks & filter->required_marks) == filter->required_marks &&
+           (!filter->by_uid || thread->uid == filter->uid) &&
+           (!filter->cgroups.count ||
+            cgroup_tree_is_below(&scope->cgroups, thread->cgroup_id, &filter->cgroups));
 }
 
-void tracked_identify(struct thread_table *thread_table, struct tracked_thread *thread,
-                      const struct thread_identity *identity)
-{
-    struct tracked_process *process = thread->process;
-    bool leads = identity->tid == identity->pid && thread->serial >= process->named_by;
-
-    if (!thread->comm || strcmp(thread->comm->chars, identity->comm) != 0)
-        text_assign(&thread->comm, text_intern_string(&thread_table->names, identity->comm));
-    thread->tid = identity->tid;
-    thread->own_tid = identity->own_tid;
-    thread->uid = identity->uid;
-    process->facts.ppid = identity->ppid;
-    process->rss_stale = true;
-    if (!leads && process->facts.comm)
-        return;
-    // A later thread leads only if it called exec, and then it has the new name.
-    process->named_by = leads ? thread->serial : 0;
-    process->facts.kernel = identity->kernel;
-    text_assign(&process->facts.comm, thread->comm);
-
-    process->facts.uid = identity->uid;
-}
-
-void usage_take_counts(struct usage *usage, const struct event_list *events,
-                       const struct bperf_count *counts, struct bperf_count *reported,
-                       uint64_t unread_ns)
+void tracked_take_counts(struct usage *usage, const struct event_list *events,
+                         const struct bperf_count *counts, struct bperf_count *reported,
+                         uint64_t unread_ns)
 {
     for (size_t i = 0; i < events->count; i++) {
         struct count *count = &usage->counts[i];
@@ -70,13 +45,14 @@ void usage_take_counts(struct usage *usage, const struct event_list *events,
     }
 }
 
-static void add_segment(struct thread_table *thread_table, struct tracked_thread *thread,
+static void add_segment(const struct tracked_scope *scope, struct tracked_thread *thread,
                         const struct thread_state *state, const struct bperf_count *counts,
                         uint64_t time_ns, bool keep)
 {
-    struct segment segment = {.from_ns = thread->reported.until_ns, .cgroup_id = thread->cgroup_id};
-    struct split added = split_advance(&thread->reported, state, time_ns);
-    struct tallies *tallies = &thread->tallies;
+    struct time_segment segment = {.from_ns = thread->reported.until_ns,
+                                   .cgroup_id = thread->cgroup_id};
+    struct time_split added = time_split_advance(&thread->reported, state, time_ns);
+    struct reported_totals *totals = &thread->totals;
 
     if (added.until_ns == segment.from_ns)
         return;
@@ -85,32 +61,31 @@ static void add_segment(struct thread_table *thread_table, struct tracked_thread
     segment.usage.queued_ns = added.queued_ns;
     segment.usage.blocked_ns = added.blocked_ns;
     if (counts) {
-        segment.usage.switches = take_growth(state->switches, &tallies->switches);
+        segment.usage.switches = growth_take(state->switches, &totals->switches);
         segment.short_ns[KIND_BLOCKED] =
-            take_growth(state->short_blocked_ns, &tallies->short_ns[KIND_BLOCKED]);
+            growth_take(state->short_blocked_ns, &totals->short_ns[KIND_BLOCKED]);
         segment.short_ns[KIND_QUEUED] =
-            take_growth(state->short_queued_ns, &tallies->short_ns[KIND_QUEUED]);
-        usage_take_counts(&segment.usage, thread_table->events, counts, thread->counts,
-                          take_growth(state->unread_ns, &tallies->unread_ns));
+            growth_take(state->short_queued_ns, &totals->short_ns[KIND_QUEUED]);
+        tracked_take_counts(&segment.usage, scope->events, counts, thread->counts,
+                            growth_take(state->unread_ns, &totals->unread_ns));
     }
     if (keep)
         VECTOR_PUSH(&thread->segments, segment);
 }
 
-void tracked_advance(struct thread_table *thread_table, struct tracked_thread *thread,
+void tracked_advance(const struct tracked_scope *scope, struct tracked_thread *thread,
                      const struct thread_state *state, const struct bperf_count *counts,
                      uint64_t time_ns)
 {
-    // Time from before the interval belongs to none. If that is all there is, so do the counts.
-    if (thread->reported.until_ns < thread_table->interval_start_ns)
-        add_segment(thread_table, thread, state,
-                    time_ns <= thread_table->interval_start_ns ? counts : NULL,
-                    MIN(time_ns, thread_table->interval_start_ns), false);
-    thread->watched = tracked_is_watched(thread_table, thread);
-    add_segment(thread_table, thread, state, counts, time_ns, thread->watched);
+    // Time before the interval's start is dropped, and so are the counts if all the time is.
+    if (thread->reported.until_ns < scope->interval_start_ns)
+        add_segment(scope, thread, state, time_ns <= scope->interval_start_ns ? counts : NULL,
+                    MIN(time_ns, scope->interval_start_ns), false);
+    thread->watched = tracked_is_watched(scope, thread);
+    add_segment(scope, thread, state, counts, time_ns, thread->watched);
 }
 
-void tracked_apply_moves(struct thread_table *thread_table, struct tracked_thread *thread,
+void tracked_apply_moves(const struct tracked_scope *scope, struct tracked_thread *thread,
                          const struct thread_state *state, const struct bperf_count *counts,
                          uint64_t time_ns)
 {
@@ -121,11 +96,11 @@ void tracked_apply_moves(struct thread_table *thread_table, struct tracked_threa
 
         if (move->cgroup_id == thread->cgroup_id)
             continue;
-        tracked_advance(thread_table, thread, state, counts, MIN(moved_ns, time_ns));
+        tracked_advance(scope, thread, state, counts, MIN(moved_ns, time_ns));
         thread->cgroup_id = move->cgroup_id;
     }
     VECTOR_FREE(&thread->moves);
-    // The notices of a move were lost.
+    // The record names a group that no notice announced, so the notices of a move were lost.
     if (state->cgroup_id != thread->recorded_cgroup_id)
         thread->cgroup_id = thread->recorded_cgroup_id = state->cgroup_id;
 }
@@ -153,7 +128,7 @@ void tracked_take_lengths(struct tracked_thread *thread, struct record_source *r
     if (!thread->lengths && !queued.longest_ns && !thread->state.longest_queued_ns)
         return;
     if (!thread->lengths)
-        thread->lengths = NEW(struct length_counts);
+        thread->lengths = NEW(struct reported_lengths);
     take_buckets(&latency.queued, &queued, thread->lengths->queued,
                  thread->state.longest_queued_ns);
     take_buckets(&latency.blocked, &blocked, thread->lengths->blocked,

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// One refresh after another: from a cut in the kernel to a sealed interval.
+// Makes one interval after another: cuts the records, updates the thread table, waits for the
+// stacks thread, and seals the result.
 //
-// One thread uses it at a time.
+// One thread sets it up, and from refresher_prime() on only the totals thread uses it.
 #pragma once
 
 #include "live/stacks/stacks_thread.h"
@@ -10,7 +11,7 @@
 #include "live/threads/locks.h"
 #include "live/threads/procfs.h"
 #include "live/threads/region_passes.h"
-#include "live/threads/run_samples.h"
+#include "live/threads/sample_router.h"
 
 struct refresher_options {
     const struct event_list *events; // NULL: the default for this machine
@@ -38,10 +39,10 @@ struct refresher {
     struct live_filter live_filter;
     struct cpu_rows cpus;
     struct locks locks;
-    struct regions *regions; // NULL for none
+    struct region_passes *regions; // NULL for none
     struct procfs procfs;
     struct stacks_results results;
-    struct sampled sampled;
+    struct sample_router sample_router;
     const struct session *session;
     VECTOR(const struct text *) notes; // those that hold for the whole run
 
@@ -57,7 +58,7 @@ struct refresher {
     uint64_t orphaned_stacks; // named only after their thread's last interval
 };
 
-struct refresh_request {
+struct refresher_request {
     uint64_t delay_ns;
     uint64_t focus_serial;
     uint64_t patience_ns; // how long stacks may hold the interval up
@@ -73,11 +74,11 @@ int refresher_add_regions(struct refresher *refresher, const struct refresher_op
 void refresher_deinit(struct refresher *refresher);
 // Makes the first cut, and no more, so that a command can start straight after it.
 int refresher_start(struct refresher *refresher, struct error *error);
-// Reads the state at that cut. Due before the first refresh.
+// Reads the state at that cut. Call it before the first refresh.
 void refresher_prime(struct refresher *refresher, uint64_t delay_ns);
-int refresher_refresh(struct refresher *refresher, const struct refresh_request *request,
+int refresher_refresh(struct refresher *refresher, const struct refresher_request *request,
                       const struct interval **out, struct error *error);
-// Takes the choice over. Call it straight after a refresh.
+// Takes the filter over. Call it straight after a refresh.
 int refresher_set_filter(struct refresher *refresher, struct live_filter *live_filter,
                          struct error *error);
 // Likewise with a sampler; NULL ends sampling.
