@@ -1,9 +1,10 @@
 libperftop_a_SOURCES += \
 	src/perf/attr.c src/perf/attr.h \
 	src/perf/cpus.c src/perf/cpus.h \
-	src/perf/event.c src/perf/event.h \
+	src/perf/event.h \
 	src/perf/event_generic.c \
 	src/perf/event_kinds.h \
+	src/perf/event_list.c \
 	src/perf/event_open.c \
 	src/perf/event_pmu.c \
 	src/perf/event_tracepoint.c \

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// The kinds of event name, for event.c, which tries them in turn.
+// The kinds of event name, for event_list.c, which tries them in turn.
 //
 // A resolver gets a name without modifiers, and an event that already has that name in lower case.
 // It returns 0 or a negative errno. For -ENOENT, "not mine", it sets no message, and adds the
@@ -16,19 +16,16 @@ struct event_lookup {
     struct error *error;
 };
 
-typedef int event_stacks_thread(struct event_lookup *lookup, const char *name, struct event *event);
+typedef int event_resolver(struct event_lookup *lookup, const char *name, struct event *event);
 
-event_stacks_thread event_resolve_generic;
-event_stacks_thread event_resolve_cache;
-event_stacks_thread event_resolve_raw;
-event_stacks_thread event_resolve_terms;
-event_stacks_thread event_resolve_alias;
-event_stacks_thread event_resolve_tracepoint;
-event_stacks_thread event_resolve_vendor;
+event_resolver event_resolve_generic;
+event_resolver event_resolve_cache;
+event_resolver event_resolve_raw;
+event_resolver event_resolve_terms;
+event_resolver event_resolve_alias;
+event_resolver event_resolve_tracepoint;
+event_resolver event_resolve_vendor;
 
 // Applies what sysfs says of the PMU in event->attr.type, and refuses one that is outside the
 // cores.
 int event_adopt_pmu(struct event_lookup *lookup, struct event *event);
-// Fails with "unknown WHAT 'NAME'", and the nearest known names or else the remedy.
-int event_refuse_unknown(struct error *error, const char *what, const char *name,
-                         const struct names *known, const char *remedy);

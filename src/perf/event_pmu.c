@@ -172,7 +172,7 @@ static int refuse_term(struct pmu pmu, const char *term, struct error *error)
     pmu_list(pmu, "format", &known);
     pmu_list(pmu, "events", &known);
 
-    int result = event_refuse_unknown(error, "term", term, &known, remedy);
+    int result = names_refuse_unknown(error, "term", term, &known, remedy);
     names_deinit(&known);
     free(remedy);
     return result;
@@ -246,7 +246,7 @@ int event_resolve_terms(struct event_lookup *lookup, const char *name, struct ev
             error_set(lookup->error, -EINVAL,
                       "cannot read event '%s'; write pmu/term=value/, then u or k if wanted", name);
     else if (!pmu.name)
-        result = event_refuse_unknown(lookup->error, "PMU", typed_pmu, &pmus,
+        result = names_refuse_unknown(lookup->error, "PMU", typed_pmu, &pmus,
                                       "this machine's are in " PMU_ROOT);
     else
         result = apply_terms(pmu, terms, event, lookup->error);

@@ -2,9 +2,12 @@
 #include "perf/names.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
+
+#include "base/nearest.h"
 
 void names_add(struct names *names, char *name)
 {
@@ -62,4 +65,17 @@ bool attribute_read(int at, const char *directory, const char *name, char out[AT
     out[MAX(size, 0)] = '\0';
     out[strcspn(out, "\n")] = '\0';
     return size >= 0;
+}
+
+int names_refuse_unknown(struct error *error, const char *what, const char *name,
+                         const struct names *known, const char *remedy)
+{
+    struct nearest nearest = {.wanted = name};
+
+    VECTOR_FOR_EACH (each, &known->all)
+        nearest_offer(&nearest, *each);
+    if (nearest.count)
+        return error_set(error, -EINVAL, "unknown %s '%s'; did you mean %s?", what, name,
+                         nearest_phrase(&nearest));
+    return error_set(error, -EINVAL, "unknown %s '%s'; %s", what, name, remedy);
 }

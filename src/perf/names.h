@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 
+#include "base/error.h"
 #include "base/mem.h"
 
 // Owns its strings. All zeros is an empty list.
@@ -17,6 +18,9 @@ void names_add(struct names *names, char *name);
 void names_add_directory(struct names *names, int at, const char *path, const char *prefix);
 // The list's own spelling of a name in any letter case, or NULL.
 const char *names_find(const struct names *names, const char *name);
+// Fails with "unknown WHAT 'NAME'", and the nearest known names or else the remedy.
+int names_refuse_unknown(struct error *error, const char *what, const char *name,
+                         const struct names *known, const char *remedy);
 void names_deinit(struct names *names);
 
 #define ATTRIBUTE_MAX 256

@@ -1,45 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Turns a region's SPEC into the places of its probes, in a file that it keeps open.
+// Turns a region's SPEC into a plan of its uprobes. It reads the target's files directly, on the
+// calling thread, and so only at the start of a run.
 #pragma once
 
-#include "base/error.h"
-#include "base/mem.h"
-#include "bpf/site.h"
-#include "symbols/elf/layout.h"
+#include "regions/probe_plan.h"
 
-#define PROBE_MAX_SITES 64 // for one region; the kernel takes a while to remove each
-
-struct probe_site {
-    uint64_t address;
-    uint64_t offset;           // in the file
-    uint64_t semaphore_offset; // 0 for none
-    uint32_t roles;            // enum site_role
-    bool is_stepped;           // the kernel cannot emulate the instruction, which costs more
-    struct jump_operand jump;
-};
-
-struct probe_plan {
-    struct file *file;
-    struct elf_layout layout;
-    char *path;
-    pid_t owner;        // the target under whose root the path is; 0 for perftop's
-    bool has_namesakes; // other targets map another file of that name
-    bool is_unused;     // there are targets, and none has mapped the file
-    bool leaves_early;  // by a tail call that cannot be followed
-    VECTOR(struct probe_site) sites;
-};
-
-// The processes among whose files FILE is looked for first.
-struct probe_targets {
-    const pid_t *pids;
-    size_t count;
-};
-
-// Only whether it has one of the three forms.
+// Checks only the syntax: FILE:FUNC, FILE:A..B or usdt:FILE:PROVIDER:A..B.
 int probe_spec_check(const char *spec, struct error *error);
 // The plan needs probe_plan_deinit() whether this succeeds or not.
 int probe_plan_init(struct probe_plan *plan, const char *spec, struct probe_targets targets,
                     struct error *error);
-void probe_plan_deinit(struct probe_plan *plan);
-// Where a function of perftop's own is in its file.
-int probe_plan_init_own(struct probe_plan *plan, void (*function)(void), struct error *error);

@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// What each instruction does to the flow of control, on x86-64 and on arm64.
+#include "regions/probe_decode.h"
 
 #include <capstone.h>
 #include <string.h>
 
-#include "regions/probe_parts.h"
 #include "symbols/elf/disassembly.h"
 
 #define X86_NOTRACK 0x3e

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 
+#include "regions/probe_decode.h"
 #include "regions/probe_parts.h"
 #include "symbols/unwind/eh_frame.h"
 
@@ -105,9 +106,9 @@ static bool is_entry(const struct walk *walk, uint64_t address)
 static int add(struct walk *walk, uint64_t address, uint32_t role, struct jump_operand jump)
 {
     walk->has_exit |= role != SITE_REPEAT;
-    return probe_add_site(walk->plan,
-                          (struct probe_site){.address = address, .roles = role, .jump = jump},
-                          walk->error);
+    return probe_plan_add_site(walk->plan,
+                               (struct probe_site){.address = address, .roles = role, .jump = jump},
+                               walk->error);
 }
 
 static int follow_jump(struct walk *walk, const struct code_range *part,

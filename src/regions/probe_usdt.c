@@ -6,6 +6,7 @@
 
 #include "base/cursor.h"
 #include "base/nearest.h"
+#include "regions/probe_decode.h"
 #include "regions/probe_parts.h"
 
 #define MAX_NOTES_BYTES (16 << 20)
@@ -73,7 +74,7 @@ static int add_probe(struct probe_plan *plan, const struct usdt *probe, uint32_t
                              "semaphore in the section .probes",
                              probe->name);
     }
-    return probe_add_site(plan, site, error);
+    return probe_plan_add_site(plan, site, error);
 }
 
 static void offer_once(struct nearest *nearest, const char *name)

@@ -1,6 +1,7 @@
 libperftop_a_SOURCES += \
 	src/symbols/areas.c src/symbols/areas.h \
 	src/symbols/function_text.c src/symbols/function_text.h \
+	src/symbols/internal.h \
 	src/symbols/mapped_file.c src/symbols/mapped_file.h \
 	src/symbols/module.c src/symbols/module.h \
 	src/symbols/module_cache.c src/symbols/module_cache.h \

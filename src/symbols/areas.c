@@ -179,3 +179,10 @@ const struct area *areas_floor(const struct areas *areas, uint64_t address)
     }
     return found;
 }
+
+const struct area *areas_find(const struct areas *areas, uint64_t address)
+{
+    const struct area *area = areas_floor(areas, address);
+
+    return area && address < area->end ? area : NULL;
+}

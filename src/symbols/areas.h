@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// A set of disjoint address ranges, for one thread. A change takes logarithmic time, and a copy
-// constant time: it is a treap whose nodes are shared until one of the owners changes them.
+// A process's executable mappings, as disjoint address ranges. For the stacks thread.
+//
+// It is a copy-on-write treap, so a change takes logarithmic time and a fork constant time.
 #pragma once
 
 #include <stddef.h>
@@ -21,9 +22,11 @@ struct areas {
 struct areas areas_copy(const struct areas *areas);
 void areas_deinit(struct areas *areas);
 size_t areas_count(const struct areas *areas);
-// Replaces whatever it overlaps, and uses the module.
+// Replaces whatever it overlaps, and calls module_use().
 void areas_add(struct areas *areas, struct area area);
 void areas_remove(struct areas *areas, uint64_t start, uint64_t end);
+// The one that holds the address, or NULL. Borrowed until the next change.
+const struct area *areas_find(const struct areas *areas, uint64_t address);
 // The last one that starts at or below the address, or NULL. Borrowed until the next change.
 const struct area *areas_floor(const struct areas *areas, uint64_t address);
 

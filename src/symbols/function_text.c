@@ -4,12 +4,12 @@
 #include <errno.h>
 #include <string.h>
 
-#include "symbols/space.h"
+#include "symbols/internal.h"
 
 struct code_site code_site_find(struct space *space, uint64_t address,
                                 const struct text **generated)
 {
-    const struct area *area = space_region(space, address);
+    const struct area *area = areas_find(&space->areas, address);
 
     *generated = NULL;
     if (area && area->module)
@@ -25,7 +25,7 @@ struct code_site code_site_named(struct symbols *symbols, const char *name, pid_
     struct module *module;
 
     TABLE_FOR_EACH (module, &symbols->modules.by_inode)
-        FOR_EACH (entry, module->names.entries, module->names.capacity)
+        FOR_EACH (entry, module->frames.entries, module->frames.capacity)
             if (entry->value && (!site.module || module->pid == pid) &&
                 !strcmp(((const struct frame *)entry->value)->name->chars, name))
                 site = (struct code_site){module, entry->key};
@@ -101,7 +101,7 @@ static int read_function(struct code_site site, struct function_text *out, struc
 {
     struct module *module = site.module;
 
-    if (!modules_open_file(module->cache, module))
+    if (!module_open_file(module))
         return error_set(error, -ENOENT,
                          "its file is gone or cannot be opened; annotate it while it runs");
     if (!module->is_elf)

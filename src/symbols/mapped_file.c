@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <linux/magic.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/vfs.h>
@@ -14,7 +15,7 @@
 #include "base/clock.h"
 #include "symbols/files/file_search.h"
 
-struct request {
+struct open_request {
     pid_t pid;
     struct mapping mapping;
     char path[PATH_MAX];
@@ -68,7 +69,7 @@ static struct file *open_if_mapped(int handle, const struct mapping *mapping)
     return NULL;
 }
 
-static struct file *open_link(struct helper_call *call, const struct request *request,
+static struct file *open_link(struct helper_call *call, const struct open_request *request,
                               const char *link)
 {
     struct resource map = {RESOURCE_MEMORY_MAP, request->pid, 0};
@@ -94,7 +95,7 @@ static struct file *open_link(struct helper_call *call, const struct request *re
 
 static struct file *find(struct helper_call *call, const void *bytes)
 {
-    const struct request *request = bytes;
+    const struct open_request *request = bytes;
     const struct mapping *mapping = &request->mapping;
     char link[80];
 
@@ -113,9 +114,9 @@ static struct file *find(struct helper_call *call, const void *bytes)
 
 struct file *mapped_file_open(struct helper *helper, pid_t pid, const struct mapping *mapping)
 {
-    struct request request = {.pid = pid, .mapping = *mapping};
+    struct open_request request = {.pid = pid, .mapping = *mapping};
 
     snprintf(request.path, sizeof(request.path), "%s", mapping->path);
     return file_search(helper, (struct resource){RESOURCE_FILES, pid, mapping->device}, find,
-                       &request, offsetof(struct request, path) + strlen(request.path) + 1);
+                       &request, offsetof(struct open_request, path) + strlen(request.path) + 1);
 }

@@ -1,9 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Finds the very file that a process mapped, wherever it now is.
+// Opens the very file that a process mapped, even if it has been renamed, deleted or replaced.
+// The stacks thread calls this; the search itself runs in the helper process.
 #pragma once
 
-#include "symbols/files/file.h"
-#include "symbols/symbols.h"
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/stat.h>
+#include <sys/types.h>
+
+struct helper;
+
+struct mapping {
+    uint64_t start;
+    uint64_t end;
+    uint64_t file_offset;
+    dev_t device;
+    uint64_t inode; // 0 for anonymous memory and the vdso
+    const char *path;
+    // When it was mapped, by CLOCK_MONOTONIC; 0 if unknown. A file written later is not this one.
+    uint64_t time_ns;
+};
 
 // The caller owns the reference. NULL if no path leads to the mapped inode.
 struct file *mapped_file_open(struct helper *helper, pid_t pid, const struct mapping *mapping);

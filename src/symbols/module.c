@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "symbols/module.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <sys/auxv.h>
 
 #include "base/clock.h"
 #include "symbols/elf/debug_file.h"
-#include "symbols/module_cache.h"
 #include "symbols/unwind/cfi_program.h"
 
 // What a table's slot and malloc add to each rule or name.
@@ -13,6 +14,8 @@
 #define LOADER_START_BYTES 128
 #define PLT_HEADER_BYTES 32
 #define RELOAD_NS NS_PER_S
+#define RETRY_FAILED_NS (250 * NS_PER_MS)
+#define RETRY_MISSING_NS NS_PER_S
 
 // A worker fills this alone. The module looks at the results only once the job is done.
 struct symbol_load {
@@ -27,18 +30,50 @@ struct symbol_load {
     uint64_t failed_ns; // not 0 if a read failed, so that another load may find more
 };
 
-struct module *module_create(struct modules *cache, struct file *file,
-                             const struct mapping *mapping)
+struct module *module_create(struct module_context *context, const struct mapping *mapping)
 {
     struct module *module = NEW(struct module);
 
-    module->cache = cache;
+    module->context = context;
     module->references = 1;
     module->mapping = *mapping;
     module->mapping.path = mem_strdup(mapping->path);
-    if (file)
-        module->open_failed = !module_take_file(module, file);
     return module;
+}
+
+void module_close_file(struct module *module)
+{
+    struct module_context *context = module->context;
+
+    for (size_t i = 0; module->file && i < context->open.count; i++)
+        if (context->open.items[i] == module)
+            context->open.items[i] = context->open.items[--context->open.count];
+    file_unref(module->file);
+    module->file = NULL;
+}
+
+int module_compare_need(const struct module *a, const struct module *b)
+{
+    int order = COMPARE(a->users > 0, b->users > 0);
+
+    return order ? order : COMPARE(a->used_ns, b->used_ns);
+}
+
+// Keeps the open files within their bound, after this module has got one.
+static void count_open_file(struct module *module)
+{
+    struct module_context *context = module->context;
+    struct module *victim = NULL;
+
+    if (module->is_vdso)
+        return;
+    if (context->open.count >= context->max_open_files)
+        VECTOR_FOR_EACH (other, &context->open)
+            if (!victim || module_compare_need(*other, victim) < 0)
+                victim = *other;
+    if (victim)
+        module_close_file(victim);
+    VECTOR_PUSH(&context->open, module);
 }
 
 bool module_take_file(struct module *module, struct file *file)
@@ -47,7 +82,7 @@ bool module_take_file(struct module *module, struct file *file)
     bool is_first = !module->status.st_mode;
 
     if (file->helper)
-        file_use_cache(file, module->cache->blocks);
+        file_use_cache(file, module->context->blocks);
     if (is_first) {
         module->is_elf = elf_layout_read(file, &module->layout);
         go_table_read(file, &module->layout, &module->go);
@@ -62,14 +97,59 @@ bool module_take_file(struct module *module, struct file *file)
     }
     module->status = file->status;
     module->file = file;
+    count_open_file(module);
     return true;
+}
+
+// The kernel gives every 64-bit process the same vdso, so perftop's own serves for all.
+static struct file *copy_vdso(void)
+{
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    const Elf64_Ehdr *image = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+
+    if (!image)
+        return NULL;
+    return file_from_bytes(image, image->e_shoff + (size_t)image->e_shnum * image->e_shentsize);
+}
+
+struct module *module_create_vdso(struct module_context *context, const struct mapping *mapping)
+{
+    struct module *module = module_create(context, mapping);
+    struct file *file = copy_vdso();
+
+    module->is_vdso = true;
+    module->open_failed = !file || !module_take_file(module, file);
+    return module;
+}
+
+bool module_open_file(struct module *module)
+{
+    if (module->file)
+        return true;
+    if (module->context->now_ns < module->retry_ns) {
+        file_note_error(module->open_failed ? EAGAIN : ENOENT);
+        return false;
+    }
+    unsigned failures = file_failures();
+    struct file *file =
+        module->is_vdso ? copy_vdso()
+                        : mapped_file_open(module->context->helper, module->pid, &module->mapping);
+
+    if (file && (!module->status.st_mode || file_same_version(&file->status, &module->status)))
+        module_take_file(module, file);
+    else
+        file_unref(file);
+    module->open_failed = !module->file && file_failures() != failures;
+    if (!module->file)
+        module->retry_ns =
+            module->context->now_ns + (module->open_failed ? RETRY_FAILED_NS : RETRY_MISSING_NS);
+    return module->file;
 }
 
 // A file that could not be opened at first may yet turn out to be one.
 static bool open_elf(struct module *module)
 {
-    return (module->is_elf || module->open_failed) && modules_open_file(module->cache, module) &&
-           module->is_elf;
+    return (module->is_elf || module->open_failed) && module_open_file(module) && module->is_elf;
 }
 
 void module_note_mapping(struct module *module, pid_t pid, uint64_t start, uint64_t end)
@@ -77,13 +157,6 @@ void module_note_mapping(struct module *module, pid_t pid, uint64_t start, uint6
     module->pid = pid;
     module->mapping.start = start;
     module->mapping.end = end;
-}
-
-struct module *module_ref(struct module *module)
-{
-    if (module)
-        module->references++;
-    return module;
 }
 
 void module_unref(struct module *module)
@@ -99,9 +172,11 @@ void module_unref(struct module *module)
 
 struct module *module_use(struct module *module)
 {
-    if (module)
+    if (module) {
+        module->references++;
         module->users++;
-    return module_ref(module);
+    }
+    return module;
 }
 
 void module_release(struct module *module)
@@ -128,7 +203,7 @@ static bool is_loader_start(const struct module *module, uint64_t address)
 // arm64's vdso has no unwind data, and most of its functions have no frame record either.
 static bool is_vdso_leaf(const struct module *module, uint64_t address)
 {
-    if (module != module->cache->vdso)
+    if (!module->is_vdso)
         return false;
     struct symbol_table *table = symbol_table_load(module->file, &module->layout, ELF_DYNSYM);
     struct symbol_match function;
@@ -171,7 +246,7 @@ static void derive_from_tables(struct module *module, uint64_t address, struct r
         eh_frame_find(module->file, &module->layout, &module->eh_frame_index, address, &entry);
 
     if (result == EH_FRAME_FOUND) {
-        cfi_derive_rule(module->cache->cfi, &entry, address, rule);
+        cfi_derive_rule(module->context->cfi, &entry, address, rule);
         eh_frame_entry_deinit(&entry);
     } else if (result == EH_FRAME_NONE) {
         derive_without_tables(module, address, rule);
@@ -208,7 +283,7 @@ const struct rule *module_rule(struct module *module, uint64_t offset, bool is_r
     uint64_t key = offset << 1 | is_return;
     struct rule *rule = table_get(&module->rules, key);
 
-    module->used_ns = module->cache->now_ns;
+    module->used_ns = module->context->now_ns;
     if (rule)
         return rule;
     if (!open_elf(module))
@@ -226,7 +301,7 @@ const struct rule *module_rule(struct module *module, uint64_t offset, bool is_r
     }
     rule = rule_shrink(rule);
     table_add(&module->rules, key, rule);
-    module->learnt_bytes += ENTRY_OVERHEAD_BYTES + sizeof(*rule) +
+    module->cached_bytes += ENTRY_OVERHEAD_BYTES + sizeof(*rule) +
                             rule->move_count * sizeof(struct move) +
                             (rule->program ? rule->program->size : 0);
     // Now, while the process and its root directory are likely to be there.
@@ -265,7 +340,7 @@ static void drop_symbols(struct module *module)
 static bool is_load_due(const struct module *module)
 {
     return !module->load || (!module_is_loading(module) && module->load->failed_ns &&
-                             module->cache->now_ns > module->load->failed_ns + RELOAD_NS);
+                             module->context->now_ns > module->load->failed_ns + RELOAD_NS);
 }
 
 bool module_load_symbols(struct module *module, bool wait)
@@ -277,19 +352,19 @@ bool module_load_symbols(struct module *module, bool wait)
         module->load = NEW(struct symbol_load);
         *module->load = (struct symbol_load){
             .job.run = run_load,
-            .helper = module->cache->helper,
+            .helper = module->context->helper,
             .file = file_ref(module->file),
             .layout = &module->layout,
             .path = module->mapping.path,
             .pid = module->pid,
         };
-        if (!workers_submit(module->cache->workers, &module->load->job)) {
+        if (!workers_submit(module->context->workers, &module->load->job)) {
             drop_symbols(module);
             return wait;
         }
     }
     if (wait && module_is_loading(module))
-        workers_wait(module->cache->workers, &module->load->job);
+        workers_wait(module->context->workers, &module->load->job);
     return !module_is_loading(module);
 }
 
@@ -300,7 +375,7 @@ bool module_is_loading(const struct module *module)
 
 bool module_has_name(const struct module *module, uint64_t offset)
 {
-    return table_get(&module->names, offset);
+    return table_get(&module->frames, offset);
 }
 
 bool module_can_name(struct module *module, uint64_t offset, bool wait)
@@ -327,7 +402,7 @@ static const struct text *make_code_name(struct module *module, uint64_t offset,
     frame->language = LANGUAGE_NATIVE;
     if (is_code) {
         // Go's own names come first, so that stripping changes none.
-        if (module->go.function_count && modules_open_file(module->cache, module) &&
+        if (module->go.function_count && module_open_file(module) &&
             go_table_name(&module->go, module->file, address, match.name, sizeof(match.name)) &&
             file_is_intact(module->file)) {
             frame->language = LANGUAGE_GO;
@@ -349,12 +424,12 @@ static bool has_final_symbols(const struct module *module)
 
 const struct frame *module_frame(struct module *module, uint64_t offset)
 {
-    const struct frame *frame = table_get(&module->names, offset);
+    const struct frame *frame = table_get(&module->frames, offset);
 
     if (frame)
         return frame;
 
-    struct text_pool *texts = &module->cache->names;
+    struct text_pool *texts = &module->context->names;
     struct frame fields = {.module = text_intern_string(texts, module->mapping.path)};
     unsigned failures = file_failures();
     bool is_final = has_final_symbols(module);
@@ -365,10 +440,10 @@ const struct frame *module_frame(struct module *module, uint64_t offset)
     fields.build_id = module->build_id;
     fields.name = text_intern(texts, name->chars, name->length);
     text_unref(name);
-    frame = frame_intern(&module->cache->frames, fields);
+    frame = frame_intern(&module->context->frames, fields);
     if (is_final && file_failures() == failures) {
-        table_add(&module->names, offset, (void *)frame_ref(frame));
-        module->learnt_bytes += ENTRY_OVERHEAD_BYTES + sizeof(*frame) + frame->name->length;
+        table_add(&module->frames, offset, (void *)frame_ref(frame));
+        module->cached_bytes += ENTRY_OVERHEAD_BYTES + sizeof(*frame) + frame->name->length;
     }
     return frame;
 }
@@ -377,7 +452,7 @@ const struct text *module_data_name(struct module *module, uint64_t address)
 {
     struct symbol_match match;
 
-    module->used_ns = module->cache->now_ns;
+    module->used_ns = module->context->now_ns;
     if (!module_find_symbol(module, address, &match))
         return NULL;
     const struct text *variable = demangle(match.name);
@@ -393,7 +468,7 @@ const struct text *module_data_name(struct module *module, uint64_t address)
 
 size_t module_bytes(const struct module *module)
 {
-    size_t bytes = module->learnt_bytes + eh_frame_index_bytes(&module->eh_frame_index);
+    size_t bytes = module->cached_bytes + eh_frame_index_bytes(&module->eh_frame_index);
 
     if (module->load && !module_is_loading(module))
         bytes += module->load->extra_bytes + symbol_table_bytes(module->load->tables[0]) +
@@ -409,11 +484,10 @@ void module_forget(struct module *module)
     drop_symbols(module);
     TABLE_FOR_EACH (rule, &module->rules)
         rule_destroy(rule);
-    TABLE_FOR_EACH (frame, &module->names)
+    TABLE_FOR_EACH (frame, &module->frames)
         frame_unref(frame);
     table_deinit(&module->rules);
-    table_deinit(&module->names);
-    module->rules = module->names = (struct table){0};
+    table_deinit(&module->frames);
     eh_frame_index_deinit(&module->eh_frame_index);
-    module->learnt_bytes = 0;
+    module->cached_bytes = 0;
 }

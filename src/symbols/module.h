@@ -1,16 +1,31 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// One version of one mapped file, with all that has been learnt from it. Every space that maps
-// the file shares it. The module cache owns it; spaces and traces take references.
+// A module is one version of one mapped file, with the unwind rules and names read from it so far.
+// Every space that maps the file shares it. The module cache owns it; spaces and traces take
+// references. For the stacks thread; only the symbol tables load on workers.
 #pragma once
 
+#include "model/frame.h"
 #include "symbols/elf/symbol_table.h"
-#include "symbols/symbols.h"
+#include "symbols/mapped_file.h"
 #include "symbols/unwind/cfi.h"
 #include "symbols/unwind/go_table.h"
 #include "symbols/workers.h"
 
+// What all modules share.
+struct module_context {
+    struct helper *helper; // NULL if files are opened by the thread that needs them
+    struct workers *workers;
+    struct file_cache *blocks;
+    struct cfi *cfi;
+    struct text_pool names;
+    struct frame_pool frames;
+    VECTOR(struct module *) open; // those with a file
+    size_t max_open_files;
+    uint64_t now_ns; // as of the last mapping, poll or trim
+};
+
 struct module {
-    struct modules *cache;
+    struct module_context *context;
     unsigned references;
     unsigned users; // mappings, and traces that have no names yet: these may need the file
     uint64_t used_ns;
@@ -22,6 +37,7 @@ struct module {
     uint64_t retry_ns;   // when to look for a closed file again
     bool open_failed;    // the last time, and for a reason that may pass
     uint64_t checked_ns; // when the file was last found to be the one that was mapped
+    bool is_vdso;
     bool is_elf;
     struct elf_layout layout;
     const struct text *build_id; // that of the layout, once a frame has needed it
@@ -29,19 +45,23 @@ struct module {
     struct eh_frame_index eh_frame_index;
     struct symbol_load *load; // NULL until names are needed
     struct table rules;       // by file offset
-    struct table names;       // frames, by file offset
-    size_t learnt_bytes;      // in those two
+    struct table frames;      // by file offset
+    size_t cached_bytes;      // in those two
 };
 
-// Takes over the reference to `file`, which may be NULL.
-struct module *module_create(struct modules *cache, struct file *file,
-                             const struct mapping *mapping);
-// Gives a module that has no open file this reference to its own. False if it is the module's
-// first and cannot be read now.
+// It has no file yet.
+struct module *module_create(struct module_context *context, const struct mapping *mapping);
+struct module *module_create_vdso(struct module_context *context, const struct mapping *mapping);
+// Takes over the reference to the file of a module that has none open. False if its headers cannot
+// be read now. Past max_open_files, it closes the file of the least needed module.
 bool module_take_file(struct module *module, struct file *file);
+// Opens the file again if it was closed or an earlier try failed. False if it cannot.
+bool module_open_file(struct module *module);
+void module_close_file(struct module *module);
+// Orders modules without users first, and then by when they were last used.
+int module_compare_need(const struct module *a, const struct module *b);
 // Says where the file is mapped now.
 void module_note_mapping(struct module *module, pid_t pid, uint64_t start, uint64_t end);
-struct module *module_ref(struct module *module);
 void module_unref(struct module *module);
 // These take and drop a reference that counts among the users.
 struct module *module_use(struct module *module);

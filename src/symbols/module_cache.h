@@ -1,29 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// The cache of modules, by file identity, and its bounds on memory and open files.
+// All modules, by file identity, within a bound on their memory. For the stacks thread.
 #pragma once
 
 #include "symbols/module.h"
 
-struct modules {
+struct module_cache {
+    struct module_context context;
     struct table by_inode;
     struct module *vdso;
-    struct helper *helper; // NULL if files are opened by the thread that needs them
-    unsigned generation;   // of the helper, when the modules were last checked against it
-    struct workers *workers;
-    struct file_cache *blocks;
-    struct cfi *cfi;
-    struct text_pool names;
-    struct frame_pool frames;
-    VECTOR(struct module *) open; // those with a file
-    size_t max_open_files;
-    uint64_t now_ns; // as of the last mapping, poll or trim
-    uint64_t lost;   // times that mappings, or a mapped file, could not be taken in
+    unsigned generation; // of the helper, when the modules were last checked against it
+    uint64_t lost;       // times that mappings, or a mapped file, could not be read
 };
 
-void modules_init(struct modules *modules, unsigned workers);
-void modules_deinit(struct modules *modules);
+void module_cache_init(struct module_cache *cache, unsigned workers);
+void module_cache_deinit(struct module_cache *cache);
 // Borrowed. NULL for memory that holds generated code. A file that cannot be found still has one.
-struct module *modules_get(struct modules *modules, pid_t pid, const struct mapping *mapping);
-// Opens the module's file if the bound closed it or an earlier try failed. False if it cannot.
-bool modules_open_file(struct modules *modules, struct module *module);
-void modules_trim(struct modules *modules);
+struct module *module_cache_get(struct module_cache *cache, pid_t pid,
+                                const struct mapping *mapping);
+void module_cache_trim(struct module_cache *cache);

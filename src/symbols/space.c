@@ -4,15 +4,16 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "symbols/internal.h"
+
 // The kernel's default limit on a process's mappings of all kinds.
-#define MAX_REGIONS 65530
-// A file's variables follow its code, which may have been split into several regions.
-#define MAX_REGIONS_BEFORE_DATA 32
+#define MAX_AREAS 65530
+// A file's variables follow its code, which may have been split into several areas.
+#define MAX_AREAS_BEFORE_DATA 32
 #define COPY_BYTES 16384
 
 struct space *space_create(struct symbols *symbols, pid_t pid)
@@ -34,7 +35,7 @@ struct space *space_fork(const struct space *parent, pid_t pid)
 {
     struct space *space = space_create(parent->symbols, pid);
 
-    space->regions = areas_copy(&parent->regions);
+    space->areas = areas_copy(&parent->areas);
     return space;
 }
 
@@ -42,30 +43,15 @@ void space_destroy(struct space *space)
 {
     if (!space)
         return;
-    areas_deinit(&space->regions);
+    areas_deinit(&space->areas);
     perf_map_destroy(space->perf_map);
     free(space);
-}
-
-const struct area *space_region(const struct space *space, uint64_t address)
-{
-    const struct area *region = areas_floor(&space->regions, address);
-
-    return region && address < region->end ? region : NULL;
-}
-
-struct perf_map *space_perf_map(struct space *space)
-{
-    if (!space->perf_map)
-        space->perf_map =
-            perf_map_create(space->symbols->modules.helper, space->pid, &space->symbols->perf_maps);
-    return space->perf_map;
 }
 
 void space_unmap(struct space *space, uint64_t start, uint64_t end)
 {
     if (start < end)
-        areas_remove(&space->regions, start, end);
+        areas_remove(&space->areas, start, end);
 }
 
 void space_map(struct space *space, const struct mapping *mapping)
@@ -75,16 +61,16 @@ void space_map(struct space *space, const struct mapping *mapping)
     if (mapping->start >= mapping->end)
         return;
     named.path = mapping->path ? mapping->path : "";
-    struct module *module = modules_get(&space->symbols->modules, space->pid, &named);
+    struct module *module = module_cache_get(&space->symbols->modules, space->pid, &named);
 
-    if (areas_count(&space->regions) >= MAX_REGIONS)
+    if (areas_count(&space->areas) >= MAX_AREAS)
         space_unmap(space, mapping->start, mapping->end);
-    if (areas_count(&space->regions) >= MAX_REGIONS) {
+    if (areas_count(&space->areas) >= MAX_AREAS) {
         space->symbols->modules.lost++;
         return;
     }
-    areas_add(&space->regions, (struct area){mapping->start, mapping->end,
-                                             mapping->inode ? mapping->file_offset : 0, module});
+    areas_add(&space->areas, (struct area){mapping->start, mapping->end,
+                                           mapping->inode ? mapping->file_offset : 0, module});
     // Every x86-64 process has a [vsyscall] page, in the kernel's half.
     if (!module && mapping->start <= INT64_MAX)
         perf_map_open(space_perf_map(space), mapping->time_ns);
@@ -126,7 +112,7 @@ int space_read_maps(struct space *space, FILE *maps)
 
     while (getline(&line, &capacity, maps) > 0) {
         if (result < 0)
-            areas_deinit(&space->regions);
+            areas_deinit(&space->areas);
         result = 0;
         if (parse_maps_line(line, &mapping))
             space_map(space, &mapping);
@@ -164,12 +150,12 @@ static int copy_maps(struct helper_call *call)
     return result;
 }
 
-static int open_maps(struct modules *modules, pid_t tid, FILE **out)
+static int open_maps(struct module_cache *modules, pid_t tid, FILE **out)
 {
     struct helper_call call = {copy_maps, .resource = {RESOURCE_MEMORY_MAP, tid, 0}};
 
-    helper_start(modules->helper);
-    int result = helper_call(modules->helper, &call);
+    helper_start(modules->context.helper);
+    int result = helper_call(modules->context.helper, &call);
 
     *out = result ? NULL : fdopen(call.fd, "r");
     if (!result && !*out) {
@@ -216,17 +202,17 @@ int space_read_proc(struct space *space)
     return result;
 }
 
-// What the loader added to the ELF addresses of the region's module.
-static bool load_bias(const struct area *region, uint64_t *bias)
+// What the loader added to the ELF addresses of the area's module.
+static bool load_bias(const struct area *area, uint64_t *bias)
 {
-    const struct elf_layout *layout = &region->module->layout;
+    const struct elf_layout *layout = &area->module->layout;
 
     FOR_EACH (segment, layout->segments, layout->segment_count) {
         const struct elf_range *range = &segment->range;
 
-        if (segment->executable && region->file_offset < range->offset + range->size &&
-            range->offset < region->file_offset + (region->end - region->start)) {
-            *bias = region->start - region->file_offset + range->offset - range->address;
+        if (segment->executable && area->file_offset < range->offset + range->size &&
+            range->offset < area->file_offset + (area->end - area->start)) {
+            *bias = area->start - area->file_offset + range->offset - range->address;
             return true;
         }
     }
@@ -238,12 +224,12 @@ struct variable space_find_variable(struct space *space, uint64_t address)
     unsigned tried = 0;
     uint64_t bias;
 
-    AREAS_FOR_EACH_BELOW(region, &space->regions, address)
+    AREAS_FOR_EACH_BELOW(area, &space->areas, address)
     {
-        if (region->module && load_bias(region, &bias) &&
-            elf_layout_segment(&region->module->layout, address - bias))
-            return (struct variable){module_use(region->module), address - bias};
-        if (++tried == MAX_REGIONS_BEFORE_DATA)
+        if (area->module && load_bias(area, &bias) &&
+            elf_layout_segment(&area->module->layout, address - bias))
+            return (struct variable){module_use(area->module), address - bias};
+        if (++tried == MAX_AREAS_BEFORE_DATA)
             break;
     }
     return (struct variable){0};

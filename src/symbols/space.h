@@ -1,31 +1,57 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// The insides of struct symbols and struct space, for this directory alone.
+// A space is one process's executable mappings as of some moment, in which its stacks are unwound
+// (unwinder.c) and its variables are found. For the stacks thread.
 #pragma once
 
 #include <stdio.h>
 
-#include "symbols/areas.h"
-#include "symbols/module_cache.h"
-#include "symbols/perf_map.h"
+#include "symbols/mapped_file.h"
+#include "symbols/trace.h"
 
-struct symbols {
-    struct modules modules;
-    struct table traces;
-    struct perf_map_budget perf_maps;
-    // The note, and the hash of the resources that it names.
-    const struct text *note;
-    uint64_t note_hash;
-};
+#define USER_REGISTER_WORDS 34
 
-struct space {
-    struct symbols *symbols;
-    pid_t pid;
-    uint64_t time_ns; // of the stacks that it is asked about
-    struct areas regions;
-    struct perf_map *perf_map; // NULL until it is needed
-};
+struct symbols;
+struct space;
 
-const struct area *space_region(const struct space *space, uint64_t address);
-struct perf_map *space_perf_map(struct space *space);
-// As space_read_proc(), from a list in the format of /proc/PID/maps.
+// pid is in perftop's namespace. The space opens files through it while that process lives.
+struct space *space_create(struct symbols *symbols, pid_t pid);
+struct space *space_fork(const struct space *parent, pid_t pid);
+void space_destroy(struct space *space);
+// When the next stacks were copied, so that a batch shares one look at the process's perf map.
+// At first it is UINT64_MAX, the present.
+void space_set_time(struct space *space, uint64_t time_ns);
+// Replaces whatever it overlaps, and opens the file at once, since it may soon be gone.
+void space_map(struct space *space, const struct mapping *mapping);
+void space_unmap(struct space *space, uint64_t start, uint64_t end);
+// Replaces all mappings with those in /proc. Returns 0 or a negative errno.
+int space_read_proc(struct space *space);
+// The same through one thread, which the space then also opens files through.
+int space_read_thread(struct space *space, pid_t tid);
+// The same from a list in the format of /proc/PID/maps.
 int space_read_maps(struct space *space, FILE *maps);
+
+// A place in a file's .data or .bss. It outlasts the space. All zeros is none.
+struct variable {
+    struct module *module;
+    uint64_t address;
+};
+
+// The caller releases it.
+struct variable space_find_variable(struct space *space, uint64_t address);
+void variable_release(struct variable variable);
+// As "name" or "name+0xOFFSET", or NULL; the caller owns it. False if it must be asked again.
+bool variable_name(struct variable variable, enum naming naming, const struct text **out);
+
+struct user_stack {
+    // USER_REGISTER_WORDS words: struct user_regs_struct, as far as the kernel's pt_regs fills it.
+    const uint64_t *registers;
+    const uint8_t *bytes; // from the stack pointer up
+    size_t size;
+};
+
+// Never NULL; the caller owns the reference. space is NULL if the mappings are unknown.
+struct trace *space_unwind(struct symbols *symbols, struct space *space,
+                           const struct user_stack *stack);
+// The same from addresses that the kernel has walked: the pc, and then return addresses.
+struct trace *space_trace(struct symbols *symbols, struct space *space, const uint64_t *addresses,
+                          size_t count);

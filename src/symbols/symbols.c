@@ -6,8 +6,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "symbols/space.h"
-#include "symbols/trace.h"
+#include "symbols/internal.h"
 
 #define MAX_NAMED_RESOURCES 3
 
@@ -15,9 +14,9 @@ struct symbols *symbols_create(const struct symbols_options *options)
 {
     struct symbols *symbols = NEW(struct symbols);
 
-    modules_init(&symbols->modules, options ? options->workers : 0);
+    module_cache_init(&symbols->modules, options ? options->workers : 0);
     if (!options || !options->without_helper)
-        symbols->modules.helper = helper_create();
+        symbols->modules.context.helper = helper_create();
     return symbols;
 }
 
@@ -25,23 +24,23 @@ void symbols_destroy(struct symbols *symbols)
 {
     if (!symbols)
         return;
-    traces_deinit(&symbols->traces);
-    modules_deinit(&symbols->modules);
+    trace_table_deinit(&symbols->traces);
+    module_cache_deinit(&symbols->modules);
     text_unref(symbols->note);
     free(symbols);
 }
 
 void symbols_trim(struct symbols *symbols)
 {
-    traces_trim(&symbols->traces);
-    modules_trim(&symbols->modules);
+    trace_table_trim(&symbols->traces);
+    module_cache_trim(&symbols->modules);
 }
 
 void symbols_poll(struct symbols *symbols)
 {
-    symbols->modules.now_ns = clock_now_ns();
-    helper_poll(symbols->modules.helper);
-    workers_poll(symbols->modules.workers);
+    symbols->modules.context.now_ns = clock_now_ns();
+    helper_poll(symbols->modules.context.helper);
+    workers_poll(symbols->modules.context.workers);
 }
 
 uint64_t symbols_lost(const struct symbols *symbols)
@@ -51,7 +50,7 @@ uint64_t symbols_lost(const struct symbols *symbols)
 
 uint64_t symbols_helper_cpu_ns(const struct symbols *symbols)
 {
-    return helper_cpu_ns(symbols->modules.helper);
+    return helper_cpu_ns(symbols->modules.context.helper);
 }
 
 // From "ID PARENT MAJOR:MINOR ROOT POINT ...". The caller frees it. NULL if it is not listed.
@@ -130,7 +129,7 @@ static const struct text *write_note(const struct resource *resources, size_t co
 
 const struct text *symbols_note(struct symbols *symbols)
 {
-    struct helper *helper = symbols->modules.helper;
+    struct helper *helper = symbols->modules.context.helper;
     struct resource resources[HELPER_MAX_THREADS];
     size_t count = helper_list_overdue(helper, resources);
     uint64_t hash = !helper_generation(helper);

@@ -4,14 +4,15 @@
 #include <inttypes.h>
 
 #include "base/hash.h"
+#include "symbols/module.h"
 
-// In traces that only the cache holds.
+// The most frames to keep in traces that nothing but the cache refers to.
 #define MAX_IDLE_FRAMES (64 << 10)
 
 struct trace {
     unsigned references;
     bool cut;
-    bool named; // for good
+    bool named; // every name is final
     size_t count;
     struct trace_frame *frames;
     const struct frame *names[]; // outermost first; the frames follow
@@ -46,8 +47,8 @@ static struct trace *trace_create(const struct trace_frame *frames, size_t count
     return trace;
 }
 
-struct trace *traces_intern(struct table *traces, const struct trace_frame *frames, size_t count,
-                            bool cut)
+struct trace *trace_intern(struct table *traces, const struct trace_frame *frames, size_t count,
+                           bool cut)
 {
     struct trace wanted = {.cut = cut, .count = count, .frames = (struct trace_frame *)frames};
     uint64_t hash = cut;
@@ -149,7 +150,7 @@ static bool drop_if_spare(void *value, void *context)
     return true;
 }
 
-void traces_trim(struct table *traces)
+void trace_table_trim(struct table *traces)
 {
     size_t idle_frames = 0;
 
@@ -159,7 +160,7 @@ void traces_trim(struct table *traces)
         table_sweep(traces, drop_if_spare, &idle_frames);
 }
 
-void traces_deinit(struct table *traces)
+void trace_table_deinit(struct table *traces)
 {
     struct trace *trace;
 

@@ -1,9 +1,36 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Traces are interned, so that a stack seen before, in any process, is named only once.
+// A trace is an unwound stack, as modules and offsets. It is immutable, reference-counted and
+// interned, so a stack seen before, in any process, is named only once. For the stacks thread.
 #pragma once
 
-#include "symbols/module.h"
+#include "model/frame.h"
 
+#define TRACE_MAX_FRAMES 256
+
+struct trace;
+
+// What to do about a symbol table that is still loading.
+enum naming {
+    NAMING_IF_LOADED, // give no name
+    NAMING_WAIT,
+    NAMING_NOW, // do without the table
+};
+
+// Equal stacks give the same trace, for as long as a reference to it is held.
+struct trace *trace_ref(struct trace *trace);
+void trace_unref(struct trace *trace);
+
+struct trace_names {
+    const struct frame *const *frames; // outermost first; borrowed until the trace is next named
+    size_t count;
+    bool cut;         // the outer frames are missing
+    bool provisional; // some are offsets only for now
+};
+
+// False if it must be asked again.
+bool trace_names(struct trace *trace, enum naming naming, struct trace_names *out);
+
+// The rest is for this directory.
 struct trace_frame {
     struct module *module;   // NULL in generated code
     uint64_t offset;         // in the file, or in the mapping of generated code
@@ -11,7 +38,7 @@ struct trace_frame {
 };
 
 // The frames are innermost first, and borrowed. The caller owns the result.
-struct trace *traces_intern(struct table *traces, const struct trace_frame *frames, size_t count,
-                            bool cut);
-void traces_trim(struct table *traces);
-void traces_deinit(struct table *traces);
+struct trace *trace_intern(struct table *traces, const struct trace_frame *frames, size_t count,
+                           bool cut);
+void trace_table_trim(struct table *traces);
+void trace_table_deinit(struct table *traces);

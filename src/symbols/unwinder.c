@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // Walks a copied stack from rule to rule. Where the next frame is in doubt, it stops.
+#include "symbols/internal.h"
 #include "symbols/space.h"
-#include "symbols/trace.h"
 
 struct walk {
     struct space *space;
@@ -14,7 +14,7 @@ struct walk {
     struct trace_frame frames[TRACE_MAX_FRAMES];
 };
 
-static const struct rule *add_generated_frame(struct walk *walk, const struct area *region,
+static const struct rule *add_generated_frame(struct walk *walk, const struct area *area,
                                               uint64_t address)
 {
     static const struct rule by_frame_pointer = {.kind = RULE_FRAME_POINTER};
@@ -27,7 +27,7 @@ static const struct rule *add_generated_frame(struct walk *walk, const struct ar
     const struct text *name = text_ref(perf_map_name(map, address));
 
     walk->frames[walk->count++] =
-        (struct trace_frame){.name = name, .offset = name ? 0 : address - region->start};
+        (struct trace_frame){.name = name, .offset = name ? 0 : address - area->start};
     return &by_frame_pointer;
 }
 
@@ -36,23 +36,23 @@ static const struct rule *add_frame(struct walk *walk)
 {
     uint64_t pc = walk->registers.values[ARCH_PC];
     // A call may be the last instruction of its function.
-    const struct area *region = space_region(walk->space, pc - walk->is_return);
+    const struct area *area = areas_find(&walk->space->areas, pc - walk->is_return);
 
-    if (!region)
+    if (!area)
         return NULL;
-    if (!region->module)
-        return add_generated_frame(walk, region, pc - walk->is_return);
-    uint64_t offset = pc - region->start + region->file_offset;
+    if (!area->module)
+        return add_generated_frame(walk, area, pc - walk->is_return);
+    uint64_t offset = pc - area->start + area->file_offset;
 
     // The process that last mapped the file may be gone, while this one still leads to it.
-    if (!region->module->file)
-        module_note_mapping(region->module, walk->space->pid, region->start, region->end);
-    const struct rule *rule = module_rule(region->module, offset, walk->is_return);
+    if (!area->module->file)
+        module_note_mapping(area->module, walk->space->pid, area->start, area->end);
+    const struct rule *rule = module_rule(area->module, offset, walk->is_return);
 
     if (walk->guessed && !rule->follows_call && !rule->is_signal_return)
         return NULL;
     walk->frames[walk->count++] = (struct trace_frame){
-        .module = region->module,
+        .module = area->module,
         .offset = offset - (walk->is_return && !rule->is_signal_return),
     };
     return rule;
@@ -91,8 +91,8 @@ static enum step find_caller(struct walk *walk, const struct rule *rule, struct 
     if (rule->kind == RULE_FRAME_POINTER || !registers_has(callee, ARCH_SP))
         return follow_frame_pointer(walk, caller);
     if (rule->kind == RULE_PROGRAM)
-        return cfi_step(walk->space->symbols->modules.cfi, rule->program, &walk->memory, callee,
-                        caller);
+        return cfi_step(walk->space->symbols->modules.context.cfi, rule->program, &walk->memory,
+                        callee, caller);
     rule_apply_moves(rule, &walk->memory, callee, caller);
     return registers_has(caller, ARCH_SP) ? STEP_TAKEN : STEP_FAILED;
 }
@@ -134,7 +134,7 @@ static bool walk_stack(struct walk *walk, const struct user_stack *stack)
 
 static struct trace *finish(struct symbols *symbols, struct walk *walk, bool whole)
 {
-    struct trace *trace = traces_intern(&symbols->traces, walk->frames, walk->count, !whole);
+    struct trace *trace = trace_intern(&symbols->traces, walk->frames, walk->count, !whole);
 
     FOR_EACH (frame, walk->frames, walk->count)
         text_unref(frame->name);

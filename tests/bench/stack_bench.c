@@ -13,7 +13,8 @@
 
 #include "base/clock.h"
 #include "symbols/elf/arch.h"
-#include "symbols/space.h"
+#include "symbols/internal.h"
+#include "symbols/symbols.h"
 
 #define FRAMES 13
 #define COPIES 64
@@ -121,7 +122,7 @@ static uint64_t time_loading(unsigned workers, char **paths, size_t count)
             err(1, "%s", *path);
         struct mapping mapping = {.device = status.st_dev, .inode = status.st_ino, .path = *path};
 
-        VECTOR_PUSH(&modules, modules_get(&symbols->modules, getpid(), &mapping));
+        VECTOR_PUSH(&modules, module_cache_get(&symbols->modules, getpid(), &mapping));
     }
     uint64_t start_ns = clock_now_ns();
 

@@ -13,7 +13,7 @@ static void visit(struct module *module, uint64_t offset, const struct stack_mem
     for (unsigned i = 0; i < ARCH_REGISTERS; i++)
         registers_set(&callee, i, memory->start + UINT64_C(8) * i);
     if (rule->program)
-        cfi_step(module->cache->cfi, rule->program, memory, &callee, &caller);
+        cfi_step(module->context->cfi, rule->program, memory, &callee, &caller);
     rule_apply_moves(rule, memory, &callee, &caller);
     module_load_symbols(module, true);
     module_frame(module, offset);
@@ -23,17 +23,18 @@ static void visit(struct module *module, uint64_t offset, const struct stack_mem
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct stack_memory memory = {0x7000, data, size};
-    struct modules modules;
+    struct module_cache modules;
 
-    modules_init(&modules, 1);
-    struct module *module =
-        module_create(&modules, file_from_bytes(data, size), &(struct mapping){.path = "/none/a"});
+    module_cache_init(&modules, 1);
+    struct module *module = module_create(&modules.context, &(struct mapping){.path = "/none/a"});
+
+    module_take_file(module, file_from_bytes(data, size));
     struct elf_range text = module->layout.parts[ELF_TEXT];
 
     visit(module, module->layout.parts[ELF_PLT].offset + 16, &memory);
     for (unsigned i = 0; i < ADDRESSES; i++)
         visit(module, text.offset + text.size / ADDRESSES * i, &memory);
     module_unref(module);
-    modules_deinit(&modules);
+    module_cache_deinit(&modules);
     return 0;
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// /proc/PID/maps. However the lines overlap, the regions stay sorted and apart.
-#include "symbols/space.h"
+// /proc/PID/maps. However the lines overlap, the areas stay sorted and apart.
+#include "symbols/internal.h"
+#include "symbols/symbols.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -16,13 +17,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct space *space = space_create(symbols, 0);
 
     space_read_maps(space, maps);
-    size_t count = areas_count(&space->regions);
+    size_t count = areas_count(&space->areas);
 
-    AREAS_FOR_EACH_BELOW(region, &space->regions, UINT64_MAX)
+    AREAS_FOR_EACH_BELOW(area, &space->areas, UINT64_MAX)
     {
-        if (region->end > start || region->end <= region->start)
+        if (area->end > start || area->end <= area->start)
             abort();
-        start = region->start;
+        start = area->start;
         count--;
     }
     if (count)

@@ -7,6 +7,7 @@
 struct mappings {
     struct space_history history;
     struct sideband *sideband;
+    struct kernel_symbols *kernel;
     uint64_t drained_ns;
 };
 
@@ -31,7 +32,10 @@ int mappings_create(const struct mappings_options *options, struct mappings **ou
     }
     if (options->diagnostics)
         sideband_describe(mappings->sideband, options->diagnostics);
-    mappings->history.options = *options;
+    mappings->kernel = options->kernel;
+    mappings->history.symbols = options->symbols;
+    mappings->history.is_watched = options->is_watched;
+    mappings->history.watch_context = options->context;
     mappings->history.catch_up = catch_up;
     mappings->history.context = mappings;
     *out = mappings;
@@ -76,7 +80,7 @@ void mappings_kernel_at(struct mappings *mappings, uint64_t time_ns)
 {
     if (time_ns >= mappings->drained_ns)
         catch_up(mappings);
-    kernel_symbols_set_time(mappings->history.options.kernel, time_ns);
+    kernel_symbols_set_time(mappings->kernel, time_ns);
 }
 
 void mappings_reopen(struct mappings *mappings)
@@ -87,5 +91,5 @@ void mappings_reopen(struct mappings *mappings)
 uint64_t mappings_lost(const struct mappings *mappings)
 {
     return sideband_lost(mappings->sideband) + mappings->history.changes.dropped +
-           symbols_lost(mappings->history.options.symbols);
+           symbols_lost(mappings->history.symbols);
 }

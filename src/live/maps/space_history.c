@@ -70,15 +70,14 @@ static struct process *start_afresh(struct space_history *history, pid_t pid, ui
 
 static bool is_watched(const struct space_history *history, pid_t pid)
 {
-    return !history->options.is_watched ||
-           history->options.is_watched(history->options.context, pid);
+    return !history->is_watched || history->is_watched(history->watch_context, pid);
 }
 
 // Opens the files of the deferred mappings. `tid` is a live thread of the process.
 static struct space *open_space(struct space_history *history, struct process *process, pid_t tid)
 {
     if (!process->space)
-        process->space = space_create(history->options.symbols, process->pid);
+        process->space = space_create(history->symbols, process->pid);
     if (process->leader_exited && process->deferred.count) {
         // /proc/PID leads to no files once the main thread is gone.
         struct space *through_thread = space_fork(process->space, tid);
@@ -138,7 +137,7 @@ static struct process *read_process(struct space_history *history, pid_t pid, pi
     process->unreadable = true;
     if (!rewind_space(history, pid, through, NULL))
         return process;
-    process->space = space_create(history->options.symbols, through);
+    process->space = space_create(history->symbols, through);
     if (space_read_proc(process->space) < 0)
         return process;
     // The kernel writes a mapping's record before /proc can show the mapping.

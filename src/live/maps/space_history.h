@@ -7,14 +7,16 @@
 #include "base/clock.h"
 #include "base/table.h"
 #include "live/maps/map_changes.h"
-#include "live/maps/mappings.h"
 
 // How long a process's space outlasts it, at least, and how often ended ones are looked for.
 #define SPACE_HISTORY_GRACE_NS (250 * NS_PER_MS)
 
-// Set the first three members and zero the rest.
+// Set the members above the blank line, and zero the rest.
 struct space_history {
-    struct mappings_options options;
+    struct symbols *symbols;
+    // As in struct mappings_options.
+    bool (*is_watched)(void *context, pid_t pid);
+    void *watch_context;
     // Adds to `changes` all that has happened until now.
     void (*catch_up)(void *context);
     void *context;

@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-#include "symbols/files/helper.h"
+#include "symbols/files/helper_call.h"
 
 // An array of these lies in memory that both processes map.
 struct helper_thread {
@@ -32,6 +32,8 @@ static inline uint64_t resource_id(struct resource resource)
 }
 
 bool helper_is_overdue(const struct helper_thread *threads, struct resource resource);
+// A call's function calls this before each step that may block. False if it must skip that step.
+bool helper_enter(struct helper_call *call, struct resource resource);
 
 // One datagram of a header, a body, and a descriptor unless that is -1.
 bool helper_send(int socket, const void *header, size_t header_size, const void *body, size_t size,

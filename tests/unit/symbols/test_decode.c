@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // The bytes are an assembler's for the instructions beside them.
-#include "regions/probe_parts.h"
+#include "regions/probe_decode.h"
 #include "tests/unit/unit.h"
 
 #define BASE 0x1000

@@ -13,7 +13,7 @@
 
 #include "base/clock.h"
 #include "base/mem.h"
-#include "symbols/space.h"
+#include "symbols/internal.h"
 #include "tests/unit/symbols/subject.h"
 
 #define NAMED "_start;*;main;middle;hidden;inner;getppid"
@@ -36,10 +36,10 @@ static void start_cold(struct subject *subject)
 
 static struct mapping library_mapping(const struct subject *subject)
 {
-    AREAS_FOR_EACH_BELOW(region, &subject->space->regions, UINT64_MAX)
+    AREAS_FOR_EACH_BELOW(area, &subject->space->areas, UINT64_MAX)
     {
-        if (region->module && strstr(region->module->mapping.path, "/lib.so")) {
-            struct mapping mapping = region->module->mapping;
+        if (area->module && strstr(area->module->mapping.path, "/lib.so")) {
+            struct mapping mapping = area->module->mapping;
 
             mapping.path = "lib.so";
             return mapping;
@@ -176,10 +176,10 @@ static void files_closed_by_the_bound_are_opened_again(void **state)
     struct subject *subject = *state;
 
     build("");
-    subject->symbols->modules.max_open_files = 1;
+    subject->symbols->modules.context.max_open_files = 1;
     subject_run(subject, "");
     assert_stack(subject, NAMED);
-    assert_int_equal(subject->symbols->modules.open.count, 1);
+    assert_int_equal(subject->symbols->modules.context.open.count, 1);
 }
 
 static void mappings_are_read_after_the_main_thread_has_exited(void **state)

@@ -1,34 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "perf/event.h"
-
+// Parses a list of event names, as -e takes it, by trying each kind of name in turn.
 #include <ctype.h>
 #include <errno.h>
 #include <string.h>
 
-#include "base/nearest.h"
 #include "perf/event_kinds.h"
 
 // p and P ask for precise samples, which makes no difference to a count.
 #define MODIFIERS "ukUKhGHIDpP"
 
 // The cheap ones come first.
-static event_stacks_thread *const resolvers[] = {
+static event_resolver *const resolvers[] = {
     event_resolve_generic, event_resolve_cache,      event_resolve_raw,    event_resolve_terms,
     event_resolve_alias,   event_resolve_tracepoint, event_resolve_vendor,
 };
-
-int event_refuse_unknown(struct error *error, const char *what, const char *name,
-                         const struct names *known, const char *remedy)
-{
-    struct nearest nearest = {.wanted = name};
-
-    VECTOR_FOR_EACH (each, &known->all)
-        nearest_offer(&nearest, *each);
-    if (nearest.count)
-        return error_set(error, -EINVAL, "unknown %s '%s'; did you mean %s?", what, name,
-                         nearest_phrase(&nearest));
-    return error_set(error, -EINVAL, "unknown %s '%s'; %s", what, name, remedy);
-}
 
 // Cuts the modifiers off NAME:MODIFIERS or PMU/TERMS/MODIFIERS.
 static void take_modifiers(char *name, char modifiers[EVENT_NAME_MAX])
@@ -89,7 +74,7 @@ static int resolve(const char *pmu_root, const char *name, struct event *event, 
     for (size_t i = 0; i < ARRAY_LEN(resolvers) && result == -ENOENT; i++)
         result = resolvers[i](&lookup, name, event);
     if (result == -ENOENT)
-        result = event_refuse_unknown(error, "event", name, &lookup.known,
+        result = names_refuse_unknown(error, "event", name, &lookup.known,
                                       lookup.gap ? lookup.gap
                                                  : "use a name from 'perf list', such as cycles, "
                                                    "page-faults or sched:sched_wakeup");

@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The insides of struct symbols and struct space, for this directory alone.
+#pragma once
+
+#include "symbols/areas.h"
+#include "symbols/module_cache.h"
+#include "symbols/perf_map.h"
+
+struct symbols {
+    struct module_cache modules;
+    struct table traces;
+    struct perf_map_budget perf_maps;
+    // The note, and the hash of the resources that it names.
+    const struct text *note;
+    uint64_t note_hash;
+};
+
+struct space {
+    struct symbols *symbols;
+    pid_t pid;
+    uint64_t time_ns; // of the stacks that it is asked about
+    struct areas areas;
+    struct perf_map *perf_map; // NULL until it is needed
+};
+
+static inline struct perf_map *space_perf_map(struct space *space)
+{
+    if (!space->perf_map)
+        space->perf_map = perf_map_create(space->symbols->modules.context.helper, space->pid,
+                                          &space->symbols->perf_maps);
+    return space->perf_map;
+}
