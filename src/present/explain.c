@@ -205,7 +205,7 @@ static void add_holding(struct phrase *phrase, const struct row *row)
         phrase_add(phrase, ", in %s", function);
 }
 
-static void add_calm(struct phrase *phrase, const struct row *row, const struct rows *waits)
+static void add_calm(struct phrase *phrase, const struct row *row, const struct row_list *waits)
 {
     const struct row *idle = NULL;
 
@@ -229,7 +229,7 @@ static enum tone explain_row(struct phrase *phrase, const struct row *row, struc
     const struct deadlock *deadlock =
         row->stalls.deadlocked ? scope_deadlock(row->interval, scope) : NULL;
     enum tone tone = TONE_STALLED;
-    struct rows waits = {0};
+    struct row_list waits = {0};
 
     if (deadlock) {
         add_cycle(phrase, row->interval, deadlock);
@@ -255,7 +255,7 @@ static enum tone explain_row(struct phrase *phrase, const struct row *row, struc
     return tone;
 }
 
-void rows_explain(struct rows *rows, struct scope outer, size_t first, size_t count)
+void rows_explain(struct row_list *rows, struct scope outer, size_t first, size_t count)
 {
     for (size_t i = first; i < rows->count && i - first < count; i++) {
         struct row *row = &rows->items[i];

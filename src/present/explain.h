@@ -15,7 +15,7 @@ void phrase_add(struct phrase *phrase, const char *format, ...)
 
 // Sets `why` in `count` rows from `first`, or as many as there are. It walks their threads, so ask
 // only for those that are shown. `outer` is the scope that they were made in.
-void rows_explain(struct rows *rows, struct scope outer, size_t first, size_t count);
+void rows_explain(struct row_list *rows, struct scope outer, size_t first, size_t count);
 
 // What is waited on, such as "cache_mutex" or "sync appendonly.aof". It may add nothing.
 void explain_object(struct phrase *phrase, const struct cause *cause);

@@ -39,7 +39,7 @@ static void add_member(struct fold *fold, const struct row *row)
         fold->living++;
 }
 
-static void fold_rows(struct rows *rows, const struct folding *folding)
+static void fold_rows(struct row_list *rows, const struct folding *folding)
 {
     struct table folds = {0};
     size_t kept = 0;
@@ -97,7 +97,7 @@ static bool finish_command(struct fold *fold, char *name, size_t size)
     return true;
 }
 
-void rows_fold_commands(struct rows *rows)
+void rows_fold_commands(struct row_list *rows)
 {
     fold_rows(rows, &(struct folding){command_key, finish_command});
 }
@@ -118,7 +118,7 @@ static bool finish_idle(struct fold *fold, char *name, size_t size)
     return true;
 }
 
-void rows_fold_idle_threads(struct rows *rows)
+void rows_fold_idle_threads(struct row_list *rows)
 {
     fold_rows(rows, &(struct folding){idle_key, finish_idle});
 }

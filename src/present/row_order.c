@@ -65,8 +65,8 @@ static void sort_keys(struct sort_key *keys, size_t count)
     VECTOR_FREE(&others);
 }
 
-static struct sort_key make_key(const struct rows *rows, size_t index, const struct column *column,
-                                bool reverse)
+static struct sort_key make_key(const struct row_list *rows, size_t index,
+                                const struct column *column, bool reverse)
 {
     const struct row *row = &rows->items[index];
     struct value value = column_value(column, row);
@@ -100,7 +100,7 @@ static void permute(struct row *rows, struct sort_key *keys, size_t count)
     }
 }
 
-void rows_sort(struct rows *rows, const struct column *column, bool reverse)
+void rows_sort(struct row_list *rows, const struct column *column, bool reverse)
 {
     if (!rows->count)
         return;
@@ -121,7 +121,7 @@ struct node {
     bool placed;
 };
 
-static void link_nodes(const struct rows *rows, struct node *nodes)
+static void link_nodes(const struct row_list *rows, struct node *nodes)
 {
     struct table by_id = {0};
 
@@ -149,7 +149,7 @@ static struct row tree_row(struct row row, const struct node *node, size_t depth
     return row;
 }
 
-void rows_make_tree(struct rows *rows)
+void rows_make_tree(struct row_list *rows)
 {
     struct node *nodes = mem_alloc(rows->count + 1, sizeof(*nodes));
     struct row *placed = mem_alloc(rows->count + 1, sizeof(*placed));
@@ -179,7 +179,7 @@ void rows_make_tree(struct rows *rows)
     rows->capacity = rows->count + 1;
 }
 
-int rows_make_table(struct rows *rows, struct layout *layout, const struct interval *interval,
+int rows_make_table(struct row_list *rows, struct layout *layout, const struct interval *interval,
                     const struct table_options *options, struct error *error)
 {
     int result = layout_init(layout, options, interval->session, error);

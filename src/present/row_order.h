@@ -6,11 +6,11 @@
 
 // Amounts fall, and names and ids rise. Unknown values come last either way, and among equal ones
 // the busier row comes first.
-void rows_sort(struct rows *rows, const struct column *column, bool reverse);
+void rows_sort(struct row_list *rows, const struct column *column, bool reverse);
 // Puts each of rows_add_cgroups()'s rows below its parent, with its short name. Siblings keep their
 // order.
-void rows_make_tree(struct rows *rows);
+void rows_make_tree(struct row_list *rows);
 // The columns and the sorted rows of a whole interval, for text and CSV.
 // `rows` starts empty, and stays so if this fails, which it does only as layout_init() does.
-int rows_make_table(struct rows *rows, struct layout *layout, const struct interval *interval,
+int rows_make_table(struct row_list *rows, struct layout *layout, const struct interval *interval,
                     const struct table_options *options, struct error *error);

@@ -4,14 +4,14 @@
 #include <stdio.h>
 #include <string.h>
 
-void rows_clear(struct rows *rows)
+void rows_clear(struct row_list *rows)
 {
     rows->count = 0;
     arena_deinit(&rows->arena);
     rows->arena = (struct arena){0};
 }
 
-void rows_deinit(struct rows *rows)
+void rows_deinit(struct row_list *rows)
 {
     rows_clear(rows);
     VECTOR_FREE(rows);
@@ -22,7 +22,7 @@ static const char *known_chars(const struct text *text)
     return text ? text->chars : NULL;
 }
 
-static const char *process_name(struct rows *rows, const struct process *process)
+static const char *process_name(struct row_list *rows, const struct process *process)
 {
     char name[128];
 
@@ -57,7 +57,8 @@ static void add_stalls(struct row *row, struct scope_walk *walk, const struct th
         row->stalls.deadlocked = true;
 }
 
-static void add_process(struct rows *rows, struct scope_walk *walk, const struct process *process)
+static void add_process(struct row_list *rows, struct scope_walk *walk,
+                        const struct process *process)
 {
     struct row row = {.key = process->serial,
                       .interval = walk->interval,
@@ -87,7 +88,7 @@ static void add_process(struct rows *rows, struct scope_walk *walk, const struct
     }
 }
 
-void rows_add_processes(struct rows *rows, const struct interval *interval, struct scope scope)
+void rows_add_processes(struct row_list *rows, const struct interval *interval, struct scope scope)
 {
     struct scope_walk walk = {.interval = interval, .scope = scope};
 
@@ -107,7 +108,7 @@ static void find_holders(struct table *holders, const struct process *process)
     }
 }
 
-void rows_add_threads(struct rows *rows, const struct interval *interval, struct scope scope)
+void rows_add_threads(struct row_list *rows, const struct interval *interval, struct scope scope)
 {
     struct scope_walk walk = {.interval = interval, .scope = scope};
 
@@ -141,7 +142,7 @@ void rows_add_threads(struct rows *rows, const struct interval *interval, struct
     }
 }
 
-void rows_add_tasks(struct rows *rows, const struct interval *interval, struct scope scope,
+void rows_add_tasks(struct row_list *rows, const struct interval *interval, struct scope scope,
                     const struct table_options *options)
 {
     if (options->threads && !options->group)
@@ -186,7 +187,7 @@ static void add_cgroup_stalls(struct row *rows, const struct interval *interval)
     }
 }
 
-void rows_add_cgroups(struct rows *rows, const struct interval *interval)
+void rows_add_cgroups(struct row_list *rows, const struct interval *interval)
 {
     struct cgroup_sum *sums = cgroup_sums_create(interval);
 
@@ -208,7 +209,7 @@ void rows_add_cgroups(struct rows *rows, const struct interval *interval)
         add_cgroup_stalls(rows->items + rows->count - interval->cgroup_count, interval);
 }
 
-void rows_add_cpus(struct rows *rows, const struct interval *interval)
+void rows_add_cpus(struct row_list *rows, const struct interval *interval)
 {
     FOR_EACH (cpu, interval->cpus, interval->cpu_count) {
         struct row row = {

@@ -85,7 +85,7 @@ struct row {
     uint8_t grain;  // enum wait_grain, of `wait`
 };
 
-struct rows {
+struct row_list {
     struct row *items;
     size_t count;
     size_t capacity;
@@ -93,21 +93,21 @@ struct rows {
 };
 
 // Empties the list, but keeps its room.
-void rows_clear(struct rows *rows);
-void rows_deinit(struct rows *rows);
+void rows_clear(struct row_list *rows);
+void rows_deinit(struct row_list *rows);
 
 // Within a cgroup's scope, these count only the time that was spent there.
-void rows_add_processes(struct rows *rows, const struct interval *interval, struct scope scope);
-void rows_add_threads(struct rows *rows, const struct interval *interval, struct scope scope);
+void rows_add_processes(struct row_list *rows, const struct interval *interval, struct scope scope);
+void rows_add_threads(struct row_list *rows, const struct interval *interval, struct scope scope);
 // Each is named by its whole path.
-void rows_add_cgroups(struct rows *rows, const struct interval *interval);
-void rows_add_cpus(struct rows *rows, const struct interval *interval);
+void rows_add_cgroups(struct row_list *rows, const struct interval *interval);
+void rows_add_cpus(struct row_list *rows, const struct interval *interval);
 // Makes one row of the processes of each command, with their count.
-void rows_fold_commands(struct rows *rows);
+void rows_fold_commands(struct row_list *rows);
 // Makes one row of the threads that idle at each stack. A lock's holder keeps its own.
-void rows_fold_idle_threads(struct rows *rows);
+void rows_fold_idle_threads(struct row_list *rows);
 // The rows that -H and --group ask for.
-void rows_add_tasks(struct rows *rows, const struct interval *interval, struct scope scope,
+void rows_add_tasks(struct row_list *rows, const struct interval *interval, struct scope scope,
                     const struct table_options *options);
 
 // A row of several threads shows the most active of their states.

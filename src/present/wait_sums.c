@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 struct wait_builder {
-    struct rows *rows;
+    struct row_list *rows;
     struct scope_walk walk;
     enum wait_grain grain;
     struct table sums;
@@ -114,7 +114,7 @@ static int compare_rows(const void *first, const void *second)
     return a->wait->ns != b->wait->ns ? COMPARE(b->wait->ns, a->wait->ns) : COMPARE(a->key, b->key);
 }
 
-void rows_add_waits(struct rows *rows, const struct interval *interval, struct scope scope,
+void rows_add_waits(struct row_list *rows, const struct interval *interval, struct scope scope,
                     enum wait_grain grain)
 {
     struct wait_builder builder = {

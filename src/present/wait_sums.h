@@ -7,7 +7,7 @@
 
 // Fills an empty list with a row for each sum, named by its reason or else its kind. Notable delays
 // come first, then the waits of a lock's holder, then the rest; within each, the longest.
-void rows_add_waits(struct rows *rows, const struct interval *interval, struct scope scope,
+void rows_add_waits(struct row_list *rows, const struct interval *interval, struct scope scope,
                     enum wait_grain grain);
 // Sets the marks of some rows, for lines that are drawn together.
 void wait_rows_tell_apart(const struct row *rows, size_t count);

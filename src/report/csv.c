@@ -95,7 +95,7 @@ int csv_write(FILE *out, const struct interval *interval, struct formatter *form
               struct error *error)
 {
     struct amount time = amount_utc(interval->end_realtime_ns);
-    struct rows rows = {0};
+    struct row_list rows = {0};
     struct layout layout;
     int result = rows_make_table(&rows, &layout, interval, &formatter->table, error);
 

@@ -70,7 +70,7 @@ static const char *cell_text(struct cell_buffer *cell, const struct column *colu
     return cell->title;
 }
 
-static int measure_column(const struct column *column, const struct rows *rows)
+static int measure_column(const struct column *column, const struct row_list *rows)
 {
     struct cell_buffer cell;
     int width = printable_width(cell_text(&cell, column, NULL));
@@ -112,7 +112,7 @@ static int line_width(FILE *out)
 
 static void write_waits_of(FILE *out, const struct row *owner)
 {
-    struct rows waits = {0};
+    struct row_list waits = {0};
     int width = line_width(out);
     char name[128];
 
@@ -185,7 +185,7 @@ static int write_interval(FILE *out, const struct interval *interval,
                           const struct table_options *options, bool with_waits, struct error *error)
 {
     int widths[MAX_COLUMNS] = {0};
-    struct rows rows = {0};
+    struct row_list rows = {0};
     struct layout layout;
     int result = rows_make_table(&rows, &layout, interval, options, error);
 

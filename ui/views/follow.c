@@ -103,7 +103,7 @@ struct view *follow_wait(struct view *view, const struct interval *interval)
     const struct row *row = view_selection(view);
     struct scope scope = row ? row_scope(row, view->scope) : view->scope;
     struct view *found = NULL;
-    struct rows waits = {0};
+    struct row_list waits = {0};
     size_t tried = 0;
 
     if (row && row->wait)

@@ -6,7 +6,7 @@
 static void add_time(struct view *view, const struct scene *scene)
 {
     struct phrase line = {0};
-    struct rows waits = {0};
+    struct row_list waits = {0};
 
     rows_add_waits(&waits, scene->interval, view->scope, GRAIN_STACK);
     VECTOR_FOR_EACH (row, &waits) {

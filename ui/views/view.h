@@ -19,7 +19,7 @@ struct view_type {
     // For a table: its columns, and the one that it is sorted by at first.
     void (*choose_columns)(struct layout *layout, const struct scene *scene);
     // Reorders the sorted rows, unless a search has thinned them. May be NULL.
-    void (*arrange)(struct rows *rows);
+    void (*arrange)(struct row_list *rows);
     // In place of a table: a fixed heading or one that is drawn, and the rows.
     const char *heading;
     void (*draw_heading)(const struct view *view, struct pen pen);
@@ -63,7 +63,7 @@ struct placement {
 struct pane {
     const struct row *owner; // NULL if the rest is out of date
     int height;
-    struct rows waits;
+    struct row_list waits;
     size_t wanted; // of those; the others are idle and hidden
     struct phrase peers;
 };
@@ -87,7 +87,7 @@ struct view {
     bool reverse;
     char search[256];
 
-    struct rows rows;
+    struct row_list rows;
     struct pane pane;
     size_t hidden_idle; // rows
     bool filled;

@@ -114,7 +114,7 @@ static void draw_deadlock(const struct row *owner, struct scope scope, struct ba
     }
 }
 
-static size_t drop_idle(struct rows *waits)
+static size_t drop_idle(struct row_list *waits)
 {
     size_t kept = 0;
 
@@ -127,7 +127,7 @@ static size_t drop_idle(struct rows *waits)
 static void fill_pane(struct pane *pane, const struct row *owner, struct scope scope,
                       bool hide_idle, int height)
 {
-    struct rows *waits = &pane->waits;
+    struct row_list *waits = &pane->waits;
 
     rows_deinit(waits);
     *pane = (struct pane){.owner = owner, .height = height};

@@ -94,7 +94,7 @@ static void columns_are_found_in_any_case_or_refused(void **state)
 
 static void sorting_keeps_every_row_and_puts_unknown_last(void **state)
 {
-    struct rows rows = {0};
+    struct row_list rows = {0};
     struct column rss;
     uint64_t seed = 1;
 
