@@ -13,21 +13,21 @@ struct history {
     struct playback playback;
     struct encoder encoder;
     const struct interval *newest;
-    struct bytes frames;
+    struct bytes blocks;
     uint64_t forgotten_bytes; // offsets go on counting them
     size_t max_bytes;
     uint64_t first_offered; // a copy hides the intervals before this one
-    size_t later_bytes;     // of the newest segment, after its first frame
+    size_t later_bytes;     // of the newest segment, after its first block
 };
 
-static ssize_t read_memory(struct frame_store *store, uint64_t offset, void *out, size_t size)
+static ssize_t read_memory(struct block_store *store, uint64_t offset, void *out, size_t size)
 {
     const struct history *history =
         (void *)((char *)store - offsetof(struct history, playback.store));
-    size_t at = MIN(offset - history->forgotten_bytes, history->frames.size);
+    size_t at = MIN(offset - history->forgotten_bytes, history->blocks.size);
 
-    size = MIN(size, history->frames.size - at);
-    memcpy(out, history->frames.data + at, size);
+    size = MIN(size, history->blocks.size - at);
+    memcpy(out, history->blocks.data + at, size);
     return (ssize_t)size;
 }
 
@@ -78,7 +78,7 @@ struct source *history_copy(const struct history *history, uint64_t first)
     VECTOR_FOR_EACH (activity, &history->playback.activities)
         VECTOR_PUSH(&copy->playback.activities, *activity);
     copy->playback.end = history->playback.end;
-    bytes_put(&copy->frames, history->frames.data, history->frames.size);
+    bytes_put(&copy->blocks, history->blocks.data, history->blocks.size);
     copy->forgotten_bytes = history->forgotten_bytes;
     copy->first_offered = first;
     return history_source(copy);
@@ -91,7 +91,7 @@ void history_destroy(struct history *history)
     interval_unref(history->newest);
     encoder_deinit(&history->encoder);
     playback_deinit(&history->playback);
-    bytes_deinit(&history->frames);
+    bytes_deinit(&history->blocks);
     free(history);
 }
 
@@ -102,12 +102,12 @@ struct source *history_source(struct history *history)
 
 size_t history_bytes(const struct history *history)
 {
-    return history->frames.size;
+    return history->blocks.size;
 }
 
 static void forget_oldest(struct history *history)
 {
-    struct segment *segments = history->playback.segments.items;
+    struct playback_segment *segments = history->playback.segments.items;
     size_t size = segments[1].offset - segments[0].offset;
     struct activity *activities = history->playback.activities.items;
     size_t count = segments[1].first - segments[0].first;
@@ -116,8 +116,8 @@ static void forget_oldest(struct history *history)
     memmove(activities, activities + count,
             history->playback.activities.count * sizeof(*activities));
     memmove(segments, segments + 1, --history->playback.segments.count * sizeof(*segments));
-    history->frames.size -= size;
-    memmove(history->frames.data, history->frames.data + size, history->frames.size);
+    history->blocks.size -= size;
+    memmove(history->blocks.data, history->blocks.data + size, history->blocks.size);
     history->forgotten_bytes += size;
 }
 
@@ -134,22 +134,22 @@ static void note_activity(struct playback *playback, const struct interval *newe
 int history_append(struct history *history, const struct interval *interval, struct error *error)
 {
     const struct block_label *label = &history->encoder.label;
-    size_t start = history->frames.size;
+    size_t start = history->blocks.size;
 
     if (history->later_bytes > history->max_bytes / MIN_SEGMENTS)
         encoder_end_segment(&history->encoder);
 
-    int result = encoder_put(&history->encoder, interval, &history->frames, error);
+    int result = encoder_put(&history->encoder, interval, &history->blocks, error);
     if (result)
         return result;
     playback_add(&history->playback, history->forgotten_bytes + start, label);
     note_activity(&history->playback, interval);
     history->later_bytes =
-        label->position ? history->later_bytes + history->frames.size - start : 0;
+        label->position ? history->later_bytes + history->blocks.size - start : 0;
     interval_ref(interval);
     interval_unref(history->newest);
     history->newest = interval;
-    while (history->frames.size > history->max_bytes && history->playback.segments.count > 1)
+    while (history->blocks.size > history->max_bytes && history->playback.segments.count > 1)
         forget_oldest(history);
     return 0;
 }
@@ -160,7 +160,7 @@ int history_save(const struct history *history, int fd, const char *name, struct
     int result = writer_create(fd, name, history->playback.session, &writer, error);
 
     if (!result)
-        result = writer_put_frames(writer, history->frames.data, history->frames.size, error);
+        result = writer_put_blocks(writer, history->blocks.data, history->blocks.size, error);
     if (!result)
         result = writer_finish(writer, error);
     writer_destroy(writer);

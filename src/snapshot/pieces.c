@@ -12,7 +12,7 @@
 #define MAX_PIECES 1000
 
 struct piece_file {
-    struct frame_store store;
+    struct block_store store;
     int fd;
 };
 
@@ -31,11 +31,11 @@ char *piece_split_name(const char *name, unsigned *age)
     return *age ? mem_printf("%.*s", (int)(dot - name), name) : mem_strdup(name);
 }
 
-int piece_read_start(struct frame_store *store, const struct bytes *session, uint64_t *offset,
+int piece_read_start(struct block_store *store, const struct bytes *session, uint64_t *offset,
                      struct block_label *first)
 {
     uint8_t header[SNAPSHOT_HEADER_BYTES];
-    struct block frame = {.next_offset = *offset + sizeof(header)};
+    struct block block = {.next_offset = *offset + sizeof(header)};
     bool has_session = false;
 
     if (store->read(store, *offset, header, sizeof(header)) != sizeof(header) ||
@@ -44,27 +44,27 @@ int piece_read_start(struct frame_store *store, const struct bytes *session, uin
     if (file_type_check(header, sizeof(header), "", NULL))
         return -EXDEV;
     for (;;) {
-        uint64_t at = frame.next_offset;
-        int result = frame_read(store, at, &frame);
+        uint64_t at = block.next_offset;
+        int result = block_read(store, at, &block);
 
         if (result)
             return result == -ENODATA ? -EAGAIN : result;
-        if (frame.type == FRAME_SESSION) {
-            has_session = session->size && frame.packed_size == session->size &&
-                          !memcmp(frame.packed, session->data, session->size);
+        if (block.type == BLOCK_SESSION) {
+            has_session = session->size && block.packed_size == session->size &&
+                          !memcmp(block.packed, session->data, session->size);
             if (!has_session)
                 return -EXDEV;
-        } else if (frame.type == FRAME_INTERVAL && has_session) {
+        } else if (block.type == BLOCK_INTERVAL && has_session) {
             *offset = at;
-            *first = frame.label;
+            *first = block.label;
             return 0;
-        } else if (frame.type == FRAME_INTERVAL || frame.type == FRAME_END) {
+        } else if (block.type == BLOCK_INTERVAL || block.type == BLOCK_END) {
             return -EBADMSG;
         }
     }
 }
 
-static ssize_t read_piece(struct frame_store *store, uint64_t offset, void *out, size_t size)
+static ssize_t read_piece(struct block_store *store, uint64_t offset, void *out, size_t size)
 {
     return input_read_fd(((struct piece_file *)store)->fd, offset, out, size);
 }

@@ -20,14 +20,15 @@ void playback_add(struct playback *playback, uint64_t offset, const struct block
     size_t count = playback->segments.count;
 
     if (!label->position) {
-        struct segment next = count ? playback->segments.items[count - 1] : (struct segment){0};
+        struct playback_segment next =
+            count ? playback->segments.items[count - 1] : (struct playback_segment){0};
 
         next.first = playback->end;
         next.offset = offset;
         VECTOR_PUSH(&playback->segments, next);
     }
 
-    struct segment *segment = &playback->segments.items[playback->segments.count - 1];
+    struct playback_segment *segment = &playback->segments.items[playback->segments.count - 1];
 
     segment->end_ns = MAX(segment->end_ns, label->start_ns + label->elapsed_ns);
     segment->end_realtime_ns = MAX(segment->end_realtime_ns, label->end_realtime_ns);
@@ -61,18 +62,18 @@ static int report_change(const struct playback *playback, struct error *error)
                      playback->name);
 }
 
-int playback_read(struct playback *playback, uint64_t *offset, struct block *frame,
+int playback_read(struct playback *playback, uint64_t *offset, struct block *block,
                   struct error *error)
 {
     do {
-        if (frame_read(&playback->store, *offset, frame))
+        if (block_read(&playback->store, *offset, block))
             return report_change(playback, error);
-        *offset = frame->next_offset;
-    } while (frame->type != FRAME_INTERVAL);
+        *offset = block->next_offset;
+    } while (block->type != BLOCK_INTERVAL);
     return 0;
 }
 
-const struct segment *playback_segment_of(const struct playback *playback, uint64_t index)
+const struct playback_segment *playback_segment_of(const struct playback *playback, uint64_t index)
 {
     size_t begun = COUNT_UP_TO(playback->segments.items, playback->segments.count, first, index);
 
@@ -84,21 +85,21 @@ static int advance(struct playback *playback, uint64_t index, struct error *erro
 {
     while (playback->decoded <= index) {
         uint64_t next = playback->decoded;
-        const struct segment *segment = playback_segment_of(playback, next);
-        struct block frame;
+        const struct playback_segment *segment = playback_segment_of(playback, next);
+        struct block block;
 
         playback->decoded = 0;
         // It may be in another piece.
         if (next == segment->first)
             playback->next_offset = segment->offset;
 
-        int result = playback_read(playback, &playback->next_offset, &frame, error);
+        int result = playback_read(playback, &playback->next_offset, &block, error);
         if (result)
             return result;
-        if (frame.label.position != next - segment->first)
+        if (block.label.position != next - segment->first)
             return report_change(playback, error);
 
-        const char *failure = decoder_step(playback->decoder, &frame);
+        const char *failure = decoder_step(playback->decoder, &block);
         if (failure)
             return error_set(error, -EBADMSG,
                              "%s: interval %" PRIu64 " is invalid, as %s; record it again",
@@ -127,7 +128,7 @@ int playback_load(struct source *source, uint64_t index, const struct interval *
     if (result)
         return result;
 
-    const struct segment *segment = playback_segment_of(playback, index);
+    const struct playback_segment *segment = playback_segment_of(playback, index);
 
     if (!playback->decoder)
         playback->decoder = decoder_create(playback->session);

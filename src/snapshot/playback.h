@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// A source of intervals over a run of frames, whether in a file or in memory.
+// A source of intervals over a run of blocks, whether in a file or in memory.
 #pragma once
 
 #include "model/source.h"
 #include "snapshot/codec/block.h"
 
-struct segment {
+struct playback_segment {
     uint64_t first; // the index of its first interval
     uint64_t offset;
     // The latest ends so far, by the end of this segment. The wall clock can step back.
@@ -16,25 +16,25 @@ struct segment {
 // Its owner embeds it first, sets source.ops, store.read and name, and zeroes the rest.
 struct playback {
     struct source source;
-    struct frame_store store;
+    struct block_store store;
     const char *name; // for messages; borrowed
     const struct session *session;
-    VECTOR(struct segment) segments;
+    VECTOR(struct playback_segment) segments;
     VECTOR(struct activity) activities; // one for each interval; all zeros until it is decoded
     uint64_t end;                       // one past the newest interval
 
     struct decoder *decoder;
     uint64_t decoded;     // one past the interval that the decoder holds; 0 for none
-    uint64_t next_offset; // after that interval's frame
+    uint64_t next_offset; // after that interval's block
 };
 
 // Drops the reference in `session` too.
 void playback_deinit(struct playback *playback);
-// Notes the next interval, whose frame is at `offset`.
+// Notes the next interval, whose block is at `offset`.
 void playback_add(struct playback *playback, uint64_t offset, const struct block_label *label);
-const struct segment *playback_segment_of(const struct playback *playback, uint64_t index);
-// The next interval's frame at or after *offset, which it moves past it.
-int playback_read(struct playback *playback, uint64_t *offset, struct block *frame,
+const struct playback_segment *playback_segment_of(const struct playback *playback, uint64_t index);
+// The next interval's block at or after *offset, which it moves past it.
+int playback_read(struct playback *playback, uint64_t *offset, struct block *block,
                   struct error *error);
 
 // For struct source_ops.

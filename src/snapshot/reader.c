@@ -14,7 +14,7 @@
 // The writer names the next piece once that is on the disk.
 #define NEXT_PIECE_PATIENCE_NS (5 * NS_PER_S)
 
-// Why a file stops where it does, by the result of scan_frames().
+// Why a file stops where it does, by the result of scan_blocks().
 static const struct stop {
     int code;
     bool ended;
@@ -49,7 +49,7 @@ struct reader {
     char warning[512];
 };
 
-static ssize_t read_input(struct frame_store *store, uint64_t offset, void *out, size_t size)
+static ssize_t read_input(struct block_store *store, uint64_t offset, void *out, size_t size)
 {
     const struct reader *reader = (void *)((char *)store - offsetof(struct reader, playback.store));
 
@@ -94,7 +94,7 @@ static void word_warning(struct reader *reader)
                  reader->name, stop->trouble, count, count == 1 ? "" : "s", byte, rest);
 }
 
-// `result` is that of scan_frames().
+// `result` is that of scan_blocks().
 static int stop_at(struct reader *reader, int result, struct error *error)
 {
     if (result == -EBADMSG && has_crlf(reader))
@@ -110,7 +110,7 @@ static int stop_at(struct reader *reader, int result, struct error *error)
     return result == -EPROTO ? result : input_explain(reader->name, result, error);
 }
 
-// At the end of a rotated piece. Returns as scan_frames() does.
+// At the end of a rotated piece. Returns as scan_blocks() does.
 static int follow_rotation(struct reader *reader, struct error *error)
 {
     struct scan *scan = &reader->scan;
@@ -119,7 +119,7 @@ static int follow_rotation(struct reader *reader, struct error *error)
 
     if (fd >= 0 && !scan_join(scan, input_add(&reader->input, fd))) {
         reader->give_up_ns = 0;
-        return scan_frames(scan, error);
+        return scan_blocks(scan, error);
     }
     if (!reader->give_up_ns)
         reader->give_up_ns = clock_now_ns() + NEXT_PIECE_PATIENCE_NS;
@@ -132,7 +132,7 @@ int reader_refresh(struct reader *reader, struct error *error)
     if (reader->ended)
         return 0;
 
-    int result = reader->give_up_ns ? 0 : scan_frames(&reader->scan, error);
+    int result = reader->give_up_ns ? 0 : scan_blocks(&reader->scan, error);
 
     while (!result && reader->scan.rotated && !reader->lost_track)
         result = follow_rotation(reader, error);
@@ -172,7 +172,7 @@ int reader_open(const char *path, struct reader **out, struct error *error)
     if (!result)
         result = check_file_type(reader, error);
     if (!result)
-        result = stop_at(reader, scan_frames(&reader->scan, error), error);
+        result = stop_at(reader, scan_blocks(&reader->scan, error), error);
     if (!result && !reader->playback.end)
         result = refuse_empty(reader, error);
     if (result)
@@ -255,13 +255,13 @@ int reader_find(struct reader *reader, enum reader_clock clock, uint64_t ns, uin
         }
     }
     for (; *index < playback->end; ++*index) {
-        struct block frame;
-        int result = playback_read(playback, &offset, &frame, error);
+        struct block block;
+        int result = playback_read(playback, &offset, &block, error);
 
         if (result)
             return result;
-        if ((realtime ? frame.label.end_realtime_ns
-                      : frame.label.start_ns + frame.label.elapsed_ns) > ns)
+        if ((realtime ? block.label.end_realtime_ns
+                      : block.label.start_ns + block.label.elapsed_ns) > ns)
             break;
     }
     return 0;
@@ -270,14 +270,14 @@ int reader_find(struct reader *reader, enum reader_clock clock, uint64_t ns, uin
 int reader_label(struct reader *reader, uint64_t index, struct block_label *out,
                  struct error *error)
 {
-    const struct segment *segment = playback_segment_of(&reader->playback, index);
+    const struct playback_segment *segment = playback_segment_of(&reader->playback, index);
     uint64_t offset = segment->offset;
-    struct block frame = {0};
+    struct block block = {0};
     int result = 0;
 
     for (uint64_t at = segment->first; at <= index && !result; at++)
-        result = playback_read(&reader->playback, &offset, &frame, error);
-    *out = frame.label;
+        result = playback_read(&reader->playback, &offset, &block, error);
+    *out = block.label;
     return result;
 }
 

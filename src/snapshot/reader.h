@@ -8,7 +8,7 @@
 struct reader;
 struct stat;
 
-// Checks every frame's checksum. It succeeds if at least one whole interval precedes any damage,
+// Checks every block's checksum. It succeeds if at least one whole interval precedes any damage,
 // so the source's range is never empty. "-" is standard input; a pipe is first read to its end.
 // Pieces of one recording that were joined are read as one, in the order of their time.
 int reader_open(const char *path, struct reader **out, struct error *error);

@@ -11,18 +11,18 @@ static struct scanned_piece *last_piece(const struct scan *scan)
     return &scan->pieces.items[scan->pieces.count - 1];
 }
 
-static int take_session(struct scan *scan, const struct block *frame, struct error *error)
+static int take_session(struct scan *scan, const struct block *block, struct error *error)
 {
     struct playback *playback = scan->playback;
 
     if (playback->session)
         return -EBADMSG;
 
-    const char *failure = decoder_read_session(frame, &playback->session);
+    const char *failure = decoder_read_session(block, &playback->session);
     if (failure)
         return error_set(error, -EPROTO, "cannot read %s, as %s; try a newer perftop",
                          playback->name, failure);
-    bytes_put(&scan->session, frame->packed, frame->packed_size);
+    bytes_put(&scan->session, block->packed, block->packed_size);
     return 0;
 }
 
@@ -67,26 +67,26 @@ static int take_interval(struct scan *scan, const struct block_label *label)
     return 0;
 }
 
-// Returns 0 past an end frame.
+// Returns 0 past an end block.
 static int scan_piece(struct scan *scan, struct error *error)
 {
-    struct block frame = {0};
+    struct block block = {0};
 
-    while (frame.type != FRAME_END) {
-        int result = frame_read(&scan->playback->store, scan->offset, &frame);
+    while (block.type != BLOCK_END) {
+        int result = block_read(&scan->playback->store, scan->offset, &block);
 
-        if (!result && frame.type == FRAME_SESSION)
-            result = take_session(scan, &frame, error);
-        else if (!result && frame.type == FRAME_INTERVAL)
-            result = take_interval(scan, &frame.label);
+        if (!result && block.type == BLOCK_SESSION)
+            result = take_session(scan, &block, error);
+        else if (!result && block.type == BLOCK_INTERVAL)
+            result = take_interval(scan, &block.label);
         if (result)
             return result;
-        scan->offset = frame.next_offset;
+        scan->offset = block.next_offset;
     }
     if (scan->in_piece)
         last_piece(scan)->finished = true;
     scan->in_piece = false;
-    scan->rotated = frame.packed_size && frame.packed[0] & FRAME_END_ROTATED;
+    scan->rotated = block.packed_size && block.packed[0] & BLOCK_END_ROTATED;
     return 0;
 }
 
@@ -104,13 +104,13 @@ int scan_join(struct scan *scan, uint64_t offset)
 
 static int scan_pieces(struct scan *scan, struct error *error)
 {
-    struct frame_store *store = &scan->playback->store;
+    struct block_store *store = &scan->playback->store;
 
     for (;;) {
         int result = scan_piece(scan, error);
         char next;
 
-        // After a piece without an end frame, the next one's header reads as a damaged frame.
+        // After a piece without an end block, the next one's header reads as a damaged block.
         if (result && result != -EBADMSG)
             return result;
 
@@ -145,7 +145,7 @@ static void list_intervals(struct scan *scan)
     VECTOR_FREE(&scan->unlisted);
 }
 
-int scan_frames(struct scan *scan, struct error *error)
+int scan_blocks(struct scan *scan, struct error *error)
 {
     int result = scan_pieces(scan, error);
     const struct scanned_piece *newest = NULL;

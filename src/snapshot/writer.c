@@ -7,18 +7,18 @@
 
 #include "snapshot/codec/encoder.h"
 
-#define MAX_END_BYTES (FRAME_HEADER_BYTES + 1)
+#define MAX_END_BYTES (BLOCK_HEADER_BYTES + 1)
 
 struct writer {
     int fd;
     char *name;
     struct encoder encoder;
-    struct bytes frame;
+    struct bytes block;
     uint64_t written;
     uint64_t max_bytes; // 0: no limit
     bool has_interval;
     uint8_t end_flags;
-    int failure; // sticky: a frame after a torn one could never be read
+    int failure; // sticky: a block after a torn one could never be read
 };
 
 static int report(const struct writer *writer, struct error *error)
@@ -32,10 +32,10 @@ static int report(const struct writer *writer, struct error *error)
                      full ? "free some space, or write elsewhere" : "write elsewhere");
 }
 
-int writer_put_frames(struct writer *writer, const void *frames, size_t size, struct error *error)
+int writer_put_blocks(struct writer *writer, const void *blocks, size_t size, struct error *error)
 {
     for (size_t done = 0; done < size && !writer->failure;) {
-        ssize_t count = write(writer->fd, (const char *)frames + done, size - done);
+        ssize_t count = write(writer->fd, (const char *)blocks + done, size - done);
 
         if (count > 0) {
             done += count;
@@ -49,10 +49,10 @@ int writer_put_frames(struct writer *writer, const void *frames, size_t size, st
 
 static int flush(struct writer *writer, struct error *error)
 {
-    size_t size = writer->frame.size;
+    size_t size = writer->block.size;
 
-    writer->frame.size = 0;
-    return writer_put_frames(writer, writer->frame.data, size, error);
+    writer->block.size = 0;
+    return writer_put_blocks(writer, writer->block.data, size, error);
 }
 
 int writer_create(int fd, const char *name, const struct session *session, struct writer **out,
@@ -62,7 +62,7 @@ int writer_create(int fd, const char *name, const struct session *session, struc
 
     writer->fd = fd;
     writer->name = mem_strdup(name);
-    encoder_put_start(session, &writer->frame);
+    encoder_put_start(session, &writer->block);
 
     int result = flush(writer, error);
     if (result)
@@ -74,14 +74,14 @@ int writer_create(int fd, const char *name, const struct session *session, struc
 
 int writer_append(struct writer *writer, const struct interval *interval, struct error *error)
 {
-    int result = encoder_put(&writer->encoder, interval, &writer->frame, error);
+    int result = encoder_put(&writer->encoder, interval, &writer->block, error);
 
     if (result)
         return result;
     if (writer->max_bytes && writer->has_interval &&
-        writer->written + writer->frame.size + MAX_END_BYTES > writer->max_bytes) {
-        writer->end_flags = FRAME_END_ROTATED;
-        writer->frame.size = 0;
+        writer->written + writer->block.size + MAX_END_BYTES > writer->max_bytes) {
+        writer->end_flags = BLOCK_END_ROTATED;
+        writer->block.size = 0;
         return WRITER_FULL;
     }
     writer->has_interval = true;
@@ -103,7 +103,7 @@ static bool needs_sync(int fd)
 
 int writer_finish(struct writer *writer, struct error *error)
 {
-    frame_put(&writer->frame, FRAME_END, &writer->end_flags, writer->end_flags ? 1 : 0);
+    block_put(&writer->block, BLOCK_END, &writer->end_flags, writer->end_flags ? 1 : 0);
     if (!flush(writer, error) && needs_sync(writer->fd) && fdatasync(writer->fd) &&
         errno != EINVAL && errno != EROFS)
         writer->failure = -errno;
@@ -120,7 +120,7 @@ void writer_destroy(struct writer *writer)
     if (!writer)
         return;
     encoder_deinit(&writer->encoder);
-    bytes_deinit(&writer->frame);
+    bytes_deinit(&writer->block);
     free(writer->name);
     free(writer);
 }

@@ -22,7 +22,7 @@ int writer_append(struct writer *writer, const struct interval *interval, struct
 // marks the file as rotated.
 void writer_set_limit(struct writer *writer, uint64_t max_bytes);
 // In place of writer_append(), for a history: whole segments that are already encoded.
-int writer_put_frames(struct writer *writer, const void *frames, size_t size, struct error *error);
+int writer_put_blocks(struct writer *writer, const void *blocks, size_t size, struct error *error);
 // Marks the file as complete and, if it has a name, waits for the disk. Without it, the file opens
 // with a warning.
 int writer_finish(struct writer *writer, struct error *error);

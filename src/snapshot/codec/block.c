@@ -7,7 +7,7 @@
 
 #include "base/cursor.h"
 
-// The header's own checksum tells a wrong length from a frame that is not all there yet.
+// The header's own checksum tells a wrong length from a block that is not all there yet.
 #define CHECKED_HEADER_BYTES 12
 #define COMPRESSION_LEVEL 3
 
@@ -16,14 +16,14 @@ static uint32_t checksum(const void *data, size_t size)
     return crc32_z(0, data, size);
 }
 
-int frame_read(struct frame_store *store, uint64_t offset, struct block *frame)
+int block_read(struct block_store *store, uint64_t offset, struct block *block)
 {
-    uint8_t header[FRAME_HEADER_BYTES];
+    uint8_t header[BLOCK_HEADER_BYTES];
     ssize_t got = store->read(store, offset, header, sizeof(header));
 
     if (got < 0)
         return (int)got;
-    if (got < FRAME_HEADER_BYTES)
+    if (got < BLOCK_HEADER_BYTES)
         return got ? -EAGAIN : -ENODATA;
 
     struct cursor cursor = cursor_over(header, sizeof(header));
@@ -33,39 +33,39 @@ int frame_read(struct frame_store *store, uint64_t offset, struct block *frame)
 
     if (cursor_u32(&cursor) != checksum(header, CHECKED_HEADER_BYTES))
         return -EBADMSG;
-    if (size > FRAME_MAX_BODY_BYTES)
+    if (size > BLOCK_MAX_BODY_BYTES)
         return -EFBIG;
 
     uint8_t *body = bytes_reserve(&store->buffer, size);
 
-    got = store->read(store, offset + FRAME_HEADER_BYTES, body, size);
+    got = store->read(store, offset + BLOCK_HEADER_BYTES, body, size);
     if (got < (ssize_t)size)
         return got < 0 ? (int)got : -EAGAIN;
     if (body_checksum != checksum(body, size))
         return -EBADMSG;
 
-    *frame = (struct block){.type = type, .next_offset = offset + FRAME_HEADER_BYTES + size};
+    *block = (struct block){.type = type, .next_offset = offset + BLOCK_HEADER_BYTES + size};
     cursor = cursor_over(body, size);
-    if (type == FRAME_INTERVAL) {
-        frame->label.position = cursor_u32(&cursor);
-        frame->label.start_ns = cursor_u64(&cursor);
-        frame->label.elapsed_ns = cursor_u64(&cursor);
-        frame->label.end_realtime_ns = cursor_u64(&cursor);
+    if (type == BLOCK_INTERVAL) {
+        block->label.position = cursor_u32(&cursor);
+        block->label.start_ns = cursor_u64(&cursor);
+        block->label.elapsed_ns = cursor_u64(&cursor);
+        block->label.end_realtime_ns = cursor_u64(&cursor);
     }
-    frame->packed = cursor.at;
-    frame->packed_size = cursor.left;
-    return cursor.failed || frame->label.start_ns > UINT64_MAX - frame->label.elapsed_ns ? -EBADMSG
+    block->packed = cursor.at;
+    block->packed_size = cursor.left;
+    return cursor.failed || block->label.start_ns > UINT64_MAX - block->label.elapsed_ns ? -EBADMSG
                                                                                          : 0;
 }
 
-int frame_unpack(struct packer *packer, const struct block *frame)
+int block_unpack(struct packer *packer, const struct block *block)
 {
-    unsigned long long size = ZSTD_getFrameContentSize(frame->packed, frame->packed_size);
+    unsigned long long size = ZSTD_getFrameContentSize(block->packed, block->packed_size);
     struct bytes previous = packer->payload;
 
     if (size == ZSTD_CONTENTSIZE_UNKNOWN || size == ZSTD_CONTENTSIZE_ERROR)
         return -EBADMSG;
-    if (size > FRAME_MAX_PAYLOAD_BYTES)
+    if (size > BLOCK_MAX_PAYLOAD_BYTES)
         return -EFBIG;
     if (!packer->decompressor && !(packer->decompressor = ZSTD_createDCtx()))
         mem_exhausted();
@@ -73,10 +73,10 @@ int frame_unpack(struct packer *packer, const struct block *frame)
     packer->spare = previous;
     packer->payload.size = 0;
     ZSTD_DCtx_reset(packer->decompressor, ZSTD_reset_session_and_parameters);
-    if (frame->label.position)
+    if (block->label.position)
         ZSTD_DCtx_refPrefix(packer->decompressor, previous.data, previous.size);
     if (ZSTD_decompressDCtx(packer->decompressor, bytes_reserve(&packer->payload, size), size,
-                            frame->packed, frame->packed_size) != size)
+                            block->packed, block->packed_size) != size)
         return -EBADMSG;
     packer->payload.size = size;
     return 0;
@@ -90,13 +90,13 @@ void packer_deinit(struct packer *packer)
     bytes_deinit(&packer->spare);
 }
 
-void frame_put_file_header(struct bytes *out)
+void block_put_file_header(struct bytes *out)
 {
     bytes_put(out, SNAPSHOT_MAGIC, SNAPSHOT_MAGIC_BYTES);
     bytes_put_integer(out, SNAPSHOT_VERSION, 4);
 }
 
-void frame_put(struct bytes *out, uint32_t type, const void *body, size_t size)
+void block_put(struct bytes *out, uint32_t type, const void *body, size_t size)
 {
     size_t start = out->size;
 
@@ -107,7 +107,7 @@ void frame_put(struct bytes *out, uint32_t type, const void *body, size_t size)
     bytes_put(out, body, size);
 }
 
-void frame_pack(struct packer *packer, struct bytes *out, uint32_t type,
+void block_pack(struct packer *packer, struct bytes *out, uint32_t type,
                 const struct block_label *label, const struct bytes *payload)
 {
     struct bytes *body = &packer->spare;
@@ -131,7 +131,7 @@ void frame_pack(struct packer *packer, struct bytes *out, uint32_t type,
     // With this much room it can only have run out of memory.
     if (ZSTD_isError(size))
         mem_exhausted();
-    frame_put(out, type, body->data, body->size + size);
+    block_put(out, type, body->data, body->size + size);
     packer->payload.size = 0;
     bytes_put(&packer->payload, payload->data, payload->size);
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// The outer layer of a snapshot: its header, and checksummed frames of compressed payloads.
+// The outer layer of a snapshot: its header, and checksummed blocks of compressed payloads.
 #pragma once
 
 #include <stdbool.h>
@@ -13,20 +13,20 @@
 // It rises only for a change that an older reader cannot skip.
 #define SNAPSHOT_VERSION 1
 
-#define FRAME_HEADER_BYTES 16
-#define FRAME_MAX_PAYLOAD_BYTES ((size_t)128 << 20)
-#define FRAME_MAX_BODY_BYTES (FRAME_MAX_PAYLOAD_BYTES + ((size_t)1 << 20))
+#define BLOCK_HEADER_BYTES 16
+#define BLOCK_MAX_PAYLOAD_BYTES ((size_t)128 << 20)
+#define BLOCK_MAX_BODY_BYTES (BLOCK_MAX_PAYLOAD_BYTES + ((size_t)1 << 20))
 
 enum block_type {
-    FRAME_SESSION = 1,
-    FRAME_INTERVAL = 2,
-    FRAME_END = 3,
+    BLOCK_SESSION = 1,
+    BLOCK_INTERVAL = 2,
+    BLOCK_END = 3,
 };
 
-// A flag in the first byte of an end frame's body, which may be empty.
-#define FRAME_END_ROTATED 1
+// A flag in the first byte of an end block's body, which may be empty.
+#define BLOCK_END_ROTATED 1
 
-// What an interval's frame says without being unpacked.
+// What an interval's block says without being unpacked.
 struct block_label {
     uint32_t position; // in its segment
     uint64_t start_ns;
@@ -36,22 +36,22 @@ struct block_label {
 
 struct block {
     uint32_t type;
-    struct block_label label; // all zeros but for FRAME_INTERVAL
+    struct block_label label; // all zeros but for BLOCK_INTERVAL
     const uint8_t *packed;
     size_t packed_size;
     uint64_t next_offset;
 };
 
-// Where frames are read from. Whoever embeds it frees `buffer`.
-struct frame_store {
+// Where blocks are read from. Whoever embeds it frees `buffer`.
+struct block_store {
     // The bytes read, fewer only at the end, or a negative errno.
-    ssize_t (*read)(struct frame_store *store, uint64_t offset, void *out, size_t size);
+    ssize_t (*read)(struct block_store *store, uint64_t offset, void *out, size_t size);
     struct bytes buffer;
 };
 
-// The frame lasts until the next read. Fails with -ENODATA exactly at the end, -EAGAIN for a frame
+// The block lasts until the next read. Fails with -ENODATA exactly at the end, -EAGAIN for a block
 // that is cut short, -EBADMSG for a damaged one, -EFBIG for one past the limit, or as `read` does.
-int frame_read(struct frame_store *store, uint64_t offset, struct block *frame);
+int block_read(struct block_store *store, uint64_t offset, struct block *block);
 
 // Compresses each payload of a segment against the one before. All zeros is ready for use.
 struct packer {
@@ -63,11 +63,11 @@ struct packer {
 
 void packer_deinit(struct packer *packer);
 // Sets packer->payload. Fails with -EBADMSG or -EFBIG.
-int frame_unpack(struct packer *packer, const struct block *frame);
+int block_unpack(struct packer *packer, const struct block *block);
 
 // These append to `out`.
-void frame_put_file_header(struct bytes *out);
-void frame_put(struct bytes *out, uint32_t type, const void *body, size_t size);
-// `label` is NULL but for FRAME_INTERVAL.
-void frame_pack(struct packer *packer, struct bytes *out, uint32_t type,
+void block_put_file_header(struct bytes *out);
+void block_put(struct bytes *out, uint32_t type, const void *body, size_t size);
+// `label` is NULL but for BLOCK_INTERVAL.
+void block_pack(struct packer *packer, struct bytes *out, uint32_t type,
                 const struct block_label *label, const struct bytes *payload);

@@ -306,7 +306,7 @@ void coder_finish_writing(struct coder *coder, struct bytes *payload)
         bytes_put_varint(payload, values->size);
         bytes_put(payload, values->data, values->size);
     }
-    coder_check(coder, payload->size <= FRAME_MAX_PAYLOAD_BYTES,
+    coder_check(coder, payload->size <= BLOCK_MAX_PAYLOAD_BYTES,
                 "an interval passes the limit of 128 MiB");
 }
 

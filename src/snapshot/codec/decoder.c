@@ -21,7 +21,7 @@ struct thread_state {
     uint64_t step;
     uint64_t fed_until_ns; // by the decoder's clock
     struct cause open;
-    bool can_sleep; // so the next frame may leave it out
+    bool can_sleep; // so the next block may leave it out
 };
 
 struct decoder {
@@ -241,9 +241,9 @@ static void read_thread(struct decoder *decoder)
     keep_thread(decoder, state, process, &record.thread);
 }
 
-static const char *unpack(struct packer *packer, const struct block *frame, struct coder *coder)
+static const char *unpack(struct packer *packer, const struct block *block, struct coder *coder)
 {
-    int result = frame_unpack(packer, frame);
+    int result = block_unpack(packer, block);
 
     if (result)
         return result == -EFBIG ? "it passes the limit of 128 MiB" : "it does not decompress";
@@ -263,23 +263,23 @@ static void feed_span(struct decoder *decoder)
     interval_unref(latest);
 }
 
-const char *decoder_step(struct decoder *decoder, const struct block *frame)
+const char *decoder_step(struct decoder *decoder, const struct block *block)
 {
     struct coder *coder = &decoder->coder;
 
-    if (!frame->label.position)
+    if (!block->label.position)
         forget_segment(decoder);
 
-    const char *failure = unpack(&decoder->packer, frame, coder);
+    const char *failure = unpack(&decoder->packer, block, coder);
     if (failure)
         return failure;
     decoder->step++;
     decoder->due_threads = decoder->restless_threads;
     decoder->restless_threads = decoder->newly_stalled = 0;
     decoder->activity = (struct activity_sum){0};
-    decoder->span.start_ns = frame->label.start_ns;
-    decoder->span.elapsed_ns = frame->label.elapsed_ns;
-    decoder->span.end_realtime_ns = frame->label.end_realtime_ns;
+    decoder->span.start_ns = block->label.start_ns;
+    decoder->span.elapsed_ns = block->label.elapsed_ns;
+    decoder->span.end_realtime_ns = block->label.end_realtime_ns;
 
     record_span(coder, &decoder->span);
     read_cgroups(decoder);
@@ -292,7 +292,7 @@ const char *decoder_step(struct decoder *decoder, const struct block *frame)
     coder_check(coder, !decoder->due_threads, "a thread that was not asleep is left out");
     coder_check(coder, !decoder->empty_processes, "a process has no thread");
 
-    decoder->clock_ns += frame->label.elapsed_ns;
+    decoder->clock_ns += block->label.elapsed_ns;
     if (decoder->total && !coder->failure)
         feed_span(decoder);
     return coder->failure;
@@ -361,11 +361,11 @@ const struct interval *decoder_interval(const struct decoder *decoder)
     return interval_seal(interval);
 }
 
-const char *decoder_read_session(const struct block *frame, const struct session **out)
+const char *decoder_read_session(const struct block *block, const struct session **out)
 {
     struct coder coder = {.reading = true};
     struct packer packer = {0};
-    const char *failure = unpack(&packer, frame, &coder);
+    const char *failure = unpack(&packer, block, &coder);
 
     if (!failure) {
         struct session *session = session_create();

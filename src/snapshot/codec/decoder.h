@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Follows a run of frames, and holds the state that they describe.
+// Follows a run of blocks, and holds the state that they describe.
 //
-// A step costs only what its frame holds. Sleeping threads are spelled out when an interval is
+// A step costs only what its block holds. Sleeping threads are spelled out when an interval is
 // asked for.
 #pragma once
 
@@ -15,8 +15,8 @@ struct decoder *decoder_create(const struct session *session);
 // Accepts NULL.
 void decoder_destroy(struct decoder *decoder);
 
-// NULL, or what is wrong as a phrase. After that, only the first frame of a segment may follow.
-const char *decoder_step(struct decoder *decoder, const struct block *frame);
+// NULL, or what is wrong as a phrase. After that, only the first block of a segment may follow.
+const char *decoder_step(struct decoder *decoder, const struct block *block);
 // The interval of the latest step, which succeeded. The caller owns the reference.
 const struct interval *decoder_interval(const struct decoder *decoder);
 struct activity decoder_activity(const struct decoder *decoder);
@@ -25,4 +25,4 @@ struct activity decoder_activity(const struct decoder *decoder);
 void decoder_feed(struct decoder *decoder, struct total *total);
 
 // NULL, or what is wrong as a phrase. The caller owns the reference in *out.
-const char *decoder_read_session(const struct block *frame, const struct session **out);
+const char *decoder_read_session(const struct block *block, const struct session **out);

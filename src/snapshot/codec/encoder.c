@@ -6,11 +6,11 @@
 #include "analysis/totals/sleeper.h"
 #include "snapshot/codec/records.h"
 
-// A segment's first frame repeats everything, and a jump decodes from there. These keep the first
+// A segment's first block repeats everything, and a jump decodes from there. These keep the first
 // cost to a few percent of the file, and the second to about a tenth of a second.
 #define MIN_SEGMENT_BYTES ((size_t)2 << 20)
 #define SEGMENT_TO_FIRST_RATIO 30
-#define MAX_SEGMENT_FRAMES 4096
+#define MAX_SEGMENT_BLOCKS 4096
 
 // Copies `member` and all after it, but not the reference count, which other threads may change.
 #define COPY_FROM(to, from, member)                                                                \
@@ -142,7 +142,7 @@ static void put_processes(struct coder *coder, const struct interval *before,
 
 static bool segment_is_full(const struct encoder *encoder)
 {
-    return encoder->label.position + 1 >= MAX_SEGMENT_FRAMES ||
+    return encoder->label.position + 1 >= MAX_SEGMENT_BLOCKS ||
            encoder->coder.dictionary_bytes > CODER_MAX_DICTIONARY_BYTES / 2 ||
            encoder->later_bytes >=
                MAX(MIN_SEGMENT_BYTES, SEGMENT_TO_FIRST_RATIO * encoder->first_bytes);
@@ -176,7 +176,7 @@ int encoder_put(struct encoder *encoder, const struct interval *interval, struct
     encoder->label =
         (struct block_label){before ? encoder->label.position + 1 : 0, interval->start_ns,
                              interval->elapsed_ns, interval->end_realtime_ns};
-    frame_pack(&encoder->packer, out, FRAME_INTERVAL, &encoder->label, &encoder->payload);
+    block_pack(&encoder->packer, out, BLOCK_INTERVAL, &encoder->label, &encoder->payload);
     *(before ? &encoder->later_bytes : &encoder->first_bytes) += encoder->payload.size;
     encoder->previous = interval_ref(interval);
     interval_unref(before);
@@ -207,7 +207,7 @@ void encoder_put_start(const struct session *session, struct bytes *out)
     COPY_FROM(&copy, session, version);
     record_session(&encoder.coder, &copy);
     coder_finish_writing(&encoder.coder, &encoder.payload);
-    frame_put_file_header(out);
-    frame_pack(&encoder.packer, out, FRAME_SESSION, NULL, &encoder.payload);
+    block_put_file_header(out);
+    block_pack(&encoder.packer, out, BLOCK_SESSION, NULL, &encoder.payload);
     encoder_deinit(&encoder);
 }

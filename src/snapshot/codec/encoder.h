@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Turns intervals into frames, each holding what changed since the one before.
+// Turns intervals into blocks, each holding what changed since the one before.
 #pragma once
 
 #include "base/error.h"
@@ -13,18 +13,18 @@ struct encoder {
     struct packer packer;
     struct bytes payload;
     const struct interval *previous; // NULL: the next interval starts a segment
-    struct block_label label;        // of the latest frame
+    struct block_label label;        // of the latest block
     size_t first_bytes;              // the segment's first payload
     size_t later_bytes;              // all its others
 };
 
 void encoder_deinit(struct encoder *encoder);
-// Makes the next frame stand alone. It also does so by itself, every few megabytes.
+// Makes the next block stand alone. It also does so by itself, every few megabytes.
 void encoder_end_segment(struct encoder *encoder);
-// Appends one frame to `out`, or nothing for an interval that breaks a limit or a rule of the
+// Appends one block to `out`, or nothing for an interval that breaks a limit or a rule of the
 // model.
 int encoder_put(struct encoder *encoder, const struct interval *interval, struct bytes *out,
                 struct error *error);
 
-// Appends the file's header and the session's frame.
+// Appends the file's header and the session's block.
 void encoder_put_start(const struct session *session, struct bytes *out);

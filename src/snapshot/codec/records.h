@@ -13,7 +13,7 @@
 
 // Its texts are borrowed, in both directions.
 void record_session(struct coder *coder, struct session *session);
-// All but the times, which come from the frame, and the cgroups and processes.
+// All but the times, which come from the block, and the cgroups and processes.
 void record_span(struct coder *coder, struct interval *span);
 
 // These leave out the id or serial. Without `described`, a reader keeps what it knew of the row.

@@ -31,7 +31,7 @@ void recording_init(struct recording *recording, const struct world_options *opt
         require(!encoder_put(&encoder, recording->intervals[i], &recording->file, NULL));
         recording->ends[i] = recording->file.size;
     }
-    frame_put(&recording->file, FRAME_END, "", 0);
+    block_put(&recording->file, BLOCK_END, "", 0);
     encoder_deinit(&encoder);
     world_destroy(world);
 }
@@ -66,11 +66,11 @@ int open_bytes(const void *data, size_t size, struct reader **out, struct error 
 }
 
 struct memory_store {
-    struct frame_store store;
+    struct block_store store;
     const struct bytes *file;
 };
 
-static ssize_t read_memory(struct frame_store *store, uint64_t offset, void *out, size_t size)
+static ssize_t read_memory(struct block_store *store, uint64_t offset, void *out, size_t size)
 {
     const struct bytes *file = ((struct memory_store *)store)->file;
 
@@ -85,19 +85,19 @@ void repack(const struct bytes *file, struct bytes *out,
     struct memory_store memory = {{.read = read_memory}, file};
     struct packer from = {0}, to = {0};
     struct bytes payload = {0};
-    struct block frame = {.next_offset = SNAPSHOT_HEADER_BYTES};
+    struct block block = {.next_offset = SNAPSHOT_HEADER_BYTES};
 
     out->size = 0;
-    frame_put_file_header(out);
+    block_put_file_header(out);
     for (size_t i = 0;
-         !frame_read(&memory.store, frame.next_offset, &frame) && frame.type != FRAME_END; i++) {
-        require(!frame_unpack(&from, &frame));
+         !block_read(&memory.store, block.next_offset, &block) && block.type != BLOCK_END; i++) {
+        require(!block_unpack(&from, &block));
         payload.size = 0;
         bytes_put(&payload, from.payload.data, from.payload.size);
         edit(&payload, i, context);
-        frame_pack(&to, out, frame.type, i ? &frame.label : NULL, &payload);
+        block_pack(&to, out, block.type, i ? &block.label : NULL, &payload);
     }
-    frame_put(out, FRAME_END, "", 0);
+    block_put(out, BLOCK_END, "", 0);
     bytes_deinit(&payload);
     bytes_deinit(&memory.store.buffer);
     packer_deinit(&from);

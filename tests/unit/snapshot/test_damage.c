@@ -85,7 +85,7 @@ static void every_byte_changed(void **state)
     }
 }
 
-static void a_missing_frame_ends_the_file(void **state)
+static void a_missing_block_ends_the_file(void **state)
 {
     const struct recording *recording = *state;
     struct bytes file = {0};
@@ -114,7 +114,7 @@ static void joined_pieces_cut_at_every_byte(void **state)
     size_t joint = file.size;
 
     bytes_put(&file, recording->file.data, recording->ends[2]);
-    frame_put(&file, FRAME_END, "\1", 1);
+    block_put(&file, BLOCK_END, "\1", 1);
     for (size_t size = joint + 1; size < file.size; size++) {
         size_t whole = 1;
 
@@ -163,7 +163,7 @@ static void add_a_field(struct bytes *payload, size_t index, void *context)
     bytes_put(payload, "new", 3);
 }
 
-static void unknown_frames_and_fields_are_skipped(void **state)
+static void unknown_blocks_and_fields_are_skipped(void **state)
 {
     const struct recording *recording = *state;
     struct bytes file = {0};
@@ -175,7 +175,7 @@ static void unknown_frames_and_fields_are_skipped(void **state)
 
     file.size = 0;
     bytes_put(&file, recording->file.data, recording->ends[0]);
-    frame_put(&file, 77, "new", 3);
+    block_put(&file, 77, "new", 3);
     bytes_put(&file, recording->file.data + recording->ends[0],
               recording->ends[2] - recording->ends[0]);
     assert_int_equal(open_bytes(file.data, file.size, &reader, NULL), 0);
@@ -267,10 +267,10 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(cut_at_every_byte),
         cmocka_unit_test(every_byte_changed),
-        cmocka_unit_test(a_missing_frame_ends_the_file),
+        cmocka_unit_test(a_missing_block_ends_the_file),
         cmocka_unit_test(joined_pieces_cut_at_every_byte),
         cmocka_unit_test(payloads_changed_behind_right_checksums),
-        cmocka_unit_test(unknown_frames_and_fields_are_skipped),
+        cmocka_unit_test(unknown_blocks_and_fields_are_skipped),
         cmocka_unit_test(foreign_and_newer_files_are_refused),
         cmocka_unit_test(a_failed_write_keeps_the_earlier_intervals),
         cmocka_unit_test(a_full_disk_is_named),
