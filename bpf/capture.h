@@ -155,7 +155,8 @@ static __always_inline void capture_user_stack(struct capture *capture, struct u
     copy_user_stack(capture, memory);
 }
 
-// Who had this CPU from woken_ns on, latest first. Idle turns count as covered, but get no entry.
+// Who had this CPU from woken_ns on, latest first. Idle timeslices count as covered, but get no
+// entry.
 __noinline int capture_preemptors(struct cpu_record *cpu, struct preemptor_list *list,
                                   __u64 woken_ns)
 {
@@ -166,19 +167,19 @@ __noinline int capture_preemptors(struct cpu_record *cpu, struct preemptor_list 
     __u64 until_ns = cpu->timeslices[latest % (2 * RECENT_TIMESLICES)].since_ns;
 
     for (__u32 i = 0; i < RECENT_TIMESLICES; i++) {
-        struct timeslice turn = cpu->timeslices[(latest - 1 - i) % (2 * RECENT_TIMESLICES)];
-        __u64 from_ns = turn.since_ns > woken_ns ? turn.since_ns : woken_ns;
+        struct timeslice timeslice = cpu->timeslices[(latest - 1 - i) % (2 * RECENT_TIMESLICES)];
+        __u64 from_ns = timeslice.since_ns > woken_ns ? timeslice.since_ns : woken_ns;
 
         if (until_ns <= from_ns)
             break;
         list->covered_ns += until_ns - from_ns;
-        if (turn.slot != NO_SLOT && list->count < RECENT_TIMESLICES) {
+        if (timeslice.slot != NO_SLOT && list->count < RECENT_TIMESLICES) {
             struct preemptor *preemptor = &list->entries[list->count++ % RECENT_TIMESLICES];
 
-            name_task(&preemptor->name, turn.slot);
+            name_task(&preemptor->name, timeslice.slot);
             preemptor->ns = until_ns - from_ns;
         }
-        until_ns = turn.since_ns;
+        until_ns = timeslice.since_ns;
     }
     return 0;
 }
@@ -200,7 +201,8 @@ static __always_inline void explain_queueing(struct capture *capture, struct cpu
                record->displaced_on == bpf_get_smp_processor_id() + 1) {
         capture_preemptors(cpu, list, span->woken_ns);
     } else if (record->displaced_by != NO_SLOT) {
-        // It has been pulled over from another CPU, so this one's turns are not what it waited for.
+        // It has been pulled over from another CPU, so this one's timeslices are not what it waited
+        // for.
         name_task(&list->entries[0].name, record->displaced_by);
         list->covered_ns = list->entries[0].ns = span->end_ns - span->woken_ns;
         list->count = 1;
@@ -249,7 +251,7 @@ static __always_inline struct capture *scratch_for(enum scratch_user user,
 // Runs as the thread whose wait was kept at the switch just before.
 static __always_inline void capture_ended_wait(void *context, struct cpu_record *cpu)
 {
-    __u32 turn = READ_ONCE(cpu->timeslice_count);
+    __u32 switches = READ_ONCE(cpu->timeslice_count);
     bool by_interrupt = cpu->taker == TAKER_INTERRUPT;
     struct user_memory memory;
 
@@ -266,7 +268,8 @@ static __always_inline void capture_ended_wait(void *context, struct cpu_record 
         explain_queueing(capture, cpu, record, memory.task);
     }
     // The fexit hook can be preempted, and then the CPU's record is about a later switch.
-    if (!record || record->task != (__u64)memory.task || READ_ONCE(cpu->timeslice_count) != turn) {
+    if (!record || record->task != (__u64)memory.task ||
+        READ_ONCE(cpu->timeslice_count) != switches) {
         atomic_add(&cpu->stats.lost_stacks, 1);
         return;
     }
@@ -354,6 +357,8 @@ static __always_inline void capture_open_wait(struct task_struct *task,
         capture->flags |= CAPTURE_LEFT_UNREAD;
         capture->unread = (struct unread_memory){0};
     }
+    other_memory.start = other_memory.end = 0;
+    other_memory.was_locked = false;
     capture_command(capture, memory);
     if (sequence % 2 == 0 && phase != PHASE_RUNNING) {
         __u64 group = record->throttled_by;
@@ -368,6 +373,10 @@ static __always_inline void capture_open_wait(struct task_struct *task,
             group = throttling_group(task);
         if (group)
             cgroup_path_of(group, &capture->throttled_by);
+        if (other_memory.was_locked && request == FETCH_WHOLE) {
+            record->fetch = FETCH_ANYHOW;
+            return;
+        }
         if (READ_ONCE(record->sequence) == sequence) {
             capture_send(capture, BPF_RB_NO_WAKEUP);
             return;

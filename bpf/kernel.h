@@ -27,6 +27,7 @@
 #define PF_KTHREAD 0x200000
 
 #define RWSEM_WRITER_OR_WAITERS 0x3
+#define FS_REQUIRES_DEV 0x1
 
 // NOLINTBEGIN(bugprone-reserved-identifier): CO-RE needs the kernel's own names.
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -197,7 +198,17 @@ struct path {
     struct dentry *dentry;
 };
 
+struct file_system_type {
+    int fs_flags;
+};
+
+struct super_block {
+    struct file_system_type *s_type;
+    unsigned long s_magic;
+};
+
 struct inode {
+    struct super_block *i_sb;
     unsigned short i_mode;
     unsigned long i_ino;
 };
@@ -206,6 +217,12 @@ struct file {
     struct path f_path;
     struct inode *f_inode;
     void *private_data;
+};
+
+struct vm_area_struct {
+    unsigned long vm_start;
+    unsigned long vm_end;
+    struct file *vm_file;
 };
 
 struct fdtable {

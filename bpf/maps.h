@@ -104,7 +104,7 @@ static __always_inline void atomic_add(__u64 *total, __u64 amount)
     asm volatile("lock *(u64 *)(%0 + 0) += %1" : : "r"(total), "r"(amount) : "memory");
 }
 
-// `field` is one of struct cpu_tally.
+// `field` is one of struct cpu_stats.
 #define COUNT_LOSS(field)                                                                          \
     do {                                                                                           \
         struct cpu_record *losing_cpu = this_cpu();                                                \

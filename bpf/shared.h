@@ -37,7 +37,7 @@ enum mark {
     MARK_COMMAND = 4,
 };
 
-// A record whose stamp differs from the control's takes the slow path at its next event.
+// A record whose stamp differs from the control's is brought up to date at its next event.
 union stamp {
     struct {
         __u32 cuts;
@@ -72,11 +72,11 @@ enum phase {
     PHASE_DEAD,
 };
 
-// How a finished wait's blocked or queued part was booked.
+// How a finished wait was added to its thread's totals. Short means shorter than the quantum.
 enum booking {
     BOOKED_BLOCKED_SHORT = 1,  // in short_blocked_ns
     BOOKED_QUEUED_SHORT = 2,   // in short_queued_ns
-    BOOKED_BLOCKED_SAMPLE = 4, // short, and drawn to stand for the others
+    BOOKED_BLOCKED_SAMPLE = 4, // short, and sampled to stand for the other short ones
     BOOKED_AFTER_SLEEP = 8,    // it began asleep, not preempted
     BOOKED_AFTER_BIRTH = 16,   // the thread had never run
 };
@@ -137,9 +137,9 @@ struct thread_record {
     __u32 generation; // user space's: how often the slot has been freed
     __u64 task;       // its task_struct
     union stamp stamp;
-    __u64 waking_ns;       // the waker's
+    __u64 waking_ns;       // written by the waker
     __u64 stale_waking_ns; // a waking_ns that belongs to no open wait
-    __u32 renames;         // the renamer's
+    __u32 renames;         // written by whoever renames it
     __u8 used;
     __u8 watched;
     __u8 marks; // user space's
@@ -190,14 +190,14 @@ struct booked_wait {
     __u32 booking;
 };
 
-// Who is to take the stack of a kept wait.
+// Which program is to capture the stack of the wait in cpu_record.kept.
 enum taker {
     TAKER_NONE,
     TAKER_HOOK,
     TAKER_INTERRUPT,
 };
 
-// One task's turn on a CPU, which lasts until the next one's.
+// One task's time on a CPU, which lasts until the next one's.
 struct timeslice {
     __u64 since_ns;
     __u32 slot;
@@ -217,7 +217,7 @@ struct cpu_stats {
     __u64 capture_ns;
     __u64 kept_waits;
     __u64 missed_arrivals; // of watched threads: lost events that the usual stack hook prevents
-    __u64 untaken_stacks;  // those that no taker came for
+    __u64 untaken_stacks;  // due, but no program ran in time to capture them
     __u64 lost_stacks;     // the others
     __u64 lost_threads;
     __u64 lost_events;

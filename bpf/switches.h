@@ -243,8 +243,8 @@ static __always_inline void note_length(__u32 *buckets, __u64 *longest_ns, __u64
         *longest_ns = ns;
 }
 
-// A wait is drawn if it lasts longer than this, so with a chance of length / quantum. The draw is a
-// hash of the wait's start, which lets every hook repeat it.
+// A wait is sampled if it lasts longer than this, so with a chance of length / quantum. The draw is
+// a hash of the wait's start, which lets every hook repeat it.
 static __always_inline __u64 draw_threshold_ns(__u64 start_ns, __u64 quantum_ns)
 {
     __u64 hash = start_ns * 0x9e3779b97f4a7c15ULL;
@@ -261,7 +261,7 @@ static __always_inline __u64 quantum_ns_for(const struct thread_state *state)
                                                                                  : quantum_ns;
 }
 
-// User space needs time to answer a burst; until then, a filling ring thins the draw by itself.
+// User space needs time to raise the quantum in a burst. Until then, a filling ring raises it.
 static __always_inline __u64 pressed_quantum_ns(__u64 quantum_ns)
 {
     __u64 fill = bpf_ringbuf_query(&stack_ring, BPF_RB_AVAIL_DATA);
@@ -271,7 +271,8 @@ static __always_inline __u64 pressed_quantum_ns(__u64 quantum_ns)
     return quantum_ns * (fill < stack_ring_bytes / 4 * 3 ? 4 : 32);
 }
 
-// Books a finished wait as short or long, and keeps it for the stack hook if it is drawn.
+// Adds a finished wait to the short totals if it is short, and leaves it for the stack hook if it
+// is sampled.
 static __always_inline __u32 book_wait(struct cpu_record *cpu, struct thread_state *state,
                                        __u32 slot, const struct wait_span *span)
 {

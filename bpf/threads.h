@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // Finds and makes thread records, and brings one up to date after a cut or a move.
 //
-// Every task has a record, and has its time split. The filter decides who gets what costs more:
-// counters, histograms and stacks.
+// Every task has a record with its run, queued and blocked time. Only those that the filter selects
+// also get counters, histograms and stacks, which cost more.
 #pragma once
 
 #include "cgroups.h"
@@ -120,7 +120,8 @@ static __always_inline void free_slot(const __u32 *slot)
         COUNT_LOSS(lost_events);
 }
 
-// Gives a task a record. The census and a switch may both try; the first to publish it wins.
+// Gives a task a record. The first pass over all tasks and a switch may both try; the first to
+// publish it wins.
 static __noinline __u32 enroll(struct task_struct *task, __u64 now, __u32 phase, __u32 marks)
 {
     __u64 key = (__u64)task;

@@ -9,6 +9,7 @@ import shutil
 import signal
 import tempfile
 import time
+import sys
 from pathlib import Path
 
 import pytest
@@ -289,3 +290,31 @@ def test_running_out_of_descriptors_passes(perftop, spawn, chain, cgroup):
     resource.prlimit(helper, resource.RLIMIT_NOFILE, limits)
     child.ask()
     await_chain(watch, child)
+
+
+POLL_ON_AN_EVICTED_PAGE = """import ctypes, os, sys, threading, time
+libc = ctypes.CDLL(None)
+libc.mmap.restype = ctypes.c_void_p
+file = os.open(sys.argv[1], os.O_RDONLY)
+page = ctypes.c_void_p(libc.mmap(None, 4096, 1, 2, file, ctypes.c_long(0)))
+poller = threading.Thread(target=libc.poll, args=(page, 1, -1))
+poller.start()
+while "poll" not in open(f"/proc/self/task/{poller.native_id}/wchan").read():
+    time.sleep(0.01)
+libc.madvise(page, 4096, 4)
+os.posix_fadvise(file, 0, 0, os.POSIX_FADV_DONTNEED)
+print(poller.native_id, flush=True)
+"""
+
+
+def test_a_wait_on_memory_of_a_hung_mount_is_not_faulted_in(perftop, mount):
+    (mount.files / "array").write_bytes(b"\xff" * 4096)
+    child = mount.spawn(sys.executable, "-ISc", POLL_ON_AN_EVICTED_PAGE, mount.point / "array")
+    poller = child.read()
+    mount.server.ask()
+    try:
+        total = perftop.total("-p", child.pid, "-n", 1, "-d", 0.2)
+    finally:
+        held = mount.server.ask()["held"]
+    assert not held
+    assert main_wait(find_thread(total, tid=poller))["reason"] == "poll"
