@@ -4,55 +4,16 @@
 #include <string.h>
 
 #include "base/mem.h"
+#include "runtimes/runtime.h"
 
 // How far above the system call a C library's own function can be.
 #define LIBRARY_DEPTH 6
 // How many unnamed frames may lie between that function and its caller.
 #define CALLER_DEPTH 2
 
-#define ONE(value) (1U << (value))
-
-// All that is set must hold. A pattern is names between '|', each with '*' at either end or none.
-struct rule {
-    struct verdict verdict;
-    const char *states;
-    unsigned calls;   // ONE(enum call_kind)
-    unsigned targets; // ONE(enum target_kind)
-    bool in_iowait;
-    bool kernel_thread;
-    const char *kernel;    // any kernel frame
-    const char *scheduler; // any of the scheduler's frames
-    const char *library;   // one of the innermost user frames
-    const char *caller;    // just outside the library's frame
-    const char *user;      // any user frame
-};
-
-#define STALL(reason)                                                                              \
-    {                                                                                              \
-        REASON_##reason, false, false, NULL                                                        \
-    }
-#define IDLE(reason)                                                                               \
-    {                                                                                              \
-        REASON_##reason, true, false, NULL                                                         \
-    }
-#define STALL_ON_TARGET(reason)                                                                    \
-    {                                                                                              \
-        REASON_##reason, false, true, NULL                                                         \
-    }
-#define IDLE_ON_TARGET(reason)                                                                     \
-    {                                                                                              \
-        REASON_##reason, true, true, NULL                                                          \
-    }
-#define STALL_ON(reason, object)                                                                   \
-    {                                                                                              \
-        REASON_##reason, false, false, object                                                      \
-    }
-
-#define ANY_FUTEX (ONE(TARGET_FUTEX) | ONE(TARGET_MUTEX) | ONE(TARGET_PYTHON_RUNTIME))
-#define ANY_SOCKET (ONE(TARGET_SOCKET) | ONE(TARGET_CLIENT_SOCKET))
-
-// The first that holds decides, so outer causes come before the leaves that they share.
-static const struct rule rules[] = {
+// The first rule that holds decides. These come before any runtime's: whatever a program meant to
+// do, the kernel is holding it up. Outer causes come before the leaves that they share.
+static const struct wait_rule kernel_rules[] = {
     {STALL(STOPPED), .states = "Tt"},
     {STALL_ON(STOPPED, "frozen"), .kernel = "do_freezer_trap|__refrigerator"},
     {STALL(PAGE_FAULT), .kernel = "handle_mm_fault"},
@@ -74,28 +35,10 @@ static const struct rule rules[] = {
 
     {STALL_ON_TARGET(FILE_LOCK), .states = "S", .calls = ONE(CALL_FILE_LOCK)},
     {STALL_ON_TARGET(FILE_LOCK), .kernel = "locks_lock_inode_wait|fcntl_setlk|__break_lease"},
+};
 
-    // PostgreSQL waits for a lock as it waits for a client: in epoll.
-    {STALL_ON(LOCK, "PostgreSQL row lock"), .library = "ProcSleep|WaitLatch",
-     .user = "XactLockTableWait|LockTuple|MultiXactIdWait|SpeculativeInsertionWait"},
-    {STALL_ON(LOCK, "PostgreSQL table lock"), .library = "ProcSleep", .user = "LockRelation*"},
-    {STALL_ON(LOCK, "PostgreSQL advisory lock"), .library = "ProcSleep", .user = "pg_advisory_*"},
-    {STALL_ON(LOCK, "PostgreSQL lock"), .library = "ProcSleep"},
-    {STALL_ON(LOCK, "PostgreSQL lightweight lock"), .library = "LWLockAcquire*|LWLockWaitForVar"},
-
-    // take_gil is static, and so has no name in a stripped interpreter.
-    {STALL_ON(LOCK, "Python GIL"), .library = "take_gil|drop_gil"},
-    {STALL_ON(LOCK, "Python GIL"), .targets = ANY_FUTEX, .library = "pthread_cond_*",
-     .caller = "PyEval_RestoreThread|PyEval_SaveThread|PyEval_AcquireThread|PyGILState_Ensure|"
-               "_PyEval_EvalFrameDefault|_Py_HandlePending|_PyThreadState_Attach"},
-    {STALL_ON(LOCK, "Python GIL"), .targets = ONE(TARGET_PYTHON_RUNTIME),
-     .library = "*pthread_cond_*|*pthread_mutex_*"},
-
-    // The kernel refuses such a wait, and glibc then parks the thread on a word of its own stack.
-    {STALL_ON(LOCK, "deadlocked or orphaned PI mutex"), .targets = ONE(TARGET_FUTEX),
-     .library = "__futex_abstimed_wait*", .caller = "__pthread_mutex_lock_full"},
-    // A barrier waits on a count of arrivals, which can look like a contended lock.
-    {IDLE_ON_TARGET(CONDITION), .targets = ANY_FUTEX, .library = "*pthread_barrier_wait"},
+// For a wait that no runtime knows better. The last one holds always.
+static const struct wait_rule system_call_rules[] = {
     {STALL_ON_TARGET(LOCK), .targets = ONE(TARGET_MUTEX)},
     {STALL_ON_TARGET(LOCK), .targets = ANY_FUTEX,
      .library = "*pthread_mutex_*|*pthread_rwlock_*|*lock_contended*|*read_contended*|"
@@ -169,7 +112,7 @@ static bool has_frame(const struct frame *const *frames, size_t count, const cha
     return !pattern || find_frame(frames, count, pattern) >= 0;
 }
 
-static bool user_frames_hold(const struct rule *rule, const struct stack *stack)
+static bool user_frames_hold(const struct wait_rule *rule, const struct stack *stack)
 {
     size_t first = stack->user_count - MIN(stack->user_count, LIBRARY_DEPTH);
 
@@ -186,7 +129,7 @@ static bool user_frames_hold(const struct rule *rule, const struct stack *stack)
            has_frame(stack->frames, stack->user_count, rule->user);
 }
 
-static bool holds(const struct rule *rule, const struct clues *clues)
+static bool holds(const struct wait_rule *rule, const struct clues *clues)
 {
     const struct stack *stack = clues->stack;
 
@@ -200,13 +143,22 @@ static bool holds(const struct rule *rule, const struct clues *clues)
            user_frames_hold(rule, stack);
 }
 
+static const struct verdict *first_verdict(const struct wait_rule *rules, size_t count,
+                                           const struct clues *clues)
+{
+    FOR_EACH (rule, rules, count)
+        if (holds(rule, clues))
+            return &rule->verdict;
+    return NULL;
+}
+
 const struct verdict *classify_blocked(const struct clues *clues)
 {
-    size_t index = 0;
+    const struct verdict *verdict = first_verdict(kernel_rules, ARRAY_LEN(kernel_rules), clues);
 
-    while (index < ARRAY_LEN(rules) - 1 && !holds(&rules[index], clues))
-        index++;
-    return &rules[index].verdict;
+    for (const struct runtime *const *runtime = runtimes; *runtime && !verdict; runtime++)
+        verdict = first_verdict((*runtime)->rules, (*runtime)->rule_count, clues);
+    return verdict ?: first_verdict(system_call_rules, ARRAY_LEN(system_call_rules), clues);
 }
 
 const char *classify_interrupt(const struct frame *const *frames, size_t count, size_t *first)

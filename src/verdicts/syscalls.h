@@ -3,7 +3,7 @@
 #pragma once
 
 #include "bpf/shared.h"
-#include "verdicts/classify.h"
+#include "runtimes/wait_rule.h"
 
 // Room for any path of the kernel side's, with its marks.
 #define TARGET_NAME_BYTES (PATH_BYTES + PATH_COMPONENT_BYTES + 16)

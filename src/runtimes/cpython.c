@@ -1,0 +1,16 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// CPython's global interpreter lock.
+#include "base/mem.h"
+#include "runtimes/runtime.h"
+
+static const struct wait_rule rules[] = {
+    // take_gil is static, and so has no name in a stripped interpreter.
+    {STALL_ON(LOCK, "Python GIL"), .library = "take_gil|drop_gil"},
+    {STALL_ON(LOCK, "Python GIL"), .targets = ANY_FUTEX, .library = "pthread_cond_*",
+     .caller = "PyEval_RestoreThread|PyEval_SaveThread|PyEval_AcquireThread|PyGILState_Ensure|"
+               "_PyEval_EvalFrameDefault|_Py_HandlePending|_PyThreadState_Attach"},
+    {STALL_ON(LOCK, "Python GIL"), .targets = ONE(TARGET_PYTHON_RUNTIME),
+     .library = "*pthread_cond_*|*pthread_mutex_*"},
+};
+
+const struct runtime runtime_cpython = {rules, ARRAY_LEN(rules)};

@@ -1,0 +1,9 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "runtimes/runtime.h"
+
+const struct runtime *const runtimes[] = {
+    &runtime_postgresql,
+    &runtime_cpython,
+    &runtime_glibc,
+    NULL,
+};
