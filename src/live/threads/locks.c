@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "live/threads/locks.h"
 
-#include "base/clock.h"
 #include "base/hash.h"
 
 // A process is contended if its waits for locks add up to this part of an interval.
@@ -129,12 +128,12 @@ static void fetch_young_waits(const struct locks *locks, const struct thread_tab
 }
 
 void locks_review(struct locks *locks, const struct thread_table *thread_table,
-                  struct flush_request *flush)
+                  struct flush_request *flush, uint64_t now_ns)
 {
     uint64_t walk = ++locks->walks;
     size_t kept = 0;
 
-    locks->review_ns = clock_now_ns();
+    locks->review_ns = now_ns;
     VECTOR_FOR_EACH (waiter, &locks->waiters) {
         struct tracked_thread *thread = *waiter;
         struct lock *lock = thread->lock_wait.lock;

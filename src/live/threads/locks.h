@@ -22,7 +22,7 @@ void locks_deinit(struct locks *locks);
 // After thread_table_update(): drops the waits that have ended, and asks for the owners that may
 // have changed, and for what they are doing.
 void locks_review(struct locks *locks, const struct thread_table *thread_table,
-                  struct flush_request *flush);
+                  struct flush_request *flush, uint64_t now_ns);
 void locks_note(struct locks *locks, struct tracked_thread *thread,
                 const struct resolved_wait *resolved);
 // Sets each waiter's holder, and gives the interval its deadlocks.

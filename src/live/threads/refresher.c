@@ -210,7 +210,7 @@ static void request_stacks(struct refresher *refresher, const struct refresher_r
                                   .unbudgeted = request->complete,
                                   .cpus_changed = refresher->records->cpu_has_arrived};
 
-    locks_review(&refresher->locks, thread_table, &flush);
+    locks_review(&refresher->locks, thread_table, &flush, clock_now_ns());
     for (int focused = 1; focused >= 0; focused--)
         VECTOR_FOR_EACH (process, &thread_table->processes)
             if (((*process)->facts.serial == request->focus_serial) == focused)
