@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Many allocations that are freed together. All zeros is an empty arena.
+// Many allocations that are freed together. All zeros is an empty arena. One thread at a time.
 #pragma once
 
 #include <stddef.h>

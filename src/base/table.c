@@ -3,6 +3,7 @@
 
 #include "base/hash.h"
 #include "base/mem.h"
+#include "base/refs.h"
 
 #define MIN_CAPACITY 8
 
@@ -43,6 +44,15 @@ void table_deinit(struct table *table)
 {
     free(table->entries);
     *table = (struct table){0};
+}
+
+void table_deinit_with(struct table *table, void (*release)(void *value))
+{
+    void *value;
+
+    TABLE_FOR_EACH (value, table)
+        release(value);
+    table_deinit(table);
 }
 
 void table_add(struct table *table, uint64_t key, void *value)
@@ -122,6 +132,21 @@ void table_sweep(struct table *table, bool (*drop)(void *value, void *context), 
     }
     if (table->count != before)
         rebuild(table);
+}
+
+static bool release_if_unshared(void *value, void *context)
+{
+    void (*const *release)(void *) = context;
+
+    if (!refs_is_last(value))
+        return false;
+    (*release)(value);
+    return true;
+}
+
+void table_sweep_unshared(struct table *table, void (*release)(void *value))
+{
+    table_sweep(table, release_if_unshared, &release);
 }
 
 void *table_next(const struct table *table, size_t *position)

@@ -99,27 +99,17 @@ const struct text *text_intern_string(struct text_pool *pool, const char *string
     return string ? text_intern(pool, string, strlen(string)) : NULL;
 }
 
-static bool drop_if_unused(void *value, void *context)
+static void release(void *text)
 {
-    const struct text *text = value;
-    bool unused = refs_is_last(&text->refs);
-
-    (void)context;
-    if (unused)
-        text_unref(text);
-    return unused;
+    text_unref(text);
 }
 
 void text_pool_sweep(struct text_pool *pool)
 {
-    table_sweep(&pool->texts, drop_if_unused, NULL);
+    table_sweep_unshared(&pool->texts, release);
 }
 
 void text_pool_deinit(struct text_pool *pool)
 {
-    const struct text *text;
-
-    TABLE_FOR_EACH (text, &pool->texts)
-        text_unref(text);
-    table_deinit(&pool->texts);
+    table_deinit_with(&pool->texts, release);
 }

@@ -74,29 +74,19 @@ const struct frame *frame_intern(struct frame_pool *pool, struct frame fields)
     return frame;
 }
 
-static bool drop_if_unused(void *value, void *context)
+static void release(void *frame)
 {
-    const struct frame *frame = value;
-    bool unused = refs_is_last(&frame->refs);
-
-    (void)context;
-    if (unused)
-        frame_unref(frame);
-    return unused;
+    frame_unref(frame);
 }
 
 void frame_pool_sweep(struct frame_pool *pool)
 {
-    table_sweep(&pool->frames, drop_if_unused, NULL);
+    table_sweep_unshared(&pool->frames, release);
 }
 
 void frame_pool_deinit(struct frame_pool *pool)
 {
-    const struct frame *frame;
-
-    TABLE_FOR_EACH (frame, &pool->frames)
-        frame_unref(frame);
-    table_deinit(&pool->frames);
+    table_deinit_with(&pool->frames, release);
 }
 
 const struct text *frame_build_id(const uint8_t *bytes, size_t count)

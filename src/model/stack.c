@@ -97,27 +97,17 @@ const struct stack *stack_intern(struct stack_pool *pool, const struct stack_par
     return stack;
 }
 
-static bool drop_if_unused(void *value, void *context)
+static void release(void *stack)
 {
-    const struct stack *stack = value;
-    bool unused = refs_is_last(&stack->refs);
-
-    (void)context;
-    if (unused)
-        stack_unref(stack);
-    return unused;
+    stack_unref(stack);
 }
 
 void stack_pool_sweep(struct stack_pool *pool)
 {
-    table_sweep(&pool->stacks, drop_if_unused, NULL);
+    table_sweep_unshared(&pool->stacks, release);
 }
 
 void stack_pool_deinit(struct stack_pool *pool)
 {
-    const struct stack *stack;
-
-    TABLE_FOR_EACH (stack, &pool->stacks)
-        stack_unref(stack);
-    table_deinit(&pool->stacks);
+    table_deinit_with(&pool->stacks, release);
 }

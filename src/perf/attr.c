@@ -8,32 +8,13 @@
 #include "base/printable.h"
 
 // Each list names the bits of a mask, lowest first.
-static const char *const sample_bits[] = {"IP",
-                                          "TID",
-                                          "TIME",
-                                          "ADDR",
-                                          "READ",
-                                          "CALLCHAIN",
-                                          "ID",
-                                          "CPU",
-                                          "PERIOD",
-                                          "STREAM_ID",
-                                          "RAW",
-                                          "BRANCH_STACK",
-                                          "REGS_USER",
-                                          "STACK_USER",
-                                          "WEIGHT",
-                                          "DATA_SRC",
-                                          "IDENTIFIER",
-                                          "TRANSACTION",
-                                          "REGS_INTR",
-                                          "PHYS_ADDR",
-                                          "AUX",
-                                          "CGROUP",
-                                          "DATA_PAGE_SIZE",
-                                          "CODE_PAGE_SIZE",
-                                          "WEIGHT_STRUCT",
-                                          NULL};
+// clang-format off
+static const char *const sample_bits[] = {
+    "IP", "TID", "TIME", "ADDR", "READ", "CALLCHAIN", "ID", "CPU", "PERIOD", "STREAM_ID", "RAW",
+    "BRANCH_STACK", "REGS_USER", "STACK_USER", "WEIGHT", "DATA_SRC", "IDENTIFIER", "TRANSACTION",
+    "REGS_INTR", "PHYS_ADDR", "AUX", "CGROUP", "DATA_PAGE_SIZE", "CODE_PAGE_SIZE", "WEIGHT_STRUCT",
+    NULL};
+// clang-format on
 static const char *const read_bits[] = {
     "TOTAL_TIME_ENABLED", "TOTAL_TIME_RUNNING", "ID", "GROUP", "LOST", NULL};
 static const char *const branch_bits[] = {
@@ -44,7 +25,7 @@ static const char *const branch_bits[] = {
 static const char *const type_names[] = {"HARDWARE", "SOFTWARE", "TRACEPOINT",
                                          "HW_CACHE", "RAW",      "BREAKPOINT"};
 
-struct field {
+struct attr_field {
     const char *name;
     uint64_t value;
     bool hexadecimal;
@@ -62,7 +43,7 @@ static void print_bits(FILE *out, uint64_t mask, const char *const *names)
         fprintf(out, "%#" PRIx64, mask);
 }
 
-static void print_field(FILE *out, const struct field *field)
+static void print_field(FILE *out, const struct attr_field *field)
 {
     fprintf(out, "  %-25s", field->name);
     if (field->bits)
@@ -79,7 +60,7 @@ static void print_field(FILE *out, const struct field *field)
 
 static void print_fields(FILE *out, const struct perf_event_attr *attr)
 {
-    const struct field fields[] = {
+    const struct attr_field fields[] = {
         NUMBER(size), CODE(config), CODE(config1), CODE(config2),
         {attr->freq ? "sample_freq" : "sample_period", attr->sample_period, false, NULL},
         MASK(sample_type, sample_bits), MASK(read_format, read_bits),

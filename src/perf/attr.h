@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// A perf_event_attr in words, for -v.
+// A perf_event_attr in words, for -v. Any thread may call it.
 #pragma once
 
 #include <linux/perf_event.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// The kernel's lists of CPUs, such as "0-3,8".
+// The kernel's lists of CPUs, such as "0-3,8". Any thread may call it.
 #pragma once
 
 #include <stdbool.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Counter events by perf's names, and opening them on a CPU.
+// Counter events by perf's names, and opening them on a CPU. Any thread may call it.
 #pragma once
 
 #include <linux/perf_event.h>

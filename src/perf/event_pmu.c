@@ -216,7 +216,7 @@ static int apply_terms(struct pmu pmu, const char *typed, struct event *event, s
                 value ? refuse_term(pmu, term, error) : apply_alias(pmu, term, typed, event, error);
     }
     free(terms);
-    // By number, these two would escape the care that they get by name.
+    // Given by number, these need the same event_origin as when they are given by name.
     if (!result && event->attr.type == PERF_TYPE_SOFTWARE) {
         if (event->attr.config == PERF_COUNT_SW_CONTEXT_SWITCHES)
             event->origin = EVENT_FROM_SWITCHES;

@@ -84,7 +84,7 @@ static int encode(void *library, struct event_lookup *lookup, const char *name, 
     if (status == PFM_ERR_ATTR_VAL || status == PFM_ERR_ATTR_SET || status == PFM_ERR_FEATCOMB)
         return error_set(lookup->error, -EINVAL, "libpfm4 refuses '%s': %s; check its qualifiers",
                          name, PFM(library, pfm_strerror)(status));
-    // It has its own names for the kernel's software events, which need the care of ours.
+    // libpfm also names the kernel's software events. Those must go through perftop's own table.
     if (status != PFM_SUCCESS || attr.type == PERF_TYPE_SOFTWARE) {
         list_events(library, &lookup->known);
         return -ENOENT;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Lists of names, and the small files of sysfs and tracefs that they lead to.
+// Lists of names, and the small files of sysfs and tracefs that they lead to. One thread at a time.
 #pragma once
 
 #include <stdbool.h>

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// The one parser for perf's records. A parsed record points into the bytes that it came from.
+// The one parser for perf's records. A parsed record points into the bytes that it came from. Any
+// thread may call it.
 #pragma once
 
 #include <linux/perf_event.h>

@@ -34,7 +34,7 @@ static const uint8_t register_words[] = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9, 
     (PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK | PERF_SAMPLE_BRANCH_NO_CYCLES |      \
      PERF_SAMPLE_BRANCH_NO_FLAGS)
 
-enum feature {
+enum sampling_feature {
     FEATURE_EVENT,
     FEATURE_CLOCK,
     FEATURE_GRAPH,
@@ -49,7 +49,7 @@ static const struct way {
     const char *name;
     uint64_t sample_type;
     uint64_t branch_sample_type;
-    enum feature feature;
+    enum sampling_feature feature;
     enum call_graph graph;
     uint8_t precise_ip;
     bool cycles;
@@ -101,7 +101,7 @@ static void apply(const struct way *way, struct sampling_event *sampling)
         attr->sample_stack_user = SAMPLING_STACK_BYTES;
 }
 
-static int settle(const struct sampling_request *request, enum feature feature,
+static int settle(const struct sampling_request *request, enum sampling_feature feature,
                   struct sampling_event *sampling, struct error *error)
 {
     bool reached = feature != FEATURE_GRAPH;
@@ -164,7 +164,7 @@ int sampling_negotiate(const struct sampling_request *request, struct sampling_e
             .freq = 1,
             .disabled = 1,
         }};
-    for (enum feature feature = 0; feature < FEATURE_COUNT; feature++) {
+    for (enum sampling_feature feature = 0; feature < FEATURE_COUNT; feature++) {
         int status = settle(request, feature, out, error);
 
         if (status)

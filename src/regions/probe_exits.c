@@ -14,7 +14,7 @@
 #define MAX_PART_BYTES (1 << 20)
 #define STUB_BYTES 16
 
-struct walk {
+struct exit_walk {
     struct probe_plan *plan;
     const struct probe_function *function;
     struct error *error;
@@ -25,7 +25,7 @@ struct walk {
     bool has_exit;
 };
 
-static int refuse(const struct walk *walk, const char *why, uint64_t address)
+static int refuse(const struct exit_walk *walk, const char *why, uint64_t address)
 {
     return error_set(walk->error, -ENOTSUP,
                      "cannot be sure where %s returns: %s at %#llx; measure between two entries, "
@@ -38,7 +38,7 @@ static bool holds(const struct code_range *range, uint64_t address)
     return address - range->address < range->size;
 }
 
-static bool find_extent(struct walk *walk, uint64_t address, struct code_range *out)
+static bool find_extent(struct exit_walk *walk, uint64_t address, struct code_range *out)
 {
     struct symbol_match symbol;
 
@@ -53,7 +53,7 @@ static bool find_extent(struct walk *walk, uint64_t address, struct code_range *
                                 &out->address, &out->size);
 }
 
-static int include(struct walk *walk, uint64_t address)
+static int include(struct exit_walk *walk, uint64_t address)
 {
     struct code_range part;
 
@@ -68,7 +68,7 @@ static int include(struct walk *walk, uint64_t address)
     return 0;
 }
 
-static size_t decode(const struct walk *walk, struct code_range range, struct listing *out)
+static size_t decode(const struct exit_walk *walk, struct code_range range, struct listing *out)
 {
     uint64_t offset = elf_layout_offset(&walk->plan->layout, range.address);
     uint8_t *code = file_read_copy(walk->plan->file, offset, range.size);
@@ -79,7 +79,7 @@ static size_t decode(const struct walk *walk, struct code_range range, struct li
 }
 
 // Whether it only leads on to another file. A landing mark may come before the jump.
-static bool is_stub(const struct walk *walk, uint64_t address)
+static bool is_stub(const struct exit_walk *walk, uint64_t address)
 {
     const struct elf_range *table = &walk->plan->layout.parts[ELF_PLT];
     struct listing listing = {0};
@@ -95,7 +95,7 @@ static bool is_stub(const struct walk *walk, uint64_t address)
     return found;
 }
 
-static bool is_entry(const struct walk *walk, uint64_t address)
+static bool is_entry(const struct exit_walk *walk, uint64_t address)
 {
     VECTOR_FOR_EACH (range, &walk->function->ranges)
         if (range->is_entry && range->address == address)
@@ -103,7 +103,7 @@ static bool is_entry(const struct walk *walk, uint64_t address)
     return false;
 }
 
-static int add(struct walk *walk, uint64_t address, uint32_t role, struct jump_operand jump)
+static int add(struct exit_walk *walk, uint64_t address, uint32_t role, struct jump_operand jump)
 {
     walk->has_exit |= role != SITE_REPEAT;
     return probe_plan_add_site(walk->plan,
@@ -111,7 +111,7 @@ static int add(struct walk *walk, uint64_t address, uint32_t role, struct jump_o
                                walk->error);
 }
 
-static int follow_jump(struct walk *walk, const struct code_range *part,
+static int follow_jump(struct exit_walk *walk, const struct code_range *part,
                        const struct instruction *jump)
 {
     if (is_entry(walk, jump->target))
@@ -126,7 +126,8 @@ static int follow_jump(struct walk *walk, const struct code_range *part,
     return include(walk, jump->target);
 }
 
-static int follow(struct walk *walk, const struct code_range *part, struct instruction *instruction)
+static int follow(struct exit_walk *walk, const struct code_range *part,
+                  struct instruction *instruction)
 {
     uint64_t address = instruction->address;
 
@@ -152,7 +153,7 @@ static int follow(struct walk *walk, const struct code_range *part, struct instr
     }
 }
 
-static int walk_part(struct walk *walk, struct code_range part)
+static int walk_part(struct exit_walk *walk, struct code_range part)
 {
     struct listing listing = {0};
     size_t understood = decode(walk, part, &listing);
@@ -173,7 +174,7 @@ static int compare_addresses(const void *a, const void *b)
 }
 
 // A jump into the middle of an instruction shows that the decoding has lost step.
-static int check_targets(struct walk *walk)
+static int check_targets(struct exit_walk *walk)
 {
     VECTOR_SORT(&walk->starts, compare_addresses);
     VECTOR_FOR_EACH (target, &walk->targets)
@@ -186,7 +187,7 @@ static int check_targets(struct walk *walk)
 int probe_add_exits(struct probe_plan *plan, const struct probe_function *function,
                     struct error *error)
 {
-    struct walk walk = {.plan = plan, .function = function, .error = error};
+    struct exit_walk walk = {.plan = plan, .function = function, .error = error};
     int status = 0;
 
     VECTOR_FOR_EACH (range, &function->ranges) {

@@ -5,12 +5,13 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "regions/probe_parts.h"
+#include "symbols/files/mapped_file.h"
 
 #ifdef __x86_64__
 #define TRIPLET "x86_64-linux-gnu"
@@ -20,9 +21,8 @@
 #define COMMAND_DIRECTORIES "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 #define LIBRARY_DIRECTORIES                                                                        \
     "/usr/local/lib:/usr/lib/" TRIPLET ":/lib/" TRIPLET ":/usr/lib64:/lib64:/usr/lib:/lib"
-#define FIELDS_BEFORE_INODE 4
 
-struct search {
+struct file_lookup {
     struct probe_plan *plan;
     const char *name;
     int root;
@@ -50,7 +50,7 @@ static bool is_named(const char *base, const char *name)
 }
 
 // Takes over the O_PATH descriptor.
-static bool try_handle(struct search *search, int handle, const char *path)
+static bool try_handle(struct file_lookup *search, int handle, const char *path)
 {
     struct probe_plan *plan = search->plan;
     struct file *file = file_reopen(handle);
@@ -68,7 +68,7 @@ static bool try_handle(struct search *search, int handle, const char *path)
     return plan->file;
 }
 
-static bool try_path(struct search *search, const char *path)
+static bool try_path(struct file_lookup *search, const char *path)
 {
     // A debug link is looked for beside the file itself.
     char *real = search->owner ? NULL : realpath(path, NULL);
@@ -79,9 +79,10 @@ static bool try_path(struct search *search, const char *path)
 }
 
 // map_files leads to the very file, even if it has been replaced or is in another mount namespace.
-static void try_mappings(struct search *search, pid_t pid)
+static void try_mappings(struct file_lookup *search, pid_t pid)
 {
     char link[96], *line = NULL;
+    struct mapping mapping;
     size_t room = 0;
 
     snprintf(link, sizeof(link), "/proc/%d/maps", pid);
@@ -89,17 +90,14 @@ static void try_mappings(struct search *search, pid_t pid)
 
     search->owner = pid;
     while (maps && getline(&line, &room, maps) > 0) {
-        char *path = strchr(line, '/'), *rest;
-        unsigned long long start = strtoull(line, &rest, 16), end = strtoull(rest + 1, &rest, 16);
+        const char *path = mapping_parse(line, &mapping) ? strchr(mapping.path, '/') : NULL;
 
-        if (!path || strnlen(rest, 4) < 4 || rest[3] != 'x')
+        if (!path)
             continue;
-        *strchrnul(path, '\n') = '\0';
-        if ((rest = strstr(path, " (deleted)")))
-            *rest = '\0';
         if (strcmp(path, search->name) != 0 && !is_named(strrchr(path, '/') + 1, search->name))
             continue;
-        snprintf(link, sizeof(link), "/proc/%d/map_files/%llx-%llx", pid, start, end);
+        snprintf(link, sizeof(link), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, mapping.start,
+                 mapping.end);
         if (try_handle(search, open(link, O_PATH | O_CLOEXEC), path))
             break;
     }
@@ -112,16 +110,14 @@ static bool has_mapped(pid_t pid, ino_t inode)
 {
     char *path = mem_printf("/proc/%d/maps", pid), *line = NULL;
     FILE *maps = fopen(path, "re");
+    struct mapping mapping;
     size_t room = 0;
     bool found = false;
 
-    // Not by device too, which overlayfs and btrfs give differently here and in stat().
+    // The device is not compared: overlayfs and btrfs give one here and another in stat().
     while (maps && !found && getline(&line, &room, maps) > 0) {
-        char *field = line;
-
-        for (int i = 0; i < FIELDS_BEFORE_INODE && field; i++)
-            strsep(&field, " ");
-        found = field && strtoull(field, NULL, 10) == inode;
+        mapping_parse(line, &mapping);
+        found = mapping.inode == inode;
     }
     free(line);
     free(path);
@@ -130,7 +126,7 @@ static bool has_mapped(pid_t pid, ino_t inode)
     return found;
 }
 
-static bool try_in(struct search *search, const char *directory, const char *base)
+static bool try_in(struct file_lookup *search, const char *directory, const char *base)
 {
     char *path = mem_printf("%s/%s", directory, base);
     bool found = try_path(search, path);
@@ -139,13 +135,13 @@ static bool try_in(struct search *search, const char *directory, const char *bas
     return found;
 }
 
-static bool try_command(struct search *search, const char *directory)
+static bool try_command(struct file_lookup *search, const char *directory)
 {
     return try_in(search, directory, search->name);
 }
 
 // The highest version first.
-static bool try_library(struct search *search, const char *directory)
+static bool try_library(struct file_lookup *search, const char *directory)
 {
     int handle = file_locate(search->root, directory, true);
     struct dirent **entries = NULL;
@@ -164,8 +160,8 @@ static bool try_library(struct search *search, const char *directory)
     return found;
 }
 
-static bool try_each(struct search *search, const char *list,
-                     bool (*try)(struct search *, const char *))
+static bool try_each(struct file_lookup *search, const char *list,
+                     bool (*try)(struct file_lookup *, const char *))
 {
     char *copy = mem_strdup(list ? list : ""), *rest = copy;
     bool found = false;
@@ -176,7 +172,7 @@ static bool try_each(struct search *search, const char *list,
     return found;
 }
 
-static bool try_root(struct search *search)
+static bool try_root(struct file_lookup *search)
 {
     if (strchr(search->name, '/'))
         return try_path(search, search->name);
@@ -189,7 +185,7 @@ static bool try_root(struct search *search)
 int probe_find_file(struct probe_plan *plan, const char *name, struct probe_targets targets,
                     struct error *error)
 {
-    struct search search = {.plan = plan, .name = name};
+    struct file_lookup search = {.plan = plan, .name = name};
     bool is_relative = *name != '/' && strchr(name, '/');
 
     FOR_EACH (pid, targets.pids, is_relative ? 0 : targets.count)

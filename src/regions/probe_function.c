@@ -12,7 +12,7 @@
 // Past this many, a wrong name is compared with the rest as they are, mangled.
 #define MAX_DEMANGLED_OFFERS 50000
 
-struct search {
+struct function_lookup {
     struct probe_function *function;
     char *identifier; // the last one in the name, which a mangled name holds as it is
     bool is_ifunc;
@@ -84,7 +84,7 @@ static bool is_short_for(const char *typed, const char *name)
     return !*typed;
 }
 
-static bool goes_by(const struct search *search, const char *name)
+static bool goes_by(const struct function_lookup *search, const char *name)
 {
     if (!strcmp(name, search->function->name))
         return true;
@@ -100,7 +100,7 @@ static bool goes_by(const struct search *search, const char *name)
 
 static void match(void *context, struct symbol_match *symbol, bool is_ifunc)
 {
-    struct search *search = context;
+    struct function_lookup *search = context;
     struct code_range range = {symbol->address, symbol->size, true};
 
     if (strcmp(symbol->name, search->function->name) != 0) {
@@ -122,7 +122,7 @@ static void match(void *context, struct symbol_match *symbol, bool is_ifunc)
 
 static void offer(void *context, struct symbol_match *symbol, bool is_ifunc)
 {
-    struct search *search = context;
+    struct function_lookup *search = context;
     size_t known = search->offers.texts.count;
 
     (void)is_ifunc;
@@ -137,13 +137,13 @@ static void offer(void *context, struct symbol_match *symbol, bool is_ifunc)
     text_unref(plain);
 }
 
-static void visit_all(struct search *search, symbol_visitor *visit)
+static void visit_all(struct function_lookup *search, symbol_visitor *visit)
 {
     FOR_EACH (table, search->function->tables, ARRAY_LEN(search->function->tables))
         symbol_table_visit_functions(*table, visit, search);
 }
 
-static int explain_absence(struct search *search, const struct probe_plan *plan,
+static int explain_absence(struct function_lookup *search, const struct probe_plan *plan,
                            struct error *error)
 {
     const struct probe_function *function = search->function;
@@ -161,7 +161,7 @@ static int explain_absence(struct search *search, const struct probe_plan *plan,
 int probe_function_init(struct probe_function *function, const struct probe_plan *plan,
                         const char *name, struct error *error)
 {
-    struct search search = {function, last_identifier(name), .nearest.wanted = name};
+    struct function_lookup search = {function, last_identifier(name), .nearest.wanted = name};
     size_t unpacked_bytes;
     bool has_entry = false;
     int status = 0;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // Tells a snapshot from what is often given in its place: one that is packed, or was copied as
-// text.
+// text. Any thread may call it.
 #pragma once
 
 #include <stdbool.h>

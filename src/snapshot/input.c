@@ -59,7 +59,7 @@ static int copy_stream(struct input_files *input, int from, const char *name, st
         if (got < 0)
             return input_explain(name, (int)got, error);
         result = write_all(copy, chunk, got);
-        // What is no snapshot may have no end, and its start is enough to say what it is.
+        // Input that is not a snapshot may be endless, and its first chunk is enough for the error.
         more = got == sizeof(chunk) &&
                (!first || !memcmp(chunk, SNAPSHOT_MAGIC, SNAPSHOT_MAGIC_BYTES));
     }

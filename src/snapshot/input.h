@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// The bytes that a reader reads: a file or a pipe, and then the pieces that it follows.
+// The bytes that a reader reads: a file or a pipe, and then the pieces that it follows. One thread
+// at a time.
 #pragma once
 
 #include <stdbool.h>
@@ -29,7 +30,7 @@ void input_deinit(struct input_files *input);
 ssize_t input_read(const struct input_files *input, uint64_t offset, void *out, size_t size);
 ssize_t input_read_fd(int fd, uint64_t offset, void *out, size_t size);
 bool input_has_file(const struct input_files *input, const struct stat *file);
-// Words the negative errno of a failed read, and returns that.
+// Sets the message for the negative errno of a failed read, and returns that errno.
 int input_explain(const char *name, int code, struct error *error);
 
 static inline uint64_t input_offset_in_file(uint64_t offset)

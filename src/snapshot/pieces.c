@@ -69,7 +69,8 @@ static ssize_t read_piece(struct block_store *store, uint64_t offset, void *out,
     return input_read_fd(((struct piece_file *)store)->fd, offset, out, size);
 }
 
-// -1 unless that name is a piece of this recording. Nobody asked for it, so no link is followed.
+// -1 unless that name is a piece of this recording. The user did not name it, so no symbolic link
+// is followed.
 static int open_piece(const char *newest, unsigned age, const struct bytes *session,
                       struct block_label *first)
 {

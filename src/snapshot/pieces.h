@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // The pieces of a rotated recording: NAME is the newest, and NAME.1, NAME.2 and so on are older.
+// Any thread may call it.
 //
 // Pieces belong together if their session blocks are equal, so `session` is that block's body.
 #pragma once

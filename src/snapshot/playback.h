@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// A source of intervals over a run of blocks, whether in a file or in memory.
+// A source of intervals over a run of blocks, whether in a file or in memory. One thread at a time.
 #pragma once
 
 #include "model/source.h"

@@ -12,7 +12,7 @@
 #include "snapshot/scan.h"
 
 // The writer names the next piece once that is on the disk.
-#define NEXT_PIECE_PATIENCE_NS (5 * NS_PER_S)
+#define NEXT_PIECE_TIMEOUT_NS (5 * NS_PER_S)
 
 // Why a file stops where it does, by the result of scan_blocks().
 static const struct stop {
@@ -73,7 +73,7 @@ static bool has_crlf(const struct reader *reader)
     return got > 0 && file_type_has_crlf(start, got);
 }
 
-static void word_warning(struct reader *reader)
+static void format_warning(struct reader *reader)
 {
     const struct stop *stop = reader->stop;
     uint64_t count = reader->playback.end;
@@ -104,7 +104,7 @@ static int stop_at(struct reader *reader, int result, struct error *error)
             continue;
         reader->stop = stop;
         reader->ended = stop->ended || reader->input.copied || reader->scan.reordered;
-        word_warning(reader);
+        format_warning(reader);
         return 0;
     }
     return result == -EPROTO ? result : input_explain(reader->name, result, error);
@@ -122,7 +122,7 @@ static int follow_rotation(struct reader *reader, struct error *error)
         return scan_blocks(scan, error);
     }
     if (!reader->give_up_ns)
-        reader->give_up_ns = clock_now_ns() + NEXT_PIECE_PATIENCE_NS;
+        reader->give_up_ns = clock_now_ns() + NEXT_PIECE_TIMEOUT_NS;
     reader->lost_track = !possible || clock_now_ns() > reader->give_up_ns;
     return reader->lost_track ? 0 : -ENODATA;
 }

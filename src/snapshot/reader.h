@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// A snapshot file as a source of intervals. Nothing in the file is trusted.
+// A snapshot file as a source of intervals. Nothing in the file is trusted. One thread at a time.
 #pragma once
 
 #include "model/source.h"

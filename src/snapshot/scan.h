@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Checks a snapshot's blocks, and lists its intervals in a playback in the order of their time.
+// Checks a snapshot's blocks, and lists its intervals in a playback in the order of their time. One
+// thread at a time.
 //
 // The bytes may be several pieces of one recording, joined in any order.
 #pragma once

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Appends intervals to a snapshot (docs/snapshot-format.md).
+// Appends intervals to a snapshot (docs/snapshot-format.md). One thread at a time.
 //
 // The caller opens the descriptor, which may be a pipe, and closes it afterwards.
 #pragma once

@@ -1,8 +1,7 @@
 libperftop_a_SOURCES += \
 	src/symbols/areas.c src/symbols/areas.h \
-	src/symbols/function_text.c src/symbols/function_text.h \
+	src/symbols/code_site.c src/symbols/code_site.h \
 	src/symbols/internal.h \
-	src/symbols/mapped_file.c src/symbols/mapped_file.h \
 	src/symbols/module.c src/symbols/module.h \
 	src/symbols/module_cache.c src/symbols/module_cache.h \
 	src/symbols/perf_map.c src/symbols/perf_map.h \

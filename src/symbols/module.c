@@ -19,7 +19,7 @@
 
 // A worker fills this alone. The module looks at the results only once the job is done.
 struct symbol_load {
-    struct job job;
+    struct worker_job job;
     struct helper *helper;
     struct file *file;
     const struct elf_layout *layout;
@@ -146,7 +146,7 @@ bool module_open_file(struct module *module)
     return module->file;
 }
 
-// A file that could not be opened at first may yet turn out to be one.
+// True if the file is open and is ELF. One that failed to open before is tried again.
 static bool open_elf(struct module *module)
 {
     return (module->is_elf || module->open_failed) && module_open_file(module) && module->is_elf;
@@ -219,7 +219,8 @@ static bool is_vdso_leaf(const struct module *module, uint64_t address)
     return is_leaf;
 }
 
-static void derive_without_tables(const struct module *module, uint64_t address, struct rule *rule)
+static void derive_without_tables(const struct module *module, uint64_t address,
+                                  struct unwind_rule *rule)
 {
     struct elf_range plt = module->layout.parts[ELF_PLT];
     bool in_plt = address - plt.address < plt.size;
@@ -236,7 +237,7 @@ static void derive_without_tables(const struct module *module, uint64_t address,
     }
 }
 
-static void derive_from_tables(struct module *module, uint64_t address, struct rule *rule)
+static void derive_from_tables(struct module *module, uint64_t address, struct unwind_rule *rule)
 {
     struct eh_frame_entry entry;
 
@@ -253,7 +254,8 @@ static void derive_from_tables(struct module *module, uint64_t address, struct r
     }
 }
 
-static void derive_rule(struct module *module, uint64_t offset, bool is_return, struct rule *rule)
+static void derive_rule(struct module *module, uint64_t offset, bool is_return,
+                        struct unwind_rule *rule)
 {
     uint8_t window[2 * ARCH_CODE_REACH];
     const uint8_t *code = window + ARCH_CODE_REACH;
@@ -263,7 +265,7 @@ static void derive_rule(struct module *module, uint64_t offset, bool is_return, 
         return;
     file_read_some(module->file, offset - ARCH_CODE_REACH, window, sizeof(window));
     rule->follows_call = arch_follows_call(code);
-    // Neither of these has dependable unwind data.
+    // Signal trampolines and clone() have no dependable unwind data, so they are matched by code.
     if (arch_is_signal_return(code)) {
         rule->kind = RULE_MOVES;
         rule->is_signal_return = true;
@@ -277,11 +279,11 @@ static void derive_rule(struct module *module, uint64_t offset, bool is_return, 
     }
 }
 
-const struct rule *module_rule(struct module *module, uint64_t offset, bool is_return)
+const struct unwind_rule *module_rule(struct module *module, uint64_t offset, bool is_return)
 {
-    static const struct rule stop = {.kind = RULE_STOP};
+    static const struct unwind_rule stop = {.kind = RULE_STOP};
     uint64_t key = offset << 1 | is_return;
-    struct rule *rule = table_get(&module->rules, key);
+    struct unwind_rule *rule = table_get(&module->rules, key);
 
     module->used_ns = module->context->now_ns;
     if (rule)
@@ -302,14 +304,14 @@ const struct rule *module_rule(struct module *module, uint64_t offset, bool is_r
     rule = rule_shrink(rule);
     table_add(&module->rules, key, rule);
     module->cached_bytes += ENTRY_OVERHEAD_BYTES + sizeof(*rule) +
-                            rule->move_count * sizeof(struct move) +
+                            rule->move_count * sizeof(struct rule_move) +
                             (rule->program ? rule->program->size : 0);
-    // Now, while the process and its root directory are likely to be there.
+    // Start now: a debug file is looked for under the process's root, which goes when it exits.
     module_load_symbols(module, false);
     return rule;
 }
 
-static void run_load(struct job *job)
+static void run_load(struct worker_job *job)
 {
     struct symbol_load *load = (struct symbol_load *)job;
     unsigned failures = file_failures();
@@ -370,7 +372,7 @@ bool module_load_symbols(struct module *module, bool wait)
 
 bool module_is_loading(const struct module *module)
 {
-    return module->load && !job_is_done(&module->load->job);
+    return module->load && !worker_job_is_done(&module->load->job);
 }
 
 bool module_has_name(const struct module *module, uint64_t offset)
@@ -479,7 +481,7 @@ size_t module_bytes(const struct module *module)
 void module_forget(struct module *module)
 {
     const struct frame *frame;
-    struct rule *rule;
+    struct unwind_rule *rule;
 
     drop_symbols(module);
     TABLE_FOR_EACH (rule, &module->rules)

@@ -6,7 +6,7 @@
 
 #include "model/frame.h"
 #include "symbols/elf/symbol_table.h"
-#include "symbols/mapped_file.h"
+#include "symbols/files/mapped_file.h"
 #include "symbols/unwind/cfi.h"
 #include "symbols/unwind/go_table.h"
 #include "symbols/workers.h"
@@ -68,7 +68,7 @@ struct module *module_use(struct module *module);
 void module_release(struct module *module);
 
 // For the instruction at a file offset, or for the call before it. It lasts until the next trim.
-const struct rule *module_rule(struct module *module, uint64_t offset, bool is_return);
+const struct unwind_rule *module_rule(struct module *module, uint64_t offset, bool is_return);
 
 // Starts to load the symbols, unless they are there. True once they are.
 bool module_load_symbols(struct module *module, bool wait);

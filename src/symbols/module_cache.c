@@ -125,7 +125,7 @@ static struct module *open_module(struct module_cache *cache, pid_t pid,
     return module;
 }
 
-// Runtimes that map their code twice get it from one of these.
+// Some JITs map their code twice, writable and executable, from one of these in place of a file.
 static bool is_shared_memory(const char *path)
 {
     static const char *const prefixes[] = {"/memfd:", "/dev/zero", "/anon_hugepage", "/SYSV"};
@@ -211,7 +211,7 @@ void module_cache_trim(struct module_cache *cache)
             module_unref(module);
         } else if (bytes && bytes + module_bytes(module) > MAX_BYTES &&
                    cache->context.now_ns - module->used_ns > 2 * NS_PER_S) {
-            // Not one in present use, which would only be loaded again at once.
+            // One that was used just now is spared, since it would be loaded again at once.
             module_forget(module);
         } else {
             bytes += module_bytes(module);

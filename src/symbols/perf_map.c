@@ -18,24 +18,25 @@
 #define MAX_ENTRIES (256 << 10)
 #define MAX_TOTAL_ENTRIES (512 << 10)
 #define MAX_OPEN_FILES 128
-#define MAX_ANSWERS 4096
+#define MAX_LOOKUPS 4096
 // Mappings and stacks come in batches, and one call to the helper serves all that preceded it.
 #define CALL_REUSE_NS (2 * NS_PER_MS)
 
-// The name stays in the file.
-struct entry {
+// One line of the map. Its name is read from the file only when an address needs it.
+struct perf_map_entry {
     uint64_t start;
     uint32_t size;
     uint32_t line_offset;
 };
 
-struct answer {
+// The cached result for one address, and how many entries it has taken into account.
+struct lookup {
     const struct text *name;
     size_t entries_seen;
 };
 
-// Who may have written the map, and when.
-struct writer {
+// The process that the map claims to describe.
+struct map_owner {
     long own_pid; // in its innermost namespace; 0 until it is known
     uid_t uid;
     time_t started;
@@ -57,8 +58,8 @@ struct perf_map {
     uint64_t read_bytes;
     uint64_t tail_hash; // of what comes just before read_bytes
     bool in_line;       // read_bytes is in the middle of a line that is being skipped
-    VECTOR(struct entry) entries;
-    struct table answers; // by address
+    VECTOR(struct perf_map_entry) entries;
+    struct table lookups; // by address
 };
 
 struct perf_map *perf_map_create(struct helper *helper, pid_t pid, struct perf_map_budget *budget)
@@ -80,26 +81,22 @@ struct perf_map *perf_map_from_file(struct file *file, struct perf_map_budget *b
     return map;
 }
 
-static void forget_answers(struct perf_map *map)
+static void lookup_destroy(void *value)
 {
-    struct answer *answer;
+    struct lookup *lookup = value;
 
-    TABLE_FOR_EACH (answer, &map->answers) {
-        text_unref(answer->name);
-        free(answer);
-    }
-    table_deinit(&map->answers);
-    map->answers = (struct table){0};
+    text_unref(lookup->name);
+    free(lookup);
 }
 
 static void forget_oldest(struct perf_map *map, size_t count)
 {
-    forget_answers(map);
+    table_deinit_with(&map->lookups, lookup_destroy);
     map->budget->entries -= count;
     map->entries.count -= count;
     if (map->entries.count)
         memmove(map->entries.items, map->entries.items + count,
-                map->entries.count * sizeof(struct entry));
+                map->entries.count * sizeof(struct perf_map_entry));
 }
 
 static void start_over(struct perf_map *map)
@@ -158,7 +155,7 @@ static time_t read_start_time(pid_t pid)
     return (time_t)boot + (field ? strtol(field, NULL, 10) / sysconf(_SC_CLK_TCK) : 0);
 }
 
-static void read_writer(pid_t pid, struct writer *writer)
+static void read_owner(pid_t pid, struct map_owner *owner)
 {
     FILE *file = open_proc(pid, "status");
     char line[512];
@@ -170,30 +167,30 @@ static void read_writer(pid_t pid, struct writer *writer)
         const char *last = strrchr(line, '\t');
 
         if (last && !strncmp(line, "Uid:", 4))
-            writer->uid = strtoul(last, NULL, 10);
+            owner->uid = strtoul(last, NULL, 10);
         else if (last && (!strncmp(line, "Tgid:", 5) || !strncmp(line, "NStgid:", 7)))
-            writer->own_pid = strtol(last, NULL, 10);
+            owner->own_pid = strtol(last, NULL, 10);
     }
     fclose(file);
 }
 
-// Not another user's file, a hard link to a secret, or what an earlier owner of the pid left.
-static bool is_by_writer(const struct stat *status, const struct writer *writer)
+// Refuses another user's file, a hard link to a secret, and what an earlier owner of the pid left.
+static bool is_written_by(const struct stat *status, const struct map_owner *owner)
 {
-    return status->st_nlink == 1 && status->st_mtime >= writer->started - 1 &&
-           (status->st_uid == writer->uid || status->st_uid == 0);
+    return status->st_nlink == 1 && status->st_mtime >= owner->started - 1 &&
+           (status->st_uid == owner->uid || status->st_uid == 0);
 }
 
 static struct file *find(struct helper_call *call, const void *request)
 {
     pid_t pid = *(const pid_t *)request;
-    struct writer writer = {0};
+    struct map_owner owner = {0};
     char path[48];
 
-    read_writer(pid, &writer);
-    if (!writer.own_pid)
+    read_owner(pid, &owner);
+    if (!owner.own_pid)
         return NULL;
-    snprintf(path, sizeof(path), "/tmp/perf-%ld.map", writer.own_pid);
+    snprintf(path, sizeof(path), "/tmp/perf-%ld.map", owner.own_pid);
     struct file *file = file_reopen(file_search_locate(call, pid, path, false));
     struct resource files = call->resource;
 
@@ -202,8 +199,8 @@ static struct file *find(struct helper_call *call, const void *request)
     // /proc/PID/stat waits for an exec to finish.
     bool is_known = file_search_enter(call, (struct resource){RESOURCE_MEMORY_MAP, pid, 0});
 
-    writer.started = is_known ? read_start_time(pid) : 0;
-    if (file_search_enter(call, files) && is_known && is_by_writer(&file->status, &writer))
+    owner.started = is_known ? read_start_time(pid) : 0;
+    if (file_search_enter(call, files) && is_known && is_written_by(&file->status, &owner))
         return file;
     file_unref(file);
     return NULL;
@@ -241,7 +238,7 @@ void perf_map_open(struct perf_map *map, uint64_t event_ns)
 }
 
 // Returns the name, or NULL if the line is malformed.
-static const char *parse_line(const char *line, struct entry *entry)
+static const char *parse_line(const char *line, struct perf_map_entry *entry)
 {
     char *after_start, *after_size;
 
@@ -256,7 +253,7 @@ static const char *parse_line(const char *line, struct entry *entry)
 
 static void add_line(struct perf_map *map, const char *line)
 {
-    struct entry entry = {.line_offset = map->read_bytes};
+    struct perf_map_entry entry = {.line_offset = map->read_bytes};
 
     if (!parse_line(line, &entry))
         return;
@@ -341,12 +338,12 @@ void perf_map_refresh(struct perf_map *map, uint64_t event_ns)
         map->status = status;
 }
 
-static const struct text *read_name(const struct perf_map *map, const struct entry *entry)
+static const struct text *read_name(const struct perf_map *map, const struct perf_map_entry *entry)
 {
     char line[MAX_LINE_BYTES];
     char *end =
         memchr(line, '\n', file_read_some(map->file, entry->line_offset, line, sizeof(line)));
-    struct entry again;
+    struct perf_map_entry again;
 
     if (!end)
         return NULL;
@@ -359,28 +356,28 @@ static const struct text *read_name(const struct perf_map *map, const struct ent
 
 const struct text *perf_map_name(struct perf_map *map, uint64_t address)
 {
-    struct answer *answer = table_get(&map->answers, address);
+    struct lookup *lookup = table_get(&map->lookups, address);
 
     if (!map->entries.count)
         return NULL;
-    if (!answer) {
-        if (map->answers.count >= MAX_ANSWERS)
-            forget_answers(map);
-        answer = NEW(struct answer);
-        table_add(&map->answers, address, answer);
+    if (!lookup) {
+        if (map->lookups.count >= MAX_LOOKUPS)
+            table_deinit_with(&map->lookups, lookup_destroy);
+        lookup = NEW(struct lookup);
+        table_add(&map->lookups, address, lookup);
     }
     unsigned failures = file_failures();
 
-    for (size_t i = map->entries.count; i > answer->entries_seen; i--) {
-        const struct entry *entry = &map->entries.items[i - 1];
+    for (size_t i = map->entries.count; i > lookup->entries_seen; i--) {
+        const struct perf_map_entry *entry = &map->entries.items[i - 1];
 
         if (address - entry->start < entry->size) {
-            text_unref(answer->name);
-            answer->name = read_name(map, entry);
+            text_unref(lookup->name);
+            lookup->name = read_name(map, entry);
             break;
         }
     }
     if (file_failures() == failures)
-        answer->entries_seen = map->entries.count;
-    return answer->name;
+        lookup->entries_seen = map->entries.count;
+    return lookup->name;
 }

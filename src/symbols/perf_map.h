@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // Names of generated code, from the /tmp/perf-PID.map to which a runtime appends "START SIZE NAME".
+// For the stacks thread.
 #pragma once
 
 #include "base/text.h"

@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "symbols/internal.h"
@@ -76,33 +75,6 @@ void space_map(struct space *space, const struct mapping *mapping)
         perf_map_open(space_perf_map(space), mapping->time_ns);
 }
 
-// "START-END rwxp OFFSET MAJOR:MINOR INODE   PATH". False unless it is executable.
-static bool parse_maps_line(char *line, struct mapping *mapping)
-{
-    static const char deleted[] = " (deleted)";
-    char *at;
-
-    *mapping = (struct mapping){.start = strtoull(line, &at, 16)};
-    mapping->end = strtoull(at + (*at == '-'), &at, 16);
-    if (strnlen(at, 6) < 6 || at[3] != 'x')
-        return false;
-    mapping->file_offset = strtoull(at + 5, &at, 16);
-    unsigned major = strtoul(at, &at, 16);
-    unsigned minor = strtoul(at + (*at == ':'), &at, 16);
-
-    mapping->device = makedev(major, minor);
-    mapping->inode = strtoull(at, &at, 10);
-    at += strspn(at, " ");
-    size_t length = strcspn(at, "\n");
-
-    if (length >= strlen(deleted) &&
-        !strncmp(at + length - strlen(deleted), deleted, strlen(deleted)))
-        length -= strlen(deleted);
-    at[length] = '\0';
-    mapping->path = at;
-    return true;
-}
-
 int space_read_maps(struct space *space, FILE *maps)
 {
     struct mapping mapping;
@@ -114,7 +86,7 @@ int space_read_maps(struct space *space, FILE *maps)
         if (result < 0)
             areas_deinit(&space->areas);
         result = 0;
-        if (parse_maps_line(line, &mapping))
+        if (mapping_parse(line, &mapping))
             space_map(space, &mapping);
     }
     free(line);

@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-#include "symbols/mapped_file.h"
+#include "symbols/files/mapped_file.h"
 #include "symbols/trace.h"
 
 #define USER_REGISTER_WORDS 34

@@ -95,7 +95,7 @@ static char *describe(struct resource resource)
     return words;
 }
 
-// Mounts come first, since they are what locks a memory map. Equal ones compare as 0.
+// Mounts come first in the note, since a hung mount is the usual cause of a locked memory map.
 static int compare_resources(const void *left, const void *right)
 {
     const struct resource *a = left, *b = right;

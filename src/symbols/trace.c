@@ -111,7 +111,7 @@ static void name_frames(struct trace *trace)
             frame->module->users--;
 }
 
-// Asks of every frame, so that all the loads start together.
+// It does not stop at the first frame that must wait, so that all the symbol loads start together.
 static bool can_name(const struct trace *trace, bool wait)
 {
     bool ready = true;
@@ -141,7 +141,7 @@ static bool drop_if_spare(void *value, void *context)
 
     if (trace->references > 1)
         return false;
-    // One without names would keep its modules' files open.
+    // An unnamed trace is not worth caching, since it keeps its modules' files open.
     if (trace->named && *idle_frames < MAX_IDLE_FRAMES) {
         *idle_frames += trace->count + 1;
         return false;

@@ -3,7 +3,7 @@
 #include "symbols/internal.h"
 #include "symbols/space.h"
 
-struct walk {
+struct stack_walk {
     struct space *space;
     struct stack_memory memory;
     struct registers registers;
@@ -14,10 +14,10 @@ struct walk {
     struct trace_frame frames[TRACE_MAX_FRAMES];
 };
 
-static const struct rule *add_generated_frame(struct walk *walk, const struct area *area,
-                                              uint64_t address)
+static const struct unwind_rule *add_generated_frame(struct stack_walk *walk,
+                                                     const struct area *area, uint64_t address)
 {
-    static const struct rule by_frame_pointer = {.kind = RULE_FRAME_POINTER};
+    static const struct unwind_rule by_frame_pointer = {.kind = RULE_FRAME_POINTER};
     struct perf_map *map = space_perf_map(walk->space);
 
     if (!walk->perf_map_is_fresh)
@@ -32,7 +32,7 @@ static const struct rule *add_generated_frame(struct walk *walk, const struct ar
 }
 
 // Returns the frame's rule, or NULL if the pc is not credible.
-static const struct rule *add_frame(struct walk *walk)
+static const struct unwind_rule *add_frame(struct stack_walk *walk)
 {
     uint64_t pc = walk->registers.values[ARCH_PC];
     // A call may be the last instruction of its function.
@@ -47,7 +47,7 @@ static const struct rule *add_frame(struct walk *walk)
     // The process that last mapped the file may be gone, while this one still leads to it.
     if (!area->module->file)
         module_note_mapping(area->module, walk->space->pid, area->start, area->end);
-    const struct rule *rule = module_rule(area->module, offset, walk->is_return);
+    const struct unwind_rule *rule = module_rule(area->module, offset, walk->is_return);
 
     if (walk->guessed && !rule->follows_call && !rule->is_signal_return)
         return NULL;
@@ -58,7 +58,7 @@ static const struct rule *add_frame(struct walk *walk)
     return rule;
 }
 
-static enum step follow_frame_pointer(struct walk *walk, struct registers *caller)
+static enum step follow_frame_pointer(struct stack_walk *walk, struct registers *caller)
 {
     const struct registers *callee = &walk->registers;
     uint64_t record = callee->values[ARCH_FP];
@@ -78,7 +78,8 @@ static enum step follow_frame_pointer(struct walk *walk, struct registers *calle
     return STEP_TAKEN;
 }
 
-static enum step find_caller(struct walk *walk, const struct rule *rule, struct registers *caller)
+static enum step find_caller(struct stack_walk *walk, const struct unwind_rule *rule,
+                             struct registers *caller)
 {
     const struct registers *callee = &walk->registers;
 
@@ -97,7 +98,7 @@ static enum step find_caller(struct walk *walk, const struct rule *rule, struct 
     return registers_has(caller, ARCH_SP) ? STEP_TAKEN : STEP_FAILED;
 }
 
-static enum step step_out(struct walk *walk, const struct rule *rule)
+static enum step step_out(struct stack_walk *walk, const struct unwind_rule *rule)
 {
     struct registers caller;
     enum step step = find_caller(walk, rule, &caller);
@@ -106,7 +107,7 @@ static enum step step_out(struct walk *walk, const struct rule *rule)
         return step;
     if (!registers_has(&caller, ARCH_PC))
         return STEP_FAILED;
-    // A function that made a call has a frame. Only a signal leads to another stack.
+    // The stack pointer must rise, strictly so after a call. Only a signal may switch stacks.
     if (!rule->is_signal_return &&
         caller.values[ARCH_SP] < walk->registers.values[ARCH_SP] + walk->is_return)
         return STEP_FAILED;
@@ -117,7 +118,7 @@ static enum step step_out(struct walk *walk, const struct rule *rule)
 }
 
 // True if it reached the outermost frame.
-static bool walk_stack(struct walk *walk, const struct user_stack *stack)
+static bool walk_stack(struct stack_walk *walk, const struct user_stack *stack)
 {
     bool is_native = arch_load_registers(stack->registers, &walk->registers);
     enum step step = STEP_TAKEN;
@@ -125,14 +126,14 @@ static bool walk_stack(struct walk *walk, const struct user_stack *stack)
     walk->memory =
         (struct stack_memory){walk->registers.values[ARCH_SP], stack->bytes, stack->size};
     while (step == STEP_TAKEN && walk->count < TRACE_MAX_FRAMES) {
-        const struct rule *rule = add_frame(walk);
+        const struct unwind_rule *rule = add_frame(walk);
 
         step = rule && is_native ? step_out(walk, rule) : STEP_FAILED;
     }
     return step == STEP_OUTERMOST;
 }
 
-static struct trace *finish(struct symbols *symbols, struct walk *walk, bool whole)
+static struct trace *finish(struct symbols *symbols, struct stack_walk *walk, bool whole)
 {
     struct trace *trace = trace_intern(&symbols->traces, walk->frames, walk->count, !whole);
 
@@ -144,8 +145,8 @@ static struct trace *finish(struct symbols *symbols, struct walk *walk, bool who
 struct trace *space_trace(struct symbols *symbols, struct space *space, const uint64_t *addresses,
                           size_t count)
 {
-    struct walk walk = {.space = space};
-    const struct rule *rule = NULL;
+    struct stack_walk walk = {.space = space};
+    const struct unwind_rule *rule = NULL;
 
     FOR_EACH (address, addresses, space ? MIN(count, TRACE_MAX_FRAMES) : 0) {
         walk.registers.values[ARCH_PC] = *address & ARCH_CODE_MASK;
@@ -160,7 +161,7 @@ struct trace *space_trace(struct symbols *symbols, struct space *space, const ui
 struct trace *space_unwind(struct symbols *symbols, struct space *space,
                            const struct user_stack *stack)
 {
-    struct walk walk = {.space = space};
+    struct stack_walk walk = {.space = space};
 
     return finish(symbols, &walk, space && walk_stack(&walk, stack));
 }

@@ -70,7 +70,7 @@ struct workers *workers_create(unsigned limit)
 
 void workers_destroy(struct workers *workers)
 {
-    struct job *none = NULL;
+    struct worker_job *none = NULL;
 
     workers->stopping = true;
     for (unsigned i = 0; i < workers->count; i++)
@@ -82,7 +82,7 @@ void workers_destroy(struct workers *workers)
     free(workers);
 }
 
-static void run(struct workers *workers, struct job *job)
+static void run(struct workers *workers, struct worker_job *job)
 {
     workers->progress_ns = clock_now_ns();
     job->run(job);
@@ -94,7 +94,7 @@ static void run(struct workers *workers, struct job *job)
 static void *work(void *context)
 {
     struct workers *workers = context;
-    struct job *job;
+    struct worker_job *job;
 
     setpriority(PRIO_PROCESS, 0, workers->nice);
     pthread_setname_np(pthread_self(), "perftop-symbols");
@@ -111,7 +111,7 @@ static void add_thread(struct workers *workers)
         workers->count++;
 }
 
-bool workers_submit(struct workers *workers, struct job *job)
+bool workers_submit(struct workers *workers, struct worker_job *job)
 {
     if ((!workers->jobs && channel_create(sizeof(void *), MAX_JOBS, &workers->jobs, NULL)) ||
         (!workers->finished && channel_create(1, 1, &workers->finished, NULL)) ||
@@ -133,10 +133,10 @@ void workers_poll(struct workers *workers)
         add_thread(workers);
 }
 
-void workers_wait(struct workers *workers, const struct job *job)
+void workers_wait(struct workers *workers, const struct worker_job *job)
 {
     char message;
 
-    while (!job_is_done(job))
+    while (!worker_job_is_done(job))
         channel_receive_by(workers->finished, &message, CHANNEL_NO_DEADLINE);
 }

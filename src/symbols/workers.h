@@ -10,8 +10,8 @@
 struct workers;
 
 // The owner embeds this, and leaves the job alone from its submission until it is done.
-struct job {
-    void (*run)(struct job *job);
+struct worker_job {
+    void (*run)(struct worker_job *job);
     atomic_bool done;
 };
 
@@ -20,12 +20,12 @@ struct workers *workers_create(unsigned limit);
 // Makes the reads of the jobs that have begun fail, waits for those jobs, and drops the rest.
 void workers_destroy(struct workers *workers);
 // False if the job cannot be taken now.
-bool workers_submit(struct workers *workers, struct job *job);
+bool workers_submit(struct workers *workers, struct worker_job *job);
 // Goes beyond the limit, up to eight threads, while long jobs keep others waiting. Call it often.
 void workers_poll(struct workers *workers);
-void workers_wait(struct workers *workers, const struct job *job);
+void workers_wait(struct workers *workers, const struct worker_job *job);
 
-static inline bool job_is_done(const struct job *job)
+static inline bool worker_job_is_done(const struct worker_job *job)
 {
     return atomic_load_explicit((atomic_bool *)&job->done, memory_order_acquire);
 }

@@ -10,7 +10,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct stack_memory memory = {0, data, size};
     struct registers callee = {.known = UINT64_MAX}, caller;
     struct cfi *cfi = cfi_create();
-    struct rule *rule = rule_create();
+    struct unwind_rule *rule = rule_create();
 
     entry.return_column = ARCH_RETURN_COLUMN ^ cursor_u8(&input);
     entry.instructions = input;

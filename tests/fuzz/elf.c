@@ -7,7 +7,7 @@
 
 static void visit(struct module *module, uint64_t offset, const struct stack_memory *memory)
 {
-    const struct rule *rule = module_rule(module, offset, offset & 1);
+    const struct unwind_rule *rule = module_rule(module, offset, offset & 1);
     struct registers callee = {0}, caller;
 
     for (unsigned i = 0; i < ARCH_REGISTERS; i++)

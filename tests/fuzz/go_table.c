@@ -12,7 +12,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     go_table_read(file, &layout, &table);
     for (uint64_t offset = 0; offset < 64; offset += 16) {
-        struct rule *rule = rule_create();
+        struct unwind_rule *rule = rule_create();
 
         go_table_name(&table, file, table.text_address + offset, name, sizeof(name));
         go_table_rule(&table, file, table.text_address + offset, rule);

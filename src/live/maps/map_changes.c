@@ -3,27 +3,27 @@
 
 #include <string.h>
 
-void change_deinit(struct change *change)
+void map_change_deinit(struct map_change *change)
 {
-    if (change->kind == CHANGE_MAP)
+    if (change->kind == MAP_CHANGE_MAP)
         free((char *)change->mapping.path);
 }
 
-const struct change *changes_waiting(const struct changes *changes, size_t *count)
+const struct map_change *map_changes_waiting(const struct map_changes *changes, size_t *count)
 {
     *count = changes->queue.count - changes->first;
     return *count ? changes->queue.items + changes->first : NULL;
 }
 
-void changes_deinit(struct changes *changes)
+void map_changes_deinit(struct map_changes *changes)
 {
     for (size_t i = changes->first; i < changes->queue.count; i++)
-        change_deinit(&changes->queue.items[i]);
+        map_change_deinit(&changes->queue.items[i]);
     VECTOR_FREE(&changes->queue);
     changes->first = 0;
 }
 
-static void push(struct changes *changes, struct change change)
+static void push(struct map_changes *changes, struct map_change change)
 {
     size_t count = changes->queue.count;
 
@@ -33,53 +33,53 @@ static void push(struct changes *changes, struct change change)
     VECTOR_PUSH(&changes->queue, change);
 }
 
-static void replace_with_gap(struct changes *changes)
+static void replace_with_gap(struct map_changes *changes)
 {
-    struct change gap = {.kind = CHANGE_GAP, .time_ns = UINT64_MAX};
+    struct map_change gap = {.kind = MAP_CHANGE_GAP, .time_ns = UINT64_MAX};
     size_t count;
-    const struct change *waiting = changes_waiting(changes, &count);
+    const struct map_change *waiting = map_changes_waiting(changes, &count);
 
     FOR_EACH (change, waiting, count) {
-        bool is_gap = change->kind == CHANGE_GAP;
+        bool is_gap = change->kind == MAP_CHANGE_GAP;
 
         gap.time_ns = MIN(gap.time_ns, change->time_ns);
         gap.until_ns = MAX(gap.until_ns, is_gap ? change->until_ns : change->time_ns);
         changes->dropped += !is_gap;
     }
-    changes_deinit(changes);
+    map_changes_deinit(changes);
     push(changes, gap);
 }
 
-void changes_add(struct changes *changes, const struct change *change)
+void map_changes_add(struct map_changes *changes, const struct map_change *change)
 {
-    struct change copy = *change;
+    struct map_change copy = *change;
 
-    if (changes->queue.count - changes->first >= CHANGES_MAX)
+    if (changes->queue.count - changes->first >= MAP_CHANGES_MAX)
         replace_with_gap(changes);
-    if (copy.kind == CHANGE_MAP)
+    if (copy.kind == MAP_CHANGE_MAP)
         copy.mapping.path = mem_strdup(copy.mapping.path);
     push(changes, copy);
 }
 
-void changes_add_gap(struct changes *changes, uint64_t from_ns, uint64_t until_ns)
+void map_changes_add_gap(struct map_changes *changes, uint64_t from_ns, uint64_t until_ns)
 {
-    changes_add(changes,
-                &(struct change){.kind = CHANGE_GAP, .time_ns = from_ns, .until_ns = until_ns});
+    map_changes_add(changes, &(struct map_change){
+                                 .kind = MAP_CHANGE_GAP, .time_ns = from_ns, .until_ns = until_ns});
 }
 
 static int compare_changes(const void *left, const void *right)
 {
-    const struct change *a = left;
-    const struct change *b = right;
+    const struct map_change *a = left;
+    const struct map_change *b = right;
 
     return a->time_ns != b->time_ns ? COMPARE(a->time_ns, b->time_ns)
                                     : COMPARE(a->arrival, b->arrival);
 }
 
-bool changes_take(struct changes *changes, uint64_t time_ns, struct change *out)
+bool map_changes_take(struct map_changes *changes, uint64_t time_ns, struct map_change *out)
 {
     size_t count = changes->queue.count - changes->first;
-    struct change *waiting;
+    struct map_change *waiting;
 
     if (!count)
         return false;

@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // Every process's address space through time, followed by perf's side-band records.
 //
-// The caller asks in rising order of time. One thread uses it.
+// The caller asks in rising order of time. For the stacks thread.
 #pragma once
+
+#include <stdio.h>
 
 #include "base/error.h"
 #include "symbols/kernel/kallsyms.h"
 #include "symbols/symbols.h"
-#include <stdio.h>
 
 struct mappings;
 

@@ -27,7 +27,7 @@
 #define ANNOUNCES_PATCHES false
 #endif
 
-// What the attr can do without, newest first.
+// The bits of the attr that older kernels refuse, newest first.
 enum option {
     OPTION_LOST_COUNT, // Linux 6.0
     OPTION_TEXT_POKE,  // 5.9
@@ -39,13 +39,13 @@ enum option {
 struct listener {
     int fd;
     struct perf_ring ring;
-    uint64_t whole_until_ns; // of the last record before which none can have been dropped
-    uint64_t reported;       // by LOST records, which come late
+    uint64_t complete_until_ns; // no record from before this time was dropped
+    uint64_t reported;          // by LOST records, which come late
     uint64_t counted;
 };
 
 struct sideband {
-    struct changes *changes;
+    struct map_changes *changes;
     struct kernel_symbols *kernel;
     struct event event;
     unsigned wanted; // a bit for each option
@@ -81,7 +81,7 @@ static struct event sideband_event(void)
     };
 }
 
-static void leave_out(struct sideband *sideband, unsigned refused)
+static void set_refused(struct sideband *sideband, unsigned refused)
 {
     struct perf_event_attr *attr = &sideband->event.attr;
     unsigned asked = sideband->wanted & ~refused;
@@ -93,25 +93,26 @@ static void leave_out(struct sideband *sideband, unsigned refused)
     attr->ksymbol = asked >> OPTION_KSYMBOL & 1;
 }
 
-// A set is counted before all that contain it, so a refused option costs no other.
-static int open_with_most(struct sideband *sideband, int cpu, struct error *error)
+// Leaves out each set of options in numeric order. A set comes before its supersets, so an option
+// that the kernel refuses takes no other with it.
+static int open_with_most_options(struct sideband *sideband, int cpu, struct error *error)
 {
     unsigned known = sideband->refused;
     int fd = -EOPNOTSUPP;
 
     for (unsigned refused = known; refused <= sideband->wanted && fd == -EOPNOTSUPP;
          refused = (refused + 1) | known) {
-        leave_out(sideband, refused);
+        set_refused(sideband, refused);
         fd = event_open(&sideband->event, cpu, error);
     }
     if (fd < 0)
-        leave_out(sideband, known);
+        set_refused(sideband, known);
     return fd;
 }
 
 static void note_gap(struct sideband *sideband, uint64_t from_ns)
 {
-    changes_add_gap(sideband->changes, from_ns, clock_now_ns());
+    map_changes_add_gap(sideband->changes, from_ns, clock_now_ns());
     if (sideband->kernel)
         kernel_symbols_note_gap(sideband->kernel);
 }
@@ -129,11 +130,11 @@ static void close_listeners(struct sideband *sideband)
 
 static int open_listener(struct sideband *sideband, int cpu, size_t ring_size, struct error *error)
 {
-    struct listener listener = {.whole_until_ns = clock_now_ns()};
+    struct listener listener = {.complete_until_ns = clock_now_ns()};
     struct epoll_event readable = {.events = EPOLLIN};
     int result;
 
-    listener.fd = open_with_most(sideband, cpu, error);
+    listener.fd = open_with_most_options(sideband, cpu, error);
     if (listener.fd < 0)
         return listener.fd == -ENODEV ? 0 : listener.fd;
     result = perf_ring_init(&listener.ring, listener.fd, ring_size);
@@ -170,8 +171,8 @@ static int open_listeners(struct sideband *sideband, struct error *error)
     return result;
 }
 
-int sideband_create(struct changes *changes, struct kernel_symbols *kernel, struct sideband **out,
-                    struct error *error)
+int sideband_create(struct map_changes *changes, struct kernel_symbols *kernel,
+                    struct sideband **out, struct error *error)
 {
     int epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     struct sideband *sideband;
@@ -222,12 +223,12 @@ uint64_t sideband_lost(const struct sideband *sideband)
     return sideband->lost;
 }
 
-static void queue_record(struct changes *changes, const struct record *record)
+static void queue_record(struct map_changes *changes, const struct record *record)
 {
-    struct change change = {.time_ns = record->origin.time_ns};
+    struct map_change change = {.time_ns = record->origin.time_ns};
 
     if (record->type == PERF_RECORD_MMAP2) {
-        change.kind = CHANGE_MAP;
+        change.kind = MAP_CHANGE_MAP;
         change.pid = record->mmap.pid;
         change.tid = record->mmap.tid;
         change.mapping = (struct mapping){
@@ -240,18 +241,18 @@ static void queue_record(struct changes *changes, const struct record *record)
             .time_ns = record->origin.time_ns,
         };
     } else if (record->type == PERF_RECORD_COMM && record->comm.is_exec) {
-        change.kind = CHANGE_EXEC;
+        change.kind = MAP_CHANGE_EXEC;
         change.pid = record->comm.pid;
         change.tid = record->comm.tid;
     } else if (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT) {
-        change.kind = record->type == PERF_RECORD_FORK ? CHANGE_FORK : CHANGE_EXIT;
+        change.kind = record->type == PERF_RECORD_FORK ? MAP_CHANGE_FORK : MAP_CHANGE_EXIT;
         change.pid = record->task.pid;
         change.tid = record->task.tid;
         change.parent.pid = record->task.parent_pid;
         change.parent.tid = record->task.parent_tid;
     }
     if (change.pid > 0)
-        changes_add(changes, &change);
+        map_changes_add(changes, &change);
 }
 
 static void tell_kernel_symbols(struct kernel_symbols *kernel, const struct record *record)
@@ -261,7 +262,7 @@ static void tell_kernel_symbols(struct kernel_symbols *kernel, const struct reco
 
     if (record->type == PERF_RECORD_KSYMBOL)
         kernel_symbols_announce(
-            kernel, (struct kernel_code_record){
+            kernel, (struct dynamic_code_record){
                         .time_ns = record->origin.time_ns,
                         .start = symbol->address,
                         .size = symbol->length,
@@ -271,8 +272,8 @@ static void tell_kernel_symbols(struct kernel_symbols *kernel, const struct reco
     else if (record->type == PERF_RECORD_BPF_EVENT)
         kernel_symbols_programs_changed(kernel);
     else if (record->type == PERF_RECORD_TEXT_POKE)
-        kernel_text_poke(kernel_symbols_text(kernel), poke->address, poke->old_text.bytes,
-                         poke->old_text.size, poke->new_text.bytes, poke->new_text.size);
+        patched_text_poke(kernel_symbols_text(kernel), poke->address, poke->old_text.bytes,
+                          poke->old_text.size, poke->new_text.bytes, poke->new_text.size);
 }
 
 // All that this CPU has dropped, reported or not. A kernel that cannot say is taken to have
@@ -301,13 +302,13 @@ static void drain_listener(struct sideband *sideband, struct listener *listener)
 
         if (record_parse(&sideband->event.attr, header, header->size, &record) < 0) {
             sideband->lost++;
-            note_gap(sideband, listener->whole_until_ns);
+            note_gap(sideband, listener->complete_until_ns);
             continue;
         }
         if (record.type == PERF_RECORD_LOST)
             listener->reported += record.lost.count;
         else if (ring->size - perf_ring_held(ring) >= LARGEST_WRITE)
-            listener->whole_until_ns = record.origin.time_ns;
+            listener->complete_until_ns = record.origin.time_ns;
         queue_record(sideband->changes, &record);
         if (sideband->kernel)
             tell_kernel_symbols(sideband->kernel, &record);
@@ -317,7 +318,7 @@ static void drain_listener(struct sideband *sideband, struct listener *listener)
     if (dropped > listener->counted) {
         sideband->lost += dropped - listener->counted;
         listener->counted = dropped;
-        note_gap(sideband, listener->whole_until_ns);
+        note_gap(sideband, listener->complete_until_ns);
     }
 }
 
@@ -331,8 +332,8 @@ void sideband_drain(struct sideband *sideband)
         drain_listener(sideband, listener);
 }
 
-// A CPU that returned has been running unheard since some unknown time, so what the old rings
-// still hold is of no use either.
+// A CPU that came back online has had no ring since some unknown time. Its records are lost, so
+// those in the old rings are of no use either.
 void sideband_reopen(struct sideband *sideband)
 {
     close_listeners(sideband);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // Listens on every CPU for perf's records of mmap, exec, fork and exit, and queues them as changes.
 // Records of the kernel's own code go to its symbols. Wherever one may be missing, there is a gap.
+// For the stacks thread.
 #pragma once
 
 #include <stdio.h>
@@ -12,8 +13,8 @@
 struct sideband;
 
 // `changes` and `kernel`, which may be NULL, are borrowed for the listener's life.
-int sideband_create(struct changes *changes, struct kernel_symbols *kernel, struct sideband **out,
-                    struct error *error);
+int sideband_create(struct map_changes *changes, struct kernel_symbols *kernel,
+                    struct sideband **out, struct error *error);
 void sideband_destroy(struct sideband *sideband);
 // Prints what the kernel refused, and the attr as opened.
 void sideband_describe(const struct sideband *sideband, FILE *out);

@@ -7,40 +7,42 @@
 
 // An unwatched process that maps more than this is left to be read from /proc.
 #define MAX_DEFERRED 64
-// Only so often is a process checked that no exit record has named.
+// An exit record may be lost, so now and then a sweep checks every process.
 #define SWEEPS_PER_FULL_SWEEP 64
 
 // A process with no entry is unknown, and is read from /proc when it is needed.
-struct process {
+struct process_space {
     pid_t pid;
     uint64_t since_ns;   // its fork or exec; before that, the pid meant another space
     struct space *space; // NULL stands for an empty one
     // Mapped on top of the space while the process was not watched. No file is open for these.
-    VECTOR(struct change) deferred;
+    VECTOR(struct map_change) deferred;
     bool unreadable; // /proc could not tell, so it is not asked again at every stack
     bool thread_exited;
     bool leader_exited;
     uint64_t gone_ns; // when it was found to be gone
 };
 
-static void process_destroy(struct process *process)
+static void process_destroy(void *value)
 {
+    struct process_space *process = value;
+
     if (process->space)
         space_destroy(process->space);
     VECTOR_FOR_EACH (change, &process->deferred)
-        change_deinit(change);
+        map_change_deinit(change);
     VECTOR_FREE(&process->deferred);
     free(process);
 }
 
-static struct process *find(const struct space_history *history, pid_t pid)
+static struct process_space *find(const struct space_history *history, pid_t pid)
 {
     return table_get(&history->processes, pid);
 }
 
 static void forget(struct space_history *history, pid_t pid)
 {
-    struct process *process = find(history, pid);
+    struct process_space *process = find(history, pid);
 
     if (!process)
         return;
@@ -48,18 +50,10 @@ static void forget(struct space_history *history, pid_t pid)
     process_destroy(process);
 }
 
-static void forget_all(struct space_history *history)
+static struct process_space *start_afresh(struct space_history *history, pid_t pid,
+                                          uint64_t since_ns)
 {
-    struct process *process;
-
-    TABLE_FOR_EACH (process, &history->processes)
-        process_destroy(process);
-    table_deinit(&history->processes);
-}
-
-static struct process *start_afresh(struct space_history *history, pid_t pid, uint64_t since_ns)
-{
-    struct process *process = NEW(struct process);
+    struct process_space *process = NEW(struct process_space);
 
     process->pid = pid;
     process->since_ns = since_ns;
@@ -74,7 +68,8 @@ static bool is_watched(const struct space_history *history, pid_t pid)
 }
 
 // Opens the files of the deferred mappings. `tid` is a live thread of the process.
-static struct space *open_space(struct space_history *history, struct process *process, pid_t tid)
+static struct space *open_space(struct space_history *history, struct process_space *process,
+                                pid_t tid)
 {
     if (!process->space)
         process->space = space_create(history->symbols, process->pid);
@@ -87,31 +82,32 @@ static struct space *open_space(struct space_history *history, struct process *p
     }
     VECTOR_FOR_EACH (change, &process->deferred) {
         space_map(process->space, &change->mapping);
-        change_deinit(change);
+        map_change_deinit(change);
     }
     VECTOR_FREE(&process->deferred);
     return process->space;
 }
 
-// /proc shows the present. Takes what the waiting changes have mapped out of `space`, if there is
-// one; false if they may have replaced the whole of it.
+// /proc shows the present, but the space must be as of an earlier stack. This unmaps from `space`,
+// which may be NULL, what the queued changes map. False if they may have replaced all of it.
 static bool rewind_space(const struct space_history *history, pid_t pid, pid_t tid,
                          struct space *space)
 {
     size_t count;
-    const struct change *waiting = changes_waiting(&history->changes, &count);
+    const struct map_change *waiting = map_changes_waiting(&history->changes, &count);
 
     FOR_EACH (change, waiting, count) {
-        if (change->kind == CHANGE_GAP || (change->kind == CHANGE_EXEC && change->pid == pid) ||
-            (change->kind == CHANGE_FORK && (change->tid == pid || change->tid == tid)))
+        if (change->kind == MAP_CHANGE_GAP ||
+            (change->kind == MAP_CHANGE_EXEC && change->pid == pid) ||
+            (change->kind == MAP_CHANGE_FORK && (change->tid == pid || change->tid == tid)))
             return false;
-        if (space && change->kind == CHANGE_MAP && change->pid == pid)
+        if (space && change->kind == MAP_CHANGE_MAP && change->pid == pid)
             space_unmap(space, change->mapping.start, change->mapping.end);
     }
     return true;
 }
 
-// Of the entries that tell, this one takes no lock of the process.
+// False once the main thread has exited. statm says so without taking the process's mmap lock.
 static bool has_memory(pid_t pid)
 {
     char path[32];
@@ -127,9 +123,9 @@ static bool has_memory(pid_t pid)
     return has_size;
 }
 
-static struct process *read_process(struct space_history *history, pid_t pid, pid_t tid)
+static struct process_space *read_process(struct space_history *history, pid_t pid, pid_t tid)
 {
-    struct process *process = start_afresh(history, pid, 0);
+    struct process_space *process = start_afresh(history, pid, 0);
     pid_t through;
 
     process->leader_exited = tid > 0 && tid != pid && !has_memory(pid);
@@ -146,10 +142,10 @@ static struct process *read_process(struct space_history *history, pid_t pid, pi
     return process;
 }
 
-static void apply_map(struct space_history *history, const struct change *change)
+static void apply_map(struct space_history *history, const struct map_change *change)
 {
-    struct process *process = find(history, change->pid);
-    struct change copy = *change;
+    struct process_space *process = find(history, change->pid);
+    struct map_change copy = *change;
 
     if (!process || process->unreadable)
         return;
@@ -161,16 +157,10 @@ static void apply_map(struct space_history *history, const struct change *change
         forget(history, change->pid);
 }
 
-// Whichever thread calls exec, it has the pid by the time of the record, and the others are gone.
-static void apply_exec(struct space_history *history, const struct change *change)
-{
-    start_afresh(history, change->pid, change->time_ns);
-}
-
 // A vfork child gets a copy too: it may do nothing with its parent's space but leave it.
-static void apply_fork(struct space_history *history, const struct change *change)
+static void apply_fork(struct space_history *history, const struct map_change *change)
 {
-    struct process *parent;
+    struct process_space *parent;
     struct space *space;
 
     forget(history, change->tid);
@@ -190,9 +180,9 @@ static void apply_fork(struct space_history *history, const struct change *chang
 }
 
 // No record says that a thread was the last, so this only tells the sweep where to look.
-static void apply_exit(struct space_history *history, const struct change *change)
+static void apply_exit(struct space_history *history, const struct map_change *change)
 {
-    struct process *process = find(history, change->pid);
+    struct process_space *process = find(history, change->pid);
 
     if (!process)
         return;
@@ -200,21 +190,27 @@ static void apply_exit(struct space_history *history, const struct change *chang
     process->leader_exited |= change->tid == change->pid;
 }
 
-static void apply_gap(struct space_history *history, const struct change *change)
+static void apply(struct space_history *history, const struct map_change *change)
 {
-    forget_all(history);
-    history->gap_until_ns = MAX(history->gap_until_ns, change->until_ns);
+    if (change->kind == MAP_CHANGE_GAP) {
+        table_deinit_with(&history->processes, process_destroy);
+        history->gap_until_ns = MAX(history->gap_until_ns, change->until_ns);
+    } else if (change->kind == MAP_CHANGE_EXEC) {
+        // Whichever thread calls exec, it has the pid by now, and the others are gone.
+        start_afresh(history, change->pid, change->time_ns);
+    } else if (change->kind == MAP_CHANGE_MAP) {
+        apply_map(history, change);
+    } else if (change->kind == MAP_CHANGE_FORK) {
+        apply_fork(history, change);
+    } else {
+        apply_exit(history, change);
+    }
 }
-
-static void (*const appliers[])(struct space_history *, const struct change *) = {
-    [CHANGE_MAP] = apply_map,   [CHANGE_EXEC] = apply_exec, [CHANGE_FORK] = apply_fork,
-    [CHANGE_EXIT] = apply_exit, [CHANGE_GAP] = apply_gap,
-};
 
 static bool drop_if_ended(void *value, void *context)
 {
     const struct space_history *history = context;
-    struct process *process = value;
+    struct process_space *process = value;
     bool suspect = process->thread_exited || history->sweeps % SWEEPS_PER_FULL_SWEEP == 0;
 
     if (process->unreadable ||
@@ -222,7 +218,7 @@ static bool drop_if_ended(void *value, void *context)
         process_destroy(process);
         return true;
     }
-    // The replay may be far behind, and has yet to reach the time at which this is seen.
+    // The grace period runs from the present, since queued stacks of the process may be far behind.
     if (suspect && !process->gone_ns && kill(process->pid, 0) < 0 && errno == ESRCH)
         process->gone_ns = clock_now_ns();
     return false;
@@ -230,12 +226,13 @@ static bool drop_if_ended(void *value, void *context)
 
 void space_history_advance(struct space_history *history, uint64_t time_ns)
 {
-    struct change change;
+    struct map_change change;
 
-    while (changes_take(&history->changes, time_ns, &change)) {
-        if (change.kind == CHANGE_GAP || (change.pid > 0 && change.time_ns > history->gap_until_ns))
-            appliers[change.kind](history, &change);
-        change_deinit(&change);
+    while (map_changes_take(&history->changes, time_ns, &change)) {
+        if (change.kind == MAP_CHANGE_GAP ||
+            (change.pid > 0 && change.time_ns > history->gap_until_ns))
+            apply(history, &change);
+        map_change_deinit(&change);
     }
     if (time_ns >= history->swept_ns + SPACE_HISTORY_GRACE_NS) {
         history->swept_ns = time_ns;
@@ -247,7 +244,7 @@ void space_history_advance(struct space_history *history, uint64_t time_ns)
 struct space *space_history_at(struct space_history *history, pid_t pid, pid_t tid,
                                uint64_t time_ns, bool may_read_proc)
 {
-    struct process *process;
+    struct process_space *process;
 
     space_history_advance(history, time_ns);
     if (pid <= 0 || time_ns <= history->gap_until_ns)
@@ -265,6 +262,6 @@ struct space *space_history_at(struct space_history *history, pid_t pid, pid_t t
 
 void space_history_deinit(struct space_history *history)
 {
-    forget_all(history);
-    changes_deinit(&history->changes);
+    table_deinit_with(&history->processes, process_destroy);
+    map_changes_deinit(&history->changes);
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Replays changes to keep each process's address space as it was at the time last asked for.
+// Replays changes to keep each process's address space as it was at the time last asked for. For
+// the stacks thread.
 //
 // A space may lack mappings, but never holds one that the process did not have then.
 #pragma once
@@ -21,7 +22,7 @@ struct space_history {
     void (*catch_up)(void *context);
     void *context;
 
-    struct changes changes;
+    struct map_changes changes;
     struct table processes; // by pid
     uint64_t gap_until_ns;
     uint64_t swept_ns;

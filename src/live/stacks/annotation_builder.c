@@ -7,7 +7,7 @@
 
 #include "symbols/elf/disassembly.h"
 
-struct job {
+struct annotation_builder {
     struct hits *hits;
     struct annotation *result;
     struct hit chosen;      // some place in the function; it borrows all that it points to
@@ -27,16 +27,17 @@ static bool is_better(const struct hit *hit, const struct hit *other, pid_t pid)
     return !other->samples || (order ? order > 0 : hit->weight > other->weight);
 }
 
-static int choose(struct job *job, struct symbols *symbols, pid_t pid, struct error *error)
+static int choose(struct annotation_builder *builder, struct symbols *symbols, pid_t pid,
+                  struct error *error)
 {
-    const struct text *name = job->result->function;
-    struct hit *chosen = &job->chosen;
+    const struct text *name = builder->result->function;
+    struct hit *chosen = &builder->chosen;
     struct hit *hit;
 
-    TABLE_FOR_EACH (hit, &job->hits->table) {
+    TABLE_FOR_EACH (hit, &builder->hits->table) {
         if (!text_equal(hit_name(hit), name))
             continue;
-        job->named_samples += hit->samples;
+        builder->named_samples += hit->samples;
         if (is_better(hit, chosen, pid))
             *chosen = *hit;
     }
@@ -47,27 +48,28 @@ static int choose(struct job *job, struct symbols *symbols, pid_t pid, struct er
     if (!chosen->samples)
         chosen->site = code_site_named(symbols, name->chars, pid);
     if (!chosen->samples && !chosen->site.module)
-        chosen->kernel_address = kernel_symbols_address(job->hits->kernel, name->chars);
+        chosen->kernel_address = kernel_symbols_address(builder->hits->kernel, name->chars);
     if (!chosen->site.module && !chosen->kernel_address)
         return error_set(error, -ENOENT,
                          "no sample, stack or kernel symbol has that name; spell it as a stack "
                          "does, and watch while it runs");
-    job->result->place = text_from(chosen->site.module ? code_site_path(chosen->site) : "[kernel]");
+    builder->result->place =
+        text_from(chosen->site.module ? chosen->site.module->mapping.path : "[kernel]");
     return 0;
 }
 
-static int read_kernel_function(struct job *job, struct error *error)
+static int read_kernel_function(struct annotation_builder *builder, struct error *error)
 {
-    struct kernel_symbols *kernel = job->hits->kernel;
-    struct function_text *text = &job->text;
-    uint64_t address = job->chosen.kernel_address;
+    struct kernel_symbols *kernel = builder->hits->kernel;
+    struct function_text *text = &builder->text;
+    uint64_t address = builder->chosen.kernel_address;
     const uint8_t *bytes;
 
     if (!kernel_symbols_available(kernel))
         return error_set(error, -EPERM,
                          "the kernel hides its addresses; set kernel.kptr_restrict below 2");
     if (!kernel_symbols_function(kernel, address, &text->start, &text->size) ||
-        !text_equal(kernel_symbols_name(kernel, address), job->result->function))
+        !text_equal(kernel_symbols_name(kernel, address), builder->result->function))
         return error_set(error, -ENOENT,
                          "it is not in the kernel's text any more; annotate it while it is loaded");
     if (text->size > FUNCTION_MAX_BYTES)
@@ -75,7 +77,7 @@ static int read_kernel_function(struct job *job, struct error *error)
                          FUNCTION_MAX_BYTES >> 10);
 
     int result =
-        kernel_text_read(kernel_symbols_text(kernel), text->start, text->size, &bytes, error);
+        patched_text_read(kernel_symbols_text(kernel), text->start, text->size, &bytes, error);
     if (!result)
         text->bytes = memcpy(mem_alloc(text->size, 1), bytes, text->size);
     return result;
@@ -87,31 +89,31 @@ static int compare_sampled(const void *a, const void *b)
 }
 
 // By extent and not by name, since without a symbol each instruction has a name of its own.
-static void gather_hits(struct job *job)
+static void gather_hits(struct annotation_builder *builder)
 {
     const struct hit *hit;
 
-    TABLE_FOR_EACH (hit, &job->hits->table) {
-        if (hit->site.module != job->chosen.site.module ||
-            (!hit->site.module && !text_equal(hit->name, job->result->function)))
+    TABLE_FOR_EACH (hit, &builder->hits->table) {
+        if (hit->site.module != builder->chosen.site.module ||
+            (!hit->site.module && !text_equal(hit->name, builder->result->function)))
             continue;
 
         uint64_t address = hit->site.module ? code_site_address(hit->site) : hit->kernel_address;
-        if (address - job->text.start < job->text.size)
-            VECTOR_PUSH(&job->sampled, (struct sampled){address, hit});
+        if (address - builder->text.start < builder->text.size)
+            VECTOR_PUSH(&builder->sampled, (struct sampled){address, hit});
     }
-    VECTOR_SORT(&job->sampled, compare_sampled);
+    VECTOR_SORT(&builder->sampled, compare_sampled);
 }
 
-static const struct text *name_target(const struct job *job, uint64_t target)
+static const struct text *name_target(const struct annotation_builder *builder, uint64_t target)
 {
-    struct kernel_symbols *kernel = job->hits->kernel;
+    struct kernel_symbols *kernel = builder->hits->kernel;
     uint64_t start, size;
 
-    if (target - job->text.start < job->text.size)
-        return text_printf("+0x%" PRIx64, target - job->text.start);
-    if (job->chosen.site.module)
-        return code_site_name_target(job->chosen.site, target);
+    if (target - builder->text.start < builder->text.size)
+        return text_printf("+0x%" PRIx64, target - builder->text.start);
+    if (builder->chosen.site.module)
+        return code_site_name_target(builder->chosen.site, target);
 
     const struct text *name = kernel_symbols_name(kernel, target);
     if (kernel_symbols_in_core(kernel, target) &&
@@ -121,37 +123,39 @@ static const struct text *name_target(const struct job *job, uint64_t target)
 }
 
 // After an instruction of unknown length, only a sample or a branch shows where another starts.
-static uint64_t next_known_start(const struct job *job, uint64_t address, const uint8_t *is_target)
+static uint64_t next_known_start(const struct annotation_builder *builder, uint64_t address,
+                                 const uint8_t *is_target)
 {
-    uint64_t next = job->text.start + job->text.size;
+    uint64_t next = builder->text.start + builder->text.size;
 
-    VECTOR_FOR_EACH (sampled, &job->sampled)
+    VECTOR_FOR_EACH (sampled, &builder->sampled)
         if (sampled->address > address)
             next = MIN(next, sampled->address);
-    while (++address < next && !is_target[address - job->text.start])
+    while (++address < next && !is_target[address - builder->text.start])
         continue;
     return address;
 }
 
-static void add_line(struct job *job, uint64_t address, const struct disassembled *decoded)
+static void add_line(struct annotation_builder *builder, uint64_t address,
+                     const struct disassembled *decoded)
 {
     struct annotation_line line = {
         .address = address,
         .size = decoded->size,
-        .patched = job->chosen.kernel_address &&
-                   kernel_text_was_patched(kernel_symbols_text(job->hits->kernel), address),
+        .patched = builder->chosen.kernel_address &&
+                   patched_text_was_patched(kernel_symbols_text(builder->hits->kernel), address),
         .instruction = decoded->text[0] ? text_from(decoded->text) : NULL,
-        .target = decoded->target ? name_target(job, decoded->target) : NULL,
+        .target = decoded->target ? name_target(builder, decoded->target) : NULL,
     };
 
-    memcpy(line.bytes, job->text.bytes + (address - job->text.start), line.size);
-    VECTOR_PUSH(&job->result->lines, line);
+    memcpy(line.bytes, builder->text.bytes + (address - builder->text.start), line.size);
+    VECTOR_PUSH(&builder->result->lines, line);
 }
 
-static void disassemble(struct job *job)
+static void disassemble(struct annotation_builder *builder)
 {
     struct disassembler *disassembler = disassembler_create(MACHINE_NATIVE);
-    const struct function_text *text = &job->text;
+    const struct function_text *text = &builder->text;
     uint8_t *is_target = mem_alloc(text->size, 1);
     uint64_t unknown_end = 0;
 
@@ -164,23 +168,23 @@ static void disassemble(struct job *job)
                 disassembler_describe(disassembler, text->bytes + offset,
                                       MIN(text->size - offset, ANNOTATION_LINE_BYTES), address);
         if (!decoded.size && address >= unknown_end)
-            unknown_end = next_known_start(job, address, is_target);
+            unknown_end = next_known_start(builder, address, is_target);
         if (!decoded.size)
             decoded.size = MIN(unknown_end - address, ANNOTATION_LINE_BYTES);
         if (decoded.target - text->start < text->size)
             is_target[decoded.target - text->start] = true;
-        add_line(job, address, &decoded);
+        add_line(builder, address, &decoded);
         offset += decoded.size;
     }
     free(is_target);
     disassembler_destroy(disassembler);
 }
 
-static void count_samples(struct job *job)
+static void count_samples(struct annotation_builder *builder)
 {
-    struct annotation *result = job->result;
+    struct annotation *result = builder->result;
 
-    VECTOR_FOR_EACH (sampled, &job->sampled) {
+    VECTOR_FOR_EACH (sampled, &builder->sampled) {
         struct annotation_line *line = annotation_line_at(result, sampled->address);
 
         line->samples += sampled->hit->samples;
@@ -190,26 +194,26 @@ static void count_samples(struct job *job)
     }
 }
 
-static void add_notes(const struct job *job)
+static void add_notes(const struct annotation_builder *builder)
 {
-    struct annotation *result = job->result;
+    struct annotation *result = builder->result;
 
-    if (!job->hits->total_weight)
+    if (!builder->hits->total_weight)
         VECTOR_PUSH(
             &result->notes,
             text_from(
                 "No samples yet. If sampling is off, press F, or start perftop with -F 999."));
     else if (!result->samples)
         VECTOR_PUSH(&result->notes, text_from("No sample has fallen in this function itself."));
-    if (job->named_samples > result->samples)
+    if (builder->named_samples > result->samples)
         VECTOR_PUSH(&result->notes,
                     text_printf("Other functions of this name have %" PRIu64 " more samples.",
-                                job->named_samples - result->samples));
-    if (job->hits->forgotten)
+                                builder->named_samples - result->samples));
+    if (builder->hits->forgotten)
         VECTOR_PUSH(&result->notes,
                     text_printf("%" PRIu64 " samples of cold code, here or elsewhere, were "
                                 "forgotten to bound memory.",
-                                job->hits->forgotten));
+                                builder->hits->forgotten));
 }
 
 // Asks of every hit, so that all the loads start together.
@@ -229,28 +233,28 @@ const struct annotation *annotate(struct hits *hits, struct symbols *symbols, co
     if (is_any_loading(hits))
         return NULL;
 
-    struct job job = {.hits = hits, .result = annotation_create(function)};
+    struct annotation_builder builder = {.hits = hits, .result = annotation_create(function)};
     struct error error;
-    int status = choose(&job, symbols, pid, &error);
+    int status = choose(&builder, symbols, pid, &error);
 
-    if (!status && code_site_is_loading(job.chosen.site)) {
-        annotation_unref(job.result);
+    if (!status && code_site_is_loading(builder.chosen.site)) {
+        annotation_unref(builder.result);
         return NULL;
     }
-    job.result->all_weight = hits->total_weight;
+    builder.result->all_weight = hits->total_weight;
     if (!status)
-        status = job.chosen.site.module
-                     ? code_site_read_function(job.chosen.site, &job.text, &error)
-                     : read_kernel_function(&job, &error);
+        status = builder.chosen.site.module
+                     ? code_site_read_function(builder.chosen.site, &builder.text, &error)
+                     : read_kernel_function(&builder, &error);
     if (status) {
-        job.result->problem = text_from(error.message);
-        return job.result;
+        builder.result->problem = text_from(error.message);
+        return builder.result;
     }
-    gather_hits(&job);
-    disassemble(&job);
-    count_samples(&job);
-    add_notes(&job);
-    free(job.text.bytes);
-    VECTOR_FREE(&job.sampled);
-    return job.result;
+    gather_hits(&builder);
+    disassemble(&builder);
+    count_samples(&builder);
+    add_notes(&builder);
+    free(builder.text.bytes);
+    VECTOR_FREE(&builder.sampled);
+    return builder.result;
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Makes a function's annotation from the hits and its text. Only the resolver's thread calls it.
+// Disassembles a function and puts its samples beside the instructions. For the stacks thread.
 #pragma once
 
 #include "live/stacks/ip_histogram.h"

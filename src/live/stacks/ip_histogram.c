@@ -4,11 +4,11 @@
 #include "base/clock.h"
 #include "base/hash.h"
 
-// A hit keeps its file open, and so a deleted one on the disk.
+// A hit keeps its file open, which keeps a deleted file's space in use, so old hits are dropped.
 #define FILE_LIFE_NS (600 * NS_PER_S)
 #define TRIM_PERIOD_NS (60 * NS_PER_S)
 
-struct sweep {
+struct cold_limits {
     struct hits *hits;
     uint64_t most_samples;
     uint64_t used_before_ns;
@@ -17,13 +17,13 @@ struct sweep {
 static bool drop_if_cold(void *value, void *context)
 {
     struct hit *hit = value;
-    const struct sweep *sweep = context;
+    const struct cold_limits *limits = context;
 
-    if (hit->samples > sweep->most_samples &&
-        (!hit->site.module || code_site_used_ns(hit->site) >= sweep->used_before_ns))
+    if (hit->samples > limits->most_samples &&
+        (!hit->site.module || hit->site.module->used_ns >= limits->used_before_ns))
         return false;
-    sweep->hits->forgotten += hit->samples;
-    code_site_release(hit->site);
+    limits->hits->forgotten += hit->samples;
+    module_release(hit->site.module);
     text_unref(hit->name);
     free(hit);
     return true;
@@ -31,7 +31,7 @@ static bool drop_if_cold(void *value, void *context)
 
 void hits_deinit(struct hits *hits)
 {
-    table_sweep(&hits->table, drop_if_cold, &(struct sweep){hits, UINT64_MAX, 0});
+    table_sweep(&hits->table, drop_if_cold, &(struct cold_limits){hits, UINT64_MAX, 0});
     table_deinit(&hits->table);
 }
 
@@ -40,16 +40,16 @@ void hits_trim(struct hits *hits, uint64_t now_ns)
     if (now_ns < FILE_LIFE_NS || now_ns - hits->trimmed_ns < TRIM_PERIOD_NS)
         return;
     hits->trimmed_ns = now_ns;
-    table_sweep(&hits->table, drop_if_cold, &(struct sweep){hits, 0, now_ns - FILE_LIFE_NS});
+    table_sweep(&hits->table, drop_if_cold, &(struct cold_limits){hits, 0, now_ns - FILE_LIFE_NS});
 }
 
 static void make_room(struct hits *hits)
 {
     for (uint64_t most = 1; hits->table.count > HITS_MAX * 3 / 4; most *= 2)
-        table_sweep(&hits->table, drop_if_cold, &(struct sweep){hits, most, 0});
+        table_sweep(&hits->table, drop_if_cold, &(struct cold_limits){hits, most, 0});
 }
 
-// Outside files, the name tells apart two things that lay at one address in turn.
+// Kernel and generated code can be replaced at the same address, so there the name counts too.
 static bool is_same_place(const void *value, const void *wanted)
 {
     const struct hit *a = value, *b = wanted;
@@ -82,7 +82,7 @@ void hits_note(struct hits *hits, struct space *space, pid_t pid, uint64_t addre
             make_room(hits);
         hit = NEW(struct hit);
         *hit = place;
-        code_site_hold(hit->site);
+        module_use(hit->site.module);
         text_ref(hit->name);
         table_add(&hits->table, hash, hit);
     }
@@ -96,8 +96,10 @@ const struct text *hit_name(struct hit *hit)
     if (hit->name)
         return hit->name;
 
-    const struct text *name = code_site_name(hit->site);
-    if (code_site_has_name(hit->site))
+    module_can_name(hit->site.module, hit->site.offset, false);
+
+    const struct text *name = module_frame(hit->site.module, hit->site.offset)->name;
+    if (module_has_name(hit->site.module, hit->site.offset))
         hit->name = text_ref(name);
     return name;
 }

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Where in the code the samples fell, since sampling began. The namer owns it.
+// Samples by instruction since sampling began, for annotate. The stacks thread owns it.
 #pragma once
 
-#include "symbols/function_text.h"
+#include "symbols/code_site.h"
 #include "symbols/kernel/kallsyms.h"
 
 // Past this many instructions, those with the fewest samples are forgotten.
@@ -27,8 +27,8 @@ struct hits {
 };
 
 void hits_deinit(struct hits *hits);
-// The resolver's thread calls this for each sample that it accepts, with the interrupted
-// instruction. space is borrowed, and NULL for the kernel; weight is its period, in ns or cycles.
+// Counts a sample at the interrupted instruction. space is borrowed, and NULL for the kernel;
+// weight is the sample's period, in ns or cycles.
 void hits_note(struct hits *hits, struct space *space, pid_t pid, uint64_t address,
                uint64_t weight);
 // Lets go of the files that have not run for a long time. Call it now and then.

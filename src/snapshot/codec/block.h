@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// The outer layer of a snapshot: its header, and checksummed blocks of compressed payloads.
+// The outer layer of a snapshot: its header, and checksummed blocks of compressed payloads. One
+// thread at a time.
 #pragma once
 
 #include <stdbool.h>

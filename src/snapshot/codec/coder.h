@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Reads or writes the values of one payload, in which each field's values stand together.
+// Reads or writes the values of one payload, in which each field's values stand together. One
+// thread at a time.
 //
 // The same calls serve both directions: `x = coder_u64(coder, FIELD, x)` writes x, or reads it. So
 // a record's layout and its checks stand once, and nothing is written that would be refused.

@@ -10,14 +10,14 @@
 #include "snapshot/codec/records.h"
 
 // Rows borrow their texts and stacks from the coder, and go when its segment does.
-struct process_state {
+struct decoded_process {
     struct process process;
     size_t thread_count;
 };
 
-struct thread_state {
+struct decoded_thread {
     struct thread thread; // its arrays are valid only in the step that read it
-    struct process_state *process;
+    struct decoded_process *process;
     uint64_t step;
     uint64_t fed_until_ns; // by the decoder's clock
     struct cause open;
@@ -32,8 +32,8 @@ struct decoder {
     struct table processes;
     struct table threads;
     size_t empty_processes;
-    size_t restless_threads; // that cannot be left out
-    size_t due_threads;      // that were restless, and that this step has yet to mention
+    size_t awake_threads;    // that cannot be left out
+    size_t due_threads;      // that were awake, and that this step has yet to mention
     size_t stalled_sleepers; // that the next step may leave out
     size_t newly_stalled;    // of those, the ones that this step has read
     struct activity_sum activity;
@@ -51,7 +51,7 @@ struct decoder *decoder_create(const struct session *session)
     return decoder;
 }
 
-static void feed_sleep(struct decoder *decoder, struct thread_state *state)
+static void feed_sleep(struct decoder *decoder, struct decoded_thread *state)
 {
     if (decoder->total && state->fed_until_ns != decoder->clock_ns)
         total_add_sleep(decoder->total, state->thread.serial,
@@ -61,29 +61,20 @@ static void feed_sleep(struct decoder *decoder, struct thread_state *state)
 
 void decoder_feed(struct decoder *decoder, struct total *total)
 {
-    struct thread_state *state;
+    struct decoded_thread *state;
 
     TABLE_FOR_EACH (state, &decoder->threads)
         feed_sleep(decoder, state);
     decoder->total = total;
 }
 
-static void free_rows(struct table *table)
-{
-    void *row;
-
-    TABLE_FOR_EACH (row, table)
-        free(row);
-    table_deinit(table);
-}
-
 static void forget_segment(struct decoder *decoder)
 {
     decoder_feed(decoder, decoder->total);
-    free_rows(&decoder->threads);
-    free_rows(&decoder->processes);
+    table_deinit_with(&decoder->threads, free);
+    table_deinit_with(&decoder->processes, free);
     cgroup_table_deinit(&decoder->cgroups);
-    decoder->empty_processes = decoder->restless_threads = decoder->stalled_sleepers = 0;
+    decoder->empty_processes = decoder->awake_threads = decoder->stalled_sleepers = 0;
     coder_start_segment(&decoder->coder);
 }
 
@@ -133,8 +124,8 @@ static void read_cgroups(struct decoder *decoder)
     }
 }
 
-// The thread's past ends here: this step removes it or gives it anew.
-static void mention_thread(struct decoder *decoder, struct thread_state *state)
+// This step removes or replaces the thread, so its sleep is fed to the total and it is uncounted.
+static void mention_thread(struct decoder *decoder, struct decoded_thread *state)
 {
     feed_sleep(decoder, state);
     decoder->due_threads -= !state->can_sleep;
@@ -148,7 +139,7 @@ static void read_gone(struct decoder *decoder)
 
     while (coder_has(coder, FIELD_THREAD_GONE)) {
         uint64_t serial = coder_step(coder, FIELD_THREAD_GONE, 0);
-        struct thread_state *state = table_get(&decoder->threads, serial);
+        struct decoded_thread *state = table_get(&decoder->threads, serial);
 
         if (!coder_check(coder, state, "an unknown thread is removed"))
             return;
@@ -158,7 +149,7 @@ static void read_gone(struct decoder *decoder)
     }
     while (coder_has(coder, FIELD_PROCESS_GONE)) {
         uint64_t serial = coder_step(coder, FIELD_PROCESS_GONE, 0);
-        struct process_state *state = table_get(&decoder->processes, serial);
+        struct decoded_process *state = table_get(&decoder->processes, serial);
 
         if (!coder_check(coder, state && !state->thread_count, "a process is wrongly removed"))
             return;
@@ -172,11 +163,11 @@ static void read_process(struct decoder *decoder)
 {
     struct coder *coder = &decoder->coder;
     uint64_t serial = coder_step(coder, FIELD_PROCESS_SERIAL, 0);
-    struct process_state *state = table_get(&decoder->processes, serial);
+    struct decoded_process *state = table_get(&decoder->processes, serial);
     bool is_new = !state, described = false;
 
     if (is_new) {
-        state = NEW(struct process_state);
+        state = NEW(struct decoded_process);
         state->process.serial = serial;
         table_add(&decoder->processes, serial, state);
         decoder->empty_processes++;
@@ -188,12 +179,12 @@ static void read_process(struct decoder *decoder)
         total_add_process(decoder->total, &state->process);
 }
 
-static void keep_thread(struct decoder *decoder, struct thread_state *state,
-                        struct process_state *process, const struct thread *thread)
+static void keep_thread(struct decoder *decoder, struct decoded_thread *state,
+                        struct decoded_process *process, const struct thread *thread)
 {
     const struct cause *open = sleeper_open_cause(thread);
 
-    *state = (struct thread_state){
+    *state = (struct decoded_thread){
         .thread = *thread,
         .process = process,
         .step = decoder->step,
@@ -201,7 +192,7 @@ static void keep_thread(struct decoder *decoder, struct thread_state *state,
         .open = open ? *open : (struct cause){0},
         .can_sleep = open,
     };
-    decoder->restless_threads += !open;
+    decoder->awake_threads += !open;
     decoder->stalled_sleepers += open && cause_is_stall(open);
     decoder->newly_stalled += open && cause_is_stall(open);
     activity_add(&decoder->activity, thread);
@@ -218,8 +209,8 @@ static void read_thread(struct decoder *decoder)
 {
     struct coder *coder = &decoder->coder;
     uint64_t serial = coder_step(coder, FIELD_THREAD_SERIAL, 0);
-    struct thread_state *state = table_get(&decoder->threads, serial);
-    struct thread_record record = {.thread.serial = serial};
+    struct decoded_thread *state = table_get(&decoder->threads, serial);
+    struct coded_thread record = {.thread.serial = serial};
 
     if (state) {
         record.thread = state->thread;
@@ -228,13 +219,13 @@ static void read_thread(struct decoder *decoder)
     }
     record_thread(coder, &decoder->span, &record);
 
-    struct process_state *process = table_get(&decoder->processes, record.process_serial);
+    struct decoded_process *process = table_get(&decoder->processes, record.process_serial);
     if (!coder_check(coder, process, "a thread has no process") || coder->failure)
         return;
     if (state) {
         mention_thread(decoder, state);
     } else {
-        state = NEW(struct thread_state);
+        state = NEW(struct decoded_thread);
         table_add(&decoder->threads, serial, state);
         check_rows(decoder);
     }
@@ -274,8 +265,8 @@ const char *decoder_step(struct decoder *decoder, const struct block *block)
     if (failure)
         return failure;
     decoder->step++;
-    decoder->due_threads = decoder->restless_threads;
-    decoder->restless_threads = decoder->newly_stalled = 0;
+    decoder->due_threads = decoder->awake_threads;
+    decoder->awake_threads = decoder->newly_stalled = 0;
     decoder->activity = (struct activity_sum){0};
     decoder->span.start_ns = block->label.start_ns;
     decoder->span.elapsed_ns = block->label.elapsed_ns;
@@ -307,8 +298,8 @@ struct activity decoder_activity(const struct decoder *decoder)
     return activity_over(sum, &decoder->span);
 }
 
-static void spell_out_sleep(struct arena *arena, const struct thread_state *state,
-                            const struct usage *asleep, struct thread *thread)
+static void expand_sleep(struct arena *arena, const struct decoded_thread *state,
+                         const struct usage *asleep, struct thread *thread)
 {
     struct wait wait = {.cause = state->open, .ns = asleep->blocked_ns};
 
@@ -330,7 +321,7 @@ const struct interval *decoder_interval(const struct decoder *decoder)
     struct usage *asleep = ARENA_NEW(arena, struct usage, 1);
     struct cpu *cpus = arena_copy(arena, span->cpus, span->cpu_count, sizeof(*cpus));
     struct placed_thread *placed = mem_alloc(decoder->threads.count, sizeof(*placed));
-    const struct thread_state *state;
+    const struct decoded_thread *state;
     size_t count = 0;
 
     FOR_EACH (cpu, cpus, span->cpu_count)
@@ -354,7 +345,7 @@ const struct interval *decoder_interval(const struct decoder *decoder)
         if (state->step == decoder->step)
             thread_copy(arena, &placed[count++].thread, &state->thread);
         else
-            spell_out_sleep(arena, state, asleep, &placed[count++].thread);
+            expand_sleep(arena, state, asleep, &placed[count++].thread);
     }
     interval_place_threads(interval, placed, count);
     free(placed);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Follows a run of blocks, and holds the state that they describe.
+// Follows a run of blocks, and holds the state that they describe. One thread at a time.
 //
 // A step costs only what its block holds. Sleeping threads are spelled out when an interval is
 // asked for.

@@ -6,8 +6,8 @@
 #include "analysis/totals/sleeper.h"
 #include "snapshot/codec/records.h"
 
-// A segment's first block repeats everything, and a jump decodes from there. These keep the first
-// cost to a few percent of the file, and the second to about a tenth of a second.
+// A segment's first block repeats everything, and a seek decodes from there. These limits keep the
+// repeats to a few percent of the file, and a seek to about a tenth of a second.
 #define MIN_SEGMENT_BYTES ((size_t)2 << 20)
 #define SEGMENT_TO_FIRST_RATIO 30
 #define MAX_SEGMENT_BLOCKS 4096
@@ -19,7 +19,7 @@
            sizeof(*(to)) - offsetof(__typeof__(*(to)), member))
 
 // One interval being written.
-struct changes {
+struct interval_delta {
     struct coder *coder;
     const struct interval *interval;
     struct sleep_test sleep;
@@ -50,40 +50,40 @@ static void put_cgroups(struct coder *coder, const struct interval *before,
         coder_step(coder, FIELD_CGROUP_GONE, before->cgroups[at++].id);
 }
 
-static void put_thread(struct changes *changes, uint64_t process_serial, const struct thread *old,
-                       const struct thread *thread)
+static void put_thread(struct interval_delta *delta, uint64_t process_serial,
+                       const struct thread *old, const struct thread *thread)
 {
-    if (old && sleeper_slept_on(&changes->sleep, old, sleeper_open_cause(old), thread))
+    if (old && sleeper_slept_on(&delta->sleep, old, sleeper_open_cause(old), thread))
         return;
 
-    struct thread_record record = {
+    struct coded_thread record = {
         .thread = *thread,
         .process_serial = process_serial,
         .described = !old || old->tid != thread->tid || old->cgroup_id != thread->cgroup_id ||
                      !text_equal(old->comm, thread->comm),
     };
 
-    coder_step(changes->coder, FIELD_THREAD_SERIAL, thread->serial);
-    record_thread(changes->coder, changes->interval, &record);
+    coder_step(delta->coder, FIELD_THREAD_SERIAL, thread->serial);
+    record_thread(delta->coder, delta->interval, &record);
 }
 
-static void put_threads(struct changes *changes, const struct process *before,
+static void put_threads(struct interval_delta *delta, const struct process *before,
                         const struct process *process)
 {
     uint64_t serial = 0;
     size_t at = 0;
 
     FOR_EACH (thread, process->threads, process->thread_count) {
-        coder_check(changes->coder, thread->serial > serial, "its threads are out of order");
+        coder_check(delta->coder, thread->serial > serial, "its threads are out of order");
         serial = thread->serial;
         while (at < before->thread_count && before->threads[at].serial < serial)
-            coder_step(changes->coder, FIELD_THREAD_GONE, before->threads[at++].serial);
+            coder_step(delta->coder, FIELD_THREAD_GONE, before->threads[at++].serial);
 
         bool known = at < before->thread_count && before->threads[at].serial == serial;
-        put_thread(changes, process->serial, known ? &before->threads[at++] : NULL, thread);
+        put_thread(delta, process->serial, known ? &before->threads[at++] : NULL, thread);
     }
     while (at < before->thread_count)
-        coder_step(changes->coder, FIELD_THREAD_GONE, before->threads[at++].serial);
+        coder_step(delta->coder, FIELD_THREAD_GONE, before->threads[at++].serial);
 }
 
 static bool is_described_alike(const struct process *a, const struct process *b)
@@ -94,21 +94,21 @@ static bool is_described_alike(const struct process *a, const struct process *b)
            text_equal(a->command_line, b->command_line) && text_equal(a->user, b->user);
 }
 
-static void put_process(struct changes *changes, const struct process *old,
+static void put_process(struct interval_delta *delta, const struct process *old,
                         const struct process *process)
 {
     static const struct process nothing;
     bool described = !old || !is_described_alike(old, process);
 
-    coder_check(changes->coder, process->thread_count, "a process has no thread");
+    coder_check(delta->coder, process->thread_count, "a process has no thread");
     if (described || old->exited != process->exited || old->kernel != process->kernel ||
         old->rss_bytes != process->rss_bytes) {
         struct process copy = *process;
 
-        coder_step(changes->coder, FIELD_PROCESS_SERIAL, process->serial);
-        record_process(changes->coder, &copy, &described);
+        coder_step(delta->coder, FIELD_PROCESS_SERIAL, process->serial);
+        record_process(delta->coder, &copy, &described);
     }
-    put_threads(changes, old ? old : &nothing, process);
+    put_threads(delta, old ? old : &nothing, process);
 }
 
 static void put_gone_process(struct coder *coder, const struct process *process)
@@ -121,7 +121,7 @@ static void put_gone_process(struct coder *coder, const struct process *process)
 static void put_processes(struct coder *coder, const struct interval *before,
                           const struct interval *interval)
 {
-    struct changes changes = {coder, interval, {.elapsed_ns = interval->elapsed_ns}};
+    struct interval_delta delta = {coder, interval, {.elapsed_ns = interval->elapsed_ns}};
     uint64_t serial = 0;
     size_t at = 0, thread_count = 0;
 
@@ -132,7 +132,7 @@ static void put_processes(struct coder *coder, const struct interval *before,
             put_gone_process(coder, &before->processes[at++]);
 
         bool known = at < before->process_count && before->processes[at].serial == serial;
-        put_process(&changes, known ? &before->processes[at++] : NULL, process);
+        put_process(&delta, known ? &before->processes[at++] : NULL, process);
         thread_count += process->thread_count;
     }
     while (at < before->process_count)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Turns intervals into blocks, each holding what changed since the one before.
+// Turns intervals into blocks, each holding what changed since the one before. One thread at a
+// time.
 #pragma once
 
 #include "base/error.h"

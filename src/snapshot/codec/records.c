@@ -17,7 +17,7 @@
         (type *)items_;                                                                            \
     })
 
-static void *one(struct coder *coder, const void *item, size_t size)
+static void *copy_item(struct coder *coder, const void *item, size_t size)
 {
     size_t count = 1;
 
@@ -83,7 +83,7 @@ static void record_cpus(struct coder *coder, struct interval *span)
         cpu->busy_ns = coder_known(coder, FIELD_CPU_TIME, cpu->busy_ns);
         cpu->steal_ns = coder_known(coder, FIELD_CPU_TIME, cpu->steal_ns);
         if (has_usage) {
-            struct usage *usage = one(coder, cpu->usage, sizeof(*usage));
+            struct usage *usage = copy_item(coder, cpu->usage, sizeof(*usage));
 
             record_usage(coder, span, usage);
             cpu->usage = usage;
@@ -166,7 +166,7 @@ static void record_regions(struct coder *coder, struct interval *span)
     }
 }
 
-// One that a later version added reads as the nearest that this one knows.
+// A reason that a later version added reads as "other" for a blocked wait, and else as unknown.
 static uint8_t record_reason(struct coder *coder, enum field field, const struct cause *cause)
 {
     uint64_t reason = coder_u64(coder, field, cause->reason);
@@ -346,11 +346,11 @@ static void record_stays(struct coder *coder, const struct interval *span, struc
                 "a thread's times in cgroups do not add up to its time");
 }
 
-void record_thread(struct coder *coder, const struct interval *span, struct thread_record *record)
+void record_thread(struct coder *coder, const struct interval *span, struct coded_thread *record)
 {
     struct thread *thread = &record->thread;
     bool has_latency = thread->latency, has_since = thread->open_since_ns;
-    struct usage *usage = one(coder, thread->usage, sizeof(*usage));
+    struct usage *usage = copy_item(coder, thread->usage, sizeof(*usage));
 
     coder_check(coder, thread->serial, "a thread has no serial");
     CODER_FLAGS(coder, FIELD_THREAD_FLAGS, &record->described, &thread->exited, &has_latency,
@@ -373,7 +373,8 @@ void record_thread(struct coder *coder, const struct interval *span, struct thre
     record_peers(coder, thread);
     record_stays(coder, span, thread);
 
-    struct latency *latency = has_latency ? one(coder, thread->latency, sizeof(*latency)) : NULL;
+    struct latency *latency =
+        has_latency ? copy_item(coder, thread->latency, sizeof(*latency)) : NULL;
     if (latency) {
         record_histogram(coder, &latency->queued);
         record_histogram(coder, &latency->blocked);

@@ -20,13 +20,13 @@ void record_span(struct coder *coder, struct interval *span);
 void record_cgroup(struct coder *coder, struct cgroup *cgroup);
 void record_process(struct coder *coder, struct process *process, bool *described);
 
-struct thread_record {
+struct coded_thread {
     struct thread thread;
     uint64_t process_serial;
     bool described;
 };
 
-void record_thread(struct coder *coder, const struct interval *span, struct thread_record *record);
+void record_thread(struct coder *coder, const struct interval *span, struct coded_thread *record);
 
 // Fails the coder if the row counts pass the limit.
 void record_check_rows(struct coder *coder, size_t cgroups, size_t processes, size_t threads);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// What unwinding must know about the processor. Registers go by their DWARF numbers.
+// What unwinding must know about the processor. Registers go by their DWARF numbers. Any thread may
+// call it.
 #pragma once
 
 #include <elf.h>

@@ -20,12 +20,12 @@
 // The dictionary of xz -9. Only as much of it is touched as is unpacked.
 #define MAX_DECODER_BYTES (72 << 20)
 
-struct request {
+struct path_request {
     pid_t root; // whose; 0 for perftop's
     char path[PATH_MAX];
 };
 
-struct search {
+struct debug_search {
     struct helper *helper;
     const struct elf_layout *layout;
     const char *path;
@@ -33,7 +33,7 @@ struct search {
     uint32_t checksum;
 };
 
-static void read_link(const struct file *file, struct search *search)
+static void read_link(const struct file *file, struct debug_search *search)
 {
     struct elf_range range = search->layout->parts[ELF_DEBUGLINK];
     uint8_t bytes[NAME_MAX + 9];
@@ -61,7 +61,7 @@ static bool has_checksum(const struct file *file, uint32_t wanted)
     return checksum == wanted;
 }
 
-static bool is_same_build(const struct search *search, const struct file *file,
+static bool is_same_build(const struct debug_search *search, const struct file *file,
                           const struct elf_layout *layout)
 {
     size_t size = search->layout->build_id_size;
@@ -74,15 +74,15 @@ static bool is_same_build(const struct search *search, const struct file *file,
 
 static struct file *find(struct helper_call *call, const void *bytes)
 {
-    const struct request *request = bytes;
+    const struct path_request *request = bytes;
 
     return file_reopen(file_search_locate(call, request->root, request->path, true));
 }
 
 // Frees `path`.
-static struct symbol_table *try_path(const struct search *search, pid_t root, char *path)
+static struct symbol_table *try_path(const struct debug_search *search, pid_t root, char *path)
 {
-    struct request request = {.root = root};
+    struct path_request request = {.root = root};
 
     snprintf(request.path, sizeof(request.path), "%s", path);
     struct file *file =
@@ -106,7 +106,7 @@ static char *build_id_path(const struct elf_layout *layout)
     return mem_printf(DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", hex, hex + 2);
 }
 
-static struct symbol_table *search_root(const struct search *search, pid_t root)
+static struct symbol_table *search_root(const struct debug_search *search, pid_t root)
 {
     static const struct {
         const char *before, *after;
@@ -128,7 +128,7 @@ struct symbol_table *debug_file_symbols(struct helper *helper, const struct file
                                         const struct elf_layout *layout, const char *path,
                                         pid_t pid)
 {
-    struct search search = {.helper = helper, .layout = layout, .path = path};
+    struct debug_search search = {.helper = helper, .layout = layout, .path = path};
 
     read_link(file, &search);
     struct symbol_table *table = search_root(&search, 0);

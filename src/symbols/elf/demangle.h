@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// C++ and Rust names as their programmers wrote them, without parameter lists or hashes.
+// C++ and Rust names as their programmers wrote them, without parameter lists or hashes. Any thread
+// may call it.
 #pragma once
 
 #include "base/text.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Machine code as text. This is the one place that opens capstone.
+// Machine code as text. This is the one place that opens capstone. One thread at a time.
 #pragma once
 
 #include <stdbool.h>

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Where the parts of an ELF file are, read once with libelf. It is plain data, and any of it may
-// be a lie: whoever reads a part checks its size and contents.
+// Where the parts of an ELF file are, read once with libelf. It is plain data, and any of it may be
+// a lie: whoever reads a part checks its size and contents. Any thread may call it.
 #pragma once
 
 #include "symbols/files/file.h"

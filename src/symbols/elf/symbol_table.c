@@ -13,7 +13,7 @@
 #define MAX_NEIGHBOURS 64
 #define NAME_BITS 30
 
-struct symbol {
+struct elf_symbol {
     uint64_t address;
     uint32_t size;
     uint32_t name : NAME_BITS;
@@ -22,7 +22,7 @@ struct symbol {
 };
 
 struct symbol_table {
-    struct symbol *symbols;
+    struct elf_symbol *symbols;
     size_t count;
     struct elf_range names;
     // One of these holds the names.
@@ -55,16 +55,17 @@ static void read_symbols(struct symbol_table *table, const struct file *file, ui
         FOR_EACH (symbol, batch, count)
             if (is_wanted(symbol, table->names.size))
                 table->symbols[table->count++] =
-                    (struct symbol){symbol->st_value, symbol->st_size, symbol->st_name,
-                                    ELF64_ST_TYPE(symbol->st_info) == STT_FUNC,
-                                    ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC};
+                    (struct elf_symbol){symbol->st_value, symbol->st_size, symbol->st_name,
+                                        ELF64_ST_TYPE(symbol->st_info) == STT_FUNC,
+                                        ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC};
     }
     free(batch);
 }
 
 static int compare_symbols(const void *a, const void *b)
 {
-    return COMPARE(((const struct symbol *)a)->address, ((const struct symbol *)b)->address);
+    return COMPARE(((const struct elf_symbol *)a)->address,
+                   ((const struct elf_symbol *)b)->address);
 }
 
 struct symbol_table *symbol_table_load(struct file *file, const struct elf_layout *layout,
@@ -77,7 +78,7 @@ struct symbol_table *symbol_table_load(struct file *file, const struct elf_layou
     struct symbol_table *table = NEW(struct symbol_table);
 
     table->names = layout->parts[part + 1];
-    table->symbols = mem_resize(NULL, total, sizeof(struct symbol));
+    table->symbols = mem_resize(NULL, total, sizeof(struct elf_symbol));
     read_symbols(table, file, layout->parts[part].offset, total);
     if (table->names.size <= MAX_COPIED_NAME_BYTES)
         table->copied_names = file_read_copy(file, table->names.offset, table->names.size);
@@ -87,8 +88,8 @@ struct symbol_table *symbol_table_load(struct file *file, const struct elf_layou
         symbol_table_destroy(table);
         return NULL;
     }
-    table->symbols = mem_resize(table->symbols, table->count, sizeof(struct symbol));
-    mem_sort(table->symbols, table->count, sizeof(struct symbol), compare_symbols);
+    table->symbols = mem_resize(table->symbols, table->count, sizeof(struct elf_symbol));
+    mem_sort(table->symbols, table->count, sizeof(struct elf_symbol), compare_symbols);
     return table;
 }
 
@@ -106,10 +107,10 @@ size_t symbol_table_bytes(const struct symbol_table *table)
 {
     if (!table)
         return 0;
-    return table->count * sizeof(struct symbol) + MIN(table->names.size, MAX_COPIED_NAME_BYTES);
+    return table->count * sizeof(struct elf_symbol) + MIN(table->names.size, MAX_COPIED_NAME_BYTES);
 }
 
-static bool read_name(const struct symbol_table *table, const struct symbol *symbol, char *out)
+static bool read_name(const struct symbol_table *table, const struct elf_symbol *symbol, char *out)
 {
     static const char glibc_internal[] = "__GI_";
     const size_t prefix = sizeof(glibc_internal) - 1;
@@ -141,7 +142,7 @@ bool symbol_table_find(const struct symbol_table *table, uint64_t address, struc
     bool found = false;
 
     for (size_t back = 1; back <= MIN(low, MAX_NEIGHBOURS); back++) {
-        const struct symbol *symbol = &table->symbols[low - back];
+        const struct elf_symbol *symbol = &table->symbols[low - back];
 
         if (found && symbol->address != out->address)
             break;

@@ -21,7 +21,7 @@
 struct file_cache {
     pthread_t thread;
     uint64_t files; // so far
-    struct block {
+    struct cached_block {
         uint64_t file_id;
         uint64_t number;
         size_t size;
@@ -29,7 +29,7 @@ struct file_cache {
     } blocks[CACHED_BLOCKS];
 };
 
-// Readers lie many layers below those who cache what they read, so this is kept like errno.
+// Per thread, like errno: the code that caches a result is many calls above the read that failed.
 static _Thread_local unsigned failures;
 static _Thread_local const atomic_bool *cancelled;
 
@@ -255,7 +255,7 @@ static size_t read_cached(const struct file *file, uint64_t offset, char *out, s
 
     while (done < size) {
         uint64_t number = (offset + done) / BLOCK_BYTES, at = (offset + done) % BLOCK_BYTES;
-        struct block *block =
+        struct cached_block *block =
             &file->cache->blocks[hash_mix(file->cache_id, number) % CACHED_BLOCKS];
 
         if (block->file_id != file->cache_id || block->number != number) {

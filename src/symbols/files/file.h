@@ -29,8 +29,8 @@ struct file {
     bool is_on_overlay;
 };
 
-// How many of this thread's operations on files have failed for a reason that may pass, such as
-// EMFILE or a server's silence. What was learnt while it rose must not be kept.
+// How many of this thread's operations on files have failed for a transient reason, such as EMFILE
+// or a hung mount. Do not cache a result if this rose while it was computed.
 unsigned file_failures(void);
 bool file_error_may_pass(int code);
 // Counts an errno of that kind, and ignores any other.

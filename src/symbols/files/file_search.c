@@ -21,7 +21,7 @@
 #define BCACHEFS_MAGIC 0xca451a4e
 #define ZFS_MAGIC 0x2fc12fc1
 
-struct request {
+struct search_request {
     file_finder *find;
     uint64_t bytes[];
 };
@@ -86,7 +86,7 @@ static int walk(struct helper_call *call, pid_t pid, int root, const char *path,
 
 int file_search_locate(struct helper_call *call, pid_t pid, const char *path, bool follow_links)
 {
-    // Until the file system is known, a wait must not be laid to the resource of an earlier step.
+    // The device is not known yet, and a hang here must not be blamed on the previous step's.
     if (!file_search_enter(call, (struct resource){RESOURCE_PATHS, pid, 0}))
         return -1;
     int root = pid ? file_root_of(pid) : FILE_OWN_ROOT;
@@ -119,7 +119,7 @@ static bool is_local(int fd, uint32_t system)
 
 static int search(struct helper_call *call)
 {
-    const struct request *request = call->request;
+    const struct search_request *request = call->request;
     unsigned failures = file_failures();
     struct file *file = request->find(call, request->bytes);
 
@@ -139,7 +139,7 @@ static int search(struct helper_call *call)
 struct file *file_search(struct helper *helper, struct resource first, file_finder *find,
                          const void *request, size_t request_size)
 {
-    struct request *whole = mem_alloc(1, sizeof(*whole) + request_size);
+    struct search_request *whole = mem_alloc(1, sizeof(*whole) + request_size);
     struct file *file = NEW(struct file);
     struct helper_call call = {search,         first,
                                whole,          sizeof(*whole) + request_size,

@@ -230,7 +230,8 @@ static bool await_answer(const struct helper *helper, int index, int timeout_ms)
     return true;
 }
 
-// Returns until when the resource must be left alone, or 0.
+// Charges a slow call to its resource's budget. Returns when calls may resume, or 0 if they may
+// now.
 static uint64_t charge_wait(struct helper *helper, uint64_t id, uint64_t began_ns)
 {
     struct slow_resource *slow = &helper->slow[hash_mix(0, id) % SLOW_RESOURCES];

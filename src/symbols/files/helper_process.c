@@ -65,7 +65,7 @@ ssize_t helper_receive(int socket, void *header, size_t header_size, void *body,
 bool helper_is_overdue(const struct helper_thread *threads, struct resource resource)
 {
     uint64_t id = resource_id(resource);
-    // Where files do not answer, paths will not either.
+    // If reads from a device hang, path lookups on it will too.
     uint64_t implied = resource.kind == RESOURCE_PATHS
                            ? resource_id((struct resource){RESOURCE_FILES, 0, resource.device})
                            : id;

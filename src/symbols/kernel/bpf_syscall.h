@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// The bpf system call, for the little that this directory asks of it.
+// The bpf system call, for the little that this directory asks of it. Any thread may call it.
 #pragma once
 
 #include <linux/bpf.h>

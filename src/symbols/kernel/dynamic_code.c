@@ -3,30 +3,30 @@
 
 static int newest_first(const void *left, const void *right)
 {
-    const struct kernel_code_record *a = left, *b = right;
+    const struct dynamic_code_record *a = left, *b = right;
 
     return COMPARE(b->time_ns, a->time_ns);
 }
 
-static void keep_first(struct kernel_code *code, size_t count)
+static void keep_first(struct dynamic_code *code, size_t count)
 {
     while (code->records.count > count)
         text_unref(code->records.items[--code->records.count].name);
 }
 
-void kernel_code_add(struct kernel_code *code, struct kernel_code_record record)
+void dynamic_code_add(struct dynamic_code *code, struct dynamic_code_record record)
 {
-    if (code->records.count >= KERNEL_CODE_MAX_RECORDS) {
+    if (code->records.count >= DYNAMIC_CODE_MAX_RECORDS) {
         VECTOR_SORT(&code->records, newest_first);
-        keep_first(code, KERNEL_CODE_MAX_RECORDS / 2);
+        keep_first(code, DYNAMIC_CODE_MAX_RECORDS / 2);
     }
     VECTOR_PUSH(&code->records, record);
 }
 
-const struct kernel_code_record *kernel_code_find(const struct kernel_code *code, uint64_t address,
-                                                  uint64_t time_ns)
+const struct dynamic_code_record *dynamic_code_find(const struct dynamic_code *code,
+                                                    uint64_t address, uint64_t time_ns)
 {
-    const struct kernel_code_record *before = NULL, *after = NULL;
+    const struct dynamic_code_record *before = NULL, *after = NULL;
 
     VECTOR_FOR_EACH (record, &code->records) {
         if (address - record->start >= record->size)
@@ -38,11 +38,11 @@ const struct kernel_code_record *kernel_code_find(const struct kernel_code *code
     }
     if (before)
         return before->is_unload ? NULL : before;
-    // Code from before the first record is known by its farewell.
+    // Code that was loaded before perftop started is named by the record of its unloading.
     return after && after->is_unload ? after : NULL;
 }
 
-void kernel_code_deinit(struct kernel_code *code)
+void dynamic_code_deinit(struct dynamic_code *code)
 {
     keep_first(code, 0);
     VECTOR_FREE(&code->records);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // Where the kernel's modules and BPF programs lie at present. kallsyms gives no sizes, and is too
-// slow to read whenever one of them comes or goes.
+// slow to read whenever one of them comes or goes. For the stacks thread.
 #pragma once
 
 #include <stdbool.h>

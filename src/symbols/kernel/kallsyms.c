@@ -9,10 +9,10 @@
 
 #define MAX_LINE_BYTES 1024
 #define MAX_SYMBOLS (1 << 20)
-#define MAX_ANSWERS 16384
+#define MAX_CACHED_NAMES 16384
 #define MAX_FUNCTION_BYTES (256 << 10)
-// Per-CPU symbols come first, and a few of those are truly at 0.
-#define LINES_TO_TELL 64
+// Hidden addresses read as 0, but so do those of the first few per-CPU symbols.
+#define LINES_TO_CHECK 64
 #define EXTENTS_LIFE_NS NS_PER_S
 #define RETRY_NS (250 * NS_PER_MS)
 #define RELOAD_GAP_NS (10 * NS_PER_S)
@@ -24,7 +24,7 @@ enum origin {
     ORIGIN_LOADABLE, // a module or a BPF program
 };
 
-struct symbol {
+struct kernel_symbol {
     uint64_t address;
     uint32_t name : 30;
     uint32_t origin : 2;
@@ -33,7 +33,7 @@ struct symbol {
 struct kernel_symbols {
     char *path;
     bool is_live; // the running kernel's, in which code comes and goes
-    VECTOR(struct symbol) table;
+    VECTOR(struct kernel_symbol) table;
     VECTOR(char) names;
     uint64_t tried_ns; // to load it; 0 until then
     bool is_loaded;    // and whole
@@ -42,16 +42,16 @@ struct kernel_symbols {
     uint64_t text_start;
     uint64_t text_end; // the functions outside these ran at boot, and their memory is reused
     uint64_t time_ns;
-    struct kernel_code announced;
-    struct kernel_text text;
+    struct dynamic_code announced;
+    struct patched_text text;
     struct kernel_extents at_load;
     struct kernel_extents present;
     uint64_t present_ns;
-    struct table core_answers; // texts, by address
+    struct table core_names; // texts, by address
     struct text_pool texts;
 };
 
-struct line {
+struct kallsyms_line {
     uint64_t address;
     enum origin origin;
     const char *name;
@@ -76,16 +76,16 @@ void kernel_symbols_destroy(struct kernel_symbols *symbols)
     VECTOR_FREE(&symbols->names);
     VECTOR_FREE(&symbols->at_load.list);
     VECTOR_FREE(&symbols->present.list);
-    kernel_code_deinit(&symbols->announced);
-    kernel_text_deinit(&symbols->text);
-    table_deinit(&symbols->core_answers);
+    dynamic_code_deinit(&symbols->announced);
+    patched_text_deinit(&symbols->text);
+    table_deinit(&symbols->core_names);
     text_pool_deinit(&symbols->texts);
     free(symbols->path);
     free(symbols);
 }
 
 // "ADDRESS TYPE NAME\t[MODULE]". False if it is malformed or its address is hidden.
-static bool parse_line(const char *text, struct line *line)
+static bool parse_line(const char *text, struct kallsyms_line *line)
 {
     char *at;
 
@@ -108,17 +108,17 @@ bool kernel_symbols_available(struct kernel_symbols *symbols)
     FILE *file = fopen(symbols->path, "re");
     char text[MAX_LINE_BYTES];
     bool available = false;
-    struct line line;
+    struct kallsyms_line line;
 
     if (!file)
         return false;
-    for (int i = 0; !available && i < LINES_TO_TELL && fgets(text, sizeof(text), file); i++)
+    for (int i = 0; !available && i < LINES_TO_CHECK && fgets(text, sizeof(text), file); i++)
         available = parse_line(text, &line);
     fclose(file);
     return available;
 }
 
-static void add_symbol(struct kernel_symbols *symbols, const struct line *line)
+static void add_symbol(struct kernel_symbols *symbols, const struct kallsyms_line *line)
 {
     size_t count = symbols->table.count;
 
@@ -131,12 +131,12 @@ static void add_symbol(struct kernel_symbols *symbols, const struct line *line)
             line->address;
         return;
     }
-    // The core's data is in order, and its first symbol is boundary enough.
+    // A data symbol only ends the function before it, so of a run of them the first is enough.
     if (line->origin == ORIGIN_NONE && count &&
         symbols->table.items[count - 1].origin == ORIGIN_NONE)
         return;
     VECTOR_PUSH(&symbols->table,
-                (struct symbol){line->address, symbols->names.count, line->origin});
+                (struct kernel_symbol){line->address, symbols->names.count, line->origin});
     if (line->origin == ORIGIN_NONE)
         return;
     FOR_EACH (c, line->name, line->name_length)
@@ -148,7 +148,7 @@ static void add_symbol(struct kernel_symbols *symbols, const struct line *line)
 // itself prints. A boundary gives way to a function at the same address.
 static int compare_symbols(const void *left, const void *right)
 {
-    const struct symbol *a = left, *b = right;
+    const struct kernel_symbol *a = left, *b = right;
     int order = COMPARE(a->address, b->address);
 
     if (!order)
@@ -160,7 +160,7 @@ static void load(struct kernel_symbols *symbols)
 {
     FILE *file = fopen(symbols->path, "re");
     char text[MAX_LINE_BYTES];
-    struct line line;
+    struct kallsyms_line line;
 
     symbols->tried_ns = clock_now_ns();
     if (!file)
@@ -172,7 +172,7 @@ static void load(struct kernel_symbols *symbols)
         if (parse_line(text, &line))
             add_symbol(symbols, &line);
     symbols->is_loaded = !ferror(file);
-    // Half a list would give its last name to all that follows.
+    // In a partial list, the last symbol would name every address after it.
     if (!symbols->is_loaded)
         symbols->table.count = 0;
     fclose(file);
@@ -187,10 +187,10 @@ bool kernel_symbols_load(struct kernel_symbols *symbols)
     return symbols->is_loaded;
 }
 
-static const struct symbol *find(const struct kernel_symbols *symbols, uint64_t address)
+static const struct kernel_symbol *find(const struct kernel_symbols *symbols, uint64_t address)
 {
     size_t low = COUNT_UP_TO(symbols->table.items, symbols->table.count, address, address);
-    const struct symbol *symbol = low ? &symbols->table.items[low - 1] : NULL;
+    const struct kernel_symbol *symbol = low ? &symbols->table.items[low - 1] : NULL;
 
     if (!symbol || symbol->origin == ORIGIN_NONE || address - symbol->address >= MAX_FUNCTION_BYTES)
         return NULL;
@@ -206,7 +206,7 @@ static bool was_loaded(const struct kernel_symbols *symbols, const struct kernel
 
 // For modules, and code that no record has announced. A symbol counts only if it belongs to what is
 // at the address now.
-static const struct symbol *find_loadable(struct kernel_symbols *symbols, uint64_t address)
+static const struct kernel_symbol *find_loadable(struct kernel_symbols *symbols, uint64_t address)
 {
     uint64_t now_ns = clock_now_ns();
 
@@ -218,7 +218,7 @@ static const struct symbol *find_loadable(struct kernel_symbols *symbols, uint64
 
     if (extent && !was_loaded(symbols, extent) && now_ns - symbols->tried_ns > RELOAD_GAP_NS)
         load(symbols);
-    const struct symbol *symbol = find(symbols, address);
+    const struct kernel_symbol *symbol = find(symbols, address);
 
     if (!symbol || !extent || !was_loaded(symbols, extent) || symbol->address < extent->start)
         return NULL;
@@ -227,17 +227,17 @@ static const struct symbol *find_loadable(struct kernel_symbols *symbols, uint64
 
 const struct text *kernel_symbols_name(struct kernel_symbols *symbols, uint64_t address)
 {
-    const struct text *text = table_get(&symbols->core_answers, address);
+    const struct text *text = table_get(&symbols->core_names, address);
 
     if (text)
         return text;
     kernel_symbols_load(symbols);
-    const struct symbol *symbol = find(symbols, address);
+    const struct kernel_symbol *symbol = find(symbols, address);
     bool is_fixed = symbol && (symbol->origin == ORIGIN_CORE || !symbols->is_live);
 
     if (!is_fixed) {
-        const struct kernel_code_record *record =
-            kernel_code_find(&symbols->announced, address, symbols->time_ns);
+        const struct dynamic_code_record *record =
+            dynamic_code_find(&symbols->announced, address, symbols->time_ns);
 
         if (record)
             return text_intern(&symbols->texts, record->name->chars, record->name->length);
@@ -245,8 +245,8 @@ const struct text *kernel_symbols_name(struct kernel_symbols *symbols, uint64_t 
     }
     text = text_intern_string(&symbols->texts,
                               symbol ? symbols->names.items + symbol->name : "[kernel]");
-    if (is_fixed && symbols->core_answers.count < MAX_ANSWERS)
-        table_add(&symbols->core_answers, address, (void *)text);
+    if (is_fixed && symbols->core_names.count < MAX_CACHED_NAMES)
+        table_add(&symbols->core_names, address, (void *)text);
     return text;
 }
 
@@ -260,7 +260,7 @@ bool kernel_symbols_in_core(struct kernel_symbols *symbols, uint64_t address)
 {
     kernel_symbols_load(symbols);
 
-    const struct symbol *symbol = find(symbols, address);
+    const struct kernel_symbol *symbol = find(symbols, address);
     return symbol && symbol->origin == ORIGIN_CORE;
 }
 
@@ -279,21 +279,21 @@ void kernel_symbols_programs_changed(struct kernel_symbols *symbols)
     symbols->present_ns = 0;
 }
 
-void kernel_symbols_announce(struct kernel_symbols *symbols, struct kernel_code_record record)
+void kernel_symbols_announce(struct kernel_symbols *symbols, struct dynamic_code_record record)
 {
     if (symbols->text.start - record.start < record.size)
-        kernel_text_forget(&symbols->text);
-    kernel_code_add(&symbols->announced, record);
+        patched_text_forget(&symbols->text);
+    dynamic_code_add(&symbols->announced, record);
 }
 
 void kernel_symbols_note_gap(struct kernel_symbols *symbols)
 {
-    kernel_code_deinit(&symbols->announced);
-    kernel_text_forget(&symbols->text);
+    dynamic_code_deinit(&symbols->announced);
+    patched_text_forget(&symbols->text);
     kernel_symbols_programs_changed(symbols);
 }
 
-struct kernel_text *kernel_symbols_text(struct kernel_symbols *symbols)
+struct patched_text *kernel_symbols_text(struct kernel_symbols *symbols)
 {
     return &symbols->text;
 }
@@ -308,10 +308,10 @@ uint64_t kernel_symbols_address(struct kernel_symbols *symbols, const char *name
 }
 
 // kallsyms gives no sizes, so a function ends where the next symbol starts.
-static uint64_t end_of(const struct kernel_symbols *symbols, const struct symbol *symbol,
+static uint64_t end_of(const struct kernel_symbols *symbols, const struct kernel_symbol *symbol,
                        uint64_t address)
 {
-    const struct symbol *next = symbol + 1;
+    const struct kernel_symbol *next = symbol + 1;
     bool is_last = next == symbols->table.items + symbols->table.count;
     uint64_t end = is_last ? UINT64_MAX : next->address;
 
@@ -332,8 +332,8 @@ static uint64_t end_of(const struct kernel_symbols *symbols, const struct symbol
 bool kernel_symbols_function(struct kernel_symbols *symbols, uint64_t address, uint64_t *start,
                              uint64_t *size)
 {
-    const struct kernel_code_record *record =
-        kernel_code_find(&symbols->announced, address, UINT64_MAX);
+    const struct dynamic_code_record *record =
+        dynamic_code_find(&symbols->announced, address, UINT64_MAX);
 
     if (record) {
         *start = record->start;
@@ -342,9 +342,9 @@ bool kernel_symbols_function(struct kernel_symbols *symbols, uint64_t address, u
     }
     symbols->present_ns = 0;
 
-    const struct symbol *symbol = kernel_symbols_in_core(symbols, address)
-                                      ? find(symbols, address)
-                                      : find_loadable(symbols, address);
+    const struct kernel_symbol *symbol = kernel_symbols_in_core(symbols, address)
+                                             ? find(symbols, address)
+                                             : find_loadable(symbols, address);
     uint64_t end = symbol ? end_of(symbols, symbol, address) : 0;
 
     if (end <= address)

@@ -28,12 +28,12 @@ uint64_t kernel_symbols_offset(const struct kernel_symbols *symbols, uint64_t ad
 // Names are from now on those of this moment. At first it is UINT64_MAX, the present.
 void kernel_symbols_set_time(struct kernel_symbols *symbols, uint64_t time_ns);
 // Takes over the reference to the record's name.
-void kernel_symbols_announce(struct kernel_symbols *symbols, struct kernel_code_record record);
+void kernel_symbols_announce(struct kernel_symbols *symbols, struct dynamic_code_record record);
 // A BPF program has been loaded or unloaded.
 void kernel_symbols_programs_changed(struct kernel_symbols *symbols);
 // Records may be missing, so those that came before no longer count.
 void kernel_symbols_note_gap(struct kernel_symbols *symbols);
-struct kernel_text *kernel_symbols_text(struct kernel_symbols *symbols);
+struct patched_text *kernel_symbols_text(struct kernel_symbols *symbols);
 
 // The start of the first function of that name in kallsyms, or 0.
 uint64_t kernel_symbols_address(struct kernel_symbols *symbols, const char *name);

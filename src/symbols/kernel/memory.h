@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Copies bytes of the running kernel. The caller makes sure that they are a function's text.
+// Copies bytes of the running kernel. The caller makes sure that they are a function's text. For
+// the stacks thread.
 #pragma once
 
 #include <stddef.h>

@@ -12,34 +12,34 @@
 // A record is written before its patch is complete, so a copy may have caught one half done.
 #define COPY_LIFE_NS (10 * NS_PER_S)
 
-void kernel_text_forget(struct kernel_text *text)
+void patched_text_forget(struct patched_text *text)
 {
     free(text->bytes);
     text->bytes = NULL;
 }
 
-void kernel_text_deinit(struct kernel_text *text)
+void patched_text_deinit(struct patched_text *text)
 {
-    kernel_text_forget(text);
+    patched_text_forget(text);
     table_deinit(&text->patched);
 }
 
-static void note_patch(struct kernel_text *text, uint64_t address)
+static void note_patch(struct patched_text *text, uint64_t address)
 {
     if (text->patched.count < MAX_PATCHED)
         table_add_key(&text->patched, address);
 }
 
-// For arm64, which announces no patch.
-static void note_differences(struct kernel_text *text, const uint8_t *old)
+// arm64 writes no text-poke records, so patches are found by comparing two copies.
+static void note_differences(struct patched_text *text, const uint8_t *old)
 {
     for (size_t at = 0; at + ARM64_INSTRUCTION_BYTES <= text->size; at += ARM64_INSTRUCTION_BYTES)
         if (memcmp(old + at, text->bytes + at, ARM64_INSTRUCTION_BYTES) != 0)
             note_patch(text, text->start + at);
 }
 
-int kernel_text_read(struct kernel_text *text, uint64_t start, size_t size, const uint8_t **out,
-                     struct error *error)
+int patched_text_read(struct patched_text *text, uint64_t start, size_t size, const uint8_t **out,
+                      struct error *error)
 {
     uint64_t now_ns = clock_now_ns();
     bool is_same = text->bytes && text->start == start && text->size == size;
@@ -58,17 +58,18 @@ int kernel_text_read(struct kernel_text *text, uint64_t start, size_t size, cons
         free(old);
     }
     if (result)
-        kernel_text_forget(text);
+        patched_text_forget(text);
     *out = text->bytes;
     return result;
 }
 
-void kernel_text_poke(struct kernel_text *text, uint64_t address, const uint8_t *before,
-                      size_t before_size, const uint8_t *after, size_t after_size)
+void patched_text_poke(struct patched_text *text, uint64_t address, const uint8_t *before,
+                       size_t before_size, const uint8_t *after, size_t after_size)
 {
     uint64_t offset = address - text->start;
 
-    // Without both, it is a page of probes or a trampoline that comes or goes.
+    // A record that lacks the old or the new bytes is not a patch: it adds or frees a trampoline or
+    // a page of kprobes.
     if (before_size && after_size)
         note_patch(text, address);
     if (!text->bytes ||
@@ -79,10 +80,10 @@ void kernel_text_poke(struct kernel_text *text, uint64_t address, const uint8_t 
         !memcmp(text->bytes + offset, before, before_size))
         memcpy(text->bytes + offset, after, after_size);
     else
-        kernel_text_forget(text);
+        patched_text_forget(text);
 }
 
-bool kernel_text_was_patched(const struct kernel_text *text, uint64_t address)
+bool patched_text_was_patched(const struct patched_text *text, uint64_t address)
 {
     return table_get(&text->patched, address);
 }

@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// A copy of one kernel function's text, which perf's text-poke records keep up to date.
+// A copy of one kernel function's text, which perf's text-poke records keep up to date. For the
+// stacks thread.
 #pragma once
 
 #include "base/error.h"
 #include "base/table.h"
 
 // All zeros is an empty one that expects no records.
-struct kernel_text {
+struct patched_text {
     bool is_followed; // every patch is announced
     uint64_t start;
     size_t size;
@@ -15,13 +16,13 @@ struct kernel_text {
     struct table patched; // a set of addresses, in any function
 };
 
-void kernel_text_deinit(struct kernel_text *text);
+void patched_text_deinit(struct patched_text *text);
 // *out lasts until the next call of any of these.
-int kernel_text_read(struct kernel_text *text, uint64_t start, size_t size, const uint8_t **out,
-                     struct error *error);
-void kernel_text_poke(struct kernel_text *text, uint64_t address, const uint8_t *before,
-                      size_t before_size, const uint8_t *after, size_t after_size);
+int patched_text_read(struct patched_text *text, uint64_t start, size_t size, const uint8_t **out,
+                      struct error *error);
+void patched_text_poke(struct patched_text *text, uint64_t address, const uint8_t *before,
+                       size_t before_size, const uint8_t *after, size_t after_size);
 // Drops the copy. Call it when a record may be missing, or other code may have taken its place.
-void kernel_text_forget(struct kernel_text *text);
+void patched_text_forget(struct patched_text *text);
 // Whether a record has told of a patch that starts at this address.
-bool kernel_text_was_patched(const struct kernel_text *text, uint64_t address);
+bool patched_text_was_patched(const struct patched_text *text, uint64_t address);

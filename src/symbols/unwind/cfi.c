@@ -20,7 +20,7 @@ struct cfi {
     unw_addr_space_t space;
 };
 
-struct frame {
+struct cfi_frame {
     const struct cfi_program *program;
     const struct registers *registers;
     const struct stack_memory *memory; // NULL in a probe
@@ -29,7 +29,7 @@ struct frame {
 static int find_proc_info(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t *info,
                           int need_unwind_info, void *argument)
 {
-    const struct frame *frame = argument;
+    const struct cfi_frame *frame = argument;
     unw_dyn_info_t table = {
         .start_ip = CFI_CODE_ADDRESS,
         .end_ip = frame->program->pc + 1,
@@ -37,7 +37,7 @@ static int find_proc_info(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t
         .u.rti = {.segbase = CFI_DATA_ADDRESS, .table_data = CFI_DATA_ADDRESS, .table_len = 1},
     };
 
-    // libunwind asserts this range, and takes UNW_ENOINFO as leave to guess.
+    // libunwind asserts this range, and would answer UNW_ENOINFO by guessing.
     if (ip < table.start_ip || ip >= table.end_ip ||
         search_unwind_table(space, ip, &table, info, need_unwind_info, argument) < 0)
         return -UNW_EINVAL;
@@ -59,7 +59,7 @@ static int get_dyn_info_list_addr(unw_addr_space_t space, unw_word_t *address, v
 static int access_mem(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int write,
                       void *argument)
 {
-    const struct frame *frame = argument;
+    const struct cfi_frame *frame = argument;
     uint64_t at = address - CFI_DATA_ADDRESS;
 
     (void)space;
@@ -81,7 +81,7 @@ static int access_mem(unw_addr_space_t space, unw_word_t address, unw_word_t *va
 static int access_reg(unw_addr_space_t space, unw_regnum_t number, unw_word_t *value, int write,
                       void *argument)
 {
-    const struct frame *frame = argument;
+    const struct cfi_frame *frame = argument;
 
     (void)space;
     if (write || number < 0 || number >= ARCH_REGISTERS || !registers_has(frame->registers, number))
@@ -119,7 +119,7 @@ enum step cfi_step(struct cfi *cfi, const struct cfi_program *program,
                    const struct stack_memory *memory, const struct registers *callee,
                    struct registers *caller)
 {
-    struct frame frame = {program, callee, memory};
+    struct cfi_frame frame = {program, callee, memory};
     unw_cursor_t cursor;
     unw_word_t value;
 
@@ -141,7 +141,8 @@ static uint64_t probe_value(uint64_t number)
     return (number + 1) << PROBE_SHIFT;
 }
 
-static void add_probed_move(struct rule *rule, const struct registers *probed, unsigned target)
+static void add_probed_move(struct unwind_rule *rule, const struct registers *probed,
+                            unsigned target)
 {
     uint64_t value = probed->values[target];
     uint64_t source = value & ~PROBE_LOADED;
@@ -155,7 +156,7 @@ static void add_probed_move(struct rule *rule, const struct registers *probed, u
 }
 
 void cfi_derive_rule(struct cfi *cfi, const struct eh_frame_entry *entry, uint64_t address,
-                     struct rule *rule)
+                     struct unwind_rule *rule)
 {
     struct cfi_program *program = cfi_program_create(entry, address);
     struct registers probe = {0}, probed;

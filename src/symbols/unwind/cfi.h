@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Runs DWARF unwind programs with libunwind's remote API, one frame at a time.
+// Runs DWARF unwind programs with libunwind's remote API, one frame at a time. For the stacks
+// thread.
 #pragma once
 
 #include "symbols/unwind/eh_frame.h"
@@ -11,7 +12,7 @@ struct cfi *cfi_create(void);
 void cfi_destroy(struct cfi *cfi);
 // Fills in a new rule for the instruction at `address`.
 void cfi_derive_rule(struct cfi *cfi, const struct eh_frame_entry *entry, uint64_t address,
-                     struct rule *rule);
+                     struct unwind_rule *rule);
 
 enum step {
     STEP_FAILED,

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// One function's unwind data, checked and written out afresh as a tiny .eh_frame of its own.
+// One function's unwind data, checked and written out afresh as a tiny .eh_frame of its own. For
+// the stacks thread.
 //
 // libunwind trusts what it reads: a register number indexes an array, and an expression can loop
 // or divide. It is therefore shown only these copies, never a target's file.

@@ -164,14 +164,15 @@ static void build_index(const struct file *file, struct elf_range range,
 }
 
 // A sorted table of rows, in memory or in the file.
-struct rows {
+struct search_table {
     const struct eh_frame_row *items;
     uint64_t offset;
     uint64_t count;
     uint64_t base;
 };
 
-static bool find_header_rows(const struct file *file, struct elf_range range, struct rows *rows)
+static bool find_header_rows(const struct file *file, struct elf_range range,
+                             struct search_table *rows)
 {
     struct {
         uint8_t version, pointer_encoding, count_encoding, table_encoding;
@@ -180,12 +181,12 @@ static bool find_header_rows(const struct file *file, struct elf_range range, st
 
     if (range.size < sizeof(header) || !file_read(file, range.offset, &header, sizeof(header)))
         return false;
-    *rows = (struct rows){NULL, range.offset + sizeof(header), header.count, range.address};
+    *rows = (struct search_table){NULL, range.offset + sizeof(header), header.count, range.address};
     return header.version == 1 && (header.pointer_encoding & 7) == ENCODING_UDATA4 &&
            header.count_encoding == ENCODING_UDATA4 && header.table_encoding == ENCODING_TABLE;
 }
 
-static enum eh_frame_result search(const struct file *file, const struct rows *rows,
+static enum eh_frame_result search(const struct file *file, const struct search_table *rows,
                                    uint64_t address, uint64_t *entry_address)
 {
     uint64_t low = 0, high = rows->count;
@@ -214,12 +215,12 @@ enum eh_frame_result eh_frame_find(const struct file *file, const struct elf_lay
 {
     struct elf_range section = layout->parts[ELF_EH_FRAME];
     uint64_t entry_address = 0;
-    struct rows rows;
+    struct search_table rows;
 
     if (!find_header_rows(file, layout->parts[ELF_EH_FRAME_HDR], &rows)) {
         if (!index->built)
             build_index(file, section, index);
-        rows = (struct rows){index->rows.items, 0, index->rows.count, section.address};
+        rows = (struct search_table){index->rows.items, 0, index->rows.count, section.address};
     }
     enum eh_frame_result result = search(file, &rows, address, &entry_address);
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Finds the entry of .eh_frame that covers an address.
+// Finds the entry of .eh_frame that covers an address. One thread at a time.
 #pragma once
 
 #include "base/cursor.h"

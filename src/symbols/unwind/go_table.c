@@ -84,7 +84,7 @@ bool go_table_name(const struct go_table *table, const struct file *file, uint64
 }
 
 bool go_table_rule(const struct go_table *table, const struct file *file, uint64_t address,
-                   struct rule *rule)
+                   struct unwind_rule *rule)
 {
     struct function function;
 

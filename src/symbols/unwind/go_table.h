@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // The function table of a Go program (1.18 and later), which stripping leaves in place. It gives
 // names, and each function's frame size at every instruction. It is read from the file as needed.
+// For the stacks thread.
 #pragma once
 
 #include "symbols/elf/layout.h"
@@ -22,4 +23,4 @@ void go_table_read(const struct file *file, const struct elf_layout *layout, str
 bool go_table_name(const struct go_table *table, const struct file *file, uint64_t address,
                    char *out, size_t size);
 bool go_table_rule(const struct go_table *table, const struct file *file, uint64_t address,
-                   struct rule *rule);
+                   struct unwind_rule *rule);

@@ -7,29 +7,29 @@
 
 #define RED_ZONE_BYTES 128
 
-struct rule *rule_create(void)
+struct unwind_rule *rule_create(void)
 {
-    return mem_alloc(1, sizeof(struct rule) + ARCH_REGISTERS * sizeof(struct move));
+    return mem_alloc(1, sizeof(struct unwind_rule) + ARCH_REGISTERS * sizeof(struct rule_move));
 }
 
-struct rule *rule_shrink(struct rule *rule)
+struct unwind_rule *rule_shrink(struct unwind_rule *rule)
 {
-    return mem_resize(rule, 1, sizeof(*rule) + rule->move_count * sizeof(struct move));
+    return mem_resize(rule, 1, sizeof(*rule) + rule->move_count * sizeof(struct rule_move));
 }
 
-void rule_destroy(struct rule *rule)
+void rule_destroy(struct unwind_rule *rule)
 {
     free(rule->program);
     free(rule);
 }
 
-void rule_add(struct rule *rule, enum move_kind kind, unsigned target, unsigned base,
+void rule_add(struct unwind_rule *rule, enum move_kind kind, unsigned target, unsigned base,
               int32_t offset)
 {
-    rule->moves[rule->move_count++] = (struct move){kind, target, base, offset};
+    rule->moves[rule->move_count++] = (struct rule_move){kind, target, base, offset};
 }
 
-void rule_add_leaf(struct rule *rule)
+void rule_add_leaf(struct unwind_rule *rule)
 {
     if (ARCH_CALL_PUSHES) {
         rule_add(rule, MOVE_LOAD, ARCH_PC, ARCH_SP, 0);
@@ -49,12 +49,13 @@ bool stack_memory_read(const struct stack_memory *memory, uint64_t address, uint
 
 // Compilers do not note that an epilogue has popped a register. Its slot is then just below the
 // copy, and its value is back in the register.
-static bool was_popped(const struct move *move, const struct stack_memory *memory, uint64_t slot)
+static bool was_popped(const struct rule_move *move, const struct stack_memory *memory,
+                       uint64_t slot)
 {
     return move->target != ARCH_PC && memory->start - slot - 1 < RED_ZONE_BYTES;
 }
 
-void rule_apply_moves(const struct rule *rule, const struct stack_memory *memory,
+void rule_apply_moves(const struct unwind_rule *rule, const struct stack_memory *memory,
                       const struct registers *callee, struct registers *caller)
 {
     *caller = *callee;

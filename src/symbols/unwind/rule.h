@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // How to get from the registers at one instruction to those of its caller. A rule does not depend
-// on where the module is loaded, so it is worked out once and serves every process.
+// on where the module is loaded, so it is worked out once and serves every process. For the stacks
+// thread.
 #pragma once
 
 #include <stddef.h>
@@ -23,31 +24,31 @@ enum move_kind {
 };
 
 // All moves read the old registers. A register with no move keeps its value.
-struct move {
+struct rule_move {
     uint8_t kind;
     uint8_t target;
     uint8_t base;
     int32_t offset;
 };
 
-struct rule {
+struct unwind_rule {
     enum rule_kind kind;
     bool is_signal_return; // the caller was interrupted, and made no call
     bool follows_call;
     uint8_t move_count;
     struct cfi_program *program; // owned
-    struct move moves[];
+    struct rule_move moves[];
 };
 
 // With room for a move of every register.
-struct rule *rule_create(void);
+struct unwind_rule *rule_create(void);
 // Gives back the unused room.
-struct rule *rule_shrink(struct rule *rule);
-void rule_destroy(struct rule *rule);
-void rule_add(struct rule *rule, enum move_kind kind, unsigned target, unsigned base,
+struct unwind_rule *rule_shrink(struct unwind_rule *rule);
+void rule_destroy(struct unwind_rule *rule);
+void rule_add(struct unwind_rule *rule, enum move_kind kind, unsigned target, unsigned base,
               int32_t offset);
 // Adds the moves of a function that has not touched the stack.
-void rule_add_leaf(struct rule *rule);
+void rule_add_leaf(struct unwind_rule *rule);
 
 // The copied part of a stack.
 struct stack_memory {
@@ -57,5 +58,5 @@ struct stack_memory {
 };
 
 bool stack_memory_read(const struct stack_memory *memory, uint64_t address, uint64_t *out);
-void rule_apply_moves(const struct rule *rule, const struct stack_memory *memory,
+void rule_apply_moves(const struct unwind_rule *rule, const struct stack_memory *memory,
                       const struct registers *callee, struct registers *caller);

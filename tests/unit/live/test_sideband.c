@@ -57,7 +57,7 @@ static void assert_refusals_are_told(const struct sideband *sideband)
     free(told);
 }
 
-static void assert_a_fork_is_heard(struct sideband *sideband, const struct changes *changes)
+static void assert_a_fork_is_heard(struct sideband *sideband, const struct map_changes *changes)
 {
     pid_t child = fork();
     size_t count, heard = 0;
@@ -67,9 +67,9 @@ static void assert_a_fork_is_heard(struct sideband *sideband, const struct chang
     assert_int_equal(waitpid(child, NULL, 0), child);
     sideband_drain(sideband);
 
-    const struct change *waiting = changes_waiting(changes, &count);
+    const struct map_change *waiting = map_changes_waiting(changes, &count);
     FOR_EACH (change, waiting, count)
-        heard += change->kind == CHANGE_FORK && change->tid == child;
+        heard += change->kind == MAP_CHANGE_FORK && change->tid == child;
     assert_int_equal(heard, 1);
 }
 
@@ -79,7 +79,7 @@ static void a_refused_feature_costs_only_itself(void **unused)
     skip_unless_root();
     for (kernel.refused = 0; kernel.refused <= OPTIONAL; kernel.refused++) {
         struct kernel_symbols *symbols = kernel_symbols_create("/dev/null");
-        struct changes changes = {0};
+        struct map_changes changes = {0};
         struct sideband *sideband;
 
         assert_int_equal(sideband_create(&changes, symbols, &sideband, NULL), 0);
@@ -89,14 +89,14 @@ static void a_refused_feature_costs_only_itself(void **unused)
         if (kernel.refused & TEXT_POKE)
             assert_false(kernel_symbols_text(symbols)->is_followed);
         sideband_destroy(sideband);
-        changes_deinit(&changes);
+        map_changes_deinit(&changes);
         kernel_symbols_destroy(symbols);
     }
 }
 
 static void a_refused_event_is_an_error(void **unused)
 {
-    struct changes changes = {0};
+    struct map_changes changes = {0};
     struct sideband *sideband;
     struct error error;
 

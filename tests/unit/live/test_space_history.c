@@ -23,7 +23,7 @@ struct symbols {
     struct space_history history;
     uint64_t in_proc[SLOTS];
     int proc_result;
-    struct change during_read;
+    struct map_change during_read;
     bool watched;
     int reads;
     int files_opened;
@@ -82,7 +82,7 @@ static void catch_up(void *context)
     struct symbols *machine = context;
 
     if (machine->during_read.pid)
-        changes_add(&machine->history.changes, &machine->during_read);
+        map_changes_add(&machine->history.changes, &machine->during_read);
     machine->during_read.pid = 0;
 }
 
@@ -110,20 +110,20 @@ static int tear_down(void **state)
     return leaked;
 }
 
-static void add(struct symbols *machine, uint64_t time_ns, enum change_kind kind, pid_t pid,
+static void add(struct symbols *machine, uint64_t time_ns, enum map_change_kind kind, pid_t pid,
                 pid_t tid)
 {
-    struct change change = {kind, pid, tid, time_ns, .parent = {PARENT, PARENT}};
+    struct map_change change = {kind, pid, tid, time_ns, .parent = {PARENT, PARENT}};
 
-    changes_add(&machine->history.changes, &change);
+    map_changes_add(&machine->history.changes, &change);
 }
 
 static void map(struct symbols *machine, uint64_t time_ns, pid_t pid, int slot, uint64_t inode)
 {
-    struct change change = {CHANGE_MAP, pid, pid + 1, time_ns,
-                            .mapping = {slot, slot + 1, .inode = inode, .path = "/a"}};
+    struct map_change change = {MAP_CHANGE_MAP, pid, pid + 1, time_ns,
+                                .mapping = {slot, slot + 1, .inode = inode, .path = "/a"}};
 
-    changes_add(&machine->history.changes, &change);
+    map_changes_add(&machine->history.changes, &change);
 }
 
 static int64_t inode_at(struct symbols *machine, uint64_t time_ns, pid_t pid, int slot)
@@ -138,9 +138,9 @@ static void test_changes_apply_in_time_order_and_no_further(void **state)
     struct symbols *machine = *state;
 
     map(machine, 50, CHILD, 0, 2);
-    add(machine, 30, CHANGE_EXEC, CHILD, CHILD);
+    add(machine, 30, MAP_CHANGE_EXEC, CHILD, CHILD);
     map(machine, 30, CHILD, 0, 1);
-    add(machine, 10, CHANGE_FORK, CHILD, CHILD);
+    add(machine, 10, MAP_CHANGE_FORK, CHILD, CHILD);
     assert_int_equal(inode_at(machine, 20, CHILD, 0), 100);
     assert_int_equal(inode_at(machine, 40, CHILD, 0), 1);
     assert_int_equal(inode_at(machine, 40, CHILD, 1), 0);
@@ -188,7 +188,7 @@ static void test_an_exec_during_the_read_spoils_it(void **state)
 {
     struct symbols *machine = *state;
 
-    machine->during_read = (struct change){CHANGE_EXEC, PARENT, PARENT, .time_ns = 20};
+    machine->during_read = (struct map_change){MAP_CHANGE_EXEC, PARENT, PARENT, .time_ns = 20};
     map(machine, 30, PARENT, 0, 7);
     assert_int_equal(inode_at(machine, 10, PARENT, 1), UNKNOWN);
     assert_int_equal(inode_at(machine, 30, PARENT, 0), 7);
@@ -198,12 +198,12 @@ static void test_a_reused_pid_is_another_process(void **state)
 {
     struct symbols *machine = *state;
 
-    add(machine, 20, CHANGE_FORK, PARENT, CHILD);
+    add(machine, 20, MAP_CHANGE_FORK, PARENT, CHILD);
     assert_int_equal(inode_at(machine, 10, CHILD, 0), UNKNOWN);
-    add(machine, 30, CHANGE_EXEC, CHILD, CHILD);
+    add(machine, 30, MAP_CHANGE_EXEC, CHILD, CHILD);
     map(machine, 31, CHILD, 0, 7);
-    add(machine, 40, CHANGE_EXIT, CHILD, CHILD);
-    add(machine, 50, CHANGE_FORK, CHILD, CHILD);
+    add(machine, 40, MAP_CHANGE_EXIT, CHILD, CHILD);
+    add(machine, 50, MAP_CHANGE_FORK, CHILD, CHILD);
     assert_int_equal(inode_at(machine, 45, CHILD, 0), 7);
     assert_int_equal(inode_at(machine, 55, CHILD, 0), 100);
 }
@@ -214,8 +214,8 @@ static void test_nothing_is_trusted_across_a_gap(void **state)
 
     assert_int_equal(inode_at(machine, 5, PARENT, 0), 100);
     machine->in_proc[0] = 200;
-    changes_add_gap(&machine->history.changes, 20, 40);
-    add(machine, 30, CHANGE_EXEC, CHILD, CHILD);
+    map_changes_add_gap(&machine->history.changes, 20, 40);
+    add(machine, 30, MAP_CHANGE_EXEC, CHILD, CHILD);
     assert_int_equal(inode_at(machine, 10, PARENT, 0), 100);
     assert_int_equal(inode_at(machine, 10, CHILD + 1, 0), UNKNOWN);
     assert_int_equal(inode_at(machine, 35, PARENT, 0), UNKNOWN);
@@ -228,9 +228,9 @@ static void test_an_overfull_queue_becomes_a_gap(void **state)
     struct symbols *machine = *state;
 
     assert_int_equal(inode_at(machine, 5, PARENT, 0), 100);
-    for (int i = 0; i <= CHANGES_MAX; i++)
+    for (int i = 0; i <= MAP_CHANGES_MAX; i++)
         map(machine, 10 + i, PARENT, 0, 7);
-    assert_int_equal(machine->history.changes.dropped, CHANGES_MAX);
+    assert_int_equal(machine->history.changes.dropped, MAP_CHANGES_MAX);
     assert_int_equal(inode_at(machine, 20, PARENT, 0), UNKNOWN);
 }
 
@@ -239,8 +239,8 @@ static void test_unwatched_processes_open_nothing(void **state)
     struct symbols *machine = *state;
 
     machine->watched = false;
-    add(machine, 10, CHANGE_FORK, CHILD, CHILD);
-    add(machine, 20, CHANGE_EXEC, CHILD, CHILD);
+    add(machine, 10, MAP_CHANGE_FORK, CHILD, CHILD);
+    add(machine, 20, MAP_CHANGE_EXEC, CHILD, CHILD);
     map(machine, 30, CHILD, 0, 7);
     space_history_advance(&machine->history, 30);
     assert_int_equal(machine->files_opened + machine->reads + machine->spaces, 0);
@@ -257,8 +257,8 @@ static void test_a_process_outlives_its_main_thread(void **state)
     uint64_t later_ns = clock_now_ns() + 100 * NS_PER_S;
     pid_t pid = getpid();
 
-    add(machine, 10, CHANGE_EXEC, pid, pid);
-    add(machine, 20, CHANGE_EXIT, pid, pid);
+    add(machine, 10, MAP_CHANGE_EXEC, pid, pid);
+    add(machine, 20, MAP_CHANGE_EXIT, pid, pid);
     map(machine, 30, pid, 0, 7);
     space_history_advance(&machine->history, later_ns);
     assert_int_equal(inode_at(machine, 2 * later_ns, pid, 0), 7);
@@ -271,9 +271,9 @@ static void test_exited_processes_go_after_a_grace(void **state)
     uint64_t now_ns = clock_now_ns();
 
     for (pid_t pid = CHILD; pid < CHILD + 1000; pid++) {
-        add(machine, 10, CHANGE_EXEC, pid, pid);
+        add(machine, 10, MAP_CHANGE_EXEC, pid, pid);
         map(machine, 20, pid, 0, 7);
-        add(machine, now_ns, CHANGE_EXIT, pid, pid);
+        add(machine, now_ns, MAP_CHANGE_EXIT, pid, pid);
     }
     assert_int_equal(inode_at(machine, now_ns + NS_PER_MS, CHILD, 0), 7);
     assert_int_equal(machine->spaces, 1000);

@@ -46,9 +46,9 @@ static void instructions_have_sizes_and_targets(void **state)
     }
 }
 
-static const char *name_at(const struct kernel_code *code, uint64_t address, uint64_t time_ns)
+static const char *name_at(const struct dynamic_code *code, uint64_t address, uint64_t time_ns)
 {
-    const struct kernel_code_record *record = kernel_code_find(code, address, time_ns);
+    const struct dynamic_code_record *record = dynamic_code_find(code, address, time_ns);
 
     return record ? record->name->chars : "";
 }
@@ -60,50 +60,51 @@ static void names_follow_time_in_any_order_of_arrival(void **state)
 
     (void)state;
     for (size_t shift = 0; shift < 2 * ARRAY_LEN(names); shift++) {
-        struct kernel_code code = {0};
+        struct dynamic_code code = {0};
 
         for (size_t i = 0; i < ARRAY_LEN(names); i++) {
             size_t at = (shift < ARRAY_LEN(names) ? shift + i : shift - i) % ARRAY_LEN(names);
 
-            kernel_code_add(&code, (struct kernel_code_record){10 * (at + 1), 0x100, 0x20,
-                                                               text_from(names[at]), at % 2 == 0});
+            dynamic_code_add(&code,
+                             (struct dynamic_code_record){10 * (at + 1), 0x100, 0x20,
+                                                          text_from(names[at]), at % 2 == 0});
         }
         for (size_t i = 0; i < ARRAY_LEN(by_time); i++)
             assert_string_equal(name_at(&code, 0x11f, 10 * i + 5), by_time[i]);
         assert_string_equal(name_at(&code, 0x120, 25), "");
-        kernel_code_deinit(&code);
+        dynamic_code_deinit(&code);
     }
 }
 
 static void announced_code_is_bounded(void **state)
 {
-    struct kernel_code code = {0};
+    struct dynamic_code code = {0};
 
     (void)state;
-    for (uint64_t i = 1; i <= 3 * (uint64_t)KERNEL_CODE_MAX_RECORDS; i++)
-        kernel_code_add(&code, (struct kernel_code_record){i, i, 1, text_from("program"), false});
-    assert_true(code.records.count <= KERNEL_CODE_MAX_RECORDS);
-    assert_non_null(kernel_code_find(&code, 3 * (uint64_t)KERNEL_CODE_MAX_RECORDS, UINT64_MAX));
-    kernel_code_deinit(&code);
+    for (uint64_t i = 1; i <= 3 * (uint64_t)DYNAMIC_CODE_MAX_RECORDS; i++)
+        dynamic_code_add(&code, (struct dynamic_code_record){i, i, 1, text_from("program"), false});
+    assert_true(code.records.count <= DYNAMIC_CODE_MAX_RECORDS);
+    assert_non_null(dynamic_code_find(&code, 3 * (uint64_t)DYNAMIC_CODE_MAX_RECORDS, UINT64_MAX));
+    dynamic_code_deinit(&code);
 }
 
 static void a_patch_updates_the_copy_only_if_it_fits(void **state)
 {
     const uint8_t nop[] = {0x66, 0x90}, jump[] = {0xeb, 0x10};
-    struct kernel_text text = {true, 0x100, 4, (uint8_t *)mem_strdup("a\x66\x90z"),
-                               .read_ns = clock_now_ns()};
+    struct patched_text text = {true, 0x100, 4, (uint8_t *)mem_strdup("a\x66\x90z"),
+                                .read_ns = clock_now_ns()};
     const uint8_t *bytes;
 
     (void)state;
-    kernel_text_poke(&text, 0xfe, nop, 2, jump, 2);
-    kernel_text_poke(&text, 0x101, nop, 2, jump, 2);
-    assert_int_equal(kernel_text_read(&text, 0x100, 4, &bytes, NULL), 0);
+    patched_text_poke(&text, 0xfe, nop, 2, jump, 2);
+    patched_text_poke(&text, 0x101, nop, 2, jump, 2);
+    assert_int_equal(patched_text_read(&text, 0x100, 4, &bytes, NULL), 0);
     assert_memory_equal(bytes, "a\xeb\x10z", 4);
-    assert_true(kernel_text_was_patched(&text, 0x101));
-    assert_false(kernel_text_was_patched(&text, 0x100));
-    kernel_text_poke(&text, 0x101, nop, 2, jump, 2);
+    assert_true(patched_text_was_patched(&text, 0x101));
+    assert_false(patched_text_was_patched(&text, 0x100));
+    patched_text_poke(&text, 0x101, nop, 2, jump, 2);
     assert_null(text.bytes);
-    kernel_text_deinit(&text);
+    patched_text_deinit(&text);
 }
 
 static void hits_are_bounded_and_the_hot_one_stays(void **state)

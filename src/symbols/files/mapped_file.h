@@ -21,6 +21,8 @@ struct mapping {
     uint64_t time_ns;
 };
 
+// From a line of /proc/PID/maps, into which the path then points. True if it is executable.
+bool mapping_parse(char *line, struct mapping *mapping);
 // The caller owns the reference. NULL if no path leads to the mapped inode.
 struct file *mapped_file_open(struct helper *helper, pid_t pid, const struct mapping *mapping);
 // Whether the file got its contents after the mapping was made, as when an inode is used again.

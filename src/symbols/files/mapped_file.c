@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "symbols/mapped_file.h"
+#include "symbols/files/mapped_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,7 +8,9 @@
 #include <linux/magic.h>
 #include <stddef.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/sysmacros.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -20,6 +22,34 @@ struct open_request {
     struct mapping mapping;
     char path[PATH_MAX];
 };
+
+bool mapping_parse(char *line, struct mapping *mapping)
+{
+    static const char deleted[] = " (deleted)";
+    char *at;
+
+    *mapping = (struct mapping){.start = strtoull(line, &at, 16)};
+    mapping->end = strtoull(at + (*at == '-'), &at, 16);
+    if (strnlen(at, 6) < 6)
+        return false;
+    bool is_executable = at[3] == 'x';
+
+    mapping->file_offset = strtoull(at + 5, &at, 16);
+    unsigned major = strtoul(at, &at, 16);
+    unsigned minor = strtoul(at + (*at == ':'), &at, 16);
+
+    mapping->device = makedev(major, minor);
+    mapping->inode = strtoull(at, &at, 10);
+    at += strspn(at, " ");
+    size_t length = strcspn(at, "\n");
+
+    if (length >= strlen(deleted) &&
+        !strncmp(at + length - strlen(deleted), deleted, strlen(deleted)))
+        length -= strlen(deleted);
+    at[length] = '\0';
+    mapping->path = at;
+    return is_executable;
+}
 
 static bool is_later(struct timespec a, struct timespec b)
 {
@@ -33,7 +63,7 @@ bool mapped_file_is_newer(const struct stat *status, const struct mapping *mappi
     uint64_t age_ns = clock_now_ns() - mapping->time_ns;
     struct timespec mapped = clock_timespec(clock_read_ns(CLOCK_REALTIME) - age_ns);
 
-    // Either alone proves nothing: an archive can set mtime, and a rename sets ctime.
+    // Both times must be later: unpacking an archive can set any mtime, and a rename sets ctime.
     return is_later(status->st_mtim, mapped) && is_later(status->st_ctim, mapped);
 }
 

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// The text of functions in mapped files. Addresses are the file's own, as objdump prints them.
+// An instruction in a mapped file, and the machine code of the function around it, for annotate.
+// Addresses are the file's own, as objdump prints them. For the stacks thread.
 #pragma once
 
 #include "base/error.h"
-#include "symbols/symbols.h"
+#include "symbols/module.h"
+#include "symbols/space.h"
 
 #define FUNCTION_MAX_BYTES (256 << 10)
-
-struct module;
 
 // Where some code lies, whatever process runs it. All zeros is nowhere.
 struct code_site {
@@ -20,21 +20,11 @@ struct code_site code_site_find(struct space *space, uint64_t address,
                                 const struct text **generated);
 // A place that a stack has called by that name; one in that process if there is a choice.
 struct code_site code_site_named(struct symbols *symbols, const char *name, pid_t pid);
-// While a site is held, its file can be read even after its process has gone.
-void code_site_hold(struct code_site site);
-void code_site_release(struct code_site site);
 
 // Starts to load the symbols of its file, if it has one. True until they are there.
 bool code_site_is_loading(struct code_site site);
 
-// The rest need a module. When it was last mapped or in a stack.
-uint64_t code_site_used_ns(struct code_site site);
-const char *code_site_path(struct code_site site);
-// As in a stack, and borrowed until the next trim.
-const struct text *code_site_name(struct code_site site);
-// Whether that name is final.
-bool code_site_has_name(struct code_site site);
-// Its address; 0 if the file has no code there.
+// The rest need a module. The site's address; 0 if the file has no code there.
 uint64_t code_site_address(struct code_site site);
 
 struct function_text {

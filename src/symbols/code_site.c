@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "symbols/function_text.h"
+#include "symbols/code_site.h"
 
 #include <errno.h>
 #include <string.h>
@@ -32,40 +32,9 @@ struct code_site code_site_named(struct symbols *symbols, const char *name, pid_
     return site;
 }
 
-void code_site_hold(struct code_site site)
-{
-    module_use(site.module);
-}
-
-void code_site_release(struct code_site site)
-{
-    module_release(site.module);
-}
-
-uint64_t code_site_used_ns(struct code_site site)
-{
-    return site.module->used_ns;
-}
-
-const char *code_site_path(struct code_site site)
-{
-    return site.module->mapping.path;
-}
-
-const struct text *code_site_name(struct code_site site)
-{
-    module_can_name(site.module, site.offset, false);
-    return module_frame(site.module, site.offset)->name;
-}
-
 bool code_site_is_loading(struct code_site site)
 {
     return site.module && !module_load_symbols(site.module, false);
-}
-
-bool code_site_has_name(struct code_site site)
-{
-    return module_has_name(site.module, site.offset);
 }
 
 uint64_t code_site_address(struct code_site site)
