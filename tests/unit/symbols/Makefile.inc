@@ -13,3 +13,5 @@ UNIT_TESTS += tests/unit/symbols/test_decode
 tests_unit_symbols_test_decode_SOURCES = tests/unit/symbols/test_decode.c
 UNIT_TESTS += tests/unit/symbols/test_text
 tests_unit_symbols_test_text_SOURCES = tests/unit/symbols/test_text.c
+UNIT_TESTS += tests/unit/symbols/test_frames
+tests_unit_symbols_test_frames_SOURCES = tests/unit/symbols/test_frames.c $(SUBJECT_SOURCES)
