@@ -78,7 +78,7 @@ static size_t decode(const struct exit_walk *walk, struct code_range range, stru
     return understood;
 }
 
-// Whether it only leads on to another file. A landing mark may come before the jump.
+// Whether this is a PLT stub, or the like. An endbr64 or bti may come before its jump.
 static bool is_stub(const struct exit_walk *walk, uint64_t address)
 {
     const struct elf_range *table = &walk->plan->layout.parts[ELF_PLT];
@@ -118,7 +118,7 @@ static int follow_jump(struct exit_walk *walk, const struct code_range *part,
         return add(walk, jump->address, SITE_REPEAT, jump->jump);
     if (!holds(part, jump->target) && is_stub(walk, jump->target)) {
         walk->plan->leaves_early = true;
-        // Only the stub sees whether a branch was taken.
+        // A conditional jump may fall through, so its probe goes on the stub.
         return add(walk, jump->flow == FLOW_JUMP ? jump->address : jump->target, SITE_LEAVE,
                    jump->jump);
     }

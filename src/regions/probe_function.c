@@ -9,7 +9,7 @@
 #include "regions/probe_parts.h"
 #include "symbols/elf/debug_file.h"
 
-// Past this many, a wrong name is compared with the rest as they are, mangled.
+// Demangling is slow, so past this many symbols "did you mean" compares mangled names.
 #define MAX_DEMANGLED_OFFERS 50000
 
 struct function_lookup {
@@ -84,7 +84,7 @@ static bool is_short_for(const char *typed, const char *name)
     return !*typed;
 }
 
-static bool goes_by(const struct function_lookup *search, const char *name)
+static bool is_wanted_name(const struct function_lookup *search, const char *name)
 {
     if (!strcmp(name, search->function->name))
         return true;
@@ -108,7 +108,7 @@ static void match(void *context, struct symbol_match *symbol, bool is_ifunc)
 
         range.is_entry = !strstr(suffix, ".cold") && !strstr(suffix, ".part.");
         *suffix = '\0';
-        if (!goes_by(search, symbol->name))
+        if (!is_wanted_name(search, symbol->name))
             return;
     }
     search->is_ifunc |= is_ifunc;
@@ -143,8 +143,8 @@ static void visit_all(struct function_lookup *search, symbol_visitor *visit)
         symbol_table_visit_functions(*table, visit, search);
 }
 
-static int explain_absence(struct function_lookup *search, const struct probe_plan *plan,
-                           struct error *error)
+static int refuse_missing(struct function_lookup *search, const struct probe_plan *plan,
+                          struct error *error)
 {
     const struct probe_function *function = search->function;
 
@@ -184,7 +184,7 @@ int probe_function_init(struct probe_function *function, const struct probe_plan
                            "caller, or a version by its own name",
                            name);
     else if (!has_entry)
-        status = explain_absence(&search, plan, error);
+        status = refuse_missing(&search, plan, error);
     text_pool_deinit(&search.offers);
     free(search.identifier);
     return status;

@@ -24,7 +24,9 @@ struct code_site code_site_named(struct symbols *symbols, const char *name, pid_
 // Starts to load the symbols of its file, if it has one. True until they are there.
 bool code_site_is_loading(struct code_site site);
 
-// The rest need a module. The site's address; 0 if the file has no code there.
+// For the rest, the site must have a module.
+
+// Its ELF address; 0 if the file has no code there.
 uint64_t code_site_address(struct code_site site);
 
 struct function_text {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// The insides of struct symbols and struct space, for this directory alone.
+// The insides of struct symbols and struct space, for this directory and the stacks thread.
 #pragma once
 
 #include "symbols/areas.h"

@@ -138,7 +138,8 @@ static int open_maps(struct module_cache *modules, pid_t tid, FILE **out)
     return result;
 }
 
-int space_read_thread(struct space *space, pid_t tid)
+// On success, the space goes on opening files through this thread.
+static int read_through_thread(struct space *space, pid_t tid)
 {
     pid_t before = space->pid;
     FILE *maps;
@@ -156,7 +157,7 @@ int space_read_thread(struct space *space, pid_t tid)
 
 int space_read_proc(struct space *space)
 {
-    int result = space_read_thread(space, space->pid);
+    int result = read_through_thread(space, space->pid);
     char path[32];
 
     if (result != -ESRCH)
@@ -169,7 +170,7 @@ int space_read_proc(struct space *space)
         return result;
     for (const struct dirent *entry; result < 0 && (entry = readdir(threads));)
         if (entry->d_name[0] != '.')
-            result = space_read_thread(space, (pid_t)strtol(entry->d_name, NULL, 10));
+            result = read_through_thread(space, (pid_t)strtol(entry->d_name, NULL, 10));
     closedir(threads);
     return result;
 }

@@ -25,8 +25,6 @@ void space_map(struct space *space, const struct mapping *mapping);
 void space_unmap(struct space *space, uint64_t start, uint64_t end);
 // Replaces all mappings with those in /proc. Returns 0 or a negative errno.
 int space_read_proc(struct space *space);
-// The same through one thread, which the space then also opens files through.
-int space_read_thread(struct space *space, pid_t tid);
 // The same from a list in the format of /proc/PID/maps.
 int space_read_maps(struct space *space, FILE *maps);
 

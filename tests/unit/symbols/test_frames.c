@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/mem.h"
+#include "symbols/code_site.h"
 #include "tests/unit/symbols/subject.h"
 
 // The functions of the subject's own two files on its stack, outermost first.
@@ -73,11 +74,27 @@ static void frames_at_fixed_addresses_agree_with_binutils(void **state)
     check_build(*state, "-fno-pie -no-pie", true);
 }
 
+// Annotate finds a function this way when it has no samples.
+static void a_frame_is_found_again_by_its_name(void **state)
+{
+    struct subject *subject = *state;
+
+    build("", false);
+    subject_run(subject, "");
+    assert_stack(subject, "*;hidden;*");
+
+    struct code_site site = code_site_named(subject->symbols, "hidden", subject->pid);
+    assert_non_null(site.module);
+    shell("addr2line -f -e lib.so %#llx | grep -qx hidden",
+          (unsigned long long)code_site_address(site));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         SUBJECT_TEST(frames_of_a_pie_agree_with_binutils),
         SUBJECT_TEST(frames_at_fixed_addresses_agree_with_binutils),
+        SUBJECT_TEST(a_frame_is_found_again_by_its_name),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
