@@ -16,11 +16,12 @@ struct channel {
     size_t message_bytes;
     bool is_unbounded;
 
-    pthread_mutex_t lock; // guards the rest, and the state of event_fd
+    pthread_mutex_t lock; // guards the rest
     char *messages;
     size_t capacity;
     size_t first;
     size_t count;
+    bool is_signalled; // event_fd is readable, or about to be
 };
 
 int channel_create(size_t message_bytes, size_t capacity, struct channel **out, struct error *error)
@@ -69,11 +70,13 @@ static void grow(struct channel *channel)
     channel->capacity *= 2;
 }
 
-static void *append(struct channel *channel)
+// Whether the caller, who has added a message, must make event_fd readable.
+static bool claim_signal(struct channel *channel)
 {
-    if (!channel->count)
-        eventfd_write(channel->event_fd, 1);
-    return message_at(channel, channel->count++);
+    bool was_signalled = channel->is_signalled;
+
+    channel->is_signalled = true;
+    return !was_signalled;
 }
 
 bool channel_send(struct channel *channel, const void *message)
@@ -83,8 +86,11 @@ bool channel_send(struct channel *channel, const void *message)
         grow(channel);
 
     bool has_room = channel->count < channel->capacity;
-    if (has_room)
-        memcpy(append(channel), message, channel->message_bytes);
+    if (has_room) {
+        memcpy(message_at(channel, channel->count++), message, channel->message_bytes);
+        if (claim_signal(channel))
+            eventfd_write(channel->event_fd, 1);
+    }
     pthread_mutex_unlock(&channel->lock);
     return has_room;
 }
@@ -92,28 +98,34 @@ bool channel_send(struct channel *channel, const void *message)
 void *channel_begin_amend(struct channel *channel)
 {
     pthread_mutex_lock(&channel->lock);
-    return channel->count ? message_at(channel, channel->count - 1)
-                          : memset(append(channel), 0, channel->message_bytes);
+    if (!channel->count)
+        memset(message_at(channel, channel->count++), 0, channel->message_bytes);
+    return message_at(channel, channel->count - 1);
 }
 
+// It signals after unlocking, or the receiver could wake only to wait for the lock.
 void channel_end_amend(struct channel *channel)
 {
+    bool signals = claim_signal(channel);
+
     pthread_mutex_unlock(&channel->lock);
+    if (signals)
+        eventfd_write(channel->event_fd, 1);
 }
 
 bool channel_receive(struct channel *channel, void *message)
 {
     pthread_mutex_lock(&channel->lock);
     bool has_message = channel->count > 0;
+    eventfd_t unused;
 
     if (has_message) {
-        eventfd_t unused;
-
         memcpy(message, message_at(channel, 0), channel->message_bytes);
         channel->first = (channel->first + 1) % channel->capacity;
-        if (!--channel->count)
-            eventfd_read(channel->event_fd, &unused);
+        channel->count--;
     }
+    if (!channel->count && channel->is_signalled && !eventfd_read(channel->event_fd, &unused))
+        channel->is_signalled = false;
     pthread_mutex_unlock(&channel->lock);
     return has_message;
 }

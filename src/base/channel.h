@@ -26,7 +26,7 @@ void channel_destroy(struct channel *channel, void (*discard)(void *message));
 bool channel_send(struct channel *channel, const void *message);
 // Sends by editing in place, so that messages merge and a slow receiver sees only their sum.
 // Returns the newest message that still waits, or else a new one of zeros. The channel is locked
-// until channel_end_amend().
+// until channel_end_amend(), and must outlive that call.
 void *channel_begin_amend(struct channel *channel);
 void channel_end_amend(struct channel *channel);
 // Takes the oldest message. False if there is none.
@@ -35,5 +35,6 @@ bool channel_receive(struct channel *channel, void *message);
 bool channel_receive_by(struct channel *channel, void *message, uint64_t deadline_ns);
 
 size_t channel_count(struct channel *channel);
-// Readable while a message waits. Only poll it.
+// Readable while a message waits; after an amendment, at times until a receive finds none. Only
+// poll it.
 int channel_fd(const struct channel *channel);
