@@ -8,7 +8,7 @@
 #include "collect/support.h"
 
 // Nearly all of a scan's time goes to cache misses, so it prefetches this many records ahead.
-#define PREFETCH_SLOTS 16
+#define PREFETCH_SLOTS 32
 
 static struct bpf_records *records_of(struct record_source *source)
 {

@@ -8,7 +8,7 @@
 // Slots are first used in rising order, so this many unused ones in a row end the search. It only
 // has to exceed the number of threads that can be taking a slot at the same moment.
 #define FRESH_SLOTS_AT_END 1024
-#define SCAN_BATCH 32
+#define SCAN_BATCH 16
 #define MIN_NAMES_TO_SWEEP 4096
 // Unwatched threads that have exited are dropped in batches of this many. Until then they still
 // give a waker its serial.
@@ -86,11 +86,15 @@ static uint64_t record_key(uint32_t slot, uint32_t generation)
     return (uint64_t)generation << 32 | slot;
 }
 
+static struct tracked_thread *thread_in(const struct thread_table *thread_table, uint32_t slot)
+{
+    return slot < thread_table->by_slot.count ? thread_table->by_slot.items[slot] : NULL;
+}
+
 struct tracked_thread *thread_table_find_thread(const struct thread_table *thread_table,
                                                 uint32_t slot, uint32_t generation)
 {
-    struct tracked_thread *thread =
-        slot < thread_table->by_slot.count ? thread_table->by_slot.items[slot] : NULL;
+    struct tracked_thread *thread = thread_in(thread_table, slot);
 
     if (thread && thread->generation == generation)
         return thread;
@@ -222,17 +226,19 @@ static void scan(struct thread_table *thread_table, bool at_cut)
 
     for (uint32_t slot = 0, fresh = 0; slot < records->capacity && fresh < FRESH_SLOTS_AT_END;
          slot++) {
-        struct tracked_thread *thread =
-            slot < thread_table->by_slot.count ? thread_table->by_slot.items[slot] : NULL;
+        struct tracked_thread *thread = thread_in(thread_table, slot);
+        const struct tracked_thread *ahead = thread_in(thread_table, slot + SCAN_BATCH);
         const struct record_summary *summary = &batch[slot % SCAN_BATCH];
         struct thread_reading reading;
 
         if (summary == batch)
             records->ops->read_summaries(records, slot, MIN(SCAN_BATCH, records->capacity - slot),
                                          batch);
-        // Nearly all of a scan's time goes to cache misses, so it prefetches.
-        if (slot + LOOK_AHEAD < thread_table->by_slot.count)
-            __builtin_prefetch(thread_table->by_slot.items[slot + LOOK_AHEAD]);
+        // Nearly all of a scan's time goes to cache misses. These two may lie in different lines.
+        if (ahead) {
+            __builtin_prefetch(&ahead->version);
+            __builtin_prefetch(&ahead->asleep);
+        }
         fresh = summary->is_used || summary->generation ? 0 : fresh + 1;
         if (thread && !is_unchanged(thread, &summary->version))
             activate(thread_table, thread);
