@@ -142,7 +142,7 @@ bool programs_read_thread(const struct programs *programs, uint32_t slot, bool a
         copy_counts(programs, counters, !out->is_latest, out->counts);
     } while (sequence_moved(&record->sequence, sequence));
     out->identity.comm[COMM_BYTES - 1] = '\0';
-    // One that was enrolled after the cut has saved nothing.
+    // A thread that got its record after the cut has no saved state.
     return out->state.since_ns != 0;
 }
 

@@ -26,7 +26,7 @@ void stack_hook_init(struct stack_hook *hook, const struct programs *programs,
 {
     struct perftop_bpf *bpf = programs->bpf;
 
-    *hook = (struct stack_hook){programs, kind, .interrupters = {programs}};
+    *hook = (struct stack_hook){programs, kind, .interrupters.programs = programs};
     hook->may_interrupt =
         kind < STACK_HOOK_INTERRUPT && stack_hook_is_offered(STACK_HOOK_INTERRUPT);
     bpf_program__set_autoload(bpf->progs.on_sched_exit, kind == STACK_HOOK_TRACEPOINT);
