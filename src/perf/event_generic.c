@@ -80,9 +80,9 @@ int event_resolve_generic(struct event_lookup *lookup, const char *name, struct 
             event->attr.config = generic->config;
             return 0;
         }
-        names_add(&lookup->known, mem_strdup(generic->name));
+        VECTOR_PUSH(&lookup->known.all, mem_strdup(generic->name));
         if (generic->alias)
-            names_add(&lookup->known, mem_strdup(generic->alias));
+            VECTOR_PUSH(&lookup->known.all, mem_strdup(generic->alias));
     }
     return -ENOENT;
 }
@@ -122,7 +122,7 @@ int event_resolve_cache(struct event_lookup *lookup, const char *name, struct ev
     if (cache < 0 || *name) {
         for (size_t i = 0; i < ARRAY_LEN(caches); i++)
             for (size_t j = 0; j < 2 * ARRAY_LEN(operations); j++)
-                names_add(&lookup->known, cache_name(i, j / 2, j % 2));
+                VECTOR_PUSH(&lookup->known.all, cache_name(i, j / 2, j % 2));
         return -ENOENT;
     }
     operation = MAX(operation, 0);

@@ -89,7 +89,7 @@ int event_resolve_tracepoint(struct event_lookup *lookup, const char *name, stru
     int result = found ? read_id(tracefs, found, event) : -ENOENT;
     VECTOR_FOR_EACH (other, &tracepoints.all)
         if (*other != found)
-            names_add(&lookup->known, mem_strdup(*other));
+            VECTOR_PUSH(&lookup->known.all, mem_strdup(*other));
     names_deinit(&tracepoints);
     close(tracefs);
     return result;

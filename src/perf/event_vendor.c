@@ -37,7 +37,7 @@ static void add_lowered(struct names *names, char *name)
 {
     for (char *at = name; *at; at++)
         *at = (char)tolower((unsigned char)*at);
-    names_add(names, name);
+    VECTOR_PUSH(&names->all, name);
 }
 
 // As perf lists them: event.umask. Returns the next event's index, or -1.

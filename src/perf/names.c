@@ -9,11 +9,6 @@
 
 #include "base/nearest.h"
 
-void names_add(struct names *names, char *name)
-{
-    VECTOR_PUSH(&names->all, name);
-}
-
 void names_add_directory(struct names *names, int at, const char *path, const char *prefix)
 {
     struct dirent **entries;
@@ -22,7 +17,7 @@ void names_add_directory(struct names *names, int at, const char *path, const ch
     for (int i = 0; i < count; i++) {
         // Also leaves out the likes of NAME.scale, which only describe NAME.
         if (!strchr(entries[i]->d_name, '.'))
-            names_add(names, mem_printf("%s%s", prefix, entries[i]->d_name));
+            VECTOR_PUSH(&names->all, mem_printf("%s%s", prefix, entries[i]->d_name));
         free(entries[i]);
     }
     if (count >= 0)

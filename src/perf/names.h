@@ -12,8 +12,6 @@ struct names {
     VECTOR(char *) all;
 };
 
-// Takes over `name`.
-void names_add(struct names *names, char *name);
 // Adds a directory's entries in order, each after `prefix`. One that cannot be read has none.
 void names_add_directory(struct names *names, int at, const char *path, const char *prefix);
 // The list's own spelling of a name in any letter case, or NULL.

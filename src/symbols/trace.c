@@ -61,11 +61,6 @@ struct trace *trace_intern(struct table *traces, const struct trace_frame *frame
         trace = trace_create(frames, count, cut);
         table_add(traces, hash, trace);
     }
-    return trace_ref(trace);
-}
-
-struct trace *trace_ref(struct trace *trace)
-{
     trace->references++;
     return trace;
 }

@@ -16,8 +16,6 @@ enum naming {
     NAMING_NOW, // do without the table
 };
 
-// Equal stacks give the same trace, for as long as a reference to it is held.
-struct trace *trace_ref(struct trace *trace);
 void trace_unref(struct trace *trace);
 
 struct trace_names {

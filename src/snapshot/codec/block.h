@@ -3,7 +3,6 @@
 // thread at a time.
 #pragma once
 
-#include <stdbool.h>
 #include <sys/types.h>
 
 #include "snapshot/codec/bytes.h"

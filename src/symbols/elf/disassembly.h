@@ -2,7 +2,6 @@
 // Machine code as text. This is the one place that opens capstone. One thread at a time.
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

@@ -177,7 +177,7 @@ static bool put_common(struct cfi_program *program, const struct eh_frame_entry 
 
     put_integer(program, 0, 8);
     put(program, header, sizeof(header));
-    bool valid = copy_instructions(program, entry->common_instructions);
+    bool valid = copy_instructions(program, entry->cie_instructions);
 
     set_u32(program, TABLE_BYTES, program->size - TABLE_BYTES - 4);
     return valid;
@@ -208,7 +208,7 @@ struct cfi_program *cfi_program_create(const struct eh_frame_entry *entry, uint6
         entry->data_alignment < -64 || entry->data_alignment >= 64 ||
         entry->size > MAX_FUNCTION_BYTES)
         return NULL;
-    struct cfi_program *program = mem_alloc(1, sizeof(*program) + entry->common_instructions.left +
+    struct cfi_program *program = mem_alloc(1, sizeof(*program) + entry->cie_instructions.left +
                                                    entry->instructions.left + FRAMING_BYTES);
 
     program->pc = start + (address - entry->start);

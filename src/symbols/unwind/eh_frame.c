@@ -69,7 +69,7 @@ static bool parse_augmentation(const char *letters, struct cursor *cursor,
 }
 
 // `cursor` holds a CIE without its length.
-static bool parse_common(struct cursor cursor, struct eh_frame_entry *entry)
+static bool parse_cie(struct cursor cursor, struct eh_frame_entry *entry)
 {
     uint32_t id = cursor_u32(&cursor);
     uint8_t version = cursor_u8(&cursor);
@@ -83,12 +83,12 @@ static bool parse_common(struct cursor cursor, struct eh_frame_entry *entry)
         return false;
     if (*letters && (!entry->has_augmentation || !parse_augmentation(letters + 1, &cursor, entry)))
         return false;
-    entry->common_instructions = cursor;
+    entry->cie_instructions = cursor;
     return !cursor.failed;
 }
 
 // `cursor` holds what follows the length and the CIE pointer of the FDE at `address`.
-static bool parse_function(struct cursor cursor, uint64_t address, struct eh_frame_entry *entry)
+static bool parse_fde(struct cursor cursor, uint64_t address, struct eh_frame_entry *entry)
 {
     uint8_t base = entry->pointer_encoding & ENCODING_BASE;
 
@@ -113,13 +113,13 @@ static bool load_entry(const struct file *file, const struct elf_layout *layout,
                        struct eh_frame_entry *entry)
 {
     uint64_t offset = elf_layout_offset(layout, address);
-    struct cursor function = load_record(file, offset, &entry->records[0]);
+    struct cursor fde = load_record(file, offset, &entry->records[0]);
     // lld and mold may put a CIE after its FDE.
-    int64_t distance = (int32_t)cursor_u32(&function);
+    int64_t distance = (int32_t)cursor_u32(&fde);
 
     return distance &&
-           parse_common(load_record(file, offset + 4 - distance, &entry->records[1]), entry) &&
-           parse_function(function, address, entry);
+           parse_cie(load_record(file, offset + 4 - distance, &entry->records[1]), entry) &&
+           parse_fde(fde, address, entry);
 }
 
 static struct cursor take_record(struct cursor *section)
@@ -144,17 +144,17 @@ static void build_index(const struct file *file, struct elf_range range,
 
     while (section.left) {
         size_t at = range.size - section.left;
-        struct cursor function = take_record(&section);
-        uint32_t distance = cursor_u32(&function);
+        struct cursor fde = take_record(&section);
+        uint32_t distance = cursor_u32(&fde);
         struct eh_frame_entry entry = {0};
 
         if (!distance || distance > at + 4)
             continue;
-        size_t common_at = at + 4 - distance;
-        struct cursor common = cursor_over(bytes + common_at, range.size - common_at);
+        size_t cie_at = at + 4 - distance;
+        struct cursor cie = cursor_over(bytes + cie_at, range.size - cie_at);
 
-        if (parse_common(take_record(&common), &entry) &&
-            parse_function(function, range.address + at, &entry) && entry.size)
+        if (parse_cie(take_record(&cie), &entry) && parse_fde(fde, range.address + at, &entry) &&
+            entry.size)
             VECTOR_PUSH(&index->rows,
                         (struct eh_frame_row){(int32_t)(entry.start - range.address), (int32_t)at});
     }

@@ -21,7 +21,7 @@ struct eh_frame_entry {
     bool is_signal_frame;
     uint8_t pointer_encoding;
     bool has_augmentation;
-    struct cursor common_instructions;
+    struct cursor cie_instructions;
     struct cursor instructions;
     void *records[2]; // what the cursors point into
 };
