@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/write_whole.h"
 #include "options/parse.h"
 #include "process/invoker.h"
 #include "run/name_lock.h"
@@ -24,6 +25,7 @@ struct new_file {
     const char *name; // the last part of path
     int directory;    // -1 for a descriptor that perftop was started with
     FILE *stream;
+    int fd;                 // the stream's
     struct name_lock *lock; // NULL for what is written in place
     struct syncer *syncer;  // of a regular file that is published
     char temporary[32];
@@ -181,9 +183,22 @@ static int open_target(struct new_file *file, bool may_wait)
     return open_locked(file);
 }
 
+// Returns 0 on a failure, as stdio asks.
+static ssize_t write_stream(void *cookie, const char *data, size_t size)
+{
+    return write_whole(((struct new_file *)cookie)->fd, data, size) ? 0 : (ssize_t)size;
+}
+
+static int close_stream(void *cookie)
+{
+    return close(((struct new_file *)cookie)->fd);
+}
+
 static void start_stream(struct new_file *file, int fd)
 {
-    file->stream = fdopen(fd, "w");
+    file->fd = fd;
+    file->stream = fopencookie(
+        file, "w", (cookie_io_functions_t){.write = write_stream, .close = close_stream});
     if (!file->stream)
         mem_exhausted();
 }
@@ -215,7 +230,7 @@ FILE *new_file_stream(const struct new_file *file)
 
 int new_file_fd(const struct new_file *file)
 {
-    return fileno(file->stream);
+    return file->fd;
 }
 
 bool new_file_is_at(const struct new_file *file, const char *path)

@@ -318,3 +318,13 @@ def test_a_wait_on_memory_of_a_hung_mount_is_not_faulted_in(perftop, mount):
         held = mount.server.ask()["held"]
     assert not held
     assert main_wait(find_thread(total, tid=poller))["reason"] == "poll"
+
+
+def test_saving_onto_a_hung_mount_leaves_the_screen_working(terminal, workload, mount):
+    terminal.start("-d", 0.1, "-p", workload("idler").pid)
+    terminal.wait_for("idler")
+    with mount.hung():
+        terminal.answer("w", f"/proc/{mount.server.pid}/root{mount.point}/now.ptop")
+        terminal.wait_for("the file system of")
+        terminal.answer("w", "other.ptop")
+        terminal.wait_for("Saved other.ptop")

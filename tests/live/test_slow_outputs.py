@@ -6,6 +6,7 @@ import os
 import re
 import resource
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -181,3 +182,15 @@ def test_running_out_of_memory_restores_the_terminal(perftop, pseudo, workload, 
     assert re.search(rb"\033\[\?1049l[^\n]*perftop: out of memory; [^\n]*\n\Z", screen.output())
     assert perftop.report("run.ptop")["elapsed_ns"] >= sum(
         length for _, length in recorded(directory)[:count])
+
+
+def test_a_full_pipe_that_does_not_block_is_waited_for(perftop, workload, directory, pipe):
+    """A parent that shares the pipe, as Node.js does, can have set O_NONBLOCK."""
+    unblock = ("import os, sys; os.dup2(os.open('pipe', os.O_WRONLY | os.O_NONBLOCK), 1); "
+               "os.execv(sys.argv[1], sys.argv[1:])")
+    child = perftop.start("--format", "json", "-d", 0.02, "-n", 20, "-p", workload("idler").pid,
+                          "-o", "run.ptop", under=[sys.executable, "-ISc", unblock])
+    wait_until(lambda: len(recorded(directory)) == 20 or not child.running(), "the recording")
+    late = [results.parse(line) for line in pipe.read().splitlines()]
+    assert child.wait() == 0
+    assert sum(each["elapsed_ns"] for each in late) == perftop.report("run.ptop")["elapsed_ns"]

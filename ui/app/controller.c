@@ -2,14 +2,18 @@
 #include "ui/app/controller.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "options/parse.h"
 #include "process/message.h"
 #include "run/file_set.h"
 #include "run/snapshot_range.h"
 #include "snapshot/history.h"
+
+#define PATH_PATIENCE_MS 2000
 
 // Takes over the filter if it is accepted, and frees it if not.
 static int change_filter(struct controller *controller, struct filter *filter, int result,
@@ -193,17 +197,62 @@ static void save_snapshot(struct controller *controller, struct save *save)
     end_save(controller, save, write_save(save, &save->job.error));
 }
 
+// Returns whether the file exists.
+static int probe_path(void *path, struct error *error)
+{
+    struct stat status;
+
+    (void)error;
+    return !lstat(path, &status);
+}
+
+// Returns the probe's result, and frees it. One that has not returned in time is left to its
+// thread.
+static int finish_probe(struct job_thread *probe, int patience_ms)
+{
+    struct pollfd done = {.fd = job_thread_fd(probe), .events = POLLIN};
+
+    if (done.fd >= 0 && TEMP_FAILURE_RETRY(poll(&done, 1, patience_ms)) != 1)
+        return -ETIMEDOUT;
+
+    int result = done.fd >= 0 ? job_thread_join(probe) : 0;
+    free(probe->argument);
+    free(probe);
+    return result;
+}
+
+// As probe_path(), or a negative errno. A mount that hangs must not take the screen with it.
+static int path_exists(struct controller *controller, const char *path, struct error *error)
+{
+    struct job_thread *probe = NEW(struct job_thread);
+
+    *probe = (struct job_thread){probe_path, mem_strdup(path), .target_fd = -1};
+
+    int failure = job_thread_start(probe, "perftop-save", error);
+    int result = finish_probe(probe, PATH_PATIENCE_MS);
+
+    if (result != -ETIMEDOUT)
+        return failure ?: result;
+    VECTOR_PUSH(&controller->overdue_probes, probe);
+    return error_set(error, result,
+                     "the file system of %.300s does not answer; choose another place", path);
+}
+
 static int request_save_at(struct controller *controller, const char *path, bool confirmed,
                            struct error *error)
 {
-    struct stat existing;
+    int exists = path_exists(controller, path, error);
+
+    if (exists < 0)
+        return exists;
+
     int result = controller->snapshot
                      ? snapshot_range_check_output(controller->snapshot, path, error)
                      : file_set_check_other(controller->files, path, error);
 
     if (result < 0)
         return result;
-    if (!lstat(path, &existing) && !confirmed) {
+    if (exists && !confirmed) {
         ui_say(controller->ui, STYLE_WARNING,
                "That file exists. Enter replaces it, and Esc keeps it.");
         ui_confirm(controller->ui, ACTION_SAVE);
@@ -298,6 +347,9 @@ void controller_destroy(struct controller *controller)
     pthread_sigmask(SIG_SETMASK, &controller->usual_signals, NULL);
     if (controller->ui)
         ui_destroy(controller->ui);
+    VECTOR_FOR_EACH (probe, &controller->overdue_probes)
+        finish_probe(*probe, 0);
+    VECTOR_FREE(&controller->overdue_probes);
     playhead_deinit(&controller->playhead);
     filter_deinit(&controller->filter);
     interval_unref(controller->total);

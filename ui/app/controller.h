@@ -56,6 +56,7 @@ struct controller {
     struct error error;
 
     struct save saves[MAX_SAVES];
+    VECTOR(struct job_thread *) overdue_probes; // of paths on a mount that hangs
     struct error save_error;
     uint64_t save_failed_ns; // 0 if no save has failed
 };

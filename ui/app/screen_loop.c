@@ -19,6 +19,8 @@
 #define MAX_EMPTY_READS 1000
 // An error that was on the screen for less than this is printed again when the screen closes.
 #define READING_TIME_NS NS_PER_S
+// A save that keeps perftop from exiting for this long is mentioned.
+#define SLOW_SAVE_MS 1000
 #define FILE_REFRESH_NS (500 * NS_PER_MS)
 #define ANNOTATION_PATIENCE_NS (200 * NS_PER_MS)
 // Of perftop's CPU budget, the part that showing a growing total anew may take.
@@ -300,9 +302,14 @@ static int show_run(void *argument, struct error *error)
         output_ask(&controller->output, (struct producer_request){.action = PRODUCER_FINISH}, NULL);
     while (!controller->ended && output_receive(&controller->output, &item, CHANNEL_NO_DEADLINE))
         take_item(controller, item);
-    FOR_EACH (save, controller->saves, MAX_SAVES)
+    FOR_EACH (save, controller->saves, MAX_SAVES) {
+        struct pollfd done = {.fd = job_thread_fd(&save->job), .events = POLLIN};
+
+        if (save->path && !signals_came() && !poll(&done, 1, SLOW_SAVE_MS))
+            message_print("still writing %.300s; Ctrl-C gives it up", save->path);
         if (save->path)
             controller_finish_save(controller, save);
+    }
     // Before the total, which long output would scroll away.
     if (controller->command)
         command_show_output(controller->command);
