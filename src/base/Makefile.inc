@@ -15,4 +15,5 @@ libperftop_a_SOURCES += \
 	src/base/refs.h \
 	src/base/table.c src/base/table.h \
 	src/base/test_switch.c src/base/test_switch.h \
-	src/base/text.c src/base/text.h
+	src/base/text.c src/base/text.h \
+	src/base/write_whole.h

@@ -2,7 +2,10 @@
 #include "regions/probe.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "regions/probe_parts.h"
 
@@ -81,6 +84,20 @@ static int add_point(struct probe_plan *plan, const struct spec *spec, const cha
     return status;
 }
 
+// Probes need only the file's identity, and closing such a descriptor never waits for its mount.
+static void keep_only_path(const struct file *file)
+{
+    char link[32];
+
+    snprintf(link, sizeof(link), "/proc/self/fd/%d", file->fd);
+
+    int fd = open(link, O_PATH | O_CLOEXEC);
+    if (fd >= 0) {
+        dup3(fd, file->fd, O_CLOEXEC);
+        close(fd);
+    }
+}
+
 int probe_plan_init(struct probe_plan *plan, const char *typed, struct probe_targets targets,
                     struct error *error)
 {
@@ -102,5 +119,6 @@ int probe_plan_init(struct probe_plan *plan, const char *typed, struct probe_tar
         status = add_point(plan, &spec, spec.second, SITE_END, error);
     if (!status && !file_is_intact(plan->file))
         return error_set(error, -ESTALE, "%s changed while it was read; try again", plan->path);
+    keep_only_path(plan->file);
     return status;
 }

@@ -6,4 +6,3 @@ libperftop_a_SOURCES += \
 	src/run/output.c src/run/output.h \
 	src/run/snapshot_range.c src/run/snapshot_range.h \
 	src/run/syncer.c src/run/syncer.h
-libperftop_a_SOURCES += src/base/write_whole.h

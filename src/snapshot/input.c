@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/write_whole.h"
 #include "snapshot/codec/block.h"
 #include "snapshot/file_type.h"
 
@@ -32,14 +33,6 @@ static ssize_t read_stream(int fd, uint8_t *out, size_t size)
     return (ssize_t)done;
 }
 
-static int write_all(int fd, const uint8_t *data, size_t size)
-{
-    for (ssize_t written; size; data += written, size -= written)
-        if ((written = TEMP_FAILURE_RETRY(write(fd, data, size))) < 0)
-            return -errno;
-    return 0;
-}
-
 // A reader seeks, so a pipe is copied to a file that has no name.
 static int copy_stream(struct input_files *input, int from, const char *name, struct error *error)
 {
@@ -58,7 +51,7 @@ static int copy_stream(struct input_files *input, int from, const char *name, st
 
         if (got < 0)
             return input_explain(name, (int)got, error);
-        result = write_all(copy, chunk, got);
+        result = write_whole(copy, chunk, got);
         // Input that is not a snapshot may be endless, and its first chunk is enough for the error.
         more = got == sizeof(chunk) &&
                (!first || !memcmp(chunk, SNAPSHOT_MAGIC, SNAPSHOT_MAGIC_BYTES));

@@ -2,9 +2,12 @@
 #include "snapshot/scan.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "snapshot/codec/decoder.h"
 #include "snapshot/pieces.h"
+
+#define SEARCH_BYTES 65536
 
 static struct scanned_piece *last_piece(const struct scan *scan)
 {
@@ -102,6 +105,24 @@ int scan_join(struct scan *scan, uint64_t offset)
     return result;
 }
 
+// Joins the first piece of this recording that begins after the block at which the scan stopped.
+static bool join_after_damage(struct scan *scan)
+{
+    struct block_store *store = &scan->playback->store;
+    char chunk[SEARCH_BYTES];
+    uint64_t offset = scan->offset + 1;
+
+    for (ssize_t size;
+         (size = store->read(store, offset, chunk, sizeof(chunk))) >= SNAPSHOT_HEADER_BYTES;) {
+        const char *magic = memmem(chunk, size, SNAPSHOT_MAGIC, SNAPSHOT_MAGIC_BYTES);
+
+        if (magic && !scan_join(scan, offset + (magic - chunk)))
+            return true;
+        offset += magic ? magic - chunk + 1 : size - (SNAPSHOT_MAGIC_BYTES - 1);
+    }
+    return false;
+}
+
 static int scan_pieces(struct scan *scan, struct error *error)
 {
     struct block_store *store = &scan->playback->store;
@@ -110,11 +131,14 @@ static int scan_pieces(struct scan *scan, struct error *error)
         int result = scan_piece(scan, error);
         char next;
 
-        // After a piece without an end block, the next one's header reads as a damaged block.
-        if (result && result != -EBADMSG)
+        // After a piece without an end block, the next one's header reads as a damaged block. A
+        // crash can also have cut that piece within a block.
+        if (result && result != -EBADMSG && result != -EAGAIN)
             return result;
 
-        int joined = scan_join(scan, scan->offset);
+        int joined = result == -EAGAIN ? -ENOMSG : scan_join(scan, scan->offset);
+        if (joined == -ENOMSG && result && scan->in_piece && join_after_damage(scan))
+            continue;
 
         if (joined == -ENOMSG && (result || store->read(store, scan->offset, &next, 1) < 1))
             return result;

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/write_whole.h"
 #include "snapshot/codec/encoder.h"
 
 #define MAX_END_BYTES (BLOCK_HEADER_BYTES + 1)
@@ -34,16 +35,10 @@ static int report(const struct writer *writer, struct error *error)
 
 int writer_put_blocks(struct writer *writer, const void *blocks, size_t size, struct error *error)
 {
-    for (size_t done = 0; done < size && !writer->failure;) {
-        ssize_t count = write(writer->fd, (const char *)blocks + done, size - done);
-
-        if (count > 0) {
-            done += count;
-            writer->written += count;
-        } else if (!count || errno != EINTR) {
-            writer->failure = count ? -errno : -EIO;
-        }
-    }
+    if (!writer->failure)
+        writer->failure = write_whole(writer->fd, blocks, size);
+    if (!writer->failure)
+        writer->written += size;
     return report(writer, error);
 }
 

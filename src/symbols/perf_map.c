@@ -52,6 +52,7 @@ struct perf_map {
     struct helper *helper;
     pid_t pid;
     struct call_time searched;
+    bool search_failed;       // so the map may exist all the same
     struct call_time checked; // of a file that the helper holds
     struct file *file;
     struct stat status; // at the last reading
@@ -215,13 +216,19 @@ static bool covers(struct call_time call, uint64_t event_ns)
 // Keeps the present file, if any, unless there is a good one to take its place.
 static void open_file(struct perf_map *map, uint64_t event_ns)
 {
-    if (covers(map->searched, event_ns))
+    unsigned failures = file_failures();
+
+    if (covers(map->searched, event_ns)) {
+        if (map->search_failed)
+            file_note_error(-EAGAIN);
         return;
+    }
     map->searched.began_ns = clock_now_ns();
     struct file *file =
         file_search(map->helper, (struct resource){0}, find, &map->pid, sizeof(map->pid));
 
     map->searched.ended_ns = clock_now_ns();
+    map->search_failed = file_failures() != failures;
     if (!file)
         return;
     close_file(map);

@@ -181,6 +181,12 @@ def test_joined_pieces_are_read_whole_in_any_order(perftop, workload, directory)
     assert "between its pieces" in holed.stderr
     assert "a piece of the recording is missing" in holed.total["notes"]
 
+    # As after a crash: the newest piece, which comes first, ends within a block.
+    (directory / "a b").write_bytes((directory / "a b.1").read_bytes()[:-40])
+    torn = perftop.run("report", "-", "--format", "json", under=shell('cat "a b"{,.2} | "$@"'))
+    assert torn.total["elapsed_ns"] == length(directory / "a b") + length(directory / "a b.2")
+    assert "interrupted" in torn.stderr
+
 
 @pytest.mark.parametrize("end", [None, -16], ids=["finished", "interrupted"])
 def test_another_recording_after_the_first_is_named(perftop, directory, end):

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "symbols/files/helper_process.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <malloc.h>
 #include <pthread.h>
@@ -19,6 +20,7 @@
 #include "base/mem.h"
 
 #define SLICE_NS (100 * NS_PER_US)
+#define CLOSE_PATIENCE_NS (100 * NS_PER_MS)
 
 union descriptor_space {
     struct cmsghdr header;
@@ -154,13 +156,42 @@ static void set_priority(int nice)
         syscall(SYS_sched_setattr, 0, &attr, 0);
 }
 
-// Leaves `control` as descriptor 0, and no other.
+static void *close_files(void *descriptors)
+{
+    for (const int *fd = descriptors; *fd; fd++)
+        close(*fd);
+    free(descriptors);
+    return NULL;
+}
+
+// Leaves `control` as descriptor 0, and no other. Closing a file on a hung mount waits for it, so a
+// thread of their own closes those that have a path.
 static void close_inherited(int control)
 {
-    dup2(control, 0);
-    if (close_range(1, ~0U, 0) < 0)
-        for (long fd = sysconf(_SC_OPEN_MAX); --fd > 0;)
-            close((int)fd);
+    VECTOR(int) files = {0};
+    pthread_t closer;
+
+    if (dup2(control, 0) != control)
+        close(control);
+
+    DIR *list = opendir("/proc/self/fd");
+    for (const struct dirent *entry; list && (entry = readdir(list));) {
+        int fd = (int)strtol(entry->d_name, NULL, 10);
+        char first = '\0';
+
+        if (!fd || fd == dirfd(list))
+            continue;
+        if (readlinkat(dirfd(list), entry->d_name, &first, 1) == 1 && first == '/')
+            VECTOR_PUSH(&files, fd);
+        else
+            close(fd);
+    }
+    VECTOR_PUSH(&files, 0);
+    if (!list || closedir(list) || pthread_create(&closer, NULL, close_files, files.items))
+        _exit(1);
+
+    struct timespec deadline = clock_timespec(clock_read_ns(CLOCK_REALTIME) + CLOSE_PATIENCE_NS);
+    pthread_timedjoin_np(closer, NULL, &deadline);
 }
 
 // A mapping of a BPF map keeps the map in the kernel, as a descriptor does.
