@@ -252,10 +252,10 @@ static __always_inline struct capture *scratch_for(enum scratch_user user,
 static __always_inline void capture_ended_wait(void *context, struct cpu_record *cpu)
 {
     __u32 switches = READ_ONCE(cpu->timeslice_count);
-    bool by_interrupt = cpu->taker == TAKER_INTERRUPT;
+    bool by_interrupt = cpu->capturer == CAPTURER_INTERRUPT;
     struct user_memory memory;
 
-    cpu->taker = TAKER_NONE;
+    cpu->capturer = CAPTURER_NONE;
 
     struct capture *capture = scratch_for(SCRATCH_ARRIVAL, &memory);
     if (!capture)

@@ -24,9 +24,9 @@ int bperf_on_sched_switch(__u64 *arguments)
 
     if (!cpu)
         return 0;
-    if (RARELY(cpu->taker)) {
-        cpu->taker = TAKER_NONE;
-        cpu->stats.untaken_stacks++;
+    if (RARELY(cpu->capturer)) {
+        cpu->capturer = CAPTURER_NONE;
+        cpu->stats.uncaptured_stacks++;
     }
     cpu_begin(cpu, moment.stamp, moment.now);
     if (RARELY(cpu->current_task != (__u64)prev))
@@ -40,11 +40,11 @@ int bperf_on_sched_switch(__u64 *arguments)
         displaced->displaced_on = bpf_get_smp_processor_id() + 1;
     }
     // Interrupts are off until the new thread runs, so this one lands on it.
-    if (RARELY(cpu->taker) && control.by_interrupt) {
-        if (bpf_perf_event_output(arguments, &interrupters, BPF_F_CURRENT_CPU, &cpu->taker, 1))
+    if (RARELY(cpu->capturer) && control.by_interrupt) {
+        if (bpf_perf_event_output(arguments, &interrupters, BPF_F_CURRENT_CPU, &cpu->capturer, 1))
             cpu->interrupter_dead = true;
         else
-            cpu->taker = TAKER_INTERRUPT;
+            cpu->capturer = CAPTURER_INTERRUPT;
     }
     if (USUALLY(++cpu->stats.switches % TIMED_SWITCH_PERIOD))
         return 0;
@@ -107,7 +107,7 @@ static __always_inline int after_switch(void *context, bool is_preemptible)
         return 0;
     if (!is_preemptible)
         check_arrival(cpu);
-    if (cpu->taker == TAKER_HOOK)
+    if (cpu->capturer == CAPTURER_HOOK)
         capture_ended_wait(context, cpu);
     return 0;
 }
@@ -137,7 +137,7 @@ int on_interrupt(void *context)
 {
     struct cpu_record *cpu = this_cpu();
 
-    if (cpu && cpu->taker == TAKER_INTERRUPT)
+    if (cpu && cpu->capturer == CAPTURER_INTERRUPT)
         capture_ended_wait(context, cpu);
     return 0;
 }

@@ -26,40 +26,41 @@ struct task_struct___exec {
 } __attribute__((preserve_access_index));
 
 MAP(region_sites, BPF_MAP_TYPE_ARRAY, __u32, struct region_site, REGION_SITES, 0);
-MAP(region_tallies, BPF_MAP_TYPE_ARRAY, __u32, struct region_tally, REGION_TALLIES, BPF_F_MMAPABLE);
-MAP(region_index, BPF_MAP_TYPE_HASH, struct region_key, __u32, REGION_TALLIES, 0);
+MAP(region_records, BPF_MAP_TYPE_ARRAY, __u32, struct region_record, REGION_RECORDS,
+    BPF_F_MMAPABLE);
+MAP(region_index, BPF_MAP_TYPE_HASH, struct region_key, __u32, REGION_RECORDS, 0);
 
 struct {
     __uint(type, BPF_MAP_TYPE_STACK);
     __uint(value_size, sizeof(__u32));
-    __uint(max_entries, REGION_TALLIES);
+    __uint(max_entries, REGION_RECORDS);
 } region_spares SEC(".maps");
 
 __u32 region_cuts; // 0 until every probe is in place
-__u64 tallies_made;
-__u64 entries_missed; // for want of a tally
+__u64 records_made;
+__u64 entries_missed; // for want of a record
 
-static __always_inline __u32 make_tally(const struct region_key *key)
+static __always_inline __u32 make_record(const struct region_key *key)
 {
     __u32 index;
 
     if (bpf_map_pop_elem(&region_spares, &index))
-        index = has_atomics && READ_ONCE(tallies_made) < REGION_TALLIES
-                    ? __sync_fetch_and_add(&tallies_made, 1)
-                    : REGION_TALLIES;
+        index = has_atomics && READ_ONCE(records_made) < REGION_RECORDS
+                    ? __sync_fetch_and_add(&records_made, 1)
+                    : REGION_RECORDS;
 
-    struct region_tally *tally = element(&region_tallies, index);
-    if (tally && !bpf_map_update_elem(&region_index, key, &index, BPF_ANY)) {
-        tally->key = *key;
-        change_end(&tally->sequence);
-        WRITE_ONCE(tally->used, true);
+    struct region_record *passes = element(&region_records, index);
+    if (passes && !bpf_map_update_elem(&region_index, key, &index, BPF_ANY)) {
+        passes->key = *key;
+        change_end(&passes->sequence);
+        WRITE_ONCE(passes->used, true);
         return index;
     }
-    if (tally && bpf_map_push_elem(&region_spares, &index, 0))
+    if (passes && bpf_map_push_elem(&region_spares, &index, 0))
         COUNT_LOSS(lost_events);
     atomic_add(&entries_missed, 1);
     COUNT_LOSS(lost_events);
-    return REGION_TALLIES;
+    return REGION_RECORDS;
 }
 
 // Global, like those below, so that it is verified once and has a frame of its own.
@@ -147,10 +148,10 @@ static __always_inline __u64 growth(__u64 end, __u64 start)
     return difference & ~sign;
 }
 
-static __always_inline void add_pass(struct region_tally *tally)
+static __always_inline void add_pass(struct region_record *passes)
 {
-    const struct region_totals *start = &tally->start, *end = &tally->end;
-    struct region_totals *sum = &tally->now.totals;
+    const struct region_totals *start = &passes->start, *end = &passes->end;
+    struct region_totals *sum = &passes->now.totals;
     __u64 run_ns = growth(end->run_ns, start->run_ns);
     __u64 queued_ns = end->queued_ns - start->queued_ns;
     __u64 blocked_ns = end->blocked_ns - start->blocked_ns;
@@ -165,49 +166,50 @@ static __always_inline void add_pass(struct region_tally *tally)
         sum->counts[i].uncounted_ns +=
             growth(end->counts[i].uncounted_ns, start->counts[i].uncounted_ns);
     }
-    tally->now.count++;
-    tally->now.probes_ns += tally->probes_ns < run_ns ? tally->probes_ns : run_ns;
-    note_length(tally->now.lengths, &tally->now.longest_ns, run_ns + queued_ns + blocked_ns);
+    passes->now.count++;
+    passes->now.probes_ns += passes->probes_ns < run_ns ? passes->probes_ns : run_ns;
+    note_length(passes->now.lengths, &passes->now.longest_ns, run_ns + queued_ns + blocked_ns);
 }
 
 // Ends the open pass, which is abandoned unless it is `whole`.
-__noinline int close_pass(struct region_tally *tally, int whole)
+__noinline int close_pass(struct region_record *passes, int whole)
 {
-    if (!tally)
+    if (!passes)
         return 0;
     if (whole)
-        whole = read_totals(tally->key.slot, &tally->end);
-    change_begin(&tally->sequence);
+        whole = read_totals(passes->key.slot, &passes->end);
+    change_begin(&passes->sequence);
 
     __u32 cuts = READ_ONCE(region_cuts);
-    if (tally->cuts != cuts) {
-        tally->cuts = cuts;
-        tally->saved = tally->now;
-        tally->now.longest_ns = 0;
+    if (passes->cuts != cuts) {
+        passes->cuts = cuts;
+        passes->saved = passes->now;
+        passes->now.longest_ns = 0;
     }
     if (whole)
-        add_pass(tally);
+        add_pass(passes);
     else
-        tally->now.abandoned++;
-    tally->is_open = false;
-    change_end(&tally->sequence);
+        passes->now.abandoned++;
+    passes->is_open = false;
+    change_end(&passes->sequence);
     return 0;
 }
 
-__noinline int open_pass(struct region_tally *tally, __u64 sp, __u64 return_address, __u64 cost_ns)
+__noinline int open_pass(struct region_record *passes, __u64 sp, __u64 return_address,
+                         __u64 cost_ns)
 {
-    if (!tally)
+    if (!passes)
         return 0;
-    if (tally->is_open)
-        close_pass(tally, false);
-    tally->is_open = true;
-    tally->repeats = false;
-    tally->depth = 0;
-    tally->stack_pointer = sp;
-    tally->return_address = return_address;
-    tally->probes_ns = cost_ns;
-    if (!read_totals(tally->key.slot, &tally->start))
-        close_pass(tally, false);
+    if (passes->is_open)
+        close_pass(passes, false);
+    passes->is_open = true;
+    passes->repeats = false;
+    passes->depth = 0;
+    passes->stack_pointer = sp;
+    passes->return_address = return_address;
+    passes->probes_ns = cost_ns;
+    if (!read_totals(passes->key.slot, &passes->start))
+        close_pass(passes, false);
     return 0;
 }
 
@@ -250,63 +252,63 @@ static __always_inline __u64 return_address_of(const __u64 *registers)
 }
 
 // A call from deeper down is recursion only if the open call's frame is still there.
-static __always_inline bool frame_remains(const struct region_tally *tally)
+static __always_inline bool frame_remains(const struct region_record *passes)
 {
 #ifdef WORD_LINK
-    return tally->is_open;
+    return passes->is_open;
 #else
-    return user_word(tally->stack_pointer) == tally->return_address;
+    return user_word(passes->stack_pointer) == passes->return_address;
 #endif
 }
 
-static __always_inline void follow_marks(struct region_tally *tally, const struct region_site *site,
-                                         __u64 sp)
+static __always_inline void follow_marks(struct region_record *passes,
+                                         const struct region_site *site, __u64 sp)
 {
-    if (site->roles & SITE_END && tally->is_open) {
-        if (tally->depth && sp < tally->stack_pointer)
-            tally->depth--;
+    if (site->roles & SITE_END && passes->is_open) {
+        if (passes->depth && sp < passes->stack_pointer)
+            passes->depth--;
         else
-            close_pass(tally, true);
+            close_pass(passes, true);
     }
     if (!(site->roles & SITE_BEGIN))
         return;
-    if (tally->is_open && sp < tally->stack_pointer)
-        tally->depth++;
+    if (passes->is_open && sp < passes->stack_pointer)
+        passes->depth++;
     else
-        open_pass(tally, sp, 0, site->cost_ns);
+        open_pass(passes, sp, 0, site->cost_ns);
 }
 
 // Not inlined, which keeps the frame of its caller small.
-static __noinline void follow_calls(struct region_tally *tally, const struct region_site *site,
+static __noinline void follow_calls(struct region_record *passes, const struct region_site *site,
                                     const __u64 *registers)
 {
     __u64 sp = registers[WORD_SP];
     __u64 return_address = return_address_of(registers);
 
     if (site->roles & SITE_ENTER) {
-        if (tally->is_open && tally->repeats && sp == tally->stack_pointer)
-            tally->repeats = false;
-        else if (!tally->is_open || sp >= tally->stack_pointer || !frame_remains(tally))
-            open_pass(tally, sp, return_address, site->cost_ns);
+        if (passes->is_open && passes->repeats && sp == passes->stack_pointer)
+            passes->repeats = false;
+        else if (!passes->is_open || sp >= passes->stack_pointer || !frame_remains(passes))
+            open_pass(passes, sp, return_address, site->cost_ns);
     }
-    if (!tally->is_open || sp < tally->stack_pointer)
+    if (!passes->is_open || sp < passes->stack_pointer)
         return;
     if (site->roles & SITE_REPEAT)
-        tally->repeats = true;
+        passes->repeats = true;
     if (site->roles & SITE_LEAVE ||
         (site->roles & SITE_LEAVE_IF_FAR && jumps_far(registers, &site->jump)))
-        close_pass(tally, sp == tally->stack_pointer && return_address == tally->return_address);
+        close_pass(passes, sp == passes->stack_pointer && return_address == passes->return_address);
 }
 
-// The index of a thread's tally for a region; REGION_TALLIES if it has none.
-__noinline int find_tally(__u32 slot, __u32 generation, __u32 region, int may_make)
+// The index of a thread's record for a region; REGION_RECORDS if it has none.
+__noinline int find_passes(__u32 slot, __u32 generation, __u32 region, int may_make)
 {
     struct region_key key = {slot, generation, region};
     const __u32 *index = bpf_map_lookup_elem(&region_index, &key);
 
     if (index)
         return (int)*index;
-    return may_make ? (int)make_tally(&key) : REGION_TALLIES;
+    return may_make ? (int)make_record(&key) : REGION_RECORDS;
 }
 
 SEC("uprobe")
@@ -321,27 +323,27 @@ int on_region_probe(__u64 *registers)
         return 0;
 
     bool wanted = record->watched || site->roles & SITE_TRIAL;
-    struct region_tally *tally =
-        element(&region_tallies, find_tally(slot, record->generation, site->region,
-                                            wanted && site->roles & (SITE_BEGIN | SITE_ENTER)));
-    if (!tally)
+    struct region_record *passes =
+        element(&region_records, find_passes(slot, record->generation, site->region,
+                                             wanted && site->roles & (SITE_BEGIN | SITE_ENTER)));
+    if (!passes)
         return 0;
 
     __u64 exec_id = ((struct task_struct___exec *)task)->self_exec_id;
-    if (tally->is_open && (!wanted || tally->exec_id != exec_id))
-        close_pass(tally, false);
+    if (passes->is_open && (!wanted || passes->exec_id != exec_id))
+        close_pass(passes, false);
     if (!wanted)
         return 0;
-    tally->exec_id = exec_id;
+    passes->exec_id = exec_id;
 
-    __u32 sequence = tally->sequence;
-    bool was_open = tally->is_open;
+    __u32 sequence = passes->sequence;
+    bool was_open = passes->is_open;
     if (site->roles & (SITE_BEGIN | SITE_END))
-        follow_marks(tally, site, registers[WORD_SP]);
+        follow_marks(passes, site, registers[WORD_SP]);
     else
-        follow_calls(tally, site, registers);
-    if (was_open && tally->sequence == sequence)
-        tally->probes_ns += site->cost_ns;
+        follow_calls(passes, site, registers);
+    if (was_open && passes->sequence == sequence)
+        passes->probes_ns += site->cost_ns;
     return 0;
 }
 

@@ -5,7 +5,7 @@
 #include "shared.h"
 #include "site.h"
 
-#define REGION_TALLIES 16384 // pairs of a region and a living thread that has entered it
+#define REGION_RECORDS 16384 // pairs of a region and a living thread that has entered it
 #define REGION_SITES 512
 
 // A probe's cookie is the index of its site.
@@ -40,9 +40,9 @@ struct region_key {
     __u32 region;
 };
 
-// Only its own thread writes a tally, and changes the sums under an odd `sequence`. User space
-// zeroes it once the thread is dead.
-struct region_tally {
+// Only its own thread writes a region record, and changes the sums under an odd `sequence`. User
+// space zeroes it once the thread is dead.
+struct region_record {
     __u32 sequence;
     __u32 cuts;
     struct region_key key;

@@ -9,7 +9,7 @@
 
 char LICENSE[] SEC("license") = "GPL";
 
-const volatile struct sample_choice choice;
+const volatile struct sample_scope scope;
 
 // User space replaces both with the main object's maps.
 struct {
@@ -25,7 +25,7 @@ static __always_inline bool is_in_chosen_cgroup(void)
     for (int level = 0; level < CGROUP_MAX_DEPTH; level++) {
         __u64 id = bpf_get_current_ancestor_cgroup_id(level);
 
-        if (!id || id == choice.cgroup_id)
+        if (!id || id == scope.cgroup_id)
             return id != 0;
     }
     return false;
@@ -38,7 +38,7 @@ int keep_sample(void *context __attribute__((unused)))
     const __u32 *slot = bpf_map_lookup_elem(&slot_by_task, &task);
     const struct thread_record *record = slot ? bpf_map_lookup_elem(&threads, slot) : NULL;
 
-    return record && record->watched && (!choice.pid || choice.pid == record->identity.pid) &&
-           (!choice.tid || choice.tid == record->identity.tid) &&
-           (!choice.cgroup_id || is_in_chosen_cgroup());
+    return record && record->watched && (!scope.pid || scope.pid == record->identity.pid) &&
+           (!scope.tid || scope.tid == record->identity.tid) &&
+           (!scope.cgroup_id || is_in_chosen_cgroup());
 }

@@ -4,7 +4,7 @@
 
 #include <linux/types.h>
 
-struct sample_choice {
+struct sample_scope {
     __u64 cgroup_id; // with all below it
     __s32 pid;
     __s32 tid;

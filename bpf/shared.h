@@ -191,10 +191,10 @@ struct booked_wait {
 };
 
 // Which program is to capture the stack of the wait in cpu_record.kept.
-enum taker {
-    TAKER_NONE,
-    TAKER_HOOK,
-    TAKER_INTERRUPT,
+enum capturer {
+    CAPTURER_NONE,
+    CAPTURER_HOOK,
+    CAPTURER_INTERRUPT,
 };
 
 // One task's time on a CPU, which lasts until the next one's.
@@ -216,9 +216,9 @@ struct cpu_stats {
     __u64 timed_switch_ns;
     __u64 capture_ns;
     __u64 kept_waits;
-    __u64 missed_arrivals; // of watched threads: lost events that the usual stack hook prevents
-    __u64 untaken_stacks;  // due, but no program ran in time to capture them
-    __u64 lost_stacks;     // the others
+    __u64 missed_arrivals;   // of watched threads: lost events that the usual stack hook prevents
+    __u64 uncaptured_stacks; // due, but no program ran in time to capture them
+    __u64 lost_stacks;       // the others
     __u64 lost_threads;
     __u64 lost_events;
     __u64 deaths;
@@ -229,7 +229,7 @@ struct cpu_record {
     __u32 cuts;
     __u64 current_task;
     __u32 current_slot;
-    __u8 taker;            // of `kept`
+    __u8 capturer;         // of `kept`
     __u8 spared;           // user space's: a refresh does not run the trigger here
     __u8 interrupter_dead; // the CPU has been offline: user space must reopen it
     __u16 valid_baselines; // a bit for each event

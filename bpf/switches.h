@@ -297,7 +297,7 @@ static __always_inline __u32 book_wait(struct cpu_record *cpu, struct thread_sta
     }
     if (RARELY(longer_ns > threshold_ns)) {
         cpu->kept = (struct booked_wait){*span, quantum_ns, slot, booking};
-        cpu->taker = TAKER_HOOK;
+        cpu->capturer = CAPTURER_HOOK;
         cpu->stats.kept_waits++;
         state->samples += longer_ns < quantum_ns && state->samples < PLENTY_OF_SAMPLES;
     }

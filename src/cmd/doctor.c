@@ -13,7 +13,7 @@
 #include "process/signals.h"
 #include "report/format.h"
 #include "report/syntax/json_writer.h"
-#include "ui/app/screen_loop.h"
+#include "ui/term/terminal.h"
 
 #define JSON_VERSION 1
 #define TITLE_WIDTH 26
@@ -147,7 +147,7 @@ static int doctor_main(const struct options *options)
     privilege_raise();
     checks_run(&checks, options->verbose ? stderr : NULL);
     privilege_drop();
-    terminal->outcome = tui_check_terminal(&terminal->problem) ? OUTCOME_FAILS : OUTCOME_WORKS;
+    terminal->outcome = terminal_check(&terminal->problem) ? OUTCOME_FAILS : OUTCOME_WORKS;
     uname(&machine);
     if (json)
         write_json(&checks, &machine);

@@ -120,7 +120,7 @@ static void read_stats(struct record_source *source, struct record_stats *out)
     struct cpu_stats sum = programs_sum_stats(records->programs);
 
     *out = (struct record_stats){
-        .lost_stacks = sum.lost_stacks + sum.untaken_stacks + records->programs->lost_stacks,
+        .lost_stacks = sum.lost_stacks + sum.uncaptured_stacks + records->programs->lost_stacks,
         .lost_threads = sum.lost_threads,
         .lost_events =
             sum.lost_events + records->programs->lost_events + skipped_runs(records->programs->bpf),

@@ -173,7 +173,7 @@ struct cpu_stats programs_sum_stats(const struct programs *programs)
         sum.capture_ns += stats->capture_ns;
         sum.kept_waits += stats->kept_waits;
         sum.missed_arrivals += stats->missed_arrivals;
-        sum.untaken_stacks += stats->untaken_stacks;
+        sum.uncaptured_stacks += stats->uncaptured_stacks;
         sum.lost_stacks += stats->lost_stacks;
         sum.lost_threads += stats->lost_threads;
         sum.lost_events += stats->lost_events;

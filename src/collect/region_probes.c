@@ -11,7 +11,7 @@
 
 #include "bpf/regions.skel.h"
 
-#define RECORDS_BYTES (REGION_TALLIES * sizeof(struct region_tally))
+#define RECORDS_BYTES (REGION_RECORDS * sizeof(struct region_record))
 // A probe can be preempted while it writes.
 #define READ_TRIES 200
 #define READ_PAUSE_US 100
@@ -20,7 +20,7 @@
 struct region_probes {
     struct programs *programs;
     struct regions_bpf *bpf;
-    struct region_tally *records;
+    struct region_record *records;
     VECTOR(struct bpf_link *) links;
 };
 
@@ -63,9 +63,9 @@ static int offer_all_records(struct region_probes *probes)
 {
     int status = 0;
 
-    for (uint32_t index = REGION_TALLIES; index && !status;)
+    for (uint32_t index = REGION_RECORDS; index && !status;)
         status = offer_record(probes, --index);
-    probes->bpf->bss->tallies_made = REGION_TALLIES;
+    probes->bpf->bss->records_made = REGION_RECORDS;
     return status;
 }
 
@@ -84,7 +84,7 @@ static int load(struct region_probes *probes)
         return status;
 
     void *memory = mmap(NULL, RECORDS_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED,
-                        bpf_map__fd(probes->bpf->maps.region_tallies), 0);
+                        bpf_map__fd(probes->bpf->maps.region_records), 0);
     if (memory == MAP_FAILED)
         return -errno;
     probes->records = memory;
@@ -173,9 +173,9 @@ void region_probes_cut(struct region_probes *probes)
 
 uint32_t region_probes_extent(const struct region_probes *probes)
 {
-    uint64_t made = __atomic_load_n(&probes->bpf->bss->tallies_made, __ATOMIC_RELAXED);
+    uint64_t made = __atomic_load_n(&probes->bpf->bss->records_made, __ATOMIC_RELAXED);
 
-    return MIN(made, REGION_TALLIES);
+    return MIN(made, REGION_RECORDS);
 }
 
 bool region_probes_key(const struct region_probes *probes, uint32_t index, struct region_key *out)
@@ -188,7 +188,7 @@ bool region_probes_key(const struct region_probes *probes, uint32_t index, struc
 
 bool region_probes_read(const struct region_probes *probes, uint32_t index, struct region_sums *out)
 {
-    const struct region_tally *record = &probes->records[index];
+    const struct region_record *record = &probes->records[index];
 
     for (int i = 0; i < READ_TRIES; i++) {
         uint32_t sequence = __atomic_load_n(&record->sequence, __ATOMIC_ACQUIRE);
@@ -205,7 +205,7 @@ bool region_probes_read(const struct region_probes *probes, uint32_t index, stru
 
 void region_probes_retire(struct region_probes *probes, uint32_t index, struct region_sums *out)
 {
-    struct region_tally *record = &probes->records[index];
+    struct region_record *record = &probes->records[index];
 
     *out = record->now;
     out->abandoned += record->is_open;

@@ -24,14 +24,14 @@ static int load(struct sampling_bpf *filter, const struct perftop_bpf *bpf)
     return fd < 0 ? -errno : fd;
 }
 
-int sample_filter_load(struct collector *collector, const struct sample_choice *scope,
+int sample_filter_load(struct collector *collector, const struct sample_scope *scope,
                        struct error *error)
 {
     struct sampling_bpf *filter = sampling_bpf__open();
     int result = -ENOMEM;
 
     if (filter) {
-        filter->rodata->choice = *scope;
+        filter->rodata->scope = *scope;
         result = load(filter, collector_programs(collector)->bpf);
         sampling_bpf__destroy(filter);
     }

@@ -6,5 +6,5 @@
 #include "collect/collector.h"
 
 // Returns the program's descriptor, which the caller owns, or a negative errno.
-int sample_filter_load(struct collector *collector, const struct sample_choice *scope,
+int sample_filter_load(struct collector *collector, const struct sample_scope *scope,
                        struct error *error);

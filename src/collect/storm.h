@@ -23,7 +23,7 @@ struct storm_counts {
     uint64_t time_ns;
     uint64_t switches;
     uint64_t stacks;
-    uint64_t untaken_stacks;
+    uint64_t uncaptured_stacks;
     uint64_t missed_arrivals;
 };
 
@@ -42,7 +42,7 @@ static inline void storm_judge(struct storm *storm, struct storm_counts now)
     bool was_on = storm->is_on;
     uint64_t per_stack = was_on ? STORM_END_SWITCHES_PER_STACK : STORM_BEGIN_SWITCHES_PER_STACK;
     uint64_t per_ms = was_on ? STORM_END_SWITCHES_PER_MS : STORM_BEGIN_SWITCHES_PER_MS;
-    uint64_t untaken = now.untaken_stacks - storm->judged.untaken_stacks;
+    uint64_t untaken = now.uncaptured_stacks - storm->judged.uncaptured_stacks;
     // A real-time kernel defers these interrupts, and only the usual hook sees a missed switch.
     bool has_failed = was_on && ((untaken >= STORM_MIN_UNTAKEN && untaken > stacks / 8) ||
                                  now.missed_arrivals != storm->judged.missed_arrivals);

@@ -260,7 +260,7 @@ static int set_sampling(struct live *live, const struct producer_request *asked,
 
     options.hz = asked->sampling.hz;
     options.scope =
-        (struct sample_choice){asked->sampling.cgroup_id, asked->sampling.pid, asked->sampling.tid};
+        (struct sample_scope){asked->sampling.cgroup_id, asked->sampling.pid, asked->sampling.tid};
     live->options.raise_privileges();
     int status =
         options.hz ? sampler_create(live->refresher.collector, &options, &sampler, error) : 0;

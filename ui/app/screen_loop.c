@@ -47,11 +47,6 @@ static void fail(struct controller *controller, int code, const struct error *er
     }
 }
 
-int tui_check_terminal(struct error *error)
-{
-    return terminal_check(error);
-}
-
 static void take_item(struct controller *controller, struct output_item item)
 {
     struct error error;

@@ -9,8 +9,6 @@
 #include "run/loop.h"
 #include "ui/app/controller.h"
 
-// Another name for terminal_check().
-int tui_check_terminal(struct error *error);
 // Adds the screen to a run's outputs, where it has a thread of its own. A run that ends by itself,
 // with its command or at a limit, leaves its total on standard output. `command` may be NULL. The
 // caller destroys the controller after the run.

@@ -17,6 +17,7 @@ static void catch_up(void *context)
 
     mappings->drained_ns = clock_now_ns();
     sideband_drain(mappings->sideband);
+    mappings->history.busy_ns += clock_now_ns() - mappings->drained_ns;
 }
 
 int mappings_create(const struct mappings_options *options, struct mappings **out,
@@ -92,4 +93,20 @@ uint64_t mappings_lost(const struct mappings *mappings)
 {
     return sideband_lost(mappings->sideband) + mappings->history.changes.dropped +
            symbols_lost(mappings->history.symbols);
+}
+
+void mappings_set_lazy(struct mappings *mappings, bool is_lazy)
+{
+    mappings->history.is_lazy = is_lazy;
+}
+
+uint64_t mappings_take_excluded_ns(struct mappings *mappings, uint64_t wakeup_ns)
+{
+    struct space_history *history = &mappings->history;
+    uint64_t ns = history->applied
+                      ? (history->busy_ns + wakeup_ns) * history->excluded / history->applied
+                      : 0;
+
+    history->applied = history->excluded = history->busy_ns = 0;
+    return ns;
 }

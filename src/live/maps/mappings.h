@@ -40,3 +40,9 @@ void mappings_kernel_at(struct mappings *mappings, uint64_t time_ns);
 void mappings_reopen(struct mappings *mappings);
 // Side-band records that were dropped, and mappings and files that could not be read, so far.
 uint64_t mappings_lost(const struct mappings *mappings);
+// While it is set, a watched process's files too are opened only when a stack needs them, though
+// they may be gone by then.
+void mappings_set_lazy(struct mappings *mappings, bool is_lazy);
+// The part of the time since the last call that went to unwatched processes. wakeup_ns is what the
+// caller has spent on being woken for records.
+uint64_t mappings_take_excluded_ns(struct mappings *mappings, uint64_t wakeup_ns);

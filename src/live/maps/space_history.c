@@ -151,7 +151,7 @@ static void apply_map(struct space_history *history, const struct map_change *ch
         return;
     copy.mapping.path = mem_strdup(change->mapping.path);
     VECTOR_PUSH(&process->deferred, copy);
-    if (is_watched(history, change->pid))
+    if (!history->is_lazy && is_watched(history, change->pid))
         open_space(history, process, change->tid);
     else if (process->deferred.count > MAX_DEFERRED)
         forget(history, change->pid);
@@ -167,7 +167,7 @@ static void apply_fork(struct space_history *history, const struct map_change *c
     if (change->tid != change->pid)
         return;
     parent = find(history, change->parent.pid);
-    if (is_watched(history, change->pid)) {
+    if (!history->is_lazy && is_watched(history, change->pid)) {
         if (!parent && change->parent.pid > 0)
             parent = read_process(history, change->parent.pid, change->parent.tid);
     } else if (parent && parent->deferred.count) {
@@ -227,13 +227,19 @@ static bool drop_if_ended(void *value, void *context)
 void space_history_advance(struct space_history *history, uint64_t time_ns)
 {
     struct map_change change;
+    uint64_t began_ns = 0;
 
     while (map_changes_take(&history->changes, time_ns, &change)) {
+        began_ns = began_ns ?: clock_now_ns();
+        history->applied++;
+        history->excluded += !is_watched(history, change.pid);
         if (change.kind == MAP_CHANGE_GAP ||
             (change.pid > 0 && change.time_ns > history->gap_until_ns))
             apply(history, &change);
         map_change_deinit(&change);
     }
+    if (began_ns)
+        history->busy_ns += clock_now_ns() - began_ns;
     if (time_ns >= history->swept_ns + SPACE_HISTORY_GRACE_NS) {
         history->swept_ns = time_ns;
         history->sweeps++;

@@ -22,11 +22,17 @@ struct space_history {
     void (*catch_up)(void *context);
     void *context;
 
+    bool is_lazy; // as in mappings_set_lazy()
     struct map_changes changes;
     struct table processes; // by pid
     uint64_t gap_until_ns;
     uint64_t swept_ns;
     unsigned sweeps;
+    // Since they were last reset: changes applied, those of unwatched processes, and the time
+    // taken.
+    uint64_t applied;
+    uint64_t excluded;
+    uint64_t busy_ns;
 };
 
 void space_history_deinit(struct space_history *history);

@@ -32,7 +32,7 @@ struct sampled_cpu {
 
 struct sampler {
     struct sampling_event sampling;
-    struct sample_choice scope;
+    struct sample_scope scope;
     FILE *diagnostics;
     int filter_fd;
     int epoll_fd;
@@ -197,7 +197,7 @@ const struct sampling_event *sampler_event(const struct sampler *sampler)
     return &sampler->sampling;
 }
 
-const struct sample_choice *sampler_scope(const struct sampler *sampler)
+const struct sample_scope *sampler_scope(const struct sampler *sampler)
 {
     return &sampler->scope;
 }

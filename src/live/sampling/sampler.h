@@ -11,7 +11,7 @@ struct sampler;
 struct sampler_options {
     uint32_t hz; // 0: no sampling
     enum call_graph graph;
-    struct sample_choice scope;
+    struct sample_scope scope;
     FILE *diagnostics; // may be NULL
 };
 
@@ -26,7 +26,7 @@ int sampler_create(struct collector *collector, const struct sampler_options *op
 // NULL is accepted.
 void sampler_destroy(struct sampler *sampler);
 const struct sampling_event *sampler_event(const struct sampler *sampler);
-const struct sample_choice *sampler_scope(const struct sampler *sampler);
+const struct sample_scope *sampler_scope(const struct sampler *sampler);
 // Readable when a ring is filling up.
 int sampler_fd(const struct sampler *sampler);
 // Call it when CPUs have come or gone. A CPU that cannot be opened counts as a lost sample. After

@@ -8,7 +8,7 @@
 #include "symbols/elf/disassembly.h"
 
 struct annotation_builder {
-    struct hits *hits;
+    struct ip_histogram *histogram;
     struct annotation *result;
     struct hit chosen;      // some place in the function; it borrows all that it points to
     uint64_t named_samples; // in all functions of the name
@@ -34,7 +34,7 @@ static int choose(struct annotation_builder *builder, struct symbols *symbols, p
     struct hit *chosen = &builder->chosen;
     struct hit *hit;
 
-    TABLE_FOR_EACH (hit, &builder->hits->table) {
+    TABLE_FOR_EACH (hit, &builder->histogram->table) {
         if (!text_equal(hit_name(hit), name))
             continue;
         builder->named_samples += hit->samples;
@@ -48,7 +48,7 @@ static int choose(struct annotation_builder *builder, struct symbols *symbols, p
     if (!chosen->samples)
         chosen->site = code_site_named(symbols, name->chars, pid);
     if (!chosen->samples && !chosen->site.module)
-        chosen->kernel_address = kernel_symbols_address(builder->hits->kernel, name->chars);
+        chosen->kernel_address = kernel_symbols_address(builder->histogram->kernel, name->chars);
     if (!chosen->site.module && !chosen->kernel_address)
         return error_set(error, -ENOENT,
                          "no sample, stack or kernel symbol has that name; spell it as a stack "
@@ -60,7 +60,7 @@ static int choose(struct annotation_builder *builder, struct symbols *symbols, p
 
 static int read_kernel_function(struct annotation_builder *builder, struct error *error)
 {
-    struct kernel_symbols *kernel = builder->hits->kernel;
+    struct kernel_symbols *kernel = builder->histogram->kernel;
     struct function_text *text = &builder->text;
     uint64_t address = builder->chosen.kernel_address;
     const uint8_t *bytes;
@@ -93,7 +93,7 @@ static void gather_hits(struct annotation_builder *builder)
 {
     const struct hit *hit;
 
-    TABLE_FOR_EACH (hit, &builder->hits->table) {
+    TABLE_FOR_EACH (hit, &builder->histogram->table) {
         if (hit->site.module != builder->chosen.site.module ||
             (!hit->site.module && !text_equal(hit->name, builder->result->function)))
             continue;
@@ -107,7 +107,7 @@ static void gather_hits(struct annotation_builder *builder)
 
 static const struct text *name_target(const struct annotation_builder *builder, uint64_t target)
 {
-    struct kernel_symbols *kernel = builder->hits->kernel;
+    struct kernel_symbols *kernel = builder->histogram->kernel;
     uint64_t start, size;
 
     if (target - builder->text.start < builder->text.size)
@@ -142,8 +142,9 @@ static void add_line(struct annotation_builder *builder, uint64_t address,
     struct annotation_line line = {
         .address = address,
         .size = decoded->size,
-        .patched = builder->chosen.kernel_address &&
-                   patched_text_was_patched(kernel_symbols_text(builder->hits->kernel), address),
+        .patched =
+            builder->chosen.kernel_address &&
+            patched_text_was_patched(kernel_symbols_text(builder->histogram->kernel), address),
         .instruction = decoded->text[0] ? text_from(decoded->text) : NULL,
         .target = decoded->target ? name_target(builder, decoded->target) : NULL,
     };
@@ -198,7 +199,7 @@ static void add_notes(const struct annotation_builder *builder)
 {
     struct annotation *result = builder->result;
 
-    if (!builder->hits->total_weight)
+    if (!builder->histogram->total_weight)
         VECTOR_PUSH(
             &result->notes,
             text_from(
@@ -209,31 +210,32 @@ static void add_notes(const struct annotation_builder *builder)
         VECTOR_PUSH(&result->notes,
                     text_printf("Other functions of this name have %" PRIu64 " more samples.",
                                 builder->named_samples - result->samples));
-    if (builder->hits->forgotten)
+    if (builder->histogram->forgotten)
         VECTOR_PUSH(&result->notes,
                     text_printf("%" PRIu64 " samples of cold code, here or elsewhere, were "
                                 "forgotten to bound memory.",
-                                builder->hits->forgotten));
+                                builder->histogram->forgotten));
 }
 
 // Asks of every hit, so that all the loads start together.
-static bool is_any_loading(const struct hits *hits)
+static bool is_any_loading(const struct ip_histogram *histogram)
 {
     const struct hit *hit;
     bool loading = false;
 
-    TABLE_FOR_EACH (hit, &hits->table)
+    TABLE_FOR_EACH (hit, &histogram->table)
         loading |= !hit->name && code_site_is_loading(hit->site);
     return loading;
 }
 
-const struct annotation *annotate(struct hits *hits, struct symbols *symbols, const char *function,
-                                  pid_t pid)
+const struct annotation *annotate(struct ip_histogram *histogram, struct symbols *symbols,
+                                  const char *function, pid_t pid)
 {
-    if (is_any_loading(hits))
+    if (is_any_loading(histogram))
         return NULL;
 
-    struct annotation_builder builder = {.hits = hits, .result = annotation_create(function)};
+    struct annotation_builder builder = {.histogram = histogram,
+                                         .result = annotation_create(function)};
     struct error error;
     int status = choose(&builder, symbols, pid, &error);
 
@@ -241,7 +243,7 @@ const struct annotation *annotate(struct hits *hits, struct symbols *symbols, co
         annotation_unref(builder.result);
         return NULL;
     }
-    builder.result->all_weight = hits->total_weight;
+    builder.result->all_weight = histogram->total_weight;
     if (!status)
         status = builder.chosen.site.module
                      ? code_site_read_function(builder.chosen.site, &builder.text, &error)

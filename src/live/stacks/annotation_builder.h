@@ -8,5 +8,5 @@
 // Of several functions with the name, it takes one that `pid` ran, if any, and then the hottest.
 // The caller owns the result, which has a `problem` if the text cannot be shown. NULL while
 // symbols that it needs are loading.
-const struct annotation *annotate(struct hits *hits, struct symbols *symbols, const char *function,
-                                  pid_t pid);
+const struct annotation *annotate(struct ip_histogram *histogram, struct symbols *symbols,
+                                  const char *function, pid_t pid);

@@ -9,7 +9,7 @@
 #define TRIM_PERIOD_NS (60 * NS_PER_S)
 
 struct cold_limits {
-    struct hits *hits;
+    struct ip_histogram *histogram;
     uint64_t most_samples;
     uint64_t used_before_ns;
 };
@@ -22,31 +22,32 @@ static bool drop_if_cold(void *value, void *context)
     if (hit->samples > limits->most_samples &&
         (!hit->site.module || hit->site.module->used_ns >= limits->used_before_ns))
         return false;
-    limits->hits->forgotten += hit->samples;
+    limits->histogram->forgotten += hit->samples;
     module_release(hit->site.module);
     text_unref(hit->name);
     free(hit);
     return true;
 }
 
-void hits_deinit(struct hits *hits)
+void ip_histogram_deinit(struct ip_histogram *histogram)
 {
-    table_sweep(&hits->table, drop_if_cold, &(struct cold_limits){hits, UINT64_MAX, 0});
-    table_deinit(&hits->table);
+    table_sweep(&histogram->table, drop_if_cold, &(struct cold_limits){histogram, UINT64_MAX, 0});
+    table_deinit(&histogram->table);
 }
 
-void hits_trim(struct hits *hits, uint64_t now_ns)
+void ip_histogram_trim(struct ip_histogram *histogram, uint64_t now_ns)
 {
-    if (now_ns < FILE_LIFE_NS || now_ns - hits->trimmed_ns < TRIM_PERIOD_NS)
+    if (now_ns < FILE_LIFE_NS || now_ns - histogram->trimmed_ns < TRIM_PERIOD_NS)
         return;
-    hits->trimmed_ns = now_ns;
-    table_sweep(&hits->table, drop_if_cold, &(struct cold_limits){hits, 0, now_ns - FILE_LIFE_NS});
+    histogram->trimmed_ns = now_ns;
+    table_sweep(&histogram->table, drop_if_cold,
+                &(struct cold_limits){histogram, 0, now_ns - FILE_LIFE_NS});
 }
 
-static void make_room(struct hits *hits)
+static void make_room(struct ip_histogram *histogram)
 {
-    for (uint64_t most = 1; hits->table.count > HITS_MAX * 3 / 4; most *= 2)
-        table_sweep(&hits->table, drop_if_cold, &(struct cold_limits){hits, most, 0});
+    for (uint64_t most = 1; histogram->table.count > IP_HISTOGRAM_MAX * 3 / 4; most *= 2)
+        table_sweep(&histogram->table, drop_if_cold, &(struct cold_limits){histogram, most, 0});
 }
 
 // Kernel and generated code can be replaced at the same address, so there the name counts too.
@@ -59,32 +60,33 @@ static bool is_same_place(const void *value, const void *wanted)
            (a->site.module || text_equal(a->name, b->name));
 }
 
-void hits_note(struct hits *hits, struct space *space, pid_t pid, uint64_t address, uint64_t weight)
+void ip_histogram_note(struct ip_histogram *histogram, struct space *space, pid_t pid,
+                       uint64_t address, uint64_t weight)
 {
     struct hit place = {0};
 
-    hits->total_weight += weight;
+    histogram->total_weight += weight;
     if (space) {
         place.site = code_site_find(space, address, &place.name);
     } else if (address > INT64_MAX) {
         place.kernel_address = address;
-        place.name = kernel_symbols_name(hits->kernel, address);
+        place.name = kernel_symbols_name(histogram->kernel, address);
     }
     if (!place.site.module && !place.name)
         return;
 
     uint64_t hash = hash_mix((uintptr_t)place.site.module + text_hash(place.name),
                              place.site.offset + place.kernel_address);
-    struct hit *hit = table_find(&hits->table, hash, is_same_place, &place);
+    struct hit *hit = table_find(&histogram->table, hash, is_same_place, &place);
 
     if (!hit) {
-        if (hits->table.count >= HITS_MAX)
-            make_room(hits);
+        if (histogram->table.count >= IP_HISTOGRAM_MAX)
+            make_room(histogram);
         hit = NEW(struct hit);
         *hit = place;
         module_use(hit->site.module);
         text_ref(hit->name);
-        table_add(&hits->table, hash, hit);
+        table_add(&histogram->table, hash, hit);
     }
     hit->pid = pid;
     hit->samples++;

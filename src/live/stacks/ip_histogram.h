@@ -6,7 +6,7 @@
 #include "symbols/kernel/kallsyms.h"
 
 // Past this many instructions, those with the fewest samples are forgotten.
-#define HITS_MAX 32768
+#define IP_HISTOGRAM_MAX 32768
 
 struct hit {
     struct code_site site;   // of user code in a file
@@ -18,7 +18,7 @@ struct hit {
 };
 
 // All zeros but for `kernel` is empty.
-struct hits {
+struct ip_histogram {
     struct kernel_symbols *kernel;
     struct table table; // of struct hit
     uint64_t total_weight;
@@ -26,12 +26,12 @@ struct hits {
     uint64_t trimmed_ns;
 };
 
-void hits_deinit(struct hits *hits);
+void ip_histogram_deinit(struct ip_histogram *histogram);
 // Counts a sample at the interrupted instruction. space is borrowed, and NULL for the kernel;
 // weight is the sample's period, in ns or cycles.
-void hits_note(struct hits *hits, struct space *space, pid_t pid, uint64_t address,
-               uint64_t weight);
+void ip_histogram_note(struct ip_histogram *histogram, struct space *space, pid_t pid,
+                       uint64_t address, uint64_t weight);
 // Lets go of the files that have not run for a long time. Call it now and then.
-void hits_trim(struct hits *hits, uint64_t now_ns);
+void ip_histogram_trim(struct ip_histogram *histogram, uint64_t now_ns);
 // Borrowed until the next trim. An offset while the symbols are missing.
 const struct text *hit_name(struct hit *hit);

@@ -22,7 +22,7 @@ struct cached {
     __u64 addresses[];
 };
 
-struct key {
+struct address_list {
     const __u64 *addresses;
     size_t count;
 };
@@ -166,7 +166,8 @@ size_t kernel_stacks_count_interrupt_frames(struct kernel_stacks *stacks, const 
     return count;
 }
 
-static void name(struct kernel_stacks *stacks, const struct key *key, struct kernel_stack *out)
+static void name(struct kernel_stacks *stacks, const struct address_list *key,
+                 struct kernel_stack *out)
 {
     size_t innermost = 0;
 
@@ -184,7 +185,7 @@ static void name(struct kernel_stacks *stacks, const struct key *key, struct ker
 }
 
 // The hook's own frames come first, and are never named.
-static bool has_loadable_frame(struct kernel_stacks *stacks, const struct key *key)
+static bool has_loadable_frame(struct kernel_stacks *stacks, const struct address_list *key)
 {
     size_t i = 0;
 
@@ -198,7 +199,7 @@ static bool has_loadable_frame(struct kernel_stacks *stacks, const struct key *k
 static bool has_addresses(const void *value, const void *wanted)
 {
     const struct cached *cached = value;
-    const struct key *key = wanted;
+    const struct address_list *key = wanted;
 
     return cached->count == key->count &&
            !memcmp(cached->addresses, key->addresses, key->count * sizeof(__u64));
@@ -207,7 +208,7 @@ static bool has_addresses(const void *value, const void *wanted)
 const struct kernel_stack *kernel_stacks_name(struct kernel_stacks *stacks, const __u64 *addresses,
                                               size_t count)
 {
-    struct key key = {addresses, MIN(count, CAPTURE_KERNEL_FRAMES)};
+    struct address_list key = {addresses, MIN(count, CAPTURE_KERNEL_FRAMES)};
     size_t bytes = key.count * sizeof(__u64);
     uint64_t hash = hash_bytes(addresses, bytes);
     struct cached *cached = table_find(&stacks->cache, hash, has_addresses, &key);

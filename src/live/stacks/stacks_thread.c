@@ -71,7 +71,8 @@ struct stacks_thread {
     struct sampler *sampler; // NULL while sampling is off
     struct sampler_losses sampler_losses;
     uint64_t sampling_cpu_ns;
-    uint64_t excluded_cpu_ns;
+    uint64_t excluded_cpu_ns;      // the totals thread's, for unwatched threads
+    uint64_t excluded_mappings_ns; // this thread's, for unwatched processes' mappings
     uint64_t refetched_ns;
     uint64_t refetch_gap_ns;
     uint64_t files_note_hash;
@@ -96,11 +97,10 @@ static void steer(struct stacks_thread *stacks)
     // may starve the watched waits of their stacks.
     budget_steer(budget, now_ns,
                  stacks_thread_self_cpu_ns(stacks) - stacks->sampling_cpu_ns -
-                     stacks->excluded_cpu_ns,
+                     stacks->excluded_cpu_ns - stacks->excluded_mappings_ns,
                  stacks->interval_ns);
-    stacks->symbolizer.over_budget = budget_is_overspent(budget);
-    capture_source_set_quantum(stacks->captures, budget->quantum_ns,
-                               stacks->symbolizer.over_budget);
+    mappings_set_lazy(stacks->symbolizer.mappings, budget_is_overspent(budget));
+    capture_source_set_quantum(stacks->captures, budget->quantum_ns, budget_is_overspent(budget));
 }
 
 static void take_sample(void *context, const struct record *record, enum call_graph graph)
@@ -219,7 +219,7 @@ static void renew_annotation(struct stacks_thread *stacks)
     mappings_kernel_at(symbolizer->mappings, UINT64_MAX);
 
     const struct annotation *annotation =
-        annotate(&symbolizer->hits, symbolizer->symbols, target->function->chars, target->pid);
+        annotate(&symbolizer->histogram, symbolizer->symbols, target->function->chars, target->pid);
     if (!annotation)
         return;
 
@@ -281,7 +281,7 @@ static void publish_results(struct stacks_thread *stacks)
     results->status.late_stacks = symbolizer->late_stacks;
     results->status.lost_mappings = mappings_lost(symbolizer->mappings);
     results->status.quantum_ns = stacks->budget.quantum_ns;
-    results->status.over_budget = symbolizer->over_budget;
+    results->status.over_budget = budget_is_overspent(&stacks->budget);
     channel_end_amend(stacks->results);
     VECTOR_FREE(&symbolizer->named);
     symbolizer->unsymbolized_stacks = 0;
@@ -319,15 +319,20 @@ static void *run(void *argument)
     kernel_stacks_warm(&stacks->symbolizer.kernel);
     while (!atomic_load(&stacks->stopping)) {
         int pause_ms =
-            stacks->symbolizer.over_budget ? OVER_BUDGET_MAPPING_PAUSE_MS : MAPPING_PAUSE_MS;
+            budget_is_overspent(&stacks->budget) ? OVER_BUDGET_MAPPING_PAUSE_MS : MAPPING_PAUSE_MS;
         int timeout_ms = pausing ? pause_ms : DRAIN_PERIOD_MS;
 
         sources[SAMPLES].fd = stacks->sampler ? sampler_fd(stacks->sampler) : -1;
         sources[MAPPINGS].revents = 0;
+
+        uint64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
         poll(sources, pausing ? MAPPINGS : SOURCES, loading ? SYMBOL_POLL_MS : timeout_ms);
         pausing = sources[MAPPINGS].revents;
         symbols_poll(stacks->symbolizer.symbols);
+        cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
         serve_request(stacks);
+        stacks->excluded_mappings_ns +=
+            mappings_take_excluded_ns(stacks->symbolizer.mappings, cpu_ns);
         loading = symbolizer_retry(&stacks->symbolizer) || stacks->annotation_is_due;
         steer(stacks);
         capture_source_steer_hook(stacks->captures, clock_now_ns());

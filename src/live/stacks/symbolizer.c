@@ -47,7 +47,7 @@ static bool is_watched(void *context, pid_t pid)
 {
     const struct symbolizer *symbolizer = context;
 
-    return !symbolizer->over_budget && capture_source_watches_pid(symbolizer->captures, pid);
+    return capture_source_watches_pid(symbolizer->captures, pid);
 }
 
 int symbolizer_init(struct symbolizer *symbolizer, const struct capture_source *captures,
@@ -56,7 +56,7 @@ int symbolizer_init(struct symbolizer *symbolizer, const struct capture_source *
     *symbolizer = (struct symbolizer){.captures = captures};
     symbolizer->symbols = symbols_create(&(struct symbols_options){0});
     kernel_stacks_init(&symbolizer->kernel);
-    symbolizer->hits.kernel = symbolizer->kernel.symbols;
+    symbolizer->histogram.kernel = symbolizer->kernel.symbols;
     return mappings_create(&(struct mappings_options){symbolizer->symbols, is_watched, symbolizer,
                                                       symbolizer->kernel.symbols, diagnostics},
                            &symbolizer->mappings, error);
@@ -103,7 +103,7 @@ void symbolizer_deinit(struct symbolizer *symbolizer)
         resolved_wait_deinit(resolved);
     VECTOR_FREE(&symbolizer->named);
     sample_list_deinit(&symbolizer->samples);
-    hits_deinit(&symbolizer->hits);
+    ip_histogram_deinit(&symbolizer->histogram);
     stack_pool_deinit(&symbolizer->stacks);
     wait_details_deinit(&symbolizer->details);
     if (symbolizer->mappings)
@@ -362,8 +362,8 @@ void symbolizer_take_sample(struct symbolizer *symbolizer, const struct record *
                 : space_trace(symbolizer->symbols, space, calls.user, calls.user_count);
     }
     if (calls.kernel.count || space)
-        hits_note(&symbolizer->hits, calls.kernel.count ? NULL : space, origin->pid, sample->ip,
-                  unnamed.sample.weight);
+        ip_histogram_note(&symbolizer->histogram, calls.kernel.count ? NULL : space, origin->pid,
+                          sample->ip, unnamed.sample.weight);
     name_or_keep(symbolizer, &unnamed);
 }
 
@@ -411,6 +411,6 @@ void symbolizer_trim(struct symbolizer *symbolizer)
         wait_details_trim(&symbolizer->details);
         symbolizer->kept_after_sweep = count_pooled(symbolizer);
     }
-    hits_trim(&symbolizer->hits, now_ns);
+    ip_histogram_trim(&symbolizer->histogram, now_ns);
     symbols_trim(symbolizer->symbols);
 }

@@ -22,12 +22,11 @@ struct symbolizer {
     struct mappings *mappings;
     struct kernel_stacks kernel;
     struct wait_details details;
-    struct hits hits;
+    struct ip_histogram histogram;
     struct stack_pool stacks;
     size_t kept_after_sweep;
     uint64_t late_stacks;
     uint64_t unsymbolized_stacks; // that could not wait for a symbol table
-    bool over_budget;    // open a file only when a stack needs it, though it may be gone by then
     struct table wakers; // by the slot of the thread that they woke, until its own capture comes
     struct table provisional_waits; // by slot
     VECTOR(struct unnamed) unnamed;

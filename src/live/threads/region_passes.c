@@ -406,5 +406,5 @@ void region_passes_take(struct region_passes *regions, struct interval *interval
         VECTOR_PUSH(&regions->notes,
                     text_printf("regions lack some passes: more than %d threads were in regions; "
                                 "narrow the filter",
-                                REGION_TALLIES));
+                                REGION_RECORDS));
 }

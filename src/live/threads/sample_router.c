@@ -10,7 +10,7 @@ void sample_router_deinit(struct sample_router *router)
 
 static const struct text *describe(struct thread_table *thread_table, const struct sampler *sampler)
 {
-    const struct sample_choice *scope = sampler_scope(sampler);
+    const struct sample_scope *scope = sampler_scope(sampler);
     const char *how = sampler_event(sampler)->note;
     char *line;
 
@@ -50,7 +50,7 @@ void sample_router_switch(struct sample_router *router, struct thread_table *thr
 static void index_threads(const struct sample_router *router, struct thread_table *thread_table,
                           struct table *out)
 {
-    const struct sample_choice *scope = &router->scope;
+    const struct sample_scope *scope = &router->scope;
     struct table cgroups = {0};
 
     table_add(&cgroups, scope->cgroup_id, thread_table);

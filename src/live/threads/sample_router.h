@@ -11,7 +11,7 @@
 // All zeros is sampling that is off.
 struct sample_router {
     const struct text *note; // NULL while it is off
-    struct sample_choice scope;
+    struct sample_scope scope;
     uint64_t since_ns;  // the start of the first interval that it covers; 0 until that ends
     uint64_t throttles; // at the last refresh
 };

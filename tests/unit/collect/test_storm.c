@@ -75,9 +75,9 @@ static void so_do_interrupts_that_mostly_do_not_come(void **state)
 
     (void)state;
     assert_int_equal(run(&machine, 1, 200000, 1000), 1);
-    machine.counts.untaken_stacks += 2;
+    machine.counts.uncaptured_stacks += 2;
     assert_int_equal(run(&machine, 1, 200000, 1000), 0);
-    machine.counts.untaken_stacks += 1000;
+    machine.counts.uncaptured_stacks += 1000;
     assert_int_equal(run(&machine, 1, 200000, 1000), 1);
 }
 

@@ -109,24 +109,24 @@ static void a_patch_updates_the_copy_only_if_it_fits(void **state)
 
 static void hits_are_bounded_and_the_hot_one_stays(void **state)
 {
-    const uint64_t hot = UINT64_C(1) << 63, rounds = 3 * (uint64_t)HITS_MAX;
-    struct hits hits = {.kernel = kernel_symbols_create("/dev/null")};
+    const uint64_t hot = UINT64_C(1) << 63, rounds = 3 * (uint64_t)IP_HISTOGRAM_MAX;
+    struct ip_histogram hits = {.kernel = kernel_symbols_create("/dev/null")};
     uint64_t kept = 0, most = 0;
     const struct hit *hit;
 
     (void)state;
     for (uint64_t i = 1; i <= rounds; i++) {
-        hits_note(&hits, NULL, 1, hot, 1);
-        hits_note(&hits, NULL, 1, hot + i, 1);
+        ip_histogram_note(&hits, NULL, 1, hot, 1);
+        ip_histogram_note(&hits, NULL, 1, hot + i, 1);
     }
     TABLE_FOR_EACH (hit, &hits.table) {
         kept += hit->samples;
         most = MAX(most, hit->samples);
     }
-    assert_true(hits.table.count <= HITS_MAX);
+    assert_true(hits.table.count <= IP_HISTOGRAM_MAX);
     assert_int_equal(most, rounds);
     assert_int_equal(kept + hits.forgotten, 2 * rounds);
-    hits_deinit(&hits);
+    ip_histogram_deinit(&hits);
     kernel_symbols_destroy(hits.kernel);
 }
 
