@@ -333,7 +333,7 @@ def test_saving_onto_a_hung_mount_leaves_the_screen_working(terminal, workload, 
 def test_a_region_on_a_mount_that_hangs_later_does_not_hold_up_the_exit(perftop, mount, chain):
     child = mount.start(chain)
     watch = perftop.watch("-p", child.pid, "--region", f"{mount.point}/stuck:g")
-    await_chain(watch, child)
+    await_stack(watch, child)
     mount.server.ask()
     try:
         assert watch.stop()["regions"]
