@@ -248,7 +248,7 @@ static __always_inline struct capture *scratch_for(enum scratch_user user,
     return NULL;
 }
 
-// Runs as the thread whose wait was kept at the switch just before.
+// Runs as the thread whose wait was chosen at the switch just before.
 static __always_inline void capture_ended_wait(void *context, struct cpu_record *cpu)
 {
     __u32 switches = READ_ONCE(cpu->timeslice_count);
@@ -260,7 +260,7 @@ static __always_inline void capture_ended_wait(void *context, struct cpu_record 
     struct capture *capture = scratch_for(SCRATCH_ARRIVAL, &memory);
     if (!capture)
         return;
-    capture->wait = cpu->kept;
+    capture->wait = cpu->chosen;
 
     struct thread_record *record = element(&threads, capture->wait.slot);
     if (record) {

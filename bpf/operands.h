@@ -14,6 +14,7 @@
 #define FAMILY_INET 2
 #define FAMILY_INET6 10
 #define FUSE_MAGIC 0x65735546
+#define ZFS_MAGIC 0x2fc12fc1
 
 // How a program reaches a task's memory.
 struct user_memory {
@@ -22,7 +23,7 @@ struct user_memory {
     struct bounce_buffer *bounce; // if it is the current task
 };
 
-// If not, user space reads it afterwards.
+// False in an iterator that may not sleep. User space then reads the memory afterwards.
 static __always_inline bool reads_memory_here(struct user_memory memory)
 {
     return memory.is_current || iterator_may_sleep;
@@ -30,7 +31,7 @@ static __always_inline bool reads_memory_here(struct user_memory memory)
 
 // What the iterator, of which one runs at a time, has learnt of its task's address space.
 struct {
- __u64 start; // of the last mapping that may be read
+    __u64 start; // of the last mapping that may be read
     __u64 end;
     bool was_locked;
 } other_memory;
@@ -46,7 +47,8 @@ static long note_local_mapping(struct task_struct *task, struct vm_area_struct *
 
     (void)task;
     (void)unused;
-    if (!mount || is_on_disk || magic == TMPFS_MAGIC || magic == HUGETLBFS_MAGIC) {
+    if (!mount || is_on_disk || magic == ZFS_MAGIC || magic == TMPFS_MAGIC ||
+        magic == RAMFS_MAGIC || magic == HUGETLBFS_MAGIC) {
         other_memory.start = BPF_CORE_READ(mapping, vm_start);
         other_memory.end = BPF_CORE_READ(mapping, vm_end);
     }

@@ -131,7 +131,8 @@ int on_schedule_return(void *context)
     return after_switch(context, true);
 }
 
-// A fourth, which costs nothing at a switch whose wait is not kept, but cannot see a missed switch.
+// A fourth, which costs nothing at a switch whose wait is not chosen, but cannot see a missed
+// switch.
 SEC("tp_btf/irq_work_entry")
 int on_interrupt(void *context)
 {

@@ -58,7 +58,7 @@ struct control {
     __u8 marks_for_children; // those that a new process inherits
     __u8 table_full;
     __u8 over_budget;  // perftop is over its CPU budget
-    __u8 by_interrupt; // a kept wait's stack is taken in an interrupt, not by the stack hook
+    __u8 by_interrupt; // a chosen wait's stack is taken in an interrupt, not by the stack hook
     // perftop's own namespaces.
     __u32 pid_level;
     __u64 pid_namespace;
@@ -190,7 +190,7 @@ struct booked_wait {
     __u32 booking;
 };
 
-// Which program is to capture the stack of the wait in cpu_record.kept.
+// Which program is to capture the stack of the wait in cpu_record.chosen.
 enum capturer {
     CAPTURER_NONE,
     CAPTURER_HOOK,
@@ -215,7 +215,7 @@ struct cpu_stats {
     __u64 timed_switches; // those whose hook timed itself
     __u64 timed_switch_ns;
     __u64 capture_ns;
-    __u64 kept_waits;
+    __u64 chosen_waits;
     __u64 missed_arrivals;   // of watched threads: lost events that the usual stack hook prevents
     __u64 uncaptured_stacks; // due, but no program ran in time to capture them
     __u64 lost_stacks;       // the others
@@ -229,13 +229,13 @@ struct cpu_record {
     __u32 cuts;
     __u64 current_task;
     __u32 current_slot;
-    __u8 capturer;         // of `kept`
+    __u8 capturer;         // of `chosen`
     __u8 spared;           // user space's: a refresh does not run the trigger here
     __u8 interrupter_dead; // the CPU has been offline: user space must reopen it
     __u16 valid_baselines; // a bit for each event
     struct cpu_state state;
     struct cpu_stats stats;
-    struct booked_wait kept;
+    struct booked_wait chosen;
     __u32 timeslice_count;
     struct timeslice timeslices[2 * RECENT_TIMESLICES];
     struct cpu_state saved;

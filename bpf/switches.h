@@ -296,9 +296,9 @@ static __always_inline __u32 book_wait(struct cpu_record *cpu, struct thread_sta
         booking |= BOOKED_QUEUED_SHORT;
     }
     if (RARELY(longer_ns > threshold_ns)) {
-        cpu->kept = (struct booked_wait){*span, quantum_ns, slot, booking};
+        cpu->chosen = (struct booked_wait){*span, quantum_ns, slot, booking};
         cpu->capturer = CAPTURER_HOOK;
-        cpu->stats.kept_waits++;
+        cpu->stats.chosen_waits++;
         state->samples += longer_ns < quantum_ns && state->samples < PLENTY_OF_SAMPLES;
     }
     return booking;

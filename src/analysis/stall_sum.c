@@ -24,6 +24,13 @@ const struct deadlock *thread_deadlock(const struct interval *interval, const st
     return NULL;
 }
 
+// `longest` may be NULL.
+static bool is_longer(const struct thread *thread, const struct wait *wait,
+                      const struct wait *longest)
+{
+    return thread_cause_ns(thread, wait) > (longest ? thread_cause_ns(thread, longest) : 0);
+}
+
 uint64_t thread_idle_key(const struct thread *thread)
 {
     const struct wait *longest = NULL;
@@ -32,7 +39,7 @@ uint64_t thread_idle_key(const struct thread *thread)
     FOR_EACH (wait, thread->waits, thread->wait_count) {
         if (cause_is_delay(&wait->cause))
             active_ns += wait->ns;
-        else if (wait->cause.idle && wait->ns > (longest ? longest->ns : 0))
+        else if (wait->cause.idle && is_longer(thread, wait, longest))
             longest = wait;
     }
     if (!longest || thread->exited || time_matters(active_ns, usage_life_ns(thread->usage)))
@@ -62,7 +69,7 @@ const struct wait *holder_wait(const struct thread *holder, const struct text *l
     FOR_EACH (wait, holder->waits, holder->wait_count)
         if (wait->cause.kind == KIND_BLOCKED && wait->cause.stack &&
             !(wait->cause.reason == REASON_LOCK && text_equal(wait->cause.object, lock)) &&
-            wait->ns > (longest ? longest->ns : 0))
+            is_longer(holder, wait, longest))
             longest = wait;
     return longest;
 }

@@ -171,7 +171,7 @@ struct cpu_stats programs_sum_stats(const struct programs *programs)
         sum.timed_switches += stats->timed_switches;
         sum.timed_switch_ns += stats->timed_switch_ns;
         sum.capture_ns += stats->capture_ns;
-        sum.kept_waits += stats->kept_waits;
+        sum.chosen_waits += stats->chosen_waits;
         sum.missed_arrivals += stats->missed_arrivals;
         sum.uncaptured_stacks += stats->uncaptured_stacks;
         sum.lost_stacks += stats->lost_stacks;

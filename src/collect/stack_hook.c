@@ -111,7 +111,7 @@ void stack_hook_steer(struct stack_hook *hook, uint64_t now_ns)
     // A change interrupts every CPU.
     if (!hook->may_interrupt || hook->programs->spares_cpus)
         return;
-    storm_judge(&hook->storm, (struct storm_counts){now_ns, sum.switches, sum.kept_waits,
+    storm_judge(&hook->storm, (struct storm_counts){now_ns, sum.switches, sum.chosen_waits,
                                                     sum.uncaptured_stacks, sum.missed_arrivals});
     if (hook->storm.is_on && !was_interrupting) {
         int status = change_hook(hook, hook->kind, STACK_HOOK_INTERRUPT);

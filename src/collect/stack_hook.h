@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Attaches the program that takes a kept wait's stack, and changes it for a storm of switches.
+// Attaches the program that takes a chosen wait's stack, and changes it for a storm of switches.
 //
 // Once the programs are loaded, only the stacks thread uses it.
 #pragma once

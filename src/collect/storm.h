@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Whether switches so outnumber the kept waits that an interrupt for each of those costs less than
-// a hook at every switch. For the stacks thread. All zeros is a calm start.
+// Whether switches so outnumber the chosen waits that an interrupt for each of those costs less
+// than a hook at every switch. For the stacks thread. All zeros is a calm start.
 #pragma once
 
 #include <stdbool.h>

@@ -144,7 +144,7 @@ static struct cgroup *kept_ancestor(const struct table *table, const struct cgro
 }
 
 void cgroup_table_prune(struct table *table, const struct interval *latest, size_t spared,
-                        struct table *heirs)
+                        struct table *successors)
 {
     struct interval all = {0};
     struct table kept = {0};
@@ -155,23 +155,23 @@ void cgroup_table_prune(struct table *table, const struct interval *latest, size
     for (size_t i = all.cgroup_count; i-- && kept.count < latest->cgroup_count + spared;)
         keep_with_ancestors(table, all.cgroups[i].id, &kept);
     FOR_EACH (cgroup, all.cgroups, all.cgroup_count) {
-        struct cgroup *heir = kept_ancestor(table, cgroup, &kept);
+        struct cgroup *successor = kept_ancestor(table, cgroup, &kept);
 
-        if (heir && !table_get(&kept, cgroup->id))
-            table_add(heirs, cgroup->id, heir);
+        if (successor && !table_get(&kept, cgroup->id))
+            table_add(successors, cgroup->id, successor);
     }
     FOR_EACH (cgroup, all.cgroups, all.cgroup_count)
-        if (table_get(heirs, cgroup->id))
+        if (table_get(successors, cgroup->id))
             cgroup_table_remove(table, cgroup->id);
     table_deinit(&kept);
     arena_deinit(&all.arena);
 }
 
-uint64_t cgroup_table_heir(const struct table *heirs, uint64_t id)
+uint64_t cgroup_table_successor(const struct table *successors, uint64_t id)
 {
-    const struct cgroup *heir = table_get(heirs, id);
+    const struct cgroup *successor = table_get(successors, id);
 
-    return heir ? heir->id : id;
+    return successor ? successor->id : id;
 }
 
 void cgroup_table_deinit(struct table *table)

@@ -23,11 +23,11 @@ bool cgroup_table_remove(struct table *table, uint64_t id);
 // Makes them the cgroups of an unsealed interval.
 void cgroup_table_read(const struct table *table, struct interval *interval);
 // Removes the oldest of those that `latest` does not list, and leaves about `spared` of them. For
-// each id that goes, `heirs` gets its nearest ancestor that stays, borrowed from the table.
+// each id that goes, `successors` gets its nearest ancestor that stays, borrowed from the table.
 void cgroup_table_prune(struct table *table, const struct interval *latest, size_t spared,
-                        struct table *heirs);
-// The id itself if it has no heir.
-uint64_t cgroup_table_heir(const struct table *heirs, uint64_t id);
+                        struct table *successors);
+// The id itself if it has no successor.
+uint64_t cgroup_table_successor(const struct table *successors, uint64_t id);
 void cgroup_table_deinit(struct table *table);
 
 // A thread, and the held process that it belongs to.

@@ -8,8 +8,14 @@
 
 static uint64_t hash_fields(const struct frame *fields)
 {
-    return hash_mix(hash_mix(text_hash(fields->name), text_hash(fields->module)),
-                    fields->offset + fields->line);
+    const uint64_t parts[] = {text_hash(fields->name),
+                              text_hash(fields->module),
+                              text_hash(fields->build_id),
+                              text_hash(fields->file),
+                              fields->offset,
+                              fields->line};
+
+    return hash_bytes(parts, sizeof(parts));
 }
 
 const struct frame *frame_create(struct frame fields)

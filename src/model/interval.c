@@ -141,6 +141,19 @@ bool cause_equal(const struct cause *a, const struct cause *b)
            same_stack(a->stack, b->stack) && same_text(a->object, b->object);
 }
 
+uint64_t thread_cause_ns(const struct thread *thread, const struct wait *wait)
+{
+    const struct wait *first = wait;
+    uint64_t ns = 0;
+
+    while (first > thread->waits && cause_equal(&first[-1].cause, &wait->cause))
+        first--;
+    for (; first < thread->waits + thread->wait_count && cause_equal(&first->cause, &wait->cause);
+         first++)
+        ns += first->ns;
+    return ns;
+}
+
 uint64_t cause_hash(const struct cause *cause)
 {
     uint64_t small = (uint64_t)cause->holder << 32 | (uint64_t)cause->reason << 8 |

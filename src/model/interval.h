@@ -61,7 +61,8 @@ struct peer {
 };
 
 // An interval keeps this many of the waits that ended in it: stalls before idle waits, and then the
-// longest. Only a wait that was at least as long as the quantum is sure to be a candidate.
+// longest. Only waits of at least a quantum are candidates. One whose stack came late is in the
+// interval that got the stack.
 #define MAX_KEPT_WAITS 128
 
 // One wait as it happened: blocked from start_ns, and queued from woken_ns to end_ns. These are
@@ -71,7 +72,7 @@ struct kept_wait {
     uint64_t start_ns;
     uint64_t woken_ns;
     uint64_t end_ns;
-    struct cause cause; // of the longer of its two parts
+    struct cause cause; // of the longer of its two parts, and without a holder
     struct peer other;  // the waker, or the main preemptor, without times; comm is NULL if unknown
 };
 
@@ -220,6 +221,8 @@ const struct cgroup *interval_find_cgroup(const struct interval *interval, uint6
 
 bool cause_equal(const struct cause *a, const struct cause *b);
 uint64_t cause_hash(const struct cause *cause);
+// The time of this wait of the thread's, and of those beside it that have an equal cause.
+uint64_t thread_cause_ns(const struct thread *thread, const struct wait *wait);
 // Its object as it reads after its reason: "[77]" for a pipe's "pipe:[77]". "" for none.
 const char *cause_object_name(const struct cause *cause);
 // Apart from their time. A thread is known by its serial, and may be renamed.

@@ -43,7 +43,7 @@ const struct stack *stack_create(const struct stack_parts *parts)
     stack->kernel_count = parts->kernel_count;
     stack->cut = parts->cut;
     stack->hash = hash_parts(parts, true);
-    stack->identity = hash_parts(parts, false);
+    stack->address_hash = hash_parts(parts, false);
     for (size_t i = 0; i < depth; i++)
         stack->frames[i] = frame_ref(frame_of(parts, i));
     return stack;
@@ -79,7 +79,7 @@ bool stack_equal(const struct stack *a, const struct stack *b)
 
 bool stack_identical(const struct stack *a, const struct stack *b)
 {
-    if (a == b || !a || !b || a->identity != b->identity)
+    if (a == b || !a || !b || a->address_hash != b->address_hash)
         return a == b;
     return is_made_of(a, &(struct stack_parts){b->frames, b->user_count, b->frames + b->user_count,
                                                b->kernel_count, b->cut});
@@ -92,7 +92,7 @@ const struct stack *stack_intern(struct stack_pool *pool, const struct stack_par
 
     if (!stack) {
         stack = stack_create(parts);
-        table_add(&pool->stacks, stack->identity, (void *)stack);
+        table_add(&pool->stacks, stack->address_hash, (void *)stack);
     }
     return stack;
 }

@@ -2,7 +2,8 @@
 // A call stack: immutable, reference-counted, and compared by content.
 //
 // Two stacks are equal if their frames have the same names, and identical if the frames also have
-// the same code addresses. Snapshots tell all but identical ones apart; all else sums equal ones.
+// the same code addresses. Intervals and snapshots keep apart the equal stacks that are not
+// identical. Totals, rows and formats add them up.
 //
 // NULL stands for "no stack", and every function accepts it. Stacks may cross threads; a pool may
 // not.
@@ -17,8 +18,8 @@ struct stack {
     uint16_t user_count;
     uint16_t kernel_count;
     bool cut;                     // its outer user frames are missing
-    uint64_t hash;                // the same for equal stacks
-    uint64_t identity;            // a hash too, the same for identical ones
+    uint64_t hash;                // of the names, so the same for equal stacks
+    uint64_t address_hash;        // of the whole frames, so the same for identical ones
     const struct frame *frames[]; // outermost first: the user frames, then the kernel's
 };
 

@@ -48,8 +48,10 @@ static void add_wait(struct wait_builder *builder, const struct wait *wait)
     struct wait_sum *sum = find_sum(builder, &wait->cause);
 
     sum->many_processes |= sum->process != builder->walk.process;
-    if (wait->ns > sum->longest_ns && (wait->cause.stack || !sum->cause.stack)) {
-        sum->longest_ns = wait->cause.stack ? wait->ns : 0;
+    uint64_t cause_ns = thread_cause_ns(thread, wait);
+
+    if (cause_ns > sum->longest_ns && (wait->cause.stack || !sum->cause.stack)) {
+        sum->longest_ns = wait->cause.stack ? cause_ns : 0;
         sum->cause.stack = wait->cause.stack;
         sum->process = builder->walk.process;
     }

@@ -197,8 +197,12 @@ static int close_stream(void *cookie)
 static void start_stream(struct new_file *file, int fd)
 {
     file->fd = fd;
-    file->stream = fopencookie(
-        file, "w", (cookie_io_functions_t){.write = write_stream, .close = close_stream});
+    // Text asks a terminal for its width, through the stream's descriptor.
+    file->stream =
+        isatty(fd)
+            ? fdopen(fd, "w")
+            : fopencookie(file, "w",
+                          (cookie_io_functions_t){.write = write_stream, .close = close_stream});
     if (!file->stream)
         mem_exhausted();
 }

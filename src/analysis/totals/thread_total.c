@@ -427,12 +427,12 @@ void thread_total_move_cgroups(struct thread_total *sums, const struct table *su
     struct removal sweep = {.successors = successors};
 
     settle_sleep(sums);
-    sums->latest.cgroup_id = cgroup_table_heir(successors, sums->latest.cgroup_id);
+    sums->latest.cgroup_id = cgroup_table_successor(successors, sums->latest.cgroup_id);
     table_sweep(&sums->waits, take_moved_wait, &sweep);
     VECTOR_FOR_EACH (taken, &sweep.taken) {
         struct cause moved = ((struct wait *)*taken)->cause;
 
-        moved.cgroup_id = cgroup_table_heir(successors, moved.cgroup_id);
+        moved.cgroup_id = cgroup_table_successor(successors, moved.cgroup_id);
         merge_wait(sums, *taken, &moved);
     }
     sweep.taken.count = 0;
@@ -441,7 +441,8 @@ void thread_total_move_cgroups(struct thread_total *sums, const struct table *su
     VECTOR_FOR_EACH (taken, &sweep.taken) {
         struct stay *stay = *taken;
 
-        usage_add(usage_in(sums, cgroup_table_heir(successors, stay->cgroup_id)), &stay->usage);
+        usage_add(usage_in(sums, cgroup_table_successor(successors, stay->cgroup_id)),
+                  &stay->usage);
         free(stay);
     }
     VECTOR_FREE(&sweep.taken);

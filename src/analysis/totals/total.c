@@ -278,7 +278,7 @@ static void move_processes(const struct table *processes, const struct table *su
     struct process_row *row;
 
     TABLE_FOR_EACH (row, processes)
-        row->latest.cgroup_id = cgroup_table_heir(successors, row->latest.cgroup_id);
+        row->latest.cgroup_id = cgroup_table_successor(successors, row->latest.cgroup_id);
 }
 
 static void fold_absent_cgroups(struct total *total, const struct interval *latest)

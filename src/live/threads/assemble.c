@@ -7,7 +7,7 @@ struct assembler {
     struct arena *arena;
     const struct usage *dormant_usage;
     struct wait_list waits;
-    VECTOR(struct kept_wait) long_waits;
+    VECTOR(struct kept_wait) kept_waits;
     uint64_t last_cgroup_id;
 };
 
@@ -96,9 +96,9 @@ static void fill_active(struct assembler *assembler, struct tracked_thread *trac
             if (tracked->lock_wait.holder && cause_equal(&wait->cause, &open))
                 fill_holder(tracked, wait);
     }
-    VECTOR_FOR_EACH (wait, &waits->long_waits) {
+    VECTOR_FOR_EACH (wait, &waits->kept_waits) {
         wait->thread_serial = tracked->serial;
-        VECTOR_PUSH(&assembler->long_waits, *wait);
+        VECTOR_PUSH(&assembler->kept_waits, *wait);
     }
     thread->peers =
         arena_copy(assembler->arena, waits->peers.items, waits->peers.count, sizeof(struct peer));
@@ -185,19 +185,19 @@ static void keep_waits(struct assembler *assembler, struct interval *interval)
 {
     uint64_t zero_ns = assembler->input->session_start_ns;
 
-    if (assembler->long_waits.count > MAX_KEPT_WAITS) {
-        VECTOR_SORT(&assembler->long_waits, compare_worth);
-        assembler->long_waits.count = MAX_KEPT_WAITS;
+    if (assembler->kept_waits.count > MAX_KEPT_WAITS) {
+        VECTOR_SORT(&assembler->kept_waits, compare_worth);
+        assembler->kept_waits.count = MAX_KEPT_WAITS;
     }
-    VECTOR_SORT(&assembler->long_waits, compare_ends);
-    VECTOR_FOR_EACH (wait, &assembler->long_waits) {
+    VECTOR_SORT(&assembler->kept_waits, compare_ends);
+    VECTOR_FOR_EACH (wait, &assembler->kept_waits) {
         wait->start_ns -= MIN(wait->start_ns, zero_ns);
         wait->woken_ns -= MIN(wait->woken_ns, zero_ns);
         wait->end_ns -= zero_ns;
     }
-    interval->kept_wait_count = assembler->long_waits.count;
-    interval->kept_waits = arena_copy(assembler->arena, assembler->long_waits.items,
-                                      assembler->long_waits.count, sizeof(struct kept_wait));
+    interval->kept_wait_count = assembler->kept_waits.count;
+    interval->kept_waits = arena_copy(assembler->arena, assembler->kept_waits.items,
+                                      assembler->kept_waits.count, sizeof(struct kept_wait));
 }
 
 void assemble_processes(const struct assemble_input *input, struct interval *interval)
@@ -220,8 +220,8 @@ void assemble_processes(const struct assemble_input *input, struct interval *int
             fill_process(&assembler, *process, &processes[interval->process_count]);
     cgroup_tree_fill(&thread_table->scope.cgroups, interval);
     keep_waits(&assembler, interval);
-    VECTOR_FREE(&assembler.long_waits);
-    VECTOR_FREE(&assembler.waits.long_waits);
+    VECTOR_FREE(&assembler.kept_waits);
+    VECTOR_FREE(&assembler.waits.kept_waits);
     VECTOR_FREE(&assembler.waits.waits);
     VECTOR_FREE(&assembler.waits.peers);
 }

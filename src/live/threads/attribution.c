@@ -8,7 +8,7 @@ struct segment_work {
     struct attribution *attribution;
     struct time_segment *segment;
     struct wait_list *out;
-    uint64_t reach_ns;            // time from here to the segment was reported in earlier intervals
+    uint64_t stay_start_ns;       // time from here to the segment was reported in earlier intervals
     uint64_t left_ns[KIND_COUNT]; // by kind: not yet explained
     bool is_first;
     const struct time_segment *all;
@@ -99,7 +99,7 @@ static struct portion exact_portion(const struct segment_work *work, enum time_k
     uint64_t to_ns = kind == KIND_BLOCKED ? span->woken_ns : span->end_ns;
 
     return (struct portion){overlap(from_ns, to_ns, segment->from_ns, segment->to_ns),
-                            overlap(from_ns, to_ns, work->reach_ns, segment->from_ns)};
+                            overlap(from_ns, to_ns, work->stay_start_ns, segment->from_ns)};
 }
 
 static bool is_booked_short(uint32_t booking, enum time_kind kind)
@@ -183,7 +183,7 @@ static double sample_weight(const struct segment_work *work, const struct resolv
     const struct booked_wait *wait = &resolved->wait;
     uint64_t longer_ns =
         MAX(length_of(&wait->span, KIND_BLOCKED), length_of(&wait->span, KIND_QUEUED));
-    bool is_late = work->is_first && wait->span.end_ns > work->reach_ns &&
+    bool is_late = work->is_first && wait->span.end_ns > work->stay_start_ns &&
                    wait->span.end_ns <= work->segment->from_ns;
 
     if (!is_booked_short(wait->booking, kind) || !longer_ns ||
@@ -214,7 +214,7 @@ static void credit_samples(struct segment_work *work, enum time_kind kind,
     uint64_t short_ns = work->segment->short_ns[kind];
     uint64_t room_ns = work->left_ns[kind] - MIN(work->left_ns[kind], unknown_open_ns);
     uint64_t now_ns = MIN(short_ns, room_ns);
-    uint64_t earlier_ns = work->reach_ns < work->segment->from_ns
+    uint64_t earlier_ns = work->stay_start_ns < work->segment->from_ns
                               ? attribution->owed_ns[kind] + short_ns - now_ns
                               : 0;
     double weights = 0;
@@ -261,13 +261,14 @@ static void close_kind(struct segment_work *work, enum time_kind kind,
         unknown_open_ns = exact_portion(work, kind, &open->span, 0).ns;
     VECTOR_FOR_EACH (resolved, &work->attribution->resolved_waits) {
         struct portion portion = exact_portion(work, kind, &resolved->wait.span, 0);
-        bool news = is_uncredited(work->attribution, resolved, crossing, cut_ns);
+        bool uncredited = is_uncredited(work->attribution, resolved, crossing, cut_ns);
 
-        if (!has_ended(resolved, cut_ns) || (news && is_booked_short(resolved->wait.booking, kind)))
+        if (!has_ended(resolved, cut_ns) ||
+            (uncredited && is_booked_short(resolved->wait.booking, kind)))
             continue;
         // A wait that was credited while it was open learns its waker only now.
         credit_peers(work, resolved, kind, portion, false);
-        if (news)
+        if (uncredited)
             credit(work, cause_of_kind(resolved->causes, kind, segment->cgroup_id), portion);
     }
     credit_samples(work, kind, crossing, unknown_open_ns, cut_ns);
@@ -283,8 +284,8 @@ static const struct time_segment *segment_of(const struct segment_work *work,
 
     FOR_EACH (segment, work->all, work->count)
         if (sample->time_ns <= segment->to_ns &&
-            sample->time_ns >
-                (segment == work->segment && work->is_first ? work->reach_ns : segment->from_ns))
+            sample->time_ns > (segment == work->segment && work->is_first ? work->stay_start_ns
+                                                                          : segment->from_ns))
             found = segment;
     if (!found || found->cgroup_id == sample->cgroup_id)
         return found;
@@ -294,14 +295,15 @@ static const struct time_segment *segment_of(const struct segment_work *work,
                : found;
 }
 
-// The same for run time and the CPU samples.
+// Divides the exact run time among the CPU samples. Without one it is owed to the next.
 static void close_run(struct segment_work *work)
 {
     struct attribution *attribution = work->attribution;
     const struct time_segment *segment = work->segment;
     struct cause cause = cause_of_kind(NULL, KIND_RUN, segment->cgroup_id);
-    struct portion left = {segment->usage.run_ns,
-                           work->reach_ns < segment->from_ns ? attribution->owed_ns[KIND_RUN] : 0};
+    struct portion left = {segment->usage.run_ns, work->stay_start_ns < segment->from_ns
+                                                      ? attribution->owed_ns[KIND_RUN]
+                                                      : 0};
     uint64_t weights = 0;
 
     VECTOR_FOR_EACH (sample, &attribution->samples)
@@ -347,15 +349,15 @@ static int compare_causes(const void *a, const void *b)
 
     if (first_hash != second_hash || !first->stack || !second->stack)
         return COMPARE(first_hash, second_hash);
-    return COMPARE(first->stack->identity, second->stack->identity);
+    return COMPARE(first->stack->address_hash, second->stack->address_hash);
 }
 
-static bool is_same_cause(const struct cause *a, const struct cause *b)
+static bool is_identical_cause(const struct cause *a, const struct cause *b)
 {
     return cause_equal(a, b) && stack_identical(a->stack, b->stack);
 }
 
-static void merge_equal_causes(struct wait_list *list)
+static void merge_identical_causes(struct wait_list *list)
 {
     size_t kept = 0;
 
@@ -363,7 +365,7 @@ static void merge_equal_causes(struct wait_list *list)
     VECTOR_FOR_EACH (wait, &list->waits) {
         struct wait *last = kept ? &list->waits.items[kept - 1] : NULL;
 
-        if (last && is_same_cause(&last->cause, &wait->cause)) {
+        if (last && is_identical_cause(&last->cause, &wait->cause)) {
             last->ns += wait->ns;
             last->earlier_ns += wait->earlier_ns;
         } else {
@@ -406,15 +408,17 @@ static void mark_open_wait(struct wait_list *list, const struct known_wait *open
     struct cause cause = cause_of_kind(open->causes, kind, cgroup_id);
 
     for (size_t i = 0; i < list->waits.count; i++)
-        if (is_same_cause(&list->waits.items[i].cause, &cause))
+        if (is_identical_cause(&list->waits.items[i].cause, &cause))
             list->open_wait = i + 1;
 }
 
-// Those that ended in this segment, and were not merely drawn to stand for other short ones.
-static void list_long_waits(const struct attribution *attribution,
-                            const struct time_segment *segment, struct wait_list *out)
+// Lists the waits of at least a quantum that ended in the segment, or whose stacks came late.
+static void list_kept_waits(const struct segment_work *work)
 {
-    VECTOR_FOR_EACH (resolved, &attribution->resolved_waits) {
+    const struct time_segment *segment = work->segment;
+    uint64_t from_ns = work->is_first ? work->stay_start_ns : segment->from_ns;
+
+    VECTOR_FOR_EACH (resolved, &work->attribution->resolved_waits) {
         const struct wait_span *span = &resolved->wait.span;
         enum time_kind kind = length_of(span, KIND_BLOCKED) > length_of(span, KIND_QUEUED)
                                   ? KIND_BLOCKED
@@ -424,7 +428,7 @@ static void list_long_waits(const struct attribution *attribution,
                                      cause_of_kind(resolved->causes, kind, segment->cgroup_id)};
         double share = 0;
 
-        if (resolved->type != RESOLVED_ENDED || !ends_in(span, segment) ||
+        if (!has_ended(resolved, segment->to_ns) || span->end_ns <= from_ns ||
             is_booked_short(resolved->wait.booking, kind))
             continue;
         FOR_EACH (other, resolved->peers, resolved->peer_count) {
@@ -434,7 +438,7 @@ static void list_long_waits(const struct attribution *attribution,
                 share = other->share;
             }
         }
-        VECTOR_PUSH(&out->long_waits, kept);
+        VECTOR_PUSH(&work->out->kept_waits, kept);
     }
 }
 
@@ -452,14 +456,14 @@ void attribution_close(struct attribution *attribution, struct time_segment *seg
         open = find_known(attribution, time_split_open_wait(state, cut_ns), 0, cut_ns);
     out->waits.count = 0;
     out->peers.count = 0;
-    out->long_waits.count = 0;
+    out->kept_waits.count = 0;
     out->open_wait = 0;
     FOR_EACH (segment, segments, segment_count) {
         struct segment_work work = {
             .attribution = attribution,
             .segment = segment,
             .out = out,
-            .reach_ns =
+            .stay_start_ns =
                 extend_stay(attribution, segment->cgroup_id, segment->from_ns, segment->to_ns),
             .left_ns = {[KIND_BLOCKED] = segment->usage.blocked_ns,
                         [KIND_QUEUED] = segment->usage.queued_ns,
@@ -473,9 +477,9 @@ void attribution_close(struct attribution *attribution, struct time_segment *seg
         close_kind(&work, KIND_QUEUED, &crossing, &open, cut_ns);
         if (attribution->is_sampled)
             close_run(&work);
-        list_long_waits(attribution, segment, out);
+        list_kept_waits(&work);
     }
-    merge_equal_causes(out);
+    merge_identical_causes(out);
     merge_equal_peers(out);
     if (segment_count && is_waiting(state) && segments[segment_count - 1].to_ns == cut_ns)
         mark_open_wait(out, &open, segments[segment_count - 1].cgroup_id);

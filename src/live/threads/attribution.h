@@ -38,7 +38,7 @@ struct attribution {
 struct wait_list {
     VECTOR(struct wait) waits;
     VECTOR(struct peer) peers;
-    VECTOR(struct kept_wait) long_waits; // without a serial, and on the monotonic clock
+    VECTOR(struct kept_wait) kept_waits; // without a serial, and on the monotonic clock
     uint32_t open_wait;                  // as in struct thread
 };
 

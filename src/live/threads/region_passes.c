@@ -297,7 +297,7 @@ void region_passes_cut(struct region_passes *regions)
         region_probes_cut(regions->probes);
 }
 
-static struct passes growth_take(const struct event_list *events, const struct region_sums *now,
+static struct passes take_passes(const struct event_list *events, const struct region_sums *now,
                                  struct region_sums *before)
 {
     const struct region_totals *totals = &now->totals;
@@ -349,7 +349,7 @@ static void take_thread_sums(struct region_passes *regions, uint32_t index, stru
             sum, key.region,
             &(struct region_thread){
                 thread->serial, thread->process->facts.pid, thread->tid, thread->comm,
-                growth_take(regions->thread_table->scope.events, &now, reported)});
+                take_passes(regions->thread_table->scope.events, &now, reported)});
     if (thread->exited)
         *reported = (struct region_sums){0};
 }

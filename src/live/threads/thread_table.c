@@ -353,7 +353,7 @@ static void apply_notices(struct thread_table *thread_table, uint64_t until_ns)
         VECTOR_FREE(&thread_table->notices);
 }
 
-// Whether the interval has something to say of it, or the locks still point to it.
+// Whether it was watched for part of this interval, or the locks still point to it.
 static bool is_reported(const struct tracked_thread *thread)
 {
     return thread->segments.count || thread->lock_wait.lock;

@@ -166,8 +166,11 @@ static const struct frame *code_frame(struct coder *coder, const struct frame *f
     number = coder_upto(coder, FIELD_STACK_FRAME_NUMBER, number, coder->frames.count);
     if (!coder_check(coder, name, "a stack has a frame without a name") || !coder->reading)
         return frame;
-    return number ? coder->frames.items[number - 1]
-                  : frame_intern(&coder->frame_pool, (struct frame){.name = name});
+    if (!number)
+        return frame_intern(&coder->frame_pool, (struct frame){.name = name});
+    frame = coder->frames.items[number - 1];
+    coder_check(coder, text_equal(frame->name, name), "a frame has two names");
+    return frame;
 }
 
 // The parts' frames are `frames`, which has room for STACK_MAX_FRAMES.
@@ -191,7 +194,7 @@ static void code_stack_parts(struct coder *coder, struct stack_parts *parts,
 uint64_t coder_number_stack(struct coder *coder, const struct stack *stack)
 {
     const struct numbered *entry =
-        table_find(&coder->stack_numbers, stack->identity, is_stack, stack);
+        table_find(&coder->stack_numbers, stack->address_hash, is_stack, stack);
 
     if (entry)
         return entry->number;
@@ -203,7 +206,7 @@ uint64_t coder_number_stack(struct coder *coder, const struct stack *stack)
         frames[i] = stack->frames[i];
     code_stack_parts(coder, &parts, frames);
     VECTOR_PUSH(&coder->stacks, stack_ref(stack));
-    return add_number(coder, &coder->stack_numbers, stack->identity, stack);
+    return add_number(coder, &coder->stack_numbers, stack->address_hash, stack);
 }
 
 // Definitions are read ahead of their uses, which may be in fields that this version skips.

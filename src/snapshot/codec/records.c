@@ -6,6 +6,7 @@
 #define MAX_CPUS 65536
 #define MAX_NOTES 1024
 #define MAX_DEADLOCKS 65536
+#define MAX_KEPT_WAITS_READ 4096 // with room for a later version that keeps more
 
 // Codes a count, and gives the array to code its items in.
 #define LIST(coder, field, items, count, max, type)                                                \
@@ -228,7 +229,7 @@ void record_span(struct coder *coder, struct interval *span)
     record_regions(coder, span);
 
     struct kept_wait *waits = LIST(coder, FIELD_KEPT_COUNT, span->kept_waits, span->kept_wait_count,
-                                   RECORDS_MAX_ROWS, struct kept_wait);
+                                   MAX_KEPT_WAITS_READ, struct kept_wait);
     FOR_EACH (wait, waits, span->kept_wait_count)
         record_kept_wait(coder, wait);
 }

@@ -109,12 +109,42 @@ static void a_move_divides_a_wait_between_its_cgroups(void **state)
     }
 }
 
+static void an_interval_keeps_its_stalls_first_and_then_its_longest_waits(void **state)
+{
+    struct fake_run *run = *state;
+    uint32_t slot = fake_run_spawn(run, FAKE_NO_PARENT, 7, 7);
+    uint64_t stall_start_ns = run->records.now_ns - run->start_ns;
+
+    sleep_and_wake(run, slot, 30, 2);
+    struct resolved_wait *resolved = fake_run_resume(run, slot, "lock");
+    resolved->peers = NEW(struct resolved_peer);
+    resolved->peers[resolved->peer_count++] = (struct resolved_peer){
+        {.tid = 8, .comm = text_from("holder"), .role = PEER_WAKER}, slot, .share = 1};
+    for (uint64_t ns = 100; ns < 100 + 2 * (uint64_t)MAX_KEPT_WAITS; ns++) {
+        sleep_and_wake(run, slot, ns, 1);
+        fake_run_resume(run, slot, "sleep")->causes[KIND_BLOCKED].idle = true;
+    }
+
+    const struct interval *interval = fake_run_refresh(run, 100);
+    const struct kept_wait *kept = interval->kept_waits;
+    assert_int_equal(interval->kept_wait_count, MAX_KEPT_WAITS);
+    assert_int_equal(kept->thread_serial, fake_run_thread(run, 7)->serial);
+    assert_int_equal(kept->start_ns, stall_start_ns);
+    assert_int_equal(kept->woken_ns, stall_start_ns + 30);
+    assert_int_equal(kept->end_ns, stall_start_ns + 32);
+    assert_int_equal(kept->other.tid, 8);
+    for (size_t i = 1; i < MAX_KEPT_WAITS; i++)
+        assert_int_equal(kept[i].woken_ns - kept[i].start_ns, 100 + MAX_KEPT_WAITS + i);
+    assert_int_equal(fake_run_refresh(run, 100)->kept_wait_count, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         SCRIPTED_TEST(an_ended_wait_gets_its_length_and_its_waker_and_a_lost_one_no_stack),
         SCRIPTED_TEST(a_late_stack_claims_the_earlier_time_once_and_stays_with_the_wait),
         SCRIPTED_TEST(a_move_divides_a_wait_between_its_cgroups),
+        SCRIPTED_TEST(an_interval_keeps_its_stalls_first_and_then_its_longest_waits),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -139,7 +139,7 @@ static void refresh(struct world *world, uint64_t cut_ns, bool complete)
     assert_int_equal(sums[KIND_QUEUED], added.queued_ns);
     assert_true(world->no_stack_ns >= 0);
     attribution_tidy(&world->attribution, &world->state, cut_ns);
-    VECTOR_FREE(&list.long_waits);
+    VECTOR_FREE(&list.kept_waits);
     VECTOR_FREE(&list.waits);
 }
 
