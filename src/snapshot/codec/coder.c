@@ -159,9 +159,9 @@ static uint64_t number_frame(struct coder *coder, const struct frame *frame)
 // The name stands apart from the rest, where readers that know no more than names look for it.
 static const struct frame *code_frame(struct coder *coder, const struct frame *frame)
 {
-    const struct text *name =
-        coder_text(coder, FIELD_STACK_FRAME, coder->reading ? NULL : frame->name);
-    uint64_t number = coder->reading ? 0 : number_frame(coder, frame);
+    bool has_frame = frame && !coder->reading;
+    const struct text *name = coder_text(coder, FIELD_STACK_FRAME, has_frame ? frame->name : NULL);
+    uint64_t number = has_frame ? number_frame(coder, frame) : 0;
 
     number = coder_upto(coder, FIELD_STACK_FRAME_NUMBER, number, coder->frames.count);
     if (!coder_check(coder, name, "a stack has a frame without a name") || !coder->reading)

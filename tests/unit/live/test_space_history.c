@@ -91,7 +91,7 @@ static int set_up(void **state)
     struct symbols *machine = NEW(struct symbols);
 
     *machine = (struct symbols){
-        .history = {machine, is_watched, machine, catch_up, machine},
+        .history = {machine, is_watched, machine, catch_up, .context = machine},
         .in_proc = {100, 101},
         .watched = true,
     };
