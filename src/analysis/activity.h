@@ -16,8 +16,7 @@ static inline void activity_add(struct activity_sum *sum, const struct thread *t
 {
     sum->runnable_ns += thread->usage->run_ns + thread->usage->queued_ns;
     FOR_EACH (wait, thread->waits, thread->wait_count)
-        if (cause_is_stall(&wait->cause))
-            sum->stalled_ns += wait->ns;
+        sum->stalled_ns += wait_stalled_ns(wait);
 }
 
 static inline struct activity activity_over(struct activity_sum sum, const struct interval *span)

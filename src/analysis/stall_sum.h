@@ -34,16 +34,19 @@ static inline bool cause_is_stall(const struct cause *cause)
     return cause->kind == KIND_BLOCKED && cause_is_delay(cause);
 }
 
+static inline uint64_t wait_stalled_ns(const struct wait *wait)
+{
+    return cause_is_stall(&wait->cause) ? wait->ns : wait->likely_stalled_ns;
+}
+
 static inline void stall_sum_add_wait(struct stall_sum *stalls, const struct wait *wait)
 {
-    if (wait->cause.idle || wait->cause.kind != KIND_BLOCKED || !wait->ns)
-        return;
-    if (cause_is_unknown(&wait->cause)) {
+    uint64_t stalled_ns = wait_stalled_ns(wait);
+
+    stalls->stalled_ns += stalled_ns;
+    stalls->sampled |= stalled_ns && wait->cause.estimated;
+    if (cause_is_unknown(&wait->cause) && !wait->cause.idle)
         stalls->unknown_ns += wait->ns;
-    } else {
-        stalls->stalled_ns += wait->ns;
-        stalls->sampled |= wait->cause.estimated;
-    }
 }
 
 static inline bool stall_sum_is_estimate(const struct stall_sum *stalls)

@@ -38,6 +38,9 @@ struct wait {
     // to this thread without a stack, belongs here too. A total moves it over, as far as it holds
     // such time, and has none itself. ns may be 0 beside it; a view then skips the wait.
     uint64_t earlier_ns;
+    // In a wait without a stack: an estimate of how much of `ns` was stalled, from the thread's
+    // recent samples. A total has none, since later samples bring that time as earlier_ns.
+    uint64_t likely_stalled_ns;
 };
 
 enum peer_role {

@@ -11,8 +11,7 @@ static void add_wait(struct wait_figures *figures, const struct wait *wait)
 
     if (cause->reason < REASON_COUNT)
         figures->reason_ns[cause->reason] += wait->ns;
-    if (cause_is_stall(cause))
-        figures->stalled_ns += wait->ns;
+    figures->stalled_ns += wait_stalled_ns(wait);
 }
 
 static void add_figures(struct wait_figures *sum, const struct wait_figures *part)

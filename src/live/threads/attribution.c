@@ -3,6 +3,8 @@
 
 #include "live/threads/time_split.h"
 
+#define RECENT_SAMPLES 16
+
 // The work of closing one segment.
 struct segment_work {
     struct attribution *attribution;
@@ -64,6 +66,7 @@ static struct cause cause_of_kind(const struct cause *causes, enum time_kind kin
 struct portion {
     uint64_t ns;
     uint64_t earlier_ns;
+    uint64_t likely_stalled_ns; // as in struct wait
 };
 
 static void credit(struct segment_work *work, struct cause cause, struct portion portion)
@@ -72,7 +75,8 @@ static void credit(struct segment_work *work, struct cause cause, struct portion
 
     work->left_ns[cause.kind] -= ns;
     if (ns || portion.earlier_ns)
-        VECTOR_PUSH(&work->out->waits, (struct wait){cause, ns, portion.earlier_ns});
+        VECTOR_PUSH(&work->out->waits, (struct wait){cause, ns, portion.earlier_ns,
+                                                     MIN(portion.likely_stalled_ns, ns)});
 }
 
 static void credit_peers(struct segment_work *work, const struct resolved_wait *resolved,
@@ -98,8 +102,9 @@ static struct portion exact_portion(const struct segment_work *work, enum time_k
     uint64_t from_ns = MAX(kind == KIND_BLOCKED ? span->start_ns : span->woken_ns, after_ns);
     uint64_t to_ns = kind == KIND_BLOCKED ? span->woken_ns : span->end_ns;
 
-    return (struct portion){overlap(from_ns, to_ns, segment->from_ns, segment->to_ns),
-                            overlap(from_ns, to_ns, work->stay_start_ns, segment->from_ns)};
+    return (struct portion){.ns = overlap(from_ns, to_ns, segment->from_ns, segment->to_ns),
+                            .earlier_ns =
+                                overlap(from_ns, to_ns, work->stay_start_ns, segment->from_ns)};
 }
 
 static bool is_booked_short(uint32_t booking, enum time_kind kind)
@@ -204,11 +209,20 @@ static uint64_t take_share(uint64_t *ns, double weight, double remaining_weight,
     return share;
 }
 
+// Keeps a mean in which each new sample counts for 1 / RECENT_SAMPLES at least.
+static void note_verdict(struct attribution *attribution, bool is_stalled)
+{
+    attribution->recent_samples += attribution->recent_samples < RECENT_SAMPLES;
+    attribution->stalled_share +=
+        ((float)is_stalled - attribution->stalled_share) / (float)attribution->recent_samples;
+}
+
 // Divides the short waits' exact total among their samples. With no sample, the time is reported
 // without a stack and kept in owed_ns, for the next interval's samples to claim as earlier_ns.
-static void credit_samples(struct segment_work *work, enum time_kind kind,
-                           const struct known_wait *crossing, uint64_t unknown_open_ns,
-                           uint64_t cut_ns)
+// Returns the time for which there was no sample.
+static uint64_t credit_samples(struct segment_work *work, enum time_kind kind,
+                               const struct known_wait *crossing, uint64_t unknown_open_ns,
+                               uint64_t cut_ns)
 {
     struct attribution *attribution = work->attribution;
     uint64_t short_ns = work->segment->short_ns[kind];
@@ -229,6 +243,8 @@ static void credit_samples(struct segment_work *work, enum time_kind kind,
         samples += weight > 0;
     }
     attribution->owed_ns[kind] = samples ? 0 : now_ns + earlier_ns;
+    if (!samples)
+        return now_ns;
     VECTOR_FOR_EACH (resolved, &attribution->resolved_waits) {
         double weight = is_uncredited(attribution, resolved, crossing, cut_ns)
                             ? sample_weight(work, resolved, kind)
@@ -238,14 +254,17 @@ static void credit_samples(struct segment_work *work, enum time_kind kind,
 
         struct cause cause = cause_of_kind(resolved->causes, kind, work->segment->cgroup_id);
         bool is_last = --samples == 0;
-        struct portion portion = {take_share(&now_ns, weight, weights, is_last),
-                                  take_share(&earlier_ns, weight, weights, is_last)};
+        struct portion portion = {.ns = take_share(&now_ns, weight, weights, is_last),
+                                  .earlier_ns = take_share(&earlier_ns, weight, weights, is_last)};
 
         cause.estimated = true;
         credit(work, cause, portion);
         credit_peers(work, resolved, kind, portion, true);
+        if (kind == KIND_BLOCKED)
+            note_verdict(attribution, !cause.idle);
         weights -= weight;
     }
+    return 0;
 }
 
 static void close_kind(struct segment_work *work, enum time_kind kind,
@@ -271,9 +290,14 @@ static void close_kind(struct segment_work *work, enum time_kind kind,
         if (uncredited)
             credit(work, cause_of_kind(resolved->causes, kind, segment->cgroup_id), portion);
     }
-    credit_samples(work, kind, crossing, unknown_open_ns, cut_ns);
+
+    // To count this as not stalled would read ever lower as samples get rarer.
+    uint64_t unsampled_ns = credit_samples(work, kind, crossing, unknown_open_ns, cut_ns);
+    double share = kind == KIND_BLOCKED ? work->attribution->stalled_share : 0;
+
     credit(work, cause_of_kind(NULL, kind, segment->cgroup_id),
-           (struct portion){.ns = work->left_ns[kind]});
+           (struct portion){.ns = work->left_ns[kind],
+                            .likely_stalled_ns = (uint64_t)(share * (double)unsampled_ns)});
 }
 
 // NULL if it lies outside what this interval and the stay before it have watched.
@@ -301,9 +325,9 @@ static void close_run(struct segment_work *work)
     struct attribution *attribution = work->attribution;
     const struct time_segment *segment = work->segment;
     struct cause cause = cause_of_kind(NULL, KIND_RUN, segment->cgroup_id);
-    struct portion left = {segment->usage.run_ns, work->stay_start_ns < segment->from_ns
-                                                      ? attribution->owed_ns[KIND_RUN]
-                                                      : 0};
+    struct portion left = {
+        .ns = segment->usage.run_ns,
+        .earlier_ns = work->stay_start_ns < segment->from_ns ? attribution->owed_ns[KIND_RUN] : 0};
     uint64_t weights = 0;
 
     VECTOR_FOR_EACH (sample, &attribution->samples)
@@ -317,8 +341,9 @@ static void close_run(struct segment_work *work)
 
         double weight = (double)sample->weight;
         bool is_last = sample->weight == weights;
-        struct portion portion = {take_share(&left.ns, weight, (double)weights, is_last),
-                                  take_share(&left.earlier_ns, weight, (double)weights, is_last)};
+        struct portion portion = {
+            .ns = take_share(&left.ns, weight, (double)weights, is_last),
+            .earlier_ns = take_share(&left.earlier_ns, weight, (double)weights, is_last)};
 
         // A sample that could not be unwound keeps its share, so that it inflates no other.
         cause.stack = sample->stack;
@@ -367,6 +392,7 @@ static void merge_identical_causes(struct wait_list *list)
 
         if (last && is_identical_cause(&last->cause, &wait->cause)) {
             last->ns += wait->ns;
+            last->likely_stalled_ns += wait->likely_stalled_ns;
             last->earlier_ns += wait->earlier_ns;
         } else {
             list->waits.items[kept++] = *wait;

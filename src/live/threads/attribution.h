@@ -28,7 +28,9 @@ struct attribution {
         struct cause causes[2];
     } open;
     uint64_t owed_ns[KIND_COUNT]; // short waits and run time, reported before any sample came
-    uint64_t stay_since_ns;       // how far back a late stack may reach
+    float stalled_share;          // of its recent samples of short blocked waits
+    uint8_t recent_samples;
+    uint64_t stay_since_ns; // how far back a late stack may reach
     uint64_t stay_until_ns;
     uint64_t stay_cgroup_id;
     struct sample_list samples; // up to the cut

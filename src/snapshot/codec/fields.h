@@ -105,5 +105,7 @@ enum field {
     FIELD_KEPT_CAUSE = 83,
     FIELD_KEPT_OTHER = 84,
 
+    FIELD_WAIT_LIKELY_STALLED = 85,
+
     FIELD_END,
 };

@@ -297,6 +297,9 @@ static void record_waits(struct coder *coder, struct thread *thread)
         fits &= wait->ns <= *left && (coded || wait->cause.kind != KIND_RUN);
         *left -= wait->ns;
         wait->earlier_ns = coder_u64(coder, FIELD_WAIT_EARLIER, wait->earlier_ns);
+        if (!wait->cause.stack)
+            wait->likely_stalled_ns =
+                coder_upto(coder, FIELD_WAIT_LIKELY_STALLED, wait->likely_stalled_ns, wait->ns);
     }
     coder_check(coder, fits && !left_ns[KIND_BLOCKED] && !left_ns[KIND_QUEUED],
                 "a thread's waits do not add up to its time");
