@@ -3,6 +3,7 @@
 #pragma once
 
 #include "operands.h"
+#include "syscalls.h"
 #include "threads.h"
 #include "throttle.h"
 
@@ -94,6 +95,7 @@ static __always_inline void capture_begin(struct capture *capture, enum capture_
     capture->call.number = -1;
     capture->call.has_file = false;
     capture->call.has_futex_words = false;
+    capture->call.has_packed_arguments = false;
 }
 
 // Another task's memory is read under its map's lock, which could take for ever to get.
@@ -141,13 +143,16 @@ static __always_inline void capture_user_stack(struct capture *capture, struct u
         return;
 
     void *pt_regs = (void *)bpf_task_pt_regs(task);
-    if (bpf_probe_read_kernel(capture->registers, USER_REGISTER_COUNT * sizeof(__u64), pt_regs) ||
-        is_32_bit(capture->registers)) {
+    if (bpf_probe_read_kernel(capture->registers, USER_REGISTER_COUNT * sizeof(__u64), pt_regs)) {
         capture->flags |= CAPTURE_USER_UNREADABLE;
         return;
     }
     capture->call.number = system_call_of(pt_regs, capture->registers, capture->call.arguments);
-    if (!may_read_user(capture, memory)) {
+    capture->call.is_32_bit = is_32_bit(capture->registers);
+    if (capture->call.is_32_bit)
+        translate_32_bit_call(&capture->call, capture->registers);
+    undo_restart(&capture->call, task);
+    if (capture->call.is_32_bit || !may_read_user(capture, memory)) {
         capture->flags |= CAPTURE_USER_UNREADABLE;
         return;
     }

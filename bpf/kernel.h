@@ -268,6 +268,19 @@ struct unix_sock {
     struct sock *peer;
 };
 
+struct restart_block {
+    union {
+        struct {
+            __u32 *uaddr;
+            __u32 val;
+        } futex;
+        struct {
+            void *ufds;
+            int nfds;
+        } poll;
+    };
+};
+
 struct task_struct {
     unsigned int __state;
     unsigned int flags;
@@ -280,6 +293,7 @@ struct task_struct {
     __u64 start_boottime;
     char comm[16];
     struct sched_entity se;
+    struct restart_block restart_block;
     struct raw_spinlock pi_lock;
     struct task_struct *real_parent;
     struct task_struct *group_leader;

@@ -165,6 +165,9 @@ static __always_inline void describe_operand(struct call *call, struct user_memo
     __u8 operand = call_operands[number];
     __u32 descriptor = call->arguments[0];
 
+    if (call->has_packed_arguments &&
+        read_user(&descriptor, sizeof(descriptor), call->arguments[1], memory))
+        return;
     if (operand == OPERAND_FUTEX)
         call->has_futex_words =
             !read_user(call->futex_words, sizeof(call->futex_words), call->arguments[0], memory);

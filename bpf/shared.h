@@ -318,6 +318,8 @@ struct call {
     __u16 file_mode; // as in stat; 0 if no file was found
     __u8 has_file;
     __u8 has_futex_words;
+    __u8 is_32_bit;
+    __u8 has_packed_arguments; // arguments[1] points to them, as for i386's socketcall()
     __u64 arguments[4];
     __u64 file_inode;
     __u32 futex_words[5]; // as far as glibc's mutex has its kind

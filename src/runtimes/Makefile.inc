@@ -1,6 +1,8 @@
 libperftop_a_SOURCES += \
 	src/runtimes/cpython.c \
+	src/runtimes/futex.h \
 	src/runtimes/glibc.c \
+	src/runtimes/musl.c \
 	src/runtimes/postgresql.c \
 	src/runtimes/runtime.c src/runtimes/runtime.h \
 	src/runtimes/wait_rule.h

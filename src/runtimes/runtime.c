@@ -2,8 +2,5 @@
 #include "runtimes/runtime.h"
 
 const struct runtime *const runtimes[] = {
-    &runtime_postgresql,
-    &runtime_cpython,
-    &runtime_glibc,
-    NULL,
+    &runtime_postgresql, &runtime_cpython, &runtime_glibc, &runtime_musl, NULL,
 };

@@ -13,6 +13,7 @@ struct runtime {
 
 extern const struct runtime runtime_cpython;
 extern const struct runtime runtime_glibc;
+extern const struct runtime runtime_musl;
 extern const struct runtime runtime_postgresql;
 
 // Each comes before the libraries that it is built on. NULL ends the list.

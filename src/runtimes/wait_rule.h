@@ -34,6 +34,7 @@ enum target_kind {
     TARGET_CLIENT_SOCKET, // this end made the connection
     TARGET_FUTEX,
     TARGET_MUTEX,
+    TARGET_OWNERLESS_LOCK, // a lock that does not say who holds it
     TARGET_THREAD,         // a join
     TARGET_PYTHON_RUNTIME, // a futex inside CPython's own state
 };

@@ -65,6 +65,13 @@ struct trace *trace_intern(struct table *traces, const struct trace_frame *frame
     return trace;
 }
 
+bool trace_ends_outside_glibc(const struct trace *trace)
+{
+    const struct module *module = trace && trace->count ? trace->frames[0].module : NULL;
+
+    return module && module->is_elf && !module->layout.has_glibc_tag;
+}
+
 void trace_unref(struct trace *trace)
 {
     if (!trace || --trace->references)

@@ -17,6 +17,9 @@ enum naming {
 };
 
 void trace_unref(struct trace *trace);
+// Whether its innermost frame is known to be neither in glibc nor in a program that is linked with
+// it. Accepts NULL.
+bool trace_ends_outside_glibc(const struct trace *trace);
 
 struct trace_names {
     const struct frame *const *frames; // outermost first; borrowed until the trace is next named

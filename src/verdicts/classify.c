@@ -18,13 +18,17 @@ static const struct wait_rule kernel_rules[] = {
     {STALL_ON(STOPPED, "frozen"), .kernel = "do_freezer_trap|__refrigerator"},
     {STALL(PAGE_FAULT), .kernel = "handle_mm_fault"},
 
+    // FUSE and NFS also wait interruptibly. A file lock on them is still a file lock.
+    {STALL_ON_TARGET(FILE_LOCK), .kernel = "fuse_setlk|fuse_file_lock|fuse_file_flock"},
+    {STALL_ON_TARGET(DISK), .states = "SD",
+     .kernel = "request_wait_answer|*fuse_simple_request|fuse_get_req|rpc_wait_bit_killable"},
     {STALL_ON_TARGET(DISK), .states = "D", .calls = ONE(CALL_SYNC)},
     {STALL_ON_TARGET(DISK), .states = "D", .in_iowait = true},
     {STALL_ON_TARGET(DISK), .states = "D",
      .kernel = "jbd2_log_wait_commit|wait_transaction_locked|do_get_write_access|"
                "balance_dirty_pages|submit_bio_wait|wb_wait_for_completion|xlog_wait*|"
                "xlog_cil_force*|xfs_buf_iowait|xfs_buf_lock|wait_for_commit|wait_current_trans|"
-               "btrfs_start_ordered_extent|rpc_wait_bit_killable|request_wait_answer|"
+               "btrfs_start_ordered_extent|"
                "folio_wait_*|wait_on_page_*"},
     {STALL_ON_TARGET(KERNEL_LOCK), .states = "D",
      .scheduler = "*mutex_lock*|rwsem_down_*|down_read*|down_write*|__down*|rt_mutex_slowlock*|"
@@ -125,6 +129,11 @@ static bool user_frames_hold(const struct wait_rule *rule, const struct stack *s
 
     size_t library = first + (size_t)found;
     size_t callers = MIN(library, CALLER_DEPTH);
+
+    // If another module stands in between, the wait is that module's own.
+    while (callers > 1 && !text_equal(stack->frames[library - callers]->module,
+                                      stack->frames[library - 1]->module))
+        callers--;
     return has_frame(stack->frames + library - callers, callers, rule->caller) &&
            has_frame(stack->frames, stack->user_count, rule->user);
 }

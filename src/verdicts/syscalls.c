@@ -2,31 +2,15 @@
 #include "verdicts/syscalls.h"
 
 #include <arpa/inet.h>
-#include <linux/futex.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "base/mem.h"
+#include "runtimes/futex.h"
 
 #define FIRST_EPHEMERAL_PORT 32768
-#define MAX_TID (1 << 22)
-#define CONTENDED 2 // the value of a lock that has waiters
-// The futex operation of pthread_join(), which the kernel answers without the private flag.
-#define JOIN_OPERATION (FUTEX_WAIT_BITSET | FUTEX_CLOCK_REALTIME)
-// A rwlock that processes share waits with that operation too, on values up to this.
-#define MAX_RWLOCK_VALUE 3
-
-// glibc's pthread_mutex_t, in 32-bit words, and the bits that its kind can have.
-enum {
-    MUTEX_LOCK,
-    MUTEX_COUNT,
-    MUTEX_OWNER,
-    MUTEX_USERS,
-    MUTEX_KIND
-};
-#define MUTEX_KIND_BITS 0x3f3
 
 struct system_call {
     uint8_t kind;    // enum call_kind
@@ -119,47 +103,6 @@ enum call_kind call_kind_of(const struct call *call)
     return system_calls[call->number].kind;
 }
 
-static bool inherits_priority(const struct call *call)
-{
-    uint32_t command = call->arguments[1] & FUTEX_CMD_MASK;
-
-    return command == FUTEX_LOCK_PI || command == FUTEX_LOCK_PI2;
-}
-
-// A robust mutex keeps its owner in the futex word, as one that inherits priority does.
-static bool waits_on_owner_word(const struct call *call)
-{
-    uint32_t command = call->arguments[1] & FUTEX_CMD_MASK;
-    uint32_t value = call->arguments[2];
-
-    return inherits_priority(call) ||
-           ((command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET) && value & FUTEX_WAITERS &&
-            (value & FUTEX_TID_MASK) > 0 && (value & FUTEX_TID_MASK) < MAX_TID);
-}
-
-// pthread_mutex_timedlock() leaves no frame that has a name without the C library's debug symbols.
-// A condition can wait on the same value, but its count never falls, and it has no owner.
-static bool is_timed_lock(const struct call *call)
-{
-    return ((uint32_t)call->arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET &&
-           (uint32_t)call->arguments[2] == CONTENDED && call_has_timeout(call) &&
-           call->has_futex_words &&
-           (call->futex_words[MUTEX_LOCK] < CONTENDED || call_mutex_owner(call));
-}
-
-static enum target_kind futex_kind(const struct call *call)
-{
-    uint32_t operation = call->arguments[1];
-    uint32_t value = call->arguments[2];
-
-    if (waits_on_owner_word(call) || is_timed_lock(call) ||
-        ((operation & FUTEX_CMD_MASK) == FUTEX_WAIT && value == CONTENDED))
-        return TARGET_MUTEX;
-    return operation == JOIN_OPERATION && value > MAX_RWLOCK_VALUE && value < MAX_TID
-               ? TARGET_THREAD
-               : TARGET_FUTEX;
-}
-
 static bool is_client(const struct socket_ends *socket)
 {
     if (socket->family == AF_UNIX)
@@ -171,7 +114,7 @@ static bool is_client(const struct socket_ends *socket)
 enum target_kind call_target_kind(const struct call *call)
 {
     if (call->number == SYS_futex)
-        return futex_kind(call);
+        return glibc_futex_kind(call);
     if (!call->has_file)
         return TARGET_NONE;
     // The two ends of a socketpair have no names, and neither is a client.
@@ -182,26 +125,6 @@ enum target_kind call_target_kind(const struct call *call)
     if (S_ISFIFO(call->file_mode))
         return TARGET_PIPE;
     return S_ISREG(call->file_mode) || S_ISDIR(call->file_mode) ? TARGET_FILE : TARGET_DEVICE;
-}
-
-int32_t call_mutex_owner(const struct call *call)
-{
-    const __u32 *words = call->futex_words;
-
-    if (!call->has_futex_words || !words[MUTEX_LOCK])
-        return 0;
-    if (waits_on_owner_word(call))
-        return (int32_t)(words[MUTEX_LOCK] & FUTEX_TID_MASK);
-    // Other locks wait in the same way, with something else in these words.
-    if (words[MUTEX_LOCK] > CONTENDED || words[MUTEX_OWNER] >= MAX_TID || !words[MUTEX_USERS] ||
-        words[MUTEX_USERS] >= MAX_TID || words[MUTEX_KIND] & ~MUTEX_KIND_BITS)
-        return 0;
-    return (int32_t)words[MUTEX_OWNER];
-}
-
-bool call_has_timeout(const struct call *call)
-{
-    return call->arguments[3] != 0;
 }
 
 void path_unreverse(const struct reversed_path *path, char out[TARGET_NAME_BYTES])

@@ -11,12 +11,10 @@
 // Tells the kernel side where each call has its target: SYSTEM_CALLS of enum call_operand.
 void calls_fill_operands(uint8_t *operands);
 enum call_kind call_kind_of(const struct call *call);
+// A futex is taken for glibc's.
 enum target_kind call_target_kind(const struct call *call);
 // For any target but a futex, whose name is in the program's symbols. False if it has none.
 bool call_name_target(const struct call *call, char name[TARGET_NAME_BYTES]);
-// The tid, in its own pid namespace, that the mutex records as its owner; 0 if it records none.
-int32_t call_mutex_owner(const struct call *call);
-bool call_has_timeout(const struct call *call);
 
 // A path that was too long to be taken whole starts with "...", and such a name ends so.
 void path_unreverse(const struct reversed_path *path, char out[TARGET_NAME_BYTES]);

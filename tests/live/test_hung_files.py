@@ -339,3 +339,15 @@ def test_a_region_on_a_mount_that_hangs_later_does_not_hold_up_the_exit(perftop,
         assert watch.stop()["regions"]
     finally:
         mount.server.ask()
+
+
+def test_a_client_of_a_hung_mount_is_stalled(perftop, mount):
+    (mount.files / "report").write_text("due")
+    client = mount.spawn("sh", "-c", 'echo {}; read go; exec cat "$0"', mount.point / "report")
+    client.read()
+    watch = perftop.watch("-p", client.pid)
+    with mount.hung():
+        client.send()
+        interval = watch.until(lambda i: stacks(find_thread(i, tid=client.pid), through="path_openat"))
+        wait = main_wait(find_thread(interval, tid=client.pid))
+        assert (wait["reason"], wait["idle"]) == ("disk", False)

@@ -298,8 +298,8 @@ static void take_wait(struct symbolizer *symbolizer, const struct capture *captu
         unnamed.waker = NULL;
     }
     unwind(symbolizer, capture, space, &unnamed.stack);
-    wait_details_from_capture(&symbolizer->details, capture, space, &unnamed.resolved,
-                              &unnamed.findings);
+    wait_details_from_capture(&symbolizer->details, capture, space, unnamed.stack.trace,
+                              &unnamed.resolved, &unnamed.findings);
     name_or_keep(symbolizer, &unnamed);
 }
 
@@ -311,7 +311,7 @@ void symbolizer_take(struct symbolizer *symbolizer, const struct capture *captur
     } else if (capture->type == CAPTURE_COMMAND) {
         struct resolved_wait resolved;
 
-        wait_details_from_capture(&symbolizer->details, capture, NULL, &resolved,
+        wait_details_from_capture(&symbolizer->details, capture, NULL, NULL, &resolved,
                                   &(struct wait_findings){0});
         VECTOR_PUSH(&symbolizer->named, resolved);
     } else {

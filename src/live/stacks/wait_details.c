@@ -6,6 +6,7 @@
 
 #include "base/hash.h"
 #include "base/mem.h"
+#include "runtimes/futex.h"
 #include "verdicts/syscalls.h"
 
 #define MAX_VERDICTS 8192
@@ -84,7 +85,7 @@ void wait_findings_deinit(struct wait_findings *findings)
 }
 
 static void explain_call(struct wait_details *details, const struct capture *capture,
-                         struct space *space, struct resolved_wait *resolved,
+                         struct space *space, bool outside_glibc, struct resolved_wait *resolved,
                          struct wait_findings *findings)
 {
     const struct call *call = &capture->call;
@@ -97,16 +98,20 @@ static void explain_call(struct wait_details *details, const struct capture *cap
         .in_iowait = capture->flags & CAPTURE_IN_IOWAIT,
         .kernel_thread = capture->flags & CAPTURE_KERNEL_THREAD,
     };
-    if (findings->clues.target == TARGET_MUTEX || findings->clues.target == TARGET_FUTEX) {
+    if (findings->clues.call == CALL_FUTEX && outside_glibc)
+        findings->clues.target = musl_futex_kind(call);
+    if (findings->clues.call == CALL_FUTEX && findings->clues.target != TARGET_THREAD) {
         note_futex(details, call->arguments[0], space, findings);
-        resolved->lock = (struct lock_reading){call->arguments[0], .timed = call_has_timeout(call)};
+        resolved->lock =
+            (struct lock_reading){call->arguments[0], .timed = futex_has_timeout(call)};
     } else if (call_name_target(call, name)) {
         findings->target = own(details, name, strlen(name));
     }
     // Once the wait has ended, the mutex has another owner or none.
     if (resolved->lock.address && capture->type == CAPTURE_OPEN_WAIT) {
         resolved->lock.read_ns = capture->time_ns;
-        resolved->lock.owner = call_mutex_owner(call);
+        if (!outside_glibc || futex_inherits_priority(call))
+            resolved->lock.owner = glibc_mutex_owner(call);
     }
 }
 
@@ -141,8 +146,8 @@ static void explain_queueing(struct wait_details *details, const struct capture 
 }
 
 void wait_details_from_capture(struct wait_details *details, const struct capture *capture,
-                               struct space *space, struct resolved_wait *resolved,
-                               struct wait_findings *findings)
+                               struct space *space, const struct trace *trace,
+                               struct resolved_wait *resolved, struct wait_findings *findings)
 {
     char command_line[COMMAND_LINE_BYTES];
     size_t length = command_line_of(capture, command_line);
@@ -158,7 +163,7 @@ void wait_details_from_capture(struct wait_details *details, const struct captur
         return;
     resolved->type = capture->type == CAPTURE_OPEN_WAIT ? RESOLVED_OPEN : RESOLVED_ENDED;
     if (findings->slept)
-        explain_call(details, capture, space, resolved, findings);
+        explain_call(details, capture, space, trace_ends_outside_glibc(trace), resolved, findings);
     explain_queueing(details, capture, resolved);
 }
 

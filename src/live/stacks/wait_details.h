@@ -27,10 +27,10 @@ void wait_details_deinit(struct wait_details *details);
 // Frees what no resolved wait holds any more.
 void wait_details_trim(struct wait_details *details);
 
-// space may be NULL. Fills in *resolved, but for its stack and its blocked cause.
+// space and trace may be NULL. Fills in *resolved, but for its stack and its blocked cause.
 void wait_details_from_capture(struct wait_details *details, const struct capture *capture,
-                               struct space *space, struct resolved_wait *resolved,
-                               struct wait_findings *findings);
+                               struct space *space, const struct trace *trace,
+                               struct resolved_wait *resolved, struct wait_findings *findings);
 // Names the variable that holds a futex. False if it must be asked again.
 bool wait_details_name_target(struct wait_details *details, struct wait_findings *findings,
                               enum naming naming);

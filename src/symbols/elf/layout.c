@@ -27,9 +27,9 @@ static const struct {
     {".stapsdt.base", ELF_USDT_BASE},
 };
 
-static void read_build_id(Elf *elf, uint64_t offset, uint64_t size, struct elf_layout *layout)
+static void read_notes(Elf *elf, uint64_t offset, uint64_t size, struct elf_layout *layout)
 {
-    if (layout->build_id_size || size > MAX_NOTE_BYTES)
+    if (size > MAX_NOTE_BYTES)
         return;
     Elf_Data *data = elf_getdata_rawchunk(elf, (int64_t)offset, size, ELF_T_NHDR);
     size_t at = 0, name, value;
@@ -38,8 +38,11 @@ static void read_build_id(Elf *elf, uint64_t offset, uint64_t size, struct elf_l
     while (data && (at = gelf_getnote(data, at, &note, &name, &value))) {
         const char *bytes = data->d_buf;
 
-        if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof(ELF_NOTE_GNU) &&
-            !memcmp(bytes + name, ELF_NOTE_GNU, note.n_namesz) &&
+        if (note.n_namesz != sizeof(ELF_NOTE_GNU) ||
+            memcmp(bytes + name, ELF_NOTE_GNU, note.n_namesz) != 0)
+            continue;
+        layout->has_glibc_tag |= note.n_type == NT_GNU_ABI_TAG;
+        if (note.n_type == NT_GNU_BUILD_ID && !layout->build_id_size &&
             note.n_descsz <= ELF_MAX_BUILD_ID) {
             memcpy(layout->build_id, bytes + value, note.n_descsz);
             layout->build_id_size = note.n_descsz;
@@ -60,7 +63,7 @@ static void read_segments(Elf *elf, int count, struct elf_layout *layout)
         else if (header.p_type == PT_GNU_EH_FRAME)
             layout->parts[ELF_EH_FRAME_HDR] = range;
         else if (header.p_type == PT_NOTE)
-            read_build_id(elf, range.offset, range.size, layout);
+            read_notes(elf, range.offset, range.size, layout);
     }
 }
 
@@ -84,7 +87,7 @@ static void read_sections(Elf *elf, const struct file *file, const Elf64_Ehdr *f
 
     for (size_t i = 1; i < file_header->e_shnum && gelf_getshdr(elf_getscn(elf, i), &header); i++) {
         if (header.sh_type == SHT_NOTE)
-            read_build_id(elf, header.sh_offset, header.sh_size, layout);
+            read_notes(elf, header.sh_offset, header.sh_size, layout);
         if (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM) {
             enum elf_part part = header.sh_type == SHT_SYMTAB ? ELF_SYMTAB : ELF_DYNSYM;
 

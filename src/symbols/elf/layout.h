@@ -44,6 +44,7 @@ struct elf_layout {
     struct elf_range parts[ELF_PARTS];
     uint8_t build_id[ELF_MAX_BUILD_ID];
     size_t build_id_size;
+    bool has_glibc_tag; // the ABI note of glibc itself, and of each program that is linked with it
 };
 
 // False unless it is a 64-bit ELF file for this machine.

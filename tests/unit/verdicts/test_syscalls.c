@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/mem.h"
+#include "runtimes/futex.h"
 #include "tests/unit/unit.h"
 #include "verdicts/syscalls.h"
 
@@ -152,7 +153,7 @@ static int32_t owner_in(const void *lock)
     struct call call = {SYS_futex, .has_futex_words = true, .arguments = {8, FUTEX_WAIT, 2}};
 
     memcpy(call.futex_words, lock, sizeof(call.futex_words));
-    return call_mutex_owner(&call);
+    return glibc_mutex_owner(&call);
 }
 
 static void the_owner_is_read_from_a_real_mutex(void **state)

@@ -1,0 +1,138 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""A wait reads the same on musl, in a 32-bit program and after a stop as it does on glibc."""
+
+import platform
+import signal
+import sys
+
+import pytest
+
+from harness.frames import gcc, tids_of, tool, wait_until_asleep
+from harness.machine import CHECKOUT, task_state
+from harness.results import main_wait, threads
+from harness.waiting import wait_until
+
+SUBJECTS = CHECKOUT / "tests/live/subjects"
+# By thread: reason, object and whether it is idle.
+SYNC_WAITS = {
+    "mutex": ("lock", "stock_mutex", False),
+    "timed_mutex": ("lock", "stock_mutex", False),
+    "writer": ("lock", "read_index", False),
+    "reader": ("lock", "written_index", False),
+    "semaphore": ("condition", "tickets", True),
+    "sleep": ("sleep", None, True),
+}
+
+
+def waits_of(perftop, pid):
+    wait_until_asleep(pid)
+    total = perftop.total("-p", pid, "-n", 2, "-d", 0.1)
+    return {thread["comm"]: main_wait(thread) for thread in threads(total)}
+
+
+def verdict(wait):
+    return wait["reason"], wait["object"], wait["idle"]
+
+
+def assert_sync_waits(waits):
+    assert {name: verdict(waits[name]) for name in SYNC_WAITS} == SYNC_WAITS
+    assert waits["condition"]["reason"] == "condition" and waits["condition"]["idle"]
+    assert waits["waits"]["idle"], "main is in a join"
+    assert waits["poll"]["object"].startswith("127.0.0.1:21") and not waits["poll"]["idle"]
+
+
+def stop_and_continue(child):
+    wait_until_asleep(child.pid)
+    child.signal(signal.SIGSTOP)
+    wait_until(lambda: {task_state(tid) for tid in tids_of(child.pid)} == {"T"}, "the stop")
+    child.signal(signal.SIGCONT)
+
+
+def test_timed_waits_read_as_before_after_a_stop(perftop, spawn, directory):
+    gcc(directory / "waits", "-pthread", SUBJECTS / "sync_waits.c")
+    child = spawn([directory / "waits"])
+    child.read()
+    for _ in "before", "after":
+        waits = waits_of(perftop, child.pid)
+        assert_sync_waits(waits)
+        assert waits["timed_mutex"]["holder"] == child.pid
+        stop_and_continue(child)
+
+
+@pytest.mark.parametrize("flags", [[], ["-static"]], ids=["dynamic", "static"])
+def test_musl_has_its_own_conventions(perftop, spawn, directory, flags):
+    tool("musl-gcc", "-O2", *flags, "-o", directory / "waits", SUBJECTS / "sync_waits.c",
+         package="musl-tools")
+    # There a thread has the id 16, which is also what a held mutex has in its word.
+    outer = spawn(["unshare", "--pid", "--fork", "--mount-proc", "sh", "-c",
+                   'for _ in $(seq 12); do /bin/true; done; exec "$0"', directory / "waits"])
+    outer.read()
+    pid = int(open(f"/proc/{outer.pid}/task/{outer.pid}/children").read())
+    waits = waits_of(perftop, pid)
+    assert_sync_waits(waits)
+    assert {wait["holder"] for wait in waits.values()} == {None}
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only i386's calls are known")
+@pytest.mark.parametrize("wait, reason, has_object, idle", [
+    ("mutex", "lock", True, False), ("sleep", "sleep", False, True),
+    ("empty_pipe", "pipe", True, True), ("full_pipe", "pipe", True, False),
+    ("accept", "socket", True, True), ("reply", "socket", True, False),
+    ("polled_reply", "poll", True, False),
+])
+def test_32_bit_program(perftop, spawn, directory, wait, reason, has_object, idle):
+    gcc(directory / "old", "-m32", "-nostdlib", "-static", "-ffreestanding", f"-DWAIT={wait}",
+        SUBJECTS / "i386_waits.c")
+    child = spawn([directory / "old"])
+    child.read()
+    for _ in "before", "after":
+        found = waits_of(perftop, child.pid)["old"]
+        assert (found["reason"], bool(found["object"]), found["idle"]) == (reason, has_object, idle)
+        assert found["holder"] == (child.pid if wait == "mutex" else None)
+        stop_and_continue(child)
+
+
+EXTENSION = """#include <pthread.h>
+void *take(void *self, void *unused)
+{
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    static pthread_cond_t pool_ready = PTHREAD_COND_INITIALIZER;
+    extern void *PyEval_SaveThread(void);
+    PyEval_SaveThread();
+    pthread_mutex_lock(&mutex);
+    for (;;)
+        pthread_cond_wait(&pool_ready, &mutex);
+}
+// A PyMethodDef with METH_O, which the interpreter's loop comes to call directly.
+static int calls;
+static void *warm_up(void *self, void *argument)
+{
+    extern void Py_IncRef(void *);
+    if (++calls == 1000)
+        take(self, argument);
+    Py_IncRef(argument);
+    return argument;
+}
+struct { const char *name; void *function; int flags; const char *doc; } method = {"", warm_up, 8};
+"""
+CALL_EXTENSION = """import ctypes, sys
+make = ctypes.pythonapi.PyCFunction_NewEx
+make.restype, make.argtypes = ctypes.py_object, [ctypes.c_void_p] * 3
+method = ctypes.c_char.in_dll(ctypes.CDLL(sys.argv[1]), "method")
+def main(take):
+    print("{}", flush=True)
+    while True:
+        take(None)
+main(make(ctypes.addressof(method), None, None))
+"""
+
+
+def test_an_extensions_own_condition_is_not_the_gil(perftop, spawn, directory):
+    (directory / "pool.c").write_text(EXTENSION)
+    tool("gcc", "-O2", "-shared", "-fPIC", "-o", directory / "pool.so", directory / "pool.c",
+         package="gcc")
+    child = spawn([sys.executable, "-ISc", CALL_EXTENSION, directory / "pool.so"])
+    child.read()
+    (wait,) = waits_of(perftop, child.pid).values()
+    assert "_PyEval_EvalFrameDefault" in wait["user"][-5:]
+    assert verdict(wait)[::2] == ("condition", True)
