@@ -2,7 +2,8 @@
 // Writes a thread's stacks, and what else explains its wait, into the stack ring.
 #pragma once
 
-#include "operands.h"
+#include "limits.h"
+#include "sockets.h"
 #include "syscalls.h"
 #include "threads.h"
 #include "throttle.h"
@@ -189,9 +190,10 @@ __noinline int capture_preemptors(struct cpu_record *cpu, struct preemptor_list 
     return 0;
 }
 
-static __always_inline void explain_queueing(struct capture *capture, struct cpu_record *cpu,
-                                             const struct thread_record *record,
-                                             struct task_struct *task)
+// Returns the cgroup that throttled it, or 0.
+static __always_inline __u64 explain_queueing(struct capture *capture, struct cpu_record *cpu,
+                                              const struct thread_record *record,
+                                              struct task_struct *task)
 {
     const struct wait_span *span = &capture->wait.span;
     struct preemptor_list *list = &capture->preemptors;
@@ -201,7 +203,7 @@ static __always_inline void explain_queueing(struct capture *capture, struct cpu
         cgroup_path_of(group, &capture->throttled_by);
     } else if (span->end_ns - span->woken_ns <
                (span->woken_ns - span->start_ns) / NEGLIGIBLE_QUEUEING) {
-        return;
+        return 0;
     } else if (capture->wait.booking & BOOKED_AFTER_SLEEP || !record->displaced_on ||
                record->displaced_on == bpf_get_smp_processor_id() + 1) {
         capture_preemptors(cpu, list, span->woken_ns);
@@ -212,6 +214,7 @@ static __always_inline void explain_queueing(struct capture *capture, struct cpu
         list->covered_ns = list->entries[0].ns = span->end_ns - span->woken_ns;
         list->count = 1;
     }
+    return group;
 }
 
 static __always_inline void capture_output(struct capture *capture, __u64 bytes, __u64 wakeup)
@@ -268,9 +271,11 @@ static __always_inline void capture_ended_wait(void *context, struct cpu_record 
     capture->wait = cpu->chosen;
 
     struct thread_record *record = element(&threads, capture->wait.slot);
+    __u64 throttled_by = 0;
+
     if (record) {
         capture_begin(capture, CAPTURE_ENDED_WAIT, record, memory.task, capture->wait.slot);
-        explain_queueing(capture, cpu, record, memory.task);
+        throttled_by = explain_queueing(capture, cpu, record, memory.task);
     }
     // The fexit hook can be preempted, and then the CPU's record is about a later switch.
     if (!record || record->task != (__u64)memory.task ||
@@ -282,8 +287,11 @@ static __always_inline void capture_ended_wait(void *context, struct cpu_record 
     capture_command(capture, memory);
     capture_kernel_stack(capture, context, memory);
     capture_user_stack(capture, memory);
-    if (capture->wait.booking & BOOKED_AFTER_SLEEP)
+    if (capture->wait.booking & BOOKED_AFTER_SLEEP) {
         describe_operand(&capture->call, memory);
+        describe_sockets(capture, memory);
+    }
+    describe_limits(capture, memory, throttled_by);
     capture_send(capture, wakeup_flag(&stack_ring, stack_ring_bytes));
     atomic_add(&cpu->stats.capture_ns,
                bpf_ktime_get_ns() - (by_interrupt ? capture->wait.span.end_ns : capture->time_ns));
@@ -363,7 +371,7 @@ static __always_inline void capture_open_wait(struct task_struct *task,
         capture->unread = (struct unread_memory){0};
     }
     other_memory.start = other_memory.end = 0;
-    other_memory.was_locked = false;
+    other_memory.was_locked = capture->flags & CAPTURE_MAP_LOCKED;
     capture_command(capture, memory);
     if (sequence % 2 == 0 && phase != PHASE_RUNNING) {
         __u64 group = record->throttled_by;
@@ -372,12 +380,15 @@ static __always_inline void capture_open_wait(struct task_struct *task,
         capture_user_stack(capture, memory);
         bpf_probe_read_kernel(capture->scheduler_words, sizeof(capture->scheduler_words),
                               (void *)saved_kernel_sp_of(task));
-        if (phase == PHASE_BLOCKED && may_read_user(capture, memory))
+        if (phase == PHASE_BLOCKED) {
             describe_operand(&capture->call, memory);
+            describe_sockets(capture, memory);
+        }
         if (!group && (phase == PHASE_QUEUED || woken_ns_of(record)))
             group = throttling_group(task);
         if (group)
             cgroup_path_of(group, &capture->throttled_by);
+        describe_limits(capture, memory, group);
         if (other_memory.was_locked && request == FETCH_WHOLE) {
             record->fetch = FETCH_ANYHOW;
             return;

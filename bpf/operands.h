@@ -57,6 +57,8 @@ static long note_local_mapping(struct task_struct *task, struct vm_area_struct *
 
 static __always_inline bool is_in_local_mapping(struct task_struct *task, __u64 address)
 {
+    if (other_memory.was_locked)
+        return false;
     if (address - other_memory.start >= other_memory.end - other_memory.start &&
         bpf_find_vma(task, address, note_local_mapping, NULL, 0) == -EBUSY)
         other_memory.was_locked = true;

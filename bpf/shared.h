@@ -7,6 +7,9 @@
 
 #include <linux/types.h>
 
+#include "limit_evidence.h"
+#include "socket_evidence.h"
+
 #define BPERF_MAX_EVENTS 12
 #define COMM_BYTES 16
 #define CGROUP_NAME_BYTES 256
@@ -365,6 +368,8 @@ struct capture {
     struct unread_memory unread;
 
     struct call call;
+    struct socket_evidence sockets;
+    struct limit_evidence limits;
     struct reversed_path throttled_by;
     struct preemptor_list preemptors;
     __u16 kernel_frames;

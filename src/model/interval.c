@@ -27,6 +27,7 @@ static void hold_cause(const struct cause *cause, bool take)
 {
     hold_stack(cause->stack, take);
     hold_text(cause->object, take);
+    hold_text(cause->limit, take);
 }
 
 static void hold_peer(const struct peer *peer, bool take)
@@ -138,7 +139,8 @@ bool cause_equal(const struct cause *a, const struct cause *b)
 {
     return a->kind == b->kind && a->reason == b->reason && a->estimated == b->estimated &&
            a->idle == b->idle && a->holder == b->holder && a->cgroup_id == b->cgroup_id &&
-           same_stack(a->stack, b->stack) && same_text(a->object, b->object);
+           same_stack(a->stack, b->stack) && same_text(a->object, b->object) &&
+           a->unsure == b->unsure && a->detail == b->detail && same_text(a->limit, b->limit);
 }
 
 uint64_t thread_cause_ns(const struct thread *thread, const struct wait *wait)
@@ -156,11 +158,25 @@ uint64_t thread_cause_ns(const struct thread *thread, const struct wait *wait)
 
 uint64_t cause_hash(const struct cause *cause)
 {
-    uint64_t small = (uint64_t)cause->holder << 32 | (uint64_t)cause->reason << 8 |
+    uint64_t small = (uint64_t)cause->holder << 32 | (uint64_t)cause->detail << 24 |
+                     (uint64_t)cause->unsure << 16 | (uint64_t)cause->reason << 8 |
                      (uint64_t)cause->kind << 2 | (uint64_t)cause->estimated << 1 | cause->idle;
 
-    return hash_mix(hash_mix(stack_hash(cause->stack), text_hash(cause->object)),
-                    hash_mix(small, cause->cgroup_id));
+    return hash_mix(
+        hash_mix(stack_hash(cause->stack), text_hash(cause->object) + text_hash(cause->limit)),
+        hash_mix(small, cause->cgroup_id));
+}
+
+int limit_setting_length(const struct text *limit)
+{
+    return (int)strcspn(text_chars(limit), "\t");
+}
+
+const char *limit_path(const struct text *limit)
+{
+    const char *tab = strchr(text_chars(limit), '\t');
+
+    return tab ? tab + 1 : NULL;
 }
 
 const char *cause_object_name(const struct cause *cause)

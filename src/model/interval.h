@@ -27,7 +27,11 @@ struct cause {
     uint8_t kind;   // enum time_kind
     uint8_t reason; // enum reason
     bool estimated; // scaled up from samples
-    bool idle;      // plain waiting for work, which is not counted as stalled
+    bool idle;      // not counted as stalled
+    bool unsure;    // with idle: nothing shows that it only waits for work, either
+    uint8_t detail; // enum detail
+    // The cgroup limit that it met: its setting, such as "memory.max 24M", a tab, and the path.
+    const struct text *limit;
 };
 
 // A thread's blocked waits add up to its blocked_ns, and its queued ones to its queued_ns.
@@ -226,6 +230,22 @@ bool cause_equal(const struct cause *a, const struct cause *b);
 uint64_t cause_hash(const struct cause *cause);
 // The time of this wait of the thread's, and of those beside it that have an equal cause.
 uint64_t thread_cause_ns(const struct thread *thread, const struct wait *wait);
+static inline enum verdict cause_verdict(const struct cause *cause)
+{
+    if (!cause->idle)
+        return VERDICT_STALLED;
+    return cause->unsure ? VERDICT_UNSURE : VERDICT_IDLE;
+}
+
+static inline void cause_set_verdict(struct cause *cause, enum verdict verdict)
+{
+    cause->idle = verdict != VERDICT_STALLED;
+    cause->unsure = verdict == VERDICT_UNSURE;
+}
+
+// The two parts of a limit. The path is NULL without one; the setting may be empty.
+const char *limit_path(const struct text *limit);
+int limit_setting_length(const struct text *limit);
 // Its object as it reads after its reason: "[77]" for a pipe's "pipe:[77]". "" for none.
 const char *cause_object_name(const struct cause *cause);
 // Apart from their time. A thread is known by its serial, and may be renamed.

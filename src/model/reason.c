@@ -34,7 +34,43 @@ const char *reason_name(enum reason reason)
         [REASON_STOPPED] = "stopped",
         [REASON_IDLE] = "idle",
         [REASON_OTHER] = "other",
+        [REASON_MEMORY] = "memory",
+        [REASON_GC] = "gc",
     };
 
     return names[reason];
+}
+
+const char *detail_name(enum detail detail)
+{
+    static const char *const names[DETAIL_COUNT] = {
+        [DETAIL_CONNECT] = "connect",
+        [DETAIL_SEND] = "send",
+        [DETAIL_REPLY] = "reply",
+        [DETAIL_DNS] = "dns",
+        [DETAIL_FUSE] = "fuse",
+        [DETAIL_NFS] = "nfs",
+        [DETAIL_DIRTY] = "dirty",
+        [DETAIL_IO_LIMIT] = "io-limit",
+        [DETAIL_FROZEN_FS] = "frozen-fs",
+        [DETAIL_RECLAIM] = "reclaim",
+        [DETAIL_HIGH] = "high",
+        [DETAIL_REFAULT] = "refault",
+        [DETAIL_SWAP] = "swap",
+        [DETAIL_COMPACTION] = "compaction",
+        [DETAIL_EVENT_LOOP] = "event-loop",
+        [DETAIL_UNDER_LOCK] = "under-lock",
+        [DETAIL_POOL] = "pool",
+        [DETAIL_SETTINGS] = "settings",
+    };
+
+    return names[detail];
+}
+
+const char *verdict_name(enum verdict verdict)
+{
+    static const char *const names[] = {
+        [VERDICT_STALLED] = "stalled", [VERDICT_IDLE] = "idle", [VERDICT_UNSURE] = "unsure"};
+
+    return names[verdict];
 }

@@ -185,7 +185,10 @@ static void write_peers(struct json *json, const char *key, const struct thread 
 static void write_wait(struct json *json, const struct wait *wait, bool open)
 {
     const struct cause *cause = &wait->cause;
+    char setting[128];
 
+    snprintf(setting, sizeof(setting), "%.*s", limit_setting_length(cause->limit),
+             text_chars(cause->limit));
     json_open(json, NULL, '{');
     json_string(json, "kind", time_kind_name(cause->kind));
     json_number(json, "ns", wait->ns);
@@ -195,6 +198,12 @@ static void write_wait(struct json *json, const struct wait *wait, bool open)
     json_id(json, "cgroup_id", cause->cgroup_id);
     json_bool(json, "estimated", cause->estimated);
     json_bool(json, "idle", cause->idle);
+    json_string(json, "verdict",
+                cause->kind == KIND_BLOCKED && cause->reason ? verdict_name(cause_verdict(cause))
+                                                             : NULL);
+    json_string(json, "detail", detail_name(cause->detail));
+    json_string(json, "limit", limit_path(cause->limit));
+    json_string(json, "limit_setting", setting[0] ? setting : NULL);
     json_bool(json, "open", open);
     json_write_frames(json, cause->stack);
     json_close(json, '}');

@@ -5,4 +5,4 @@ libperftop_a_SOURCES += \
 	src/runtimes/musl.c \
 	src/runtimes/postgresql.c \
 	src/runtimes/runtime.c src/runtimes/runtime.h \
-	src/runtimes/wait_rule.h
+	src/runtimes/wait_rule.c src/runtimes/wait_rule.h

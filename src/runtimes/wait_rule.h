@@ -52,18 +52,19 @@ struct clues {
     bool kernel_thread;
 };
 
-struct verdict {
+struct rule_outcome {
     enum reason reason;
-    bool idle;
+    enum verdict verdict;
     bool names_target;  // the object is the call's target
     const char *object; // else this, which may be NULL
+    enum detail detail;
 };
 
 #define ONE(value) (1U << (value))
 
 // All that is set must hold. A pattern is names between '|', each with '*' at either end or none.
 struct wait_rule {
-    struct verdict verdict;
+    struct rule_outcome outcome;
     const char *states;
     unsigned calls;   // ONE(enum call_kind)
     unsigned targets; // ONE(enum target_kind)
@@ -76,26 +77,28 @@ struct wait_rule {
     const char *user;      // any user frame
 };
 
-#define STALL(reason)                                                                              \
-    {                                                                                              \
-        REASON_##reason, false, false, NULL                                                        \
-    }
-#define IDLE(reason)                                                                               \
-    {                                                                                              \
-        REASON_##reason, true, false, NULL                                                         \
-    }
-#define STALL_ON_TARGET(reason)                                                                    \
-    {                                                                                              \
-        REASON_##reason, false, true, NULL                                                         \
-    }
-#define IDLE_ON_TARGET(reason)                                                                     \
-    {                                                                                              \
-        REASON_##reason, true, true, NULL                                                          \
-    }
-#define STALL_ON(reason, object)                                                                   \
-    {                                                                                              \
-        REASON_##reason, false, false, object                                                      \
-    }
+#define OUTCOME(name, kind, ...) .outcome = {REASON_##name, VERDICT_##kind, __VA_ARGS__}
+#define STALL(reason) OUTCOME(reason, STALLED, .object = NULL)
+#define IDLE(reason) OUTCOME(reason, IDLE, .object = NULL)
+#define UNSURE(reason) OUTCOME(reason, UNSURE, .object = NULL)
+#define STALL_ON_TARGET(reason) OUTCOME(reason, STALLED, .names_target = true)
+#define IDLE_ON_TARGET(reason) OUTCOME(reason, IDLE, .names_target = true)
+#define UNSURE_ON_TARGET(reason) OUTCOME(reason, UNSURE, .names_target = true)
+#define STALL_ON(reason, name) OUTCOME(reason, STALLED, .object = (name))
 
 #define ANY_FUTEX (ONE(TARGET_FUTEX) | ONE(TARGET_MUTEX) | ONE(TARGET_PYTHON_RUNTIME))
 #define ANY_SOCKET (ONE(TARGET_SOCKET) | ONE(TARGET_CLIENT_SOCKET))
+
+// The outermost of the frames that matches a pattern, or -1.
+int frames_find(const struct frame *const *frames, size_t count, const char *pattern);
+bool wait_rule_holds(const struct wait_rule *rule, const struct clues *clues);
+
+static inline bool stack_has_user_frame(const struct stack *stack, const char *pattern)
+{
+    return frames_find(stack->frames, stack->user_count, pattern) >= 0;
+}
+
+static inline bool stack_has_kernel_frame(const struct stack *stack, const char *pattern)
+{
+    return frames_find(stack->frames + stack->user_count, stack->kernel_count, pattern) >= 0;
+}

@@ -1,15 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "verdicts/classify.h"
 
-#include <string.h>
-
 #include "base/mem.h"
 #include "runtimes/runtime.h"
-
-// How far above the system call a C library's own function can be.
-#define LIBRARY_DEPTH 6
-// How many unnamed frames may lie between that function and its caller.
-#define CALLER_DEPTH 2
 
 // The first rule that holds decides. These come before any runtime's: whatever a program meant to
 // do, the kernel is holding it up. Outer causes come before the leaves that they share.
@@ -82,92 +75,23 @@ static const struct wait_rule system_call_rules[] = {
     {IDLE_ON_TARGET(OTHER), .states = NULL},
 };
 
-static bool name_matches(const struct text *name, const char *word, size_t length)
-{
-    bool open_start = word[0] == '*';
-    bool open_end = word[length - 1] == '*';
-
-    word += open_start;
-    length -= (size_t)open_start + open_end;
-    if (name->length < length || (!open_start && !open_end && name->length != length))
-        return false;
-    if (open_start && open_end)
-        return memmem(name->chars, name->length, word, length) != NULL;
-    return !memcmp(name->chars + (open_start ? name->length - length : 0), word, length);
-}
-
-// The outermost frame that matches, or -1.
-static int find_frame(const struct frame *const *frames, size_t count, const char *pattern)
-{
-    for (size_t i = 0; i < count; i++) {
-        for (const char *word = pattern; *word; word += *word == '|') {
-            size_t length = strcspn(word, "|");
-
-            if (name_matches(frames[i]->name, word, length))
-                return (int)i;
-            word += length;
-        }
-    }
-    return -1;
-}
-
-static bool has_frame(const struct frame *const *frames, size_t count, const char *pattern)
-{
-    return !pattern || find_frame(frames, count, pattern) >= 0;
-}
-
-static bool user_frames_hold(const struct wait_rule *rule, const struct stack *stack)
-{
-    size_t first = stack->user_count - MIN(stack->user_count, LIBRARY_DEPTH);
-
-    if (!rule->library)
-        return true;
-
-    int found = find_frame(stack->frames + first, stack->user_count - first, rule->library);
-    if (found < 0)
-        return false;
-
-    size_t library = first + (size_t)found;
-    size_t callers = MIN(library, CALLER_DEPTH);
-
-    // If another module stands in between, the wait is that module's own.
-    while (callers > 1 && !text_equal(stack->frames[library - callers]->module,
-                                      stack->frames[library - 1]->module))
-        callers--;
-    return has_frame(stack->frames + library - callers, callers, rule->caller) &&
-           has_frame(stack->frames, stack->user_count, rule->user);
-}
-
-static bool holds(const struct wait_rule *rule, const struct clues *clues)
-{
-    const struct stack *stack = clues->stack;
-
-    return (!rule->states || strchr(rule->states, clues->state)) &&
-           (!rule->calls || rule->calls & ONE(clues->call)) &&
-           (!rule->targets || rule->targets & ONE(clues->target)) &&
-           (!rule->in_iowait || clues->in_iowait) &&
-           (!rule->kernel_thread || clues->kernel_thread) &&
-           has_frame(stack->frames + stack->user_count, stack->kernel_count, rule->kernel) &&
-           has_frame(clues->scheduler_frames, clues->scheduler_count, rule->scheduler) &&
-           user_frames_hold(rule, stack);
-}
-
-static const struct verdict *first_verdict(const struct wait_rule *rules, size_t count,
-                                           const struct clues *clues)
+static const struct rule_outcome *first_outcome(const struct wait_rule *rules, size_t count,
+                                                const struct clues *clues)
 {
     FOR_EACH (rule, rules, count)
-        if (holds(rule, clues))
-            return &rule->verdict;
+        if (wait_rule_holds(rule, clues))
+            return &rule->outcome;
     return NULL;
 }
 
-const struct verdict *classify_blocked(const struct clues *clues)
+const struct rule_outcome *classify_blocked(const struct clues *clues)
 {
-    const struct verdict *verdict = first_verdict(kernel_rules, ARRAY_LEN(kernel_rules), clues);
+    const struct rule_outcome *outcome =
+        first_outcome(kernel_rules, ARRAY_LEN(kernel_rules), clues);
 
-    for (const struct runtime *const *runtime = runtimes; *runtime && !verdict; runtime++)
-        verdict = first_verdict((*runtime)->rules, (*runtime)->rule_count, clues);
-    return verdict ?: first_verdict(system_call_rules, ARRAY_LEN(system_call_rules), clues);
+    for (const struct runtime *const *runtime = runtimes; *runtime && !outcome; runtime++)
+        outcome = first_outcome((*runtime)->rules, (*runtime)->rule_count, clues);
+    return outcome ?: first_outcome(system_call_rules, ARRAY_LEN(system_call_rules), clues);
 }
 
 const char *classify_interrupt(const struct frame *const *frames, size_t count, size_t *first)
@@ -180,19 +104,19 @@ const char *classify_interrupt(const struct frame *const *frames, size_t count, 
         {"blk_*|bio_endio", "disk interrupt"},
         {"net_rx_action|net_tx_action", "network interrupt"},
     };
-    int entry = find_frame(frames, count,
-                           "asm_sysvec_*|asm_common_interrupt|fred_extint|el1h_64_irq*|"
-                           "el0t_64_irq*|gic_handle_irq|run_ksoftirqd");
+    int entry = frames_find(frames, count,
+                            "asm_sysvec_*|asm_common_interrupt|fred_extint|el1h_64_irq*|"
+                            "el0t_64_irq*|gic_handle_irq|run_ksoftirqd");
 
     // Loopback delivers a packet in the sender's own call, so there the thread is the true waker.
-    if (entry < 0 && !(has_frame(frames, count, "__dev_queue_xmit") &&
-                       has_frame(frames, count, "net_rx_action")))
-        entry = find_frame(frames, count, "__do_softirq|handle_softirqs");
+    if (entry < 0 && !(frames_find(frames, count, "__dev_queue_xmit") >= 0 &&
+                       frames_find(frames, count, "net_rx_action") >= 0))
+        entry = frames_find(frames, count, "__do_softirq|handle_softirqs");
     if (entry < 0)
         return NULL;
     *first = (size_t)entry;
     FOR_EACH (kind, kinds, ARRAY_LEN(kinds))
-        if (has_frame(frames + entry, count - *first, kind->pattern))
+        if (frames_find(frames + entry, count - *first, kind->pattern) >= 0)
             return kind->name;
     return "interrupt";
 }

@@ -6,7 +6,7 @@
 #include "runtimes/wait_rule.h"
 
 // Never NULL, and lasts for ever.
-const struct verdict *classify_blocked(const struct clues *clues);
+const struct rule_outcome *classify_blocked(const struct clues *clues);
 
 // For the kernel stack of a wake-up, outermost first: if an interrupt made it, returns a name for
 // that interrupt, and sets *first to its outermost frame. Else NULL.

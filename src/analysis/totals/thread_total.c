@@ -48,6 +48,9 @@ static int compare_waits(const void *left, const void *right)
     RETURN_IF_ORDERED(COMPARE(a->cause.estimated, b->cause.estimated));
     RETURN_IF_ORDERED(COMPARE(a->cause.idle, b->cause.idle));
     RETURN_IF_ORDERED(compare_texts(a->cause.object, b->cause.object));
+    RETURN_IF_ORDERED(COMPARE(a->cause.unsure, b->cause.unsure));
+    RETURN_IF_ORDERED(COMPARE(a->cause.detail, b->cause.detail));
+    RETURN_IF_ORDERED(compare_texts(a->cause.limit, b->cause.limit));
     return compare_stacks(a->cause.stack, b->cause.stack);
 }
 

@@ -7,7 +7,7 @@
 #include "base/hash.h"
 #include "base/mem.h"
 #include "runtimes/futex.h"
-#include "verdicts/syscalls.h"
+#include "verdicts/classify.h"
 
 #define MAX_VERDICTS 8192
 // A condition's or a rwlock's futex lies this far into it at most.
@@ -73,7 +73,7 @@ bool wait_details_name_target(struct wait_details *details, struct wait_findings
     findings->target_has_symbol = true;
     text_assign(&findings->target, text_intern(&details->texts, symbol->chars, symbol->length));
     if (!strncmp(symbol->chars, "_PyRuntime+", strlen("_PyRuntime+")))
-        findings->clues.target = TARGET_PYTHON_RUNTIME;
+        findings->evidence.clues.target = TARGET_PYTHON_RUNTIME;
     text_unref(symbol);
     return true;
 }
@@ -91,16 +91,21 @@ static void explain_call(struct wait_details *details, const struct capture *cap
     const struct call *call = &capture->call;
     char name[TARGET_NAME_BYTES];
 
-    findings->clues = (struct clues){
+    findings->evidence.call = *call;
+    findings->evidence.sockets = capture->sockets;
+    findings->evidence.limits = capture->limits;
+    findings->evidence.is_open = capture->type == CAPTURE_OPEN_WAIT;
+    findings->evidence.clues = (struct clues){
         .call = call_kind_of(call),
         .target = call_target_kind(call),
         .state = capture->letter,
         .in_iowait = capture->flags & CAPTURE_IN_IOWAIT,
         .kernel_thread = capture->flags & CAPTURE_KERNEL_THREAD,
     };
-    if (findings->clues.call == CALL_FUTEX && outside_glibc)
-        findings->clues.target = musl_futex_kind(call);
-    if (findings->clues.call == CALL_FUTEX && findings->clues.target != TARGET_THREAD) {
+    if (findings->evidence.clues.call == CALL_FUTEX && outside_glibc)
+        findings->evidence.clues.target = musl_futex_kind(call);
+    if (findings->evidence.clues.call == CALL_FUTEX &&
+        findings->evidence.clues.target != TARGET_THREAD) {
         note_futex(details, call->arguments[0], space, findings);
         resolved->lock =
             (struct lock_reading){call->arguments[0], .timed = futex_has_timeout(call)};
@@ -115,22 +120,38 @@ static void explain_call(struct wait_details *details, const struct capture *cap
     }
 }
 
+// The caller owns it; NULL for none.
+static const struct text *name_limit(struct wait_details *details,
+                                     const struct judgement *judgement)
+{
+    char limit[sizeof(judgement->limit_setting) + sizeof(judgement->limit_path)];
+
+    if (!judgement->limit_path[0])
+        return NULL;
+    return own(details, limit,
+               (size_t)snprintf(limit, sizeof(limit), "%s\t%s", judgement->limit_setting,
+                                judgement->limit_path));
+}
+
 static void explain_queueing(struct wait_details *details, const struct capture *capture,
                              struct resolved_wait *resolved)
 {
     const struct preemptor_list *preemptors = &capture->preemptors;
     struct cause *cause = &resolved->causes[KIND_QUEUED];
     size_t count = preemptors->covered_ns ? MIN(preemptors->count, RECENT_TIMESLICES) : 0;
-    char path[TARGET_NAME_BYTES];
 
     cause->kind = KIND_QUEUED;
     cause->reason = capture->wait.booking & (BOOKED_AFTER_SLEEP | BOOKED_AFTER_BIRTH)
                         ? REASON_WAKEUP
                         : REASON_PREEMPTED;
     if (capture->throttled_by.length || capture->throttled_by.whole) {
-        path_unreverse(&capture->throttled_by, path);
+        struct judgement judgement = {.reason = REASON_THROTTLED};
+
+        path_unreverse(&capture->throttled_by, judgement.limit_path);
+        limits_judge_throttled(&capture->limits, &judgement);
         cause->reason = REASON_THROTTLED;
-        cause->object = own(details, path, strlen(path));
+        cause->object = own(details, judgement.limit_path, strlen(judgement.limit_path));
+        cause->limit = name_limit(details, &judgement);
     }
     // With room for the waker.
     resolved->peers = mem_alloc(count + 1, sizeof(struct resolved_peer));
@@ -167,7 +188,8 @@ void wait_details_from_capture(struct wait_details *details, const struct captur
     explain_queueing(details, capture, resolved);
 }
 
-static const struct verdict *judge(struct wait_details *details, const struct clues *clues)
+static const struct rule_outcome *apply_rules(struct wait_details *details,
+                                              const struct clues *clues)
 {
     uint64_t facts = (uint64_t)clues->call << 24 | (uint64_t)clues->target << 16 |
                      (uint64_t)(uint8_t)clues->state << 8 | (uint64_t)clues->in_iowait << 1 |
@@ -177,53 +199,67 @@ static const struct verdict *judge(struct wait_details *details, const struct cl
     FOR_EACH (frame, clues->scheduler_frames, clues->scheduler_count)
         hash = hash_mix(hash, (*frame)->name->hash);
 
-    const struct verdict *verdict = table_get(&details->verdicts, hash);
-    if (verdict)
-        return verdict;
+    const struct rule_outcome *outcome = table_get(&details->verdicts, hash);
+    if (outcome)
+        return outcome;
     if (details->verdicts.count >= MAX_VERDICTS)
         table_deinit(&details->verdicts);
-    verdict = classify_blocked(clues);
-    table_add(&details->verdicts, hash, (void *)verdict);
-    return verdict;
+    outcome = classify_blocked(clues);
+    table_add(&details->verdicts, hash, (void *)outcome);
+    return outcome;
 }
 
 // A mutex begins with its futex, so its offset tells it from the other members of a structure.
 static const struct text *name_object(struct wait_details *details,
                                       const struct wait_findings *findings,
-                                      const struct verdict *verdict)
+                                      const struct rule_outcome *outcome)
 {
-    bool is_mutex = verdict->reason == REASON_LOCK && findings->clues.target == TARGET_MUTEX;
+    bool is_mutex =
+        outcome->reason == REASON_LOCK && findings->evidence.clues.target == TARGET_MUTEX;
 
     if (!findings->target_has_symbol || is_mutex)
         return text_ref(findings->target);
     return own(details, findings->target->chars, findings->start_length);
 }
 
+static void explain_blocking(struct wait_details *details, const struct wait_findings *findings,
+                             struct resolved_wait *resolved)
+{
+    const struct rule_outcome *outcome = apply_rules(details, &findings->evidence.clues);
+    struct judgement judgement = {outcome->reason, outcome->verdict, .detail = outcome->detail};
+    struct cause *cause = &resolved->causes[KIND_BLOCKED];
+
+    if (!limits_judge(&findings->evidence, &judgement) && !outcome->detail)
+        network_judge(&findings->evidence, &judgement);
+    cause->reason = judgement.reason;
+    cause->detail = judgement.detail;
+    cause->limit = name_limit(details, &judgement);
+    cause_set_verdict(cause, judgement.verdict);
+
+    // An address tells a lock from another, but would only keep idle threads from folding.
+    bool is_useful =
+        !resolved->lock.address || findings->target_has_symbol || cause->reason == REASON_LOCK;
+    const char *object = judgement.object[0] ? judgement.object : outcome->object;
+
+    if (object)
+        cause->object = own(details, object, strlen(object));
+    else if (outcome->names_target && is_useful)
+        cause->object = name_object(details, findings, outcome);
+    if (cause->reason != REASON_LOCK || !outcome->names_target)
+        resolved->lock = (struct lock_reading){0};
+}
+
 void wait_details_from_stack(struct wait_details *details, const struct stack *stack,
                              const struct kernel_stack *kernel, struct wait_findings *findings,
                              struct resolved_wait *resolved)
 {
-    struct cause *cause = &resolved->causes[KIND_BLOCKED];
+    struct clues *clues = &findings->evidence.clues;
 
-    cause->stack = stack_ref(stack);
+    resolved->causes[KIND_BLOCKED].stack = stack_ref(stack);
     resolved->causes[KIND_QUEUED].stack = stack_ref(stack);
-    if (findings->slept) {
-        findings->clues.stack = stack;
-        findings->clues.scheduler_frames = kernel->scheduler_frames;
-        findings->clues.scheduler_count = kernel->scheduler_count;
-
-        const struct verdict *verdict = judge(details, &findings->clues);
-        // An address tells a lock from another, but would only keep idle threads from folding.
-        bool is_useful = !resolved->lock.address || findings->target_has_symbol ||
-                         verdict->reason == REASON_LOCK;
-
-        cause->reason = verdict->reason;
-        cause->idle = verdict->idle;
-        if (verdict->object)
-            cause->object = own(details, verdict->object, strlen(verdict->object));
-        else if (verdict->names_target && is_useful)
-            cause->object = name_object(details, findings, verdict);
-        if (verdict->reason != REASON_LOCK || !verdict->names_target)
-            resolved->lock = (struct lock_reading){0};
-    }
+    clues->stack = stack;
+    clues->scheduler_frames = kernel->scheduler_frames;
+    clues->scheduler_count = kernel->scheduler_count;
+    if (findings->slept)
+        explain_blocking(details, findings, resolved);
 }

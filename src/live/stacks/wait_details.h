@@ -6,7 +6,7 @@
 #include "live/stacks/kernel_stacks.h"
 #include "live/stacks/resolved_wait.h"
 #include "symbols/symbols.h"
-#include "verdicts/classify.h"
+#include "verdicts/judgement.h"
 
 // All zeros is ready for use.
 struct wait_details {
@@ -15,10 +15,10 @@ struct wait_details {
 };
 
 struct wait_findings {
-    struct clues clues;        // but for the frames
-    const struct text *target; // a reference; may be NULL
-    struct variable futex;     // held until wait_details_name_target()
-    size_t start_length;       // of a symbol, without an offset that may lie within one lock
+    struct wait_evidence evidence; // but for the frames
+    const struct text *target;     // a reference; may be NULL
+    struct variable futex;         // held until wait_details_name_target()
+    size_t start_length;           // of a symbol, without an offset that may lie within one lock
     bool target_has_symbol;
     bool slept;
 };

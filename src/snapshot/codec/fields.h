@@ -105,7 +105,10 @@ enum field {
     FIELD_KEPT_CAUSE = 83,
     FIELD_KEPT_OTHER = 84,
 
+    // More of a wait, and of a kept wait's cause.
     FIELD_WAIT_LIKELY_STALLED = 85,
+    FIELD_CAUSE_VERDICT = 86,
+    FIELD_CAUSE_LIMIT = 87,
 
     FIELD_END,
 };

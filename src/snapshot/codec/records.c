@@ -177,6 +177,16 @@ static uint8_t record_reason(struct coder *coder, enum field field, const struct
     return cause->kind == KIND_BLOCKED ? REASON_OTHER : REASON_UNKNOWN;
 }
 
+static void record_verdict(struct coder *coder, struct cause *cause)
+{
+    uint64_t both =
+        coder_u64(coder, FIELD_CAUSE_VERDICT, (uint64_t)cause->detail << 1 | cause->unsure);
+
+    cause->unsure = cause->idle && both & 1;
+    cause->detail = both >> 1 < DETAIL_COUNT ? both >> 1 : DETAIL_NONE;
+    cause->limit = coder_text(coder, FIELD_CAUSE_LIMIT, cause->limit);
+}
+
 static void record_kept_wait(struct coder *coder, struct kept_wait *wait)
 {
     struct cause *cause = &wait->cause;
@@ -194,6 +204,7 @@ static void record_kept_wait(struct coder *coder, struct kept_wait *wait)
     cause->stack = coder_stack(coder, FIELD_KEPT_CAUSE, cause->stack);
     cause->object = coder_text(coder, FIELD_KEPT_CAUSE, cause->object);
     cause->cgroup_id = coder_step(coder, FIELD_KEPT_CAUSE, cause->cgroup_id);
+    record_verdict(coder, cause);
     other->comm = coder_text(coder, FIELD_KEPT_OTHER, other->comm);
     if (!other->comm)
         return;
@@ -272,6 +283,7 @@ static void record_cause(struct coder *coder, const struct thread *thread, struc
     cause->object = coder_text(coder, FIELD_WAIT_OBJECT, cause->object);
     cause->cgroup_id = coder_near(coder, FIELD_WAIT_CGROUP, cause->cgroup_id, thread->cgroup_id);
     cause->holder = checked_id(coder, coder_u64(coder, FIELD_WAIT_HOLDER, cause->holder));
+    record_verdict(coder, cause);
 }
 
 static void record_waits(struct coder *coder, struct thread *thread)

@@ -47,11 +47,11 @@ static void check(const struct example *example)
     struct frames scheduler = split(&pool, example->scheduler);
     const struct stack *stack = stack_create(
         &(struct stack_parts){user.names, user.count, kernel.names, kernel.count, false});
-    const struct verdict *verdict = classify_blocked(
+    const struct rule_outcome *verdict = classify_blocked(
         &(struct clues){stack, scheduler.names, scheduler.count, example->call, example->target,
                         example->state, example->in_iowait, example->kernel_thread});
     const struct text *words =
-        text_printf("%s %s%s%s", verdict->idle ? "idle" : "stalled", reason_name(verdict->reason),
+        text_printf("%s %s%s%s", verdict_name(verdict->verdict), reason_name(verdict->reason),
                     verdict->object ? " " : "", verdict->object ? verdict->object : "");
 
     assert_string_equal(words->chars, example->verdict);

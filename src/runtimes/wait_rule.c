@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "runtimes/wait_rule.h"
+
+#include <string.h>
+
+#include "base/mem.h"
+
+// How far above the system call a C library's own function can be.
+#define LIBRARY_DEPTH 6
+// How many unnamed frames may lie between that function and its caller.
+#define CALLER_DEPTH 2
+
+static bool name_matches(const struct text *name, const char *word, size_t length)
+{
+    bool open_start = word[0] == '*';
+    bool open_end = word[length - 1] == '*';
+
+    word += open_start;
+    length -= (size_t)open_start + open_end;
+    if (name->length < length || (!open_start && !open_end && name->length != length))
+        return false;
+    if (open_start && open_end)
+        return memmem(name->chars, name->length, word, length) != NULL;
+    return !memcmp(name->chars + (open_start ? name->length - length : 0), word, length);
+}
+
+int frames_find(const struct frame *const *frames, size_t count, const char *pattern)
+{
+    for (size_t i = 0; i < count; i++) {
+        for (const char *word = pattern; *word; word += *word == '|') {
+            size_t length = strcspn(word, "|");
+
+            if (name_matches(frames[i]->name, word, length))
+                return (int)i;
+            word += length;
+        }
+    }
+    return -1;
+}
+
+static bool has_frame(const struct frame *const *frames, size_t count, const char *pattern)
+{
+    return !pattern || frames_find(frames, count, pattern) >= 0;
+}
+
+static bool user_frames_hold(const struct wait_rule *rule, const struct stack *stack)
+{
+    size_t first = stack->user_count - MIN(stack->user_count, LIBRARY_DEPTH);
+
+    if (!rule->library)
+        return true;
+
+    int found = frames_find(stack->frames + first, stack->user_count - first, rule->library);
+    if (found < 0)
+        return false;
+
+    size_t library = first + (size_t)found;
+    size_t callers = MIN(library, CALLER_DEPTH);
+
+    // If another module stands in between, the wait is that module's own.
+    while (callers > 1 && !text_equal(stack->frames[library - callers]->module,
+                                      stack->frames[library - 1]->module))
+        callers--;
+    return has_frame(stack->frames + library - callers, callers, rule->caller) &&
+           has_frame(stack->frames, stack->user_count, rule->user);
+}
+
+bool wait_rule_holds(const struct wait_rule *rule, const struct clues *clues)
+{
+    const struct stack *stack = clues->stack;
+
+    return (!rule->states || strchr(rule->states, clues->state)) &&
+           (!rule->calls || rule->calls & ONE(clues->call)) &&
+           (!rule->targets || rule->targets & ONE(clues->target)) &&
+           (!rule->in_iowait || clues->in_iowait) &&
+           (!rule->kernel_thread || clues->kernel_thread) &&
+           has_frame(stack->frames + stack->user_count, stack->kernel_count, rule->kernel) &&
+           has_frame(clues->scheduler_frames, clues->scheduler_count, rule->scheduler) &&
+           user_frames_hold(rule, stack);
+}
