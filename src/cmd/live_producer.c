@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "live/live.h"
+#include "options/settings.h"
 #include "process/privilege.h"
 
 // Soon enough to feel immediate, long enough for the first figures to mean something.
@@ -11,6 +12,12 @@
 int live_producer_create(const struct options *options, bool for_screen, pid_t command_pid,
                          struct producer **out, struct error *error)
 {
+    struct settings settings;
+    int result = settings_load(&settings, error);
+
+    if (result)
+        return result;
+
     // -n counts whole intervals.
     bool quick_start = for_screen && !options->iterations;
     FILE *diagnostics = options->verbose ? stderr : NULL;
@@ -30,9 +37,12 @@ int live_producer_create(const struct options *options, bool for_screen, pid_t c
         .iterations = options->iterations,
         .duration_ns = options->duration_ns,
         .sampling = {options->sample_hz, options->call_graph, .diagnostics = diagnostics},
+        .user_rules = {settings.stall_frames, settings.idle_frames},
         .raise_privileges = privilege_raise,
         .lower_privileges = privilege_lower,
     };
 
-    return live_create(&live_options, out, error);
+    result = live_create(&live_options, out, error);
+    settings_deinit(&settings);
+    return result;
 }

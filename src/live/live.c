@@ -404,8 +404,10 @@ int live_create(const struct live_options *options, struct producer **out, struc
     live->delay_ns = options->refresher.delay_ns;
     options->raise_privileges();
     int status = attach(live, error);
-    if (!status)
+    if (!status) {
+        stacks_thread_set_user_rules(live->refresher.stacks_thread, options->user_rules);
         status = start(live, error);
+    }
     options->lower_privileges();
     if (status)
         destroy(&live->producer);

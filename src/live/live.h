@@ -14,6 +14,7 @@ struct live_options {
     uint64_t iterations;     // 0: no limit
     uint64_t duration_ns;    // 0: no limit
     struct sampler_options sampling;
+    struct user_rules user_rules; // borrowed until live_create() returns
     // Called on the caller's thread, before and after each step that needs capabilities.
     void (*raise_privileges)(void);
     void (*lower_privileges)(void);

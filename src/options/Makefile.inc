@@ -1,4 +1,5 @@
 libperftop_a_SOURCES += \
 	src/options/options.c src/options/options.h \
 	src/options/parse.c src/options/parse.h \
+	src/options/settings.c src/options/settings.h \
 	src/options/time_spec.c src/options/time_spec.h

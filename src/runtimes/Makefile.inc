@@ -2,6 +2,8 @@ libperftop_a_SOURCES += \
 	src/runtimes/cpython.c \
 	src/runtimes/futex.h \
 	src/runtimes/glibc.c \
+	src/runtimes/hotspot.c \
+	src/runtimes/libuv.c \
 	src/runtimes/musl.c \
 	src/runtimes/postgresql.c \
 	src/runtimes/runtime.c src/runtimes/runtime.h \

@@ -11,7 +11,7 @@ enum target_kind glibc_futex_kind(const struct call *call);
 // The tid, in its own pid namespace, that the mutex records as its owner; 0 if it records none.
 int32_t glibc_mutex_owner(const struct call *call);
 // It finds no more than TARGET_FUTEX in the calls of a runtime that uses no C library, such as Go.
-enum target_kind musl_futex_kind(const struct call *call);
+enum target_kind musl_futex_kind(const struct capture *capture);
 
 static inline bool futex_has_timeout(const struct call *call)
 {

@@ -26,7 +26,7 @@ static const struct wait_rule rules[] = {
     {STALL_ON(LOCK, "deadlocked or orphaned PI mutex"), .targets = ONE(TARGET_FUTEX),
      .library = "__futex_abstimed_wait*", .caller = "__pthread_mutex_lock_full"},
     // A barrier waits on a count of arrivals, which can look like a contended lock.
-    {IDLE_ON_TARGET(CONDITION), .targets = ANY_FUTEX, .library = "*pthread_barrier_wait"},
+    {UNSURE_ON_TARGET(CONDITION), .targets = ANY_FUTEX, .library = "*pthread_barrier_wait"},
 };
 
 const struct runtime runtime_glibc = {rules, ARRAY_LEN(rules)};

@@ -2,5 +2,11 @@
 #include "runtimes/runtime.h"
 
 const struct runtime *const runtimes[] = {
-    &runtime_postgresql, &runtime_cpython, &runtime_glibc, &runtime_musl, NULL,
+    &runtime_postgresql,
+    &runtime_cpython,
+    &runtime_hotspot,
+    &runtime_libuv,
+    &runtime_glibc,
+    &runtime_musl,
+    NULL,
 };

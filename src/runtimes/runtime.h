@@ -13,6 +13,8 @@ struct runtime {
 
 extern const struct runtime runtime_cpython;
 extern const struct runtime runtime_glibc;
+extern const struct runtime runtime_hotspot;
+extern const struct runtime runtime_libuv;
 extern const struct runtime runtime_musl;
 extern const struct runtime runtime_postgresql;
 

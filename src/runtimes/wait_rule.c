@@ -43,12 +43,13 @@ static bool has_frame(const struct frame *const *frames, size_t count, const cha
     return !pattern || frames_find(frames, count, pattern) >= 0;
 }
 
-static bool user_frames_hold(const struct wait_rule *rule, const struct stack *stack)
+static bool user_frames_hold(const struct wait_rule *rule, const struct clues *clues)
 {
+    const struct stack *stack = clues->stack;
     size_t first = stack->user_count - MIN(stack->user_count, LIBRARY_DEPTH);
 
     if (!rule->library)
-        return true;
+        return has_frame(stack->frames, stack->user_count, rule->user);
 
     int found = frames_find(stack->frames + first, stack->user_count - first, rule->library);
     if (found < 0)
@@ -57,6 +58,8 @@ static bool user_frames_hold(const struct wait_rule *rule, const struct stack *s
     size_t library = first + (size_t)found;
     size_t callers = MIN(library, CALLER_DEPTH);
 
+    if (rule->max_callers && (clues->main_thread || stack->cut || library > rule->max_callers))
+        return false;
     // If another module stands in between, the wait is that module's own.
     while (callers > 1 && !text_equal(stack->frames[library - callers]->module,
                                       stack->frames[library - 1]->module))
@@ -76,5 +79,5 @@ bool wait_rule_holds(const struct wait_rule *rule, const struct clues *clues)
            (!rule->kernel_thread || clues->kernel_thread) &&
            has_frame(stack->frames + stack->user_count, stack->kernel_count, rule->kernel) &&
            has_frame(clues->scheduler_frames, clues->scheduler_count, rule->scheduler) &&
-           user_frames_hold(rule, stack);
+           user_frames_hold(rule, clues);
 }

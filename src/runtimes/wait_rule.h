@@ -30,13 +30,15 @@ enum target_kind {
     TARGET_FILE,
     TARGET_DEVICE,
     TARGET_PIPE,
+    TARGET_STANDARD_INPUT, // if that is a pipe
     TARGET_SOCKET,
     TARGET_CLIENT_SOCKET, // this end made the connection
     TARGET_FUTEX,
     TARGET_MUTEX,
-    TARGET_OWNERLESS_LOCK, // a lock that does not say who holds it
-    TARGET_THREAD,         // a join
-    TARGET_PYTHON_RUNTIME, // a futex inside CPython's own state
+    TARGET_OWNERLESS_LOCK,    // a lock that does not say who holds it
+    TARGET_WORKERS_CONDITION, // musl's, on the nearly empty stack of a thread other than main
+    TARGET_THREAD,            // a join
+    TARGET_PYTHON_RUNTIME,    // a futex inside CPython's own state
 };
 
 // What is known of a thread at the moment of its wait.
@@ -50,6 +52,7 @@ struct clues {
     char state; // as in ps
     bool in_iowait;
     bool kernel_thread;
+    bool main_thread;
 };
 
 struct rule_outcome {
@@ -70,6 +73,9 @@ struct wait_rule {
     unsigned targets; // ONE(enum target_kind)
     bool in_iowait;
     bool kernel_thread;
+    // If not 0: it is not the main thread, and its whole stack has at most this many frames
+    // outside the library's.
+    unsigned max_callers;
     const char *kernel;    // any kernel frame
     const char *scheduler; // any of the scheduler's frames
     const char *library;   // one of the innermost user frames
@@ -84,6 +90,8 @@ struct wait_rule {
 #define STALL_ON_TARGET(reason) OUTCOME(reason, STALLED, .names_target = true)
 #define IDLE_ON_TARGET(reason) OUTCOME(reason, IDLE, .names_target = true)
 #define UNSURE_ON_TARGET(reason) OUTCOME(reason, UNSURE, .names_target = true)
+#define STALL_WITH(reason, why)                                                                    \
+    OUTCOME(reason, STALLED, .names_target = true, .detail = DETAIL_##why)
 #define STALL_ON(reason, name) OUTCOME(reason, STALLED, .object = (name))
 
 #define ANY_FUTEX (ONE(TARGET_FUTEX) | ONE(TARGET_MUTEX) | ONE(TARGET_PYTHON_RUNTIME))

@@ -29,6 +29,9 @@ static const struct wait_rule kernel_rules[] = {
     {STALL_ON_TARGET(KERNEL_LOCK), .states = "D", .kernel = "percpu_rwsem_wait|__lock_sock"},
     {STALL(PAGE_FAULT), .states = "D", .kernel = "do_user_addr_fault|do_page_fault"},
     {IDLE(IDLE), .states = "ISP", .kernel_thread = true},
+    // State D is never idle, and the number of the last call may be stale in it.
+    {STALL_ON(CHILD, "vfork"), .states = "D", .calls = ONE(CALL_FORK)},
+    {STALL_ON_TARGET(OTHER), .states = "D"},
 
     {STALL_ON_TARGET(FILE_LOCK), .states = "S", .calls = ONE(CALL_FILE_LOCK)},
     {STALL_ON_TARGET(FILE_LOCK), .kernel = "locks_lock_inode_wait|fcntl_setlk|__break_lease"},
@@ -40,39 +43,42 @@ static const struct wait_rule system_call_rules[] = {
     {STALL_ON_TARGET(LOCK), .targets = ANY_FUTEX,
      .library = "*pthread_mutex_*|*pthread_rwlock_*|*lock_contended*|*read_contended*|"
                 "*write_contended*|*lock_slow*|*Mutex::LockSlow*|runtime.lock2"},
-    {IDLE_ON_TARGET(CHILD), .targets = ONE(TARGET_THREAD)},
-    {IDLE(CHILD), .targets = ANY_FUTEX, .library = "*pthread_join|*pthread_clockjoin*"},
-    {IDLE_ON_TARGET(CONDITION), .states = "S", .calls = ONE(CALL_FUTEX) | ONE(CALL_SEMAPHORE)},
-    {IDLE_ON_TARGET(CONDITION), .states = "S", .kernel = "*futex_wait*"},
+    {UNSURE_ON_TARGET(CHILD), .targets = ONE(TARGET_THREAD)},
+    {UNSURE(CHILD), .targets = ANY_FUTEX, .library = "*pthread_join|*pthread_clockjoin*"},
+    // A thread that waits at the top of its own loop has no work in hand. Any deeper, it may.
+    {IDLE_ON_TARGET(CONDITION), .targets = ANY_FUTEX, .max_callers = 4,
+     .library = "*pthread_cond_*wait*|*sem_wait*|sem_timedwait|sem_clockwait"},
+    {IDLE_ON_TARGET(CONDITION), .targets = ANY_FUTEX, .max_callers = 5,
+     .library = "std::condition_variable::wait*"},
+    {UNSURE_ON_TARGET(CONDITION), .states = "S", .calls = ONE(CALL_FUTEX) | ONE(CALL_SEMAPHORE)},
+    {UNSURE_ON_TARGET(CONDITION), .states = "S", .kernel = "*futex_wait*"},
 
     {STALL_ON_TARGET(SOCKET), .calls = ONE(CALL_WRITE) | ONE(CALL_CONNECT), .targets = ANY_SOCKET},
-    {STALL_ON_TARGET(SOCKET), .calls = ONE(CALL_READ), .targets = ONE(TARGET_CLIENT_SOCKET)},
-    {IDLE_ON_TARGET(SOCKET), .calls = ONE(CALL_READ) | ONE(CALL_ACCEPT), .targets = ANY_SOCKET},
+    {IDLE_ON_TARGET(SOCKET), .calls = ONE(CALL_ACCEPT), .targets = ANY_SOCKET},
+    {UNSURE_ON_TARGET(SOCKET), .calls = ONE(CALL_READ), .targets = ANY_SOCKET},
     {STALL(SOCKET), .kernel = "sk_stream_wait_*|sock_alloc_send_pskb|__inet_stream_connect"},
-    {IDLE(SOCKET), .kernel = "sk_wait_data|inet_csk_accept|__skb_wait_for_more_packets|"
-                             "unix_stream_read_generic"},
-
+    {IDLE(SOCKET), .kernel = "inet_csk_accept"},
+    {UNSURE(SOCKET), .kernel = "sk_wait_data|__skb_wait_for_more_packets|unix_stream_read_generic"},
     {STALL_ON_TARGET(PIPE), .calls = ONE(CALL_WRITE), .targets = ONE(TARGET_PIPE)},
-    {IDLE_ON_TARGET(PIPE), .calls = ONE(CALL_READ), .targets = ONE(TARGET_PIPE)},
+    // Work comes on standard input. Any other pipe may be bringing a child's late result.
+    {IDLE_ON_TARGET(PIPE), .calls = ONE(CALL_READ), .targets = ONE(TARGET_STANDARD_INPUT)},
+    {UNSURE_ON_TARGET(PIPE), .calls = ONE(CALL_READ), .targets = ONE(TARGET_PIPE)},
     {STALL_ON_TARGET(PIPE), .kernel = "*pipe_write|pipe_wait_writable|eventfd_write"},
-    {IDLE_ON_TARGET(PIPE), .kernel = "*pipe_read|pipe_wait_readable|fifo_open|eventfd_read"},
+    {UNSURE_ON_TARGET(PIPE), .kernel = "*pipe_read|pipe_wait_readable|fifo_open|eventfd_read"},
     {STALL_ON_TARGET(TERMINAL), .kernel = "n_tty_write|*tty_write*|tty_wait_until_sent"},
     {IDLE_ON_TARGET(TERMINAL), .kernel = "n_tty_read"},
-
-    {STALL_ON_TARGET(POLL), .calls = ONE(CALL_POLL), .targets = ONE(TARGET_CLIENT_SOCKET)},
-    {IDLE_ON_TARGET(POLL), .calls = ONE(CALL_POLL)},
+    {UNSURE_ON_TARGET(POLL), .calls = ONE(CALL_POLL)},
     // Before poll's frames, which a poll on nothing has too. That is arm64's pause().
     {IDLE(SLEEP), .calls = ONE(CALL_SLEEP)},
     {IDLE(SIGNAL), .calls = ONE(CALL_SIGNAL)},
-    {IDLE(POLL), .kernel = "do_epoll_wait|do_sys_poll|do_select|inotify_read|io_cqring_wait"},
-    {IDLE(SLEEP), .kernel = "hrtimer_nanosleep*|*sys_restart_syscall|timerfd_read*"},
-    {IDLE_ON_TARGET(CHILD), .calls = ONE(CALL_WAIT)},
-    {IDLE(CHILD), .kernel = "do_wait"},
-    {STALL_ON(CHILD, "vfork"), .states = "D", .calls = ONE(CALL_FORK)},
+    {IDLE(POLL), .kernel = "inotify_read"},
+    {UNSURE(POLL), .kernel = "do_epoll_wait|do_sys_poll|do_select|io_cqring_wait"},
+    {IDLE(SLEEP), .kernel = "hrtimer_nanosleep*|timerfd_read*"},
+    {UNSURE(SLEEP), .kernel = "*sys_restart_syscall"},
+    {UNSURE_ON_TARGET(CHILD), .calls = ONE(CALL_WAIT)},
+    {UNSURE(CHILD), .kernel = "do_wait"},
     {IDLE(SIGNAL), .kernel = "do_sigtimedwait|sigsuspend|signalfd_*"},
-
-    {STALL_ON_TARGET(OTHER), .states = "D"},
-    {IDLE_ON_TARGET(OTHER), .states = NULL},
+    {UNSURE_ON_TARGET(OTHER), .states = NULL},
 };
 
 static const struct rule_outcome *first_outcome(const struct wait_rule *rules, size_t count,
@@ -92,6 +98,20 @@ const struct rule_outcome *classify_blocked(const struct clues *clues)
     for (const struct runtime *const *runtime = runtimes; *runtime && !outcome; runtime++)
         outcome = first_outcome((*runtime)->rules, (*runtime)->rule_count, clues);
     return outcome ?: first_outcome(system_call_rules, ARRAY_LEN(system_call_rules), clues);
+}
+
+void classify_by_user_rules(const struct user_rules *rules, const struct stack *stack,
+                            struct judgement *judgement)
+{
+    for (size_t i = rules->stall || rules->idle ? stack_depth(stack) : 0; i--;) {
+        bool is_stall = frames_find(stack->frames + i, 1, text_chars(rules->stall)) >= 0;
+
+        if (is_stall || frames_find(stack->frames + i, 1, text_chars(rules->idle)) >= 0) {
+            judgement->verdict = is_stall ? VERDICT_STALLED : VERDICT_IDLE;
+            judgement->detail = DETAIL_SETTINGS;
+            return;
+        }
+    }
 }
 
 const char *classify_interrupt(const struct frame *const *frames, size_t count, size_t *first)

@@ -3,11 +3,14 @@
 // call it. docs/reasons.md is the same in words.
 #pragma once
 
-#include "runtimes/wait_rule.h"
+#include "verdicts/judgement.h"
 
 // Never NULL, and lasts for ever.
 const struct rule_outcome *classify_blocked(const struct clues *clues);
 
+// They overrule every other verdict. Of two that match, the one for the inner frame decides.
+void classify_by_user_rules(const struct user_rules *rules, const struct stack *stack,
+                            struct judgement *judgement);
 // For the kernel stack of a wake-up, outermost first: if an interrupt made it, returns a name for
 // that interrupt, and sets *first to its outermost frame. Else NULL.
 const char *classify_interrupt(const struct frame *const *frames, size_t count, size_t *first);

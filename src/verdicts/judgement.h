@@ -24,6 +24,12 @@ struct judgement {
     char limit_setting[LIMIT_SETTING_BYTES]; // such as "memory.max 24M"
 };
 
+// The user's own rules: a pattern of frames for each verdict, or NULL.
+struct user_rules {
+    const struct text *stall;
+    const struct text *idle;
+};
+
 // For a blocked wait. Returns true if it has the last word.
 bool limits_judge(const struct wait_evidence *evidence, struct judgement *judgement);
 // For a wait that a CPU limit throttled. limit_path is filled in already.

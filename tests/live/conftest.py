@@ -2,6 +2,7 @@
 """Fixtures for tests of the real binary. Each undoes what it made, whatever the test's outcome."""
 
 import contextlib
+import os
 import platform
 import shutil
 import signal
@@ -22,6 +23,8 @@ from harness.terminal import Terminal
 
 def pytest_configure():
     """Under nohup or in the background these are ignored, and every child would inherit that."""
+    # The settings of whoever runs the tests must not change a verdict.
+    os.environ["XDG_CONFIG_HOME"] = "/nonexistent"
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP):
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, signal.SIG_DFL)

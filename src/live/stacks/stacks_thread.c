@@ -34,6 +34,7 @@ struct stacks_request {
     uint64_t flush_number; // 0 for no flush
     struct flush_request flush;
     bool changes_sampler;
+    struct user_rules user_rules; // references; all zeros changes nothing
     struct sampler *sampler;
     struct annotation_target annotate; // none if its number is 0
 };
@@ -236,6 +237,8 @@ static void serve_request(struct stacks_thread *stacks)
     struct flush_request *flush = &request.flush;
 
     channel_receive(stacks->requests, &request);
+    if (request.user_rules.stall || request.user_rules.idle)
+        stacks->symbolizer.details.user_rules = request.user_rules;
     if (request.changes_sampler) {
         sampler_destroy(stacks->sampler);
         stacks->sampler = request.sampler;
@@ -361,6 +364,8 @@ static void discard_request(void *message)
     VECTOR_FREE(&request->flush.targets);
     sampler_destroy(request->sampler);
     text_unref(request->annotate.function);
+    text_unref(request->user_rules.stall);
+    text_unref(request->user_rules.idle);
 }
 
 static void discard_results(void *results)
@@ -530,4 +535,12 @@ const struct annotation *stacks_thread_annotate(struct stacks_thread *stacks, co
         annotation_unref(answer.annotation);
     }
     return annotation_ref(stacks->annotation);
+}
+
+void stacks_thread_set_user_rules(struct stacks_thread *stacks, struct user_rules rules)
+{
+    struct stacks_request *request = channel_begin_amend(stacks->requests);
+
+    request->user_rules = (struct user_rules){text_ref(rules.stall), text_ref(rules.idle)};
+    channel_end_amend(stacks->requests);
 }

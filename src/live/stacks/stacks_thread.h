@@ -10,6 +10,7 @@
 #include "live/sampling/sampler.h"
 #include "live/stacks/resolved_wait.h"
 #include "model/annotation.h"
+#include "verdicts/judgement.h"
 
 struct stacks_thread;
 
@@ -72,3 +73,5 @@ void stacks_results_deinit(struct stacks_results *results);
 // functions of one name.
 const struct annotation *stacks_thread_annotate(struct stacks_thread *stacks, const char *function,
                                                 pid_t pid, uint64_t patience_ns);
+// Call it at most once, before the first cut. It borrows the rules.
+void stacks_thread_set_user_rules(struct stacks_thread *stacks, struct user_rules rules);

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/hash.h"
 #include "base/mem.h"
@@ -15,6 +16,8 @@
 
 void wait_details_deinit(struct wait_details *details)
 {
+    text_unref(details->user_rules.stall);
+    text_unref(details->user_rules.idle);
     text_pool_deinit(&details->texts);
     table_deinit(&details->verdicts);
 }
@@ -101,9 +104,13 @@ static void explain_call(struct wait_details *details, const struct capture *cap
         .state = capture->letter,
         .in_iowait = capture->flags & CAPTURE_IN_IOWAIT,
         .kernel_thread = capture->flags & CAPTURE_KERNEL_THREAD,
+        .main_thread = capture->task.tid == capture->task.pid,
     };
+    if (findings->evidence.clues.target == TARGET_PIPE &&
+        findings->evidence.clues.call == CALL_READ && call->arguments[0] == STDIN_FILENO)
+        findings->evidence.clues.target = TARGET_STANDARD_INPUT;
     if (findings->evidence.clues.call == CALL_FUTEX && outside_glibc)
-        findings->evidence.clues.target = musl_futex_kind(call);
+        findings->evidence.clues.target = musl_futex_kind(capture);
     if (findings->evidence.clues.call == CALL_FUTEX &&
         findings->evidence.clues.target != TARGET_THREAD) {
         note_futex(details, call->arguments[0], space, findings);
@@ -192,8 +199,8 @@ static const struct rule_outcome *apply_rules(struct wait_details *details,
                                               const struct clues *clues)
 {
     uint64_t facts = (uint64_t)clues->call << 24 | (uint64_t)clues->target << 16 |
-                     (uint64_t)(uint8_t)clues->state << 8 | (uint64_t)clues->in_iowait << 1 |
-                     clues->kernel_thread;
+                     (uint64_t)(uint8_t)clues->state << 8 | (uint64_t)clues->main_thread << 2 |
+                     (uint64_t)clues->in_iowait << 1 | clues->kernel_thread;
     uint64_t hash = hash_mix(clues->stack->hash, facts);
 
     FOR_EACH (frame, clues->scheduler_frames, clues->scheduler_count)
@@ -231,6 +238,7 @@ static void explain_blocking(struct wait_details *details, const struct wait_fin
 
     if (!limits_judge(&findings->evidence, &judgement) && !outcome->detail)
         network_judge(&findings->evidence, &judgement);
+    classify_by_user_rules(&details->user_rules, findings->evidence.clues.stack, &judgement);
     cause->reason = judgement.reason;
     cause->detail = judgement.detail;
     cause->limit = name_limit(details, &judgement);

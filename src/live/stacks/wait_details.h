@@ -10,6 +10,7 @@
 
 // All zeros is ready for use.
 struct wait_details {
+    struct user_rules user_rules; // references
     struct text_pool texts;
     struct table verdicts; // by the hash of their clues, since the rules take microseconds
 };

@@ -6,6 +6,7 @@ libperftop_a_SOURCES += \
 	src/live/threads/cpu_rows.c src/live/threads/cpu_rows.h \
 	src/live/threads/growth.h \
 	src/live/threads/live_filter.c src/live/threads/live_filter.h \
+	src/live/threads/lock_verdicts.c src/live/threads/lock_verdicts.h \
 	src/live/threads/locks.c src/live/threads/locks.h \
 	src/live/threads/procfs.c src/live/threads/procfs.h \
 	src/live/threads/refresher.c src/live/threads/refresher.h \

@@ -552,3 +552,31 @@ void attribution_tidy(struct attribution *attribution, const struct thread_state
     if (!kept)
         VECTOR_FREE(&attribution->resolved_waits);
 }
+
+const struct cause *attribution_open_cause(const struct attribution *attribution,
+                                           const struct thread_state *state)
+{
+    const struct cause *causes =
+        attribution->open.start_ns == state->since_ns ? attribution->open.causes : NULL;
+
+    VECTOR_FOR_EACH (resolved, &attribution->resolved_waits)
+        if (resolved->wait.span.start_ns == state->since_ns)
+            causes = resolved->causes;
+    return causes && causes->stack && state->phase == PHASE_BLOCKED ? &causes[KIND_BLOCKED] : NULL;
+}
+
+static void rejudge(struct cause *cause, enum verdict verdict, enum detail detail)
+{
+    cause_set_verdict(cause, verdict);
+    cause->detail = detail;
+}
+
+void attribution_rejudge_open(struct attribution *attribution, const struct thread_state *state,
+                              enum verdict verdict, enum detail detail)
+{
+    if (attribution->open.start_ns == state->since_ns && attribution->open.causes->stack)
+        rejudge(&attribution->open.causes[KIND_BLOCKED], verdict, detail);
+    VECTOR_FOR_EACH (resolved, &attribution->resolved_waits)
+        if (resolved->wait.span.start_ns == state->since_ns)
+            rejudge(&resolved->causes[KIND_BLOCKED], verdict, detail);
+}

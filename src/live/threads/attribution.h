@@ -63,3 +63,10 @@ struct wait attribution_close_dormant(struct attribution *attribution, uint64_t 
 // Drops what the interval that ended at cut_ns has used up.
 void attribution_tidy(struct attribution *attribution, const struct thread_state *state,
                       uint64_t cut_ns);
+
+// The blocked cause of the wait that the thread is in; NULL while that has no stack.
+const struct cause *attribution_open_cause(const struct attribution *attribution,
+                                           const struct thread_state *state);
+// Changes that cause, from this interval on.
+void attribution_rejudge_open(struct attribution *attribution, const struct thread_state *state,
+                              enum verdict verdict, enum detail detail);

@@ -52,6 +52,7 @@ void locks_deinit(struct locks *locks)
         lock_destroy(lock);
     table_deinit(&locks->by_address);
     VECTOR_FREE(&locks->waiters);
+    lock_verdicts_deinit(&locks->verdicts);
     forget_contention(locks);
 }
 
@@ -242,6 +243,8 @@ void locks_resolve(struct locks *locks, const struct thread_table *thread_table,
     VECTOR(struct deadlock) deadlocks = {0};
     uint64_t first_walk = locks->walks + 1;
 
+    lock_verdicts_begin(&locks->verdicts, thread_table);
+
     VECTOR_FOR_EACH (waiter, &locks->waiters) {
         struct lock_wait *wait = &(*waiter)->lock_wait;
 
@@ -249,7 +252,12 @@ void locks_resolve(struct locks *locks, const struct thread_table *thread_table,
         // It may have been handed the lock since the cut. Only if it sleeps on is it stuck.
         if (wait->holder == *waiter && wait->lock->read_ns >= cut_ns)
             wait->holder = NULL;
+        add_contention(locks, *waiter, 0);
+        if (wait->holder || !wait->lock->owner_serial)
+            lock_verdicts_note(&locks->verdicts, thread_table, *waiter, wait->holder,
+                               wait->lock->read_ns);
     }
+    lock_verdicts_end(&locks->verdicts, thread_table, &locks->contention, cut_ns);
     VECTOR_FOR_EACH (waiter, &locks->waiters) {
         struct tracked_thread *thread = *waiter;
         uint64_t walk = ++locks->walks;

@@ -7,13 +7,14 @@
 #pragma once
 
 #include "live/stacks/stacks_thread.h"
-#include "live/threads/thread_table.h"
+#include "live/threads/lock_verdicts.h"
 
 // All zeros is ready for use.
 struct locks {
     struct table by_address; // and process
     VECTOR(struct tracked_thread *) waiters;
     struct table contention; // by process: time waited for locks since the last review
+    struct lock_verdicts verdicts;
     uint64_t review_ns;
     uint64_t walks;
 };
@@ -25,6 +26,6 @@ void locks_review(struct locks *locks, const struct thread_table *thread_table,
                   struct flush_request *flush, uint64_t now_ns);
 void locks_note(struct locks *locks, struct tracked_thread *thread,
                 const struct resolved_wait *resolved);
-// Sets each waiter's holder, and gives the interval its deadlocks.
+// Sets each waiter's holder, corrects verdicts by them, and gives the interval its deadlocks.
 void locks_resolve(struct locks *locks, const struct thread_table *thread_table, uint64_t cut_ns,
                    struct interval *interval);

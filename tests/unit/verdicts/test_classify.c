@@ -24,6 +24,7 @@ struct example {
     const char *scheduler;
     bool in_iowait;
     bool kernel_thread;
+    bool main_thread;
 };
 
 static struct frames split(struct text_pool *pool, const char *words)
@@ -47,9 +48,9 @@ static void check(const struct example *example)
     struct frames scheduler = split(&pool, example->scheduler);
     const struct stack *stack = stack_create(
         &(struct stack_parts){user.names, user.count, kernel.names, kernel.count, false});
-    const struct rule_outcome *verdict = classify_blocked(
-        &(struct clues){stack, scheduler.names, scheduler.count, example->call, example->target,
-                        example->state, example->in_iowait, example->kernel_thread});
+    const struct rule_outcome *verdict = classify_blocked(&(struct clues){
+        stack, scheduler.names, scheduler.count, example->call, example->target, example->state,
+        example->in_iowait, example->kernel_thread, example->main_thread});
     const struct text *words =
         text_printf("%s %s%s%s", verdict_name(verdict->verdict), reason_name(verdict->reason),
                     verdict->object ? " " : "", verdict->object ? verdict->object : "");
@@ -94,21 +95,21 @@ static void kernel_threads_are_idle_unless_held_up(void **state)
 static void kernel_frames_stand_in_for_an_unknown_call(void **state)
 {
     (void)state;
-    CHECK("idle pipe", 'S', .kernel = "vfs_read pipe_read");
+    CHECK("unsure pipe", 'S', .kernel = "vfs_read pipe_read");
     CHECK("stalled pipe", 'S', .kernel = "vfs_write anon_pipe_write");
-    CHECK("idle socket", 'S', .kernel = "tcp_recvmsg sk_wait_data wait_woken");
+    CHECK("unsure socket", 'S', .kernel = "tcp_recvmsg sk_wait_data wait_woken");
     CHECK("idle terminal", 'S', .kernel = "tty_read n_tty_read wait_woken");
-    CHECK("idle poll", 'S', .kernel = "__x64_sys_restart_syscall do_restart_poll do_sys_poll");
-    CHECK("idle sleep", 'S', .kernel = "__x64_sys_restart_syscall");
-    CHECK("idle other", 'S', .kernel = "do_wait_for_something pipe_reader");
+    CHECK("unsure poll", 'S', .kernel = "__x64_sys_restart_syscall do_restart_poll do_sys_poll");
+    CHECK("unsure sleep", 'S', .kernel = "__x64_sys_restart_syscall");
+    CHECK("unsure other", 'S', .kernel = "do_wait_for_something pipe_reader");
 }
 
 static void calls_stand_in_for_hidden_kernel_frames(void **state)
 {
     (void)state;
-    CHECK("idle poll", 'S', CALL_POLL, .kernel = "[kernel]");
+    CHECK("unsure poll", 'S', CALL_POLL, .kernel = "[kernel]");
     CHECK("stalled socket", 'S', CALL_CONNECT, TARGET_SOCKET, .kernel = "[kernel]");
-    CHECK("idle socket", 'S', CALL_READ, TARGET_SOCKET, .kernel = "[kernel]");
+    CHECK("unsure socket", 'S', CALL_READ, TARGET_SOCKET, .kernel = "[kernel]");
     CHECK("stalled lock", 'S', CALL_FUTEX, TARGET_MUTEX, .kernel = "[kernel]");
 }
 
@@ -117,15 +118,30 @@ static void calls_stand_in_for_hidden_kernel_frames(void **state)
 static void user_frames_tell_futexes_apart(void **state)
 {
     (void)state;
-    CHECK_FUTEX("idle condition", TARGET_FUTEX, "main pthread_cond_wait");
+    CHECK_FUTEX("unsure condition", TARGET_FUTEX, "_start a b c main pthread_cond_wait");
     CHECK_FUTEX("stalled lock", TARGET_MUTEX, "main pthread_cond_wait __lll_lock_wait");
-    CHECK_FUTEX("idle condition", TARGET_MUTEX, "main pthread_barrier_wait");
-    CHECK_FUTEX("idle child", TARGET_FUTEX, "main __pthread_clockjoin_ex");
+    CHECK_FUTEX("unsure condition", TARGET_MUTEX, "main pthread_barrier_wait");
+    CHECK_FUTEX("unsure child", TARGET_FUTEX, "main __pthread_clockjoin_ex");
     CHECK_FUTEX("stalled lock", TARGET_FUTEX, "std::sys::Mutex::lock_contended syscall");
     CHECK_FUTEX("stalled lock deadlocked or orphaned PI mutex", TARGET_FUTEX,
                 "main __pthread_mutex_lock_full __futex_abstimed_wait_common");
     // A name far from the call says nothing about it.
-    CHECK_FUTEX("idle condition", TARGET_FUTEX, "run_lock_slow a b c d e sem_wait");
+    CHECK_FUTEX("unsure condition", TARGET_FUTEX, "run_lock_slow a b c d e sem_wait");
+}
+
+static void idle_needs_evidence(void **state)
+{
+    (void)state;
+    CHECK_FUTEX("idle condition", TARGET_FUTEX, "clone3 start_thread worker pthread_cond_wait");
+    CHECK_FUTEX("unsure condition", TARGET_FUTEX,
+                "clone3 start_thread worker serve borrow pthread_cond_wait");
+    CHECK("unsure condition", 'S', CALL_FUTEX, TARGET_FUTEX, "main pthread_cond_wait",
+          .main_thread = true);
+    CHECK("idle pipe", 'S', CALL_READ, TARGET_STANDARD_INPUT);
+    CHECK("unsure pipe", 'S', CALL_READ, TARGET_PIPE);
+    CHECK("idle socket", 'S', CALL_ACCEPT, TARGET_SOCKET);
+    // The call is the last one that it made, and has long returned.
+    CHECK("stalled other", 'D', CALL_SLEEP, .kernel = "exit_to_user_mode_loop task_work_run");
 }
 
 static void runtimes_have_locks_of_their_own(void **state)
@@ -134,13 +150,13 @@ static void runtimes_have_locks_of_their_own(void **state)
     CHECK_FUTEX("stalled lock Python GIL", TARGET_FUTEX, "take_gil pthread_cond_timedwait");
     CHECK_FUTEX("stalled lock Python GIL", TARGET_FUTEX,
                 "PyEval_RestoreThread python3+0x1f pthread_cond_timedwait libc.so.6+0x85");
-    CHECK_FUTEX("idle condition", TARGET_FUTEX,
-                "_PyEval_EvalFrameDefault PyThread_acquire_lock_timed sem_wait");
-    CHECK_FUTEX("idle condition", TARGET_FUTEX,
-                "_PyEval_EvalFrameDefault cfunction_call pool_take pthread_cond_wait");
+    CHECK_FUTEX("unsure condition", TARGET_FUTEX,
+                "a b c _PyEval_EvalFrameDefault PyThread_acquire_lock_timed sem_wait");
+    CHECK_FUTEX("unsure condition", TARGET_FUTEX,
+                "a b c _PyEval_EvalFrameDefault cfunction_call pool_take pthread_cond_wait");
     CHECK("stalled lock PostgreSQL table lock", 'S', CALL_POLL,
           .user = "LockRelationOid LockAcquireExtended ProcSleep WaitLatch epoll_wait");
-    CHECK("idle poll", 'S', CALL_POLL, .user = "pg_sleep WaitLatch WaitEventSetWait epoll_wait");
+    CHECK("unsure poll", 'S', CALL_POLL, .user = "pg_sleep WaitLatch WaitEventSetWait epoll_wait");
 }
 
 static void check_waker(const char *stack, const char *name, size_t expected_first)
@@ -179,6 +195,7 @@ int main(void)
         cmocka_unit_test(kernel_frames_stand_in_for_an_unknown_call),
         cmocka_unit_test(calls_stand_in_for_hidden_kernel_frames),
         cmocka_unit_test(user_frames_tell_futexes_apart),
+        cmocka_unit_test(idle_needs_evidence),
         cmocka_unit_test(runtimes_have_locks_of_their_own),
         cmocka_unit_test(interrupts_are_named_by_their_own_frames),
     };

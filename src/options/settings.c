@@ -1,0 +1,204 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "options/settings.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/job_thread.h"
+#include "base/mem.h"
+#include "options/parse.h"
+#include "process/invoker.h"
+#include "process/message.h"
+
+// The home directory, and the name service that knows it, can be on a server that hangs.
+#define PATIENCE_MS 2000
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define BLANKS " \t"
+
+void settings_deinit(struct settings *settings)
+{
+    text_assign(&settings->stall_frames, NULL);
+    text_assign(&settings->idle_frames, NULL);
+}
+
+static char *trim(char *text)
+{
+    text += strspn(text, BLANKS);
+    for (size_t length = strlen(text); length && strchr(BLANKS, text[length - 1]);)
+        text[--length] = '\0';
+    return text;
+}
+
+// A Ruby method has a # inside its name, so only one after a blank begins a comment.
+static void cut_comment(char *line)
+{
+    char *at = strchr(line, '#');
+
+    while (at && at != line && !strchr(BLANKS, at[-1]))
+        at = strchr(at + 1, '#');
+    if (at)
+        *at = '\0';
+}
+
+static char *unquote(char *text)
+{
+    size_t length = strlen(text);
+
+    if (length < 2 || !strchr("\"'", text[0]) || text[length - 1] != text[0])
+        return text;
+    text[length - 1] = '\0';
+    return trim(text + 1);
+}
+
+// NULL, or what is wrong and its remedy.
+static const char *check_frame(const char *frame)
+{
+    size_t length = strlen(frame);
+
+    if (!frame[strspn(frame, "*")])
+        return "it names no frame; give a function as perftop shows it";
+    if (strchr(frame, '|') || (strchr(frame, ',') && !strchr(frame, '<')))
+        return "it names several frames; give each a line of its own";
+    if (length > 2 && memchr(frame + 1, '*', length - 2))
+        return "it has a * inside the name; put one only at the start or the end";
+    if (strpbrk(frame, "\"") ||
+        (length > 2 && !strcmp(frame + length - 2, "()") && !strstr(frame, "operator")))
+        return "frames have no quotes or parameter lists; give the bare name";
+    for (const unsigned char *byte = (const void *)frame; *byte; byte++)
+        if (*byte < ' ' || (*byte == 0xc2 && byte[1] == 0xa0) || (*byte == 0xe2 && byte[1] == 0x80))
+            return "the name has an invisible or typographic character; type it again";
+    return NULL;
+}
+
+// NULL, or what is wrong and its remedy.
+static const char *parse_line(struct settings *settings, char *line)
+{
+    cut_comment(line);
+
+    char *value = strchr(line, '=');
+    if (!*trim(line))
+        return NULL;
+    if (!value)
+        return "it has no =; write stall = FRAME or idle = FRAME";
+    *value++ = '\0';
+
+    const char *key = trim(line);
+    const char *frame = unquote(trim(value));
+    const struct text **frames = !strcasecmp(key, "stall")  ? &settings->stall_frames
+                                 : !strcasecmp(key, "idle") ? &settings->idle_frames
+                                                            : NULL;
+    if (!frames)
+        return "there is no such setting; write stall = FRAME or idle = FRAME";
+
+    const char *problem = check_frame(frame);
+    if (problem)
+        return problem;
+
+    const struct text *longer =
+        text_printf("%s%s%s", text_chars(*frames), *frames ? "|" : "", frame);
+    text_unref(*frames);
+    *frames = longer;
+    return NULL;
+}
+
+int settings_parse(struct settings *settings, const char *name, const char *bytes, size_t size,
+                   struct error *error)
+{
+    *settings = (struct settings){0};
+    if (memchr(bytes, '\0', size))
+        return error_set(error, -EINVAL, "%.300s is binary, or UTF-16; save it as UTF-8", name);
+
+    char *text = mem_printf("%.*s", (int)size, bytes);
+    const char *line =
+        text +
+        (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) ? 0 : strlen(BYTE_ORDER_MARK));
+    int result = 0;
+
+    for (unsigned number = 1; *line && !result; number++) {
+        int length = (int)strcspn(line, "\r\n");
+        char *copy = mem_printf("%.*s", length, line);
+        const char *problem = parse_line(settings, copy);
+
+        if (problem)
+            result = error_set(error, -EINVAL, "%.200s, line %u, '%.*s': %s", name, number,
+                               MIN(length, 80), line, problem);
+        free(copy);
+        line += length;
+        line += !strncmp(line, "\r\n", 2) ? 2 : *line != '\0';
+    }
+    free(text);
+    if (result)
+        settings_deinit(settings);
+    return result;
+}
+
+// Under sudo, an error must not quote a file that the user could not read.
+static int read_file(struct settings *settings, const char *path, int fd, struct error *error)
+{
+    uid_t user = invoker_get().uid;
+    struct stat status;
+
+    if (fstat(fd, &status) || !S_ISREG(status.st_mode) || (user && status.st_uid != user))
+        return error_set(error, -EPERM,
+                         "%.300s is not a plain file of your own; replace it with one", path);
+
+    char *bytes = mem_alloc(1, SETTINGS_MAX_BYTES + 1);
+    ssize_t size = read(fd, bytes, SETTINGS_MAX_BYTES + 1);
+    int result;
+
+    if (size < 0)
+        result = error_set(error, -errno, "cannot read %.300s: %m; mend or remove it", path);
+    else if (size > SETTINGS_MAX_BYTES)
+        result = error_set(error, -EFBIG, "%.300s is larger than 64 KiB; shorten it", path);
+    else
+        result = settings_parse(settings, path, bytes, size, error);
+    free(bytes);
+    return result;
+}
+
+static int find_and_read(void *settings, struct error *error)
+{
+    const char *folder = getenv("XDG_CONFIG_HOME");
+    char *path = folder && folder[0] == '/' ? mem_printf("%s/perftop/config", folder)
+                                            : parse_path("~/.config/perftop/config");
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    int result = 0;
+
+    if (fd >= 0) {
+        result = read_file(settings, path, fd, error);
+        close(fd);
+    } else if (errno != ENOENT && errno != ENOTDIR &&
+               !faccessat(AT_FDCWD, path, F_OK, AT_EACCESS)) {
+        result =
+            error_set(error, -EACCES, "cannot open %.300s; make it readable, or remove it", path);
+    }
+    free(path);
+    return result;
+}
+
+int settings_load(struct settings *settings, struct error *error)
+{
+    // A thread that never returns keeps these.
+    static struct settings loaded;
+    static struct job_thread job = {find_and_read, &loaded, .target_fd = -1};
+
+    int result = job_thread_fd(&job) < 0 ? job_thread_start(&job, "perftop-config", error) : 0;
+    struct pollfd done = {.fd = job_thread_fd(&job), .events = POLLIN};
+
+    *settings = (struct settings){0};
+    if (result)
+        return result;
+    if (TEMP_FAILURE_RETRY(poll(&done, 1, PATIENCE_MS)) != 1) {
+        message_print(
+            "your settings are left out: the home directory or the name service does not answer");
+        return 0;
+    }
+    result = job_thread_join(&job);
+    *settings = loaded;
+    loaded = (struct settings){0};
+    return result ? error_set(error, result, "%s", job.error.message) : 0;
+}
