@@ -47,7 +47,7 @@ static const struct wait_rule system_call_rules[] = {
     {UNSURE(CHILD), .targets = ANY_FUTEX, .library = "*pthread_join|*pthread_clockjoin*"},
     // A thread that waits at the top of its own loop has no work in hand. Any deeper, it may.
     {IDLE_ON_TARGET(CONDITION), .targets = ANY_FUTEX, .max_callers = 4,
-     .library = "*pthread_cond_*wait*|*sem_wait*|sem_timedwait|sem_clockwait"},
+     .library = "*pthread_cond_*|*sem_wait*|sem_timedwait|sem_clockwait"},
     {IDLE_ON_TARGET(CONDITION), .targets = ANY_FUTEX, .max_callers = 5,
      .library = "std::condition_variable::wait*"},
     {UNSURE_ON_TARGET(CONDITION), .states = "S", .calls = ONE(CALL_FUTEX) | ONE(CALL_SEMAPHORE)},
