@@ -58,7 +58,7 @@ static bool user_frames_hold(const struct wait_rule *rule, const struct clues *c
     size_t library = first + (size_t)found;
     size_t callers = MIN(library, CALLER_DEPTH);
 
-    if (rule->max_callers && (clues->main_thread || stack->cut || library > rule->max_callers))
+    if (rule->max_callers && (stack->cut || library > rule->max_callers))
         return false;
     // If another module stands in between, the wait is that module's own.
     while (callers > 1 && !text_equal(stack->frames[library - callers]->module,
@@ -75,6 +75,7 @@ bool wait_rule_holds(const struct wait_rule *rule, const struct clues *clues)
     return (!rule->states || strchr(rule->states, clues->state)) &&
            (!rule->calls || rule->calls & ONE(clues->call)) &&
            (!rule->targets || rule->targets & ONE(clues->target)) &&
+           (!rule->not_main_thread || !clues->main_thread) &&
            (!rule->in_iowait || clues->in_iowait) &&
            (!rule->kernel_thread || clues->kernel_thread) &&
            has_frame(stack->frames + stack->user_count, stack->kernel_count, rule->kernel) &&

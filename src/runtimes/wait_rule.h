@@ -73,10 +73,10 @@ struct wait_rule {
     unsigned targets; // ONE(enum target_kind)
     bool in_iowait;
     bool kernel_thread;
-    // If not 0: it is not the main thread, and its whole stack has at most this many frames
-    // outside the library's.
-    unsigned max_callers;
-    const char *kernel;    // any kernel frame
+    bool not_main_thread;
+    unsigned
+        max_callers;    // if not 0: its stack is whole, with at most so many outside the library's
+    const char *kernel; // any kernel frame
     const char *scheduler; // any of the scheduler's frames
     const char *library;   // one of the innermost user frames
     const char *caller;    // just outside the library's frame

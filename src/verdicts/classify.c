@@ -46,9 +46,9 @@ static const struct wait_rule system_call_rules[] = {
     {UNSURE_ON_TARGET(CHILD), .targets = ONE(TARGET_THREAD)},
     {UNSURE(CHILD), .targets = ANY_FUTEX, .library = "*pthread_join|*pthread_clockjoin*"},
     // A thread that waits at the top of its own loop has no work in hand. Any deeper, it may.
-    {IDLE_ON_TARGET(CONDITION), .targets = ANY_FUTEX, .max_callers = 4,
+    {IDLE_ON_TARGET(CONDITION), .targets = ANY_FUTEX, .not_main_thread = true, .max_callers = 4,
      .library = "*pthread_cond_*|*sem_wait*|sem_timedwait|sem_clockwait"},
-    {IDLE_ON_TARGET(CONDITION), .targets = ANY_FUTEX, .max_callers = 5,
+    {IDLE_ON_TARGET(CONDITION), .targets = ANY_FUTEX, .not_main_thread = true, .max_callers = 5,
      .library = "std::condition_variable::wait*"},
     {UNSURE_ON_TARGET(CONDITION), .states = "S", .calls = ONE(CALL_FUTEX) | ONE(CALL_SEMAPHORE)},
     {UNSURE_ON_TARGET(CONDITION), .states = "S", .kernel = "*futex_wait*"},
@@ -68,13 +68,17 @@ static const struct wait_rule system_call_rules[] = {
     {STALL_ON_TARGET(TERMINAL), .kernel = "n_tty_write|*tty_write*|tty_wait_until_sent"},
     {IDLE_ON_TARGET(TERMINAL), .kernel = "n_tty_read"},
     {UNSURE_ON_TARGET(POLL), .calls = ONE(CALL_POLL)},
+    // Near the top of a program a sleep is its pace. Deep in a call, it may be retrying a busy
+    // lock.
+    {IDLE(SLEEP), .calls = ONE(CALL_SLEEP), .max_callers = 7,
+     .library = "*nanosleep*|usleep|sleep|*select|*poll"},
     // Before poll's frames, which a poll on nothing has too. That is arm64's pause().
-    {IDLE(SLEEP), .calls = ONE(CALL_SLEEP)},
+    {UNSURE(SLEEP), .calls = ONE(CALL_SLEEP)},
     {IDLE(SIGNAL), .calls = ONE(CALL_SIGNAL)},
     {IDLE(POLL), .kernel = "inotify_read"},
     {UNSURE(POLL), .kernel = "do_epoll_wait|do_sys_poll|do_select|io_cqring_wait"},
-    {IDLE(SLEEP), .kernel = "hrtimer_nanosleep*|timerfd_read*"},
-    {UNSURE(SLEEP), .kernel = "*sys_restart_syscall"},
+    {IDLE(SLEEP), .kernel = "timerfd_read*"},
+    {UNSURE(SLEEP), .kernel = "hrtimer_nanosleep*|*sys_restart_syscall"},
     {UNSURE_ON_TARGET(CHILD), .calls = ONE(CALL_WAIT)},
     {UNSURE(CHILD), .kernel = "do_wait"},
     {IDLE(SIGNAL), .kernel = "do_sigtimedwait|sigsuspend|signalfd_*"},

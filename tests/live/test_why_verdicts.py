@@ -45,7 +45,7 @@ def test_a_sleep_under_a_contended_lock_is_a_stall(perftop, workload):
     assert {wait["verdict"] for wait in open_waits(watch.next(), "pool")} == {"idle"}
 
 
-def test_the_holder_is_idle_again_once_nobody_waits(perftop, spawn):
+def test_the_holder_is_not_stalled_once_nobody_waits(perftop, spawn):
     script = """import ctypes, os, sys, threading, time
 libc, mutex = ctypes.CDLL(None), ctypes.create_string_buffer(64)
 def wait():
@@ -56,7 +56,7 @@ print("{}", flush=True)
 time.sleep(600)"""
     child = start(spawn, sys.executable, "-ISc", script)
     watch = perftop.watch("-p", child.pid)
-    for verdict in "stalled", "idle":
+    for verdict in "stalled", "unsure":
         watch.until(lambda i: any((wait["reason"], wait["verdict"]) == ("sleep", verdict)
                                   for wait in open_waits(i)))
 

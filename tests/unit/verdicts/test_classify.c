@@ -137,6 +137,8 @@ static void idle_needs_evidence(void **state)
                 "clone3 start_thread worker serve borrow pthread_cond_wait");
     CHECK("unsure condition", 'S', CALL_FUTEX, TARGET_FUTEX, "main pthread_cond_wait",
           .main_thread = true);
+    CHECK("idle sleep", 'S', CALL_SLEEP, .user = "_start a b main sleep clock_nanosleep");
+    CHECK("unsure sleep", 'S', CALL_SLEEP, .user = "_start a b main query step begin retry usleep");
     CHECK("idle pipe", 'S', CALL_READ, TARGET_STANDARD_INPUT);
     CHECK("unsure pipe", 'S', CALL_READ, TARGET_PIPE);
     CHECK("idle socket", 'S', CALL_ACCEPT, TARGET_SOCKET);
