@@ -138,9 +138,9 @@ static __always_inline struct file *file_of(struct task_struct *task, __u32 desc
     return file;
 }
 
-__noinline int describe_descriptor(struct call *call, __u64 task_address, __u32 descriptor)
+__noinline int describe_file(struct call *call, __u64 address)
 {
-    struct file *file = file_of((void *)task_address, descriptor);
+    struct file *file = (void *)address;
 
     if (!call || !file)
         return 0;
@@ -156,19 +156,28 @@ __noinline int describe_descriptor(struct call *call, __u64 task_address, __u32 
     return 0;
 }
 
-static __always_inline void describe_operand(struct call *call, struct user_memory memory)
+static __always_inline enum call_operand operand_of(const struct call *call)
 {
     __u64 number = (__u32)call->number;
 
     asm volatile("" : "+r"(number));
-    if (number >= SYSTEM_CALLS)
-        return;
+    return number < SYSTEM_CALLS ? call_operands[number] : OPERAND_NONE;
+}
 
-    __u8 operand = call_operands[number];
-    __u32 descriptor = call->arguments[0];
+static __always_inline bool read_first_argument(const struct call *call, struct user_memory memory,
+                                                __u32 *argument)
+{
+    *argument = call->arguments[0];
+    return !call->has_packed_arguments ||
+           !read_user(argument, sizeof(*argument), call->arguments[1], memory);
+}
 
-    if (call->has_packed_arguments &&
-        read_user(&descriptor, sizeof(descriptor), call->arguments[1], memory))
+static __always_inline void describe_operand(struct call *call, struct user_memory memory)
+{
+    enum call_operand operand = operand_of(call);
+    __u32 descriptor;
+
+    if (!read_first_argument(call, memory, &descriptor))
         return;
     if (operand == OPERAND_FUTEX)
         call->has_futex_words =
@@ -176,5 +185,5 @@ static __always_inline void describe_operand(struct call *call, struct user_memo
     if (operand == OPERAND_DESCRIPTOR ||
         (operand == OPERAND_POLL_ARRAY && call->arguments[1] == 1 &&
          !read_user(&descriptor, sizeof(descriptor), call->arguments[0], memory)))
-        describe_descriptor(call, address_of(memory.task), descriptor);
+        describe_file(call, (__u64)file_of(memory.task, descriptor));
 }

@@ -1,12 +1,194 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Describes the sockets behind a blocked wait.
+// Describes the sockets behind a blocked wait: that of the call, or those of poll, select or epoll.
 #pragma once
 
-#include "operands.h"
+#include <asm/unistd.h>
+
+#include "socket_waits.h"
+
+#define SELECT_DESCRIPTORS 1024
+#define WORD_BITS 64
+#define CHUNK_BITS (POLL_CHUNK_WORDS * WORD_BITS)
+#define POLL_READABLE 0x43  // POLLIN, POLLPRI and POLLRDNORM
+#define POLL_WRITABLE 0x104 // POLLOUT and POLLWRNORM
+
+static __always_inline void survey_note(struct socket_survey *survey, enum socket_wait wait)
+{
+    survey->waits |= 1 << wait;
+}
+
+static __always_inline bool file_is_epoll(struct file *file)
+{
+    __u64 name = 0, expected;
+
+    __builtin_memcpy(&expected, "[eventpo", sizeof(expected));
+    bpf_probe_read_kernel(&name, sizeof(name), BPF_CORE_READ(file, f_path.dentry, d_name.name));
+    return name == expected;
+}
+
+// Returns false once the bound is reached. These are global, so each is verified once.
+__noinline int survey_file(struct socket_survey *survey, __u64 address, __u32 events)
+{
+    struct file *file = (void *)address;
+    enum socket_wait wait = SOCKET_UNKNOWN;
+
+    if (!survey)
+        return false;
+    if (survey->looked_at >= MAX_POLLED_DESCRIPTORS) {
+        survey_note(survey, SOCKET_UNKNOWN);
+        return false;
+    }
+    survey->looked_at++;
+    events |= (events & POLL_READABLE ? EVENT_IN : 0) | (events & POLL_WRITABLE ? EVENT_OUT : 0);
+    if (file_is_socket(file))
+        wait = socket_wait_of(survey, file, events);
+    else if (file && !file_is_epoll(file) && (!(events & EVENT_OUT) || events & EVENT_EDGE))
+        wait = SOCKET_QUIET;
+    if (wait >= SOCKET_MAYBE_REPLY && !(survey->waits >> wait))
+        survey->telling_file = address;
+    survey_note(survey, wait);
+    return true;
+}
+
+__noinline int survey_descriptor(struct socket_survey *survey, __u32 descriptor, __u32 events)
+{
+    return survey && survey_file(survey, (__u64)file_of((void *)survey->task, descriptor), events);
+}
+
+__noinline int survey_epoll(struct socket_survey *survey, __u32 descriptor)
+{
+    if (!survey || !bpf_core_type_exists(struct eventpoll___net))
+        return 0;
+
+    struct file *file = file_of((void *)survey->task, descriptor);
+    if (!file_is_epoll(file))
+        return 0;
+
+    struct eventpoll___net *set = BPF_CORE_READ(file, private_data);
+    struct epitem___net *item = (void *)BPF_CORE_READ(set, rbr.rb_leftmost);
+
+    survey->is_epoll = true;
+    for (int i = 0; i <= MAX_POLLED_DESCRIPTORS && item; i++) {
+        survey_file(survey, (__u64)BPF_CORE_READ(item, ffd.file),
+                    BPF_CORE_READ(item, event.events));
+        item = (void *)next_epoll_item((__u64)item);
+    }
+    return 0;
+}
+
+// Each word is a struct pollfd. poll() ignores a negative descriptor.
+__noinline int survey_poll_chunk(struct socket_survey *survey, __u32 count)
+{
+    for (__u32 i = 0; survey && i < POLL_CHUNK_WORDS && i < count; i++)
+        if ((__s32)survey->chunk[i] >= 0)
+            survey_descriptor(survey, survey->chunk[i], (__u16)(survey->chunk[i] >> 32));
+    return 0;
+}
+
+__noinline int survey_select_word(struct socket_survey *survey, __u64 word, __u32 first, __u32 end,
+                                  __u32 events)
+{
+    for (__u32 i = 0; i < WORD_BITS && word >> i && first + i < end; i++)
+        if (word >> i & 1 && !survey_descriptor(survey, first + i, events))
+            break;
+    return 0;
+}
+
+__noinline int survey_select_chunk(struct socket_survey *survey, __u32 first, __u32 end,
+                                   __u32 events)
+{
+    for (__u32 i = 0; survey && i < POLL_CHUNK_WORDS; i++)
+        survey_select_word(survey, survey->chunk[i], first + i * WORD_BITS, end, events);
+    return 0;
+}
+
+// As much of `bytes` as fits.
+static __always_inline bool read_chunk(struct socket_survey *survey, __u64 from, __u64 bytes,
+                                       struct user_memory memory)
+{
+    if (bytes > sizeof(survey->chunk))
+        bytes = sizeof(survey->chunk);
+    // A mask that changes nothing, but shows the verifier the bounds.
+    asm volatile("" : "+r"(bytes));
+    bytes = ((bytes - 1) & (sizeof(survey->chunk) - 1)) + 1;
+    if (!read_user(survey->chunk, bytes, from, memory))
+        return true;
+    survey_note(survey, SOCKET_UNKNOWN);
+    return false;
+}
+
+static __always_inline void survey_poll(struct socket_survey *survey, const struct call *call,
+                                        struct user_memory memory)
+{
+    __u32 count = call->arguments[1];
+
+    survey->has_one = count == 1;
+    if (count > MAX_POLLED_DESCRIPTORS)
+        survey_note(survey, SOCKET_UNKNOWN);
+    for (__u32 done = 0; done < MAX_POLLED_DESCRIPTORS && done < count; done += POLL_CHUNK_WORDS) {
+        if (!read_chunk(survey, call->arguments[0] + done * sizeof(__u64),
+                        (count - done) * sizeof(__u64), memory))
+            return;
+        survey_poll_chunk(survey, count - done);
+    }
+}
+
+// The kernel writes its results over the sets only after an ended wait has been captured.
+static __always_inline void survey_select(struct socket_survey *survey, __u64 set, __u32 end,
+                                          __u32 events, struct user_memory memory)
+{
+    if (end > SELECT_DESCRIPTORS)
+        survey_note(survey, SOCKET_UNKNOWN);
+    for (__u32 first = 0; set && first < SELECT_DESCRIPTORS && first < end; first += CHUNK_BITS) {
+        if (!read_chunk(survey, set + first / 8, (end - first + 7) / 8, memory))
+            return;
+        survey_select_chunk(survey, first, end, events);
+    }
+}
+
+static __always_inline bool is_select(int number)
+{
+#ifdef __NR_select
+    if (number == __NR_select)
+        return true;
+#endif
+    return number == __NR_pselect6;
+}
+
+static __always_inline bool is_epoll_wait(int number)
+{
+#ifdef __NR_epoll_wait
+    if (number == __NR_epoll_wait)
+        return true;
+#endif
+    return number == __NR_epoll_pwait || number == __NR_epoll_pwait2;
+}
 
 // Runs for each captured wait that began asleep, after describe_operand().
 static __always_inline void describe_sockets(struct capture *capture, struct user_memory memory)
 {
-    (void)memory;
-    capture->sockets.count = 0;
+    struct call *call = &capture->call;
+    struct socket_survey survey = {
+        .task = address_of(memory.task),
+        .start_us = capture->wait.span.start_ns / 1000,
+        .woken_us = capture->wait.span.woken_ns / 1000,
+    };
+    __u32 descriptor;
+
+    if (operand_of(call) == OPERAND_POLL_ARRAY) {
+        survey_poll(&survey, call, memory);
+    } else if (is_select(call->number)) {
+        survey_select(&survey, call->arguments[2], call->arguments[0], EVENT_OUT, memory);
+        survey_select(&survey, call->arguments[1], call->arguments[0], EVENT_IN, memory);
+    } else if (is_epoll_wait(call->number)) {
+        survey_epoll(&survey, call->arguments[0]);
+    } else if (call->has_file && (call->file_mode & FILE_TYPE_MASK) == FILE_TYPE_SOCKET &&
+               read_first_argument(call, memory, &descriptor)) {
+        // As for a receive. Any other call says by itself what it waits for.
+        survey.has_one = true;
+        survey_descriptor(&survey, descriptor, EVENT_IN);
+    }
+    capture->sockets.waits = survey.waits;
+    if (survey.telling_file && !call->has_file)
+        describe_file(call, survey.telling_file);
 }
