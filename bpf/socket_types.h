@@ -4,7 +4,6 @@
 
 #include "operands.h"
 
-
 #define STATE_SYN_SENT 2
 #define STATE_TIME_WAIT 6
 #define STATE_CLOSE 7
@@ -159,6 +158,7 @@ struct tcp_sock___net {
     __u64 bytes_retrans;
     __u64 tcp_mstamp;
     __u64 first_tx_mstamp;
+    __u64 delivered_mstamp;
     __u32 segs_in;
     __u32 rcv_nxt;
     __u32 copied_seq;
@@ -174,7 +174,7 @@ struct tcp_sock___net {
 // NOLINTEND(bugprone-reserved-identifier)
 
 #define OUTER(pointer, type, member)                                                               \
-    ((type *)((void *)(pointer) - bpf_core_field_offset(type, member)))
+    ((type *)((void *)(pointer)-bpf_core_field_offset(type, member)))
 
 static __always_inline bool file_is_socket(struct file *file)
 {

@@ -10,6 +10,8 @@
 #define JUST_BEFORE_US 2000
 // At any HZ, longer than a delayed ACK takes, and shorter than the usual keep-alive.
 #define ACK_JIFFIES 250
+// By then a delayed ACK has been sent.
+#define DELAYED_ACK_US 100000
 #define POLL_CHUNK_WORDS 8
 
 // A look at the descriptors of one wait.
@@ -74,12 +76,29 @@ static __always_inline bool leads_to_dns(struct sock___net *sock)
     return BPF_CORE_READ(sock, __sk_common.skc_dport) == __builtin_bswap16(DNS_PORT);
 }
 
+static __always_inline bool is_late_in_wait(const struct socket_survey *survey, __u64 time_us)
+{
+    return survey->woken_us && time_us > (survey->start_us + survey->woken_us) / 2;
+}
+
 // Another thread may have sent near the end of a long wait, which was then for something else.
 static __always_inline bool sent_early_enough(const struct socket_survey *survey,
                                               struct tcp_sock___net *tcp)
 {
-    return !survey->woken_us ||
-           BPF_CORE_READ(tcp, first_tx_mstamp) <= (survey->start_us + survey->woken_us) / 2;
+    return !is_late_in_wait(survey, BPF_CORE_READ(tcp, first_tx_mstamp));
+}
+
+// What has ended a wait hides who had spoken last. It is a reply if it is the first data, or if the
+// request was unacknowledged when the wait began. Earlier data would also have led to a delayed
+// ACK, which clears pingpong.
+static __always_inline bool is_reply(const struct socket_survey *survey, struct tcp_sock___net *tcp,
+                                     __u32 unread)
+{
+    return BPF_CORE_READ(tcp, bytes_received) == unread ||
+           BPF_CORE_READ(tcp, delivered_mstamp) > survey->start_us ||
+           (BPF_CORE_READ(tcp, inet_conn.icsk_ack.pingpong) &&
+            BPF_CORE_READ(tcp, first_tx_mstamp) + JUST_BEFORE_US > survey->start_us &&
+            survey->woken_us > survey->start_us + DELAYED_ACK_US);
 }
 
 static __always_inline enum socket_wait tcp_client_wait(struct socket_survey *survey,
@@ -88,12 +107,10 @@ static __always_inline enum socket_wait tcp_client_wait(struct socket_survey *su
     struct tcp_sock___net *tcp = (void *)sock;
 
     if (unread) {
-        // What has arrived hides whether this end had been the last to send.
         if (!survey->woken_us || BPF_CORE_READ(tcp, tcp_mstamp) < survey->start_us ||
             !BPF_CORE_READ(tcp, bytes_sent))
             return SOCKET_UNKNOWN;
-        if (BPF_CORE_READ(tcp, bytes_received) != unread &&
-            BPF_CORE_READ(tcp, first_tx_mstamp) + JUST_BEFORE_US < survey->start_us)
+        if (!is_reply(survey, tcp, unread))
             return SOCKET_MAYBE_REPLY;
     } else {
         enum last_speaker speaker = last_speaker_of(tcp);
@@ -120,6 +137,8 @@ static __always_inline enum socket_wait tcp_wait(struct socket_survey *survey,
     struct tcp_sock___net *tcp = (void *)sock;
     __u8 state = BPF_CORE_READ(sock, __sk_common.skc_state);
     bool is_client = tcp_is_client(sock);
+    // A FIN counts as a byte.
+    __u32 unread = BPF_CORE_READ(tcp, rcv_nxt) - BPF_CORE_READ(tcp, copied_seq);
 
     if (state == STATE_SYN_SENT)
         return sent_early_enough(survey, tcp) ? SOCKET_CONNECT : SOCKET_UNKNOWN;
@@ -132,20 +151,21 @@ static __always_inline enum socket_wait tcp_wait(struct socket_survey *survey,
         // poll and select would not have slept if there had been room.
         if (!survey->is_epoll)
             return SOCKET_SEND;
-        if (state != STATE_CLOSE && BPF_CORE_READ(tcp, write_seq) != BPF_CORE_READ(tcp, snd_nxt))
-            return BPF_CORE_READ(sock, sk_socket, flags) & SOCKET_HAS_NO_SPACE ||
-                           !(events & EVENT_EDGE)
-                       ? SOCKET_SEND
-                       : SOCKET_UNKNOWN;
+
+        bool has_drained = is_late_in_wait(survey, BPF_CORE_READ(tcp, delivered_mstamp));
+        bool has_unsent =
+            state != STATE_CLOSE && BPF_CORE_READ(tcp, write_seq) != BPF_CORE_READ(tcp, snd_nxt);
+
+        if (has_unsent && BPF_CORE_READ(sock, sk_socket, flags) & SOCKET_HAS_NO_SPACE)
+            return SOCKET_SEND;
+        // An edge-triggered set asks for room all the time.
         if (!(events & EVENT_EDGE))
+            return has_drained ? SOCKET_SEND : SOCKET_UNKNOWN;
+        if (has_unsent || (is_client && has_drained && !unread))
             return SOCKET_UNKNOWN;
     }
     if (state == STATE_CLOSE)
         return SOCKET_UNKNOWN;
-
-    // A FIN counts as a byte.
-    __u32 unread = BPF_CORE_READ(tcp, rcv_nxt) - BPF_CORE_READ(tcp, copied_seq);
-
     if (is_client)
         return events & EVENT_IN ? tcp_client_wait(survey, sock, unread) : SOCKET_QUIET;
     if (unread && survey->woken_us && BPF_CORE_READ(tcp, tcp_mstamp) >= survey->start_us)
@@ -155,14 +175,17 @@ static __always_inline enum socket_wait tcp_wait(struct socket_survey *survey,
 
 // UDP keeps no record of what was sent.
 static __always_inline enum socket_wait udp_wait(const struct socket_survey *survey,
-                                                 struct sock___net *sock)
+                                                 struct sock___net *sock, __u32 events)
 {
     if (!BPF_CORE_READ(sock, __sk_common.skc_dport))
         return BPF_CORE_READ_BITFIELD_PROBED(sock, sk_userlocks) & PORT_WAS_CHOSEN ? SOCKET_WORK
                                                                                    : SOCKET_UNKNOWN;
+    // Other threads add to an edge-triggered set, so the query may be much younger than the wait.
+    if (!leads_to_dns(sock) || (survey->woken_us && events & EVENT_EDGE))
+        return SOCKET_MAYBE_REPLY;
     // An event loop may keep its resolver's socket. The CPU is -1 until the first datagram.
-    if (leads_to_dns(sock) &&
-        (survey->has_one || BPF_CORE_READ(sock, __sk_common.skc_incoming_cpu) < 0))
+    if (survey->has_one || BPF_CORE_READ(sock, __sk_common.skc_incoming_cpu) < 0 ||
+        (survey->woken_us && BPF_CORE_READ(sock, sk_receive_queue.qlen)))
         return SOCKET_DNS;
     return SOCKET_MAYBE_REPLY;
 }
@@ -177,7 +200,7 @@ static __always_inline enum socket_wait unix_wait(const struct socket_survey *su
     if (events & EVENT_OUT) {
         // The kernel's own test for room.
         if (!survey->is_epoll ||
-            BPF_CORE_READ(sock, sk_wmem_alloc.refs.counter) > BPF_CORE_READ(sock, sk_sndbuf) / 4)
+            BPF_CORE_READ(sock, sk_wmem_alloc.refs.counter) > BPF_CORE_READ(sock, sk_sndbuf) >> 2)
             return SOCKET_SEND;
         if (!(events & EVENT_EDGE))
             return SOCKET_UNKNOWN;
@@ -210,7 +233,7 @@ static __always_inline enum socket_wait socket_wait_of(struct socket_survey *sur
     if (family != FAMILY_INET && family != FAMILY_INET6)
         return family == FAMILY_NETLINK ? SOCKET_QUIET : SOCKET_UNKNOWN;
     if (protocol == PROTOCOL_UDP)
-        return udp_wait(survey, sock);
+        return udp_wait(survey, sock, events);
     return protocol == PROTOCOL_TCP && BPF_CORE_READ(sock, sk_type) == TYPE_STREAM
                ? tcp_wait(survey, sock, events)
                : SOCKET_UNKNOWN;

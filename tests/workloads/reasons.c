@@ -254,6 +254,7 @@ static int prepare_sockets(void)
     the.client = socket(AF_INET, SOCK_STREAM, 0);
     require(connect(the.client, (void *)&address, sizeof(address)) == 0, "connect");
     require(accept(the.listener, NULL, NULL) >= 0, "accept");
+    require(send(the.client, "?", 1, 0) == 1, "send");
     require(socketpair(AF_UNIX, SOCK_STREAM, 0, the.silent_pair) == 0, "socketpair");
     return port;
 }

@@ -61,6 +61,7 @@ static long client(void)
 
     listener();
     on_socket(CONNECT, fd, (long)&address, sizeof(address));
+    call(WRITE, fd, (long)"?", 1, 0);
     return fd;
 }
 

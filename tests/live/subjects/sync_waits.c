@@ -64,6 +64,7 @@ int main(void)
 
     late.tv_sec = time(NULL) + LONG_S;
     reply.fd = connect_to_self();
+    send(reply.fd, "?", 1, 0);
     sem_init(&tickets, 0, 0);
     pthread_mutex_lock(&stock_mutex);
     pthread_rwlock_rdlock(&read_index);

@@ -1,0 +1,72 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Waits on the network, by what they wait for. All of it is on loopback."""
+
+import json
+import sys
+
+import pytest
+
+from harness.machine import CHECKOUT
+from harness.results import find_thread, stacks, taken
+
+SUBJECTS = CHECKOUT / "tests/live/subjects"
+CALLS = ("block", "poll", "select", "epoll", "edge")
+INTERNET = ("ipv4", "ipv6")
+ALL = (*INTERNET, "unix")
+UNSURE, IDLE = ("unsure", None), ("idle", None)
+# Situation, families, and the verdict and detail while the wait is open and once it has ended.
+SITUATIONS = [
+    ("connect", INTERNET, ("stalled", "connect"), ("stalled", "connect")),
+    ("send", ALL, ("stalled", "send"), ("stalled", "send")),
+    ("reply", INTERNET, ("stalled", "reply"), ("stalled", "reply")),
+    ("reused", INTERNET, ("stalled", "reply"), ("stalled", "reply")),
+    # A unix socket keeps no trace of a request that has been read.
+    ("reply", ["unix"], UNSURE, UNSURE),
+    ("unread", ["unix"], ("stalled", "reply"), UNSURE),
+    ("dns", INTERNET, ("stalled", "dns"), ("stalled", "dns")),
+    ("jobs", ALL, UNSURE, UNSURE),
+    ("pushed", ALL, UNSURE, UNSURE),
+    ("pooled", ALL, UNSURE, UNSURE),
+    ("keepalive", ALL, IDLE, IDLE),
+    ("datagrams", INTERNET, IDLE, IDLE),
+]
+# Once these have ended, nothing shows when the socket joined the set, or that it had been full.
+UNSURE_ONCE_ENDED = ["send unix epoll", *(f"send {family} edge" for family in ALL),
+                     *(f"dns {family} edge" for family in INTERNET)]
+
+
+def network_wait(thread):
+    found = [stack for stack in taken(stacks(thread, "blocked"))
+             if stack["reason"] in ("socket", "poll")]
+    assert found, thread
+    return max(found, key=lambda stack: stack["ns"])
+
+
+def verdict(stack):
+    return stack["verdict"], stack["detail"]
+
+
+@pytest.mark.guest
+@pytest.mark.parametrize("waits", ["open", "ended"])
+def test_each_call_on_each_socket(perftop, spawn, waits):
+    expected = {f"{situation} {family} {call}": if_open if waits == "open" else if_ended
+                for situation, families, if_open, if_ended in SITUATIONS
+                for family in families for call in CALLS}
+    command = ["unshare", "--net", sys.executable, "-IS", SUBJECTS / "network_waits.py", waits,
+               json.dumps(list(expected))]
+    if waits == "open":
+        child = spawn(command)
+        report = child.read()
+        total = perftop.total("-p", child.pid, "-n", 2, "-d", 0.1)
+    else:
+        expected |= dict.fromkeys(UNSURE_ONCE_ENDED, UNSURE)
+        # No refresh comes before the end, so no wait is seen while it is open.
+        run = perftop.json("--total", "-d", 600, "--", *command)
+        (report,), total = run.reports, run.total
+    wrong = {}
+    for name, (tid, peer) in report.items():
+        wait = network_wait(find_thread(total, tid=tid))
+        is_stalled = wait["verdict"] == "stalled"
+        if verdict(wait) != expected[name] or (is_stalled and wait["object"] != peer):
+            wrong[name] = *verdict(wait), wait["object"]
+    assert not wrong, "\n".join(map(str, wrong.items()))
