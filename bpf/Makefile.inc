@@ -1,7 +1,8 @@
-BPF_PARTS = bpf/bperf.h bpf/capture.h bpf/cgroups.h bpf/kernel.h bpf/maps.h bpf/shared.h \
-	bpf/launch.h bpf/operands.h bpf/paths.h bpf/switches.h \
-	bpf/syscalls.h bpf/limit_evidence.h bpf/limits.h bpf/socket_evidence.h bpf/sockets.h \
-	bpf/socket_peers.h bpf/socket_types.h bpf/socket_waits.h bpf/threads.h bpf/throttle.h
+BPF_PARTS = bpf/bperf.h bpf/capture.h bpf/cgroups.h bpf/io_limits.h bpf/kernel.h bpf/launch.h \
+	bpf/limit_evidence.h bpf/limit_types.h bpf/limits.h bpf/maps.h bpf/operands.h \
+	bpf/page_cache.h bpf/paths.h bpf/shared.h bpf/socket_evidence.h bpf/socket_peers.h \
+	bpf/socket_types.h bpf/socket_waits.h bpf/sockets.h bpf/switches.h bpf/syscalls.h \
+	bpf/threads.h bpf/throttle.h bpf/waited_files.h
 EXTRA_DIST += bpf/perftop.bpf.c $(BPF_PARTS)
 CLEANFILES += bpf/perftop.debug.o bpf/perftop.bpf.o bpf/perftop.skel.h
 

@@ -6,6 +6,13 @@
 
 #define MAX_PATH_STEPS 16
 
+static __always_inline struct reversed_path *emptied(struct evidence_path *path)
+{
+    path->length = 0;
+    path->whole = false;
+    return (struct reversed_path *)path;
+}
+
 static __always_inline bool path_add(struct reversed_path *path, const void *name)
 {
     __u64 length = READ_ONCE(path->length);
@@ -20,13 +27,12 @@ static __always_inline bool path_add(struct reversed_path *path, const void *nam
     return true;
 }
 
-// Up to the root of the file's own mount namespace.
-__noinline int file_path_of(__u64 address, struct reversed_path *path)
+// Up to the root of the mount's own namespace.
+__noinline int dentry_path_of(__u64 vfsmount_address, __u64 dentry_address,
+                              struct reversed_path *path)
 {
-    struct file *file = (void *)address;
-    struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
-    struct mount *mount =
-        (void *)BPF_CORE_READ(file, f_path.mnt) - bpf_core_field_offset(struct mount, mnt);
+    struct dentry *dentry = (void *)dentry_address;
+    struct mount *mount = (void *)vfsmount_address - bpf_core_field_offset(struct mount, mnt);
 
     for (int step = 0; path && step < MAX_PATH_STEPS; step++) {
         struct dentry *parent = BPF_CORE_READ(dentry, d_parent);
@@ -46,6 +52,14 @@ __noinline int file_path_of(__u64 address, struct reversed_path *path)
         }
     }
     return 0;
+}
+
+static __always_inline void file_path_of(__u64 address, struct reversed_path *path)
+{
+    struct file *file = (void *)address;
+
+    dentry_path_of((__u64)BPF_CORE_READ(file, f_path.mnt),
+                   (__u64)BPF_CORE_READ(file, f_path.dentry), path);
 }
 
 // In whichever hierarchy the group is: the cpu controller may be on v1.

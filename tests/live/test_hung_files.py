@@ -17,6 +17,7 @@ import pytest
 from harness.frames import (below, chain_program, glance, in_private_mounts, longest_wait,
                             start_sleeping, tids_of, tool)
 from harness.machine import require_program, task_state, workload_path
+from harness.modules import load_module
 from harness.perftop import finish
 from harness.results import find_thread, main_wait, stacks, taken
 from harness.waiting import wait_for_state, wait_until
@@ -65,6 +66,7 @@ class Mount:
 
 @pytest.fixture
 def mount(perftop, workload, spawn, directory):
+    load_module("fuse")
     return Mount(workload, spawn, directory)
 
 
@@ -341,13 +343,39 @@ def test_a_region_on_a_mount_that_hangs_later_does_not_hold_up_the_exit(perftop,
         mount.server.ask()
 
 
-def test_a_client_of_a_hung_mount_is_stalled(perftop, mount):
-    (mount.files / "report").write_text("due")
-    client = mount.spawn("sh", "-c", 'echo {}; read go; exec cat "$0"', mount.point / "report")
+CLIENTS = """import ctypes, mmap, os, sys, threading
+libc = ctypes.CDLL(None)
+point = sys.argv[1]
+os.chdir(os.path.dirname(point))
+read, mapped, status = (os.open(f"{point}/{name}", os.O_RDONLY) for name in sys.argv[2:])
+pages = mmap.mmap(mapped, 0, mmap.MAP_PRIVATE)
+address = ctypes.c_void_p(ctypes.addressof(ctypes.c_char.from_buffer(pages)))
+calls = {"read": lambda: os.read(read, 1), "mapped": lambda: libc.strlen(address),
+         "status": lambda: os.fstat(status), "opened": lambda: open(f"{point}/opened"),
+         "relative": lambda: os.stat("./point/relative"), "": lambda: os.statvfs(point)}
+print("{}", flush=True)
+input()
+threads = {name: threading.Thread(target=call) for name, call in calls.items()}
+for thread in threads.values():
+    thread.start()
+print(str({name: t.native_id for name, t in threads.items()}).replace("'", '"'), flush=True)
+input()
+"""
+
+
+@pytest.mark.guest
+def test_clients_of_a_hung_mount_are_stalled_on_their_files(perftop, mount):
+    names = ["read", "mapped", "status"]
+    for name in names:
+        (mount.files / name).write_text("due")
+    client = mount.spawn(sys.executable, "-ISc", CLIENTS, mount.point, *names)
     client.read()
-    watch = perftop.watch("-p", client.pid)
     with mount.hung():
-        client.send()
-        interval = watch.until(lambda i: stacks(find_thread(i, tid=client.pid), through="path_openat"))
-        wait = main_wait(find_thread(interval, tid=client.pid))
-        assert (wait["reason"], wait["idle"]) == ("disk", False)
+        tids = client.ask()
+        wait_until(lambda: all(re.search("fuse|filemap", Path(f"/proc/{tid}/stack").read_text())
+                               for tid in tids.values()), "the clients to block")
+        total = perftop.total("-p", client.pid, "-n", 1, "-d", 0.2)
+    for name, tid in tids.items():
+        wait = main_wait(find_thread(total, tid=tid))
+        assert (wait["verdict"], wait["reason"], wait["detail"], wait["object"]) == (
+            "stalled", "disk", "fuse", str(mount.point / name)), wait

@@ -43,6 +43,10 @@ def test_spinner_is_throttled(perftop, workload, cpu_cgroup, count, depth):
     for thread in named(total, "capped"):
         throttled = time_for(thread, reason="throttled", object=cpu_cgroup.path)
         assert throttled == thread["reasons"]["throttled"]
+        name = "cpu.cfs_quota_us" if cpu_cgroup.is_v1 else "cpu.max"
+        assert throttled == time_for(thread, limit=cpu_cgroup.path,
+                                     limit_setting=f"{name} {QUOTA_US / 1000:g}ms/"
+                                                   f"{PERIOD_US / 1000:g}ms")
         # A throttled wait also takes in the turns of the others, until its own comes.
         others = sum(t["run_ns"] for t in named(total, "capped")) - thread["run_ns"]
         assert (share - 0.12) * elapsed <= throttled <= (share + 0.12) * elapsed + others

@@ -24,6 +24,8 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "perf
 
 # What it takes to reach the disk and the output ports, unless the kernel has it built in.
 BOOT_MODULES = ("virtio_pci", "virtio_blk", "virtio_console", "crc32c_generic", "ext4")
+# What tests load for themselves, unless the kernel has it built in.
+TEST_MODULES = ("loop", "fuse", "nfsv3")
 DISK_SIZE = "2G"
 
 
@@ -92,7 +94,7 @@ def cached(name: str, recipe: str, make: Callable[[Path, Path], None]) -> Path:
     return entry
 
 
-def modules_in_load_order(tree: Path) -> dict[str, bytes]:
+def modules_in_load_order(tree: Path, wanted: tuple[str, ...]) -> dict[str, bytes]:
     files = {file.name.split(".")[0].replace("-", "_"): file for file in tree.rglob("*.ko*")}
     ordered: dict[str, bytes] = {}
 
@@ -107,13 +109,16 @@ def modules_in_load_order(tree: Path) -> dict[str, bytes]:
                 add(other)
         ordered[name] = code
 
-    for name in BOOT_MODULES:
+    for name in wanted:
         add(name)
     return ordered
 
 
 def kernel(guest: Guest) -> Path:
-    """A directory with `vmlinuz` and `modules/`, whose files sort in the order of loading."""
+    """A directory with `vmlinuz` and `modules/`, whose files sort in the order of loading.
+
+    `test-modules/NAME/` is the same for each of TEST_MODULES.
+    """
     def make(result: Path, scratch: Path) -> None:
         apt = Apt(guest.architecture, scratch)
         package = apt.newest(rf"linux-image-{re.escape(guest.series)}\.\d[^ ]*"
@@ -121,11 +126,14 @@ def kernel(guest: Guest) -> Path:
         tree = scratch / "tree"
         apt.unpack([package], tree, dependencies=False)
         shutil.copy(next(tree.glob("boot/vmlinuz-*")), result / "vmlinuz")
-        (result / "modules").mkdir()
-        for index, (name, code) in enumerate(modules_in_load_order(tree).items()):
-            (result / "modules" / f"{index:02}-{name}.ko").write_bytes(code)
+        folders = {"modules": BOOT_MODULES,
+                   **{f"test-modules/{name}": (name,) for name in TEST_MODULES}}
+        for folder, wanted in folders.items():
+            (result / folder).mkdir(parents=True)
+            for index, (name, code) in enumerate(modules_in_load_order(tree, wanted).items()):
+                (result / folder / f"{index:02}-{name}.ko").write_bytes(code)
 
-    return cached(f"linux-{guest.kernel_name}", " ".join(BOOT_MODULES), make)
+    return cached(f"linux-{guest.kernel_name}", " ".join(BOOT_MODULES + TEST_MODULES), make)
 
 
 def package_group(group: str) -> list[str]:

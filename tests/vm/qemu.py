@@ -57,6 +57,7 @@ def make_initramfs(guest: Guest, build: Path, command: list[str], scratch: Path)
 
     payload = tree / "payload" / INSIDE.name
     copy_payload(build, payload)
+    shutil.copytree(debian.kernel(guest) / "test-modules", payload / "modules")
     environment = {**ENVIRONMENT, "PERFTOP_GUEST_NAME": guest.name, "CI": os.environ.get("CI", "")}
     settings = [f"{name}={value}" for name, value in environment.items()]
     (payload / "command").write_text(

@@ -139,6 +139,34 @@ static bool is_hook_address(struct kernel_stacks *stacks, uint64_t address, bool
            (is_first && is_hook_frame(kernel_symbols_name(stacks->symbols, address)));
 }
 
+// The iterator's stacks have no hook's frames and none of the scheduler's, so they can begin in a
+// module. A hook's code is called by the scheduler or by another hook, or else has a hook's name.
+static bool begins_in_module(struct kernel_stacks *stacks, const struct address_list *key)
+{
+    size_t core = 0;
+
+    while (core < key->count && !kernel_symbols_in_core(stacks->symbols, key->addresses[core]))
+        core++;
+    if (!core || core == key->count ||
+        kernel_symbols_in_scheduler(stacks->symbols, key->addresses[core]) ||
+        is_hook_address(stacks, key->addresses[core], false))
+        return false;
+
+    const struct text *name = caller_name(stacks, key->addresses[0]);
+    return !is_hook_frame(name) && !text_equal(name, stacks->unresolved->name);
+}
+
+static size_t count_hook_frames(struct kernel_stacks *stacks, const struct address_list *key)
+{
+    size_t count = 0;
+
+    if (begins_in_module(stacks, key))
+        return 0;
+    while (count < key->count && is_hook_address(stacks, key->addresses[count], !count))
+        count++;
+    return count;
+}
+
 void kernel_stacks_find_scheduler_frames(struct kernel_stacks *stacks, const __u64 *words,
                                          size_t count, struct kernel_stack *stack)
 {
@@ -169,14 +197,12 @@ size_t kernel_stacks_count_interrupt_frames(struct kernel_stacks *stacks, const 
 static void name(struct kernel_stacks *stacks, const struct address_list *key,
                  struct kernel_stack *out)
 {
-    size_t innermost = 0;
-
     if (!kernel_stacks_have_names(stacks)) {
         out->frames[out->count++] = stacks->unresolved;
         return;
     }
-    while (innermost < key->count && is_hook_address(stacks, key->addresses[innermost], !innermost))
-        innermost++;
+
+    size_t innermost = count_hook_frames(stacks, key);
     for (size_t i = key->count; i-- > innermost;)
         if (!kernel_symbols_in_scheduler(stacks->symbols, key->addresses[i]))
             out->frames[out->count++] = kernel_stacks_frame(stacks, key->addresses[i] - 1);
@@ -187,10 +213,8 @@ static void name(struct kernel_stacks *stacks, const struct address_list *key,
 // The hook's own frames come first, and are never named.
 static bool has_loadable_frame(struct kernel_stacks *stacks, const struct address_list *key)
 {
-    size_t i = 0;
+    size_t i = count_hook_frames(stacks, key);
 
-    while (i < key->count && !kernel_symbols_in_core(stacks->symbols, key->addresses[i]))
-        i++;
     while (i < key->count && kernel_symbols_in_core(stacks->symbols, key->addresses[i]))
         i++;
     return i < key->count;

@@ -6,6 +6,7 @@ import errno
 import os
 import signal
 import uuid
+from pathlib import Path
 
 import pytest
 
@@ -44,6 +45,36 @@ class Cgroup:
                 return cls.create(mount)
         pytest.skip("the cpu controller is not enabled")
 
+    @classmethod
+    def create_for(cls, controller):
+        """The same for "memory" or "io". On v1 it goes below the caller's own group, and so stays
+        within that group's limits."""
+        name = f"perftop-test-{uuid.uuid4().hex[:8]}"
+        v1_name = {"io": "blkio"}.get(controller, controller)
+        lines = Path("/proc/self/cgroup").read_text().splitlines()
+        own = dict(line.split(":", 2)[1:] for line in lines)
+        for mount in mounts("cgroup"):
+            if v1_name in own and any(mount.glob(f"{v1_name}.*")):
+                return cls(mount, f"{own[v1_name].rstrip('/')}/{name}")
+        for mount in mounts("cgroup2"):
+            if GUEST:
+                (mount / "cgroup.subtree_control").write_text(f"+{controller}")
+            if controller in (mount / "cgroup.subtree_control").read_text().split():
+                return cls.create(mount)
+        pytest.skip(f"the {controller} controller is not enabled")
+
+    @property
+    def is_v1(self):
+        return not (self.directory / "cgroup.controllers").exists()
+
+    def set(self, name, value):
+        (self.directory / name).write_text(str(value))
+
+    def stat(self, name):
+        """A file with a key and a number on each line."""
+        lines = (self.directory / name).read_text().splitlines()
+        return {key: int(value) for key, value in map(str.split, lines)}
+
     def child(self, name):
         return Cgroup(self._mount, f"{self.path}/{name}")
 
@@ -63,8 +94,7 @@ class Cgroup:
             (self.directory / "cpu.max").write_text(f"{quota_us} {period_us}")
 
     def cpu_stat(self):
-        lines = (self.directory / "cpu.stat").read_text().splitlines()
-        return {key: int(value) for key, value in map(str.split, lines)}
+        return self.stat("cpu.stat")
 
     def command(self, argv):
         """A command that joins this group and then execs argv."""
