@@ -1,4 +1,5 @@
-BPF_PARTS = bpf/bperf.h bpf/capture.h bpf/cgroups.h bpf/io_limits.h bpf/kernel.h bpf/launch.h \
+BPF_PARTS = bpf/bperf.h bpf/capture.h bpf/cgroups.h bpf/exits.h bpf/io_limits.h \
+	bpf/kernel.h bpf/launch.h \
 	bpf/limit_evidence.h bpf/limit_types.h bpf/limits.h bpf/maps.h bpf/operands.h \
 	bpf/page_cache.h bpf/paths.h bpf/shared.h bpf/socket_evidence.h bpf/socket_peers.h \
 	bpf/socket_types.h bpf/socket_waits.h bpf/sockets.h bpf/switches.h bpf/syscalls.h \

@@ -205,6 +205,13 @@ int on_exec(__u64 *arguments)
     return 0;
 }
 
+SEC("raw_tp/mark_victim")
+int on_oom_victim(struct bpf_raw_tracepoint_args *context)
+{
+    note_oom_victim(context->args[0]);
+    return 0;
+}
+
 // Under PREEMPT_RT the mover holds only a sleeping lock, so a switch could come in the middle of
 // the accounting. There its counts wait for its next event.
 static __always_inline void sync_mover(struct event_time moment)

@@ -113,6 +113,11 @@ struct thread_state {
     struct wait_span crossing; // the last wait that was open at a cut and has ended
 };
 
+enum exit_flag {
+    EXIT_KNOWN = 1,
+    EXIT_OOM_VICTIM = 2,
+};
+
 struct thread_identity {
     __u64 process_key; // unlike a pid, never reused
     __u64 parent_key;
@@ -125,6 +130,9 @@ struct thread_identity {
     __u32 uid;
     char comm[COMM_BYTES];
     __u8 kernel;
+    // Set as it dies.
+    __u8 exit_flags;
+    __u16 exit_status; // of its process so far, as wait() gives it
 };
 
 enum fetch_request {
@@ -388,6 +396,7 @@ enum notice_type {
     NOTICE_CHECKPOINT, // a thread's state before its first event after a move
     NOTICE_LAUNCH,     // a checkpoint at the command's exec
     NOTICE_DEATHS,     // many records are waiting to be freed
+    NOTICE_OOM,        // the OOM killer chose a thread's process, for a cgroup's limit
 };
 
 struct cgroup_notice {
@@ -404,6 +413,13 @@ struct checkpoint_notice {
     struct bperf_count counts[BPERF_MAX_EVENTS];
 };
 
+struct oom_notice {
+    __u64 limit_pages;
+    __u8 is_v1;
+    __u8 with_swap; // v1's limit on memory and swap together
+    struct reversed_path cgroup;
+};
+
 // A record of the notice ring.
 struct notice {
     __u32 type;
@@ -416,5 +432,6 @@ struct notice {
         struct cgroup_notice cgroup;
         struct move_notice move;
         struct checkpoint_notice checkpoint;
+        struct oom_notice oom;
     };
 };

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bperf.h"
+#include "exits.h"
 #include "threads.h"
 #include "throttle.h"
 
@@ -191,6 +192,7 @@ static __always_inline struct thread_record *switch_out(struct cpu_record *cpu,
         apply_filter(record, task);
     cpu->state.switches += cpu->state.watching;
     if (RARELY(task_state & TASK_DEAD)) {
+        note_exit(&record->identity, task);
         mark_dead(cpu, record, moment.now);
     } else if (task_state) {
         record->state.phase = PHASE_BLOCKED;

@@ -5,6 +5,7 @@ libperftop_a_SOURCES += \
 	src/analysis/diff.c src/analysis/diff.h \
 	src/analysis/flame.c src/analysis/flame.h \
 	src/analysis/hot.c src/analysis/hot.h \
+	src/analysis/kills.c src/analysis/kills.h \
 	src/analysis/peers.c src/analysis/peers.h \
 	src/analysis/rollup.c src/analysis/rollup.h \
 	src/analysis/scale.h \

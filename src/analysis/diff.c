@@ -67,15 +67,16 @@ static bool is_same_wait(const void *left, const void *right)
     const struct diff_wait *a = left, *b = right;
 
     return a->command == b->command && a->kind == b->kind && a->reason == b->reason &&
-           a->idle == b->idle && stack_equal(a->stack, b->stack);
+           a->verdict == b->verdict && a->detail == b->detail && stack_equal(a->stack, b->stack);
 }
 
 static void add_wait(struct diff_builder *builder, const struct diff_command *command,
                      enum diff_side side, const struct wait *wait, bool by_stack)
 {
     const struct cause *cause = &wait->cause;
-    struct diff_wait key = {command, by_stack ? cause->stack : NULL, cause->kind, cause->reason,
-                            .idle = cause->idle};
+    struct diff_wait key = {
+        command,       by_stack ? cause->stack : NULL, cause->kind,
+        cause->reason, .detail = cause->detail,        .verdict = cause_verdict(cause)};
     struct table *table = by_stack ? &builder->stacks : &builder->reasons;
     diff_waits *list = by_stack ? &builder->diff->stacks : &builder->diff->reasons;
     uint64_t hash = hash_mix(hash_mix(text_hash(command->comm), stack_hash(key.stack)), key.reason);
@@ -202,13 +203,15 @@ static int compare_waits(const void *left, const void *right)
 {
     const struct diff_wait *a = *(void *const *)left, *b = *(void *const *)right;
     const int orders[] = {
-        COMPARE(a->idle, b->idle),
+        COMPARE(a->verdict == VERDICT_IDLE, b->verdict == VERDICT_IDLE),
+        COMPARE(a->verdict, b->verdict),
         COMPARE(diff_change_is_known(b->change), diff_change_is_known(a->change)),
         COMPARE(diff_change_size(b->change), diff_change_size(a->change)),
         COMPARE(b->ns[DIFF_OLD] + b->ns[DIFF_NEW], a->ns[DIFF_OLD] + a->ns[DIFF_NEW]),
         strcmp(text_chars(a->command->comm), text_chars(b->command->comm)),
         COMPARE(a->reason, b->reason),
         COMPARE(a->kind, b->kind),
+        COMPARE(a->detail, b->detail),
     };
 
     FOR_EACH (order, orders, ARRAY_LEN(orders))

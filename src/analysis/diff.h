@@ -46,7 +46,8 @@ struct diff_wait {
     const struct stack *stack;
     uint8_t kind;
     uint8_t reason;
-    bool idle;
+    uint8_t detail;
+    uint8_t verdict;
     bool estimated;
     uint64_t ns[DIFF_SIDES];
     struct diff_change change;
@@ -54,7 +55,7 @@ struct diff_wait {
 
 typedef VECTOR(struct diff_wait *) diff_waits;
 
-// Each list has the greatest change first, then the unknown ones, then idle waits.
+// Each list has the greatest change first, then the unknown ones, then waits that are no stall.
 struct diff {
     const struct interval *totals[DIFF_SIDES];
     const struct text *events[DIFF_SIDES * MAX_EVENTS]; // of either side

@@ -35,7 +35,7 @@ static void visit_if_wanted(struct sample_walk *walk, const struct flame_sample 
 {
     if (!sample->ns || !kinds[walk->query->kind].has[sample->cause->kind])
         return;
-    if (walk->query->without_idle && sample->cause->idle)
+    if (walk->query->without_idle && cause_is_idle(sample->cause))
         walk->omitted_idle_ns += sample->ns;
     else
         walk->visit(sample, walk->context);
@@ -188,7 +188,7 @@ static void add_sample(const struct flame_sample *sample, void *context)
     struct flame_node *leaf = &builder->last_leaf->node;
     leaf->ns += sample->ns;
     leaf->kind_ns[cause->kind] += sample->ns;
-    leaf->idle_ns += cause->idle ? sample->ns : 0;
+    leaf->idle_ns += cause_is_idle(cause) ? sample->ns : 0;
     leaf->estimated |= cause->estimated;
 }
 

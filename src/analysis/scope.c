@@ -35,12 +35,14 @@ const struct usage *scope_usage(struct scope_walk *walk, const struct thread *th
 uint64_t wait_key(const struct cause *cause, enum wait_grain grain)
 {
     bool anywhere = cause->kind == KIND_QUEUED || (cause->reason == REASON_DISK && cause->object);
-    uint64_t key =
-        hash_mix(1, (uint64_t)cause->kind << 16 | (uint64_t)cause->reason << 8 | cause->idle);
+    uint64_t key = hash_mix(1, (uint64_t)cause->detail << 24 | (uint64_t)cause->kind << 16 |
+                                   (uint64_t)cause->reason << 8 | cause_verdict(cause));
 
+    if (cause->limit)
+        key = hash_mix(key, text_hash(cause->limit));
     if (grain == GRAIN_STACK || (grain == GRAIN_BRIEF && !anywhere))
         key = hash_mix(key, stack_hash(cause->stack));
-    if (grain == GRAIN_STACK || !cause->idle)
+    if (grain == GRAIN_STACK || !cause_is_idle(cause))
         key = hash_mix(key, text_hash(cause->object));
     return key | 1;
 }

@@ -5,7 +5,8 @@
 #include "analysis/rollup.h"
 #include "analysis/stall_sum.h"
 
-// Which waits count as the same. A holder, a cgroup and being an estimate never set them apart.
+// Which waits count as the same. A verdict, a detail and a limit always set them apart; a holder, a
+// cgroup and being an estimate never do.
 enum wait_grain {
     GRAIN_STACK,
     GRAIN_BRIEF,  // as by stack, but the waits for one file, or for a CPU, are one

@@ -1,14 +1,40 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "analysis/stall_sum.h"
 
+#include <string.h>
+
 #include "base/mem.h"
 
 void stall_sum_add(struct stall_sum *sum, const struct stall_sum *part)
 {
     sum->stalled_ns += part->stalled_ns;
     sum->unknown_ns += part->unknown_ns;
+    sum->unsure_ns += part->unsure_ns;
+    sum->queued_ns += part->queued_ns;
     sum->sampled |= part->sampled;
     sum->deadlocked |= part->deadlocked;
+}
+
+bool peer_is_perftop(const struct peer *peer)
+{
+    const char *comm = text_chars(peer->comm);
+
+    return !strcmp(comm, "perftop") || !strncmp(comm, "perftop-", strlen("perftop-"));
+}
+
+bool thread_feels_queueing(const struct interval *interval, const struct thread *thread)
+{
+    uint64_t span_ns = MIN(usage_life_ns(thread->usage), interval->elapsed_ns);
+    uint64_t queued_ns = thread->usage->queued_ns;
+    uint64_t own_ns = 0;
+
+    if (!time_matters(queued_ns, span_ns))
+        return false;
+    FOR_EACH (peer, thread->peers, thread->peer_count)
+        if (peer->role == PEER_PREEMPTOR && peer_is_perftop(peer))
+            own_ns += peer->ns;
+    return own_ns >= interval->elapsed_ns / OWN_NOISE_DIVISOR ||
+           time_matters(queued_ns - MIN(own_ns, queued_ns), span_ns);
 }
 
 const struct deadlock *thread_deadlock(const struct interval *interval, const struct thread *thread)
@@ -37,7 +63,7 @@ uint64_t thread_idle_key(const struct thread *thread)
     uint64_t active_ns = thread->usage->run_ns;
 
     FOR_EACH (wait, thread->waits, thread->wait_count) {
-        if (cause_is_delay(&wait->cause))
+        if (cause_is_delay(&wait->cause) || wait->cause.unsure)
             active_ns += wait->ns;
         else if (wait->cause.idle && is_longer(thread, wait, longest))
             longest = wait;

@@ -8,6 +8,8 @@
 struct stall_sum {
     uint64_t stalled_ns;
     uint64_t unknown_ns; // blocked without a stack, so perhaps stalled too
+    uint64_t unsure_ns;  // blocked with no sign of a stall, nor of idleness
+    uint64_t queued_ns;  // of the threads for which thread_feels_queueing()
     bool sampled;        // part of stalled_ns was scaled up from samples
     bool deadlocked;
 };
@@ -21,6 +23,12 @@ static inline bool time_matters(uint64_t ns, uint64_t whole_ns)
 static inline bool cause_is_unknown(const struct cause *cause)
 {
     return cause->kind == KIND_BLOCKED && cause->reason == REASON_UNKNOWN;
+}
+
+// Shown to wait for work. `cause->idle` only says that it does not count as stalled.
+static inline bool cause_is_idle(const struct cause *cause)
+{
+    return cause_verdict(cause) == VERDICT_IDLE;
 }
 
 // A stall, or a wait for a CPU.
@@ -45,6 +53,7 @@ static inline void stall_sum_add_wait(struct stall_sum *stalls, const struct wai
 
     stalls->stalled_ns += stalled_ns;
     stalls->sampled |= stalled_ns && wait->cause.estimated;
+    stalls->unsure_ns += wait->cause.unsure ? wait->ns : 0;
     if (cause_is_unknown(&wait->cause) && !wait->cause.idle)
         stalls->unknown_ns += wait->ns;
 }
@@ -55,6 +64,13 @@ static inline bool stall_sum_is_estimate(const struct stall_sum *stalls)
 }
 
 void stall_sum_add(struct stall_sum *sum, const struct stall_sum *part);
+
+// Whether it is one of perftop's threads, which displace others for a moment at each refresh.
+bool peer_is_perftop(const struct peer *peer);
+// Less than this share of a span, taken by perftop, is the noise of measuring.
+#define OWN_NOISE_DIVISOR 10
+// Whether its waits for a CPU, without that noise, matter to this thread.
+bool thread_feels_queueing(const struct interval *interval, const struct thread *thread);
 
 // NULL if it has none.
 static inline const struct wait *thread_open_wait(const struct thread *thread)

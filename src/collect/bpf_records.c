@@ -83,7 +83,7 @@ static uint64_t skipped_runs(const struct perftop_bpf *bpf)
     const struct bpf_program *const programs[] = {
         bpf->progs.bperf_on_sched_switch, bpf->progs.on_sched_waking, bpf->progs.on_task_newtask,
         bpf->progs.on_task_rename,        bpf->progs.on_exec,         bpf->progs.on_cgroup_attach,
-        bpf->progs.on_hotplug_step,
+        bpf->progs.on_hotplug_step,       bpf->progs.on_oom_victim,
     };
     uint64_t sum = 0;
 

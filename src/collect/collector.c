@@ -231,6 +231,8 @@ static int attach_hooks(struct collector *collector)
     if (!status)
         status = programs_attach(&bpf->links.on_cgroup_attach, bpf->progs.on_cgroup_attach);
     if (!status)
+        status = programs_attach(&bpf->links.on_oom_victim, bpf->progs.on_oom_victim);
+    if (!status)
         status = programs_attach(&bpf->links.on_task_newtask, bpf->progs.on_task_newtask);
     return status;
 }

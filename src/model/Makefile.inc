@@ -1,6 +1,7 @@
 libperftop_a_SOURCES += \
 	src/model/annotation.c src/model/annotation.h \
 	src/model/copy.c src/model/copy.h \
+	src/model/ending.h \
 	src/model/filter.c src/model/filter.h \
 	src/model/frame.c src/model/frame.h \
 	src/model/interval.c src/model/interval.h \

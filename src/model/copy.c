@@ -71,6 +71,7 @@ void process_hold(struct process *held, const struct process *process)
     hold_text(held->comm, next.comm);
     hold_text(held->command_line, next.command_line);
     hold_text(held->user, next.user);
+    hold_text(held->ending.limit, next.ending.limit);
     next.threads = NULL;
     next.thread_count = 0;
     *held = next;

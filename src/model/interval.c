@@ -57,6 +57,7 @@ static void hold_contents(const struct interval *interval, bool take)
         hold_text(process->comm, take);
         hold_text(process->command_line, take);
         hold_text(process->user, take);
+        hold_text(process->ending.limit, take);
         FOR_EACH (thread, process->threads, process->thread_count)
             hold_thread(thread, take);
     }

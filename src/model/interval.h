@@ -12,6 +12,7 @@
 #include <sys/types.h>
 
 #include "base/arena.h"
+#include "model/ending.h"
 #include "model/reason.h"
 #include "model/session.h"
 #include "model/stack.h"
@@ -125,11 +126,19 @@ struct process {
     const struct text *command_line;
     const struct text *user;
     uint64_t started_realtime_ns;
+    struct ending
+        ending;         // in a row for many, of the last; it has one only if all were killed alike
     uint64_t rss_bytes; // may be UNKNOWN
     uint64_t cgroup_id;
     const struct thread *threads; // at least one, by rising serial
     size_t thread_count;
 };
+
+// NULL while it lives, and if that was not recorded.
+static inline const struct ending *process_ending(const struct process *process)
+{
+    return process->exited && process->ending.realtime_ns ? &process->ending : NULL;
+}
 
 struct cgroup {
     uint64_t id;             // the inode of its cgroup2 directory
@@ -241,6 +250,13 @@ static inline void cause_set_verdict(struct cause *cause, enum verdict verdict)
 {
     cause->idle = verdict != VERDICT_STALLED;
     cause->unsure = verdict == VERDICT_UNSURE;
+}
+
+// Whether its reason alone says too little. Profiles and metrics label only such waits with their
+// verdict, so that those of an older recording stay as they were.
+static inline bool cause_is_qualified(const struct cause *cause)
+{
+    return cause->unsure || cause->detail;
 }
 
 // The two parts of a limit. The path is NULL without one; the setting may be empty.

@@ -92,7 +92,7 @@ static struct value get_stalled(const struct row *row)
                           .estimated = stall_sum_is_estimate(&row->stalls)};
 }
 
-// Deadlocks, then a lock's holder, then stalled and queued time, then run time.
+// Deadlocks, then a lock's holder and kills, then stalled and queued time, then run time.
 static struct value get_why(const struct row *row)
 {
     const int rank_shift = 60;
@@ -101,8 +101,9 @@ static struct value get_why(const struct row *row)
         return number(UNKNOWN);
 
     uint64_t delayed_ns = row->stalls.stalled_ns + row->usage->queued_ns;
-    bool delayed = time_matters(delayed_ns, row->interval->elapsed_ns);
-    uint64_t rank = row->stalls.deadlocked ? 3 : row->holds ? 2 : delayed;
+    bool delayed =
+        time_matters(row->stalls.stalled_ns + row->stalls.queued_ns, row->interval->elapsed_ns);
+    uint64_t rank = row->stalls.deadlocked ? 3 : row->holds || row_was_struck(row) ? 2 : delayed;
     uint64_t ns = MIN(delayed ? delayed_ns : row->usage->run_ns, (UINT64_C(1) << rank_shift) - 1);
 
     return (struct value){.text = row->why, .number = rank << rank_shift | ns};

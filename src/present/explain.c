@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "present/headline.h"
 
 #define NAMED_PEERS 3
 #define NOTABLE_AGE_NS NS_PER_S
@@ -31,17 +32,79 @@ static bool is_syncing(const struct stack *stack)
     return false;
 }
 
-void explain_object(struct phrase *phrase, const struct cause *cause)
+// A detail without words here reads as its name, before the object.
+static const struct detail_words {
+    const char *before;
+    const char *link; // between `before` and an object
+    const char *after;
+} detail_words[DETAIL_COUNT] = {
+    [DETAIL_CONNECT] = {"connects", "to"},
+    [DETAIL_SEND] = {"cannot send", "to"},
+    [DETAIL_REPLY] = {"awaits a reply", "from"},
+    [DETAIL_DNS] = {"awaits a DNS answer", "from"},
+    [DETAIL_EVENT_LOOP] = {.after = "in an event loop"},
+    [DETAIL_UNDER_LOCK] = {.after = "under a lock"},
+    [DETAIL_POOL] = {.after = "of a pool"},
+    [DETAIL_SETTINGS] = {.after = "by your settings"},
+};
+
+// NULL for none.
+static const char *words_before_object(const struct cause *cause)
+{
+    const struct detail_words *words = &detail_words[cause->detail];
+
+    return words->before || words->after ? words->before : detail_name(cause->detail);
+}
+
+// NULL and "" add nothing.
+static void add_words(struct phrase *phrase, const char *words)
+{
+    if (words && *words)
+        phrase_add(phrase, "%s%s", phrase->text[0] ? " " : "", words);
+}
+
+// A file goes by its name, but where its file system is at fault, the path tells which that is.
+static const char *short_object_name(const struct cause *cause)
 {
     const char *object = cause_object_name(cause);
     const char *slash = strrchr(object, '/');
-    bool on_disk = cause->reason == REASON_DISK;
+    bool is_file = cause->reason == REASON_DISK || cause->reason == REASON_FILE_LOCK;
+    bool blames_mount = cause->detail == DETAIL_FUSE || cause->detail == DETAIL_NFS ||
+                        cause->detail == DETAIL_FROZEN_FS;
 
-    if (on_disk && cause->stack && is_syncing(cause->stack))
-        phrase_add(phrase, "sync%s", *object ? " " : "");
-    if ((on_disk || cause->reason == REASON_FILE_LOCK) && slash && slash[1])
-        object = slash + 1;
-    phrase_add(phrase, "%s", object);
+    return is_file && !blames_mount && slash && slash[1] ? slash + 1 : object;
+}
+
+void explain_limit(struct phrase *phrase, const struct text *limit)
+{
+    int length = limit_setting_length(limit);
+
+    phrase_add(phrase, "%.*s%s", length, text_chars(limit), length ? "" : "the limit");
+    if (limit_path(limit))
+        phrase_add(phrase, " of %s", limit_path(limit));
+}
+
+void explain_object(struct phrase *phrase, const struct cause *cause)
+{
+    const char *object = short_object_name(cause);
+    const char *path = limit_path(cause->limit);
+    int setting_length = limit_setting_length(cause->limit);
+    struct phrase words = {0};
+
+    add_words(&words, words_before_object(cause));
+    add_words(&words, *object ? detail_words[cause->detail].link : NULL);
+    if (cause->reason == REASON_DISK && cause->stack && is_syncing(cause->stack))
+        add_words(&words, "sync");
+    add_words(&words, object);
+    add_words(&words, detail_words[cause->detail].after);
+    // A throttled cgroup is the object too, and is named once.
+    if (path && strcmp(path, object) != 0) {
+        phrase_add(&words, "%s", words.text[0] ? ", " : "");
+        explain_limit(&words, cause->limit);
+    } else if (setting_length) {
+        phrase_add(&words, ", %.*s", setting_length, text_chars(cause->limit));
+    }
+    phrase_add(phrase, "%s", words.text);
 }
 
 static uint64_t age_ns(const struct interval *interval, const struct thread *thread)
@@ -56,6 +119,50 @@ void explain_age(struct phrase *phrase, const struct interval *interval,
 {
     phrase_add(phrase, "%s%s", thread->open_since_ns ? "" : "at least ",
                amount_duration(age_ns(interval, thread)).text);
+}
+
+static void add_manner(struct phrase *phrase, const struct ending *ending, uint64_t count)
+{
+    const char *name = sigabbrev_np(ending->signal);
+
+    if (ending->oom)
+        phrase_add(phrase, "OOM-killed");
+    else if (ending->signal && name)
+        phrase_add(phrase, "killed by SIG%s", name);
+    else if (ending->signal)
+        phrase_add(phrase, "killed by signal %u", ending->signal);
+    else
+        phrase_add(phrase, "exited %u", ending->code);
+    if (count > 1)
+        phrase_add(phrase, " %s times", amount_exact(count).text);
+}
+
+static void add_oom_limit(struct phrase *phrase, const struct ending *ending)
+{
+    if (ending->limit) {
+        phrase_add(phrase, ", ");
+        explain_limit(phrase, ending->limit);
+    }
+}
+
+// `ending` may be NULL.
+static void explain_ending(struct phrase *phrase, const struct ending *ending, uint64_t count)
+{
+    if (ending && (ending->signal || ending->code)) {
+        add_manner(phrase, ending, count);
+        add_oom_limit(phrase, ending);
+    } else {
+        phrase_add(phrase, "exited");
+    }
+}
+
+void explain_kills(struct phrase *phrase, const struct kill_series *series)
+{
+    phrase_add(phrase, "%s ", text_chars(series->comm));
+    add_manner(phrase, &series->last, series->count);
+    phrase_add(phrase, "%s at %s", series->count > 1 ? ", last" : "",
+               amount_clock(series->last.realtime_ns, "%T").text);
+    add_oom_limit(phrase, &series->last);
 }
 
 void explain_peer(struct phrase *phrase, const struct peer *peer)
@@ -168,21 +275,29 @@ static void add_preemptor(struct phrase *phrase, const struct interval *interval
     struct peer_sums sums =
         peers_sum(interval, scope, (struct peer_query){.role = PEER_PREEMPTOR, .by_name = true});
 
-    if (sums.count && sums.items->peer->comm)
-        phrase_add(phrase, " by %s", sums.items->peer->comm->chars);
+    VECTOR_FOR_EACH (sum, &sums) {
+        if (peer_is_perftop(sum->peer) && sum->ns < interval->elapsed_ns / OWN_NOISE_DIVISOR)
+            continue;
+        if (sum->peer->comm)
+            phrase_add(phrase, " by %s", sum->peer->comm->chars);
+        break;
+    }
     VECTOR_FREE(&sums);
 }
 
-static void add_wait(struct phrase *phrase, const struct row *row, struct scope scope)
+static void add_wait(struct phrase *phrase, struct headline headline, struct scope scope)
 {
+    const struct row *row = headline.wait;
     const struct wait_sum *sum = row->wait;
     struct phrase object = {0};
 
     explain_object(&object, &sum->cause);
-    phrase_add(phrase, "%s", row->name);
+    phrase_add(phrase, "%s%s", row->name, words_before_object(&sum->cause) ? ":" : "");
     if (object.text[0])
         phrase_add(phrase, " %s%s", sum->cause.reason == REASON_THROTTLED ? "by " : "",
                    object.text);
+    if (headline.others)
+        phrase_add(phrase, " and %zu more", headline.others);
     if (sum->cause.reason == REASON_WAKEUP)
         phrase_add(phrase, " delay, CPU taken");
     if (sum->cause.reason == REASON_PREEMPTED || sum->cause.reason == REASON_WAKEUP)
@@ -205,23 +320,36 @@ static void add_holding(struct phrase *phrase, const struct row *row)
         phrase_add(phrase, ", in %s", function);
 }
 
-static void add_calm(struct phrase *phrase, const struct row *row, const struct row_list *waits)
+static enum tone add_calm(struct phrase *phrase, const struct row *row,
+                          const struct row_list *waits)
 {
     const struct row *idle = NULL;
+    const struct row *unsure = NULL;
+    uint64_t unsure_ns = 0;
 
-    VECTOR_FOR_EACH (wait, waits)
-        if (!idle && wait->wait->cause.idle)
+    VECTOR_FOR_EACH (wait, waits) {
+        if (!idle && cause_is_idle(&wait->wait->cause))
             idle = wait;
-    if (row->state == 'X' || row->state == 'Z')
-        phrase_add(phrase, "exited");
-    else if (time_matters(row->usage->run_ns, row_span_ns(row)))
+        if (wait->wait->cause.unsure) {
+            unsure = unsure ?: wait;
+            unsure_ns += wait->wait->ns;
+        }
+    }
+    if (row->state == 'X' || row->state == 'Z') {
+        explain_ending(phrase, row->ending, row->ending_count);
+    } else if (time_matters(row->usage->run_ns, row_span_ns(row))) {
         phrase_add(phrase, "running");
-    else if (idle && idle->wait->cause.reason == REASON_IDLE)
+    } else if (unsure && (!idle || time_matters(unsure_ns, row_span_ns(row)))) {
+        phrase_add(phrase, "waiting (%s)", unsure->name);
+        return TONE_WAITING;
+    } else if (idle && idle->wait->cause.reason == REASON_IDLE) {
         phrase_add(phrase, "idle");
-    else if (idle)
+    } else if (idle) {
         phrase_add(phrase, "idle (%s)", idle->name);
-    else
+    } else {
         phrase_add(phrase, "%s", row->stalls.unknown_ns ? "blocked [no stack]" : "-");
+    }
+    return TONE_CALM;
 }
 
 static enum tone explain_row(struct phrase *phrase, const struct row *row, struct scope scope)
@@ -235,21 +363,22 @@ static enum tone explain_row(struct phrase *phrase, const struct row *row, struc
         add_cycle(phrase, row->interval, deadlock);
         return TONE_DEADLOCKED;
     }
+    if (row_was_struck(row)) {
+        explain_ending(phrase, row->ending, row->ending_count);
+        return tone;
+    }
     if (row->holds) {
         add_holding(phrase, row);
         return tone;
     }
     rows_add_waits(&waits, row->interval, scope, GRAIN_OBJECT);
 
-    const struct wait_sum *top = waits.count ? waits.items->wait : NULL;
-    // A thread that runs ten times as long as it waits is simply running.
-    if (waits.count && cause_is_delay(&top->cause) && time_matters(top->ns, row_span_ns(row)) &&
-        top->ns >= MIN(row->usage->run_ns, row->interval->elapsed_ns) / 10) {
-        add_wait(phrase, waits.items, scope);
-        tone = top->cause.kind == KIND_QUEUED ? TONE_QUEUED : TONE_STALLED;
+    struct headline headline = headline_choose(row, &waits);
+    if (headline.wait) {
+        add_wait(phrase, headline, scope);
+        tone = headline.wait->wait->cause.kind == KIND_QUEUED ? TONE_QUEUED : TONE_STALLED;
     } else {
-        add_calm(phrase, row, &waits);
-        tone = TONE_CALM;
+        tone = add_calm(phrase, row, &waits);
     }
     rows_deinit(&waits);
     return tone;

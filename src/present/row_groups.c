@@ -23,6 +23,20 @@ struct folding {
     bool (*finish)(struct fold *fold, char *name, size_t size);
 };
 
+// Of several processes, only kills are worth telling: an OOM kill first, and else the last kind.
+static void add_ending(struct row *sum, const struct row *row)
+{
+    if (!row->ending || !ending_is_kill(row->ending))
+        return;
+    if (sum->ending && ending_is_like(sum->ending, row->ending)) {
+        sum->ending_count += row->ending_count;
+        sum->ending = row->ending;
+    } else if (!sum->ending || !sum->ending->oom) {
+        sum->ending_count = row->ending_count;
+        sum->ending = row->ending;
+    }
+}
+
 static void add_member(struct fold *fold, const struct row *row)
 {
     if (fold->members++) {
@@ -31,7 +45,9 @@ static void add_member(struct fold *fold, const struct row *row)
         row_add_state(&fold->row, row->state);
     } else {
         fold->row = *row;
+        fold->row.ending = NULL;
     }
+    add_ending(&fold->row, row);
     usage_add(&fold->usage, row->usage);
     if (row->process->exited)
         fold->exited += MAX(row->process->folded_count, 1);

@@ -48,11 +48,25 @@ void row_add_state(struct row *row, char state)
         row->state = state;
 }
 
+static void add_wait(struct stall_sum *stalls, const struct interval *interval,
+                     const struct thread *thread, const struct wait *wait)
+{
+    stall_sum_add_wait(stalls, wait);
+    if (wait->cause.kind == KIND_QUEUED && thread_feels_queueing(interval, thread))
+        stalls->queued_ns += wait->ns;
+}
+
+static void add_ending(struct row *row, const struct process *process)
+{
+    row->ending = process_ending(process);
+    row->ending_count = row->ending ? MAX(process->folded_count, 1) : 0;
+}
+
 static void add_stalls(struct row *row, struct scope_walk *walk, const struct thread *thread)
 {
     FOR_EACH (wait, thread->waits, thread->wait_count)
-        if (!wait->cause.idle && scope_has_wait(walk, thread, wait))
-            stall_sum_add_wait(&row->stalls, wait);
+        if (!cause_is_idle(&wait->cause) && scope_has_wait(walk, thread, wait))
+            add_wait(&row->stalls, walk->interval, thread, wait);
     if (walk->interval->deadlock_count && thread_deadlock(walk->interval, thread))
         row->stalls.deadlocked = true;
 }
@@ -84,6 +98,7 @@ static void add_process(struct row_list *rows, struct scope_walk *walk,
     }
     if (row.usage) {
         row.name = process_name(rows, process);
+        add_ending(&row, process);
         VECTOR_PUSH(rows, row);
     }
 }
@@ -135,6 +150,9 @@ void rows_add_threads(struct row_list *rows, const struct interval *interval, st
 
             if (row.usage && scope_has_thread(&scope, thread)) {
                 add_stalls(&row, &walk, thread);
+                // The others may have exited long before.
+                if (thread->tid == process->pid)
+                    add_ending(&row, process);
                 VECTOR_PUSH(rows, row);
             }
         }
@@ -176,12 +194,12 @@ static void add_cgroup_stalls(struct row *rows, const struct interval *interval)
         const struct thread *thread = walk.thread;
 
         FOR_EACH (wait, thread->waits, thread->wait_count) {
-            if (wait->cause.idle || wait->cause.kind != KIND_BLOCKED)
+            if (wait->cause.idle || wait->cause.kind == KIND_RUN)
                 continue;
 
             struct stall_sum stalls = {.deadlocked = wait == thread_open_wait(thread) &&
                                                      thread_deadlock(interval, thread)};
-            stall_sum_add_wait(&stalls, wait);
+            add_wait(&stalls, interval, thread, wait);
             add_to_ancestors(rows, interval, cause_cgroup_id(&wait->cause, thread), &stalls);
         }
     }
@@ -228,13 +246,15 @@ bool row_is_idle(const struct row *row)
 {
     if (row->wait)
         return wait_sum_is_idle(row->wait);
-    if (!row->usage || row->cgroup || row->cpu || row->holds || row->stalls.deadlocked)
+    if (!row->usage || row->cgroup || row->cpu || row->holds || row->stalls.deadlocked ||
+        row_was_struck(row))
         return false;
     if (row->folded == FOLDED_IDLE)
         return true;
     // Time without a stack may be a stall, so it is idle only beside waits known to be.
     return row->stalls.unknown_ns < row->usage->blocked_ns &&
-           !time_matters(row->usage->run_ns + row->usage->queued_ns + row->stalls.stalled_ns,
+           !time_matters(row->usage->run_ns + row->stalls.queued_ns + row->stalls.stalled_ns +
+                             row->stalls.unsure_ns,
                          row_span_ns(row));
 }
 
@@ -275,7 +295,8 @@ static bool cause_matches(const struct cause *cause, const char *word)
     for (size_t i = 0; i < stack_depth(cause->stack); i++)
         if (contains(text_chars(cause->stack->frames[i]->name), word))
             return true;
-    return contains(text_chars(cause->object), word);
+    return contains(text_chars(cause->object), word) ||
+           contains(detail_name(cause->detail), word) || contains(text_chars(cause->limit), word);
 }
 
 bool row_matches(const struct row *row, const char *word)

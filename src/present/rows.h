@@ -24,7 +24,8 @@ struct wait_sum {
     bool estimated; // some part is
     bool notable;   // a stall or a wait for a CPU, and long enough to matter
     uint64_t ns;
-    uint64_t all_ns; // of all the waits in its scope
+    uint64_t felt_ns; // the same, without the queueing of threads to which it does not matter
+    uint64_t all_ns;  // of all the waits in its scope
     size_t thread_count;
     const struct process *process; // of its longest part
     bool many_processes;
@@ -45,11 +46,12 @@ struct wait_sum {
 // Plain waiting for work, by threads that hold nobody up.
 static inline bool wait_sum_is_idle(const struct wait_sum *sum)
 {
-    return sum->cause.idle && !sum->blocks;
+    return cause_is_idle(&sum->cause) && !sum->blocks;
 }
 
 enum tone {
     TONE_CALM,
+    TONE_WAITING,
     TONE_QUEUED,
     TONE_STALLED,
     TONE_DEADLOCKED,
@@ -72,11 +74,13 @@ struct row {
     const char *label;           // that cgroup's unit, container or pod; may be NULL
     const struct cpu *cpu;
     struct wait_sum *wait;
-    const struct cause *holds; // of a thread: another's wait for a lock that it holds
-    const char *why;           // outside text; NULL until rows_explain()
+    const struct cause *holds;   // of a thread: another's wait for a lock that it holds
+    const struct ending *ending; // of its process, or of the last one that was killed; may be NULL
+    const char *why;             // outside text; NULL until rows_explain()
     struct stall_sum stalls;
     uint64_t branches;     // in a tree: bit N is set if a later sibling follows at depth N + 1
     uint32_t thread_count; // living
+    uint32_t ending_count; // of the processes that ended in that way
     uint16_t depth;
     char state; // 0 if it has none
     bool kernel;
@@ -114,6 +118,12 @@ void rows_add_tasks(struct row_list *rows, const struct interval *interval, stru
 void row_add_state(struct row *row, char state);
 // The time against which the row's delays are weighed: the span, or its life if that is shorter.
 uint64_t row_span_ns(const struct row *row);
+// Whether the OOM killer or a crash ended it, which says more than any wait.
+static inline bool row_was_struck(const struct row *row)
+{
+    return row->ending && (row->ending->oom || ending_is_crash(row->ending));
+}
+
 // Whether it only waited for work, and held nobody up.
 bool row_is_idle(const struct row *row);
 // The path of the row's cgroup; NULL if unknown.

@@ -56,6 +56,8 @@ static void add_wait(struct wait_builder *builder, const struct wait *wait)
         sum->process = builder->walk.process;
     }
     sum->ns += wait->ns;
+    if (wait->cause.kind != KIND_QUEUED || thread_feels_queueing(builder->walk.interval, thread))
+        sum->felt_ns += wait->ns;
     sum->estimated |= wait->cause.estimated;
     sum->thread_count += sum->last_thread_serial != thread->serial;
     sum->last_thread_serial = thread->serial;
@@ -103,7 +105,11 @@ static int rank(const struct row *row)
 
     if (sum->notable)
         return 0;
-    return sum->blocks ? 1 : 2;
+    if (sum->blocks)
+        return 1;
+    return sum->cause.unsure && time_matters(sum->ns, MIN(sum->all_ns, row->interval->elapsed_ns))
+               ? 2
+               : 3;
 }
 
 static int compare_rows(const void *first, const void *second)

@@ -6,7 +6,8 @@
 #include "present/rows.h"
 
 // Fills an empty list with a row for each sum, named by its reason or else its kind. Notable delays
-// come first, then the waits of a lock's holder, then the rest; within each, the longest.
+// come first, then the waits of a lock's holder, then unsure ones, then the rest; within each, the
+// longest.
 void rows_add_waits(struct row_list *rows, const struct interval *interval, struct scope scope,
                     enum wait_grain grain);
 // Sets the marks of some rows, for lines that are drawn together.

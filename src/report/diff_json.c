@@ -83,7 +83,10 @@ static void write_wait(struct json *json, const struct diff_wait *wait)
     json_string(json, "status", diff_wait_status(wait));
     json_string(json, "kind", time_kind_name(wait->kind));
     json_string(json, "reason", reason_name(wait->reason));
-    json_bool(json, "idle", wait->idle);
+    json_bool(json, "idle", wait->verdict != VERDICT_STALLED);
+    json_string(json, "verdict",
+                wait->kind == KIND_BLOCKED && wait->reason ? verdict_name(wait->verdict) : NULL);
+    json_string(json, "detail", detail_name(wait->detail));
     json_bool(json, "estimated", wait->estimated);
     write_pair(json, "ns_per_s", wait->change.rate);
     if (wait->stack)

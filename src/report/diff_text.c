@@ -122,9 +122,12 @@ static void write_waits(FILE *out, const char *title, const diff_waits *waits)
             continue;
         put_change(out, wait->change, wait->estimated);
         put_name(out, diff_wait_status(wait), wait->command->comm, NAME_WIDTH);
-        fprintf(out, " %s%s%s", reason ? reason : time_kind_name(wait->kind),
-                reason || wait->kind == KIND_RUN ? "" : ", reason unknown",
-                wait->idle ? " (idle)" : "");
+        fprintf(out, " %s%s", reason ? reason : time_kind_name(wait->kind),
+                reason || wait->kind == KIND_RUN ? "" : ", reason unknown");
+        if (wait->detail)
+            fprintf(out, ", %s", detail_name(wait->detail));
+        if (wait->verdict != VERDICT_STALLED)
+            fputs(wait->verdict == VERDICT_IDLE ? " (idle)" : " (waiting)", out);
         if (wait->stack)
             put_frames(out, wait->stack);
         fputc('\n', out);

@@ -182,13 +182,19 @@ static void write_peers(struct json *json, const char *key, const struct thread 
     VECTOR_FREE(&peers);
 }
 
+static void write_limit(struct json *json, const struct text *limit)
+{
+    char setting[128];
+
+    snprintf(setting, sizeof(setting), "%.*s", limit_setting_length(limit), text_chars(limit));
+    json_string(json, "limit", limit_path(limit));
+    json_string(json, "limit_setting", setting[0] ? setting : NULL);
+}
+
 static void write_wait(struct json *json, const struct wait *wait, bool open)
 {
     const struct cause *cause = &wait->cause;
-    char setting[128];
 
-    snprintf(setting, sizeof(setting), "%.*s", limit_setting_length(cause->limit),
-             text_chars(cause->limit));
     json_open(json, NULL, '{');
     json_string(json, "kind", time_kind_name(cause->kind));
     json_number(json, "ns", wait->ns);
@@ -202,8 +208,7 @@ static void write_wait(struct json *json, const struct wait *wait, bool open)
                 cause->kind == KIND_BLOCKED && cause->reason ? verdict_name(cause_verdict(cause))
                                                              : NULL);
     json_string(json, "detail", detail_name(cause->detail));
-    json_string(json, "limit", limit_path(cause->limit));
-    json_string(json, "limit_setting", setting[0] ? setting : NULL);
+    write_limit(json, cause->limit);
     json_bool(json, "open", open);
     json_write_frames(json, cause->stack);
     json_close(json, '}');
@@ -252,6 +257,22 @@ static void write_thread(struct json *json, const struct interval *interval,
     json_close(json, '}');
 }
 
+static void write_ending(struct json *json, const struct ending *ending)
+{
+    if (!ending) {
+        json_null(json, "ended");
+        json_null(json, "exit");
+        return;
+    }
+    json_time(json, "ended", ending->realtime_ns);
+    json_open(json, "exit", '{');
+    json_number(json, "code", ending->signal ? UNKNOWN : ending->code);
+    json_id(json, "signal", ending->signal);
+    json_bool(json, "oom", ending->oom);
+    write_limit(json, ending->limit);
+    json_close(json, '}');
+}
+
 static void write_process(struct json *json, const struct interval *interval,
                           const struct process *process)
 {
@@ -267,6 +288,7 @@ static void write_process(struct json *json, const struct interval *interval,
     json_text(json, "user", process->user);
     json_time(json, "started", process->started_realtime_ns);
     json_bool(json, "exited", process->exited);
+    write_ending(json, process_ending(process));
     json_bool(json, "kernel", process->kernel);
     json_number(json, "folded", process->folded_count);
     json_number(json, "rss_bytes", process->rss_bytes);

@@ -37,6 +37,7 @@ static bool is_full(const struct metrics_groups *groups)
 
 static void destroy_group(struct metrics_group *group)
 {
+    VECTOR_FREE(&group->verdicts);
     free(group->name);
     free(group);
 }
@@ -107,6 +108,20 @@ static struct metrics_group *group_of_command(struct metrics *metrics,
     return find_group(metrics, BY_COMMAND, stem);
 }
 
+static void add_verdict(struct metrics_group *group, const struct cause *cause, uint64_t ns)
+{
+    struct metrics_verdict added = {cause->reason, cause_verdict(cause), cause->detail, ns};
+
+    VECTOR_FOR_EACH (sum, &group->verdicts) {
+        if (sum->reason == added.reason && sum->verdict == added.verdict &&
+            sum->detail == added.detail) {
+            sum->ns += ns;
+            return;
+        }
+    }
+    VECTOR_PUSH(&group->verdicts, added);
+}
+
 static void add_wait(struct metrics_group *group, const struct wait *wait)
 {
     const struct cause *cause = &wait->cause;
@@ -123,6 +138,8 @@ static void add_wait(struct metrics_group *group, const struct wait *wait)
     reasons[cause->reason] += ns;
     if (cause->estimated && cause->reason != REASON_UNKNOWN)
         group->estimated_ns += ns;
+    if (cause_is_qualified(cause) && cause->reason != REASON_UNKNOWN)
+        add_verdict(group, cause, ns);
 }
 
 static void add_thread(struct addition *addition, struct metrics_group *command,
@@ -136,6 +153,7 @@ static void add_thread(struct addition *addition, struct metrics_group *command,
     FOR_EACH (wait, thread->waits, thread->wait_count) {
         if (wait->cause.kind == KIND_RUN)
             continue;
+        addition->metrics->has_verdicts |= cause_is_qualified(&wait->cause);
         add_wait(command, wait);
         add_wait(group_of_cgroup(addition, cause_cgroup_id(&wait->cause, thread)), wait);
     }

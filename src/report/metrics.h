@@ -23,6 +23,14 @@ enum grouping {
     GROUPING_COUNT,
 };
 
+// The part of a reason's time that has one verdict and detail.
+struct metrics_verdict {
+    uint8_t reason;
+    uint8_t verdict;
+    uint8_t detail;
+    uint64_t ns;
+};
+
 struct metrics_group {
     char *name; // cleaned, since two series may not have one label
     uint64_t seen_ns;
@@ -31,6 +39,7 @@ struct metrics_group {
     uint64_t events[MAX_EVENTS]; // scaled in each interval, since the scale can fall
     uint64_t reason_ns[KIND_COUNT][REASON_COUNT];
     uint64_t estimated_ns; // the part of the reasons that is scaled up from samples
+    VECTOR(struct metrics_verdict) verdicts; // of the waits for which cause_is_qualified()
 };
 
 struct metrics_groups {
@@ -41,6 +50,7 @@ struct metrics_groups {
 struct metrics {
     struct metrics_groups groups[GROUPING_COUNT];
     struct losses lost;
+    bool has_verdicts; // some group has had one
     uint64_t elapsed_ns;
 };
 

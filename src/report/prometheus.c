@@ -71,6 +71,17 @@ static void put_reasons(const struct series *series)
     }
 }
 
+static void put_verdicts(const struct series *series)
+{
+    VECTOR_FOR_EACH (sum, &series->group->verdicts) {
+        begin_sample(series, "reason", reason_name(sum->reason));
+        put_label(series->out, "verdict", verdict_name(sum->verdict));
+        if (sum->detail)
+            put_label(series->out, "detail", detail_name(sum->detail));
+        put_seconds(series->out, "}", sum->ns);
+    }
+}
+
 static void put_estimated(const struct series *series)
 {
     if (!series->group->estimated_ns)
@@ -132,6 +143,10 @@ static const struct family {
      put_uncounted},
 };
 
+static const struct family verdict_family = {
+    "wait_verdict_seconds", "The part of the waits that has a detail, or an unsure verdict.",
+    put_verdicts};
+
 static void describe(FILE *out, const char *metric, const char *type, const char *help)
 {
     fprintf(out, "# HELP %s %s\n# TYPE %s %s\n", metric, help, metric, type);
@@ -169,8 +184,11 @@ int prometheus_write(FILE *out, const struct interval *latest, struct formatter 
     put_count(out, "perftop_lost_total{what=\"events\"}", metrics->lost.events);
     put_count(out, "perftop_lost_total{what=\"stacks\"}", metrics->lost.stacks);
     put_count(out, "perftop_lost_total{what=\"threads\"}", metrics->lost.threads);
-    for (enum grouping grouping = 0; grouping < GROUPING_COUNT; grouping++)
+    for (enum grouping grouping = 0; grouping < GROUPING_COUNT; grouping++) {
         FOR_EACH (family, families, ARRAY_LEN(families))
             write_family(out, metrics, latest->session, grouping, family);
+        if (metrics->has_verdicts)
+            write_family(out, metrics, latest->session, grouping, &verdict_family);
+    }
     return 0;
 }

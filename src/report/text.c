@@ -30,6 +30,22 @@ static void put_figures(FILE *out, const char *gap, const struct figure *figures
     fputc('\n', out);
 }
 
+static void write_kills(FILE *out, const struct interval *interval)
+{
+    struct kill_list kills = {0};
+
+    kill_list_add(&kills, interval);
+    VECTOR_FOR_EACH (series, &kills) {
+        struct phrase phrase = {0};
+
+        if (!kill_series_is_notable(series))
+            continue;
+        explain_kills(&phrase, series);
+        put_line(out, "", phrase.text);
+    }
+    kill_list_deinit(&kills);
+}
+
 static void write_summary(FILE *out, const struct interval *interval)
 {
     struct summary summary;
@@ -53,6 +69,7 @@ static void write_summary(FILE *out, const struct interval *interval)
         explain_deadlock(&phrase, interval, deadlock);
         put_line(out, "", phrase.text);
     }
+    write_kills(out, interval);
 }
 
 struct cell_buffer {
@@ -133,6 +150,8 @@ static void write_waits_of(FILE *out, const struct row *owner)
         explain_object(&words, &wait->cause);
         phrase_add(&words, "%s%s", words.text[0] ? "  " : "",
                    wait->blocks && wait->cause.idle ? "(holder)  " : "");
+        if (wait->cause.unsure && !wait->blocks)
+            phrase_add(&words, "(waiting)  ");
         if (wait->thread_count > 1)
             phrase_add(&words, "%zu %sthreads  ", wait->thread_count,
                        wait_sum_is_idle(wait) ? "idle " : "");
@@ -201,7 +220,7 @@ static int write_interval(FILE *out, const struct interval *interval,
     fputc('\n', out);
     text_write_regions(out, interval, options->threads);
     for (size_t i = 0; with_waits && i < rows.count; i++)
-        if (i < WAIT_PROCESSES || rows.items[i].tone != TONE_CALM)
+        if (i < WAIT_PROCESSES || rows.items[i].tone > TONE_WAITING)
             write_waits_of(out, &rows.items[i]);
     if (with_waits)
         write_hot_functions(out, interval);

@@ -180,8 +180,7 @@ static void add_waits(struct world *world, struct actor *actor, struct thread *t
         left_ns[kind] -= waits[i].ns;
     }
     waits[WAITS] = (struct wait){{world->stacks[0], NULL, thread->cgroup_id, .kind = KIND_RUN},
-                                 thread->usage->run_ns / 2,
-                                 0};
+                                 .ns = thread->usage->run_ns / 2};
     thread->waits = waits;
     thread->wait_count = WAITS + rarely(world, 4);
     thread->open_wait = WAITS;

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/mem.h"
 #include "base/printable.h"
+#include "present/explain.h"
 #include "present/summary.h"
 
 #define METER_MIN_WIDTH 19
@@ -220,6 +221,25 @@ static void draw_notes(const struct interval *interval, struct band *screen, siz
     }
 }
 
+static void draw_kills(const struct scene *scene, struct band *screen, size_t most_lines)
+{
+    const struct position *position = &scene->position;
+    bool is_present = !position->file_name && !position->total && !position->paused;
+    const struct kill_list *kills = is_present ? &scene->recent_kills : &scene->kills;
+
+    VECTOR_FOR_EACH (series, kills) {
+        struct phrase phrase = {0};
+
+        if (!most_lines || !kill_series_is_notable(series))
+            continue;
+        most_lines--;
+        explain_kills(&phrase, series);
+
+        struct pen pen = band_pen(band_take_top(screen, 1), 0);
+        pen_text(&pen, STYLE_ALARM, phrase.text);
+    }
+}
+
 void header_draw(const struct scene *scene, struct band *screen)
 {
     const struct interval *interval = scene->interval;
@@ -242,5 +262,6 @@ void header_draw(const struct scene *scene, struct band *screen)
             pen_text(&pen, STYLE_WARNING, interval->filter->chars);
         }
     }
+    draw_kills(scene, screen, height < 12 ? 0 : height < 24 ? 1 : 2);
     draw_notes(interval, screen, height < 12 ? 0 : height < 30 ? 1 : 2);
 }

@@ -2,7 +2,11 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/clock.h"
 #include "ui/app/ui.h"
+
+// Longer than the pause that a service manager leaves between restarts.
+#define KILLS_SHOWN_NS (600 * NS_PER_S)
 
 static const struct view_type *const tab_types[] = {&view_processes, &view_cgroups, &view_cpus,
                                                     &view_waits, &view_regions};
@@ -24,6 +28,9 @@ void ui_destroy(struct ui *ui)
         while (tab->view)
             tab->view = view_close(tab->view);
     interval_unref(ui->scene.interval);
+    kill_list_deinit(&ui->scene.kills);
+    kill_list_deinit(&ui->scene.recent_kills);
+    text_unref(ui->kills_filter);
     free(ui);
 }
 
@@ -50,8 +57,24 @@ void ui_show(struct ui *ui, const struct interval *interval, const struct positi
     ui_invalidate(ui);
     interval_unref(ui->scene.interval);
     ui->scene.interval = interval_ref(interval);
-    if (interval)
+    kill_list_deinit(&ui->scene.kills);
+    if (interval) {
         summary_init(&ui->scene.summary, interval);
+        kill_list_add(&ui->scene.kills, interval);
+    }
+}
+
+void ui_note_kills(struct ui *ui, const struct interval *interval)
+{
+    struct kill_list *kills = &ui->scene.recent_kills;
+
+    if (!text_equal(interval->filter, ui->kills_filter)) {
+        text_assign(&ui->kills_filter, interval->filter);
+        kill_list_deinit(kills);
+    }
+    kill_list_forget(kills,
+                     interval->end_realtime_ns - MIN(KILLS_SHOWN_NS, interval->end_realtime_ns));
+    kill_list_add(kills, interval);
 }
 
 void ui_say(struct ui *ui, enum style style, const char *format, ...)

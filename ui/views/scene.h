@@ -2,6 +2,7 @@
 // What the screen is to show, and how the user has asked to see it.
 #pragma once
 
+#include "analysis/kills.h"
 #include "model/source.h"
 #include "present/columns.h"
 #include "present/summary.h"
@@ -31,6 +32,8 @@ struct scene {
     const struct session *session;
     const struct interval *interval; // NULL until the first one comes
     struct summary summary;          // of that interval
+    struct kill_list kills;          // in that interval
+    struct kill_list recent_kills;   // of the live machine, which outlast their intervals
     struct position position;
     struct table_options table;
     bool hide_kernel;

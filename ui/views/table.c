@@ -151,9 +151,8 @@ static void draw_branches(struct pen *pen, const struct row *row)
 static enum style cell_style(const struct column *column, const struct row *row)
 {
     static const enum style tones[] = {
-        [TONE_CALM] = STYLE_DIM,
-        [TONE_QUEUED] = STYLE_QUEUED,
-        [TONE_STALLED] = STYLE_STRONG,
+        [TONE_CALM] = STYLE_DIM,         [TONE_WAITING] = STYLE_PLAIN,
+        [TONE_QUEUED] = STYLE_QUEUED,    [TONE_STALLED] = STYLE_STRONG,
         [TONE_DEADLOCKED] = STYLE_ALARM,
     };
     struct value value = column_value(column, row);
@@ -162,6 +161,8 @@ static enum style cell_style(const struct column *column, const struct row *row)
     if (unit == UNIT_WHY)
         return tones[row->tone];
     if (column_is_text(column) && value.text && value.text == row->name && unit != UNIT_PATH) {
+        if (row_was_struck(row))
+            return STYLE_STRONG;
         if (row->state == 'X' || row->state == 'Z')
             return STYLE_DIM;
         if (row->kernel)

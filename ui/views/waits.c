@@ -43,7 +43,9 @@ static void draw_wait(const struct row *row, struct pen *pen)
     if (!wait_sum_is_idle(wait) || pen->end >= ROOMY)
         explain_object(&object, &wait->cause);
     if (object.text[0]) {
-        int most = MAX(MAX_WAIT_WIDTH, pen_room(pen) / 2);
+        // A detail or a limit says more than the stack.
+        int most = wait->cause.detail || wait->cause.limit ? pen_room(pen)
+                                                           : MAX(MAX_WAIT_WIDTH, pen_room(pen) / 2);
         struct pen cell = pen_take(pen, MIN(printable_width(object.text), most));
 
         pen_tail(&cell, unless_idle(wait, STYLE_STRONG), object.text);
@@ -51,6 +53,8 @@ static void draw_wait(const struct row *row, struct pen *pen)
     }
     if (wait->blocks && wait->cause.idle)
         pen_text(pen, STYLE_WARNING, "(holder) ");
+    else if (wait->cause.unsure)
+        pen_text(pen, STYLE_PLAIN, "(waiting) ");
     if (pen->end >= ROOMY)
         pen_take(pen, MAX(0, start + 2 * REASON_WIDTH - pen->x));
     pen_take(pen, 1);

@@ -29,7 +29,7 @@ struct total {
     struct table cgroups;
     struct table threads;   // by serial
     struct table processes; // by serial
-    struct table commands;  // process rows, by name and user
+    struct table commands;  // process rows, by name, user and kind of kill
     struct thread_row *first_exited;
     struct thread_row *last_exited;
     size_t max_exited;
@@ -137,7 +137,8 @@ static bool is_command(const void *value, const void *wanted)
 {
     const struct process *a = &((const struct process_row *)value)->latest, *b = wanted;
 
-    return a->uid == b->uid && text_equal(a->comm, b->comm);
+    return a->uid == b->uid && text_equal(a->comm, b->comm) &&
+           ending_is_like(&a->ending, &b->ending);
 }
 
 static uint64_t hash_command(const struct process *process)
@@ -154,6 +155,7 @@ static struct process_row *command_row(struct total *total, const struct process
         .comm = process->comm,
         .user = process->user,
         .started_realtime_ns = process->started_realtime_ns,
+        .ending = ending_is_kill(&process->ending) ? process->ending : (struct ending){0},
         .rss_bytes = UNKNOWN,
         .cgroup_id = process->cgroup_id,
     };
@@ -165,6 +167,7 @@ static struct process_row *command_row(struct total *total, const struct process
         command.uid = (uid_t)-1;
         command.user = NULL;
         command.kernel = false;
+        command.ending = (struct ending){0};
         row = table_find(&total->commands, hash_command(&command), is_command, &command);
     }
     if (!row) {
@@ -172,6 +175,11 @@ static struct process_row *command_row(struct total *total, const struct process
         row = NEW(struct process_row);
         process_hold(&row->latest, &command);
         table_add(&total->commands, hash_command(&command), row);
+    } else if (command.ending.realtime_ns > row->latest.ending.realtime_ns) {
+        struct process later = row->latest;
+
+        later.ending = command.ending;
+        process_hold(&row->latest, &later);
     }
     return row;
 }

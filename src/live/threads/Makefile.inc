@@ -4,6 +4,7 @@ libperftop_a_SOURCES += \
 	src/live/threads/cgroup_mount.c src/live/threads/cgroup_mount.h \
 	src/live/threads/cgroup_tree.c src/live/threads/cgroup_tree.h \
 	src/live/threads/cpu_rows.c src/live/threads/cpu_rows.h \
+	src/live/threads/exits.c src/live/threads/exits.h \
 	src/live/threads/growth.h \
 	src/live/threads/live_filter.c src/live/threads/live_filter.h \
 	src/live/threads/lock_verdicts.c src/live/threads/lock_verdicts.h \

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "live/threads/exits.h"
 
 // Slots are first used in rising order, so this many unused ones in a row end the search. It only
 // has to exceed the number of threads that can be taking a slot at the same moment.
@@ -48,7 +49,7 @@ static void process_destroy(struct tracked_process *process)
     VECTOR_FREE(&process->threads);
     text_unref(process->facts.comm);
     text_unref(process->facts.command_line);
-
+    text_unref(process->oom_limit);
     free(process);
 }
 
@@ -338,6 +339,8 @@ static void apply_notices(struct thread_table *thread_table, uint64_t until_ns)
             thread_table->notices.items[kept++] = *notice;
         } else if (notice->type == NOTICE_CHECKPOINT || notice->type == NOTICE_LAUNCH) {
             apply_checkpoint(thread_table, thread, notice);
+        } else if (notice->type == NOTICE_OOM) {
+            exits_note_oom(thread, &notice->oom);
         } else if (!notice->move.process_key) {
             note_move(thread_table, thread, notice);
         } else {
@@ -395,8 +398,10 @@ static void read_thread(struct thread_table *thread_table, struct tracked_thread
     tracked_advance(&thread_table->scope, thread, &reading.state, reading.counts, time_ns);
     if (thread->lengths || !reading.is_latest || reading.state.longest_queued_ns)
         tracked_take_lengths(thread, thread_table->records);
-    if (dead)
+    if (dead) {
         retire(thread_table, thread);
+        exits_note_death(thread, &reading.identity);
+    }
 }
 
 static bool has_exited(const struct tracked_thread *thread)

@@ -96,7 +96,13 @@ struct tracked_process {
     bool rss_stale;
     bool asked_for_command_line;
     size_t living_threads;
-    struct process facts; // but for its threads and user; the texts are references
+    // Of the last of its threads to die so far.
+    uint64_t last_death_ns;
+    uint16_t last_exit_status;
+    uint8_t last_exit_flags;
+
+    const struct text *oom_limit; // a reference, which `facts.ending` borrows
+    struct process facts;         // but for its threads and user; the texts are references
     VECTOR(struct tracked_thread *) threads;
 };
 

@@ -186,6 +186,10 @@ static void put_labels(struct profile *profile, struct message *message,
         {"state", .string = time_kind_name(cause->kind)},
         {"reason", .string = reason_name(cause->reason)},
         {"object", .string = text_chars(cause->object)},
+        {"verdict",
+         .string = cause_is_qualified(cause) ? verdict_name(cause_verdict(cause)) : NULL},
+        {"detail", .string = detail_name(cause->detail)},
+        {"limit", .string = limit_path(cause->limit)},
         {"estimated", .string = cause->estimated ? "true" : NULL},
     };
 

@@ -91,7 +91,9 @@ static bool is_described_alike(const struct process *a, const struct process *b)
     return a->parent_serial == b->parent_serial && a->pid == b->pid && a->ppid == b->ppid &&
            a->uid == b->uid && a->folded_count == b->folded_count && a->cgroup_id == b->cgroup_id &&
            a->started_realtime_ns == b->started_realtime_ns && text_equal(a->comm, b->comm) &&
-           text_equal(a->command_line, b->command_line) && text_equal(a->user, b->user);
+           text_equal(a->command_line, b->command_line) && text_equal(a->user, b->user) &&
+           a->ending.realtime_ns == b->ending.realtime_ns &&
+           ending_is_like(&a->ending, &b->ending) && text_equal(a->ending.limit, b->ending.limit);
 }
 
 static void put_process(struct interval_delta *delta, const struct process *old,

@@ -110,5 +110,9 @@ enum field {
     FIELD_CAUSE_VERDICT = 86,
     FIELD_CAUSE_LIMIT = 87,
 
+    // How a process ended.
+    FIELD_PROCESS_ENDED = 88,
+    FIELD_PROCESS_EXIT = 89,
+
     FIELD_END,
 };

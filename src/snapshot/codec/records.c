@@ -252,6 +252,21 @@ void record_cgroup(struct coder *coder, struct cgroup *cgroup)
     cgroup->path = coder_text(coder, FIELD_CGROUP_PATH, cgroup->path);
 }
 
+static void record_ending(struct coder *coder, struct ending *ending)
+{
+    uint64_t realtime_ns = coder_u64(coder, FIELD_PROCESS_ENDED, ending->realtime_ns);
+
+    if (!realtime_ns) {
+        *ending = (struct ending){0};
+        return;
+    }
+    ending->realtime_ns = realtime_ns;
+    ending->code = coder_upto(coder, FIELD_PROCESS_EXIT, ending->code, UINT8_MAX);
+    ending->signal = coder_upto(coder, FIELD_PROCESS_EXIT, ending->signal, INT8_MAX);
+    CODER_FLAGS(coder, FIELD_PROCESS_EXIT, &ending->oom);
+    ending->limit = coder_text(coder, FIELD_PROCESS_EXIT, ending->limit);
+}
+
 void record_process(struct coder *coder, struct process *process, bool *described)
 {
     coder_check(coder, process->serial, "a process has no serial");
@@ -271,6 +286,7 @@ void record_process(struct coder *coder, struct process *process, bool *describe
     process->started_realtime_ns =
         coder_step(coder, FIELD_PROCESS_STARTED, process->started_realtime_ns);
     process->cgroup_id = coder_step(coder, FIELD_PROCESS_CGROUP, process->cgroup_id);
+    record_ending(coder, &process->ending);
 }
 
 static void record_cause(struct coder *coder, const struct thread *thread, struct cause *cause)

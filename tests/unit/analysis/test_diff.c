@@ -132,7 +132,7 @@ static void a_brief_stall_does_not_make_idle_time_a_stall(void **state)
     assert_int_equal(pair.diff.reasons.count, 2);
     assert_change(pair.diff.reasons.items[0]->change, 1 * MS, 2 * MS);
     assert_change(pair.diff.reasons.items[1]->change, 100 * MS, 900 * MS);
-    assert_true(pair.diff.reasons.items[1]->idle);
+    assert_int_equal(pair.diff.reasons.items[1]->verdict, VERDICT_IDLE);
     release(&pair);
 }
 

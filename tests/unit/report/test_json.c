@@ -60,7 +60,7 @@ static char *write_example(void)
     const struct session session = {.event_count = 2, .events = {{names[0], 0}, {names[1], 0}}};
     const struct usage usage = {100, 5, 900, 3, {{10, 50}, {0, 100}}};
     const struct wait waits[] = {
-        {{stack, names[2], 7, 43, KIND_BLOCKED, REASON_LOCK, false, false}, .ns = 900},
+        {{stack, names[2], 7, 43, KIND_BLOCKED, .reason = REASON_LOCK}, .ns = 900},
         {{.kind = KIND_QUEUED}, .ns = 5},
         {{.kind = KIND_BLOCKED, .reason = REASON_DISK}, .earlier_ns = 8},
     };
