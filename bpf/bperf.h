@@ -2,7 +2,7 @@
 // Charges a CPU's counters, which are opened once, to the thread that was on it.
 #pragma once
 
-#include "maps.h"
+#include "bpf/base/maps.h"
 
 // Two neighbours in the kernel's struct perf_event.
 struct event_words {

@@ -2,11 +2,11 @@
 // Writes a thread's stacks, and what else explains its wait, into the stack ring.
 #pragma once
 
-#include "limits.h"
-#include "sockets.h"
-#include "syscalls.h"
-#include "threads.h"
-#include "throttle.h"
+#include "bpf/evidence/limits.h"
+#include "bpf/evidence/sockets.h"
+#include "bpf/evidence/syscalls.h"
+#include "bpf/threads.h"
+#include "bpf/throttle.h"
 
 // The outermost frame reaches a little above the first stack pointer.
 #define ABOVE_FIRST_FRAME 64

@@ -2,8 +2,8 @@
 // Notes how a process ended, and for which limit the OOM killer chose it.
 #pragma once
 
-#include "paths.h"
-#include "threads.h"
+#include "bpf/base/paths.h"
+#include "bpf/threads.h"
 
 #define SIGNAL_GROUP_EXIT 0x4
 #define PID_LIMIT (1 << 22)

@@ -2,8 +2,8 @@
 // Marks where a command's own counts begin: at the rename within its exec, as perf's do.
 #pragma once
 
-#include "bperf.h"
-#include "threads.h"
+#include "bpf/bperf.h"
+#include "bpf/threads.h"
 
 #define LAUNCH_ATTEMPTS 3
 

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // The kernel side's entry points. The headers beside it hold the work, one subject each.
 
-#include "capture.h"
-#include "launch.h"
-#include "switches.h"
+#include "bpf/capture.h"
+#include "bpf/launch.h"
+#include "bpf/switches.h"
 
 // One switch in this many times its own hook, for the estimate of the hooks' cost.
 #define TIMED_SWITCH_PERIOD 127

@@ -7,8 +7,8 @@
 
 #pragma clang diagnostic ignored "-Wunused-function"
 
-#include "regions.h"
-#include "switches.h"
+#include "bpf/contract/regions.h"
+#include "bpf/switches.h"
 
 #ifdef __TARGET_ARCH_x86
 #define WORD_SP 19

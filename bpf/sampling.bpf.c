@@ -3,9 +3,9 @@
 //
 // It is an object of its own so that it is loaded only while sampling is on.
 
-#include "sampling.h"
-#include "kernel.h"
-#include "shared.h"
+#include "bpf/contract/sampling.h"
+#include "bpf/base/kernel.h"
+#include "bpf/contract/shared.h"
 
 char LICENSE[] SEC("license") = "GPL";
 

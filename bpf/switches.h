@@ -2,10 +2,10 @@
 // The three-way split of a thread's time, and the choice of the waits that get a stack.
 #pragma once
 
-#include "bperf.h"
-#include "exits.h"
-#include "threads.h"
-#include "throttle.h"
+#include "bpf/bperf.h"
+#include "bpf/exits.h"
+#include "bpf/threads.h"
+#include "bpf/throttle.h"
 
 // A thread that has had this many samples in an interval is sampled more thinly for the rest.
 #define PLENTY_OF_SAMPLES 64

@@ -5,7 +5,7 @@
 // also get counters, histograms and stacks, which cost more.
 #pragma once
 
-#include "cgroups.h"
+#include "bpf/base/cgroups.h"
 
 #define NO_SLOT 0xffffffffU
 

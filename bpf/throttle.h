@@ -3,7 +3,7 @@
 // its struct cgroup, or 0.
 #pragma once
 
-#include "cgroups.h"
+#include "bpf/base/cgroups.h"
 
 #define MAX_GROUP_DEPTH 16
 

@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "bpf/shared.h"
+#include "bpf/contract/shared.h"
 
 struct capture_source;
 struct programs;

@@ -2,14 +2,14 @@
 // The totals thread's handle on the kernel side: copies of its thread and CPU records, and notices.
 //
 // bpf_records.c implements it, and so does a script in the unit tests. An implementation embeds
-// struct record_source as its first member. bpf/shared.h describes the records.
+// struct record_source as its first member. bpf/contract/shared.h describes the records.
 #pragma once
 
 #include <stdint.h>
 #include <sys/types.h>
 
 #include "base/error.h"
-#include "bpf/shared.h"
+#include "bpf/contract/shared.h"
 #include "perf/cpus.h"
 
 // Changes with every event of a thread.

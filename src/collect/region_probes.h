@@ -3,7 +3,7 @@
 // each thread and region. Once it is set up, for the totals thread. The collector must outlive it.
 #pragma once
 
-#include "bpf/regions.h"
+#include "bpf/contract/regions.h"
 #include "collect/collector.h"
 
 struct region_probes;

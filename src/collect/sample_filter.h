@@ -2,7 +2,7 @@
 // The BPF program that keeps only the samples of watched threads. Any thread may load one.
 #pragma once
 
-#include "bpf/sampling.h"
+#include "bpf/contract/sampling.h"
 #include "collect/collector.h"
 
 // Returns the program's descriptor, which the caller owns, or a negative errno.

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 
 #include "base/mem.h"
-#include "bpf/site.h"
+#include "bpf/contract/site.h"
 
 enum flow {
     FLOW_ON,

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/mem.h"
-#include "bpf/site.h"
+#include "bpf/contract/site.h"
 #include "symbols/elf/layout.h"
 
 #define PROBE_MAX_SITES 64 // for one region; the kernel takes a while to remove each

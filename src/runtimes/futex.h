@@ -4,7 +4,7 @@
 
 #include <linux/futex.h>
 
-#include "bpf/shared.h"
+#include "bpf/contract/shared.h"
 #include "runtimes/wait_rule.h"
 
 enum target_kind glibc_futex_kind(const struct call *call);

@@ -20,7 +20,7 @@
     "filemap_fault|filemap_read|filemap_get_pages|generic_file_buffered_read*"
 // Those that ask a file system for leave to write. The request itself is inlined.
 #define WRITE_ACCESS_FRAMES                                                                        \
-    "mnt_want_write*|*sb_start_write*|vfs_write*|do_iter_write|vfs_fallocate|*ftruncate|"       \
+    "mnt_want_write*|*sb_start_write*|vfs_write*|do_iter_write|vfs_fallocate|*ftruncate|"          \
     "*page_mkwrite"
 
 static void name_path(const struct evidence_path *stored, char name[TARGET_NAME_BYTES])
@@ -203,8 +203,8 @@ static bool judge_storage(const struct wait_evidence *evidence, const struct wai
         return stall(judgement, reason, DETAIL_REFAULT);
     }
     if (meets_io_limit(evidence, reads_cache, judgement) ||
-        stack_has_kernel_frame(
-            stack, "blkcg_maybe_throttle_*|ioc_rqos_throttle|blkcg_iolatency_throttle"))
+        stack_has_kernel_frame(stack,
+                               "blkcg_maybe_throttle_*|ioc_rqos_throttle|blkcg_iolatency_throttle"))
         return stall(judgement, reason, DETAIL_IO_LIMIT);
     return false;
 }

@@ -2,7 +2,7 @@
 // What a captured system call was, and a name for what it waited on.
 #pragma once
 
-#include "bpf/shared.h"
+#include "bpf/contract/shared.h"
 #include "runtimes/wait_rule.h"
 
 // Room for any path of the kernel side's, with its marks.

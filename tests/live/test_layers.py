@@ -85,9 +85,9 @@ def test_no_folder_outgrows_its_job():
 
 
 def test_no_tag_is_defined_twice():
-    """bpf/kernel.h has to use the kernel's own tags, and no user-space file sees it."""
+    """bpf/base/kernel.h has to use the kernel's own tags, and no user-space file sees it."""
     places = collections.defaultdict(list)
-    for file in set(SOURCES) - {CHECKOUT / "bpf/kernel.h"}:
+    for file in set(SOURCES) - {CHECKOUT / "bpf/base/kernel.h"}:
         for tag in re.findall(r"\b(?:struct|enum|union) (\w+) \{", file.read_text()):
             places[tag].append(file.name)
     assert not {tag: files for tag, files in places.items() if len(files) > 1}

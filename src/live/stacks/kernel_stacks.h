@@ -2,7 +2,7 @@
 // Names kernel stacks, and makes those from the two ways of taking one alike.
 #pragma once
 
-#include "bpf/shared.h"
+#include "bpf/contract/shared.h"
 #include "model/frame.h"
 
 #define MAX_SCHEDULER_FRAMES 8

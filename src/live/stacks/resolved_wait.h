@@ -3,7 +3,7 @@
 // it to the totals thread. It owns a reference to all that it points to.
 #pragma once
 
-#include "bpf/shared.h"
+#include "bpf/contract/shared.h"
 #include "model/interval.h"
 
 enum resolved_type {

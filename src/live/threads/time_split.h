@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-#include "bpf/shared.h"
+#include "bpf/contract/shared.h"
 
 // How far a thread has been reported. A new thread starts with zeros, and until_ns at its birth.
 struct time_split {

@@ -2,7 +2,7 @@
 // The kernel's structures for sockets and epoll, cut down to the fields that are read.
 #pragma once
 
-#include "operands.h"
+#include "bpf/evidence/operands.h"
 
 #define STATE_SYN_SENT 2
 #define STATE_TIME_WAIT 6

@@ -5,8 +5,8 @@
 #include <linux/errno.h>
 #include <linux/magic.h>
 
-#include "cgroups.h"
-#include "paths.h"
+#include "bpf/base/cgroups.h"
+#include "bpf/base/paths.h"
 
 #define FILE_TYPE_MASK 0170000
 #define FILE_TYPE_SOCKET 0140000

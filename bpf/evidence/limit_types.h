@@ -3,7 +3,7 @@
 // fields that are read. A ___suffix keeps each apart from other views of the same structure.
 #pragma once
 
-#include "kernel.h"
+#include "bpf/base/kernel.h"
 
 // NOLINTBEGIN(bugprone-reserved-identifier): CO-RE needs the kernel's own names.
 enum cgroup_subsys_id___limits {

@@ -2,7 +2,7 @@
 // Finds the other end of a connection on this machine, and whether anyone waits for work on it.
 #pragma once
 
-#include "socket_types.h"
+#include "bpf/evidence/socket_types.h"
 
 #define MAX_PORT_BUCKETS 8
 #define MAX_PORT_SOCKETS 128

@@ -2,7 +2,7 @@
 // Names cgroups for user space, and tests them against the filter.
 #pragma once
 
-#include "maps.h"
+#include "bpf/base/maps.h"
 
 // These two take a plain address and are global, so their loops are verified once.
 

@@ -2,8 +2,8 @@
 // The contract between the region probes and user space. docs/regions.md explains the pairing.
 #pragma once
 
-#include "shared.h"
-#include "site.h"
+#include "bpf/contract/shared.h"
+#include "bpf/contract/site.h"
 
 #define REGION_RECORDS 16384 // pairs of a region and a living thread that has entered it
 #define REGION_SITES 512

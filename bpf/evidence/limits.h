@@ -2,8 +2,8 @@
 // Describes the file, the mount and the cgroup limits behind a wait.
 #pragma once
 
-#include "io_limits.h"
-#include "waited_files.h"
+#include "bpf/evidence/io_limits.h"
+#include "bpf/evidence/waited_files.h"
 
 #define MAX_MEMORY_GROUP_DEPTH 16
 // No limit is stored as the most pages that a long can count the bytes of.

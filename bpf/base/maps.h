@@ -2,8 +2,8 @@
 // The maps and globals of all programs. User space sets the sizes that are 1 here.
 #pragma once
 
-#include "kernel.h"
-#include "shared.h"
+#include "bpf/base/kernel.h"
+#include "bpf/contract/shared.h"
 
 #define MOVE_STAMPS 1024
 #define SLOT_HINTS 65536

@@ -4,8 +4,8 @@
 
 #include <asm/unistd.h>
 
-#include "operands.h"
-#include "page_cache.h"
+#include "bpf/evidence/operands.h"
+#include "bpf/evidence/page_cache.h"
 
 #define WORKING_DIRECTORY (-100) // AT_FDCWD
 #define FILE_TYPE_REGULAR 0100000
@@ -27,18 +27,58 @@ enum path_arguments {
 
 // The kernel has its own copy of a path only while it looks it up. These can wait after that.
 static const __u8 path_calls[SYSTEM_CALLS] = {
-    PATH(statfs), PATH(truncate), PATH(chdir), PATH(getxattr), PATH(lgetxattr), PATH(setxattr),
-    PATH(lsetxattr), PATH(listxattr), PATH(llistxattr), PATH(removexattr), PATH(lremovexattr),
-    PATH(umount2), PATH_AT(openat), PATH_AT(openat2), PATH_AT(newfstatat), PATH_AT(statx),
-    PATH_AT(faccessat), PATH_AT(faccessat2), PATH_AT(readlinkat), PATH_AT(mkdirat),
-    PATH_AT(mknodat), PATH_AT(unlinkat), PATH_AT(renameat), PATH_AT(renameat2), PATH_AT(linkat),
-    PATH_AT(fchmodat), PATH_AT(fchownat), PATH_AT(utimensat), DESCRIPTOR(fstat),
-    DESCRIPTOR(fstatfs), DESCRIPTOR(fchmod), DESCRIPTOR(fchown), DESCRIPTOR(fchdir),
-    DESCRIPTOR(fgetxattr), DESCRIPTOR(fsetxattr),
+    PATH(statfs),
+    PATH(truncate),
+    PATH(chdir),
+    PATH(getxattr),
+    PATH(lgetxattr),
+    PATH(setxattr),
+    PATH(lsetxattr),
+    PATH(listxattr),
+    PATH(llistxattr),
+    PATH(removexattr),
+    PATH(lremovexattr),
+    PATH(umount2),
+    PATH_AT(openat),
+    PATH_AT(openat2),
+    PATH_AT(newfstatat),
+    PATH_AT(statx),
+    PATH_AT(faccessat),
+    PATH_AT(faccessat2),
+    PATH_AT(readlinkat),
+    PATH_AT(mkdirat),
+    PATH_AT(mknodat),
+    PATH_AT(unlinkat),
+    PATH_AT(renameat),
+    PATH_AT(renameat2),
+    PATH_AT(linkat),
+    PATH_AT(fchmodat),
+    PATH_AT(fchownat),
+    PATH_AT(utimensat),
+    DESCRIPTOR(fstat),
+    DESCRIPTOR(fstatfs),
+    DESCRIPTOR(fchmod),
+    DESCRIPTOR(fchown),
+    DESCRIPTOR(fchdir),
+    DESCRIPTOR(fgetxattr),
+    DESCRIPTOR(fsetxattr),
 #ifdef __NR_open // the calls that newer architectures do without
-    PATH(open), PATH(creat), PATH(stat), PATH(lstat), PATH(access), PATH(readlink), PATH(mkdir),
-    PATH(rmdir), PATH(mknod), PATH(unlink), PATH(rename), PATH(link), PATH(chmod), PATH(chown),
-    PATH(lchown), PATH(utimes),
+    PATH(open),
+    PATH(creat),
+    PATH(stat),
+    PATH(lstat),
+    PATH(access),
+    PATH(readlink),
+    PATH(mkdir),
+    PATH(rmdir),
+    PATH(mknod),
+    PATH(unlink),
+    PATH(rename),
+    PATH(link),
+    PATH(chmod),
+    PATH(chown),
+    PATH(lchown),
+    PATH(utimes),
 #endif
 };
 
@@ -72,9 +112,9 @@ __noinline int find_fault(struct file_place *place, __u64 stack_top, __u64 mm)
 
         if (address % SMALLEST_PAGE_BYTES ||
             address - start >= BPF_CORE_READ(mapping, vm_end) - start ||
-            BPF_CORE_READ(fault, pgoff) != BPF_CORE_READ((struct vm_area_struct___limits *)mapping,
-                                                         vm_pgoff) +
-                                               (address - start) / page_bytes())
+            BPF_CORE_READ(fault, pgoff) !=
+                BPF_CORE_READ((struct vm_area_struct___limits *)mapping, vm_pgoff) +
+                    (address - start) / page_bytes())
             continue;
         place->file = (__u64)BPF_CORE_READ(mapping, vm_file);
         place->page = BPF_CORE_READ(fault, pgoff);
@@ -180,8 +220,8 @@ static __always_inline void find_file(struct capture *capture, struct user_memor
     } else if (is_on_storage(call) || takes == TAKES_DESCRIPTOR || (has_directory && !given)) {
         waited->source = FILE_BY_DESCRIPTOR;
         find_by_descriptor(call, task, place);
-    } else if (takes != TAKES_NO_PATH && !(capture->flags & CAPTURE_USER_UNREADABLE &&
-                                           capture->flags & CAPTURE_MAP_LOCKED)) {
+    } else if (takes != TAKES_NO_PATH &&
+               !(capture->flags & CAPTURE_USER_UNREADABLE && capture->flags & CAPTURE_MAP_LOCKED)) {
         waited->source = FILE_BY_PATH;
         read_given_path(waited, given, memory);
         describe_directory(waited, address_of(task),
@@ -210,9 +250,7 @@ __noinline int describe_place(struct waited_file *waited, struct file_place *pla
         waited->is_frozen = true;
         waited->source = waited->source ?: FILE_BY_PATH;
         waited->given[0] = '\0';
-        dentry_path_of(place->mount,
-                       (__u64)BPF_CORE_READ(mount, mnt_root),
-                       emptied(&waited->path));
+        dentry_path_of(place->mount, (__u64)BPF_CORE_READ(mount, mnt_root), emptied(&waited->path));
     } else if (place->file) {
         file_path_of(place->file, emptied(&waited->path));
         if (in_iowait)

@@ -2,7 +2,7 @@
 // Writes down the paths of files and cgroups. These are global, so each loop is verified once.
 #pragma once
 
-#include "maps.h"
+#include "bpf/base/maps.h"
 
 #define MAX_PATH_STEPS 16
 

@@ -7,8 +7,8 @@
 
 #include <linux/types.h>
 
-#include "limit_evidence.h"
-#include "socket_evidence.h"
+#include "bpf/contract/limit_evidence.h"
+#include "bpf/contract/socket_evidence.h"
 
 #define BPERF_MAX_EVENTS 12
 #define COMM_BYTES 16

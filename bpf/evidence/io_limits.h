@@ -2,8 +2,8 @@
 // Finds the cgroup whose limit on a block device is holding back a thread's requests.
 #pragma once
 
-#include "limit_types.h"
-#include "paths.h"
+#include "bpf/base/paths.h"
+#include "bpf/evidence/limit_types.h"
 
 #define MAX_LIMITED_DEVICES 32
 #define MAX_IO_GROUP_DEPTH 8

@@ -4,8 +4,8 @@
 
 #include <asm/unistd.h>
 
-#include "kernel.h"
-#include "shared.h"
+#include "bpf/base/kernel.h"
+#include "bpf/contract/shared.h"
 
 #define FUTEX_COMMAND_MASK 0x7f
 #define FUTEX_COMMAND_WAIT 0

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // Tells a file that is being read again from one that is read for the first time. Reclaim leaves a
-// shadow entry in the place of each page that it evicts. That of the wanted page is gone by the time
-// a thread waits for it, so pages further on stand for it.
+// shadow entry in the place of each page that it evicts. That of the wanted page is gone by the
+// time a thread waits for it, so pages further on stand for it.
 #pragma once
 
-#include "limit_types.h"
-#include "shared.h"
+#include "bpf/contract/shared.h"
+#include "bpf/evidence/limit_types.h"
 
 #define XARRAY_SLOTS 64
 #define XARRAY_MAX_DEPTH 6

@@ -2,7 +2,7 @@
 // Tells from one socket's state what a thread waits on it for.
 #pragma once
 
-#include "socket_peers.h"
+#include "bpf/evidence/socket_peers.h"
 
 #define DNS_PORT 53
 #define MAX_PEER_SEARCHES 4

@@ -4,7 +4,7 @@
 
 #include <asm/unistd.h>
 
-#include "socket_waits.h"
+#include "bpf/evidence/socket_waits.h"
 
 #define SELECT_DESCRIPTORS 1024
 #define WORD_BITS 64
