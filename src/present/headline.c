@@ -24,7 +24,14 @@ static unsigned trouble_of(const struct cause *cause)
 // A thread that runs ten times as long as it waits is simply running.
 static bool holds_up(const struct trouble *trouble, const struct row *row)
 {
-    return time_matters(trouble->ns, row_span_ns(row)) &&
+    if (!trouble->longest)
+        return false;
+
+    const struct wait_sum *longest = trouble->longest->wait;
+    // Every thread queues a little in both ways, so one of them has to matter by itself.
+    uint64_t ns = longest->cause.kind == KIND_QUEUED ? longest->felt_ns : trouble->ns;
+
+    return time_matters(ns, row_span_ns(row)) &&
            trouble->ns >= MIN(row->usage->run_ns, row->interval->elapsed_ns) / 10;
 }
 
@@ -50,7 +57,7 @@ struct headline headline_choose(const struct row *row, const struct row_list *wa
     // The lock's own line says where its holder waits.
     if (worst == &troubles[TROUBLE_UNDER_LOCK] && holds_up(&troubles[REASON_LOCK], row))
         worst = &troubles[REASON_LOCK];
-    if (!worst->longest || !holds_up(worst, row))
+    if (!holds_up(worst, row))
         return (struct headline){0};
 
     const struct wait_sum *longest = worst->longest->wait;

@@ -113,7 +113,7 @@ static void an_interval_keeps_its_stalls_first_and_then_its_longest_waits(void *
 {
     struct fake_run *run = *state;
     uint32_t slot = fake_run_spawn(run, FAKE_NO_PARENT, 7, 7);
-    uint64_t stall_start_ns = run->records.now_ns - run->start_ns;
+    uint64_t stall_start_ns = run->records.now_ns + 1 - run->start_ns;
 
     sleep_and_wake(run, slot, 30, 2);
     struct resolved_wait *resolved = fake_run_resume(run, slot, "lock");
