@@ -213,9 +213,13 @@ static __always_inline enum socket_wait unix_wait(const struct socket_survey *su
         return SOCKET_QUIET;
     if (BPF_CORE_READ(sock, sk_type) == TYPE_DATAGRAM)
         return SOCKET_UNKNOWN;
-    return state_of_peer((__u64)peer, BPF_CORE_READ(sock, sk_receive_queue.qlen)) == PEER_BUSY
-               ? SOCKET_REPLY
-               : SOCKET_MAYBE_REPLY;
+
+    __u32 unread = BPF_CORE_READ(sock, sk_receive_queue.qlen);
+
+    // Room may have ended the wait, and then what the peer has yet to read is no request.
+    if (survey->woken_us && events & EVENT_OUT && !unread)
+        return SOCKET_MAYBE_REPLY;
+    return state_of_peer((__u64)peer, unread) == PEER_BUSY ? SOCKET_REPLY : SOCKET_MAYBE_REPLY;
 }
 
 static __always_inline enum socket_wait socket_wait_of(struct socket_survey *survey,
