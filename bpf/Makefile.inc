@@ -7,6 +7,7 @@ BPF_PARTS = \
 	bpf/capture.h \
 	bpf/contract/limit_evidence.h \
 	bpf/contract/regions.h \
+	bpf/contract/reversed_path.h \
 	bpf/contract/sampling.h \
 	bpf/contract/shared.h \
 	bpf/contract/site.h \

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/base/paths.h"
+#include "bpf/evidence/limit_types.h"
 #include "bpf/threads.h"
 
 #define SIGNAL_GROUP_EXIT 0x4
@@ -22,25 +23,6 @@ struct signal_struct___exits {
 struct task_struct___exits {
     int exit_code;
     struct signal_struct___exits *signal;
-};
-
-struct css_set___exits {
-    struct cgroup_subsys_state *subsys[1];
-};
-
-struct page_counter___exits {
-    atomic_long_t usage;
-    unsigned long max;
-};
-
-// It begins with its cgroup_subsys_state.
-struct mem_cgroup___exits {
-    struct page_counter___exits memory;
-    struct page_counter___exits memsw;
-};
-
-enum cgroup_subsys_id___exits {
-    memory_cgrp_id___exits,
 };
 
 #pragma clang attribute pop
@@ -75,7 +57,7 @@ static __always_inline __u32 slot_of_victim(__u64 victim)
     return task && (__u64)BPF_CORE_READ(task, pid) == victim ? slot : NO_SLOT;
 }
 
-static __always_inline bool counter_is_full(struct page_counter___exits *counter)
+static __always_inline bool counter_is_full(struct page_counter___limits *counter)
 {
     return (__u64)BPF_CORE_READ(counter, usage.counter) + FULL_WITHIN_PAGES >=
            BPF_CORE_READ(counter, max);
@@ -92,11 +74,9 @@ static __always_inline void send_oom_notice(struct thread_record *record, __u32 
     notice->slot = slot;
     notice->generation = record->generation;
     notice->oom.limit_pages = limit_pages;
-    notice->oom.is_v1 = BPF_CORE_READ(cgroup, root, hierarchy_id) != 0;
+    notice->oom.is_v1 = is_on_cgroup_v1(cgroup);
     notice->oom.with_swap = with_swap;
-    notice->oom.cgroup.length = 0;
-    notice->oom.cgroup.whole = false;
-    cgroup_path_of((__u64)cgroup, &notice->oom.cgroup);
+    cgroup_path_of((__u64)cgroup, emptied(&notice->oom.cgroup));
     notice_end(notice);
 }
 
@@ -106,23 +86,18 @@ static __always_inline void note_oom_victim(__u64 victim)
     __u32 slot = slot_of_victim(victim);
     struct thread_record *record = element(&threads, slot);
 
-    if (!record ||
-        !bpf_core_enum_value_exists(enum cgroup_subsys_id___exits, memory_cgrp_id___exits))
+    if (!record)
         return;
 
     struct task_struct *task = (void *)record->task;
-    struct css_set___exits *set = (void *)BPF_CORE_READ(task, cgroups);
-    __u64 index = bpf_core_enum_value(enum cgroup_subsys_id___exits, memory_cgrp_id___exits);
-    struct cgroup_subsys_state *css = NULL;
+    struct cgroup_subsys_state *css = CONTROLLER_OF(
+        struct css_set___limits, BPF_CORE_READ(task, cgroups), memory_cgrp_id___limits);
 
-    bpf_probe_read_kernel(&css, sizeof(void *),
-                          (void *)set + bpf_core_field_offset(set->subsys) +
-                              index * sizeof(void *));
     for (int depth = 0; css && depth < MAX_PATH_STEPS; depth++) {
-        struct mem_cgroup___exits *group = (void *)css;
+        struct mem_cgroup___limits *group = (void *)css;
         struct cgroup *cgroup = BPF_CORE_READ(css, cgroup);
-        struct page_counter___exits *counter = __builtin_preserve_access_index(&group->memory);
-        bool with_swap = !counter_is_full(counter) && BPF_CORE_READ(cgroup, root, hierarchy_id);
+        struct page_counter___limits *counter = __builtin_preserve_access_index(&group->memory);
+        bool with_swap = !counter_is_full(counter) && is_on_cgroup_v1(cgroup);
 
         if (with_swap)
             counter = __builtin_preserve_access_index(&group->memsw);

@@ -6,11 +6,11 @@
 
 #define MAX_PATH_STEPS 16
 
-static __always_inline struct reversed_path *emptied(struct evidence_path *path)
+static __always_inline struct reversed_path *emptied(struct reversed_path *path)
 {
     path->length = 0;
     path->whole = false;
-    return (struct reversed_path *)path;
+    return path;
 }
 
 static __always_inline bool path_add(struct reversed_path *path, const void *name)

@@ -5,14 +5,9 @@
 
 #include <linux/types.h>
 
-#define GIVEN_PATH_BYTES 256
+#include "bpf/contract/reversed_path.h"
 
-// The layout of struct reversed_path, which the contract defines after this.
-struct evidence_path {
-    __u16 length;
-    __u8 whole;
-    char bytes[256];
-};
+#define GIVEN_PATH_BYTES 256
 
 enum file_source {
     FILE_UNKNOWN,
@@ -43,7 +38,7 @@ struct waited_file {
     __u8 evicted_pages;
     __u8 unread_pages;
     __u32 magic;                  // of its file system, as in statfs; 0 if unknown
-    struct evidence_path path;    // with a relative `given`, the directory where that starts
+    struct reversed_path path;    // with a relative `given`, the directory where that starts
     char given[GIVEN_PATH_BYTES]; // the call's own path, or ""; it may lack its NUL
 };
 
@@ -53,7 +48,7 @@ struct memory_limit {
     __u8 is_v1;
     __u64 pages;
     __u64 used_pages;
-    struct evidence_path cgroup;
+    struct reversed_path cgroup;
 };
 
 // All ones stands for no limit. The amounts used are those of the current time slice.
@@ -69,7 +64,7 @@ struct io_limit {
     __u8 kind;
     __u8 is_v1;
     struct io_rates rates[IO_DIRECTIONS];
-    struct evidence_path cgroup;
+    struct reversed_path cgroup;
 };
 
 struct cpu_limit {

@@ -8,6 +8,7 @@
 #include <linux/types.h>
 
 #include "bpf/contract/limit_evidence.h"
+#include "bpf/contract/reversed_path.h"
 #include "bpf/contract/socket_evidence.h"
 
 #define BPERF_MAX_EVENTS 12
@@ -22,8 +23,6 @@
 #define CAPTURE_STACK_BYTES 32768
 #define CAPTURE_SCHEDULER_WORDS 32
 #define COMMAND_LINE_BYTES 256
-#define PATH_BYTES 128 // a component that starts within these is kept
-#define PATH_COMPONENT_BYTES 128
 #define RECENT_TIMESLICES 8
 #define SYSTEM_CALLS 512
 #define SCRATCH_PER_CPU 3
@@ -306,13 +305,6 @@ struct task_name {
     __s32 pid;
     __s32 tid;
     char comm[COMM_BYTES];
-};
-
-// A path's components, innermost first, each ending in NUL.
-struct reversed_path {
-    __u16 length;
-    __u8 whole; // it reaches the root
-    char bytes[PATH_BYTES + PATH_COMPONENT_BYTES];
 };
 
 // For a unix socket, the ports only say whether it has a name and a peer.

@@ -14,8 +14,10 @@ enum cgroup_subsys_id___limits {
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
+// Whole, since CO-RE does not relocate an index that is not a literal.
 struct list_head___limits {
     struct list_head___limits *next;
+    struct list_head___limits *prev;
 };
 
 struct hlist_node___limits {
@@ -49,8 +51,10 @@ struct page_counter___limits {
     unsigned long max;
 };
 
+// It begins with its cgroup_subsys_state.
 struct mem_cgroup___limits {
     struct page_counter___limits memory;
+    struct page_counter___limits memsw;
 };
 
 struct request_queue___limits {

@@ -34,5 +34,7 @@ struct user_rules {
 bool limits_judge(const struct wait_evidence *evidence, struct judgement *judgement);
 // For a wait that a CPU limit throttled. limit_path is filled in already.
 void limits_judge_throttled(const struct limit_evidence *evidence, struct judgement *judgement);
+// A limit in bytes, after the name of its file.
+void limits_word_size(char setting[LIMIT_SETTING_BYTES], const char *name, uint64_t bytes);
 // For a blocked wait to which no more has been found than the rules say.
 void network_judge(const struct wait_evidence *evidence, struct judgement *judgement);

@@ -23,15 +23,7 @@
     "mnt_want_write*|*sb_start_write*|vfs_write*|do_iter_write|vfs_fallocate|*ftruncate|"          \
     "*page_mkwrite"
 
-static void name_path(const struct evidence_path *stored, char name[TARGET_NAME_BYTES])
-{
-    struct reversed_path path;
-
-    _Static_assert(sizeof(path) == sizeof(*stored), "the two have one layout");
-    path_unreverse(memcpy(&path, stored, sizeof(path)), name);
-}
-
-static void set_setting(struct judgement *judgement, const char *name, uint64_t bytes)
+void limits_word_size(char setting[LIMIT_SETTING_BYTES], const char *name, uint64_t bytes)
 {
     static const char *const units[] = {"", "K", "M", "G", "T"};
     size_t unit = 0;
@@ -41,8 +33,8 @@ static void set_setting(struct judgement *judgement, const char *name, uint64_t 
         bytes = (bytes + 512) / 1024;
         unit++;
     }
-    snprintf(judgement->limit_setting, sizeof(judgement->limit_setting), "%s %llu%s", name,
-             (unsigned long long)bytes, units[unit]);
+    snprintf(setting, LIMIT_SETTING_BYTES, "%s %llu%s", name, (unsigned long long)bytes,
+             units[unit]);
 }
 
 static void name_memory_limit(const struct memory_limit *limit, struct judgement *judgement)
@@ -53,9 +45,10 @@ static void name_memory_limit(const struct memory_limit *limit, struct judgement
         limit->used_pages + MIN(limit->pages / NEAR_LIMIT_PART, NEAR_LIMIT_MAX_PAGES) <
             limit->pages)
         return;
-    name_path(&limit->cgroup, judgement->limit_path);
-    set_setting(judgement, limit->kind == LIMIT_MEMORY_HIGH ? "memory.high" : max,
-                limit->pages * (uint64_t)sysconf(_SC_PAGESIZE));
+    path_unreverse(&limit->cgroup, judgement->limit_path);
+    limits_word_size(judgement->limit_setting,
+                     limit->kind == LIMIT_MEMORY_HIGH ? "memory.high" : max,
+                     limit->pages * (uint64_t)sysconf(_SC_PAGESIZE));
 }
 
 static bool name_io_limit(const struct io_limit *limit, enum io_direction direction,
@@ -77,12 +70,12 @@ static bool name_io_limit(const struct io_limit *limit, enum io_direction direct
                                                       (double)rates->used_bytes * rates->iops);
     const char *name = names[limit->is_v1 != 0][direction][by_count];
 
-    name_path(&limit->cgroup, judgement->limit_path);
+    path_unreverse(&limit->cgroup, judgement->limit_path);
     if (by_count)
         snprintf(judgement->limit_setting, sizeof(judgement->limit_setting), "%s %u", name,
                  rates->iops);
     else
-        set_setting(judgement, name, rates->bps);
+        limits_word_size(judgement->limit_setting, name, rates->bps);
     return true;
 }
 
@@ -94,7 +87,7 @@ static void name_file(const struct waited_file *file, char name[TARGET_NAME_BYTE
     bool is_cut = length == GIVEN_PATH_BYTES - 1;
 
     if (given[0] != '/' && (file->path.length || file->path.whole))
-        name_path(&file->path, whole);
+        path_unreverse(&file->path, whole);
     if (whole[0] && given[0] == '.' && (length == 1 || given[1] == '/')) {
         given += MIN(length, 2);
         length -= MIN(length, 2);

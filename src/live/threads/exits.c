@@ -1,31 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "live/threads/exits.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "verdicts/syscalls.h"
+#include "verdicts/judgement.h"
 
 void exits_note_oom(struct tracked_thread *thread, const struct oom_notice *notice)
 {
-    uint64_t size = notice->limit_pages * (uint64_t)getpagesize() / 1024;
-    const char *unit = "KMGT";
+    const char *name = notice->with_swap ? "memory.memsw.limit_in_bytes"
+                       : notice->is_v1   ? "memory.limit_in_bytes"
+                                         : "memory.max";
+    char setting[LIMIT_SETTING_BYTES];
     char path[TARGET_NAME_BYTES];
 
     if (!thread || thread->process->oom_limit)
         return;
-    for (; size && size % 1024 == 0 && unit[1]; size /= 1024)
-        unit++;
+    limits_word_size(setting, name, notice->limit_pages * (uint64_t)getpagesize());
     path_unreverse(&notice->cgroup, path);
 
-    char *limit = mem_printf("%s %" PRIu64 "%c\t%s",
-                             notice->with_swap ? "memory.memsw.limit_in_bytes"
-                             : notice->is_v1   ? "memory.limit_in_bytes"
-                                               : "memory.max",
-                             size, *unit, path);
+    char *limit = mem_printf("%s\t%s", setting, path);
     thread->process->oom_limit = text_from(limit);
     free(limit);
 }
