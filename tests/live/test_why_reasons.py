@@ -13,7 +13,7 @@ from harness.machine import margin
 from harness.results import find_thread, main_wait, ns, stacks, time_for
 from harness.waiting import wait_for_state
 
-STALLED, IDLE = False, True
+STALLED, IDLE, UNSURE = "stalled", "idle", "unsure"
 
 
 def expected_waits(program, directory):
@@ -23,30 +23,31 @@ def expected_waits(program, directory):
     return {
         "mutex": ("lock", "held_mutex", STALLED),
         "rwlock": ("lock", "shared_rwlock", STALLED),
-        "condvar": ("condition", "never_true", IDLE),
-        "barrier": ("condition", "half_met", IDLE),
-        "join": ("child", f"thread {program.pid}", IDLE),
+        # Too deep below the start routine to be the top of a worker's loop.
+        "condvar": ("condition", "never_true", UNSURE),
+        "barrier": ("condition", "half_met", UNSURE),
+        "join": ("child", f"thread {program.pid}", UNSURE),
         "nanosleep": ("sleep", None, IDLE),
-        "epoll": ("poll", None, IDLE),
-        "reader": ("pipe", f"pipe:[{facts['empty_pipe']}]", IDLE),
+        "epoll": ("poll", None, UNSURE),
+        "reader": ("pipe", f"pipe:[{facts['empty_pipe']}]", UNSURE),
         "writer": ("pipe", f"pipe:[{facts['full_pipe']}]", STALLED),
         "accept": ("socket", f"*:{facts['port']}", IDLE),
         "accept-unix": ("socket", "reasons.sock", IDLE),
         "client": ("socket", server, STALLED),
         "client-polls": ("poll", server, STALLED),
         "fdatasync": ("disk", f"{directory}/journal", STALLED),
-        "mapped": ("page-fault", None, STALLED),
+        "mapped": ("page-fault", f"{directory}/mapped", STALLED),
         "flock": ("file-lock", f"{directory}/lockfile", STALLED),
-        "splice": ("socket", None, IDLE),
+        "splice": ("socket", None, UNSURE),
         "behind-splice": ("kernel-lock", f"pipe:[{facts['spliced_pipe']}]", STALLED),
-        "waitpid": ("child", f"pid {facts['child']}", IDLE),
+        "waitpid": ("child", f"pid {facts['child']}", UNSURE),
         "pause": ("signal", None, IDLE),
         "tty": ("terminal", facts["terminal"], IDLE),
     }
 
 
 def verdict(stack):
-    return stack["reason"], stack["object"], stack["idle"]
+    return stack["reason"], stack["object"], stack["verdict"]
 
 
 # A wait that is still open is seen from outside the thread, with fewer frames than one that ended.
@@ -72,9 +73,10 @@ def shown(target):
 def test_a_thread_for_each_reason_on_the_screen(terminal, workload, directory):
     program = workload("reasons", "open", cwd=directory)
     terminal.start("-d", 0.2, "-H", "-p", program.pid, columns=180, rows=60)
-    rows = [rf" {name} .* idle \({reason}\)" if idle
-            else rf" {name} .* {reason}\b.*{re.escape(shown(target))}"
-            for name, (reason, target, idle) in expected_waits(program, directory).items()]
+    words = {IDLE: "idle", UNSURE: "waiting"}
+    rows = [rf" {name} .* {reason}\b.*{re.escape(shown(target))}" if kind == STALLED
+            else rf" {name} .* {words[kind]} \({reason}\)"
+            for name, (reason, target, kind) in expected_waits(program, directory).items()]
     terminal.wait_for(*rows)
 
 
