@@ -69,12 +69,16 @@ static void put_wait(FILE *out, const struct wait *wait)
     fputs("\n    wait", out);
     NUMBER(wait, ns);
     NUMBER(wait, earlier_ns);
+    NUMBER(wait, likely_stalled_ns);
     NUMBER(&wait->cause, kind);
     NUMBER(&wait->cause, reason);
     NUMBER(&wait->cause, cgroup_id);
     NUMBER(&wait->cause, holder);
     NUMBER(&wait->cause, estimated);
     NUMBER(&wait->cause, idle);
+    NUMBER(&wait->cause, unsure);
+    NUMBER(&wait->cause, detail);
+    TEXT(&wait->cause, limit);
     TEXT(&wait->cause, object);
     STACK(&wait->cause, stack);
 }
@@ -135,6 +139,11 @@ static void put_process(FILE *out, const struct process *process)
     TEXT(process, command_line);
     TEXT(process, user);
     NUMBER(process, started_realtime_ns);
+    NUMBER(process, ending.realtime_ns);
+    NUMBER(process, ending.code);
+    NUMBER(process, ending.signal);
+    NUMBER(process, ending.oom);
+    TEXT(process, ending.limit);
     NUMBER(process, rss_bytes);
     NUMBER(process, cgroup_id);
     FOR_EACH (thread, process->threads, process->thread_count)

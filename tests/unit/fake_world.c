@@ -151,6 +151,29 @@ static void fill_histogram(struct world *world, struct histogram *histogram, uns
     histogram->longest_ns += below(world, histogram->longest_ns / 4);
 }
 
+static const struct text *any_limit(struct world *world)
+{
+    return numbered(world, below(world, 4) ? "memory.max 24M\t/g" : "\t/g", 2 + below(world, 2));
+}
+
+static void qualify(struct world *world, struct wait *wait)
+{
+    struct cause *cause = &wait->cause;
+
+    if (rarely(world, 6))
+        cause->limit = any_limit(world);
+    if (cause->kind != KIND_BLOCKED)
+        return;
+    if (rarely(world, 3))
+        cause_set_verdict(cause, below(world, 2) ? VERDICT_UNSURE : VERDICT_IDLE);
+    if (rarely(world, 4))
+        cause->detail = below(world, DETAIL_COUNT);
+    if (rarely(world, 10))
+        cause->reason = below(world, 2) ? REASON_MEMORY : REASON_GC;
+    if (!cause->stack && rarely(world, 2))
+        wait->likely_stalled_ns = below(world, wait->ns + 1);
+}
+
 static void add_waits(struct world *world, struct actor *actor, struct thread *thread)
 {
     static const uint8_t reasons[WAITS] = {REASON_WAKEUP, REASON_PREEMPTED, REASON_DISK,
@@ -178,6 +201,7 @@ static void add_waits(struct world *world, struct actor *actor, struct thread *t
         waits[i].ns =
             i == 1 || i == WAITS - 1 ? left_ns[kind] : below(world, left_ns[kind] / 2 + 1);
         left_ns[kind] -= waits[i].ns;
+        qualify(world, &waits[i]);
     }
     waits[WAITS] = (struct wait){{world->stacks[0], NULL, thread->cgroup_id, .kind = KIND_RUN},
                                  .ns = thread->usage->run_ns / 2};
@@ -281,6 +305,19 @@ static void sleep_on(struct world *world, struct actor *actor, struct thread *th
     thread->wait_count = thread->open_wait = 1;
 }
 
+static struct ending any_ending(struct world *world)
+{
+    static const struct ending endings[] = {
+        {.code = 0},         {.code = 255},       {.signal = SIGTERM},
+        {.signal = SIGSEGV}, {.signal = SIGKILL}, {.signal = SIGKILL, .oom = true},
+    };
+    struct ending ending = endings[below(world, ARRAY_LEN(endings))];
+
+    ending.realtime_ns = world->interval->end_realtime_ns - below(world, NS_PER_S);
+    ending.limit = ending.oom && below(world, 4) ? any_limit(world) : NULL;
+    return ending;
+}
+
 static void run_program(struct world *world, struct program *program, struct process *process)
 {
     unsigned one_in = world->options.active_one_in;
@@ -291,6 +328,8 @@ static void run_program(struct world *world, struct program *program, struct pro
     if (program->process.exited || rarely(world, 40))
         start_program(world, program);
     program->process.exited = rarely(world, 12);
+    if (program->process.exited && !rarely(world, 6))
+        program->process.ending = any_ending(world);
     if (rarely(world, 20))
         program->process.comm = numbered(world, "exec-", below(world, 5));
     if (rarely(world, 20))

@@ -49,7 +49,9 @@ static const struct interval *stage(struct bench *bench)
     kept[0].woken_ns = 300;
     kept[0].end_ns = 310;
     kept[0].cause = (struct cause){call_at(bench, 0x1040), fake_text(bench->fake, "pipe:[7]"),
-                                   .reason = REASON_PIPE};
+                                   .reason = REASON_PIPE, .detail = DETAIL_POOL,
+                                   .limit = fake_text(bench->fake, "memory.max 24M\t/shop")};
+    cause_set_verdict(&kept[0].cause, VERDICT_UNSURE);
     kept[0].other =
         (struct peer){99, 30, 31, fake_text(bench->fake, "cat"), .stack = call_at(bench, 0x2000)};
     kept[1].end_ns = 900;
