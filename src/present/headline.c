@@ -38,7 +38,7 @@ static bool holds_up(const struct trouble *trouble, const struct row *row)
 struct headline headline_choose(const struct row *row, const struct row_list *waits)
 {
     struct trouble troubles[TROUBLE_COUNT] = {0};
-    const struct trouble *worst = troubles;
+    const struct trouble *worst = NULL;
 
     VECTOR_FOR_EACH (wait, waits) {
         const struct wait_sum *sum = wait->wait;
@@ -52,12 +52,12 @@ struct headline headline_choose(const struct row *row, const struct row_list *wa
         trouble->object_count += sum->cause.object != NULL;
     }
     FOR_EACH (trouble, troubles, TROUBLE_COUNT)
-        if (trouble->ns > worst->ns)
+        if (holds_up(trouble, row) && (!worst || trouble->ns > worst->ns))
             worst = trouble;
     // The lock's own line says where its holder waits.
     if (worst == &troubles[TROUBLE_UNDER_LOCK] && holds_up(&troubles[REASON_LOCK], row))
         worst = &troubles[REASON_LOCK];
-    if (!holds_up(worst, row))
+    if (!worst)
         return (struct headline){0};
 
     const struct wait_sum *longest = worst->longest->wait;
