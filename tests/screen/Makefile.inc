@@ -13,3 +13,5 @@ UNIT_TESTS += tests/screen/test_terminal
 tests_screen_test_terminal_SOURCES = tests/screen/test_terminal.c
 UNIT_TESTS += tests/screen/test_why
 tests_screen_test_why_SOURCES = tests/screen/test_why.c
+UNIT_TESTS += tests/screen/test_kills
+tests_screen_test_kills_SOURCES = tests/screen/test_kills.c
