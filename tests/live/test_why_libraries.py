@@ -13,15 +13,17 @@ from harness.results import main_wait, threads
 from harness.waiting import wait_until
 
 SUBJECTS = CHECKOUT / "tests/live/subjects"
-# By thread: reason, object and whether it is idle.
+# By thread: reason, object and verdict.
 SYNC_WAITS = {
-    "mutex": ("lock", "stock_mutex", False),
-    "timed_mutex": ("lock", "stock_mutex", False),
-    "writer": ("lock", "read_index", False),
-    "reader": ("lock", "written_index", False),
-    "semaphore": ("condition", "tickets", True),
-    "sleep": ("sleep", None, True),
+    "mutex": ("lock", "stock_mutex", "stalled"),
+    "timed_mutex": ("lock", "stock_mutex", "stalled"),
+    "writer": ("lock", "read_index", "stalled"),
+    "reader": ("lock", "written_index", "stalled"),
+    "semaphore": ("condition", "tickets", "idle"),
+    "sleep": ("sleep", None, "idle"),
 }
+# musl has no unwind tables, so nothing shows how deep in a call these are.
+ON_MUSL = {"semaphore": ("condition", "tickets", "unsure"), "sleep": ("sleep", None, "unsure")}
 
 
 def waits_of(perftop, pid):
@@ -31,14 +33,16 @@ def waits_of(perftop, pid):
 
 
 def verdict(wait):
-    return wait["reason"], wait["object"], wait["idle"]
+    return wait["reason"], wait["object"], wait["verdict"]
 
 
-def assert_sync_waits(waits):
-    assert {name: verdict(waits[name]) for name in SYNC_WAITS} == SYNC_WAITS
-    assert waits["condition"]["reason"] == "condition" and waits["condition"]["idle"]
-    assert waits["waits"]["idle"], "main is in a join"
-    assert waits["poll"]["object"].startswith("127.0.0.1:21") and not waits["poll"]["idle"]
+def assert_sync_waits(waits, expected, join):
+    """`join` is the verdict and detail of main, which joins while it holds the contended mutex."""
+    assert {name: verdict(waits[name]) for name in expected} == expected
+    assert verdict(waits["condition"])[::2] == ("condition", "idle")
+    assert (waits["waits"]["verdict"], waits["waits"]["detail"]) == join
+    assert waits["poll"]["object"].startswith("127.0.0.1:21")
+    assert (waits["poll"]["verdict"], waits["poll"]["detail"]) == ("stalled", "reply")
 
 
 def stop_and_continue(child):
@@ -54,7 +58,7 @@ def test_timed_waits_read_as_before_after_a_stop(perftop, spawn, directory):
     child.read()
     for _ in "before", "after":
         waits = waits_of(perftop, child.pid)
-        assert_sync_waits(waits)
+        assert_sync_waits(waits, SYNC_WAITS, join=("stalled", "under-lock"))
         assert waits["timed_mutex"]["holder"] == child.pid
         stop_and_continue(child)
 
@@ -69,25 +73,26 @@ def test_musl_has_its_own_conventions(perftop, spawn, directory, flags):
     outer.read()
     pid = int(open(f"/proc/{outer.pid}/task/{outer.pid}/children").read())
     waits = waits_of(perftop, pid)
-    assert_sync_waits(waits)
+    # Its plain mutex records no owner, so nothing shows that main holds others up.
+    assert_sync_waits(waits, SYNC_WAITS | ON_MUSL, join=("unsure", None))
     assert {wait["holder"] for wait in waits.values()} == {None}
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="only i386's calls are known")
-@pytest.mark.parametrize("wait, reason, has_object, idle", [
-    ("mutex", "lock", True, False), ("sleep", "sleep", False, True),
-    ("empty_pipe", "pipe", True, True), ("full_pipe", "pipe", True, False),
-    ("accept", "socket", True, True), ("reply", "socket", True, False),
-    ("polled_reply", "poll", True, False),
+@pytest.mark.parametrize("wait, reason, has_object, kind", [
+    ("mutex", "lock", True, "stalled"), ("sleep", "sleep", False, "unsure"),
+    ("empty_pipe", "pipe", True, "unsure"), ("full_pipe", "pipe", True, "stalled"),
+    ("accept", "socket", True, "idle"), ("reply", "socket", True, "stalled"),
+    ("polled_reply", "poll", True, "stalled"),
 ])
-def test_32_bit_program(perftop, spawn, directory, wait, reason, has_object, idle):
+def test_32_bit_program(perftop, spawn, directory, wait, reason, has_object, kind):
     gcc(directory / "old", "-m32", "-nostdlib", "-static", "-ffreestanding", f"-DWAIT={wait}",
         SUBJECTS / "i386_waits.c")
     child = spawn([directory / "old"])
     child.read()
     for _ in "before", "after":
         found = waits_of(perftop, child.pid)["old"]
-        assert (found["reason"], bool(found["object"]), found["idle"]) == (reason, has_object, idle)
+        assert verdict(found)[::2] == (reason, kind) and bool(found["object"]) == has_object
         assert found["holder"] == (child.pid if wait == "mutex" else None)
         stop_and_continue(child)
 
@@ -135,4 +140,4 @@ def test_an_extensions_own_condition_is_not_the_gil(perftop, spawn, directory):
     child.read()
     (wait,) = waits_of(perftop, child.pid).values()
     assert "_PyEval_EvalFrameDefault" in wait["user"][-5:]
-    assert verdict(wait)[::2] == ("condition", True)
+    assert verdict(wait)[::2] == ("condition", "unsure")

@@ -2,12 +2,13 @@
 """Waits on the network, by what they wait for. All of it is on loopback."""
 
 import json
+import socket
 import sys
 
 import pytest
 
-from harness.machine import CHECKOUT
-from harness.results import find_thread, stacks, taken
+from harness.machine import CHECKOUT, SECOND, require_program
+from harness.results import find_thread, stacks, taken, threads
 
 SUBJECTS = CHECKOUT / "tests/live/subjects"
 CALLS = ("block", "poll", "select", "epoll", "edge")
@@ -70,3 +71,21 @@ def test_each_call_on_each_socket(perftop, spawn, waits):
         if verdict(wait) != expected[name] or (is_stalled and wait["object"] != peer):
             wrong[name] = *verdict(wait), wait["object"]
     assert not wrong, "\n".join(map(str, wrong.items()))
+
+
+@pytest.mark.parametrize("detail", ["connect", "reply"])
+def test_curl_hangs(perftop, spawn, detail):
+    with socket.create_server(("127.0.0.1", 0), backlog=0) as listener, socket.socket() as other:
+        # The queue has one place, and a SYN that finds it taken is dropped.
+        if detail == "connect":
+            other.connect(listener.getsockname())
+        peer = f"127.0.0.1:{listener.getsockname()[1]}"
+        curl = spawn([require_program("curl", "curl"), "-q", "-s", "--noproxy", "*", peer])
+
+        def found(interval):
+            return {(*verdict(wait), wait["object"]) for thread in threads(interval)
+                    for wait in taken(stacks(thread, "blocked"))}
+        watch = perftop.watch("-p", curl.pid)
+        watch.until(lambda interval: found(interval) == {("stalled", detail, peer)})
+        # It polls with a timeout, so these have waits that ended as well as open ones.
+        assert set().union(*map(found, watch.span(SECOND * 3 // 2))) == {("stalled", detail, peer)}

@@ -45,6 +45,13 @@ def test_a_sleep_under_a_contended_lock_is_a_stall(perftop, workload):
     assert {wait["verdict"] for wait in open_waits(watch.next(), "pool")} == {"idle"}
 
 
+def test_a_sleep_under_a_contended_lock_is_on_the_screen(terminal, workload):
+    terminal.start("-d", 0.2, "-p", workload("contender", 20).pid, columns=180)
+    terminal.wait_for("lock cache_mutex, holder in sleep_for")
+    terminal.press("Tab")
+    terminal.wait_for(r"sleep.* under a lock")
+
+
 def test_the_holder_is_not_stalled_once_nobody_waits(perftop, spawn):
     script = """import ctypes, os, sys, threading, time
 libc, mutex = ctypes.CDLL(None), ctypes.create_string_buffer(64)
@@ -94,7 +101,7 @@ def test_node_with_its_workers_stuck(perftop, spawn, directory):
     child = start(spawn, require_program("node", "nodejs"), "-e",
                   "for (const i of [1, 2, 3, 4]) require('fs').open(process.argv[1], () => {});"
                   "console.log('{}')", directory / "fifo")
-    seen(perftop, child, 4, reason="pipe", verdict="stalled")
+    seen(perftop, child, 4, reason="pipe", verdict="stalled", object=str(directory / "fifo"))
 
 
 def test_a_ruby_mutex_is_not_idle(perftop, spawn):
