@@ -50,9 +50,17 @@ __noinline int survey_file(struct socket_survey *survey, __u64 address, __u32 ev
     return true;
 }
 
-__noinline int survey_descriptor(struct socket_survey *survey, __u32 descriptor, __u32 events)
+__noinline __u64 address_of_file(__u64 task, __u32 descriptor)
 {
-    return survey && survey_file(survey, (__u64)file_of((void *)survey->task, descriptor), events);
+    return (__u64)file_of((void *)task, descriptor);
+}
+
+// Not a frame of its own: calls may nest 8 deep in 512 bytes, and Linux 6.1 counts at least 32 for
+// each.
+static __always_inline bool survey_descriptor(struct socket_survey *survey, __u32 descriptor,
+                                              __u32 events)
+{
+    return survey && survey_file(survey, address_of_file(survey->task, descriptor), events);
 }
 
 __noinline int survey_epoll(struct socket_survey *survey, __u32 descriptor)
@@ -91,14 +99,6 @@ __noinline int survey_select_word(struct socket_survey *survey, __u64 word, __u3
     for (__u32 i = 0; i < WORD_BITS && word >> i && first + i < end; i++)
         if (word >> i & 1 && !survey_descriptor(survey, first + i, events))
             break;
-    return 0;
-}
-
-__noinline int survey_select_chunk(struct socket_survey *survey, __u32 first, __u32 end,
-                                   __u32 events)
-{
-    for (__u32 i = 0; survey && i < POLL_CHUNK_WORDS; i++)
-        survey_select_word(survey, survey->chunk[i], first + i * WORD_BITS, end, events);
     return 0;
 }
 
@@ -142,7 +142,8 @@ static __always_inline void survey_select(struct socket_survey *survey, __u64 se
     for (__u32 first = 0; set && first < SELECT_DESCRIPTORS && first < end; first += CHUNK_BITS) {
         if (!read_chunk(survey, set + first / 8, (end - first + 7) / 8, memory))
             return;
-        survey_select_chunk(survey, first, end, events);
+        for (__u32 i = 0; i < POLL_CHUNK_WORDS; i++)
+            survey_select_word(survey, survey->chunk[i], first + i * WORD_BITS, end, events);
     }
 }
 
