@@ -7,7 +7,7 @@ import socket
 import sys
 
 from harness.frames import tool, wait_until_asleep
-from harness.machine import require_program
+from harness.machine import SECOND, require_program
 from harness.results import ns, stacks
 from harness.waiting import wait_until
 
@@ -79,7 +79,9 @@ def test_idle_servers_show_no_stall(perftop, spawn, directory, redis, postgres):
         pids = [server.pid for server in servers] + [redis.pid, postgres.pid]
         for pid in pids:
             wait_until_asleep(pid)
-        total = perftop.total("-p", ",".join(map(str, pids)), "--children", "--duration", SECONDS)
+        watch = perftop.watch("-p", ",".join(map(str, pids)), "--children", delay=0.5)
+        watch.span(SECONDS * SECOND)
+        total = watch.stop()
 
     assert {"nginx", "node", "java", "go-server", "redis-server", "postgres"} <= {
         process["comm"] for process in total["processes"]}
