@@ -69,3 +69,5 @@ WORKLOADS += tests/workloads/fuse_server
 tests_workloads_fuse_server_LDADD = $(WORKLOAD_LIBS)
 WORKLOADS += tests/workloads/mapper
 tests_workloads_mapper_LDADD = $(WORKLOAD_LIBS)
+WORKLOADS += tests/workloads/buckets
+tests_workloads_buckets_LDADD = $(WORKLOAD_LIBS)

@@ -3,7 +3,8 @@
 
 #include "live/threads/time_split.h"
 
-#define RECENT_SAMPLES 16
+// Few, since a thread may get under one a second, and its estimate must follow a change.
+#define RECENT_SAMPLES 4
 
 // The work of closing one segment.
 struct segment_work {

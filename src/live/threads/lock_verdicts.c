@@ -132,9 +132,13 @@ static bool was_waiting_at(const struct thread_table *table, const struct tracke
 {
     struct thread_reading now;
 
-    return thread->state.since_ns <= time_ns &&
-           table->records->ops->read_thread(table->records, thread->slot, false, &now) &&
-           now.state.phase == PHASE_BLOCKED && now.state.since_ns == thread->state.since_ns &&
+    if (thread->state.since_ns > time_ns ||
+        !table->records->ops->read_thread(table->records, thread->slot, false, &now))
+        return false;
+    // Among many threads, a short wait is over long before their stacks have all been named.
+    if (now.state.crossing.start_ns == thread->state.since_ns)
+        return now.state.crossing.woken_ns > time_ns;
+    return now.state.phase == PHASE_BLOCKED && now.state.since_ns == thread->state.since_ns &&
            (!now.state.woken_ns || now.state.woken_ns > time_ns);
 }
 
