@@ -38,10 +38,10 @@ static const struct detail_words {
     const char *link; // between `before` and an object
     const char *after;
 } detail_words[DETAIL_COUNT] = {
-    [DETAIL_CONNECT] = {"connects", "to"},
-    [DETAIL_SEND] = {"cannot send", "to"},
-    [DETAIL_REPLY] = {"awaits a reply", "from"},
-    [DETAIL_DNS] = {"awaits a DNS answer", "from"},
+    [DETAIL_CONNECT] = {.before = "connects", .link = "to"},
+    [DETAIL_SEND] = {.before = "cannot send", .link = "to"},
+    [DETAIL_REPLY] = {.before = "awaits a reply", .link = "from"},
+    [DETAIL_DNS] = {.before = "awaits a DNS answer", .link = "from"},
     [DETAIL_EVENT_LOOP] = {.after = "in an event loop"},
     [DETAIL_UNDER_LOCK] = {.after = "under a lock"},
     [DETAIL_POOL] = {.after = "of a pool"},

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // Kills stay in the header after their processes have left the table.
-#include <string.h>
+#include <stdio.h>
 
 #include "analysis/totals/total.h"
 #include "tests/screen/screen.h"
@@ -86,10 +86,14 @@ static void ordinary_ends_never_show(void **state)
 static void an_oom_kill_outlasts_a_flood_of_later_kills(void **state)
 {
     watch(*state, 1, "leaky", oom, 1);
-    for (int i = 0; i < 400; i++)
-        watch(*state, 1, (char[]){'a' + i / 2 % 20, 'a' + i / 40, 0}, killed, 1);
+    for (int i = 0; i < 400; i++) {
+        char comm[16];
+
+        snprintf(comm, sizeof(comm), "job%d", i / 2);
+        watch(*state, 1, comm, killed, 1);
+    }
     assert_shows(*state, "leaky OOM-killed at ");
-    assert_shows(*state, "tj killed by SIGKILL 2 times");
+    assert_shows(*state, "job199 killed by SIGKILL 2 times");
 }
 
 static void a_total_counts_the_kills_that_it_has_folded(void **state)
