@@ -3,11 +3,10 @@
 
 import re
 
-from harness.machine import margin
 from harness.results import threads, time_for
 
-STEP_MS = margin(5, 100)
-DELAY_S = margin(0.5, 2)
+STEP_MS = 5
+DELAY_S = 0.5
 
 
 def named(intervals, comm):
