@@ -126,7 +126,7 @@ static __always_inline struct list_head___net *first_waiter(struct wait_queue_he
 }
 
 // Returns an enum peer_state. Just after a reply, a server may not be back in its wait yet.
-__noinline int state_of_peer(__u64 address, int has_replied)
+__noinline int state_of_peer(__u64 address, __u32 has_replied)
 {
     struct sock___net *peer = (void *)address;
 

@@ -44,7 +44,7 @@ static __always_inline enum last_speaker last_speaker_of(struct tcp_sock___net *
         return has_received ? SPOKE_PEER : SPOKE_NOBODY;
 
     __u32 sent_at = BPF_CORE_READ(tcp, lsndtime);
-    __s32 lead = sent_at - BPF_CORE_READ(tcp, inet_conn.icsk_ack.lrcvtime);
+    __s32 lead = (__s32)(sent_at - BPF_CORE_READ(tcp, inet_conn.icsk_ack.lrcvtime));
 
     if (!has_received || lead > 0 || BPF_CORE_READ(tcp, snd_una) != BPF_CORE_READ(tcp, snd_nxt))
         return SPOKE_SELF;

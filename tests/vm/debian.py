@@ -126,8 +126,8 @@ def kernel(guest: Guest) -> Path:
         tree = scratch / "tree"
         apt.unpack([package], tree, dependencies=False)
         shutil.copy(next(tree.glob("boot/vmlinuz-*")), result / "vmlinuz")
-        folders = {"modules": BOOT_MODULES,
-                   **{f"test-modules/{name}": (name,) for name in TEST_MODULES}}
+        folders: dict[str, tuple[str, ...]] = {"modules": BOOT_MODULES}
+        folders |= {f"test-modules/{name}": (name,) for name in TEST_MODULES}
         for folder, wanted in folders.items():
             (result / folder).mkdir(parents=True)
             for index, (name, code) in enumerate(modules_in_load_order(tree, wanted).items()):
