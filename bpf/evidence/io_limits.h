@@ -18,16 +18,15 @@ static __always_inline bool kernel_has_io_limits(void)
 static __always_inline void read_rates(struct io_rates *rates, struct throtl_grp___limits *group,
                                        const int direction)
 {
-    struct throtl_grp___with_low *old = (void *)group;
     void *queue = __builtin_preserve_access_index(&group->service_queue.queued[direction]);
+    // Until Linux 6.10 each direction had a low limit before its maximum. BTF shows one flat array.
+    int maximum =
+        bpf_core_field_size(group->bps) > sizeof(group->bps) ? 2 * direction + 1 : direction;
+    void *bps = (void *)group + bpf_core_field_offset(struct throtl_grp___limits, bps);
+    void *iops = (void *)group + bpf_core_field_offset(struct throtl_grp___limits, iops);
 
-    if (bpf_core_field_exists(old->bps)) {
-        rates->bps = BPF_CORE_READ(old, bps[direction][1]);
-        rates->iops = BPF_CORE_READ(old, iops[direction][1]);
-    } else {
-        rates->bps = BPF_CORE_READ(group, bps[direction]);
-        rates->iops = BPF_CORE_READ(group, iops[direction]);
-    }
+    bpf_probe_read_kernel(&rates->bps, sizeof(rates->bps), bps + maximum * sizeof(rates->bps));
+    bpf_probe_read_kernel(&rates->iops, sizeof(rates->iops), iops + maximum * sizeof(rates->iops));
     rates->used_bytes = BPF_CORE_READ(group, bytes_disp[direction]);
     rates->used_ios = BPF_CORE_READ(group, io_disp[direction]);
     rates->is_held = kernel_word_at((__u64)queue) != (__u64)queue;

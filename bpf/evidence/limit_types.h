@@ -97,12 +97,6 @@ struct throtl_grp___limits {
     int io_disp[2];
 };
 
-// Until Linux 6.10 each direction had a low limit before its maximum.
-struct throtl_grp___with_low {
-    __u64 bps[2][2];
-    unsigned int iops[2][2];
-};
-
 struct sb_writers___limits {
     int frozen;
 };

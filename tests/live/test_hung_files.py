@@ -7,9 +7,9 @@ import re
 import resource
 import shutil
 import signal
+import sys
 import tempfile
 import time
-import sys
 from pathlib import Path
 
 import pytest
@@ -379,3 +379,6 @@ def test_clients_of_a_hung_mount_are_stalled_on_their_files(perftop, mount):
         wait = main_wait(find_thread(total, tid=tid))
         assert (wait["verdict"], wait["reason"], wait["detail"], wait["object"]) == (
             "stalled", "disk", "fuse", str(mount.point / name)), wait
+    # In a guest these are a module's.
+    frames = main_wait(find_thread(total, tid=tids["status"]))["kernel"]
+    assert any(frame.startswith("fuse_") for frame in frames), frames

@@ -3,6 +3,8 @@
 
 import contextlib
 import os
+import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -241,6 +243,54 @@ def test_reclaim_waits_for_a_slow_swap_device(perftop, swap, memory_cgroup, spaw
     assert "try_to_free_mem_cgroup_pages" in wait["kernel"]
 
 
+@contextlib.contextmanager
+def changed(path, value):
+    before = Path(path).read_text()
+    Path(path).write_text(str(value))
+    try:
+        yield
+    finally:
+        Path(path).write_text(before)
+
+
+def available_megabytes():
+    return int(re.search(r"MemAvailable: +(\d+)", Path("/proc/meminfo").read_text())[1]) // 1024
+
+
+HOG = """import mmap, sys
+print("{}", flush=True)
+pages = mmap.mmap(-1, int(input()) << 20, mmap.MAP_PRIVATE)
+pages.madvise(mmap.MADV_NOHUGEPAGE)
+while True:
+    for offset in range(0, len(pages), 4096):
+        pages[offset] = 1
+"""
+
+
+@pytest.mark.guest_only
+def test_direct_reclaim(perftop, spawn, directory):
+    # Not on a loop device, which would need memory to free memory.
+    file = directory / "swap"
+    run("fallocate", "--length", 512 * MIB, file)
+    file.chmod(0o600)
+    run("mkswap", "-q", file)
+    child = spawn(python(HOG))
+    child.read()
+    watch = perftop.watch("-p", child.pid, delay=0.5)
+    with contextlib.ExitStack() as undo:
+        run("swapon", file)
+        undo.callback(run, "swapoff", file)
+        undo.enter_context(changed("/sys/block/vda/queue/nr_requests", 4))
+        # Setting memory aside is far quicker than filling it.
+        undo.enter_context(changed("/proc/sys/vm/nr_hugepages", (available_megabytes() - 100) // 2))
+        child.send(available_megabytes() + 200)
+        wait = blocked(watch.until(lambda i: blocked(i, detail="reclaim")), detail="reclaim")[0]
+        child.signal(signal.SIGKILL)
+    assert (wait["verdict"], wait["reason"], wait["object"], wait["limit"]) == (
+        "stalled", "memory", "the machine", None)
+    assert re.search(r"^pgscan_direct [1-9]", Path("/proc/vmstat").read_text(), re.M)
+
+
 WRITER = """import mmap, os, sys
 file = os.open(sys.argv[1], os.O_WRONLY | os.O_CREAT | int(sys.argv[2]))
 block = mmap.mmap(-1, int(sys.argv[3]))
@@ -329,6 +379,18 @@ def test_frozen_file_system(perftop, disk):
         wait = main_wait(find_thread(total, tid=child.pid))
         assert (wait["verdict"], wait["reason"], wait["detail"], wait["object"]) == (
             "stalled", "disk", "frozen-fs", str(disk.point)), wait
+
+
+@pytest.mark.guest
+def test_frames_of_a_local_file_system(perftop, disk):
+    if "-rt-" in os.environ.get("PERFTOP_GUEST_NAME", ""):
+        assert Path("/sys/module/ext4/initstate").exists(), "no guest has ext4 as a module"
+    child = disk.spawn(python(WRITER, disk.point / "log", os.O_DSYNC, 4096))
+    child.read()
+    total = perftop.total("-p", child.pid, "--duration", margin(0.4, 1))
+    wait = main_wait(find_thread(total, tid=child.pid), through="ext4_sync_file")
+    assert (wait["verdict"], wait["reason"], wait["object"]) == (
+        "stalled", "disk", str(disk.point / "log"))
 
 
 @pytest.mark.guest
