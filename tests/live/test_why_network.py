@@ -61,8 +61,9 @@ def test_each_call_on_each_socket(perftop, spawn, waits):
         total = perftop.total("-p", child.pid, "-n", 2, "-d", 0.1)
     else:
         expected |= dict.fromkeys(UNSURE_ONCE_ENDED, UNSURE)
-        # No refresh comes before the end, so no wait is seen while it is open.
-        run = perftop.json("--total", "-d", 600, "--", *command)
+        # No refresh comes before the end, so no wait is seen while it is open. Each has one
+        # chance of a stack, which a slow machine's budget would refuse.
+        run = perftop.json("--total", "-d", 600, "--budget", 100, "--", *command)
         (report,), total = run.reports, run.total
     wrong = {}
     for name, (tid, peer) in report.items():
