@@ -33,6 +33,7 @@ include src/cmd/Makefile.inc
 include src/collect/Makefile.inc
 include src/doctor/Makefile.inc
 include src/live/Makefile.inc
+include src/live/chains/Makefile.inc
 include src/live/maps/Makefile.inc
 include src/live/sampling/Makefile.inc
 include src/live/stacks/Makefile.inc

@@ -5,6 +5,7 @@ BPF_PARTS = \
 	bpf/base/paths.h \
 	bpf/bperf.h \
 	bpf/capture.h \
+	bpf/contract/endpoints.h \
 	bpf/contract/limit_evidence.h \
 	bpf/contract/regions.h \
 	bpf/contract/reversed_path.h \
@@ -12,6 +13,8 @@ BPF_PARTS = \
 	bpf/contract/shared.h \
 	bpf/contract/site.h \
 	bpf/contract/socket_evidence.h \
+	bpf/evidence/awaited.h \
+	bpf/evidence/endpoint_ids.h \
 	bpf/evidence/io_limits.h \
 	bpf/evidence/limit_types.h \
 	bpf/evidence/limits.h \
@@ -28,8 +31,8 @@ BPF_PARTS = \
 	bpf/switches.h \
 	bpf/threads.h \
 	bpf/throttle.h
-BPF_OBJECTS = bpf/perftop bpf/regions bpf/sampling
-EXTRA_DIST += bpf/perftop.bpf.c bpf/regions.bpf.c bpf/sampling.bpf.c $(BPF_PARTS)
+BPF_OBJECTS = bpf/census bpf/perftop bpf/regions bpf/sampling
+EXTRA_DIST += bpf/census.bpf.c bpf/perftop.bpf.c bpf/regions.bpf.c bpf/sampling.bpf.c $(BPF_PARTS)
 CLEANFILES += $(BPF_OBJECTS:=.debug.o) $(BPF_OBJECTS:=.bpf.o) $(BPF_OBJECTS:=.skel.h)
 
 # The host's CFLAGS mean nothing to this target. <linux/types.h> needs the multiarch asm/.

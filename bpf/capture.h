@@ -97,6 +97,7 @@ static __always_inline void capture_begin(struct capture *capture, enum capture_
     capture->call.has_file = false;
     capture->call.has_futex_words = false;
     capture->call.has_packed_arguments = false;
+    capture->awaited.count = 0;
 }
 
 // Another task's memory is read under its map's lock, which could take for ever to get.
@@ -256,6 +257,15 @@ static __always_inline struct capture *scratch_for(enum scratch_user user,
     return NULL;
 }
 
+static __always_inline void describe_sleep(struct capture *capture, struct user_memory memory)
+{
+    __u64 file = describe_operand(&capture->call, memory);
+
+    if (file)
+        await_file(&capture->awaited, file, capture->call.number);
+    describe_sockets(capture, memory);
+}
+
 // Runs as the thread whose wait was chosen at the switch just before.
 static __always_inline void capture_ended_wait(void *context, struct cpu_record *cpu)
 {
@@ -287,10 +297,8 @@ static __always_inline void capture_ended_wait(void *context, struct cpu_record 
     capture_command(capture, memory);
     capture_kernel_stack(capture, context, memory);
     capture_user_stack(capture, memory);
-    if (capture->wait.booking & BOOKED_AFTER_SLEEP) {
-        describe_operand(&capture->call, memory);
-        describe_sockets(capture, memory);
-    }
+    if (capture->wait.booking & BOOKED_AFTER_SLEEP)
+        describe_sleep(capture, memory);
     describe_limits(capture, memory, throttled_by);
     capture_send(capture, wakeup_flag(&stack_ring, stack_ring_bytes));
     atomic_add(&cpu->stats.capture_ns,
@@ -380,10 +388,9 @@ static __always_inline void capture_open_wait(struct task_struct *task,
         capture_user_stack(capture, memory);
         bpf_probe_read_kernel(capture->scheduler_words, sizeof(capture->scheduler_words),
                               (void *)saved_kernel_sp_of(task));
-        if (phase == PHASE_BLOCKED) {
-            describe_operand(&capture->call, memory);
-            describe_sockets(capture, memory);
-        }
+        capture->asleep_ns = last_ran_at(bpf_get_current_task_btf()) - last_ran_at(task);
+        if (phase == PHASE_BLOCKED)
+            describe_sleep(capture, memory);
         if (!group && (phase == PHASE_QUEUED || woken_ns_of(record)))
             group = throttling_group(task);
         if (group)

@@ -56,12 +56,6 @@ static __always_inline void take_tids(struct thread_identity *identity, struct t
     identity->own_tid = upid_at(pid, BPF_CORE_READ(pid, level)).nr;
 }
 
-// A thread that calls exec takes over both of these from its leader.
-static __always_inline __u64 process_key_of(struct task_struct *task)
-{
-    return task->group_leader->start_boottime << 22 | task->tgid;
-}
-
 static __always_inline char state_letter(__u32 state)
 {
     if (state & (TASK_UNINTERRUPTIBLE | TASK_RTLOCK_WAIT))

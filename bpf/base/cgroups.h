@@ -51,12 +51,3 @@ __noinline int cgroup_is_chosen(__u64 address)
     }
     return false;
 }
-
-// A typed pointer as a number, which a global function accepts.
-static __always_inline __u64 address_of(const void *pointer)
-{
-    __u64 address = 0;
-
-    bpf_probe_read_kernel(&address, sizeof(address), &pointer);
-    return address;
-}

@@ -29,6 +29,13 @@
 #define RWSEM_WRITER_OR_WAITERS 0x3
 #define FS_REQUIRES_DEV 0x1
 
+#define FILE_TYPE_MASK 0170000
+#define FILE_TYPE_SOCKET 0140000
+#define FAMILY_UNIX 1
+#define FAMILY_INET 2
+#define FAMILY_INET6 10
+#define FUSE_MAGIC 0x65735546
+
 // NOLINTBEGIN(bugprone-reserved-identifier): CO-RE needs the kernel's own names.
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -185,6 +192,7 @@ struct dentry {
 
 struct vfsmount {
     struct dentry *mnt_root;
+    struct super_block *mnt_sb;
 };
 
 struct mount {
@@ -205,6 +213,7 @@ struct file_system_type {
 struct super_block {
     struct file_system_type *s_type;
     unsigned long s_magic;
+    void *s_fs_info;
 };
 
 struct inode {
@@ -216,6 +225,7 @@ struct inode {
 struct file {
     struct path f_path;
     struct inode *f_inode;
+    unsigned int f_mode;
     void *private_data;
 };
 
@@ -293,6 +303,9 @@ struct task_struct {
     __u64 start_boottime;
     char comm[16];
     struct sched_entity se;
+    struct {
+        __u64 last_arrival;
+    } sched_info;
     struct restart_block restart_block;
     struct raw_spinlock pi_lock;
     struct task_struct *real_parent;
@@ -323,6 +336,30 @@ struct bpf_iter__task {
 #pragma clang attribute pop
 // NOLINTEND(bugprone-reserved-identifier)
 
+// A typed pointer as a number, which a global function accepts.
+static __always_inline __u64 address_of(const void *pointer)
+{
+    __u64 address = 0;
+
+    bpf_probe_read_kernel(&address, sizeof(address), &pointer);
+    return address;
+}
+
+// Zero if it cannot be read.
+static __always_inline __u64 kernel_word_at(__u64 address)
+{
+    __u64 word;
+
+    bpf_probe_read_kernel(&word, sizeof(word), (void *)address);
+    return word;
+}
+
+// A thread that calls exec takes over both of these from its leader.
+static __always_inline __u64 process_key_of(struct task_struct *task)
+{
+    return task->group_leader->start_boottime << 22 | task->tgid;
+}
+
 static __always_inline bool kernel_is_preempt_rt(void)
 {
     return bpf_core_field_exists(struct rw_semaphore___rt, rwbase);
@@ -343,6 +380,15 @@ static __always_inline bool task_is_on_cpu(struct task_struct *task)
     if (bpf_core_field_exists(task->on_cpu))
         return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
     return BPF_CORE_READ(task, pid) == (int)bpf_get_current_pid_tgid();
+}
+
+// When it last left a CPU, or for the current task about now, by the scheduler's clock.
+static __always_inline __u64 last_ran_at(struct task_struct *task)
+{
+    if (!bpf_core_field_exists(task->sched_info.last_arrival))
+        return 0;
+    return BPF_CORE_READ(task, sched_info.last_arrival) + BPF_CORE_READ(task, se.sum_exec_runtime) -
+           BPF_CORE_READ(task, se.prev_sum_exec_runtime);
 }
 
 // A kernel for one CPU has empty spinlocks.

@@ -12,6 +12,7 @@
 struct scratch_entry {
     struct capture capture;
     __u8 overhang[COPY_STEP];
+    __u64 workspace[32]; // for what would not fit on a program's stack of 512 bytes
 };
 
 // Hooks can interrupt or preempt each other, but none changes its CPU, and the kernel skips one

@@ -7,6 +7,7 @@
 
 #include <linux/types.h>
 
+#include "bpf/contract/endpoints.h"
 #include "bpf/contract/limit_evidence.h"
 #include "bpf/contract/reversed_path.h"
 #include "bpf/contract/socket_evidence.h"
@@ -307,14 +308,6 @@ struct task_name {
     char comm[COMM_BYTES];
 };
 
-// For a unix socket, the ports only say whether it has a name and a peer.
-struct socket_ends {
-    __u16 family;
-    __u16 local_port;
-    __u16 peer_port; // 0 if it is not connected
-    __u8 peer_address[16];
-};
-
 // The system call that a thread is in, and what it waits on.
 struct call {
     __s32 number;    // negative outside one
@@ -370,6 +363,8 @@ struct capture {
     struct call call;
     struct socket_evidence sockets;
     struct limit_evidence limits;
+    struct awaited_list awaited;
+    __u64 asleep_ns; // of an open wait, by the scheduler's clock; 0 if the kernel does not tell
     struct reversed_path throttled_by;
     struct preemptor_list preemptors;
     __u16 kernel_frames;

@@ -22,5 +22,6 @@ enum socket_wait {
 
 // From SOCKET_MAYBE_REPLY on, the capture's call describes the socket that says most.
 struct socket_evidence {
-    __u16 waits; // a bit for each enum socket_wait that was found
+    __u16 waits;      // a bit for each enum socket_wait that was found
+    __u8 has_several; // descriptors
 };

@@ -176,15 +176,6 @@ struct task_struct___limits {
 #pragma clang attribute pop
 // NOLINTEND(bugprone-reserved-identifier)
 
-// Zero if it cannot be read.
-static __always_inline __u64 kernel_word_at(__u64 address)
-{
-    __u64 word;
-
-    bpf_probe_read_kernel(&word, sizeof(word), (void *)address);
-    return word;
-}
-
 // A controller's state for a task or for a cgroup, or NULL if the kernel lacks the controller.
 #define CONTROLLER_OF(type, owner, id)                                                             \
     (bpf_core_enum_value_exists(enum cgroup_subsys_id___limits, id)                                \

@@ -2,6 +2,7 @@
 // Describes the file, the mount and the cgroup limits behind a wait.
 #pragma once
 
+#include "bpf/evidence/awaited.h"
 #include "bpf/evidence/io_limits.h"
 #include "bpf/evidence/waited_files.h"
 
@@ -82,6 +83,8 @@ static __always_inline void describe_limits(struct capture *capture, struct user
         return;
     if (task->mm && !(task->flags & (PF_KTHREAD | PF_IO_WORKER)))
         mount = describe_waited_file(capture, memory);
+    if (mount)
+        await_daemon(&capture->awaited, mount);
     if (capture->letter != 'D')
         return;
 

@@ -8,12 +8,6 @@
 #include "bpf/base/cgroups.h"
 #include "bpf/base/paths.h"
 
-#define FILE_TYPE_MASK 0170000
-#define FILE_TYPE_SOCKET 0140000
-#define FAMILY_UNIX 1
-#define FAMILY_INET 2
-#define FAMILY_INET6 10
-#define FUSE_MAGIC 0x65735546
 #define ZFS_MAGIC 0x2fc12fc1
 
 // How a program reaches a task's memory.
@@ -108,17 +102,12 @@ static __always_inline void describe_unix_socket(struct call *call, struct sock 
         call->path.length = length;
 }
 
-static __always_inline void describe_socket(struct call *call, struct file *file)
+// For a unix socket, only the family.
+static __always_inline void read_socket_ends(struct socket_ends *ends, struct sock *sock)
 {
-    struct socket *socket = BPF_CORE_READ(file, private_data);
-    struct sock *sock = BPF_CORE_READ(socket, sk);
-    struct socket_ends *ends = &call->socket;
-
     *ends = (struct socket_ends){.family = BPF_CORE_READ(sock, __sk_common.skc_family)};
-    if (ends->family == FAMILY_UNIX && bpf_core_type_exists(struct unix_sock)) {
-        describe_unix_socket(call, sock);
+    if (ends->family == FAMILY_UNIX)
         return;
-    }
     ends->local_port = BPF_CORE_READ(sock, __sk_common.skc_num);
     ends->peer_port = __builtin_bswap16(BPF_CORE_READ(sock, __sk_common.skc_dport));
     if (ends->family == FAMILY_INET)
@@ -126,6 +115,16 @@ static __always_inline void describe_socket(struct call *call, struct file *file
     if (ends->family == FAMILY_INET6 && bpf_core_field_exists(sock->__sk_common.skc_v6_daddr))
         bpf_core_read(ends->peer_address, sizeof(ends->peer_address),
                       &sock->__sk_common.skc_v6_daddr);
+}
+
+static __always_inline void describe_socket(struct call *call, struct file *file)
+{
+    struct socket *socket = BPF_CORE_READ(file, private_data);
+    struct sock *sock = BPF_CORE_READ(socket, sk);
+
+    read_socket_ends(&call->socket, sock);
+    if (call->socket.family == FAMILY_UNIX && bpf_core_type_exists(struct unix_sock))
+        describe_unix_socket(call, sock);
 }
 
 static __always_inline struct file *file_of(struct task_struct *task, __u32 descriptor)
@@ -172,18 +171,22 @@ static __always_inline bool read_first_argument(const struct call *call, struct 
            !read_user(argument, sizeof(*argument), call->arguments[1], memory);
 }
 
-static __always_inline void describe_operand(struct call *call, struct user_memory memory)
+// Returns the address of the struct file, if the call is on one.
+static __always_inline __u64 describe_operand(struct call *call, struct user_memory memory)
 {
     enum call_operand operand = operand_of(call);
+    __u64 file = 0;
     __u32 descriptor;
 
     if (!read_first_argument(call, memory, &descriptor))
-        return;
+        return 0;
     if (operand == OPERAND_FUTEX)
         call->has_futex_words =
             !read_user(call->futex_words, sizeof(call->futex_words), call->arguments[0], memory);
     if (operand == OPERAND_DESCRIPTOR ||
         (operand == OPERAND_POLL_ARRAY && call->arguments[1] == 1 &&
          !read_user(&descriptor, sizeof(descriptor), call->arguments[0], memory)))
-        describe_file(call, (__u64)file_of(memory.task, descriptor));
+        file = (__u64)file_of(memory.task, descriptor);
+    describe_file(call, file);
+    return file;
 }

@@ -7,7 +7,6 @@
 #define MAX_PORT_BUCKETS 8
 #define MAX_PORT_SOCKETS 128
 #define MAX_DEDICATED_ITEMS 4
-#define LOOPBACK_NETWORK 127
 
 enum peer_state {
     PEER_MAY_WAIT, // for work on its socket, or it was not found

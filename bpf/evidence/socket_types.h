@@ -2,7 +2,7 @@
 // The kernel's structures for sockets and epoll, cut down to the fields that are read.
 #pragma once
 
-#include "bpf/evidence/operands.h"
+#include "bpf/base/kernel.h"
 
 #define STATE_SYN_SENT 2
 #define STATE_TIME_WAIT 6
@@ -13,6 +13,7 @@
 #define PROTOCOL_TCP 6
 #define PROTOCOL_UDP 17
 #define FAMILY_NETLINK 16
+#define LOOPBACK_NETWORK 127
 #define SOCKET_HAS_NO_SPACE (1 << 2) // in socket.flags
 #define PORT_WAS_CHOSEN 8            // in sk_userlocks
 #define EVENT_IN 0x1
@@ -179,6 +180,27 @@ struct tcp_sock___net {
 static __always_inline bool file_is_socket(struct file *file)
 {
     return (BPF_CORE_READ(file, f_inode, i_mode) & FILE_TYPE_MASK) == FILE_TYPE_SOCKET;
+}
+
+// An accepted socket inherits its listener's backlog. In case that is 0: only the end that connects
+// counts its SYN among the bytes that were acknowledged.
+static __always_inline bool tcp_is_client(struct sock___net *sock)
+{
+    struct tcp_sock___net *tcp = (void *)sock;
+
+    if (BPF_CORE_READ(sock, sk_max_ack_backlog))
+        return false;
+
+    __u32 sequence = BPF_CORE_READ(tcp, bytes_acked) + BPF_CORE_READ(tcp, snd_nxt);
+    __u32 data = BPF_CORE_READ(tcp, bytes_sent) - BPF_CORE_READ(tcp, bytes_retrans);
+    return sequence - BPF_CORE_READ(tcp, snd_una) != data;
+}
+
+static __always_inline struct sock___net *sock_of(struct file *file)
+{
+    struct socket *socket = BPF_CORE_READ(file, private_data);
+
+    return (void *)BPF_CORE_READ(socket, sk);
 }
 
 // More than any red-black tree in memory has.

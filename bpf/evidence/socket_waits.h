@@ -2,6 +2,7 @@
 // Tells from one socket's state what a thread waits on it for.
 #pragma once
 
+#include "bpf/contract/shared.h"
 #include "bpf/evidence/socket_peers.h"
 
 #define DNS_PORT 53
@@ -20,6 +21,9 @@ struct socket_survey {
     __u64 start_us;
     __u64 woken_us; // 0 while the wait is open
     __u64 telling_file;
+    __u64 awaited_files[MAX_AWAITED];
+    __u8 awaited_waits[MAX_AWAITED];
+    __u8 awaited_count;
     __u16 waits;
     __u8 looked_at;
     __u8 peer_searches;
@@ -55,20 +59,6 @@ static __always_inline enum last_speaker last_speaker_of(struct tcp_sock___net *
         return SPOKE_PEER;
     return BPF_CORE_READ(tcp, rcv_tstamp) - sent_at < ACK_JIFFIES ? SPOKE_SELF
                                                                   : SPOKE_PROBABLY_SELF;
-}
-
-// An accepted socket inherits its listener's backlog. In case that is 0: only the end that connects
-// counts its SYN among the bytes that were acknowledged.
-static __always_inline bool tcp_is_client(struct sock___net *sock)
-{
-    struct tcp_sock___net *tcp = (void *)sock;
-
-    if (BPF_CORE_READ(sock, sk_max_ack_backlog))
-        return false;
-
-    __u32 sequence = BPF_CORE_READ(tcp, bytes_acked) + BPF_CORE_READ(tcp, snd_nxt);
-    __u32 data = BPF_CORE_READ(tcp, bytes_sent) - BPF_CORE_READ(tcp, bytes_retrans);
-    return sequence - BPF_CORE_READ(tcp, snd_una) != data;
 }
 
 static __always_inline bool leads_to_dns(struct sock___net *sock)
@@ -225,8 +215,7 @@ static __always_inline enum socket_wait unix_wait(const struct socket_survey *su
 static __always_inline enum socket_wait socket_wait_of(struct socket_survey *survey,
                                                        struct file *file, __u32 events)
 {
-    struct socket *socket = BPF_CORE_READ(file, private_data);
-    struct sock___net *sock = (void *)BPF_CORE_READ(socket, sk);
+    struct sock___net *sock = sock_of(file);
     __u16 family = BPF_CORE_READ(sock, __sk_common.skc_family);
     __u16 protocol = BPF_CORE_READ(sock, sk_protocol);
 

@@ -4,6 +4,7 @@
 
 #include <asm/unistd.h>
 
+#include "bpf/evidence/awaited.h"
 #include "bpf/evidence/socket_waits.h"
 
 #define SELECT_DESCRIPTORS 1024
@@ -26,6 +27,21 @@ static __always_inline bool file_is_epoll(struct file *file)
     return name == expected;
 }
 
+// The one that says most takes the last place if there is no other.
+static __always_inline void survey_await(struct socket_survey *survey, __u64 file,
+                                         enum socket_wait wait)
+{
+    __u64 index = survey->awaited_count -
+                  (survey->awaited_count == MAX_AWAITED && survey->telling_file == file);
+
+    asm volatile("" : "+r"(index));
+    if (index < MAX_AWAITED) {
+        survey->awaited_files[index] = file;
+        survey->awaited_waits[index] = wait;
+        survey->awaited_count = index + 1;
+    }
+}
+
 // Returns false once the bound is reached. These are global, so each is verified once.
 __noinline int survey_file(struct socket_survey *survey, __u64 address, __u32 events)
 {
@@ -46,6 +62,8 @@ __noinline int survey_file(struct socket_survey *survey, __u64 address, __u32 ev
         wait = SOCKET_QUIET;
     if (wait >= SOCKET_MAYBE_REPLY && !(survey->waits >> wait))
         survey->telling_file = address;
+    if (wait >= SOCKET_MAYBE_REPLY || (survey->has_one && file_is_socket(file)))
+        survey_await(survey, address, wait);
     survey_note(survey, wait);
     return true;
 }
@@ -169,27 +187,33 @@ static __always_inline bool is_epoll_wait(int number)
 static __always_inline void describe_sockets(struct capture *capture, struct user_memory memory)
 {
     struct call *call = &capture->call;
-    struct socket_survey survey = {
+    struct scratch_entry *scratch_entry = (void *)capture;
+    struct socket_survey *survey = (void *)scratch_entry->workspace;
+    __u32 descriptor;
+
+    _Static_assert(sizeof(*survey) <= sizeof(scratch_entry->workspace), "enlarge the workspace");
+    *survey = (struct socket_survey){
         .task = address_of(memory.task),
         .start_us = capture->wait.span.start_ns / 1000,
         .woken_us = capture->wait.span.woken_ns / 1000,
     };
-    __u32 descriptor;
-
     if (operand_of(call) == OPERAND_POLL_ARRAY) {
-        survey_poll(&survey, call, memory);
+        survey_poll(survey, call, memory);
     } else if (is_select(call->number)) {
-        survey_select(&survey, call->arguments[2], call->arguments[0], EVENT_OUT, memory);
-        survey_select(&survey, call->arguments[1], call->arguments[0], EVENT_IN, memory);
+        survey_select(survey, call->arguments[2], call->arguments[0], EVENT_OUT, memory);
+        survey_select(survey, call->arguments[1], call->arguments[0], EVENT_IN, memory);
     } else if (is_epoll_wait(call->number)) {
-        survey_epoll(&survey, call->arguments[0]);
+        survey_epoll(survey, call->arguments[0]);
     } else if (call->has_file && (call->file_mode & FILE_TYPE_MASK) == FILE_TYPE_SOCKET &&
                read_first_argument(call, memory, &descriptor)) {
         // As for a receive. Any other call says by itself what it waits for.
-        survey.has_one = true;
-        survey_descriptor(&survey, descriptor, EVENT_IN);
+        survey->has_one = true;
+        survey_descriptor(survey, descriptor, EVENT_IN);
     }
-    capture->sockets.waits = survey.waits;
-    if (survey.telling_file && !call->has_file)
-        describe_file(call, survey.telling_file);
+    capture->sockets.waits = survey->waits;
+    capture->sockets.has_several = survey->looked_at > 1;
+    for (int i = 0; i < MAX_AWAITED && i < survey->awaited_count; i++)
+        await_socket(&capture->awaited, survey->awaited_files[i], survey->awaited_waits[i]);
+    if (survey->telling_file && !call->has_file)
+        describe_file(call, survey->telling_file);
 }

@@ -123,8 +123,9 @@ __noinline int find_fault(struct file_place *place, __u64 stack_top, __u64 mm)
     return 0;
 }
 
-// A call that has finished its lookup holds the mount only on its kernel stack.
-__noinline int find_frozen_mount(struct file_place *place, __u64 sp, __u64 stack_top)
+// A call that has finished its lookup holds the mount only on its kernel stack. This finds one that
+// can hang: it is frozen, or FUSE's.
+__noinline int find_hanging_mount(struct file_place *place, __u64 sp, __u64 stack_top)
 {
     for (int i = 0; place && i < SEARCHED_WORDS && sp + i * sizeof(__u64) < stack_top; i++) {
         struct vfsmount___limits *mount = (void *)kernel_word_at(sp + i * sizeof(__u64));
@@ -135,7 +136,8 @@ __noinline int find_frozen_mount(struct file_place *place, __u64 sp, __u64 stack
         struct super_block___limits *file_system = BPF_CORE_READ(mount, mnt_sb);
         struct mount *whole = (void *)mount - bpf_core_field_offset(struct mount, mnt);
 
-        if (is_frozen(file_system) && BPF_CORE_READ(mount, mnt_root, d_sb) == file_system &&
+        if ((is_frozen(file_system) || BPF_CORE_READ(file_system, s_magic) == FUSE_MAGIC) &&
+            BPF_CORE_READ(mount, mnt_root, d_sb) == file_system &&
             BPF_CORE_READ(whole, mnt_mountpoint, d_parent)) {
             place->mount = (__u64)mount;
             break;
@@ -270,9 +272,10 @@ static __always_inline __u64 describe_waited_file(struct capture *capture,
     waited->is_frozen = waited->evicted_pages = waited->unread_pages = waited->magic = 0;
     waited->path.length = waited->path.whole = waited->given[0] = 0;
     find_file(capture, memory, &place);
-    if (!place.mount && !place.file && capture->letter == 'D' && !in_iowait)
-        find_frozen_mount(&place, saved_kernel_sp_of(memory.task),
-                          address_of((void *)bpf_task_pt_regs(memory.task)));
+    if (!place.mount && !place.file && !in_iowait &&
+        (capture->letter == 'D' || waited->source == FILE_BY_PATH))
+        find_hanging_mount(&place, saved_kernel_sp_of(memory.task),
+                           address_of((void *)bpf_task_pt_regs(memory.task)));
     if (place.mount || place.file)
         describe_place(waited, &place, in_iowait);
     return place.mount;

@@ -26,36 +26,72 @@ static void add_peer(struct table *sums, struct arena *arena, const struct peer 
     sum->estimated |= peer->estimated;
 }
 
+// All zeros is empty.
+struct peer_adder {
+    struct table sums;
+    struct arena arena;
+};
+
+static void add_thread(struct peer_adder *adder, const struct thread *thread,
+                       const struct peer_query *query)
+{
+    FOR_EACH (peer, thread->peers, thread->peer_count)
+        if (peer->ns && peer->role == query->role &&
+            (!query->waited || stack_equal(peer->waited, query->waited)) &&
+            (!query->object || !peer->object || text_equal(peer->object, query->object)))
+            add_peer(&adder->sums, &adder->arena, peer, query->by_name);
+}
+
+static struct peer_sums finish(struct peer_adder *adder)
+{
+    struct peer_sums result = {0};
+    const struct peer_sum *sum;
+
+    TABLE_FOR_EACH (sum, &adder->sums)
+        VECTOR_PUSH(&result, *sum);
+    table_deinit(&adder->sums);
+    arena_deinit(&adder->arena);
+    VECTOR_SORT(&result, compare_longest_first);
+    return result;
+}
+
 struct peer_sums peers_sum(const struct interval *interval, struct scope scope,
                            struct peer_query query)
 {
     struct scope_walk walk = {.interval = interval, .scope = scope};
-    struct peer_sums result = {0};
-    struct arena arena = {0};
-    struct table sums = {0};
-    const struct peer_sum *sum;
+    struct peer_adder adder = {0};
 
     while (scope_next(&walk))
-        FOR_EACH (peer, walk.thread->peers, walk.thread->peer_count)
-            if (peer->ns && peer->role == query.role &&
-                (!query.waited || stack_equal(peer->waited, query.waited)) &&
-                scope_has_cgroup(&walk, walk.thread->cgroup_id))
-                add_peer(&sums, &arena, peer, query.by_name);
-    TABLE_FOR_EACH (sum, &sums)
-        VECTOR_PUSH(&result, *sum);
-    table_deinit(&sums);
-    arena_deinit(&arena);
-    VECTOR_SORT(&result, compare_longest_first);
-    return result;
+        if (walk.thread->peer_count && scope_has_cgroup(&walk, walk.thread->cgroup_id))
+            add_thread(&adder, walk.thread, &query);
+    return finish(&adder);
+}
+
+// False if such a wait has no peers.
+static bool query_for(const struct cause *cause, struct peer_query *query)
+{
+    if (cause->kind == KIND_BLOCKED) {
+        *query = (struct peer_query){PEER_WAKER, cause->stack, .object = cause_channel(cause)};
+        return cause->stack;
+    }
+    *query = (struct peer_query){.role = PEER_PREEMPTOR};
+    return cause->kind == KIND_QUEUED && cause->reason != REASON_THROTTLED;
 }
 
 struct peer_sums peers_behind(const struct interval *interval, struct scope scope,
                               const struct cause *cause)
 {
-    if (cause->kind == KIND_BLOCKED && cause->stack)
-        return peers_sum(interval, scope,
-                         (struct peer_query){.role = PEER_WAKER, .waited = cause->stack});
-    if (cause->kind == KIND_QUEUED && cause->reason != REASON_THROTTLED)
-        return peers_sum(interval, scope, (struct peer_query){.role = PEER_PREEMPTOR});
-    return (struct peer_sums){0};
+    struct peer_query query;
+
+    return query_for(cause, &query) ? peers_sum(interval, scope, query) : (struct peer_sums){0};
+}
+
+struct peer_sums peers_of_thread(const struct thread *thread, const struct cause *cause)
+{
+    struct peer_adder adder = {0};
+    struct peer_query query;
+
+    if (query_for(cause, &query))
+        add_thread(&adder, thread, &query);
+    return finish(&adder);
 }

@@ -8,6 +8,7 @@
 struct peer_query {
     enum peer_role role;
     const struct stack *waited; // only the wakers that ended waits there; NULL for all
+    const struct text *object;  // and on that socket or pipe, where that was recorded
     bool by_name;               // threads of one name are one
 };
 
@@ -29,6 +30,9 @@ struct peer_sums peers_sum(const struct interval *interval, struct scope scope,
 // The wakers that ended waits at that stack, or for a queued wait the preemptors.
 struct peer_sums peers_behind(const struct interval *interval, struct scope scope,
                               const struct cause *cause);
+
+// The same for one thread.
+struct peer_sums peers_of_thread(const struct thread *thread, const struct cause *cause);
 
 static inline bool peer_is_interrupt(const struct peer *peer)
 {

@@ -7,6 +7,7 @@
 
 #include "analysis/cgroup_spec.h"
 #include "analysis/rollup.h"
+#include "model/chain_set.h"
 #include "model/copy.h"
 #include "model/region_sums.h"
 
@@ -320,13 +321,20 @@ static bool select_threads(const struct selection *selection, const struct inter
     return cut;
 }
 
-static void select_kept_waits(const struct selection *selection, const struct interval *from,
-                              struct interval *to)
+static bool is_listed(const struct chain_link *link, const void *serials)
+{
+    return table_get(serials, link->thread_serial);
+}
+
+// A chain stays whole, since a selected thread's other side is named whoever it is.
+static void select_single_waits(const struct selection *selection, const struct interval *from,
+                                struct interval *to, struct chain_set *chains)
 {
     struct kept_wait *waits = ARENA_NEW(&to->arena, struct kept_wait, from->kept_wait_count);
     struct table serials = {0};
 
-    FOR_EACH (process, to->processes, from->kept_wait_count ? to->process_count : 0)
+    FOR_EACH (process, to->processes,
+              from->kept_wait_count || from->link_count ? to->process_count : 0)
         FOR_EACH (thread, process->threads, process->thread_count)
             table_add_key(&serials, thread->serial);
     FOR_EACH (wait, from->kept_waits, from->kept_wait_count)
@@ -334,6 +342,8 @@ static void select_kept_waits(const struct selection *selection, const struct in
             passes(&selection->cgroups, wait->cause.cgroup_id))
             waits[to->kept_wait_count++] = *wait;
     to->kept_waits = waits;
+    chain_set_add_chains(chains, from->links, from->link_count, is_listed, &serials);
+    chain_set_read(chains, to);
     table_deinit(&serials);
 }
 
@@ -370,6 +380,10 @@ static bool shows_deadlock(const struct interval *interval, const struct deadloc
         FOR_EACH (tid, deadlock->tids, deadlock->length)
             if (has_tid(process, *tid))
                 return true;
+    FOR_EACH (link, interval->links, interval->link_count)
+        FOR_EACH (tid, deadlock->tids, link->closes_cycle ? deadlock->length : 0)
+            if (link->tid == *tid)
+                return true;
     return false;
 }
 
@@ -402,6 +416,7 @@ const struct interval *selection_apply(const struct selection *selection,
                                                               selection->description->chars)
                                                 : text_ref(selection->description);
     const struct text *cut_note = NULL;
+    struct chain_set chains = {0};
 
     FOR_EACH (note, interval->notes, interval->note_count)
         notes[part->note_count++] = *note;
@@ -412,13 +427,14 @@ const struct interval *selection_apply(const struct selection *selection,
                              "preemptors or wait lengths here");
         notes[part->note_count++] = cut_note;
     }
-    select_kept_waits(selection, interval, part);
+    select_single_waits(selection, interval, part, &chains);
     select_cgroups(interval, part);
     select_rest(interval, part);
     regions_select(interval, part);
     part->notes = notes;
     part->filter = words;
     interval_seal(part);
+    chain_set_deinit(&chains);
     text_unref(words);
     text_unref(cut_note);
     return part;

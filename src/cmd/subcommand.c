@@ -10,8 +10,9 @@
 #include "process/message.h"
 #include "process/privilege.h"
 
-static const struct subcommand *const subcommands[] = {
-    &subcommand_watch, &subcommand_report, &subcommand_diff, &subcommand_stat, &subcommand_doctor};
+static const struct subcommand *const subcommands[] = {&subcommand_watch,  &subcommand_why,
+                                                       &subcommand_report, &subcommand_diff,
+                                                       &subcommand_stat,   &subcommand_doctor};
 
 static const struct subcommand *find_subcommand(const char *name)
 {
@@ -117,7 +118,8 @@ int subcommand_main(char *const *arguments)
         status = message_fail(&error, STATUS_USAGE);
     else if (options.help || options.version)
         status = print_about(subcommand, &options);
-    else if (options.operands.count != subcommand->operand_count)
+    else if (options.operands.count != subcommand->operand_count &&
+             (options.operands.count || !subcommand->operands_are_optional))
         status = refuse_operands(subcommand, &options);
     else
         status = run(subcommand, &options);

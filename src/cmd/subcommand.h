@@ -11,12 +11,14 @@ struct subcommand {
     const char *summary;
     const char *examples;
     size_t operand_count;
+    bool operands_are_optional;
     bool watches; // the others run without the capabilities of perftop's file
     // Prints its own errors, and returns the exit status.
     int (*run)(const struct options *options);
 };
 
 extern const struct subcommand subcommand_watch;
+extern const struct subcommand subcommand_why;
 extern const struct subcommand subcommand_report;
 extern const struct subcommand subcommand_diff;
 extern const struct subcommand subcommand_stat;

@@ -2,6 +2,7 @@ libperftop_a_SOURCES += \
 	src/collect/bperf.c src/collect/bperf.h \
 	src/collect/bpf_records.c src/collect/bpf_records.h \
 	src/collect/capture_source.c src/collect/capture_source.h \
+	src/collect/census.c src/collect/census.h \
 	src/collect/collector.c src/collect/collector.h \
 	src/collect/fallbacks.c src/collect/fallbacks.h \
 	src/collect/interrupters.c src/collect/interrupters.h \
@@ -20,3 +21,4 @@ libperftop_a_SOURCES += \
 $(patsubst %.c,%.$(OBJEXT),$(filter src/collect/%.c,$(libperftop_a_SOURCES))): bpf/perftop.skel.h
 src/collect/region_probes.$(OBJEXT): bpf/regions.skel.h
 src/collect/sample_filter.$(OBJEXT): bpf/sampling.skel.h
+src/collect/census.$(OBJEXT): bpf/census.skel.h

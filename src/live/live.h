@@ -5,7 +5,7 @@
 // stacks thread. The producer's functions pass requests to them, and only `destroy` waits for long.
 #pragma once
 
-#include "live/threads/refresher.h"
+#include "live/refresher.h"
 #include "model/producer.h"
 
 struct live_options {

@@ -1,5 +1,6 @@
 libperftop_a_SOURCES += \
 	src/model/annotation.c src/model/annotation.h \
+	src/model/chain_set.c src/model/chain_set.h \
 	src/model/copy.c src/model/copy.h \
 	src/model/ending.h \
 	src/model/filter.c src/model/filter.h \

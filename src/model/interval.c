@@ -35,6 +35,15 @@ static void hold_peer(const struct peer *peer, bool take)
     hold_text(peer->comm, take);
     hold_stack(peer->stack, take);
     hold_stack(peer->waited, take);
+    hold_text(peer->object, take);
+}
+
+static void hold_link(const struct chain_link *link, bool take)
+{
+    hold_text(link->comm, take);
+    hold_text(link->process_comm, take);
+    hold_text(link->object, take);
+    hold_cause(&link->cause, take);
 }
 
 static void hold_thread(const struct thread *thread, bool take)
@@ -68,6 +77,8 @@ static void hold_contents(const struct interval *interval, bool take)
         hold_cause(&wait->cause, take);
         hold_peer(&wait->other, take);
     }
+    FOR_EACH (link, interval->links, interval->link_count)
+        hold_link(link, take);
     FOR_EACH (region, interval->regions, interval->region_count) {
         hold_text(region->name, take);
         FOR_EACH (thread, region->threads, region->thread_count)
@@ -194,6 +205,7 @@ bool peer_equal(const struct peer *a, const struct peer *b)
 {
     return a->serial == b->serial && a->role == b->role && a->estimated == b->estimated &&
            same_stack(a->stack, b->stack) && same_stack(a->waited, b->waited) &&
+           same_text(a->object, b->object) &&
            (a->serial || (a->tid == b->tid && same_text(a->comm, b->comm)));
 }
 
@@ -201,8 +213,9 @@ uint64_t peer_hash(const struct peer *peer)
 {
     uint64_t who = peer->serial ? peer->serial : text_hash(peer->comm);
 
-    return hash_mix(hash_mix(who, (uint64_t)peer->role << 1 | peer->estimated),
-                    hash_mix(stack_hash(peer->stack), stack_hash(peer->waited)));
+    return hash_mix(
+        hash_mix(who, (uint64_t)peer->role << 1 | peer->estimated),
+        hash_mix(stack_hash(peer->stack), stack_hash(peer->waited) + text_hash(peer->object)));
 }
 
 void cause_ref(const struct cause *cause)
@@ -213,4 +226,14 @@ void cause_ref(const struct cause *cause)
 void cause_unref(const struct cause *cause)
 {
     hold_cause(cause, false);
+}
+
+void chain_link_ref(const struct chain_link *link)
+{
+    hold_link(link, true);
+}
+
+void chain_link_unref(const struct chain_link *link)
+{
+    hold_link(link, false);
 }

@@ -61,6 +61,7 @@ struct peer {
     const struct text *comm;
     const struct stack *stack;  // the waker's own, at the wake-up
     const struct stack *waited; // the stack of the waits that it ended
+    const struct text *object;  // and their socket or pipe, if they had one
     uint64_t ns;
     // A peer is known only when the wait ends. As in struct wait, a total adds this.
     uint64_t earlier_ns;
@@ -82,6 +83,34 @@ struct kept_wait {
     uint64_t end_ns;
     struct cause cause; // of the longer of its two parts, and without a holder
     struct peer other;  // the waker, or the main preemptor, without times; comm is NULL if unknown
+};
+
+#define MAX_CHAIN_LINKS 16384 // in one span
+#define MAX_CHAIN_LENGTH 16
+
+// One step of a chain of waits: what a thread did, and who could end that. Chains that go on alike
+// share their links. The thread need not be watched.
+struct chain_link {
+    // The other side, as 1 + its index, which is lower than this link's; 0 at the chain's root.
+    uint32_t next;
+    pid_t pid;
+    pid_t tid;
+    bool guessed;      // that `next` is the other side
+    bool closes_cycle; // a root that itself waits for an earlier link
+    bool open;         // it goes on at the end of the span
+    bool has_since;    // if not, an open one began before the session
+    int64_t since_ns;  // an offset, which may be negative
+    uint64_t thread_serial;
+    uint64_t process_serial;
+    const struct text *comm;
+    const struct text *process_comm;
+    // Of KIND_RUN if it ran, and REASON_UNKNOWN if nothing is known. It has no cgroup or holder,
+    // and is never estimated.
+    struct cause cause;
+    const struct text *object; // what it waits on here, if that says more than the cause's
+    // The thread's stalled time with this cause is shared among its links by these weights. It is
+    // 0 in a link that only leads on.
+    uint64_t ns;
 };
 
 // The part of a thread's time that it spent in one cgroup.
@@ -224,6 +253,8 @@ struct interval {
     size_t region_count;
     const struct kept_wait *kept_waits; // by rising end; a total has none
     size_t kept_wait_count;
+    const struct chain_link *links; // of the stalled waits whose other side was found
+    size_t link_count;
 };
 
 // The caller owns one reference, and must seal the interval before dropping it.
@@ -259,6 +290,14 @@ static inline bool cause_is_qualified(const struct cause *cause)
     return cause->unsure || cause->detail;
 }
 
+// Its socket or pipe, which tells apart the wakers of waits at one stack; NULL for any other wait.
+static inline const struct text *cause_channel(const struct cause *cause)
+{
+    bool is_channel = cause->reason == REASON_SOCKET || cause->reason == REASON_PIPE;
+
+    return is_channel ? cause->object : NULL;
+}
+
 // The two parts of a limit. The path is NULL without one; the setting may be empty.
 const char *limit_path(const struct text *limit);
 int limit_setting_length(const struct text *limit);
@@ -270,3 +309,5 @@ uint64_t peer_hash(const struct peer *peer);
 // For whoever keeps a cause beyond its interval.
 void cause_ref(const struct cause *cause);
 void cause_unref(const struct cause *cause);
+void chain_link_ref(const struct chain_link *link);
+void chain_link_unref(const struct chain_link *link);

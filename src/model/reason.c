@@ -62,6 +62,7 @@ const char *detail_name(enum detail detail)
         [DETAIL_UNDER_LOCK] = "under-lock",
         [DETAIL_POOL] = "pool",
         [DETAIL_SETTINGS] = "settings",
+        [DETAIL_IN_TRANSACTION] = "in-transaction",
     };
 
     return names[detail];

@@ -55,9 +55,10 @@ enum detail {
     DETAIL_SWAP,
     DETAIL_COMPACTION,
     DETAIL_EVENT_LOOP,
-    DETAIL_UNDER_LOCK, // the thread holds a lock that others wait for
-    DETAIL_POOL,       // the lock's holder only waits for work
-    DETAIL_SETTINGS,   // a rule of the user's gave the verdict
+    DETAIL_UNDER_LOCK,     // the thread holds a lock that others wait for
+    DETAIL_POOL,           // the lock's holder only waits for work
+    DETAIL_SETTINGS,       // a rule of the user's gave the verdict
+    DETAIL_IN_TRANSACTION, // only of a chain's root: a database session that awaits its client
     DETAIL_COUNT,
 };
 

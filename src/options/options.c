@@ -14,7 +14,7 @@
 #include "report/format.h"
 
 // In these, "--" starts a command. In the others it only ends the options.
-#define SCOPES_WITH_COMMAND (FOR_WATCH | FOR_STAT)
+#define SCOPES_WITH_COMMAND (FOR_WATCH | FOR_STAT | FOR_WHY)
 // Samples spread over many instructions, so an annotation needs a higher rate than a profile.
 #define ANNOTATE_HZ 999
 #define MAX_OUTPUTS 16
@@ -234,7 +234,7 @@ static void list_columns(char *out, size_t size)
 #define FLAG(name) .member = offsetof(struct options, name)
 #define COUNT(name, most) .member = offsetof(struct options, name), .max = (most)
 #define FOR_TABLES (FOR_WATCH | FOR_REPORT)
-#define FOR_FILTERS (FOR_TABLES | FOR_DIFF | FOR_STAT)
+#define FOR_FILTERS (FOR_TABLES | FOR_DIFF | FOR_STAT | FOR_WHY)
 #define FOR_ALL (FOR_FILTERS | FOR_DOCTOR)
 
 // In the order of --help.
@@ -255,7 +255,7 @@ static const struct option_type option_types[] = {
      .set = set_delay},
     {"iterations", 'n', FOR_WATCH, "N", "stop after N intervals",
      COUNT(iterations, MAX_ITERATIONS)},
-    {"duration", 0, FOR_WATCH | FOR_STAT, "TIME", "stop after this long: 10, 1.5s, 5m",
+    {"duration", 0, FOR_WATCH | FOR_STAT | FOR_WHY, "TIME", "stop after this long: 10, 1.5s, 5m",
      .set = set_duration},
     {"repeat", 'r', FOR_STAT, "N", "run N times, and give the mean and spread",
      COUNT(repeat, MAX_REPEATS)},
@@ -271,38 +271,39 @@ static const struct option_type option_types[] = {
      .set = set_columns, .list_choices = list_columns},
     {"format", 0, FOR_TABLES, "NAME", "implies -b; standard output's format:", .set = set_format,
      .list_choices = list_formats},
-    {"format", 0, FOR_DIFF | FOR_STAT | FOR_DOCTOR, "NAME", "text or json", .set = set_format},
+    {"format", 0, FOR_DIFF | FOR_STAT | FOR_DOCTOR | FOR_WHY, "NAME", "text or json",
+     .set = set_format},
     {"total", 0, FOR_TABLES, NULL, "implies -b; write once, for the whole run", FLAG(total)},
     {"stacks", 0, FOR_TABLES, "KIND", "the time in folded, svg and pprof (default: offcpu):",
      .set = set_stacks, .list_choices = list_stacks},
-    {"output", 'o', FOR_TABLES, "FILE",
+    {"output", 'o', FOR_TABLES | FOR_WHY, "FILE",
      "write FILE; may repeat. It is a snapshot of every interval unless it ends in one of",
      .set = set_output, .keeps_blanks = true, .list_choices = list_endings},
-    {"frequency", 'F', FOR_WATCH, "HZ",
+    {"frequency", 'F', FOR_WATCH | FOR_WHY, "HZ",
      "also sample running stacks, from 1 to 10000 times a second", .set = set_frequency},
     {"call-graph", 0, FOR_WATCH, "METHOD",
      "how samples get their callers: dwarf (default), fp, lbr", .set = set_call_graph},
     {"annotate", 0, FOR_WATCH, "FUNC",
      "implies -b and -F; at the end, print the function's instructions and their samples",
      .set = set_annotate},
-    {"budget", 0, FOR_WATCH, "PERCENT",
+    {"budget", 0, FOR_WATCH | FOR_WHY, "PERCENT",
      "keep to this much of one CPU by taking fewer stacks (default 2)", .set = set_budget},
     {"max-size", 0, FOR_WATCH, "SIZE",
      "start a new snapshot at this size, such as 100M; the older ones become FILE.1, FILE.2, ...",
      .set = set_max_size},
     {"keep", 0, FOR_WATCH, "N", "with --max-size: keep N files in all (default: 5)",
      COUNT(pieces, MAX_PIECES)},
-    {"from", 0, FOR_REPORT | FOR_DIFF, "TIME",
+    {"from", 0, FOR_REPORT | FOR_DIFF | FOR_WHY, "TIME",
      "start here: 90s after the snapshot's start, -5m before its end, 14:02 or "
      "2026-03-01T14:02:11Z",
      .set = set_from},
-    {"to", 0, FOR_REPORT | FOR_DIFF, "TIME", "end here", .set = set_to},
+    {"to", 0, FOR_REPORT | FOR_DIFF | FOR_WHY, "TIME", "end here", .set = set_to},
     {"interrupt-isolated", 0, FOR_WATCH | FOR_STAT, NULL,
      "read the counters of isolated CPUs at each refresh too", FLAG(interrupt_isolated)},
-    {"max-threads", 0, FOR_WATCH | FOR_STAT, "N",
+    {"max-threads", 0, FOR_WATCH | FOR_STAT | FOR_WHY, "N",
      "make room for N threads (default: by the machine)", COUNT(max_threads, MAX_THREADS_LIMIT)},
-    {"verbose", 'v', FOR_WATCH | FOR_STAT | FOR_DOCTOR, NULL, "print diagnostics to standard error",
-     FLAG(verbose)},
+    {"verbose", 'v', FOR_WATCH | FOR_STAT | FOR_DOCTOR | FOR_WHY, NULL,
+     "print diagnostics to standard error", FLAG(verbose)},
     {"help", 'h', FOR_ALL, NULL, "print this help", FLAG(help)},
     {"version", 'V', FOR_ALL, NULL, "print the version", FLAG(version)},
 };
@@ -442,7 +443,7 @@ static int parse_arguments(struct parser *parser)
         if (options_ended || argument[0] != '-' || !argument[1]) {
             VECTOR_PUSH(&options->operands, argument);
             // It may be a command that lacks its "--", and then the flags after it are not ours.
-            options_ended |= takes_command;
+            options_ended |= takes_command && parser->scope != FOR_WHY;
         } else if (!strcmp(argument, "--")) {
             options_ended = true;
             options->command = takes_command ? parser->next : NULL;

@@ -26,6 +26,7 @@ enum option_scope {
     FOR_DIFF = 1 << 2,
     FOR_STAT = 1 << 3,
     FOR_DOCTOR = 1 << 4,
+    FOR_WHY = 1 << 5,
 };
 
 struct options {

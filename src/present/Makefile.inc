@@ -1,10 +1,12 @@
 libperftop_a_SOURCES += \
 	src/present/amount.c src/present/amount.h \
 	src/present/annotation_words.c src/present/annotation_words.h \
+	src/present/cause_words.c src/present/cause_words.h \
 	src/present/columns.c src/present/columns.h \
 	src/present/explain.c src/present/explain.h \
 	src/present/headline.c src/present/headline.h \
 	src/present/hot_figures.h \
+	src/present/phrase.c src/present/phrase.h \
 	src/present/region_table.c src/present/region_table.h \
 	src/present/row_groups.c \
 	src/present/row_order.c src/present/row_order.h \

@@ -103,8 +103,14 @@ static struct value get_why(const struct row *row)
     uint64_t delayed_ns = row->stalls.stalled_ns + row->usage->queued_ns;
     bool delayed =
         time_matters(row->stalls.stalled_ns + row->stalls.queued_ns, row->interval->elapsed_ns);
-    uint64_t rank = row->stalls.deadlocked ? 3 : row->holds || row_was_struck(row) ? 2 : delayed;
-    uint64_t ns = MIN(delayed ? delayed_ns : row->usage->run_ns, (UINT64_C(1) << rank_shift) - 1);
+    uint64_t rank = row->stalls.deadlocked                              ? 3
+                    : row->holds || row->root_of || row_was_struck(row) ? 2
+                                                                        : delayed;
+    uint64_t ns = row->root_of ? row->root_of->stalled_ns
+                  : delayed    ? delayed_ns
+                               : row->usage->run_ns;
+
+    ns = MIN(ns, (UINT64_C(1) << rank_shift) - 1);
 
     return (struct value){.text = row->why, .number = rank << rank_shift | ns};
 }
@@ -199,7 +205,7 @@ static const struct column_type types[] = {
     MISS_RATE("llc-miss-rate", "LLMISS%", "LLC-load-misses", "LLC-loads", "LLC loads"),
     MISS_RATE("dtlb-miss-rate", "TLBMISS%", "dTLB-load-misses", "dTLB-loads", "dTLB loads"),
     COLUMN("why", "WHY", UNIT_WHY, 12, 92, get_why, "what holds it up the most; it sorts by "
-           "deadlocks, then stalled and queued time, then run time"),
+           "deadlocks, roots of stalls, stalled and queued time, then run time"),
     COLUMN("tree", "CGROUP", UNIT_TREE, 24, 99, get_name, "control group, with all below it",
            .view_only = true),
     COLUMN("label", "LABEL", UNIT_TEXT, 24, 65, get_label, "its systemd unit, container or pod",

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "present/explain.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -10,16 +9,6 @@
 
 #define NAMED_PEERS 3
 #define NOTABLE_AGE_NS NS_PER_S
-
-void phrase_add(struct phrase *phrase, const char *format, ...)
-{
-    size_t used = strlen(phrase->text);
-    va_list arguments;
-
-    va_start(arguments, format);
-    vsnprintf(phrase->text + used, sizeof(phrase->text) - used, format, arguments);
-    va_end(arguments);
-}
 
 static bool is_syncing(const struct stack *stack)
 {
@@ -73,15 +62,6 @@ static const char *short_object_name(const struct cause *cause)
                         cause->detail == DETAIL_FROZEN_FS;
 
     return is_file && !blames_mount && slash && slash[1] ? slash + 1 : object;
-}
-
-void explain_limit(struct phrase *phrase, const struct text *limit)
-{
-    int length = limit_setting_length(limit);
-
-    phrase_add(phrase, "%.*s%s", length, text_chars(limit), length ? "" : "the limit");
-    if (limit_path(limit))
-        phrase_add(phrase, " of %s", limit_path(limit));
 }
 
 void explain_object(struct phrase *phrase, const struct cause *cause)
@@ -207,10 +187,12 @@ const struct deadlock *scope_deadlock(const struct interval *interval, struct sc
 static const struct thread *cycle_thread(const struct interval *interval,
                                          const struct deadlock *deadlock, size_t index)
 {
+    const struct thread *thread = NULL;
+
     FOR_EACH (process, interval->processes, interval->process_count)
-        if (process->pid == deadlock->pid && !process->exited)
-            return process_find_thread(process, deadlock->tids[index]);
-    return NULL;
+        if (!thread && !process->exited)
+            thread = process_find_thread(process, deadlock->tids[index]);
+    return thread;
 }
 
 // A cycle is as old as its youngest wait.
@@ -285,13 +267,52 @@ static void add_preemptor(struct phrase *phrase, const struct interval *interval
     VECTOR_FREE(&sums);
 }
 
+static const char *words_before_other_side(const struct cause *cause)
+{
+    if (cause->reason == REASON_LOCK || cause->reason == REASON_FILE_LOCK)
+        return "held by";
+    return cause->detail == DETAIL_FUSE ? "served by" : "waits for";
+}
+
+// A holder within the process goes by where it is, which says more than its name.
+static void add_other_side(struct phrase *phrase, const struct interval *interval,
+                           const struct chain_link *link)
+{
+    const struct chain_link *other = link_next(interval->links, link);
+    bool is_holder =
+        link->cause.reason == REASON_LOCK && other->process_serial == link->process_serial;
+    const char *function = is_holder ? stack_own_function(other->cause.stack) : NULL;
+
+    if (function)
+        phrase_add(phrase, ", holder in %s", function);
+    else if (is_holder)
+        phrase_add(phrase, ", holder %d%s", other->tid,
+                   other->cause.kind == KIND_RUN ? " running" : "");
+    else
+        phrase_add(phrase, ", %s %s (%d)", words_before_other_side(&link->cause),
+                   text_chars(other->process_comm), other->pid);
+    if (link->guessed)
+        phrase_add(phrase, " (guessed)");
+}
+
 static void add_wait(struct phrase *phrase, struct headline headline, struct scope scope)
 {
     const struct row *row = headline.wait;
     const struct wait_sum *sum = row->wait;
+    const struct chain_link *link =
+        sum->holder_tid ? NULL : scope_find_link(row->interval, scope, row->key, GRAIN_OBJECT);
+    const struct chain_link *other = link ? link_next(row->interval->links, link) : NULL;
+    // At the width of the column, a peer's name has to come before its address.
+    bool names_peer = other && detail_words[sum->cause.detail].link;
     struct phrase object = {0};
 
-    explain_object(&object, &sum->cause);
+    if (names_peer)
+        phrase_add(&object, "%s %s %s (%d)%s%s%s", detail_words[sum->cause.detail].before,
+                   detail_words[sum->cause.detail].link, text_chars(other->process_comm),
+                   other->pid, link->guessed ? " (guessed)" : "", sum->cause.object ? " at " : "",
+                   cause_object_name(&sum->cause));
+    else
+        explain_object(&object, &sum->cause);
     phrase_add(phrase, "%s%s", row->name, words_before_object(&sum->cause) ? ":" : "");
     if (object.text[0])
         phrase_add(phrase, " %s%s", sum->cause.reason == REASON_THROTTLED ? "by " : "",
@@ -304,6 +325,8 @@ static void add_wait(struct phrase *phrase, struct headline headline, struct sco
         add_preemptor(phrase, row->interval, scope);
     if (sum->holder_tid)
         add_holder(phrase, sum);
+    else if (link && !names_peer)
+        add_other_side(phrase, row->interval, link);
     if (sum->oldest && age_ns(row->interval, sum->oldest) >= NOTABLE_AGE_NS) {
         phrase_add(phrase, ", ");
         explain_age(phrase, row->interval, sum->oldest);
@@ -318,6 +341,16 @@ static void add_holding(struct phrase *phrase, const struct row *row)
     phrase_add(phrase, "holds %s", row->holds->object ? row->holds->object->chars : "a lock");
     if (function && wait == thread_open_wait(row->thread))
         phrase_add(phrase, ", in %s", function);
+}
+
+static void add_holding_up(struct phrase *phrase, const struct row *row)
+{
+    const struct root_cause *cause = row->root_of;
+
+    phrase_add(phrase, "holds up ");
+    phrase_add_count(phrase, cause->held_up_count, "thread");
+    phrase_add(phrase, "%s: ", cause->waiter && cause->waiter->guessed ? " (guessed)" : "");
+    explain_link(phrase, cause->root);
 }
 
 static enum tone add_calm(struct phrase *phrase, const struct row *row,
@@ -369,6 +402,12 @@ static enum tone explain_row(struct phrase *phrase, const struct row *row, struc
     }
     if (row->holds) {
         add_holding(phrase, row);
+        return tone;
+    }
+    // Among threads that take turns at a lock, each is a victim first.
+    if (row->root_of && row->root_of->kind == ROOT_THREAD &&
+        row->stalls.stalled_ns < row_span_ns(row) / 2) {
+        add_holding_up(phrase, row);
         return tone;
     }
     rows_add_waits(&waits, row->interval, scope, GRAIN_OBJECT);

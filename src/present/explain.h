@@ -4,15 +4,8 @@
 
 #include "analysis/kills.h"
 #include "analysis/peers.h"
+#include "present/cause_words.h"
 #include "present/wait_sums.h"
-
-// All zeros is empty. What does not fit is dropped.
-struct phrase {
-    char text[512];
-};
-
-void phrase_add(struct phrase *phrase, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
 
 // Sets `why` in `count` rows from `first`, or as many as there are. It walks their threads, so ask
 // only for those that are shown. `outer` is the scope that they were made in.
@@ -21,8 +14,6 @@ void rows_explain(struct row_list *rows, struct scope outer, size_t first, size_
 // What is waited on, such as "cache_mutex" or "sync appendonly.aof", with the cause's detail and
 // limit. It may add nothing.
 void explain_object(struct phrase *phrase, const struct cause *cause);
-// Such as "memory.max 24M of /shop".
-void explain_limit(struct phrase *phrase, const struct text *limit);
 // Such as "1m10s", or "at least 3s" if the open wait is older than the session.
 void explain_age(struct phrase *phrase, const struct interval *interval,
                  const struct thread *thread);

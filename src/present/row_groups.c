@@ -42,6 +42,7 @@ static void add_member(struct fold *fold, const struct row *row)
     if (fold->members++) {
         stall_sum_add(&fold->row.stalls, &row->stalls);
         fold->row.thread_count += row->thread_count;
+        fold->row.root_of = fold->row.root_of ?: row->root_of;
         row_add_state(&fold->row, row->state);
     } else {
         fold->row = *row;
@@ -120,7 +121,7 @@ void rows_fold_commands(struct row_list *rows)
 
 static uint64_t idle_key(const struct row *row)
 {
-    return row->holds ? 0 : thread_idle_key(row->thread);
+    return row->holds || row->root_of ? 0 : thread_idle_key(row->thread);
 }
 
 static bool finish_idle(struct fold *fold, char *name, size_t size)

@@ -186,9 +186,18 @@ int rows_make_table(struct row_list *rows, struct layout *layout, const struct i
 
     if (result < 0)
         return result;
+    struct root_causes causes;
+
+    root_causes_init(&causes, interval);
+    rows->causes = &causes;
     rows_add_tasks(rows, interval, (struct scope){0}, options);
     if (layout_has_unit(layout, UNIT_WHY))
         rows_explain(rows, (struct scope){0}, 0, rows->count);
     rows_sort(rows, &layout->sort, false);
+    // The rows have their words and their order, and outlast the causes.
+    VECTOR_FOR_EACH (row, rows)
+        row->root_of = NULL;
+    rows->causes = NULL;
+    root_causes_deinit(&causes);
     return 0;
 }

@@ -77,6 +77,7 @@ static void add_process(struct row_list *rows, struct scope_walk *walk,
     struct row row = {.key = process->serial,
                       .interval = walk->interval,
                       .process = process,
+                      .root_of = root_causes_of(rows->causes, process->serial),
                       .kernel = process->kernel};
     struct usage *sum = NULL;
 
@@ -146,6 +147,7 @@ void rows_add_threads(struct row_list *rows, const struct interval *interval, st
                 .state = thread->state,
                 .kernel = process->kernel,
                 .holds = thread->exited ? NULL : table_get(&holders, thread->tid),
+                .root_of = root_causes_of(rows->causes, thread->serial),
             };
 
             if (row.usage && scope_has_thread(&scope, thread)) {
@@ -246,8 +248,8 @@ bool row_is_idle(const struct row *row)
 {
     if (row->wait)
         return wait_sum_is_idle(row->wait);
-    if (!row->usage || row->cgroup || row->cpu || row->holds || row->stalls.deadlocked ||
-        row_was_struck(row))
+    if (!row->usage || row->cgroup || row->cpu || row->holds || row->root_of ||
+        row->stalls.deadlocked || row_was_struck(row))
         return false;
     if (row->folded == FOLDED_IDLE)
         return true;

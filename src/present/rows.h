@@ -4,6 +4,7 @@
 // Rows borrow from their interval, which must outlive them. All zeros is an empty list.
 #pragma once
 
+#include "analysis/cause_tree.h"
 #include "analysis/scope.h"
 #include "base/mem.h"
 #include "present/stack_line.h"
@@ -76,7 +77,9 @@ struct row {
     struct wait_sum *wait;
     const struct cause *holds;   // of a thread: another's wait for a lock that it holds
     const struct ending *ending; // of its process, or of the last one that was killed; may be NULL
-    const char *why;             // outside text; NULL until rows_explain()
+    const struct root_cause *root_of; // whose root it is; may be NULL
+    const struct cause_node *node;    // of a row below a root, in the tree of causes
+    const char *why;                  // outside text; NULL until rows_explain()
     struct stall_sum stalls;
     uint64_t branches;     // in a tree: bit N is set if a later sibling follows at depth N + 1
     uint32_t thread_count; // living
@@ -93,7 +96,8 @@ struct row_list {
     struct row *items;
     size_t count;
     size_t capacity;
-    struct arena arena; // for what the rows point to and the interval does not hold
+    struct arena arena;               // for what the rows point to and the interval does not hold
+    const struct root_causes *causes; // of the interval, to mark roots by; may be NULL
 };
 
 // Empties the list, but keeps its room.
@@ -108,7 +112,7 @@ void rows_add_cgroups(struct row_list *rows, const struct interval *interval);
 void rows_add_cpus(struct row_list *rows, const struct interval *interval);
 // Makes one row of the processes of each command, with their count.
 void rows_fold_commands(struct row_list *rows);
-// Makes one row of the threads that idle at each stack. A lock's holder keeps its own.
+// Makes one row of the threads that idle at each stack. A holder or a root keeps its own.
 void rows_fold_idle_threads(struct row_list *rows);
 // The rows that -H and --group ask for.
 void rows_add_tasks(struct row_list *rows, const struct interval *interval, struct scope scope,

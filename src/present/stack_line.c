@@ -67,6 +67,10 @@ static bool is_library_frame(const struct text *frame)
         "fflush",
         "fgets",
         "fputs",
+        "fread_unlocked",
+        "fwrite_unlocked",
+        "fflush_unlocked",
+        "fputs_unlocked",
         "fsync",
         "fdatasync",
         "msync",
@@ -108,9 +112,21 @@ static bool is_library_frame(const struct text *frame)
         "openat64",
         "close",
         "ioctl",
+        "stat",
+        "stat64",
+        "statx",
+        "statfs",
+        "statfs64",
+        "statvfs",
+        "fstatat",
+        "fstatat64",
+        "getdents64",
         "semop",
         "semtimedop",
         "sched_yield",
+        // PostgreSQL waits for anything in these.
+        "WaitLatch*",
+        "WaitEventSetWait*",
     };
     const char *chars = text_chars(frame);
 
@@ -141,6 +157,11 @@ static size_t shown_count(const struct stack *stack)
     size_t count = own_count(stack);
 
     return count && count < stack->user_count ? count + 1 : stack->user_count;
+}
+
+bool stack_is_all_library(const struct stack *stack)
+{
+    return !own_count(stack);
 }
 
 const char *stack_own_function(const struct stack *stack)

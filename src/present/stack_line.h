@@ -24,3 +24,5 @@ void stack_line_init(struct stack_line *line, const struct stack *stack, struct 
                      int width);
 // The innermost frame outside the C library, or else the innermost user frame; NULL if none.
 const char *stack_own_function(const struct stack *stack);
+// Whether none of its user frames is the program's own.
+bool stack_is_all_library(const struct stack *stack);

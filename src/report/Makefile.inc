@@ -6,7 +6,10 @@ libperftop_a_SOURCES += \
 	src/report/diff_text.c \
 	src/report/format.c src/report/format.h \
 	src/report/json.c src/report/json.h \
+	src/report/json_causes.c src/report/json_causes.h \
+	src/report/json_frames.c src/report/json_frames.h \
 	src/report/json_waits.c src/report/json_waits.h \
 	src/report/metrics.c src/report/metrics.h \
 	src/report/prometheus.c \
-	src/report/text.c src/report/text.h
+	src/report/text.c src/report/text.h \
+	src/report/why.c src/report/why.h

@@ -8,6 +8,7 @@
 #include "report/json.h"
 #include "report/profiles/profiles.h"
 #include "report/text.h"
+#include "report/why.h"
 
 static int write_text(FILE *out, const struct interval *interval, struct formatter *formatter,
                       struct error *error)
@@ -53,6 +54,17 @@ static int write_pprof(FILE *out, const struct interval *interval, struct format
     pprof_write(out, interval, formatter->stacks);
     return 0;
 }
+
+static int write_why(FILE *out, const struct interval *interval, struct formatter *formatter,
+                     struct error *error)
+{
+    (void)formatter;
+    (void)error;
+    why_write(out, interval);
+    return 0;
+}
+
+const struct format format_why = {"text", ".txt", .for_people = true, .write_total = write_why};
 
 static const struct format formats[] = {
     {"text", ".txt", .for_people = true, .write = write_text, .write_total = write_text_total},

@@ -40,6 +40,9 @@ struct format {
     format_writer *write_total;
 };
 
+// The text of `perftop why`. No option or ending chooses it.
+extern const struct format format_why;
+
 // What batch writes unless it is told otherwise.
 const struct format *format_default(void);
 // In any letter case.

@@ -3,8 +3,10 @@
 
 #include "analysis/cgroup_label.h"
 #include "analysis/hot.h"
+#include "analysis/other_sides.h"
 #include "analysis/rollup.h"
 #include "base/mem.h"
+#include "report/json_causes.h"
 #include "report/json_waits.h"
 #include "report/syntax/json_writer.h"
 
@@ -129,26 +131,6 @@ static size_t merge_peers(struct peer *peers, size_t count,
     return kept;
 }
 
-static void write_names(struct json *json, const char *key, const struct frame *const *frames,
-                        size_t count)
-{
-    json_open(json, key, '[');
-    FOR_EACH (frame, frames, count)
-        json_text(json, NULL, (*frame)->name);
-    json_close(json, ']');
-}
-
-void json_write_frames(struct json *json, const struct stack *stack)
-{
-    static const struct stack no_stack;
-
-    if (!stack)
-        stack = &no_stack;
-    json_bool(json, "cut", stack->cut);
-    write_names(json, "user", stack->frames, stack->user_count);
-    write_names(json, "kernel", stack->frames + stack->user_count, stack->kernel_count);
-}
-
 // The model keeps a peer once for each pair of stacks; here it stands once.
 static void write_peers(struct json *json, const char *key, const struct thread *thread,
                         enum peer_role role)
@@ -191,7 +173,22 @@ static void write_limit(struct json *json, const struct text *limit)
     json_string(json, "limit_setting", setting[0] ? setting : NULL);
 }
 
-static void write_wait(struct json *json, const struct wait *wait, bool open)
+static void write_other_side(struct json *json, struct waits_for other)
+{
+    if (!other.tid) {
+        json_null(json, "waits_for");
+        return;
+    }
+    json_open(json, "waits_for", '{');
+    json_id(json, "pid", other.pid);
+    json_id(json, "tid", other.tid);
+    json_text(json, "comm", other.comm);
+    json_bool(json, "guessed", other.guessed);
+    json_close(json, '}');
+}
+
+static void write_wait(struct json *json, const struct wait *wait, bool open,
+                       struct waits_for other)
 {
     const struct cause *cause = &wait->cause;
 
@@ -209,13 +206,16 @@ static void write_wait(struct json *json, const struct wait *wait, bool open)
                                                              : NULL);
     json_string(json, "detail", detail_name(cause->detail));
     write_limit(json, cause->limit);
+    write_other_side(json, other);
     json_bool(json, "open", open);
     json_write_frames(json, cause->stack);
     json_close(json, '}');
 }
 
 // Waits that differ only in their frames' addresses stand side by side, and are written as one.
-static void write_waits(struct json *json, const struct thread *thread, const struct wait *open)
+static void write_waits(struct json *json, const struct link_index *links,
+                        const struct process *process, const struct thread *thread,
+                        const struct wait *open)
 {
     const struct wait *end = thread->waits + thread->wait_count;
 
@@ -229,14 +229,15 @@ static void write_waits(struct json *json, const struct thread *thread, const st
             is_open |= wait == open;
         }
         if (sum.ns)
-            write_wait(json, &sum, is_open);
+            write_wait(json, &sum, is_open, waits_for_find(links, process, thread, &sum.cause));
     }
     json_close(json, ']');
 }
 
-static void write_thread(struct json *json, const struct interval *interval,
-                         const struct thread *thread)
+static void write_thread(struct json *json, const struct link_index *links,
+                         const struct process *process, const struct thread *thread)
 {
+    const struct interval *interval = links->interval;
     const char state[] = {thread->state, '\0'};
     const struct wait *open = thread->open_wait ? &thread->waits[thread->open_wait - 1] : NULL;
     uint64_t end_ns = interval->start_ns + interval->elapsed_ns;
@@ -253,7 +254,7 @@ static void write_thread(struct json *json, const struct interval *interval,
     json_bool(json, "waiting_at_least", open && !thread->open_since_ns);
     write_peers(json, "wakers", thread, PEER_WAKER);
     write_peers(json, "preemptors", thread, PEER_PREEMPTOR);
-    write_waits(json, thread, open);
+    write_waits(json, links, process, thread, open);
     json_close(json, '}');
 }
 
@@ -273,9 +274,10 @@ static void write_ending(struct json *json, const struct ending *ending)
     json_close(json, '}');
 }
 
-static void write_process(struct json *json, const struct interval *interval,
+static void write_process(struct json *json, const struct link_index *links,
                           const struct process *process)
 {
+    const struct interval *interval = links->interval;
     const struct cgroup *cgroup = interval_find_cgroup(interval, process->cgroup_id);
     struct usage usage;
 
@@ -301,7 +303,7 @@ static void write_process(struct json *json, const struct interval *interval,
     json_waits_of(json, process->threads, process->thread_count);
     json_open(json, "threads", '[');
     FOR_EACH (thread, process->threads, process->thread_count)
-        write_thread(json, interval, thread);
+        write_thread(json, links, process, thread);
     json_close(json, ']');
     json_close(json, '}');
 }
@@ -410,6 +412,9 @@ static void write_summary(struct json *json, const struct interval *interval)
 void json_write(FILE *out, const struct interval *interval)
 {
     struct json json = {.out = out};
+    struct link_index links;
+
+    link_index_init(&links, interval);
 
     json_open(&json, NULL, '{');
     write_summary(&json, interval);
@@ -417,11 +422,13 @@ void json_write(FILE *out, const struct interval *interval)
     write_cgroups(&json, interval);
     json_open(&json, "processes", '[');
     FOR_EACH (process, interval->processes, interval->process_count)
-        write_process(&json, interval, process);
+        write_process(&json, &links, process);
     json_close(&json, ']');
     write_deadlocks(&json, interval);
     write_functions(&json, interval);
     json_write_regions(&json, interval);
+    json_write_causes(&json, interval);
+    link_index_deinit(&links);
     json_close(&json, '}');
     fputc('\n', out);
 }

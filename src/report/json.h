@@ -5,14 +5,11 @@
 #include <stdio.h>
 
 #include "model/interval.h"
+#include "report/json_frames.h"
 
 // The caller checks the stream.
 void json_write(FILE *out, const struct interval *interval);
 
-struct json;
-
-// Members of an object that is open: "lost"; "cut", "user" and "kernel" (stack may be NULL);
-// "regions".
+// Members of an object that is open: "lost", and "regions".
 void json_write_losses(struct json *json, const struct losses *lost);
-void json_write_frames(struct json *json, const struct stack *stack);
 void json_write_regions(struct json *json, const struct interval *interval);

@@ -9,6 +9,7 @@
 #include "present/region_table.h"
 #include "present/row_order.h"
 #include "present/summary.h"
+#include "report/why.h"
 
 #define MAX_PADDED_WIDTH 64 // a longer value is written whole, and pushes the rest of its row
 #define WAIT_PROCESSES 10
@@ -28,22 +29,6 @@ static void put_figures(FILE *out, const char *gap, const struct figure *figures
     FOR_EACH (figure, figures, count)
         fprintf(out, "%s%s %s", figure == figures ? gap : "  ", figure->label, figure->value.text);
     fputc('\n', out);
-}
-
-static void write_kills(FILE *out, const struct interval *interval)
-{
-    struct kill_list kills = {0};
-
-    kill_list_add(&kills, interval);
-    VECTOR_FOR_EACH (series, &kills) {
-        struct phrase phrase = {0};
-
-        if (!kill_series_is_notable(series))
-            continue;
-        explain_kills(&phrase, series);
-        put_line(out, "", phrase.text);
-    }
-    kill_list_deinit(&kills);
 }
 
 static void write_summary(FILE *out, const struct interval *interval)
@@ -69,7 +54,7 @@ static void write_summary(FILE *out, const struct interval *interval)
         explain_deadlock(&phrase, interval, deadlock);
         put_line(out, "", phrase.text);
     }
-    write_kills(out, interval);
+    why_write_kills(out, interval);
 }
 
 struct cell_buffer {
@@ -213,6 +198,8 @@ static int write_interval(FILE *out, const struct interval *interval,
     for (size_t i = 0; i < layout.count; i++)
         widths[i] = measure_column(&layout.columns[i], &rows);
 
+    if (with_waits)
+        why_write_lead(out, interval);
     write_summary(out, interval);
     write_row(out, &layout, widths, NULL);
     VECTOR_FOR_EACH (row, &rows)

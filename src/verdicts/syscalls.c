@@ -147,12 +147,19 @@ void path_unreverse(const struct reversed_path *path, char out[TARGET_NAME_BYTES
     stpcpy(to, to == out ? "/" : "");
 }
 
+void socket_name_peer(const struct socket_ends *socket, char name[TARGET_NAME_BYTES])
+{
+    char address[INET6_ADDRSTRLEN] = "";
+
+    inet_ntop(socket->family, socket->peer_address, address, sizeof(address));
+    snprintf(name, TARGET_NAME_BYTES, socket->family == AF_INET6 ? "[%s]:%u" : "%s:%u", address,
+             socket->peer_port);
+}
+
 static void name_socket(const struct call *call, char name[TARGET_NAME_BYTES])
 {
     const struct socket_ends *socket = &call->socket;
-    bool is_v6 = socket->family == AF_INET6;
-    bool is_internet = is_v6 || socket->family == AF_INET;
-    char address[INET6_ADDRSTRLEN] = "";
+    bool is_internet = socket->family == AF_INET6 || socket->family == AF_INET;
 
     if (socket->family == AF_UNIX && call->path.length) {
         bool is_abstract = !call->path.bytes[0];
@@ -161,8 +168,7 @@ static void name_socket(const struct call *call, char name[TARGET_NAME_BYTES])
                  (int)MIN(call->path.length, PATH_BYTES) - is_abstract,
                  call->path.bytes + is_abstract);
     } else if (is_internet && socket->peer_port) {
-        inet_ntop(socket->family, socket->peer_address, address, sizeof(address));
-        snprintf(name, TARGET_NAME_BYTES, is_v6 ? "[%s]:%u" : "%s:%u", address, socket->peer_port);
+        socket_name_peer(socket, name);
     } else if (is_internet) {
         snprintf(name, TARGET_NAME_BYTES, "*:%u", socket->local_port);
     } else {

@@ -15,6 +15,8 @@ enum call_kind call_kind_of(const struct call *call);
 enum target_kind call_target_kind(const struct call *call);
 // For any target but a futex, whose name is in the program's symbols. False if it has none.
 bool call_name_target(const struct call *call, char name[TARGET_NAME_BYTES]);
+// Of a connected IPv4 or IPv6 socket.
+void socket_name_peer(const struct socket_ends *socket, char name[TARGET_NAME_BYTES]);
 
 // A path that was too long to be taken whole starts with "...", and such a name ends so.
 void path_unreverse(const struct reversed_path *path, char out[TARGET_NAME_BYTES]);

@@ -9,11 +9,13 @@
 #include "base/printable.h"
 #include "present/explain.h"
 #include "present/summary.h"
+#include "ui/term/keys.h"
 
 #define METER_MIN_WIDTH 19
 #define METER_MAX_WIDTH 60
 #define STRIP_GROUP 8 // CPUs between gaps
 #define STRIP_LABEL_WIDTH 9
+#define ROOM_FOR_HINT 70
 
 static int figure_width(const struct figure *figure)
 {
@@ -240,6 +242,35 @@ static void draw_kills(const struct scene *scene, struct band *screen, size_t mo
     }
 }
 
+// It has its line even when all is calm, so that the table stays where it is.
+static void draw_worst_cause(const struct root_causes *causes, struct pen pen)
+{
+    struct phrase phrase = {0};
+    char more[80];
+
+    if (!causes->list.count) {
+        pen_text(&pen, STYLE_DIM, "Nothing is stalled.");
+        return;
+    }
+
+    const struct root_cause *worst = causes->list.items;
+    size_t count = causes->list.count + causes->unlisted_count;
+
+    snprintf(more, sizeof(more), " %s: %zu cause%s", action_keys(ACTION_CAUSES, 1).text, count,
+             count == 1 ? "" : "s");
+
+    int hint_width = pen_room(&pen) >= ROOM_FOR_HINT ? (int)strlen(more) : 0;
+    struct pen words = pen_take(&pen, pen_room(&pen) - hint_width);
+
+    explain_root_cause(&phrase, causes, worst);
+    if (printable_width(phrase.text) > pen_room(&words)) {
+        phrase = (struct phrase){0};
+        explain_root(&phrase, causes, worst);
+    }
+    pen_text(&words, worst->deadlock ? STYLE_ALARM : STYLE_WARNING, phrase.text);
+    pen_text(&pen, STYLE_DIM, more);
+}
+
 void header_draw(const struct scene *scene, struct band *screen)
 {
     const struct interval *interval = scene->interval;
@@ -264,4 +295,6 @@ void header_draw(const struct scene *scene, struct band *screen)
     }
     draw_kills(scene, screen, height < 12 ? 0 : height < 24 ? 1 : 2);
     draw_notes(interval, screen, height < 12 ? 0 : height < 30 ? 1 : 2);
+    if (height >= 12)
+        draw_worst_cause(&scene->causes, band_pen(band_take_top(screen, 1), 0));
 }

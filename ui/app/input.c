@@ -27,6 +27,14 @@ static void open_as(struct ui *ui, const struct view_type *type)
     ui->tabs[ui->tab].view = view_open(ui_view(ui), type);
 }
 
+static void arrive(struct ui *ui, struct followed followed)
+{
+    if (followed.view)
+        ui->tabs[ui->tab].view = followed.view;
+    if (followed.words.text[0])
+        ui_say(ui, followed.view ? STYLE_PLAIN : STYLE_WARNING, "%s", followed.words.text);
+}
+
 static void open_row(struct ui *ui)
 {
     const struct view *view = ui_view(ui);
@@ -35,6 +43,8 @@ static void open_row(struct ui *ui)
 
     if (inner)
         open_as(ui, inner);
+    else if (row && view->type == &view_causes)
+        arrive(ui, follow_open_cause(ui_view(ui), &ui->scene));
 }
 
 static void open_detail(struct ui *ui, const struct view_type *type)
@@ -63,12 +73,14 @@ static void open_latency(struct ui *ui)
 
 static void follow(struct ui *ui)
 {
-    struct view *found = follow_wait(ui_view(ui), ui->scene.interval);
+    arrive(ui, follow_wait(ui_view(ui), &ui->scene));
+}
 
-    if (found)
-        ui->tabs[ui->tab].view = found;
-    else
-        ui_say(ui, STYLE_WARNING, "No holder, waker or preemptor is known here in this span.");
+static void show_causes(struct ui *ui)
+{
+    FOR_EACH (tab, ui->tabs, ui->tab_count)
+        if (tab->type == &view_causes)
+            ui->tab = tab - ui->tabs;
 }
 
 static struct ui_request widen(struct ui *ui)
@@ -296,6 +308,7 @@ static const struct handler {
     [ACTION_OPEN] = {.run = open_row},
     [ACTION_BACK] = {.run = go_back},
     [ACTION_STACKS] = {.run = open_stacks},
+    [ACTION_CAUSES] = {.run = show_causes},
     [ACTION_FOLLOW] = {.run = follow},
     [ACTION_WIDEN] = {.request = widen},
     [ACTION_LATENCY] = {.run = open_latency},

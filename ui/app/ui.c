@@ -9,7 +9,7 @@
 #define KILLS_SHOWN_NS (600 * NS_PER_S)
 
 static const struct view_type *const tab_types[] = {&view_processes, &view_cgroups, &view_cpus,
-                                                    &view_waits, &view_regions};
+                                                    &view_waits,     &view_regions, &view_causes};
 _Static_assert(ARRAY_LEN(tab_types) <= MAX_TABS, "raise MAX_TABS");
 
 struct ui *ui_create(const struct session *session, const struct table_options *options)
@@ -27,6 +27,7 @@ void ui_destroy(struct ui *ui)
     FOR_EACH (tab, ui->tabs, ui->tab_count)
         while (tab->view)
             tab->view = view_close(tab->view);
+    root_causes_deinit(&ui->scene.causes);
     interval_unref(ui->scene.interval);
     kill_list_deinit(&ui->scene.kills);
     kill_list_deinit(&ui->scene.recent_kills);
@@ -55,12 +56,14 @@ void ui_show(struct ui *ui, const struct interval *interval, const struct positi
     if (interval == ui->scene.interval)
         return;
     ui_invalidate(ui);
+    root_causes_deinit(&ui->scene.causes);
     interval_unref(ui->scene.interval);
     ui->scene.interval = interval_ref(interval);
     kill_list_deinit(&ui->scene.kills);
     if (interval) {
         summary_init(&ui->scene.summary, interval);
         kill_list_add(&ui->scene.kills, interval);
+        root_causes_init(&ui->scene.causes, interval);
     }
 }
 

@@ -1,5 +1,6 @@
 libperftop_a_SOURCES += \
 	ui/views/annotate.c ui/views/annotate.h \
+	ui/views/causes.c \
 	ui/views/cgroups.c \
 	ui/views/cpus.c \
 	ui/views/flame.c ui/views/flame.h \

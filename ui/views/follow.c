@@ -6,6 +6,8 @@
 #include "present/explain.h"
 
 #define TRIED_WAITS 8
+// A wait or a peer with less than this part of the first one's time does not explain it.
+#define MINOR_PEER_DIVISOR 10
 
 static struct view *open_stack(struct view *outer, const struct stack *stack, const char *label,
                                const struct phrase *explanation)
@@ -64,8 +66,86 @@ static struct view *open_holder(struct view *outer, const struct row *row)
     return view;
 }
 
-static struct view *open_peer(struct view *outer, const struct interval *interval,
-                              const struct peer_sum *sum)
+// A thread that runs has no stack to show, so its process's rows stand in. NULL if it is not
+// watched.
+static struct view *open_process(struct view *outer, const struct interval *interval,
+                                 uint64_t serial)
+{
+    struct scope_walk walk = {.interval = interval, .scope = {.thread_serial = serial}};
+
+    if (!serial || !scope_next(&walk))
+        return NULL;
+
+    struct view *view = view_create(&view_threads);
+    view_move(outer, 0);
+    view->outer = outer;
+    view->scope.process_serial = walk.process->serial;
+    view->selected_key = serial;
+    view->pinned = true;
+    snprintf(view->label, sizeof(view->label), "%s (%d)", text_chars(walk.process->comm),
+             walk.process->pid);
+    return view;
+}
+
+// `explanation` says who that thread is.
+static struct followed open_thread(struct view *outer, const struct interval *interval,
+                                   const struct peer *thread, const char *label,
+                                   struct phrase explanation)
+{
+    struct followed followed = {
+        .view = thread->stack ? NULL : open_process(outer, interval, thread->serial)};
+
+    if (followed.view) {
+        followed.words = explanation;
+        phrase_add(&followed.words, " F samples where it runs.");
+        return followed;
+    }
+    followed.view = open_stack(outer, thread->stack, label, &explanation);
+    locate(followed.view, interval, thread->pid, thread->serial);
+    return followed;
+}
+
+static struct followed open_link(struct view *outer, const struct interval *interval,
+                                 const struct chain_link *link, const char *label,
+                                 struct phrase explanation)
+{
+    const struct peer thread = {link->thread_serial, link->pid, .stack = link->cause.stack};
+    struct followed followed = open_thread(outer, interval, &thread, label, explanation);
+
+    // Links that the analysis has made go with the causes, and lead on as any wait does.
+    if (followed.view->type == &view_frames && link >= interval->links &&
+        link < interval->links + interval->link_count) {
+        followed.view->link = link;
+        followed.view->link_interval = interval_ref(interval);
+    }
+    return followed;
+}
+
+static struct phrase describe_link(const struct chain_link *link)
+{
+    struct phrase words = {0};
+
+    explain_link_name(&words, link);
+    phrase_add(&words, " ");
+    explain_link(&words, link);
+    phrase_add(&words, ".");
+    return words;
+}
+
+static struct followed open_other_side(struct view *outer, const struct interval *interval,
+                                       const struct chain_link *link)
+{
+    const struct chain_link *other = link_next(interval->links, link);
+    bool is_holder = link->cause.reason == REASON_LOCK || link->cause.reason == REASON_FILE_LOCK;
+    struct phrase explanation = describe_link(other);
+
+    if (link->guessed)
+        phrase_add(&explanation, " That it is the other side is a guess.");
+    return open_link(outer, interval, other, is_holder ? "holder" : "other side", explanation);
+}
+
+static struct followed open_peer(struct view *outer, const struct interval *interval,
+                                 const struct peer_sum *sum)
 {
     const struct peer *peer = sum->peer;
     bool woke = peer->role == PEER_WAKER;
@@ -77,43 +157,149 @@ static struct view *open_peer(struct view *outer, const struct interval *interva
                sum->estimated ? "~" : "", amount_duration(sum->ns).text);
     if (peer->stack)
         phrase_add(&explanation, " This was its stack at the wake-up.");
-
-    struct view *view = open_stack(outer, peer->stack, woke ? "waker" : "preemptor", &explanation);
-    locate(view, interval, peer->pid, peer->serial);
-    return view;
+    return open_thread(outer, interval, peer, woke ? "waker" : "preemptor", explanation);
 }
 
-static struct view *follow_sum(struct view *view, const struct row *row, struct scope scope)
+// `interrupt` is the one that ended such waits; it may be NULL.
+static struct phrase explain_dead_end(const struct cause *cause, const struct peer *interrupt)
 {
-    struct view *found = NULL;
+    struct phrase words = {0};
 
-    if (row->wait->holder_tid)
-        return open_holder(view, row);
+    if (cause->limit || cause->reason == REASON_THROTTLED) {
+        phrase_add(&words, "No thread is behind this wait: it has met ");
+        if (cause->limit)
+            explain_limit(&words, cause->limit);
+        else
+            phrase_add(&words, "the CPU limit of %s", text_chars(cause->object));
+        phrase_add(&words, ".");
+    } else if (cause_is_stall(cause) && cause->object &&
+               (cause->reason == REASON_SOCKET || cause->reason == REASON_POLL)) {
+        phrase_add(&words, "No process of this machine has been found at %s.",
+                   cause->object->chars);
+    } else if (cause_is_stall(cause) && cause->reason == REASON_LOCK) {
+        phrase_add(&words,
+                   "The lock does not say who holds it, and nobody let it go in this span.");
+    } else if (interrupt) {
+        phrase_add(&words, "No thread is behind this wait: a %s ends it.",
+                   text_chars(interrupt->comm));
+    } else {
+        phrase_add(&words, "No holder, waker or preemptor is known here in this span.");
+    }
+    return words;
+}
 
-    struct peer_sums sums = peers_behind(row->interval, scope, &row->wait->cause);
-    if (sums.count)
-        found = open_peer(view, row->interval, sums.items);
+static struct followed follow_sum(struct view *view, const struct row *row, struct scope scope)
+{
+    const struct cause *cause = &row->wait->cause;
+    const struct chain_link *link = scope_find_link(row->interval, scope, row->key, row->grain);
+
+    if (row->wait->holder_tid && (!link || (row->wait->holder && row->wait->holder->state != 'R')))
+        return (struct followed){.view = open_holder(view, row)};
+    if (link)
+        return open_other_side(view, row->interval, link);
+
+    struct peer_sums sums = peers_behind(row->interval, scope, cause);
+    struct followed followed = {.words =
+                                    explain_dead_end(cause, sums.count ? sums.items->peer : NULL)};
+
+    // A timeout or a device is no other side.
+    VECTOR_FOR_EACH (sum, &sums)
+        if (!followed.view && !cause->limit && !peer_is_interrupt(sum->peer) &&
+            sum->ns >= sums.items->ns / MINOR_PEER_DIVISOR)
+            followed = open_peer(view, row->interval, sum);
     VECTOR_FREE(&sums);
-    return found;
+    return followed;
 }
 
-// A row of threads is followed from the first of its waits that leads anywhere.
-struct view *follow_wait(struct view *view, const struct interval *interval)
+// From the first of its waits that leads anywhere, but never from a stall to a lesser wait.
+static struct followed follow_threads(struct view *view, const struct interval *interval,
+                                      struct scope scope)
 {
-    const struct row *row = view_selection(view);
-    struct scope scope = row ? row_scope(row, view->scope) : view->scope;
-    struct view *found = NULL;
+    struct followed followed = {0};
     struct row_list waits = {0};
     size_t tried = 0;
 
+    rows_add_waits(&waits, interval, scope, GRAIN_STACK);
+    VECTOR_FOR_EACH (wait, &waits) {
+        if (view->cause_key && wait->key != view->cause_key)
+            continue;
+        if (followed.view || tried++ == TRIED_WAITS ||
+            (tried > 1 && wait->wait->ns < waits.items->wait->ns / MINOR_PEER_DIVISOR))
+            break;
+
+        struct followed next = follow_sum(view, wait, scope);
+        if (next.view || tried == 1)
+            followed = next;
+    }
+    rows_deinit(&waits);
+    return followed;
+}
+
+static struct followed follow_link(struct view *view, const struct interval *interval,
+                                   const struct chain_link *link)
+{
+    struct followed followed = {0};
+
+    if (link->next)
+        return open_other_side(view, interval, link);
+    if (link->closes_cycle)
+        phrase_add(&followed.words,
+                   "The chain has come round to where it has been: these wait for each other.");
+    else if (cause_is_delay(&link->cause))
+        followed.words = explain_dead_end(&link->cause, NULL);
+    else
+        phrase_add(&followed.words, "This is the root: it waits for no other thread.");
+    return followed;
+}
+
+// A link of the causes as one of the interval, if it is.
+static const struct chain_link *in_interval(const struct scene *scene,
+                                            const struct chain_link *link)
+{
+    size_t index = link - scene->causes.shares.links.items;
+
+    return index < scene->interval->link_count ? &scene->interval->links[index] : link;
+}
+
+static struct followed open_member(struct view *view, const struct scene *scene,
+                                   const struct chain_link *link)
+{
+    const struct root_cause *cause = view_selection(view)->root_of;
+    struct phrase explanation = {0};
+
+    if (link == cause->root)
+        explain_root_cause(&explanation, &scene->causes, cause);
+    else
+        explanation = describe_link(link);
+    return open_link(view, scene->interval, in_interval(scene, link),
+                     link == cause->root ? "root" : "victim", explanation);
+}
+
+struct followed follow_open_cause(struct view *view, const struct scene *scene)
+{
+    const struct row *row = view_selection(view);
+
+    return open_member(view, scene, row->node ? row->node->link : row->root_of->root);
+}
+
+struct followed follow_wait(struct view *view, const struct scene *scene)
+{
+    const struct row *row = view_selection(view);
+    struct scope scope = row ? row_scope(row, view->scope) : view->scope;
+    struct followed followed = {0};
+
+    if (row && view->type == &view_causes)
+        return row->node && row->node->link->next
+                   ? open_member(view, scene,
+                                 link_next(scene->causes.shares.links.items, row->node->link))
+                   : follow_open_cause(view, scene);
+    if (view->link)
+        return follow_link(view, view->link_interval, view->link);
     if (row && row->wait)
         return follow_sum(view, row, scope);
-    if (!interval || view->dead_end || (row ? row->cpu != NULL : view->type != &view_frames))
-        return NULL;
-    rows_add_waits(&waits, interval, scope, GRAIN_STACK);
-    VECTOR_FOR_EACH (wait, &waits)
-        if (!found && (!view->cause_key || wait->key == view->cause_key) && tried++ < TRIED_WAITS)
-            found = follow_sum(view, wait, scope);
-    rows_deinit(&waits);
-    return found;
+    if (scene->interval && !view->dead_end && (row ? !row->cpu : view->type == &view_frames))
+        followed = follow_threads(view, scene->interval, scope);
+    if (!followed.view && !followed.words.text[0])
+        followed.words = explain_dead_end(&(struct cause){0}, NULL);
+    return followed;
 }

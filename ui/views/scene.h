@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/kills.h"
+#include "analysis/root_causes.h"
 #include "model/source.h"
 #include "present/columns.h"
 #include "present/summary.h"
@@ -33,6 +34,7 @@ struct scene {
     const struct interval *interval; // NULL until the first one comes
     struct summary summary;          // of that interval
     struct kill_list kills;          // in that interval
+    struct root_causes causes;       // likewise
     struct kill_list recent_kills;   // of the live machine, which outlast their intervals
     struct position position;
     struct table_options table;

@@ -132,7 +132,7 @@ static void draw_split(struct pen *pen, const struct row *row)
     pen_glyphs(pen, STYLE_BLOCKED, GLYPH_BLOCKED, cells[KIND_BLOCKED]);
 }
 
-static void draw_branches(struct pen *pen, const struct row *row)
+void table_draw_branches(struct pen *pen, const struct row *row)
 {
     for (unsigned level = 0; level < row->depth; level++) {
         bool goes_on = row->branches >> level & 1;
@@ -204,7 +204,7 @@ static void draw_cell(struct pen pen, const struct column *column, const struct 
     const char *text = column_format(column, row, false, &buffer);
 
     if (unit == UNIT_TREE)
-        draw_branches(&pen, row);
+        table_draw_branches(&pen, row);
     if (unit == UNIT_SPLIT && row->usage)
         draw_split(&pen, row);
     else if (unit == UNIT_WHY)

@@ -11,3 +11,5 @@ void table_draw(struct view *view, const struct scene *scene, struct band band);
 void table_sort_next(struct view *view, int direction);
 // Sorts by the column at x, or reverses the order if it does so already.
 void table_sort_at(struct view *view, int x);
+// The lines that lead to a row of a tree.
+void table_draw_branches(struct pen *pen, const struct row *row);

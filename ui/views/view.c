@@ -45,7 +45,7 @@ static bool selects_threads(const struct view *view)
 {
     const struct row *row = view_selection(view);
 
-    return row && !row->cpu && !row->wait && view->type != &view_hot;
+    return row && !row->cpu && !row->wait && view->type != &view_hot && view->type != &view_causes;
 }
 
 struct scope view_subject(const struct view *view)
@@ -63,6 +63,7 @@ struct view *view_close(struct view *view)
     struct view *outer = view->outer;
 
     cause_unref(&view->cause);
+    interval_unref(view->link_interval);
     rows_deinit(&view->rows);
     rows_deinit(&view->pane.waits);
     if (view->type->release)
@@ -148,6 +149,7 @@ void view_fill(struct view *view, const struct scene *scene, int width)
     view_invalidate(view);
     view->width = width;
     view->filled = true;
+    view->rows.causes = &scene->causes;
     if (type->choose_columns)
         choose_columns(view, scene);
     if (scene->interval || type->needs_no_interval)

@@ -45,6 +45,7 @@ extern const struct view_type view_cgroups;
 extern const struct view_type view_cpus;
 extern const struct view_type view_waits;
 extern const struct view_type view_regions;
+extern const struct view_type view_causes;
 extern const struct view_type view_waiters;
 extern const struct view_type view_latency;
 extern const struct view_type view_stacks;
@@ -79,8 +80,10 @@ struct view {
     // Of a view that shows the stack of a holder, waker or preemptor.
     char explanation[512];            // who that is, in words
     uint64_t explanation_realtime_ns; // when it was worded; it is not kept up to date
-    bool dead_end;       // that thread is not watched, so it cannot be followed further
-    pid_t unwatched_pid; // its process, if a wider filter would take that in
+    bool dead_end;                 // that thread is not watched, so it cannot be followed further
+    pid_t unwatched_pid;           // its process, if a wider filter would take that in
+    const struct chain_link *link; // that thread in its chain; may be NULL
+    const struct interval *link_interval; // a reference, which keeps the chain
 
     struct layout layout;
     struct placement placements[MAX_COLUMNS];

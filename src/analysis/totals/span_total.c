@@ -115,6 +115,10 @@ void span_total_add(struct span_total *span, const struct interval *interval)
     FOR_EACH (deadlock, interval->deadlocks, interval->deadlock_count)
         add_deadlock(span, deadlock);
     region_sum_add(&span->regions, interval);
+    chain_set_add_interval(&span->chains, interval);
+    if (span->chains.overflowed)
+        span_total_note(span, "there are too many chains of waits, so the briefest name no other "
+                              "side; a shorter span has them");
 }
 
 struct interval *span_total_read(const struct span_total *span)
@@ -137,6 +141,7 @@ struct interval *span_total_read(const struct span_total *span)
     interval->deadlock_count = span->deadlocks.count;
     interval->deadlocks = deadlocks_copy(arena, span->deadlocks.items, span->deadlocks.count);
     region_sum_read(&span->regions, interval);
+    chain_set_read(&span->chains, interval);
     return interval;
 }
 
@@ -150,6 +155,7 @@ void span_total_deinit(struct span_total *span)
     VECTOR_FREE(&span->deadlocks);
     VECTOR_FREE(&span->cpus);
     region_sum_deinit(&span->regions);
+    chain_set_deinit(&span->chains);
     text_unref(span->sum.filter);
     session_unref(span->sum.session);
 }

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// The part of a total that is not about threads: times, losses, CPUs, notes and deadlocks.
+// The part of a total that is not about threads: times, losses, CPUs, notes, deadlocks and chains.
 // All zeros is an empty sum. It holds its own references.
 #pragma once
 
 #include "base/mem.h"
+#include "model/chain_set.h"
 #include "model/region_sums.h"
 
 // Past these, the oldest are forgotten.
@@ -22,6 +23,7 @@ struct span_total {
     VECTOR(const struct text *) notes;
     VECTOR(struct deadlock) deadlocks;
     struct region_sum regions;
+    struct chain_set chains;
 };
 
 void span_total_deinit(struct span_total *span);

@@ -65,7 +65,8 @@ static int compare_peers(const void *left, const void *right)
     RETURN_IF_ORDERED(COMPARE(a->tid, b->tid));
     RETURN_IF_ORDERED(compare_texts(a->comm, b->comm));
     RETURN_IF_ORDERED(compare_stacks(a->stack, b->stack));
-    return compare_stacks(a->waited, b->waited);
+    return compare_stacks(a->waited, b->waited)
+               ?: strcmp(text_chars(a->object), text_chars(b->object));
 }
 
 static int compare_stays(const void *a, const void *b)
@@ -120,6 +121,7 @@ static void release_peer(const struct peer *peer)
     text_unref(peer->comm);
     stack_unref(peer->stack);
     stack_unref(peer->waited);
+    text_unref(peer->object);
 }
 
 static bool is_peer(const void *value, const void *wanted)
@@ -173,6 +175,7 @@ static struct peer *peer_for(struct thread_total *sums, const struct peer *peer)
     added.ns = added.earlier_ns = 0;
     stack_ref(added.stack);
     stack_ref(added.waited);
+    text_ref(added.object);
     if (sums->peers.count == sums->peers.capacity) // they are about to move
         table_deinit(&sums->peer_index);
     VECTOR_PUSH(&sums->peers, added);

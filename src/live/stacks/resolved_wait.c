@@ -8,6 +8,7 @@ void resolved_wait_deinit(struct resolved_wait *resolved)
     cause_unref(&resolved->causes[KIND_BLOCKED]);
     cause_unref(&resolved->causes[KIND_QUEUED]);
     text_unref(resolved->command_line);
+    leads_unref(resolved->leads);
     FOR_EACH (other, resolved->peers, resolved->peer_count) {
         text_unref(other->peer.comm);
         stack_unref(other->peer.stack);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "bpf/contract/shared.h"
+#include "live/stacks/leads.h"
 #include "model/interval.h"
 
 enum resolved_type {
@@ -37,6 +38,10 @@ struct resolved_wait {
     uint8_t peer_count;
     struct cause causes[2]; // by kind
     struct lock_reading lock;
+    const struct leads *leads; // may be NULL
+    // Of an open wait: when the thread last ran, to a few milliseconds; 0 if unknown. Unlike the
+    // wait's start, it can lie before perftop's.
+    uint64_t last_ran_ns;
     const struct text *command_line;
     struct resolved_peer *peers;
 };

@@ -66,6 +66,8 @@ struct stacks_thread {
     // The stacks thread's.
     struct symbolizer symbolizer;
     struct budget budget;
+    struct census_keeper census_keeper;
+    enum census_need census_need; // of the flush that has been started
     uint64_t interval_ns;
     uint64_t started_flush;
     uint64_t finished_flush;
@@ -259,6 +261,7 @@ static void serve_request(struct stacks_thread *stacks)
     if (!request.flush_number)
         return;
     stacks->started_flush = request.flush_number;
+    stacks->census_need = MAX(stacks->census_need, flush->census);
     stacks->interval_ns = flush->interval_ns;
     stacks->excluded_cpu_ns = flush->excluded_cpu_ns;
     add_provisional_waits(stacks, flush);
@@ -285,9 +288,19 @@ static void publish_results(struct stacks_thread *stacks)
     results->status.lost_mappings = mappings_lost(symbolizer->mappings);
     results->status.quantum_ns = stacks->budget.quantum_ns;
     results->status.over_budget = budget_is_overspent(&stacks->budget);
+    census_unref(results->census);
+    results->census = census_ref(stacks->census_keeper.latest);
     channel_end_amend(stacks->results);
     VECTOR_FREE(&symbolizer->named);
     symbolizer->unsymbolized_stacks = 0;
+}
+
+// After the stacks have been published, since a census can take long.
+static void renew_census(struct stacks_thread *stacks)
+{
+    if (census_keeper_renew(&stacks->census_keeper, stacks->census_need))
+        publish_results(stacks);
+    stacks->census_need = CENSUS_NOT_NEEDED;
 }
 
 static void finish_flush(struct stacks_thread *stacks, uint64_t number)
@@ -339,7 +352,11 @@ static void *run(void *argument)
         loading = symbolizer_retry(&stacks->symbolizer) || stacks->annotation_is_due;
         steer(stacks);
         capture_source_steer_hook(stacks->captures, clock_now_ns());
+        VECTOR_FOR_EACH (resolved, &stacks->symbolizer.named)
+            census_keeper_note(&stacks->census_keeper, resolved);
         publish_results(stacks);
+        if (stacks->finished_flush != stacks->started_flush)
+            renew_census(stacks);
         if (!loading && stacks->finished_flush != stacks->started_flush)
             finish_flush(stacks, stacks->started_flush);
     }
@@ -355,6 +372,7 @@ void stacks_results_deinit(struct stacks_results *results)
     sample_list_deinit(&results->samples);
     text_unref(results->files_note);
     text_unref(results->current_files_note);
+    census_unref(results->census);
 }
 
 static void discard_request(void *message)
@@ -388,6 +406,7 @@ static void release(struct stacks_thread *stacks)
     text_unref(stacks->annotating.function);
     annotation_unref(stacks->annotation);
     sampler_destroy(stacks->sampler);
+    census_keeper_deinit(&stacks->census_keeper);
     symbolizer_deinit(&stacks->symbolizer);
     free(stacks);
 }
@@ -464,6 +483,7 @@ void stacks_thread_flush(struct stacks_thread *stacks, struct flush_request *flu
 
     // It replaces a flush that has not begun, since the new targets include all that still matter.
     flush->cpus_changed |= request->flush.cpus_changed;
+    flush->census = MAX(flush->census, request->flush.census);
     VECTOR_FREE(&request->flush.targets);
     request->flush = *flush;
     request->flush_number = ++stacks->requested_flush;
@@ -471,7 +491,7 @@ void stacks_thread_flush(struct stacks_thread *stacks, struct flush_request *flu
     *flush = (struct flush_request){0};
 }
 
-void stacks_thread_await(struct stacks_thread *stacks, uint64_t deadline_ns)
+bool stacks_thread_await(struct stacks_thread *stacks, uint64_t deadline_ns)
 {
     uint64_t progress = UINT64_MAX;
 
@@ -481,8 +501,9 @@ void stacks_thread_await(struct stacks_thread *stacks, uint64_t deadline_ns)
 
         progress = atomic_load(&stacks->progress);
         if (deadline_ns || progress == before)
-            return;
+            return false;
     }
+    return true;
 }
 
 void stacks_thread_take_results(struct stacks_thread *stacks, struct stacks_results *results)
@@ -502,6 +523,8 @@ void stacks_thread_take_results(struct stacks_thread *stacks, struct stacks_resu
         text_assign(&results->files_note, ready.files_note);
     text_assign(&results->current_files_note, ready.current_files_note);
     results->status = ready.status;
+    census_unref(results->census);
+    results->census = census_ref(ready.census);
     stacks_results_deinit(&ready);
 }
 

@@ -8,7 +8,7 @@
 #include "collect/capture_source.h"
 #include "live/sampling/sample_list.h"
 #include "live/sampling/sampler.h"
-#include "live/stacks/resolved_wait.h"
+#include "live/stacks/census_keeper.h"
 #include "model/annotation.h"
 #include "verdicts/judgement.h"
 
@@ -38,12 +38,14 @@ struct flush_request {
     uint64_t excluded_cpu_ns; // spent so far on the threads that the filter excludes
     bool unbudgeted;
     bool cpus_changed;
+    enum census_need census;
 };
 
 // Asks for all that has been captured so far, and for the open waits. Takes the targets over.
 void stacks_thread_flush(struct stacks_thread *stacks, struct flush_request *request);
 // Waits for the last flush until the deadline; with 0, for as long as the thread makes progress.
-void stacks_thread_await(struct stacks_thread *stacks, uint64_t deadline_ns);
+// False if it has not finished.
+bool stacks_thread_await(struct stacks_thread *stacks, uint64_t deadline_ns);
 
 // All zeros is empty. It owns the references in it.
 struct stacks_results {
@@ -61,6 +63,7 @@ struct stacks_results {
         bool over_budget;
     } status;
     const struct text *current_files_note;
+    const struct census *census; // the latest; may be NULL
 };
 
 // Appends the waits and samples that are ready, and replaces the rest.

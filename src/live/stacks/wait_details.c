@@ -98,6 +98,9 @@ static void explain_call(struct wait_details *details, const struct capture *cap
     findings->evidence.sockets = capture->sockets;
     findings->evidence.limits = capture->limits;
     findings->evidence.is_open = capture->type == CAPTURE_OPEN_WAIT;
+    findings->awaited = capture->awaited;
+    if (findings->evidence.is_open && capture->asleep_ns && capture->asleep_ns < capture->time_ns)
+        resolved->last_ran_ns = capture->time_ns - capture->asleep_ns;
     findings->evidence.clues = (struct clues){
         .call = call_kind_of(call),
         .target = call_target_kind(call),
@@ -255,6 +258,7 @@ static void explain_blocking(struct wait_details *details, const struct wait_fin
         cause->object = name_object(details, findings, outcome);
     if (cause->reason != REASON_LOCK || !outcome->names_target)
         resolved->lock = (struct lock_reading){0};
+    resolved->leads = leads_create(&findings->evidence, &findings->awaited, cause, &details->texts);
 }
 
 void wait_details_from_stack(struct wait_details *details, const struct stack *stack,

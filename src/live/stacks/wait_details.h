@@ -17,9 +17,10 @@ struct wait_details {
 
 struct wait_findings {
     struct wait_evidence evidence; // but for the frames
-    const struct text *target;     // a reference; may be NULL
-    struct variable futex;         // held until wait_details_name_target()
-    size_t start_length;           // of a symbol, without an offset that may lie within one lock
+    struct awaited_list awaited;
+    const struct text *target; // a reference; may be NULL
+    struct variable futex;     // held until wait_details_name_target()
+    size_t start_length;       // of a symbol, without an offset that may lie within one lock
     bool target_has_symbol;
     bool slept;
 };

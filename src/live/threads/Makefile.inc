@@ -3,6 +3,7 @@ libperftop_a_SOURCES += \
 	src/live/threads/attribution.c src/live/threads/attribution.h \
 	src/live/threads/cgroup_mount.c src/live/threads/cgroup_mount.h \
 	src/live/threads/cgroup_tree.c src/live/threads/cgroup_tree.h \
+	src/live/threads/changed_verdicts.c src/live/threads/changed_verdicts.h \
 	src/live/threads/cpu_rows.c src/live/threads/cpu_rows.h \
 	src/live/threads/exits.c src/live/threads/exits.h \
 	src/live/threads/growth.h \
@@ -10,7 +11,6 @@ libperftop_a_SOURCES += \
 	src/live/threads/lock_verdicts.c src/live/threads/lock_verdicts.h \
 	src/live/threads/locks.c src/live/threads/locks.h \
 	src/live/threads/procfs.c src/live/threads/procfs.h \
-	src/live/threads/refresher.c src/live/threads/refresher.h \
 	src/live/threads/region_passes.c src/live/threads/region_passes.h \
 	src/live/threads/sample_router.c src/live/threads/sample_router.h \
 	src/live/threads/thread_table.c src/live/threads/thread_table.h \

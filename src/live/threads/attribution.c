@@ -90,6 +90,7 @@ static void credit_peers(struct segment_work *work, const struct resolved_wait *
         peer.earlier_ns = (uint64_t)((double)portion.earlier_ns * other->share);
         peer.estimated |= estimated;
         peer.waited = resolved->causes[kind].stack;
+        peer.object = other->is_interrupt ? NULL : cause_channel(&resolved->causes[kind]);
         if ((peer.role == PEER_WAKER) == (kind == KIND_BLOCKED) && (peer.ns || peer.earlier_ns))
             VECTOR_PUSH(&work->out->peers, peer);
     }

@@ -17,14 +17,6 @@ struct learnt_stack {
     uint64_t until_ns; // 0 until the end of the refresh that confirmed it
 };
 
-struct changed_verdict {
-    uint32_t slot;
-    uint64_t serial;
-    uint64_t start_ns;
-    enum verdict verdict; // as it was
-    enum detail detail;
-};
-
 void lock_verdicts_deinit(struct lock_verdicts *verdicts)
 {
     table_deinit_with(&verdicts->stacks, free);
@@ -69,23 +61,12 @@ static void change_open_wait(struct lock_verdicts *verdicts, struct tracked_thre
     }
     if (learnt)
         *learnt = (struct learnt_stack){.detail = detail};
-    VECTOR_PUSH(&verdicts->changed,
-                (struct changed_verdict){thread->slot, thread->serial, thread->state.since_ns,
-                                         cause_verdict(cause), cause->detail});
-    attribution_rejudge_open(&thread->attribution, &thread->state, verdict_for(detail), detail);
+    changed_verdicts_change(&verdicts->changed, thread, verdict_for(detail), detail);
 }
 
 void lock_verdicts_begin(struct lock_verdicts *verdicts, const struct thread_table *table)
 {
-    VECTOR_FOR_EACH (changed, &verdicts->changed) {
-        struct tracked_thread *thread = table->by_slot.items[changed->slot];
-
-        if (thread && thread->serial == changed->serial &&
-            thread->state.since_ns == changed->start_ns)
-            attribution_rejudge_open(&thread->attribution, &thread->state, changed->verdict,
-                                     changed->detail);
-    }
-    verdicts->changed.count = 0;
+    changed_verdicts_restore(&verdicts->changed, table);
     verdicts->comparisons_left = MAX_COMPARISONS;
 }
 

@@ -6,13 +6,13 @@
 // from an open wait holds for the ended waits at the same stack.
 #pragma once
 
-#include "live/threads/thread_table.h"
+#include "live/threads/changed_verdicts.h"
 
 // All zeros is ready for use.
 struct lock_verdicts {
-    struct table stacks;                    // by process and stack: what was learnt there
-    VECTOR(struct changed_verdict) changed; // of open waits, at the last refresh
-    size_t comparisons_left;                // in this refresh
+    struct table stacks;             // by process and stack: what was learnt there
+    struct changed_verdicts changed; // at the last refresh
+    size_t comparisons_left;         // in this refresh
 };
 
 void lock_verdicts_deinit(struct lock_verdicts *verdicts);

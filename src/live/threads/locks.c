@@ -139,7 +139,10 @@ void locks_review(struct locks *locks, const struct thread_table *thread_table,
         struct tracked_thread *thread = *waiter;
         struct lock *lock = thread->lock_wait.lock;
 
-        if (!thread->watched || !is_asleep_since(thread, thread->lock_wait.start_ns)) {
+        bool matters =
+            thread->watched || thread->followed_ns >= thread_table->scope.interval_start_ns;
+
+        if (!matters || !is_asleep_since(thread, thread->lock_wait.start_ns)) {
             thread->lock_wait = (struct lock_wait){0};
             continue;
         }
@@ -237,12 +240,9 @@ static bool confirm_cycle(struct tracked_thread *member)
     return confirmed;
 }
 
-void locks_resolve(struct locks *locks, const struct thread_table *thread_table, uint64_t cut_ns,
-                   struct interval *interval)
+void locks_find_holders(struct locks *locks, const struct thread_table *thread_table,
+                        uint64_t cut_ns)
 {
-    VECTOR(struct deadlock) deadlocks = {0};
-    uint64_t first_walk = locks->walks + 1;
-
     lock_verdicts_begin(&locks->verdicts, thread_table);
 
     VECTOR_FOR_EACH (waiter, &locks->waiters) {
@@ -258,6 +258,13 @@ void locks_resolve(struct locks *locks, const struct thread_table *thread_table,
                                wait->lock->read_ns);
     }
     lock_verdicts_end(&locks->verdicts, thread_table, &locks->contention, cut_ns);
+}
+
+void locks_find_deadlocks(struct locks *locks, struct interval *interval)
+{
+    VECTOR(struct deadlock) deadlocks = {0};
+    uint64_t first_walk = locks->walks + 1;
+
     VECTOR_FOR_EACH (waiter, &locks->waiters) {
         struct tracked_thread *thread = *waiter;
         uint64_t walk = ++locks->walks;

@@ -26,6 +26,8 @@ void locks_review(struct locks *locks, const struct thread_table *thread_table,
                   struct flush_request *flush, uint64_t now_ns);
 void locks_note(struct locks *locks, struct tracked_thread *thread,
                 const struct resolved_wait *resolved);
-// Sets each waiter's holder, corrects verdicts by them, and gives the interval its deadlocks.
-void locks_resolve(struct locks *locks, const struct thread_table *thread_table, uint64_t cut_ns,
-                   struct interval *interval);
+// Sets each waiter's holder, and corrects verdicts by them. It may be repeated within a refresh.
+void locks_find_holders(struct locks *locks, const struct thread_table *thread_table,
+                        uint64_t cut_ns);
+// After that, once in each refresh.
+void locks_find_deadlocks(struct locks *locks, struct interval *interval);

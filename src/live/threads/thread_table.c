@@ -554,6 +554,7 @@ void thread_table_end_interval(struct thread_table *thread_table, uint64_t cut_n
         VECTOR_FREE(&thread->segments);
         free(thread->latency);
         thread->latency = NULL;
+        thread->busy_ns = 0;
         thread->active = false;
         thread->explained = attribution_knows_open_wait(&thread->attribution, &thread->state);
         thread->asleep &= !thread->attribution.resolved_waits.count;

@@ -56,6 +56,8 @@ static void add_segment(const struct tracked_scope *scope, struct tracked_thread
 
     if (added.until_ns == segment.from_ns)
         return;
+    if (segment.from_ns >= scope->interval_start_ns)
+        thread->busy_ns += added.run_ns + added.queued_ns;
     segment.to_ns = added.until_ns;
     segment.usage.run_ns = added.run_ns;
     segment.usage.queued_ns = added.queued_ns;

@@ -75,6 +75,10 @@ struct tracked_thread {
     uid_t uid;
     pid_t own_tid;
     uint64_t enrolled_ns;
+    uint64_t last_ran_ns;        // before that, if it was asleep then; 0 if unknown
+    uint64_t busy_ns;            // running or queued in this interval, watched or not
+    uint64_t followed_ns;        // the last cut at which a chain of waits led to it
+    uint64_t asked_at_ns;        // and at which that asked for its open wait
     uint64_t recorded_cgroup_id; // which lags behind cgroup_id until the thread runs
     struct reported_totals totals;
     struct reported_lengths *lengths;  // NULL while all are 0

@@ -337,6 +337,8 @@ const struct interval *decoder_interval(const struct decoder *decoder)
     interval->kept_waits =
         arena_copy(arena, span->kept_waits, span->kept_wait_count, sizeof(struct kept_wait));
     interval->kept_wait_count = span->kept_wait_count;
+    interval->links = arena_copy(arena, span->links, span->link_count, sizeof(struct chain_link));
+    interval->link_count = span->link_count;
     cgroup_table_read(&decoder->cgroups, interval);
 
     asleep->blocked_ns = span->elapsed_ns;

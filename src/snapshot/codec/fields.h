@@ -114,5 +114,16 @@ enum field {
     FIELD_PROCESS_ENDED = 88,
     FIELD_PROCESS_EXIT = 89,
 
+    // Chains of waits.
+    FIELD_LINK_COUNT = 90,
+    FIELD_LINK_NEXT = 91,
+    FIELD_LINK_THREAD = 92,
+    FIELD_LINK_IDS = 93,
+    FIELD_LINK_NAMES = 94,
+    FIELD_LINK_CAUSE = 95,
+    FIELD_LINK_SINCE = 96,
+    FIELD_LINK_NS = 97,
+    // More of a peer.
+    FIELD_PEER_OBJECT = 98,
     FIELD_END,
 };

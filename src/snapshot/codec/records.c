@@ -216,6 +216,49 @@ static void record_kept_wait(struct coder *coder, struct kept_wait *wait)
     other->stack = coder_stack(coder, FIELD_KEPT_OTHER, other->stack);
 }
 
+static void record_link(struct coder *coder, struct chain_link *link, uint32_t number)
+{
+    struct cause *cause = &link->cause;
+    uint32_t back =
+        coder_upto(coder, FIELD_LINK_NEXT, link->next ? number - link->next : 0, number - 1);
+
+    link->next = back ? number - back : 0;
+    link->thread_serial = coder_step(coder, FIELD_LINK_THREAD, link->thread_serial);
+    link->process_serial =
+        coder_near(coder, FIELD_LINK_IDS, link->process_serial, link->thread_serial);
+    link->tid =
+        checked_id(coder, coder_near(coder, FIELD_LINK_IDS, link->tid, link->thread_serial));
+    link->pid = checked_id(coder, coder_near(coder, FIELD_LINK_IDS, link->pid, link->tid));
+    link->comm = coder_text(coder, FIELD_LINK_NAMES, link->comm);
+    link->process_comm = coder_text(coder, FIELD_LINK_NAMES, link->process_comm);
+    link->object = coder_text(coder, FIELD_LINK_NAMES, link->object);
+    CODER_FLAGS(coder, FIELD_LINK_CAUSE, &link->guessed, &link->closes_cycle, &link->open,
+                &link->has_since, &cause->idle);
+    cause->kind = coder_upto(coder, FIELD_LINK_CAUSE, cause->kind, KIND_COUNT - 1);
+    cause->reason = record_reason(coder, FIELD_LINK_CAUSE, cause);
+    cause->stack = coder_stack(coder, FIELD_LINK_CAUSE, cause->stack);
+    cause->object = coder_text(coder, FIELD_LINK_CAUSE, cause->object);
+    record_verdict(coder, cause);
+    if (link->has_since)
+        link->since_ns = (int64_t)coder_step(coder, FIELD_LINK_SINCE, link->since_ns);
+    link->ns = coder_step(coder, FIELD_LINK_NS, link->ns);
+}
+
+static void record_links(struct coder *coder, struct interval *span)
+{
+    struct chain_link *links = LIST(coder, FIELD_LINK_COUNT, span->links, span->link_count,
+                                    MAX_CHAIN_LINKS, struct chain_link);
+
+    FOR_EACH (link, links, span->link_count) {
+        size_t length = 1;
+
+        record_link(coder, link, link - links + 1);
+        for (uint32_t next = link->next; next && length <= MAX_CHAIN_LENGTH; length++)
+            next = links[next - 1].next;
+        coder_check(coder, length <= MAX_CHAIN_LENGTH, "a chain of waits is too long");
+    }
+}
+
 void record_span(struct coder *coder, struct interval *span)
 {
     span->lost.stacks = coder_u64(coder, FIELD_SPAN, span->lost.stacks);
@@ -243,6 +286,7 @@ void record_span(struct coder *coder, struct interval *span)
                                    MAX_KEPT_WAITS_READ, struct kept_wait);
     FOR_EACH (wait, waits, span->kept_wait_count)
         record_kept_wait(coder, wait);
+    record_links(coder, span);
 }
 
 void record_cgroup(struct coder *coder, struct cgroup *cgroup)
@@ -354,6 +398,7 @@ static void record_peers(struct coder *coder, struct thread *thread)
         peer->comm = coder_text(coder, FIELD_PEER_COMM, peer->comm);
         peer->stack = coder_stack(coder, FIELD_PEER_STACK, peer->stack);
         peer->waited = coder_stack(coder, FIELD_PEER_WAITED, peer->waited);
+        peer->object = coder_text(coder, FIELD_PEER_OBJECT, peer->object);
         peer->ns = coder_u64(coder, FIELD_PEER_NS, peer->ns);
         if (!coder->reading || coder_has(coder, FIELD_PEER_EARLIER))
             peer->earlier_ns = coder_u64(coder, FIELD_PEER_EARLIER, peer->earlier_ns);

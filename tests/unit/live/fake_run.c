@@ -109,7 +109,8 @@ const struct interval *fake_run_read(struct fake_run *run)
         thread_table_add_resolved(thread_table, thread, resolved, cut_ns);
     }
     run->resolved_waits.count = 0;
-    locks_resolve(&run->locks, thread_table, cut_ns, interval);
+    locks_find_holders(&run->locks, thread_table, cut_ns);
+    locks_find_deadlocks(&run->locks, interval);
     assemble_processes(
         &(struct assemble_input){thread_table, &run->users, cut_ns, run->start_ns, 0}, interval);
     interval_unref(run->interval);

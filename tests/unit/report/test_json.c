@@ -124,11 +124,11 @@ static void the_model_is_written_with_null_for_unknown(void **state)
         "[{'kind':'blocked','ns':900,'reason':'lock','object':'mu','holder':43,'cgroup_id':7,",
         "'waiting_ns':505,'waiting_at_least':false,",
         "'idle':false,'verdict':'stalled','detail':null,'limit':null,'limit_setting':null,",
-        "'open':true,",
+        "'waits_for':{'pid':41,'tid':43,'comm':null,'guessed':false},'open':true,",
         "'cut':true,'user':['serve'],'kernel':['futex']},{'kind':'queued','ns':5,'reason':null,",
         "'user':[],'kernel':[]}]}]}],",
         "'deadlocks':[{'pid':41,'tids':[42,43],'locks':['futex','mu']}],",
-        "'functions':[],'regions':[]}\n",
+        "'functions':[],'regions':[],'causes':[",
     };
     char *written = write_example();
 

@@ -158,7 +158,7 @@ static void runtimes_have_locks_of_their_own(void **state)
                 "a b c _PyEval_EvalFrameDefault cfunction_call pool_take pthread_cond_wait");
     CHECK("stalled lock PostgreSQL table lock", 'S', CALL_POLL,
           .user = "LockRelationOid LockAcquireExtended ProcSleep WaitLatch epoll_wait");
-    CHECK("unsure poll", 'S', CALL_POLL, .user = "pg_sleep WaitLatch WaitEventSetWait epoll_wait");
+    CHECK("unsure sleep", 'S', CALL_POLL, .user = "pg_sleep WaitLatch WaitEventSetWait epoll_wait");
 }
 
 static void check_waker(const char *stack, const char *name, size_t expected_first)

@@ -5,6 +5,7 @@
 // One thread sets it up, and from refresher_prime() on only the totals thread uses it.
 #pragma once
 
+#include "live/chains/chains.h"
 #include "live/stacks/stacks_thread.h"
 #include "live/threads/cpu_rows.h"
 #include "live/threads/live_filter.h"
@@ -39,6 +40,7 @@ struct refresher {
     struct live_filter live_filter;
     struct cpu_rows cpus;
     struct locks locks;
+    struct chains chains;
     struct region_passes *regions; // NULL for none
     struct procfs procfs;
     struct stacks_results results;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "live/threads/refresher.h"
+#include "live/refresher.h"
 
+#include <errno.h>
 #include <malloc.h>
 #include <sys/utsname.h>
 
@@ -17,6 +18,8 @@
 // So is one that is younger than the quantum, up to this: a spent budget makes that minutes.
 #define MAX_YOUNG_QUANTUM_NS NS_PER_S
 #define MAX_TRIM_PERIOD_NS (60 * NS_PER_S)
+// Each round of following chains can fetch one more thread that is not watched.
+#define MAX_CHAIN_ROUNDS 8
 
 static void add_note(struct refresher *refresher, const char *note)
 {
@@ -123,6 +126,7 @@ void refresher_deinit(struct refresher *refresher)
     VECTOR_FREE(&refresher->notes);
     region_passes_destroy(refresher->regions);
     live_filter_deinit(&refresher->live_filter);
+    chains_deinit(&refresher->chains);
     locks_deinit(&refresher->locks);
     thread_table_deinit(&refresher->thread_table);
     cpu_rows_deinit(&refresher->cpus);
@@ -200,16 +204,26 @@ static void list_open_waits(struct tracked_process *process, uint64_t began_by_n
     }
 }
 
+// With what the chains have asked for.
+static struct flush_request begin_flush(struct refresher *refresher,
+                                        const struct refresher_request *request)
+{
+    struct flush_request flush = {.thread_count = refresher->thread_table.thread_count,
+                                  .interval_ns = request->delay_ns,
+                                  .excluded_cpu_ns = refresher->thread_table.excluded_cpu_ns,
+                                  .unbudgeted = request->complete};
+
+    chains_request(&refresher->chains, &flush);
+    return flush;
+}
+
 static void request_stacks(struct refresher *refresher, const struct refresher_request *request,
                            uint64_t began_by_ns)
 {
     const struct thread_table *thread_table = &refresher->thread_table;
-    struct flush_request flush = {.thread_count = thread_table->thread_count,
-                                  .interval_ns = request->delay_ns,
-                                  .excluded_cpu_ns = thread_table->excluded_cpu_ns,
-                                  .unbudgeted = request->complete,
-                                  .cpus_changed = refresher->records->cpu_has_arrived};
+    struct flush_request flush = begin_flush(refresher, request);
 
+    flush.cpus_changed = refresher->records->cpu_has_arrived;
     locks_review(&refresher->locks, thread_table, &flush, clock_now_ns());
     for (int focused = 1; focused >= 0; focused--)
         VECTOR_FOR_EACH (process, &thread_table->processes)
@@ -284,6 +298,8 @@ static void hand_out_resolved_waits(struct refresher *refresher, uint64_t cut_ns
         struct tracked_thread *thread = thread_table_find_thread(
             &refresher->thread_table, resolved->wait.slot, resolved->generation);
 
+        if (thread)
+            open_waits_note(&refresher->chains.open_waits, thread, resolved);
         if (resolved->wait.span.start_ns >= cut_ns &&
             (!thread || resolved->type != RESOLVED_COMMAND)) {
             results->resolved_waits.items[kept++] = *resolved;
@@ -300,12 +316,54 @@ static void hand_out_resolved_waits(struct refresher *refresher, uint64_t cut_ns
         VECTOR_FREE(&results->resolved_waits);
 }
 
+// `is_flushed` says whether the stacks thread has done all that it was asked.
+static void follow_waits(struct refresher *refresher, const struct refresher_request *request,
+                         bool is_flushed, uint64_t cut_ns, struct interval *interval)
+{
+    struct chains_input input = {&refresher->thread_table, .cut_ns = cut_ns,
+                                 .session_start_ns = refresher->session_start_ns};
+    uint64_t deadline_ns = request->complete ? 0 : cut_ns + request->patience_ns;
+
+    for (int round = 1;; round++) {
+        chains_restore_verdicts(&refresher->chains, input.thread_table);
+        locks_find_holders(&refresher->locks, input.thread_table, cut_ns);
+        input.census = refresher->results.census;
+        if (!chains_follow(&refresher->chains, &input) || !is_flushed || round == MAX_CHAIN_ROUNDS)
+            break;
+
+        struct flush_request flush = begin_flush(refresher, request);
+        uint64_t unsymbolized_stacks = refresher->results.unsymbolized_stacks;
+
+        stacks_thread_flush(refresher->stacks_thread, &flush);
+        is_flushed = stacks_thread_await(refresher->stacks_thread, deadline_ns);
+        hand_out_resolved_waits(refresher, cut_ns);
+        refresher->results.unsymbolized_stacks += unsymbolized_stacks;
+    }
+    locks_find_deadlocks(&refresher->locks, interval);
+    chains_finish(&refresher->chains, &input, interval);
+}
+
+// NULL if all is well.
+static const char *chains_note(const struct refresher *refresher)
+{
+    const struct census *census = refresher->results.census;
+
+    if (census && census->status == -E2BIG)
+        return "some waits name no other side: more than 262,144 sockets and pipes are open";
+    if (census && census->status)
+        return "open waits on sockets, pipes, file locks and FUSE name no other side: the kernel "
+               "refuses to list open files; -v shows why";
+    return refresher->chains.set.overflowed
+               ? "some waits name no other side: there are too many chains; narrow the filter"
+               : NULL;
+}
+
 static void fill_notes(struct refresher *refresher, struct interval *interval)
 {
     const struct text **notes =
         ARENA_NEW(&interval->arena, const struct text *,
                   refresher->notes.count + region_passes_note_count(refresher->regions) +
-                      refresher->live_filter.notes.count + SAMPLE_ROUTER_MAX_NOTES + 6);
+                      refresher->live_filter.notes.count + SAMPLE_ROUTER_MAX_NOTES + 7);
 
     interval->notes = notes;
     if (refresher->all_have_exited)
@@ -323,6 +381,9 @@ static void fill_notes(struct refresher *refresher, struct interval *interval)
         notes[interval->note_count++] =
             text_intern_string(&refresher->thread_table.names,
                                "some users are shown by number: the name service does not answer");
+    if (chains_note(refresher))
+        notes[interval->note_count++] =
+            text_intern_string(&refresher->thread_table.names, chains_note(refresher));
     if (refresher->results.files_note)
         notes[interval->note_count++] = text_intern_string(&refresher->thread_table.names,
                                                            refresher->results.files_note->chars);
@@ -375,12 +436,12 @@ int refresher_refresh(struct refresher *refresher, const struct refresher_reques
                             request->delay_ns / YOUNG_WAIT_FRACTION);
     request_stacks(refresher, request, request->complete ? cut_ns : cut_ns - MIN(young_ns, cut_ns));
     procfs_refresh_rss(&refresher->procfs, thread_table, cut_ns);
-    stacks_thread_await(refresher->stacks_thread,
-                        request->complete ? 0 : cut_ns + request->patience_ns);
+    bool is_flushed = stacks_thread_await(refresher->stacks_thread,
+                                          request->complete ? 0 : cut_ns + request->patience_ns);
     hand_out_resolved_waits(refresher, cut_ns);
     refresher->orphaned_stacks += sample_router_hand_out(&refresher->sample_router, thread_table,
                                                          &refresher->results.samples, cut_ns);
-    locks_resolve(&refresher->locks, thread_table, cut_ns, interval);
+    follow_waits(refresher, request, is_flushed, cut_ns, interval);
 
     assemble_processes(&(struct assemble_input){thread_table, &refresher->procfs.users, cut_ns,
                                                 refresher->session_start_ns,

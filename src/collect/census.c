@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "collect/census.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "collect/programs.h"
+
+#include "bpf/census.skel.h"
+
+#define OWNERS_PER_READ 2048
+
+void census_taker_load(struct census_taker *taker)
+{
+    if (taker->bpf || (taker->load_status && !error_is_transient(taker->load_status)))
+        return;
+    taker->bpf = census_bpf__open_and_load();
+    taker->load_status = taker->bpf ? 0 : -errno;
+}
+
+void census_taker_deinit(struct census_taker *taker)
+{
+    census_bpf__destroy(taker->bpf);
+}
+
+// The kernel hands its output over in pieces of any length.
+static int read_owners(int iterator, struct census *census)
+{
+    const size_t size = sizeof(struct endpoint_owner);
+    size_t bytes = 0;
+
+    while (census->owners.count < CENSUS_MAX_ENDPOINTS) {
+        if (census->owners.capacity < census->owners.count + OWNERS_PER_READ) {
+            census->owners.capacity = 2 * census->owners.capacity + OWNERS_PER_READ;
+            census->owners.items = mem_resize(census->owners.items, census->owners.capacity, size);
+        }
+
+        ssize_t got =
+            read(iterator, (char *)census->owners.items + bytes, (OWNERS_PER_READ - 1) * size);
+        if (!got || (got < 0 && errno != EAGAIN && errno != EINTR))
+            return got ? -errno : 0;
+        bytes += MAX(got, 0);
+        census->owners.count = bytes / size;
+    }
+    return -E2BIG;
+}
+
+static int iterate(const struct census_bpf *bpf, struct census *census)
+{
+    int link = RETRY_TRANSIENT(
+        bpf_link_create(bpf_program__fd(bpf->progs.list_endpoints), 0, BPF_TRACE_ITER, NULL));
+    int iterator = link < 0 ? link : bpf_iter_create(link);
+    int status = iterator < 0 ? iterator : read_owners(iterator, census);
+
+    if (iterator >= 0)
+        close(iterator);
+    if (link >= 0)
+        close(link);
+    return status;
+}
+
+static int compare_owners(const void *first, const void *second)
+{
+    const struct endpoint_owner *a = first;
+    const struct endpoint_owner *b = second;
+
+    return COMPARE(a->id, b->id) ?: COMPARE(a->process_key, b->process_key);
+}
+
+const struct census *census_take(struct census_taker *taker)
+{
+    struct census *census = NEW(struct census);
+
+    refs_init(&census->refs);
+    census->began_ns = clock_now_ns();
+    census->status = taker->bpf ? iterate(taker->bpf, census) : taker->load_status;
+    VECTOR_SORT(&census->owners, compare_owners);
+    return census;
+}
+
+const struct census *census_ref(const struct census *census)
+{
+    if (census)
+        refs_take(&census->refs);
+    return census;
+}
+
+void census_unref(const struct census *census)
+{
+    if (census && refs_drop(&census->refs)) {
+        free(census->owners.items);
+        free((void *)census);
+    }
+}
+
+size_t census_find(const struct census *census, uint64_t id, const struct endpoint_owner **first)
+{
+    if (!census || !census->owners.count || !id)
+        return 0;
+
+    size_t before = COUNT_UP_TO(census->owners.items, census->owners.count, id, id - 1);
+    *first = census->owners.items + before;
+    return COUNT_UP_TO(*first, census->owners.count - before, id, id);
+}

@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Who owned each endpoint of the machine at one time. A census is immutable, and may cross threads.
+#pragma once
+
+#include "base/mem.h"
+#include "base/refs.h"
+#include "bpf/contract/endpoints.h"
+
+#define CENSUS_MAX_ENDPOINTS 262144
+
+struct census {
+    struct refs refs;
+    uint64_t began_ns;
+    int status; // not 0 if it lacks some or all: -E2BIG past the limit, or the kernel's refusal
+    VECTOR(struct endpoint_owner) owners; // by id
+};
+
+// For one thread. All zeros is ready for use.
+struct census_taker {
+    struct census_bpf *bpf;
+    int load_status;
+};
+
+// Takes tens of milliseconds the first time, and nothing after that.
+void census_taker_load(struct census_taker *taker);
+void census_taker_deinit(struct census_taker *taker);
+
+// The caller owns one reference.
+const struct census *census_take(struct census_taker *taker);
+// These accept NULL.
+const struct census *census_ref(const struct census *census);
+void census_unref(const struct census *census);
+// Returns how many own it, and the first of them. One process may be there several times.
+size_t census_find(const struct census *census, uint64_t id, const struct endpoint_owner **first);

@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "report/why.h"
+
+#include "base/printable.h"
+#include "present/explain.h"
+#include "present/summary.h"
+
+#define LISTED_CAUSES 5
+#define LISTED_NODES 8
+#define MAX_NAME_WIDTH 40
+#define INDENT 3
+
+static void write_line(FILE *out, const struct phrase *phrase)
+{
+    printable_write(out, phrase->text);
+    fputc('\n', out);
+}
+
+static void name_node(struct phrase *name, const struct cause_node *node)
+{
+    phrase_add(name, "%*s", (int)(INDENT + 2 * node->depth), "");
+    explain_node_name(name, node);
+}
+
+// Each line waits for the nearest one above it that is indented less.
+static void write_tree(FILE *out, const struct cause_tree *tree)
+{
+    size_t count = MIN(tree->count, LISTED_NODES);
+    int width = 0;
+
+    FOR_EACH (node, tree->items, count) {
+        struct phrase name = {0};
+
+        name_node(&name, node);
+        width = MAX(width, MIN(printable_width(name.text), MAX_NAME_WIDTH));
+    }
+    FOR_EACH (node, tree->items, count) {
+        struct phrase line = {0};
+
+        name_node(&line, node);
+        phrase_add(&line, "%*s", MAX(width - printable_width(line.text), 0) + 2, "");
+        explain_node(&line, node);
+        write_line(out, &line);
+    }
+    if (count < tree->count)
+        fprintf(out, "%*sand %zu more\n", INDENT + 2, "", tree->count - count);
+}
+
+static void write_causes(FILE *out, const struct root_causes *causes)
+{
+    size_t count = MIN(causes->list.count, LISTED_CAUSES);
+
+    for (size_t i = 0; i < count; i++) {
+        const struct root_cause *cause = &causes->list.items[i];
+        struct cause_tree tree = cause_tree_build(causes, cause);
+        struct phrase line = {0};
+
+        phrase_add(&line, "%zu. ", i + 1);
+        explain_root_cause(&line, causes, cause);
+        write_line(out, &line);
+        // The sentence has named the only victim of a resource.
+        if (cause->kind != ROOT_RESOURCE || tree.count > 1)
+            write_tree(out, &tree);
+        VECTOR_FREE(&tree);
+    }
+    if (count < causes->list.count)
+        fprintf(out, "And %zu lesser ones; --format json lists up to %d.\n",
+                causes->list.count + causes->unlisted_count - count, MAX_ROOT_CAUSES);
+}
+
+static void write_headline(FILE *out, const struct root_causes *causes)
+{
+    const struct interval *interval = causes->interval;
+    struct summary summary;
+    struct phrase line = {0};
+
+    phrase_add(&line, "%s, %s", text_chars(interval->session->host),
+               amount_duration(interval->elapsed_ns).text);
+    if (interval->filter)
+        phrase_add(&line, ", %.200s", interval->filter->chars);
+    phrase_add(&line, ": ");
+    explain_root_causes(&line, causes);
+    summary_init(&summary, interval);
+    if (summary.losses[0])
+        phrase_add(&line, " (%s)", summary.losses);
+    write_line(out, &line);
+}
+
+void why_write_kills(FILE *out, const struct interval *interval)
+{
+    struct kill_list kills = {0};
+
+    kill_list_add(&kills, interval);
+    VECTOR_FOR_EACH (series, &kills) {
+        struct phrase line = {0};
+
+        if (!kill_series_is_notable(series))
+            continue;
+        explain_kills(&line, series);
+        write_line(out, &line);
+    }
+    kill_list_deinit(&kills);
+}
+
+void why_write(FILE *out, const struct interval *interval)
+{
+    struct root_causes causes;
+
+    root_causes_init(&causes, interval);
+    write_headline(out, &causes);
+    if (causes.list.count)
+        fputc('\n', out);
+    write_causes(out, &causes);
+    why_write_kills(out, interval);
+    root_causes_deinit(&causes);
+}
+
+void why_write_lead(FILE *out, const struct interval *interval)
+{
+    struct root_causes causes;
+
+    root_causes_init(&causes, interval);
+    if (causes.list.count) {
+        write_headline(out, &causes);
+        write_causes(out, &causes);
+        fputc('\n', out);
+    }
+    root_causes_deinit(&causes);
+}
