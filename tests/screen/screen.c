@@ -90,7 +90,12 @@ const char *screen_line(struct screen *screen, int y)
 
 int screen_find(struct screen *screen, const char *text)
 {
-    for (int y = 0; y < screen->grid.height; y++)
+    return screen_find_from(screen, 0, text);
+}
+
+int screen_find_from(struct screen *screen, int top, const char *text)
+{
+    for (int y = top; y < screen->grid.height; y++)
         if (strstr(screen_line(screen, y), text))
             return y;
     return -1;

@@ -32,6 +32,7 @@ void screen_click(struct screen *screen, int x, int y);
 const char *screen_line(struct screen *screen, int y);
 // The first line that holds the text, or -1.
 int screen_find(struct screen *screen, const char *text);
+int screen_find_from(struct screen *screen, int top, const char *text);
 // The selected line, or "".
 const char *screen_selected(struct screen *screen);
 void screen_print(struct screen *screen);

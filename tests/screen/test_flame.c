@@ -5,6 +5,9 @@
 #include "base/mem.h"
 #include "tests/screen/screen.h"
 
+// Above it, the worst cause names a frame too.
+#define GRAPH_TOP 4
+
 static void open_orders(struct screen *screen)
 {
     screen_type(screen, "/4121\nf");
@@ -71,9 +74,9 @@ static void search_and_mouse_lead_to_frames(void **state)
     screen_press(screen, INPUT_RIGHT);
     assert_shows(screen, "~1.5s 57.7% of all");
     screen_click(screen, 3, y);
-    assert_shows(screen, "cache_lookup");
+    assert_screen(screen, screen_find_from(screen, GRAPH_TOP, "cache_lookup") >= 0);
     screen_click(screen, 3, y);
-    assert_lacks(screen, "cache_lookup");
+    assert_screen(screen, screen_find_from(screen, GRAPH_TOP, "cache_lookup") < 0);
 }
 
 static void any_size_scrolls_to_the_innermost_frame(void **state)
