@@ -18,6 +18,8 @@
 #define PATIENCE_MS 2000
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define BLANKS " \t"
+// What follows a kernel frame where perftop shows one.
+#define KERNEL_MARK " [k]"
 
 void settings_deinit(struct settings *settings)
 {
@@ -54,23 +56,56 @@ static char *unquote(char *text)
     return trim(text + 1);
 }
 
-// NULL, or what is wrong and its remedy.
-static const char *check_frame(const char *frame)
+static char *cut_kernel_mark(char *frame)
 {
     size_t length = strlen(frame);
 
+    if (length >= strlen(KERNEL_MARK) && !strcmp(frame + length - strlen(KERNEL_MARK), KERNEL_MARK))
+        frame[length - strlen(KERNEL_MARK)] = '\0';
+    return trim(frame);
+}
+
+// Inside brackets anything can be part of a name, as in Go's (*Pool) or in Box<int, char *>.
+static bool has_outside_brackets(const char *text, size_t length, const char *characters)
+{
+    unsigned depth = 0;
+
+    FOR_EACH (at, text, length) {
+        if (strchr("(<[{", *at))
+            depth++;
+        else if (strchr(")>]}", *at))
+            depth -= depth > 0;
+        else if (!depth && strchr(characters, *at))
+            return true;
+    }
+    return false;
+}
+
+// NULL, or what is wrong and its remedy. A rule that can match nothing must not pass in silence.
+static const char *check_frame(const char *frame, bool is_quoted)
+{
+    size_t length = strlen(frame);
+    bool open_start = frame[0] == '*';
+    bool is_operator = strstr(frame, "operator");
+
     if (!frame[strspn(frame, "*")])
         return "it names no frame; give a function as perftop shows it";
-    if (strchr(frame, '|') || (strchr(frame, ',') && !strchr(frame, '<')))
-        return "it names several frames; give each a line of its own";
-    if (length > 2 && memchr(frame + 1, '*', length - 2))
-        return "it has a * inside the name; put one only at the start or the end";
-    if (strpbrk(frame, "\"") ||
-        (length > 2 && !strcmp(frame + length - 2, "()") && !strstr(frame, "operator")))
-        return "frames have no quotes or parameter lists; give the bare name";
     for (const unsigned char *byte = (const void *)frame; *byte; byte++)
         if (*byte < ' ' || (*byte == 0xc2 && byte[1] == 0xa0) || (*byte == 0xe2 && byte[1] == 0x80))
             return "the name has an invisible or typographic character; type it again";
+    if (strchr(frame, '|') || has_outside_brackets(frame, length, ","))
+        return "it names several frames; give each a line of its own";
+    if (strchr(frame, '"') || strchr("=^'`", frame[0]) || strchr(";$'`", frame[length - 1]))
+        return "it has a stray quote or punctuation; give the bare name";
+    // A runtime names its generated code freely, as in "JS:*serve /app.js:1" or "void Shop.run()".
+    if (!is_operator && has_outside_brackets(frame, length, BLANKS))
+        return is_quoted ? NULL
+                         : "it has several words; give one frame, in quotes if its name has a "
+                           "blank, and begin a comment with #";
+    if (length > 2 && has_outside_brackets(frame + open_start, length - open_start - 1, "*"))
+        return "it has a * inside the name; put one only at the start or the end";
+    if (frame[length - 1] == ')' && !is_operator)
+        return "frames have no parameter lists; give the bare name";
     return NULL;
 }
 
@@ -87,14 +122,16 @@ static const char *parse_line(struct settings *settings, char *line)
     *value++ = '\0';
 
     const char *key = trim(line);
-    const char *frame = unquote(trim(value));
+    char *written = trim(value);
+    char *name = unquote(written);
+    const char *frame = cut_kernel_mark(name);
     const struct text **frames = !strcasecmp(key, "stall")  ? &settings->stall_frames
                                  : !strcasecmp(key, "idle") ? &settings->idle_frames
                                                             : NULL;
     if (!frames)
         return "there is no such setting; write stall = FRAME or idle = FRAME";
 
-    const char *problem = check_frame(frame);
+    const char *problem = check_frame(frame, name != written);
     if (problem)
         return problem;
 

@@ -24,6 +24,16 @@ static void files_are_read_as_people_type_and_save_them(void **unused)
     check("\xef\xbb\xbf# mine\r\n\r\n\tSTALL=a  \r\nIdle\t=\t\"b*\" # why\r\n", "a", "b*");
     check("stall = 'Pool::take'\ridle = Queue#pop\r", "Pool::take", "Queue#pop");
     check("stall = Box<int, long>::operator()", "Box<int, long>::operator()", "");
+    check("stall = pipe_read [k]\nidle = 'do_wait [k]'", "pipe_read", "do_wait");
+    check("stall = net/http.(*Transport).roundTrip\nidle = *(*Pool).Get*",
+          "net/http.(*Transport).roundTrip", "*(*Pool).Get*");
+    check("stall = run()::{lambda(void*, int)#1}::_FUN", "run()::{lambda(void*, int)#1}::_FUN", "");
+    check("stall = (anonymous namespace)::take\nidle = <&'a T as Read>::read",
+          "(anonymous namespace)::take", "<&'a T as Read>::read");
+    check("stall = operator new\nidle = \"virtual thunk to A::b\"", "operator new",
+          "virtual thunk to A::b");
+    check("stall = 'JS:*serve /app.js:1'\nidle = 'void Shop.run()'", "JS:*serve /app.js:1",
+          "void Shop.run()");
 }
 
 static void a_mistake_names_its_line_and_its_cause(void **unused)
@@ -38,6 +48,17 @@ static void a_mistake_names_its_line_and_its_cause(void **unused)
         {"stall = a|b", "several"},
         {"stall = a*b", "inside"},
         {"stall = take()", "bare name"},
+        {"stall = take(int, char *)", "bare name"},
+        {"stall = Box<int>::a, b", "several"},
+        {"stall = main.(*T).a*b", "inside"},
+        {"stall == a", "bare name"},
+        {"stall = a;", "bare name"},
+        {"stall = 'a", "bare name"},
+        {"stall = `a`", "bare name"},
+        {"stall = ^a$", "bare name"},
+        {"stall = a b", "several words"},
+        {"stall = main > a", "several words"},
+        {"stall = a // why", "several words"},
         {"stall = \"a", "bare name"},
         {"stall =\xc2\xa0"
          "a",
