@@ -2,11 +2,6 @@
 #include "runtimes/runtime.h"
 
 const struct runtime *const runtimes[] = {
-    &runtime_postgresql,
-    &runtime_cpython,
-    &runtime_hotspot,
-    &runtime_libuv,
-    &runtime_glibc,
-    &runtime_musl,
-    NULL,
+    &runtime_postgresql, &runtime_cpython, &runtime_hotspot, &runtime_libuv,
+    &runtime_nginx,      &runtime_glibc,   &runtime_musl,    NULL,
 };

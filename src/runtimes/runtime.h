@@ -16,6 +16,7 @@ extern const struct runtime runtime_glibc;
 extern const struct runtime runtime_hotspot;
 extern const struct runtime runtime_libuv;
 extern const struct runtime runtime_musl;
+extern const struct runtime runtime_nginx;
 extern const struct runtime runtime_postgresql;
 
 // Each comes before the libraries that it is built on. NULL ends the list.

@@ -45,6 +45,11 @@ static const struct wait_rule system_call_rules[] = {
                 "*write_contended*|*lock_slow*|*Mutex::LockSlow*|runtime.lock2"},
     {UNSURE_ON_TARGET(CHILD), .targets = ONE(TARGET_THREAD)},
     {UNSURE(CHILD), .targets = ANY_FUTEX, .library = "*pthread_join|*pthread_clockjoin*"},
+    // A producer waits for room in the way that a worker waits for a job. Only names differ.
+    {UNSURE_ON_TARGET(CONDITION), .targets = ANY_FUTEX,
+     .library = "*pthread_cond_*|*sem_wait*|sem_timedwait|sem_clockwait|"
+                "std::condition_variable::wait*",
+     .caller = "*push*|*enqueue*|*produce*|*submit*|*_put|*::put|*_send|*::send"},
     // A thread that waits at the top of its own loop has no work in hand. Any deeper, it may.
     {IDLE_ON_TARGET(CONDITION), .targets = ANY_FUTEX, .not_main_thread = true, .max_callers = 4,
      .library = "*pthread_cond_*|*sem_wait*|sem_timedwait|sem_clockwait"},
@@ -74,6 +79,9 @@ static const struct wait_rule system_call_rules[] = {
      .library = "*nanosleep*|usleep|sleep|*select|*poll"},
     // Before poll's frames, which a poll on nothing has too. That is arm64's pause().
     {UNSURE(SLEEP), .calls = ONE(CALL_SLEEP)},
+    // Shells and timeout(1) wait in this way for a child, which may hang.
+    {UNSURE(SIGNAL), .kernel = "*sigsuspend"},
+    {UNSURE(SIGNAL), .calls = ONE(CALL_SIGNAL), .library = "*sigsuspend"},
     {IDLE(SIGNAL), .calls = ONE(CALL_SIGNAL)},
     {IDLE(POLL), .kernel = "inotify_read"},
     {UNSURE(POLL), .kernel = "do_epoll_wait|do_sys_poll|do_select|io_cqring_wait"},
@@ -81,7 +89,7 @@ static const struct wait_rule system_call_rules[] = {
     {UNSURE(SLEEP), .kernel = "hrtimer_nanosleep*|*sys_restart_syscall"},
     {UNSURE_ON_TARGET(CHILD), .calls = ONE(CALL_WAIT)},
     {UNSURE(CHILD), .kernel = "do_wait"},
-    {IDLE(SIGNAL), .kernel = "do_sigtimedwait|sigsuspend|signalfd_*"},
+    {IDLE(SIGNAL), .kernel = "do_sigtimedwait|signalfd_*"},
     {UNSURE_ON_TARGET(OTHER), .states = NULL},
 };
 
@@ -111,8 +119,12 @@ void classify_by_user_rules(const struct user_rules *rules, const struct stack *
         bool is_stall = frames_find(stack->frames + i, 1, text_chars(rules->stall)) >= 0;
 
         if (is_stall || frames_find(stack->frames + i, 1, text_chars(rules->idle)) >= 0) {
-            judgement->verdict = is_stall ? VERDICT_STALLED : VERDICT_IDLE;
-            judgement->detail = DETAIL_SETTINGS;
+            enum verdict verdict = is_stall ? VERDICT_STALLED : VERDICT_IDLE;
+
+            // A rule that only agrees with the evidence must not hide it.
+            if (verdict != judgement->verdict || !judgement->detail)
+                judgement->detail = DETAIL_SETTINGS;
+            judgement->verdict = verdict;
             return;
         }
     }

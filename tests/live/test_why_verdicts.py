@@ -112,6 +112,15 @@ def test_a_ruby_mutex_is_not_idle(perftop, spawn):
     assert wait["verdict"] != "idle"
 
 
+@pytest.mark.parametrize("argv", [["timeout", 600, "sleep", 600], ["sh", "-c", "sleep 600 & wait"]],
+                         ids=["timeout", "shell"])
+def test_a_wait_for_a_child_by_signal_is_not_idle(perftop, spawn, argv):
+    parent = spawn(argv)
+    wait_until_asleep(parent.pid)
+    (wait,) = seen(perftop, parent, 1)
+    assert wait["verdict"] == "unsure"
+
+
 @pytest.fixture(scope="module")
 def queues(tmp_path_factory):
     path = tmp_path_factory.mktemp("rust") / "queues"
@@ -140,6 +149,7 @@ def settings_in(directory, text, owner=0):
 @pytest.mark.parametrize("text, verdict", [
     ("", "idle"), ("stall = wait_for_work\n", "stalled"), ("stall = wait_for\n", "idle"),
     ("stall = main\nidle = wait_for_*\n", "idle"), ("idle = main\nstall = *pipe_read", "stalled"),
+    ("stall = *pipe_read [k]", "stalled"),
 ])
 def test_the_users_own_rules(perftop, workload, directory, text, verdict):
     idler = workload("idler")

@@ -146,6 +146,45 @@ static void idle_needs_evidence(void **state)
     CHECK("stalled other", 'D', CALL_SLEEP, .kernel = "exit_to_user_mode_loop task_work_run");
 }
 
+static void a_producer_that_waits_for_room_is_not_idle(void **state)
+{
+    (void)state;
+    CHECK_FUTEX("unsure condition", TARGET_FUTEX,
+                "clone3 start_thread reader queue_push pthread_cond_wait");
+    CHECK_FUTEX("unsure condition", TARGET_FUTEX, "clone3 start_thread producer sem_wait");
+    CHECK_FUTEX("unsure condition", TARGET_FUTEX,
+                "clone3 start_thread run Queue::put std::condition_variable::wait");
+    CHECK_FUTEX("idle condition", TARGET_FUTEX,
+                "clone3 start_thread worker wait_for_input pthread_cond_wait");
+}
+
+static void sigsuspend_may_be_a_wait_for_a_child(void **state)
+{
+    (void)state;
+    CHECK("unsure signal", 'S', CALL_SIGNAL, .kernel = "__x64_sys_rt_sigsuspend");
+    CHECK("unsure signal", 'S', CALL_SIGNAL, .user = "main sigsuspend", .kernel = "[kernel]");
+    CHECK("idle signal", 'S', CALL_SIGNAL, .user = "main ngx_master_process_cycle sigsuspend",
+          .kernel = "__x64_sys_rt_sigsuspend sigsuspend");
+    CHECK("idle signal", 'S', CALL_SIGNAL, .user = "main sigwait", .kernel = "do_sigtimedwait");
+}
+
+static void a_users_rule_that_agrees_keeps_the_detail(void **state)
+{
+    const struct frame *frame = frame_named("fetch");
+    const struct stack *stack = stack_create(&(struct stack_parts){&frame, 1, &frame, 0, false});
+    const struct text *pattern = text_from("fetch");
+    struct judgement judgement = {REASON_SOCKET, VERDICT_STALLED, .detail = DETAIL_REPLY};
+
+    (void)state;
+    classify_by_user_rules(&(struct user_rules){.stall = pattern}, stack, &judgement);
+    assert_int_equal(judgement.detail, DETAIL_REPLY);
+    classify_by_user_rules(&(struct user_rules){.idle = pattern}, stack, &judgement);
+    assert_int_equal(judgement.verdict, VERDICT_IDLE);
+    assert_int_equal(judgement.detail, DETAIL_SETTINGS);
+    text_unref(pattern);
+    stack_unref(stack);
+}
+
 static void runtimes_have_locks_of_their_own(void **state)
 {
     (void)state;
@@ -198,6 +237,9 @@ int main(void)
         cmocka_unit_test(calls_stand_in_for_hidden_kernel_frames),
         cmocka_unit_test(user_frames_tell_futexes_apart),
         cmocka_unit_test(idle_needs_evidence),
+        cmocka_unit_test(a_producer_that_waits_for_room_is_not_idle),
+        cmocka_unit_test(sigsuspend_may_be_a_wait_for_a_child),
+        cmocka_unit_test(a_users_rule_that_agrees_keeps_the_detail),
         cmocka_unit_test(runtimes_have_locks_of_their_own),
         cmocka_unit_test(interrupts_are_named_by_their_own_frames),
     };
