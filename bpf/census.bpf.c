@@ -98,15 +98,25 @@ struct {
     struct endpoint_owner owners[BATCH];
 } found;
 
-static __always_inline void add_owner(__u64 id, bool took_lock)
+static __always_inline void add_entry(__u64 id, bool took_lock, bool has_unread)
 {
     __u64 index = found.count;
 
     asm volatile("" : "+r"(index));
     if (index < BATCH) {
-        found.owners[index] = (struct endpoint_owner){id, found.process_key, took_lock};
+        found.owners[index] = (struct endpoint_owner){id, found.process_key, took_lock, has_unread};
         found.count = index + 1;
     }
+}
+
+static __always_inline void add_owner(__u64 id, bool took_lock)
+{
+    add_entry(id, took_lock, false);
+}
+
+static __always_inline void add_connection(struct sock___net *sock)
+{
+    add_entry(tcp_endpoint_id(sock, false), false, BPF_CORE_READ(sock, sk_receive_queue.qlen));
 }
 
 static __always_inline void write_found(struct seq_file *output)
@@ -125,7 +135,7 @@ __noinline __u64 add_queued_tcp(__u64 entry)
 {
     struct request_sock *request = (void *)entry;
 
-    add_owner(tcp_endpoint_id((void *)BPF_CORE_READ(request, sk), false), false);
+    add_connection((void *)BPF_CORE_READ(request, sk));
     return (__u64)BPF_CORE_READ(request, dl_next);
 }
 
@@ -164,7 +174,7 @@ __noinline int add_socket(__u64 address)
 
         add_owner(port_id(sock, bound, port, is_loopback || !bound), false);
     } else if (protocol == PROTOCOL_TCP) {
-        add_owner(tcp_endpoint_id(sock, false), false);
+        add_connection(sock);
     }
     return 0;
 }

@@ -50,5 +50,6 @@ struct awaited_list {
 struct endpoint_owner {
     __u64 id;
     __u64 process_key;
-    __u64 took_lock; // the others have only inherited the descriptor
+    __u32 took_lock;  // the others have only inherited the descriptor
+    __u32 has_unread; // a TCP connection
 };

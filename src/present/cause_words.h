@@ -27,5 +27,5 @@ void explain_root_cause(struct phrase *phrase, const struct root_causes *causes,
 // Such as "14 threads in 4 processes are stalled, for 2 causes."
 void explain_root_causes(struct phrase *phrase, const struct root_causes *causes);
 
-// Such as "1 thread" or "1,200 threads"; `noun` takes an s, or es after one.
+// Such as "1 thread" or "12 threads"; `noun` takes an s, or es after one.
 void phrase_add_count(struct phrase *phrase, size_t count, const char *noun);

@@ -254,7 +254,8 @@ static void find_awaited_replies(struct round *round, struct chain *chain)
 
         if (!step->episode.cause.unsure || !step->lead || !step->episode.leads->may_await_reply)
             continue;
-        if (works_on_request(round, step, step + 1))
+        if (works_on_request(round, step, step + 1) ||
+            search_is_request_unread(&round->search, &step->episode, step->lead))
             make_stall(round, &step->episode, DETAIL_REPLY);
         else
             step->guessed = true;

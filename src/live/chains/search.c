@@ -11,6 +11,8 @@
 #define MAX_OWNERS 64 // of one endpoint, or children of one process that may end its wait
 // Owners change without notice, as when a server hands a socket to its child.
 #define CENSUS_LIFE_NS (5 * NS_PER_S)
+// Any request lies unread for a moment.
+#define LEAST_UNREAD_NS (100 * NS_PER_MS)
 
 struct child {
     uint64_t parent_key;
@@ -235,6 +237,23 @@ static struct other_side find_owner(struct search *search, const struct episode 
     side.guessed |= lead->endpoint.is_ambiguous;
     side.is_sole &= waiter->thread->process->living_threads == 1 || is_lock;
     return side;
+}
+
+// A capture looks for the peer among only so many sockets of a port, so a busy server's are missed.
+bool search_is_request_unread(struct search *search, const struct episode *waiter,
+                              const struct lead *lead)
+{
+    const struct census *census = search->census;
+    const struct endpoint_owner *peer;
+
+    if (!waiter->is_open || waiter->leads->is_event_loop ||
+        !census_find(census, lead->endpoint.id, &peer) || !peer->has_unread)
+        return false;
+
+    bool is_overdue = census->began_ns > search_asked_ns(waiter, lead) + LEAST_UNREAD_NS;
+    if (!is_overdue || census->began_ns + CENSUS_LIFE_NS < search->episodes.interval.from_ns)
+        ask_for_census(search, CENSUS_NEEDED);
+    return is_overdue;
 }
 
 struct blocker {

@@ -23,3 +23,6 @@ struct other_side search_other_side(struct search *search, const struct episode 
                                     const struct lead *lead);
 // When the waiter asked for what it waits for.
 uint64_t search_asked_ns(const struct episode *waiter, const struct lead *lead);
+// Whether the peer of an open wait has long left unread what was sent to it.
+bool search_is_request_unread(struct search *search, const struct episode *waiter,
+                              const struct lead *lead);
