@@ -5,7 +5,7 @@ check_PROGRAMS += tests/bench/stack_bench
 tests_bench_stack_bench_LDADD = $(PERFTOP_LIBS)
 bench: tests/bench/stack_bench
 
-EXTRA_DIST += tests/bench/mapping_cost.py tests/bench/snapshot_cost.py
+EXTRA_DIST += tests/bench/cause_cost.py tests/bench/mapping_cost.py tests/bench/snapshot_cost.py
 bench: tests/bench/snapshot_bench
 
 # For example: make bench BENCH_FLAGS='--rounds 3 switch-plain'

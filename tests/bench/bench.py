@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
 
+import cause_cost
 import mapping_cost
 import redis_cost
 import snapshot_cost
@@ -49,6 +50,7 @@ OPEN_AN_HOUR = partial(snapshot_cost.open_ms, 1)
 SLEEPERS = {monitor: Trial(monitor, 10_000) for monitor in ("perftop", "htop", "top", "atop")}
 WAKERS = {monitor: Trial(monitor, 1_000, hz=10) for monitor in ("perftop", "htop")}
 FEW, MANY = Trial("perftop", 2_000), Trial("perftop", 20_000)
+JAM = cause_cost.Trial(clients=1_000, sockets=10_000)
 CPU = "µs/s"
 
 LINES = (
@@ -77,6 +79,10 @@ LINES = (
          Fraction(10)),
     Line("growth-memory", "memory with them", MANY.memory, Peer("2,000 threads", "MB", FEW.memory),
          Fraction(10)),
+    Line("causes-start", "time until the screen names the server of 1,000 stalled clients, among "
+         "10,000 sockets", JAM.resolved, Peer("the limit", "ms", lambda: 3000), Fraction(1)),
+    Line("causes-cpu", "CPU time of the screen over the next half minute", JAM.cpu,
+         Peer("the budget", CPU, lambda: 20_000), Fraction(1)),
     Line("cgroups-switch", "time of a context switch while 200 cgroups are watched",
          partial(switch_cost.cgroups_switch_ns, 200),
          Peer("one cgroup", "ns", partial(switch_cost.cgroups_switch_ns, 1)), Fraction(11, 10)),

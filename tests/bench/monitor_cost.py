@@ -20,6 +20,7 @@ from programs import BUILD, TIMEOUT_S, BenchError, installed, running, workload
 ROWS, COLUMNS = 50, 160
 SETTLE_S = 5
 MEASURE_S = 5
+REDRAW_S = 0.1
 MB = 1 << 20
 
 
@@ -51,6 +52,18 @@ class Screen:
             if time.monotonic() > deadline:
                 raise BenchError(f"the screen never showed {pattern!r}")
             seen += self._read(1)
+
+    def await_redrawn(self, pattern: bytes) -> None:
+        """A line that changes is sent only in part, so this asks for all of it with Ctrl-L."""
+        deadline = time.monotonic() + TIMEOUT_S
+        while time.monotonic() < deadline:
+            seen = b""
+            os.write(self._terminal, b"\f")
+            while more := self._read(REDRAW_S):
+                seen += more
+                if re.search(pattern, seen):
+                    return
+        raise BenchError(f"the screen never showed {pattern!r}")
 
     def drain(self, seconds: float) -> int:
         """Returns the bytes that were drawn."""
