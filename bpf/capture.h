@@ -370,6 +370,9 @@ static __always_inline void capture_open_wait(struct task_struct *task,
                                          .slot = slot,
                                          .booking = origin_of_wait(&record->state)};
     capture_begin(capture, CAPTURE_OPEN_WAIT, record, task, slot);
+    // The freezer of cgroup v1 takes a sleeping thread over without a switch.
+    if (task->__state & TASK_FROZEN)
+        capture->letter = LETTER_FROZEN;
     if (capture->flags & CAPTURE_MAP_LOCKED && request == FETCH_WHOLE) {
         record->fetch = FETCH_ANYHOW;
         return;

@@ -22,6 +22,7 @@
 #define TASK_NOLOAD 0x400
 #define TASK_NEW 0x800
 #define TASK_RTLOCK_WAIT 0x1000 // for a spinlock, which sleeps under PREEMPT_RT
+#define TASK_FROZEN 0x8000      // since Linux 6.1
 
 #define PF_IO_WORKER 0x10
 #define PF_KTHREAD 0x200000

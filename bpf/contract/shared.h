@@ -281,6 +281,9 @@ enum capture_type {
     CAPTURE_COMMAND,   // ends after the command line
 };
 
+// In a capture, for a state that ps shows as D.
+#define LETTER_FROZEN 'F'
+
 enum capture_flag {
     CAPTURE_HAS_USER = 1,
     CAPTURE_USER_UNREADABLE = 2, // it has user frames, but they could not be copied

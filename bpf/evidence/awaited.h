@@ -67,9 +67,9 @@ __noinline int await_file(struct awaited_list *list, __u64 address, int number)
 {
     struct file *file = (void *)address;
     __u64 inode = (__u64)BPF_CORE_READ(file, f_inode);
-    bool is_pipe = (BPF_CORE_READ(file, f_inode, i_mode) & FILE_TYPE_MASK) == FILE_TYPE_FIFO;
     bool is_lock = number == __NR_flock || number == __NR_fcntl;
-    struct awaited_endpoint *awaited = list && (is_pipe || is_lock) ? add_awaited(list) : NULL;
+    struct awaited_endpoint *awaited =
+        list && (is_lock || file_is_pipe(file)) ? add_awaited(list) : NULL;
 
     if (!awaited)
         return 0;
@@ -83,6 +83,14 @@ __noinline int await_file(struct awaited_list *list, __u64 address, int number)
                   !(BPF_CORE_READ(file, f_mode) & OPEN_FOR_READING);
     awaited->id = endpoint_id(writes ? ENDPOINT_PIPE_READER : ENDPOINT_PIPE_WRITER, inode);
     return 0;
+}
+
+// The call's own pipe is in the list already.
+__noinline int await_polled(struct awaited_list *list, __u64 file, __u32 wait)
+{
+    if (!file_is_pipe((void *)file))
+        return await_socket(list, file, wait);
+    return list && !list->count ? await_file(list, file, __NR_write) : 0;
 }
 
 // `mount` is a struct vfsmount. FUSE's data of a mount begins with its connection.

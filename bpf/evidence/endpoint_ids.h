@@ -9,6 +9,11 @@
 #define OPEN_FOR_READING 0x1 // in f_mode
 #define OPEN_FOR_WRITING 0x2
 
+static __always_inline bool file_is_pipe(struct file *file)
+{
+    return (BPF_CORE_READ(file, f_inode, i_mode) & FILE_TYPE_MASK) == FILE_TYPE_FIFO;
+}
+
 static __always_inline __u64 mixed(__u64 first, __u64 second)
 {
     first *= 0x9e3779b97f4a7c15ULL;

@@ -60,6 +60,10 @@ __noinline int survey_file(struct socket_survey *survey, __u64 address, __u32 ev
         wait = socket_wait_of(survey, file, events);
     else if (file && !file_is_epoll(file) && (!(events & EVENT_OUT) || events & EVENT_EDGE))
         wait = SOCKET_QUIET;
+    // poll and select would not have slept if the pipe had had room.
+    else if (file_is_pipe(file) && !survey->is_epoll &&
+             BPF_CORE_READ(file, f_mode) & OPEN_FOR_WRITING)
+        wait = SOCKET_SEND;
     if (wait >= SOCKET_MAYBE_REPLY && !(survey->waits >> wait))
         survey->telling_file = address;
     if (wait >= SOCKET_MAYBE_REPLY || (survey->has_one && file_is_socket(file)))
@@ -213,7 +217,7 @@ static __always_inline void describe_sockets(struct capture *capture, struct use
     capture->sockets.waits = survey->waits;
     capture->sockets.has_several = survey->looked_at > 1;
     for (int i = 0; i < MAX_AWAITED && i < survey->awaited_count; i++)
-        await_socket(&capture->awaited, survey->awaited_files[i], survey->awaited_waits[i]);
+        await_polled(&capture->awaited, survey->awaited_files[i], survey->awaited_waits[i]);
     if (survey->telling_file && !call->has_file)
         describe_file(call, survey->telling_file);
 }

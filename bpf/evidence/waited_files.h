@@ -13,6 +13,7 @@
 #define FILE_TYPE_BLOCK_DEVICE 0060000
 // How much of a kernel stack is searched.
 #define SEARCHED_WORDS 160
+#define WORDS_ABOVE_A_WAIT 320
 
 enum path_arguments {
     TAKES_NO_PATH,
@@ -127,7 +128,7 @@ __noinline int find_fault(struct file_place *place, __u64 stack_top, __u64 mm)
 // can hang: it is frozen, or FUSE's.
 __noinline int find_hanging_mount(struct file_place *place, __u64 sp, __u64 stack_top)
 {
-    for (int i = 0; place && i < SEARCHED_WORDS && sp + i * sizeof(__u64) < stack_top; i++) {
+    for (int i = 0; place && i < WORDS_ABOVE_A_WAIT && sp + i * sizeof(__u64) < stack_top; i++) {
         struct vfsmount___limits *mount = (void *)kernel_word_at(sp + i * sizeof(__u64));
 
         if ((__s64)mount >= 0)

@@ -271,31 +271,57 @@ static void note_root(struct root_causes *causes, const struct root_cause *cause
         table_add(&causes->by_root, serial, (void *)cause);
 }
 
-// Finds the heaviest chain, in which a longer one counts for more, and who is at the root.
+static size_t chain_length(const struct chain_link *links, const struct chain_link *link)
+{
+    size_t length = 1;
+
+    for (; link->next; link = link_next(links, link))
+        length++;
+    return length;
+}
+
+// The length at which most time waits, where a longer chain counts for more.
+static size_t heaviest_length(const struct root_causes *causes, const struct root_cause *cause)
+{
+    double weights[MAX_CHAIN_LENGTH + 1] = {0};
+    size_t heaviest = 0;
+
+    FOR_EACH (share, cause->shares, cause->share_count) {
+        size_t length = MIN(chain_length(causes->shares.links.items, link_of(causes, *share)),
+                            MAX_CHAIN_LENGTH);
+
+        weights[length] += (double)(*share)->ns * (double)length;
+        heaviest = weights[length] > weights[heaviest] ? length : heaviest;
+    }
+    return heaviest;
+}
+
+// Finds the heaviest chain, and who is at the root. The chosen root gives way to one that does the
+// same if no such chain leads to it.
 static void walk_chains(struct root_causes *causes, struct root_cause *cause)
 {
     const struct chain_link *links = causes->shares.links.items;
     const struct chain_link *chosen_root = cause->root;
+    size_t length = heaviest_length(causes, cause);
     struct table root_processes = {0};
-    double most = -1;
+    uint64_t most_ns = 0;
+    unsigned best_rank = 0;
 
     FOR_EACH (share, cause->shares, cause->share_count) {
         const struct chain_link *first = link_of(causes, *share);
         const struct chain_link *root = first;
         const struct chain_link *waiter = NULL;
-        double weight = (double)(*share)->ns;
 
-        for (; root->next; root = link_next(links, root)) {
+        for (; root->next; root = link_next(links, root))
             waiter = root;
-            weight += (double)(*share)->ns;
-        }
-        // The chosen root's shares may all have been minor.
-        weight = root == chosen_root ? weight : -1 / weight;
-        if (weight > most || !cause->chain) {
+
+        unsigned rank = (chain_length(links, first) == length) * 2 + (root == chosen_root);
+        if (rank > best_rank || (rank == best_rank && (*share)->ns > most_ns)) {
             cause->chain = first;
             cause->root = root;
             cause->waiter = waiter;
-            most = weight;
+            best_rank = rank;
+            most_ns = (*share)->ns;
         }
         if (root->open || !chosen_root->open)
             table_add_key(&root_processes, root->process_serial);

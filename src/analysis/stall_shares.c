@@ -17,6 +17,8 @@ struct sharer {
     struct link_index index;
     struct table processes;  // by pid; filled for the first preemptor
     struct table preemptors; // the numbers of their links, by pid
+    struct table usages;     // of processes, by serial
+    struct arena arena;
     const struct process *process;
     const struct thread *thread;
 };
@@ -161,6 +163,32 @@ static uint32_t link_to_preemptor(struct sharer *sharer, const struct peer *peer
     return number;
 }
 
+static const struct usage *usage_of(struct sharer *sharer, const struct process *process)
+{
+    struct usage *usage = table_get(&sharer->usages, process->serial);
+
+    if (!usage) {
+        usage = ARENA_NEW(&sharer->arena, struct usage, 1);
+        process_usage(process, usage);
+        table_add(&sharer->usages, process->serial, usage);
+    }
+    return usage;
+}
+
+// Of two processes that queue behind each other, the one that wants far more is the noisy one.
+static bool is_crowded_out(struct sharer *sharer, const struct peer *preemptor)
+{
+    const struct process *process = process_with_pid(sharer, preemptor->pid);
+
+    if (!process || process == sharer->process)
+        return false;
+
+    const struct usage *own = usage_of(sharer, sharer->process);
+    const struct usage *its = usage_of(sharer, process);
+    return its->queued_ns >= its->run_ns / 4 &&
+           (own->run_ns + own->queued_ns) / 2 >= its->run_ns + its->queued_ns;
+}
+
 // `wait` is the longest of those for a CPU, which together take `ns`.
 static void share_queueing(struct sharer *sharer, const struct wait *wait, uint64_t ns)
 {
@@ -170,8 +198,10 @@ static void share_queueing(struct sharer *sharer, const struct wait *wait, uint6
         if (peer->role != PEER_PREEMPTOR || !peer->pid || peer_is_perftop(peer))
             continue;
 
-        struct chain_link link =
-            link_for(sharer->process, thread, wait, link_to_preemptor(sharer, peer));
+        const struct peer self = {thread->serial, sharer->process->pid, thread->tid,
+                                  .comm = thread->comm};
+        uint32_t next = link_to_preemptor(sharer, is_crowded_out(sharer, peer) ? &self : peer);
+        struct chain_link link = link_for(sharer->process, thread, wait, next);
         uint64_t part_ns = MIN(peer->ns, ns);
 
         link.open = link.has_since = false;
@@ -235,6 +265,8 @@ void stall_shares_init(struct stall_shares *shares, const struct interval *inter
             share_thread(&sharer);
         }
     }
+    table_deinit(&sharer.usages);
+    arena_deinit(&sharer.arena);
     table_deinit(&sharer.preemptors);
     table_deinit(&sharer.processes);
     link_index_deinit(&sharer.index);

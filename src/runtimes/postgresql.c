@@ -15,6 +15,8 @@ static const struct wait_rule rules[] = {
     {STALL_ON(LOCK, "PostgreSQL advisory lock"), .library = "ProcSleep", .user = "pg_advisory_*"},
     {STALL_ON(LOCK, "PostgreSQL lock"), .library = "ProcSleep"},
     {STALL_ON(LOCK, "PostgreSQL lightweight lock"), .library = "LWLockAcquire*|LWLockWaitForVar"},
+    {STALL_ON(CONDITION, "synchronous standby"), .library = "WaitLatch",
+     .user = "SyncRepWaitForLSN"},
     {UNSURE(SLEEP), .library = "WaitLatch", .user = "pg_sleep"},
 };
 

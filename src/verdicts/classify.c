@@ -9,6 +9,7 @@
 static const struct wait_rule kernel_rules[] = {
     {STALL(STOPPED), .states = "Tt"},
     {STALL_ON(STOPPED, "frozen"), .kernel = "do_freezer_trap|__refrigerator"},
+    {STALL_ON(STOPPED, "frozen"), .states = "F"},
     {STALL(PAGE_FAULT), .kernel = "handle_mm_fault"},
 
     // FUSE and NFS also wait interruptibly. A file lock on them is still a file lock.

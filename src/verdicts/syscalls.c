@@ -149,11 +149,16 @@ void path_unreverse(const struct reversed_path *path, char out[TARGET_NAME_BYTES
 
 void socket_name_peer(const struct socket_ends *socket, char name[TARGET_NAME_BYTES])
 {
+    // Java reaches IPv4 peers through IPv6 sockets.
+    static const uint8_t mapped[12] = {[10] = 0xff, [11] = 0xff};
+    bool is_mapped =
+        socket->family == AF_INET6 && !memcmp(socket->peer_address, mapped, sizeof(mapped));
+    bool is_v6 = socket->family == AF_INET6 && !is_mapped;
     char address[INET6_ADDRSTRLEN] = "";
 
-    inet_ntop(socket->family, socket->peer_address, address, sizeof(address));
-    snprintf(name, TARGET_NAME_BYTES, socket->family == AF_INET6 ? "[%s]:%u" : "%s:%u", address,
-             socket->peer_port);
+    inet_ntop(is_v6 ? AF_INET6 : AF_INET, socket->peer_address + (is_mapped ? sizeof(mapped) : 0),
+              address, sizeof(address));
+    snprintf(name, TARGET_NAME_BYTES, is_v6 ? "[%s]:%u" : "%s:%u", address, socket->peer_port);
 }
 
 static void name_socket(const struct call *call, char name[TARGET_NAME_BYTES])

@@ -72,7 +72,7 @@ def shown(target):
 
 def test_a_thread_for_each_reason_on_the_screen(terminal, workload, directory):
     program = workload("reasons", "open", cwd=directory)
-    terminal.start("-d", 0.2, "-H", "-p", program.pid, columns=180, rows=60)
+    terminal.start("-d", 0.2, "-H", "-p", program.pid, columns=240, rows=60)
     words = {IDLE: "idle", UNSURE: "waiting"}
     rows = [rf" {name} .* {reason}\b.*{re.escape(shown(target))}" if kind == STALLED
             else rf" {name} .* {words[kind]} \({reason}\)"

@@ -31,6 +31,7 @@ struct round {
     const struct chains_input *input;
     struct search search;
     struct table described_cycles;
+    VECTOR(struct episode) joiners; // waits for a child that have turned out to be deadlocked
     struct text_pool texts;
 };
 
@@ -147,10 +148,15 @@ static void judge_cycle(struct round *round, struct chain_step *steps, size_t co
     table_add_key(&round->chains->cycles, id);
     if (!table_get(&round->chains->last_cycles, id))
         return;
-    FOR_EACH (step, steps, count)
-        if (step->episode.cause.idle)
-            make_stall(round, &step->episode, DETAIL_NONE);
-    if (!table_get(&round->described_cycles, id))
+    bool is_new = !table_get(&round->described_cycles, id);
+    FOR_EACH (step, steps, count) {
+        if (!step->episode.cause.idle)
+            continue;
+        make_stall(round, &step->episode, DETAIL_NONE);
+        if (is_new && step->episode.cause.reason == REASON_CHILD && step->episode.thread->watched)
+            VECTOR_PUSH(&round->joiners, step->episode);
+    }
+    if (is_new)
         describe_deadlock(round, steps, count, oldest);
     table_add_key(&round->described_cycles, id);
 }
@@ -418,6 +424,12 @@ bool chains_follow(struct chains *chains, const struct chains_input *input)
         if (thread && !thread->active)
             follow_thread(&round, thread);
     }
+    for (size_t i = 0; i < round.joiners.count; i++) {
+        struct episode joiner = round.joiners.items[i];
+
+        follow_episode(&round, &joiner);
+    }
+    VECTOR_FREE(&round.joiners);
     search_deinit(&round.search);
     table_deinit(&round.described_cycles);
     text_pool_deinit(&round.texts);

@@ -298,6 +298,8 @@ static void take_wait(struct symbolizer *symbolizer, const struct capture *captu
         unnamed.waker = NULL;
     }
     unwind(symbolizer, capture, space, &unnamed.stack);
+    // A thread can thaw without a switch, so it has to be looked at again.
+    unnamed.stack.provisional |= capture->letter == LETTER_FROZEN;
     wait_details_from_capture(&symbolizer->details, capture, space, unnamed.stack.trace,
                               &unnamed.resolved, &unnamed.findings);
     name_or_keep(symbolizer, &unnamed);

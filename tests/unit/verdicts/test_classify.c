@@ -198,6 +198,8 @@ static void runtimes_have_locks_of_their_own(void **state)
     CHECK("stalled lock PostgreSQL table lock", 'S', CALL_POLL,
           .user = "LockRelationOid LockAcquireExtended ProcSleep WaitLatch epoll_wait");
     CHECK("unsure sleep", 'S', CALL_POLL, .user = "pg_sleep WaitLatch WaitEventSetWait epoll_wait");
+    CHECK("stalled condition synchronous standby", 'S', CALL_POLL,
+          .user = "SyncRepWaitForLSN WaitLatch WaitEventSetWait epoll_wait");
 }
 
 static void check_waker(const char *stack, const char *name, size_t expected_first)
