@@ -12,8 +12,11 @@ from pathlib import Path
 import pytest
 
 from harness import machine
+from harness.causes import Inquiry
 from harness.cgroups import Cgroup
 from harness.child import Child
+from harness.fuse import Mount
+from harness.modules import load_module
 from harness.perftop import Perftop
 from harness.postgres import Postgres
 from harness.pseudo import pseudo_fixture  # noqa: F401
@@ -120,3 +123,14 @@ def terminal(perftop, directory):
 def redis(spawn, directory, cgroup):
     """It runs alone in the group `cgroup`/redis."""
     return Redis(spawn, directory, cgroup.child("redis"))
+
+
+@pytest.fixture
+def mount(perftop, workload, spawn, directory):
+    load_module("fuse")
+    return Mount(workload, spawn, directory)
+
+
+@pytest.fixture
+def inquiry(perftop, terminal, directory):
+    return Inquiry(perftop, terminal, directory)

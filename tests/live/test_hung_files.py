@@ -16,8 +16,7 @@ import pytest
 
 from harness.frames import (below, chain_program, glance, in_private_mounts, longest_wait,
                             start_sleeping, tids_of, tool)
-from harness.machine import require_program, task_state, workload_path
-from harness.modules import load_module
+from harness.machine import task_state, workload_path
 from harness.perftop import finish
 from harness.results import find_thread, main_wait, stacks, taken
 from harness.waiting import wait_for_state, wait_until
@@ -28,46 +27,6 @@ CHAIN = ["main", "g", "f"]
 @pytest.fixture(scope="module")
 def chain(tmp_path_factory):
     return chain_program(tmp_path_factory.mktemp("chain") / "chain")
-
-
-class Mount:
-    """A FUSE mount of `files` at `point`, which only the processes started here can see."""
-
-    def __init__(self, workload, spawn, directory):
-        self.files, self.point = directory / "files", directory / "point"
-        self.files.mkdir()
-        self.point.mkdir()
-        self._spawn = spawn
-        self.server = workload("fuse_server", self.files, self.point)
-
-    def spawn(self, *argv):
-        return self._spawn([require_program("nsenter", "util-linux"), "-m", "-t", self.server.pid,
-                            *argv])
-
-    def start(self, program, name="stuck"):
-        """A chain program, which then waits for its line."""
-        shutil.copy(program, self.files / name)
-        child = self.spawn(self.point / name)
-        child.read()
-        return child
-
-    @contextlib.contextmanager
-    def hung(self):
-        self.server.ask()
-        try:
-            yield
-        finally:
-            held = self.server.ask()["held"]
-        assert held, "nothing waited for the mount"
-
-    def is_named_in(self, interval):
-        return any(f"no answer from the mount {self.point}," in note for note in interval["notes"])
-
-
-@pytest.fixture
-def mount(perftop, workload, spawn, directory):
-    load_module("fuse")
-    return Mount(workload, spawn, directory)
 
 
 def helpers_of(pid):

@@ -6,9 +6,11 @@ import sys
 
 import pytest
 
+from harness.causes import wait_in_kernel
+from harness.cgroups import Cgroup
 from harness.confinement import assert_one_line
 from harness.frames import gcc, tool, wait_until_asleep
-from harness.machine import CHECKOUT, NOBODY, require_program
+from harness.machine import CHECKOUT, NOBODY, mounts, require_program
 from harness.results import find_process, find_thread, main_wait, ns, stacks, taken, threads
 
 SUBJECTS = CHECKOUT / "tests/live/subjects"
@@ -170,3 +172,26 @@ def test_under_sudo_only_the_users_own_file_is_read(perftop, directory):
     assert "secret" not in run.stderr
     run = perftop.run("-b", "-n", 1, env=settings_in(directory, "typo\n", NOBODY) | sudo, status=1)
     assert_one_line(run, "line 1")
+
+
+def test_a_sleep_that_the_old_freezer_has_taken_over_is_a_stall(perftop, spawn):
+    points = [point for point in mounts("cgroup") if "freezer" in point.name]
+    group = Cgroup.create(points[0]) if points else Cgroup.create()
+    name = "freezer.state" if points else "cgroup.freeze"
+    frozen, thawed = ("FROZEN", "THAWED") if points else (1, 0)
+    try:
+        sleeper = spawn(["sh", "-c", "echo; exec sleep 600"], cgroup=group)
+        wait_in_kernel(sleeper.pid, "nanosleep")
+        group.set(name, frozen)
+        watch = perftop.watch("-p", sleeper.pid)
+
+        def reads(*wanted):
+            return lambda interval: {(wait["reason"], wait["object"], wait["verdict"])
+                                     for wait in threads(interval)[0]["stacks"]} == {wanted}
+
+        watch.until(reads("stopped", "frozen", "stalled"))
+        group.set(name, thawed)
+        watch.until(reads("sleep", None, "idle"))
+    finally:
+        group.set(name, thawed)
+        group.remove()

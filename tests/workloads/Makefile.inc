@@ -73,3 +73,5 @@ WORKLOADS += tests/workloads/mapper
 tests_workloads_mapper_LDADD = $(WORKLOAD_LIBS)
 WORKLOADS += tests/workloads/buckets
 tests_workloads_buckets_LDADD = $(WORKLOAD_LIBS)
+WORKLOADS += tests/workloads/hoarder
+tests_workloads_hoarder_LDADD = $(WORKLOAD_LIBS)

@@ -81,3 +81,13 @@ def task_status(tid, field):
 def task_state(tid):
     """The state that ps would print."""
     return task_status(tid, "State")
+
+
+def descendants(pid, comm):
+    """Those of that name, parents first. The process itself counts."""
+    try:
+        found = [pid] if Path(f"/proc/{pid}/comm").read_text() == f"{comm}\n" else []
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    except (FileNotFoundError, ProcessLookupError):
+        return []
+    return found + [below for child in children for below in descendants(int(child), comm)]

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""A PostgreSQL server of the test's own, which listens only on a socket in its directory."""
+"""A PostgreSQL server of the test's own. By default it listens only in its directory."""
 
+import os
 import signal
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pytest
 
 from .child import as_user
 from .frames import tool
-from .machine import NOBODY
+from .machine import NOBODY, descendants
 from .waiting import wait_until
 
 
@@ -30,7 +31,9 @@ class Session:
 
 
 class Postgres:
-    def __init__(self, spawn, directory):
+    """`under` is a command that runs the server, and `address` one more to listen on."""
+
+    def __init__(self, spawn, directory, under=(), address="", cgroup=None):
         self._spawn = spawn
         self._directory = directory
         self._programs = max(Path("/usr/lib/postgresql").glob("*/bin"), default=None)
@@ -39,11 +42,13 @@ class Postgres:
         data = directory / "data"
         initdb = [self._programs / "initdb", "--no-sync", "--no-locale", "-U", "test", data]
         tool(*as_user(NOBODY, initdb), cwd=directory)
-        self._server = spawn(
-            [self._programs / "postgres", "-D", data, "-k", directory, "-h", "", "-p", 5432],
-            user=NOBODY, cwd=directory)
-        self.pid = self._server.pid
+        with open(data / "pg_hba.conf", "a") as rules:
+            rules.write("host all all samenet trust\n")
+        server = [self._programs / "postgres", "-D", data, "-k", directory, "-h", address,
+                  "-p", 5432]
+        self._server = spawn([*under, *as_user(NOBODY, server)], cwd=directory, cgroup=cgroup)
         wait_until(lambda: "ready to accept" in self._server.stderr, lambda: self._server.stderr)
+        self.pid = descendants(self._server.pid, "postgres")[0]
 
     def connect(self):
         return Session(self._spawn([self._programs / "psql", "-XAtq", "-v", "ON_ERROR_STOP=1", "-h",
@@ -52,11 +57,15 @@ class Postgres:
     def children(self):
         return list(map(int, tool("pgrep", "-P", self.pid, package="procps").split()))
 
+    def titled(self, words):
+        """The backends that say so, by their pids outside any namespace."""
+        lines = tool("pgrep", "-aP", self.pid, package="procps").splitlines()
+        return [int(line.split()[0]) for line in lines if words in line]
+
     def wait_for_title(self, words, count=1):
-        wait_until(lambda: tool("pgrep", "-aP", self.pid, package="procps").count(words) == count,
-                   f"{count} backends to say {words}")
+        wait_until(lambda: len(self.titled(words)) == count, f"{count} backends to say {words}")
 
     def close(self):
         # Its children leave the process group, and only it can free its shared memory.
-        self._server.signal(signal.SIGQUIT)
+        os.kill(self.pid, signal.SIGQUIT)
         self._server.wait()

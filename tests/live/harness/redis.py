@@ -27,3 +27,8 @@ class Redis:
         """Starts a client that writes until it is closed."""
         return self._spawn([require_program("redis-benchmark", "redis-tools"), "-h", LOOPBACK,
                             "-p", self._port, "-t", "set", "-c", 4, "-l", "-q"])
+
+    def client(self, *words):
+        """The command line of a client."""
+        return [require_program("redis-cli", "redis-tools"), "-h", LOOPBACK, "-p", self._port,
+                *words]
