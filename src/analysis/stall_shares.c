@@ -8,6 +8,8 @@
 #define LEAST_STALL_NS (100 * NS_PER_MS)
 // Every thread queues a little, so that has to take a larger part.
 #define LEAST_QUEUED_PART 20
+// A file may hold any weights, and their sum must not overflow.
+#define MAX_WEIGHT (UINT64_MAX / (MAX_CHAIN_LINKS + 1))
 // For a preemptor that is not watched. No thread has such a serial.
 #define MADE_SERIAL(pid) (UINT64_C(3) << 61 | (uint64_t)(pid))
 
@@ -62,7 +64,9 @@ static struct chain_link link_for(const struct process *process, const struct th
 // A chain that was cut short for want of a stack counts only where no other goes further.
 static uint64_t weight_of(const struct sharer *sharer, const struct chain_link *link)
 {
-    return cause_is_unknown(&link_root(sharer->interval->links, link)->cause) ? 1 : link->ns + 1;
+    if (cause_is_unknown(&link_root(sharer->interval->links, link)->cause))
+        return 1;
+    return MIN(link->ns, MAX_WEIGHT) + 1;
 }
 
 static void share_by_links(struct sharer *sharer, const struct chain_link *first, uint64_t ns)

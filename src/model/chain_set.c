@@ -77,7 +77,7 @@ void chain_set_add_chains(struct chain_set *set, const struct chain_link *links,
         struct chain_link link = links[i - 1];
         bool lost_its_next = link.next && !numbers[link.next];
 
-        if (wanted && !wanted(&link, context))
+        if (wanted && !wanted(&links[i - 1], context))
             link.ns = 0;
         link.next = numbers[link.next];
         numbers[i] = numbers[i] && !lost_its_next ? chain_set_add(set, &link) : 0;
@@ -85,29 +85,33 @@ void chain_set_add_chains(struct chain_set *set, const struct chain_link *links,
     free(numbers);
 }
 
-static bool is_heavier(const struct chain_link *link, const void *ns)
+// Waits that are open throughout weigh the same, so of those the later link counts as heavier.
+static int compare_weights(const void *first, const void *second)
 {
-    return link->ns > *(const uint64_t *)ns;
+    const struct chain_link *a = *(const struct chain_link *const *)first;
+    const struct chain_link *b = *(const struct chain_link *const *)second;
+
+    return COMPARE(a->ns, b->ns) ?: COMPARE(a, b);
 }
 
-static int compare_weights(const void *a, const void *b)
+static bool is_heavier(const struct chain_link *link, const void *median)
 {
-    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+    return compare_weights(&link, &median) > 0;
 }
 
 static void drop_lighter_half(struct chain_set *set)
 {
-    VECTOR(uint64_t) weights = {0};
+    VECTOR(const struct chain_link *) weighed = {0};
     struct chain_set heavier = {.overflowed = true};
 
     VECTOR_FOR_EACH (link, &set->links)
         if (link->ns)
-            VECTOR_PUSH(&weights, link->ns);
-    VECTOR_SORT(&weights, compare_weights);
-    if (weights.count)
+            VECTOR_PUSH(&weighed, link);
+    VECTOR_SORT(&weighed, compare_weights);
+    if (weighed.count)
         chain_set_add_chains(&heavier, set->links.items, set->links.count, is_heavier,
-                             &weights.items[weights.count / 2]);
-    VECTOR_FREE(&weights);
+                             weighed.items[weighed.count / 2]);
+    VECTOR_FREE(&weighed);
     chain_set_deinit(set);
     *set = heavier;
 }

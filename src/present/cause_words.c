@@ -8,6 +8,7 @@
 #include "present/stack_line.h"
 
 #define NAMED_IN_CYCLE 4
+#define MAX_OBJECT_BYTES 120
 
 void phrase_add_count(struct phrase *phrase, size_t count, const char *noun)
 {
@@ -34,6 +35,19 @@ void explain_link_name(struct phrase *phrase, const struct chain_link *link)
         phrase_add(phrase, " (%d, thread %d)", link->pid, link->tid);
     else if (link->pid)
         phrase_add(phrase, " (%d)", link->pid);
+}
+
+// A long path must leave room for the rest of the sentence, and its end says most.
+static struct phrase shorten(const struct text *object)
+{
+    const char *chars = text_chars(object);
+    const char *tail = chars + strlen(chars) - MIN(strlen(chars), MAX_OBJECT_BYTES);
+    struct phrase shortened = {0};
+
+    while (tail != chars && (*tail & 0xc0) == 0x80)
+        tail++;
+    phrase_add(&shortened, "%s%s", tail == chars ? "" : "...", tail);
+    return shortened;
 }
 
 // What a thread does: the words before its object, and those for when it has none.
@@ -129,9 +143,9 @@ static void add_doing(struct phrase *phrase, const struct chain_link *link,
     }
     phrase_add(phrase, "%s", verb.before);
     if (cause->reason == REASON_LOCK)
-        add_lock(phrase, object->chars);
+        add_lock(phrase, shorten(object).text);
     else
-        phrase_add(phrase, "%s", object->chars);
+        phrase_add(phrase, "%s", shorten(object).text);
 }
 
 // An offset in a stripped file tells a reader nothing.
@@ -180,7 +194,8 @@ void explain_node(struct phrase *phrase, const struct cause_node *node)
 static bool add_part(struct phrase *phrase, const struct chain_link *waiter)
 {
     const struct cause *cause = &waiter->cause;
-    const char *object = text_chars(link_object(waiter));
+    const struct phrase shortened = shorten(link_object(waiter));
+    const char *object = shortened.text;
     struct phrase part = {0};
 
     if (cause->reason == REASON_LOCK) {

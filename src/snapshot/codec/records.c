@@ -219,6 +219,9 @@ static void record_kept_wait(struct coder *coder, struct kept_wait *wait)
 static void record_link(struct coder *coder, struct chain_link *link, uint32_t number)
 {
     struct cause *cause = &link->cause;
+
+    coder_check(coder, link->next < number, "a chain of waits leads in a circle");
+
     uint32_t back =
         coder_upto(coder, FIELD_LINK_NEXT, link->next ? number - link->next : 0, number - 1);
 
