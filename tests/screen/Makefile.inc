@@ -15,3 +15,5 @@ UNIT_TESTS += tests/screen/test_why
 tests_screen_test_why_SOURCES = tests/screen/test_why.c
 UNIT_TESTS += tests/screen/test_kills
 tests_screen_test_kills_SOURCES = tests/screen/test_kills.c
+UNIT_TESTS += tests/screen/test_causes
+tests_screen_test_causes_SOURCES = tests/screen/test_causes.c

@@ -281,3 +281,45 @@ void fake_deadlock(struct fake *fake, pid_t tid_a, const char *lock_a, pid_t tid
             .locks = arena_copy(&interval->arena, locks, 1, sizeof(locks)),
         };
 }
+
+struct chain_link *fake_link(struct fake *fake, pid_t pid, const char *comm, struct cause cause,
+                             uint32_t next)
+{
+    struct interval *interval = fake->interval;
+    struct chain_link *link =
+        APPEND(fake, struct chain_link, interval->links, interval->link_count);
+
+    *link = (struct chain_link){
+        .next = next,
+        .pid = pid,
+        .tid = pid,
+        .open = true,
+        .thread_serial = pid,
+        .process_serial = pid,
+        .comm = fake_text(fake, comm),
+        .process_comm = fake_text(fake, comm),
+        .cause = cause,
+    };
+    link->cause.cgroup_id = link->cause.holder = link->cause.estimated = 0;
+    return link;
+}
+
+struct chain_link *fake_link_wait(struct fake *fake, uint32_t next)
+{
+    const struct thread *thread = fake->thread;
+    const struct wait *wait = &thread->waits[thread->wait_count - 1];
+    struct chain_link *link =
+        fake_link(fake, fake->process->pid, fake->process->comm->chars, wait->cause, next);
+
+    link->tid = thread->tid;
+    link->thread_serial = thread->serial;
+    link->comm = thread->comm;
+    link->open = thread->open_wait == thread->wait_count;
+    link->ns = wait->ns;
+    return link;
+}
+
+uint32_t fake_last_link(const struct fake *fake)
+{
+    return fake->interval->link_count;
+}

@@ -50,3 +50,10 @@ void fake_move(struct fake *fake, uint64_t cgroup_id);
 // Between two threads of the latest process.
 void fake_deadlock(struct fake *fake, pid_t tid_a, const char *lock_a, pid_t tid_b,
                    const char *lock_b);
+// An open link of any process's main thread, without weight. `next` is as in the link.
+struct chain_link *fake_link(struct fake *fake, pid_t pid, const char *comm, struct cause cause,
+                             uint32_t next);
+// One for the latest thread's latest wait, which weighs as much as that lasts.
+struct chain_link *fake_link_wait(struct fake *fake, uint32_t next);
+// The latest link's number, for the `next` of another.
+uint32_t fake_last_link(const struct fake *fake);

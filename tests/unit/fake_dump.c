@@ -64,23 +64,49 @@ static void put_histogram(FILE *out, const char *name, const struct histogram *h
             fprintf(out, " %u:%" PRIu64, i, histogram->buckets[i]);
 }
 
+static void put_cause(FILE *out, const struct cause *cause)
+{
+    NUMBER(cause, kind);
+    NUMBER(cause, reason);
+    NUMBER(cause, cgroup_id);
+    NUMBER(cause, holder);
+    NUMBER(cause, estimated);
+    NUMBER(cause, idle);
+    NUMBER(cause, unsure);
+    NUMBER(cause, detail);
+    TEXT(cause, limit);
+    TEXT(cause, object);
+    STACK(cause, stack);
+}
+
 static void put_wait(FILE *out, const struct wait *wait)
 {
     fputs("\n    wait", out);
     NUMBER(wait, ns);
     NUMBER(wait, earlier_ns);
     NUMBER(wait, likely_stalled_ns);
-    NUMBER(&wait->cause, kind);
-    NUMBER(&wait->cause, reason);
-    NUMBER(&wait->cause, cgroup_id);
-    NUMBER(&wait->cause, holder);
-    NUMBER(&wait->cause, estimated);
-    NUMBER(&wait->cause, idle);
-    NUMBER(&wait->cause, unsure);
-    NUMBER(&wait->cause, detail);
-    TEXT(&wait->cause, limit);
-    TEXT(&wait->cause, object);
-    STACK(&wait->cause, stack);
+    put_cause(out, &wait->cause);
+}
+
+static void put_link(FILE *out, const struct chain_link *link)
+{
+    fputs("\nlink", out);
+    NUMBER(link, next);
+    NUMBER(link, pid);
+    NUMBER(link, tid);
+    NUMBER(link, guessed);
+    NUMBER(link, closes_cycle);
+    NUMBER(link, open);
+    NUMBER(link, has_since);
+    NUMBER(link, since_ns);
+    NUMBER(link, thread_serial);
+    NUMBER(link, process_serial);
+    NUMBER(link, ns);
+    TEXT(link, comm);
+    TEXT(link, process_comm);
+    TEXT(link, object);
+    fputs(" cause", out);
+    put_cause(out, &link->cause);
 }
 
 static void put_peer(FILE *out, const struct peer *peer)
@@ -96,6 +122,7 @@ static void put_peer(FILE *out, const struct peer *peer)
     TEXT(peer, comm);
     STACK(peer, stack);
     STACK(peer, waited);
+    TEXT(peer, object);
 }
 
 static void put_thread(FILE *out, const struct thread *thread)
@@ -205,6 +232,8 @@ char *fake_dump(const struct interval *interval)
     }
     FOR_EACH (process, interval->processes, interval->process_count)
         put_process(out, process);
+    FOR_EACH (link, interval->links, interval->link_count)
+        put_link(out, link);
     fputc('\n', out);
     fclose(out);
     return dump;

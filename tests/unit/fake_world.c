@@ -225,6 +225,7 @@ static void add_peers(struct world *world, const struct process *process, struct
             .comm = i ? numbered(world, "worker-", serial % 64) : numbered(world, "irq", 24),
             .stack = i == 1 ? world->stacks[serial % STACKS] : NULL,
             .waited = i < 2 ? thread->waits[2 + i].cause.stack : NULL,
+            .object = i == 1 && rarely(world, 2) ? numbered(world, "pipe:", below(world, 3)) : NULL,
             .ns = below(world, thread->waits[i < 2 ? 2 + i : 1].ns + 1),
             .earlier_ns = i == 1 ? thread->waits[3].earlier_ns : 0,
             .role = i < 2 ? PEER_WAKER : PEER_PREEMPTOR,
@@ -376,6 +377,61 @@ static void add_rarities(struct world *world)
         interval->hooks_ns = below(world, NS_PER_MS);
 }
 
+// Of a thread that is not watched, or with `thread` of one that is.
+static void add_link(struct world *world, const struct process *process,
+                     const struct thread *thread, struct cause cause, uint32_t next)
+{
+    struct chain_link *link =
+        fake_link(world->fake, (pid_t)(900000 + below(world, 3)), "outsider", cause, next);
+
+    if (thread) {
+        link->pid = process->pid;
+        link->tid = thread->tid;
+        link->thread_serial = thread->serial;
+        link->process_serial = process->serial;
+        link->comm = thread->comm;
+        link->process_comm = process->comm;
+        link->ns = 1 + below(world, NS_PER_S);
+    }
+    link->guessed = next && rarely(world, 3);
+    link->closes_cycle = !next && rarely(world, 8);
+    link->open = !rarely(world, 3);
+    link->has_since = link->open && rarely(world, 2);
+    if (link->has_since)
+        link->since_ns = (int64_t)(world->interval->start_ns - below(world, 5 * NS_PER_S));
+    link->object = rarely(world, 4) ? numbered(world, "10.0.0.7:", below(world, 2)) : NULL;
+}
+
+static size_t chain_length(const struct interval *interval, uint32_t number)
+{
+    size_t length = 0;
+
+    for (; number; number = interval->links[number - 1].next)
+        length++;
+    return length;
+}
+
+// A chain joins an earlier one, or has a root of its own.
+static void add_chain(struct world *world, const struct process *process,
+                      const struct thread *thread, const struct wait *wait)
+{
+    uint32_t next = below(world, fake_last_link(world->fake) + 1);
+
+    if (!next || chain_length(world->interval, next) == MAX_CHAIN_LENGTH || rarely(world, 3)) {
+        add_link(world, NULL, NULL, thread->waits[below(world, thread->wait_count)].cause, 0);
+        next = fake_last_link(world->fake);
+    }
+    add_link(world, process, thread, wait->cause, next);
+}
+
+static void add_chains(struct world *world, const struct process *process)
+{
+    FOR_EACH (thread, process->threads, process->thread_count)
+        FOR_EACH (wait, thread->waits, thread->wait_count)
+            while (wait->cause.kind == KIND_BLOCKED && !wait->cause.idle && rarely(world, 3))
+                add_chain(world, process, thread, wait);
+}
+
 static int compare_processes(const void *a, const void *b)
 {
     return COMPARE(((const struct process *)a)->serial, ((const struct process *)b)->serial);
@@ -396,6 +452,8 @@ const struct interval *world_next(struct world *world)
     for (size_t i = 0; i < count; i++)
         run_program(world, &world->programs[i], &processes[i]);
     mem_sort(processes, count, sizeof(*processes), compare_processes);
+    FOR_EACH (process, processes, count)
+        add_chains(world, process);
     interval->processes = processes;
     interval->process_count = count;
     world->tick++;

@@ -11,7 +11,8 @@ struct world_options {
     // One thread in this many runs, with five waits, three peers and both histograms. The others
     // sleep on. Who is active drifts slowly.
     unsigned active_one_in;
-    // Also everything rare: births, exits, moves, renames, late stacks, unknowns, deadlocks, notes.
+    // Also everything rare: births, exits, moves, renames, late stacks, unknowns, deadlocks, notes
+    // and chains.
     bool wild;
 };
 

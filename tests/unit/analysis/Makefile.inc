@@ -10,3 +10,7 @@ UNIT_TESTS += tests/unit/analysis/test_diff
 tests_unit_analysis_test_diff_SOURCES = tests/unit/analysis/test_diff.c
 UNIT_TESTS += tests/unit/analysis/test_regions
 tests_unit_analysis_test_regions_SOURCES = tests/unit/analysis/test_regions.c
+UNIT_TESTS += tests/unit/analysis/test_chains
+tests_unit_analysis_test_chains_SOURCES = tests/unit/analysis/test_chains.c
+UNIT_TESTS += tests/unit/analysis/test_causes
+tests_unit_analysis_test_causes_SOURCES = tests/unit/analysis/test_causes.c

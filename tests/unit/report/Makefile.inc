@@ -6,3 +6,5 @@ UNIT_TESTS += tests/unit/report/test_stat
 tests_unit_report_test_stat_SOURCES = tests/unit/report/test_stat.c
 UNIT_TESTS += tests/unit/report/test_verdicts
 tests_unit_report_test_verdicts_SOURCES = tests/unit/report/test_verdicts.c
+UNIT_TESTS += tests/unit/report/test_why
+tests_unit_report_test_why_SOURCES = tests/unit/report/test_why.c

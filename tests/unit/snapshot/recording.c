@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "analysis/cause_tree.h"
 #include "analysis/rollup.h"
 #include "analysis/selection.h"
 #include "snapshot/codec/encoder.h"
@@ -117,6 +118,22 @@ static void require_valid_thread(const struct thread *thread)
     require(ns[KIND_QUEUED] == thread->usage->queued_ns);
 }
 
+static void require_valid_chains(const struct interval *interval)
+{
+    struct root_causes causes;
+
+    FOR_EACH (link, interval->links, interval->link_count)
+        require(link->next <= link - interval->links);
+    root_causes_init(&causes, interval);
+    VECTOR_FOR_EACH (cause, &causes.list) {
+        struct cause_tree tree = cause_tree_build(&causes, cause);
+
+        require(cause->victim_count && !cause->root->next);
+        VECTOR_FREE(&tree);
+    }
+    root_causes_deinit(&causes);
+}
+
 static void require_valid(const struct interval *interval)
 {
     FOR_EACH (process, interval->processes, interval->process_count) {
@@ -128,6 +145,7 @@ static void require_valid(const struct interval *interval)
         }
     }
     free(cgroup_sums_create(interval));
+    require_valid_chains(interval);
 }
 
 static void exercise_filter(const struct interval *total)
