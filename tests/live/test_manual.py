@@ -110,6 +110,7 @@ def test_completion_of_choices(complete):
     assert complete("perftop --format ") == accepted("--format")
     assert complete("perftop report old.ptop --stacks ") == accepted("--stacks")
     assert complete("perftop diff --format ") == {"text", "json"}
+    assert complete("perftop why --format ") == {"text", "json"}
     assert complete("perftop --format=j") == {"--format=json"}
     assert complete("perftop --call-graph ") == {"dwarf", "fp", "lbr"}
     assert complete("perftop --columns pid,qu") == {"pid,queued"}
@@ -121,7 +122,7 @@ def test_completion_of_choices(complete):
 
 
 def test_completion_of_files_users_and_pids(complete):
-    for line in ("perftop report o", "perftop diff old.ptop o", "perftop -bo o"):
+    for line in ("perftop report o", "perftop why o", "perftop diff old.ptop o", "perftop -bo o"):
         assert complete(line) == {"old.ptop", "other file"}
     nobody = pwd.getpwuid(NOBODY).pw_name
     assert complete(f"perftop stat -u {nobody[:-1]}") == {nobody}
