@@ -61,13 +61,12 @@ static void add_share(struct grower *grower, struct growing_node *top,
                       const struct stall_share *share)
 {
     const struct chain_link *links = causes->shares.links.items;
-    const struct chain_link *path[MAX_CHAIN_LENGTH];
+    const struct chain_link *path[MAX_CHAIN_LENGTH] = {&links[share->link]};
     struct growing_node *node = top;
-    size_t count = 0;
+    size_t count = 1;
 
-    for (const struct chain_link *link = &links[share->link]; link && count < MAX_CHAIN_LENGTH;
-         link = link_next(links, link))
-        path[count++] = link;
+    for (; path[count - 1]->next && count < MAX_CHAIN_LENGTH; count++)
+        path[count] = link_next(links, path[count - 1]);
     // A resource is the top itself, and those that wait for it stand below.
     if (cause->kind == ROOT_THREAD || (path[count - 1]->closes_cycle && count > 1))
         count--;
@@ -96,7 +95,7 @@ static void list_children(const struct grower *grower, struct growing_node *pare
     for (size_t i = 0; i < count; i++) {
         struct growing_node *child = parent->children.items[i];
 
-        child->node.guessed = child->guessed_ns >= child->node.behind_ns / 4;
+        child->node.guessed = child->guessed_ns && child->guessed_ns >= child->node.behind_ns / 4;
         child->node.branches = parent->node.branches | (uint64_t)(i + 1 < count)
                                                            << parent->node.depth;
         VECTOR_PUSH(tree, child->node);

@@ -40,7 +40,7 @@ static void set_last_distance(struct bytes *payload, size_t index, void *distanc
 
         if (field == FIELD_LINK_NEXT) {
             assert_int_equal(size, LINKS);
-            payload->data[in.at - payload->data + LINKS - 1] = *(uint8_t *)distance;
+            payload->data[in.at - payload->data + LINKS - 1] = *(int *)distance;
         }
         cursor_take(&in, size);
     }
@@ -53,7 +53,7 @@ static void damaged_links_are_not_read(void **state)
 
     (void)state;
     assert_int_equal(encode(0, &good), 0);
-    for (uint8_t distance = 0; distance < 2 * LINKS; distance++) {
+    for (int distance = 0; distance < 2 * LINKS; distance++) {
         repack(&good, &file, set_last_distance, &distance);
         assert_int_equal(exercise(file.data, file.size), distance != 1 && distance < LINKS);
     }
