@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "collect/census.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -13,15 +14,21 @@
 
 void census_taker_load(struct census_taker *taker)
 {
-    if (taker->bpf || (taker->load_status && !error_is_transient(taker->load_status)))
+    if (taker->program_fd > 0 || (taker->program_fd && !error_is_transient(taker->program_fd)))
         return;
-    taker->bpf = census_bpf__open_and_load();
-    taker->load_status = taker->bpf ? 0 : -errno;
+
+    // The program keeps its maps alive, so the rest of the object can go.
+    struct census_bpf *bpf = census_bpf__open_and_load();
+    int fd = bpf ? fcntl(bpf_program__fd(bpf->progs.list_endpoints), F_DUPFD_CLOEXEC, 1) : -1;
+
+    taker->program_fd = fd < 0 ? -errno : fd;
+    census_bpf__destroy(bpf);
 }
 
 void census_taker_deinit(struct census_taker *taker)
 {
-    census_bpf__destroy(taker->bpf);
+    if (taker->program_fd > 0)
+        close(taker->program_fd);
 }
 
 // The kernel hands its output over in pieces of any length.
@@ -46,10 +53,9 @@ static int read_owners(int iterator, struct census *census)
     return -E2BIG;
 }
 
-static int iterate(const struct census_bpf *bpf, struct census *census)
+static int iterate(int program_fd, struct census *census)
 {
-    int link = RETRY_TRANSIENT(
-        bpf_link_create(bpf_program__fd(bpf->progs.list_endpoints), 0, BPF_TRACE_ITER, NULL));
+    int link = RETRY_TRANSIENT(bpf_link_create(program_fd, 0, BPF_TRACE_ITER, NULL));
     int iterator = link < 0 ? link : bpf_iter_create(link);
     int status = iterator < 0 ? iterator : read_owners(iterator, census);
 
@@ -74,7 +80,7 @@ const struct census *census_take(struct census_taker *taker)
 
     refs_init(&census->refs);
     census->began_ns = clock_now_ns();
-    census->status = taker->bpf ? iterate(taker->bpf, census) : taker->load_status;
+    census->status = taker->program_fd > 0 ? iterate(taker->program_fd, census) : taker->program_fd;
     VECTOR_SORT(&census->owners, compare_owners);
     return census;
 }

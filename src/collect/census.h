@@ -17,8 +17,7 @@ struct census {
 
 // For one thread. All zeros is ready for use.
 struct census_taker {
-    struct census_bpf *bpf;
-    int load_status;
+    int program_fd; // 0 until it has been loaded, or a negative errno
 };
 
 // Takes tens of milliseconds the first time, and nothing after that.

@@ -198,9 +198,9 @@ static int write_interval(FILE *out, const struct interval *interval,
     for (size_t i = 0; i < layout.count; i++)
         widths[i] = measure_column(&layout.columns[i], &rows);
 
+    write_summary(out, interval);
     if (with_waits)
         why_write_lead(out, interval);
-    write_summary(out, interval);
     write_row(out, &layout, widths, NULL);
     VECTOR_FOR_EACH (row, &rows)
         write_row(out, &layout, widths, row);

@@ -121,7 +121,11 @@ void why_write_lead(FILE *out, const struct interval *interval)
 
     root_causes_init(&causes, interval);
     if (causes.list.count) {
-        write_headline(out, &causes);
+        struct phrase line = {0};
+
+        explain_root_causes(&line, &causes);
+        fputc('\n', out);
+        write_line(out, &line);
         write_causes(out, &causes);
         fputc('\n', out);
     }

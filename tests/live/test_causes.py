@@ -307,10 +307,12 @@ def test_why_explains_a_command_and_passes_its_status_on(perftop, spawn, directo
 def test_a_total_in_text_leads_with_the_sentences(perftop, scene, cgroup):
     staged = scene("unread", "unix", "accepted")
     wait_in_kernel(staged["sender"], "sock_alloc_send_pskb")
-    lines = perftop.run("--total", "-n", 2, "-d", 0.2, *watched(cgroup)).stdout.splitlines()
+    text = perftop.run("--total", "-n", 2, "-d", 0.2, *watched(cgroup)).stdout
+    header, sentences, table = text.split("\n\n")[:3]
 
-    assert lines[0].endswith("1 thread is stalled, for 1 cause.")
-    assert lines[1].startswith(f"1. {PYTHON} ({staged['peer']}) is behind in reading")
+    assert header.startswith("perftop ") and table.split()[0] == "PID"
+    assert sentences.startswith("1 thread is stalled, for 1 cause.\n"
+                                f"1. {PYTHON} ({staged['peer']}) is behind in reading")
 
 
 @pytest.mark.parametrize("args, status, words", [

@@ -12,15 +12,18 @@ FIXTURES = CHECKOUT / "tests/fixtures"
 # Version 0.1.0 recorded shop.ptop, with sampling, a region and a deadlock. Each line of this file
 # is the checksum of what that version's `report` printed for it, and the options.
 REPORTS = [line.split(maxsplit=1) for line in (FIXTURES / "shop.sha256").read_text().splitlines()]
-# What later releases have added to JSON. All else keeps its bytes.
-ADDED_KEYS = re.compile(rb',"(verdict|detail|limit|limit_setting|ended|exit)":(null|"\w+")')
+# What later releases have added: keys of JSON, and the causes before the table of a text total.
+# All else keeps its bytes.
+ADDED = re.compile(rb',"(verdict|detail|limit|limit_setting|ended|exit)":(null|"\w+")'
+                   rb'|,"waits_for":(null|\{.*?\})|,"causes":\[.*\](?=\}$)'
+                   rb'|\n\d+ threads in \d+ processes are stalled, for .*\n(.+\n)+\n')
 
 
 @pytest.mark.parametrize("checksum, options", REPORTS, ids=[options for _, options in REPORTS])
 def test_report_has_the_bytes_of_the_first_release(perftop, checksum, options):
     run = perftop.run("report", "shop.ptop", *options.split(), cwd=FIXTURES,
                       env={"TZ": "UTC", "LC_ALL": "C.UTF-8"})
-    assert hashlib.sha256(ADDED_KEYS.sub(b"", run.output)).hexdigest() == checksum
+    assert hashlib.sha256(ADDED.sub(b"", run.output)).hexdigest() == checksum
 
 
 def test_every_format_is_compared(perftop):

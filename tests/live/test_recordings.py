@@ -164,8 +164,8 @@ def test_copy_is_synced_once(perftop, directory, name):
 
 
 def test_joined_pieces_are_read_whole_in_any_order(perftop, workload, directory):
-    live = perftop.json("--total", "-d", 0.01, "-n", 60, "-p", workload("contender", 1).pid,
-                        "-o", "a b", "--max-size", "4K", "--keep", 99)
+    live = perftop.json("--total", "-d", 0.01, "-n", 90, "-p", workload("contender", 1).pid,
+                        "-o", "a b", "--max-size", "8K", "--keep", 99)
     count = len(list(directory.glob("a b*")))
     assert count >= 3
     hint = perftop.run("report", "a b.1").stderr

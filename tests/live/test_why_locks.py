@@ -187,6 +187,6 @@ def test_postgres_row_lock_stands_apart_from_idle_backends(perftop, terminal, po
 
     terminal.start("-d", 0.2, "-p", sessions)
     screen = terminal.wait_for(*(rf"^\W*{waiter.pid} .*row lock" for waiter in waiters),
-                               without=rf"^\W*({idle.pid}|{holder.pid}) .*lock")
-    first_rows = re.search(r"PID.*\n\W*(\d+).*\n\W*(\d+)", screen).groups()
-    assert set(map(int, first_rows)) == {waiter.pid for waiter in waiters}
+                               "holds up 2", without=rf"^\W*({idle.pid}|{holder.pid}) .*lock")
+    root, *victims = map(int, re.search(r"PID" + r".*\n\W*(\d+)" * 3, screen).groups())
+    assert root == holder.pid and set(victims) == {waiter.pid for waiter in waiters}

@@ -228,8 +228,10 @@ static struct followed follow_threads(struct view *view, const struct interval *
             break;
 
         struct followed next = follow_sum(view, wait, scope);
-        if (next.view || tried == 1)
+        if (next.view || tried == 1 || wait->wait->cause.limit)
             followed = next;
+        if (wait->wait->cause.limit)
+            break;
     }
     rows_deinit(&waits);
     return followed;

@@ -243,12 +243,18 @@ static bool works_on_request(struct round *round, const struct chain_step *clien
     const struct episode *work = &server->episode;
     bool has_answered = episode_waker(&client->episode) && !client->guessed;
 
+    if (work->thread->process == client->episode.thread->process)
+        return false;
     if (work->cause.kind != KIND_BLOCKED)
         return has_answered && episodes_never_blocked(&round->search.episodes, work->thread,
                                                       client->episode.window);
     if (!episode_is_stall(work))
         return has_answered && work->cause.reason == REASON_SLEEP &&
                waits_on_request(round, client, server);
+    // Any thread of a busy server may be stalled. Only a request that it has sent on ties it to
+    // this.
+    if (client->guessed && !(server->lead && server->lead->endpoint.asked_ns))
+        return false;
     return (!server->lead || is_awaited(work, server->lead)) &&
            waits_on_request(round, client, server);
 }

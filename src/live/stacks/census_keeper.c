@@ -64,7 +64,7 @@ bool census_keeper_renew(struct census_keeper *keeper, enum census_need need)
     uint64_t debt_ns = keeper->debt_ns - MIN(keeper->debt_ns, repaid_ns);
     bool is_needed = keeper->need == CENSUS_NEEDED;
 
-    if (debt_ns > (is_needed ? BURST_NS : BURST_NS / 2))
+    if (debt_ns > (is_needed ? BURST_NS : BURST_NS / 4))
         return false;
     census_taker_load(&keeper->taker);
 
@@ -74,7 +74,7 @@ bool census_keeper_renew(struct census_keeper *keeper, enum census_need need)
     cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
     keeper->debt_ns = is_needed
                           ? debt_ns + cpu_ns
-                          : MAX(debt_ns + cpu_ns, MIN(debt_ns + cpu_ns * WELCOME_WEIGHT, BURST_NS));
+                          : MAX(debt_ns + cpu_ns, MIN(debt_ns + cpu_ns * WELCOME_WEIGHT, BURST_NS / 2));
     keeper->need = CENSUS_NOT_NEEDED;
     return true;
 }
