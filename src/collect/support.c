@@ -15,7 +15,8 @@
 #include "perf/event.h"
 
 #define HOST_USER_NAMESPACE_INODE 0xEFFFFFFDU
-#define SPARE_DESCRIPTORS 32
+// For the files of a few programs: a watched one, and those that it waits for.
+#define SPARE_DESCRIPTORS 64
 
 static bool is_in_user_namespace(void)
 {
