@@ -121,11 +121,14 @@ static __always_inline void add_connection(struct sock___net *sock)
 
 static __always_inline void write_found(struct seq_file *output)
 {
-    __u64 count = found.count;
+    __u64 bytes = found.count * sizeof(found.owners[0]);
 
-    asm volatile("" : "+r"(count));
-    if (count && count <= BATCH)
-        bpf_seq_write(output, found.owners, count * sizeof(found.owners[0]));
+    if (bytes > sizeof(found.owners))
+        bytes = sizeof(found.owners);
+    // Linux 6.1 knows the bound only of the very register that was compared.
+    asm volatile("" : "+r"(bytes));
+    if (bytes)
+        bpf_seq_write(output, found.owners, bytes);
     found.count = 0;
 }
 
