@@ -4,10 +4,10 @@ BPF_PARTS = \
 	bpf/base/maps.h \
 	bpf/base/paths.h \
 	bpf/bperf.h \
-	bpf/capture.h \
+	bpf/capture.h bpf/choice.h \
 	bpf/contract/endpoints.h \
 	bpf/contract/limit_evidence.h \
-	bpf/contract/regions.h \
+	bpf/contract/regions.h bpf/contract/routines.h \
 	bpf/contract/reversed_path.h \
 	bpf/contract/sampling.h \
 	bpf/contract/shared.h \

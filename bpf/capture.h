@@ -2,6 +2,7 @@
 // Writes a thread's stacks, and what else explains its wait, into the stack ring.
 #pragma once
 
+#include "bpf/choice.h"
 #include "bpf/evidence/limits.h"
 #include "bpf/evidence/sockets.h"
 #include "bpf/evidence/syscalls.h"
@@ -294,6 +295,7 @@ static __always_inline void capture_ended_wait(void *context, struct cpu_record 
         return;
     }
     capture->flags |= by_interrupt * CAPTURE_BY_INTERRUPT;
+    capture->place = place_of(memory.task, capture->letter);
     capture_command(capture, memory);
     capture_kernel_stack(capture, context, memory);
     capture_user_stack(capture, memory);
@@ -331,6 +333,9 @@ static __always_inline void capture_waker(void *context, const struct thread_rec
         return;
     capture->wait = (struct booked_wait){.span.start_ns = start_ns, .slot = slot};
     capture_begin(capture, CAPTURE_WAKER, record, memory.task, slot_of(memory.task));
+
+    const struct thread_record *waker = element(&threads, capture->task.slot);
+    capture->last_wait = waker ? waker->routines.last : (struct routine_wait){0};
     capture_kernel_stack(capture, context, memory);
     // The thread that an interrupt has landed on has no part in the wake-up.
     if (!has_interrupt_frame(SCRATCH_WAKER))
@@ -351,6 +356,7 @@ static __always_inline void capture_exec(const struct thread_record *record, __u
     capture->wait = (struct booked_wait){.span.start_ns = capture->time_ns, .slot = slot};
     capture_command(capture, memory);
     capture_send_command(capture, wakeup_flag(&stack_ring, stack_ring_bytes));
+    ADD_TO_STATS(capture_ns, bpf_ktime_get_ns() - capture->time_ns);
 }
 
 // Runs in a task iterator. The stack counts only if the thread stayed off the CPU.

@@ -5,10 +5,10 @@
 #include "bpf/launch.h"
 #include "bpf/switches.h"
 
-// One switch in this many times its own hook, for the estimate of the hooks' cost.
-#define TIMED_SWITCH_PERIOD 127
-// Anything longer is a virtual CPU that was descheduled, and would count a hundredfold.
-#define MAX_TIMED_SWITCH_NS 50000
+// One run of a hook in this many times itself, for the estimate of the hooks' cost.
+#define TIMING_PERIOD 31
+// Anything longer is a virtual CPU that was descheduled, and would count many times over.
+#define MAX_TIMED_NS 50000
 
 char LICENSE[] SEC("license") = "GPL";
 
@@ -46,18 +46,28 @@ int bperf_on_sched_switch(__u64 *arguments)
         else
             cpu->capturer = CAPTURER_INTERRUPT;
     }
-    if (USUALLY(++cpu->stats.switches % TIMED_SWITCH_PERIOD))
+    if (USUALLY(++cpu->stats.switches % TIMING_PERIOD))
         return 0;
 
     __u64 took_ns = bpf_ktime_get_ns() - moment.now;
-    if (took_ns < MAX_TIMED_SWITCH_NS) {
+    if (took_ns < MAX_TIMED_NS) {
         cpu->stats.timed_switches++;
         cpu->stats.timed_switch_ns += took_ns;
     }
     return 0;
 }
 
-// Never attached: user space runs it on each CPU, since a thread may not have switched for long.
+// A thread may not have switched for long when a cut is due. A busy CPU has a tick, which is one of
+// the timers that run with interrupts off, and an idle one is left alone.
+SEC("tp_btf/hrtimer_expire_entry")
+int on_timer(__u64 *arguments)
+{
+    if (RARELY(control.wants_sync) && !((struct hrtimer___mode *)arguments[0])->is_soft)
+        sync_current(event_time_now());
+    return 0;
+}
+
+// Never attached: user space runs it on a CPU whose tick does not come, or cannot be waited for.
 SEC("raw_tp")
 int bperf_read_trigger(void *context)
 {
@@ -80,21 +90,26 @@ int cpu_is_idle(struct bpf_raw_tracepoint_args *context)
 SEC("tp_btf/sched_waking")
 int on_sched_waking(__u64 *arguments)
 {
+    __u64 began_ns = RARELY(bpf_get_prandom_u32() < ~0U / TIMING_PERIOD) ? bpf_ktime_get_ns() : 0;
     __u32 slot = slot_of((void *)arguments[0]);
     struct thread_record *record = element(&threads, slot);
+    __u64 start_ns = 0;
+    bool is_chosen = false;
 
-    if (!record || (!record->watched && record->stamp.both == control.stamp.both))
-        return 0;
+    if (record && (record->watched || record->stamp.both != control.stamp.both)) {
+        __u64 now = bpf_ktime_get_ns();
 
-    __u64 now = bpf_ktime_get_ns();
-    __u64 start_ns = READ_ONCE(record->state.since_ns);
-    __u64 quantum_ns = quantum_ns_for(&record->state);
+        start_ns = READ_ONCE(record->state.since_ns);
+        WRITE_ONCE(record->waking_ns, now);
+        is_chosen = record->state.phase == PHASE_BLOCKED && record->watched && now > start_ns &&
+                    will_be_chosen(record, start_ns, now - start_ns);
+    }
+    if (RARELY(began_ns)) {
+        __u64 took_ns = bpf_ktime_get_ns() - began_ns;
 
-    WRITE_ONCE(record->waking_ns, now);
-    // The same draw as at the switch-in, by when the waker's stack would be gone.
-    if (record->state.phase == PHASE_BLOCKED && record->watched && now > start_ns &&
-        now - start_ns > draw_threshold_ns(start_ns, quantum_ns) &&
-        now - start_ns > draw_threshold_ns(start_ns, pressed_quantum_ns(quantum_ns)))
+        ADD_TO_STATS(waking_ns, took_ns < MAX_TIMED_NS ? took_ns * TIMING_PERIOD : 0);
+    }
+    if (RARELY(is_chosen && record))
         capture_waker(arguments, record, slot, start_ns);
     return 0;
 }

@@ -1,15 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// The three-way split of a thread's time, and the choice of the waits that get a stack.
+// The three-way split of a thread's time.
 #pragma once
 
 #include "bpf/bperf.h"
+#include "bpf/choice.h"
 #include "bpf/exits.h"
 #include "bpf/threads.h"
 #include "bpf/throttle.h"
 
-// A thread that has had this many samples in an interval is sampled more thinly for the rest.
-#define PLENTY_OF_SAMPLES 64
-#define PLENTY_QUANTUM_NS 16000000
 #define DEATHS_PER_NOTICE 256
 // How long before a switch-out its own wake-up can have begun.
 #define EARLY_WAKING_NS 1000000
@@ -67,6 +65,7 @@ static __always_inline struct wait_span settle(struct thread_record *record, __u
 static __always_inline void begin_running(struct thread_record *record)
 {
     record->state.phase = PHASE_RUNNING;
+    record->routine = 0;
     record->stale_waking_ns = READ_ONCE(record->waking_ns);
 }
 
@@ -77,7 +76,6 @@ static __always_inline void charge_running(struct cpu_record *cpu, struct thread
     // Its switch-in was missed.
     if (RARELY(record->state.phase != PHASE_RUNNING)) {
         atomic_add(&cpu->stats.lost_events, record->watched);
-        cpu->stats.missed_arrivals += record->watched;
         settle(record, cpu->state.since_ns);
         begin_running(record);
     }
@@ -198,6 +196,8 @@ static __always_inline struct thread_record *switch_out(struct cpu_record *cpu,
         record->state.phase = PHASE_BLOCKED;
         record->state.letter = state_letter(task_state);
         sort_out_waking(record, task, moment.now);
+        if (record->watched)
+            record->routine = routine_at_place(record, task);
     } else {
         record->state.phase = PHASE_QUEUED;
     }
@@ -245,67 +245,6 @@ static __always_inline void note_length(__u32 *buckets, __u64 *longest_ns, __u64
         *longest_ns = ns;
 }
 
-// A wait is sampled if it lasts longer than this, so with a chance of length / quantum. The draw is
-// a hash of the wait's start, which lets every hook repeat it.
-static __always_inline __u64 draw_threshold_ns(__u64 start_ns, __u64 quantum_ns)
-{
-    __u64 hash = start_ns * 0x9e3779b97f4a7c15ULL;
-
-    hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93ULL;
-    return (hash >> 40) * quantum_ns >> 24;
-}
-
-static __always_inline __u64 quantum_ns_for(const struct thread_state *state)
-{
-    __u64 quantum_ns = control.quantum_ns;
-
-    return state->samples >= PLENTY_OF_SAMPLES && quantum_ns < PLENTY_QUANTUM_NS ? PLENTY_QUANTUM_NS
-                                                                                 : quantum_ns;
-}
-
-// User space needs time to raise the quantum in a burst. Until then, a filling ring raises it.
-static __always_inline __u64 pressed_quantum_ns(__u64 quantum_ns)
-{
-    __u64 fill = bpf_ringbuf_query(&stack_ring, BPF_RB_AVAIL_DATA);
-
-    if (fill < stack_ring_bytes / 2 || quantum_ns > 100000000)
-        return quantum_ns;
-    return quantum_ns * (fill < stack_ring_bytes / 4 * 3 ? 4 : 32);
-}
-
-// Adds a finished wait to the short totals if it is short, and leaves it for the stack hook if it
-// is sampled.
-static __always_inline __u32 book_wait(struct cpu_record *cpu, struct thread_state *state,
-                                       __u32 slot, const struct wait_span *span)
-{
-    __u64 blocked_ns = span->woken_ns - span->start_ns;
-    __u64 queued_ns = span->end_ns - span->woken_ns;
-    __u64 longer_ns = blocked_ns > queued_ns ? blocked_ns : queued_ns;
-    __u64 quantum_ns = quantum_ns_for(state);
-    __u64 threshold_ns = draw_threshold_ns(span->start_ns, quantum_ns);
-    __u32 booking = origin_of_wait(state);
-
-    if (RARELY(longer_ns > threshold_ns)) {
-        quantum_ns = pressed_quantum_ns(quantum_ns);
-        threshold_ns = draw_threshold_ns(span->start_ns, quantum_ns);
-    }
-    if (blocked_ns < quantum_ns) {
-        state->short_blocked_ns += blocked_ns;
-        booking |= BOOKED_BLOCKED_SHORT | (blocked_ns > threshold_ns ? BOOKED_BLOCKED_SAMPLE : 0);
-    }
-    if (longer_ns < quantum_ns) {
-        state->short_queued_ns += queued_ns;
-        booking |= BOOKED_QUEUED_SHORT;
-    }
-    if (RARELY(longer_ns > threshold_ns)) {
-        cpu->chosen = (struct booked_wait){*span, quantum_ns, slot, booking};
-        cpu->capturer = CAPTURER_HOOK;
-        cpu->stats.chosen_waits++;
-        state->samples += longer_ns < quantum_ns && state->samples < PLENTY_OF_SAMPLES;
-    }
-    return booking;
-}
-
 // Returns whether the thread is watched.
 static __always_inline bool switch_in(struct cpu_record *cpu, __u32 slot, struct task_struct *task,
                                       struct event_time moment)
@@ -334,7 +273,7 @@ static __always_inline bool switch_in(struct cpu_record *cpu, __u32 slot, struct
             note_length(record->blocked_lengths, &state->longest_blocked_ns,
                         span.woken_ns - span.start_ns);
         note_length(record->queued_lengths, &state->longest_queued_ns, span.end_ns - span.woken_ns);
-        booking = book_wait(cpu, state, slot, &span);
+        booking = book_wait(cpu, record, slot, &span);
     }
     if (RARELY(crosses_cut)) {
         state->crossing = span;

@@ -9,7 +9,6 @@ tests_libsupport_a_SOURCES = tests/unit/unit.h tests/unit/unit.c
 
 include tests/unit/analysis/Makefile.inc
 include tests/unit/base/Makefile.inc
-include tests/unit/collect/Makefile.inc
 include tests/unit/live/Makefile.inc
 include tests/unit/options/Makefile.inc
 include tests/unit/perf/Makefile.inc

@@ -403,9 +403,15 @@ static __always_inline bool pi_lock_is_held(struct task_struct *task)
     return word;
 }
 
+// NOLINTNEXTLINE(bugprone-reserved-identifier): CO-RE needs the kernel's own name.
+struct hrtimer___mode {
+    __u8 is_soft;
+} __attribute__((preserve_access_index));
+
 // The user registers at the start of pt_regs, whose layout is part of the ptrace ABI.
 #ifdef __TARGET_ARCH_x86
 #define USER_REGISTER_COUNT 21
+#define REGISTER_IP 16
 #define REGISTER_SP 19
 
 // Returns the number of the system call, and its arguments.
@@ -437,6 +443,7 @@ static __always_inline __u64 thread_pointer_of(struct task_struct *task)
 #else
 #define USER_REGISTER_COUNT 34
 #define REGISTER_SP 31
+#define REGISTER_IP 32
 
 static __always_inline int system_call_of(const void *pt_regs, const __u64 *registers,
                                           __u64 *arguments)

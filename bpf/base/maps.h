@@ -106,13 +106,14 @@ static __always_inline void atomic_add(__u64 *total, __u64 amount)
 }
 
 // `field` is one of struct cpu_stats.
-#define COUNT_LOSS(field)                                                                          \
+#define ADD_TO_STATS(field, amount)                                                                \
     do {                                                                                           \
-        struct cpu_record *losing_cpu = this_cpu();                                                \
+        struct cpu_record *counting_cpu = this_cpu();                                              \
                                                                                                    \
-        if (losing_cpu)                                                                            \
-            atomic_add(&losing_cpu->stats.field, 1);                                               \
+        if (counting_cpu)                                                                          \
+            atomic_add(&counting_cpu->stats.field, amount);                                        \
     } while (0)
+#define COUNT_LOSS(field) ADD_TO_STATS(field, 1)
 
 // Orders stores where BPF has no barrier. Each call takes a lock and lets it go, and arm64 lets
 // nothing cross a release that an acquire follows. No task has such a key, and each CPU has its

@@ -10,6 +10,7 @@
 #include "bpf/contract/endpoints.h"
 #include "bpf/contract/limit_evidence.h"
 #include "bpf/contract/reversed_path.h"
+#include "bpf/contract/routines.h"
 #include "bpf/contract/socket_evidence.h"
 
 #define BPERF_MAX_EVENTS 12
@@ -53,7 +54,7 @@ union stamp {
 struct control {
     union stamp stamp;
     __u64 cut_ns;
-    __u64 quantum_ns; // a wait this long gets a stack; a shorter one by chance
+    __u64 quanta_ns[PACES]; // a wait this long gets a stack; a shorter one by chance
     __u32 uid;
     __u8 by_uid;
     __u8 by_cgroup;
@@ -62,6 +63,7 @@ struct control {
     __u8 table_full;
     __u8 over_budget;  // perftop is over its CPU budget
     __u8 by_interrupt; // a chosen wait's stack is taken in an interrupt, not by the stack hook
+    __u8 wants_sync;   // a cut is near, so each busy CPU is to read its counters at its next tick
     // perftop's own namespaces.
     __u32 pid_level;
     __u64 pid_namespace;
@@ -77,11 +79,14 @@ enum phase {
 
 // How a finished wait was added to its thread's totals. Short means shorter than the quantum.
 enum booking {
-    BOOKED_BLOCKED_SHORT = 1,  // in short_blocked_ns
-    BOOKED_QUEUED_SHORT = 2,   // in short_queued_ns
-    BOOKED_BLOCKED_SAMPLE = 4, // short, and sampled to stand for the other short ones
-    BOOKED_AFTER_SLEEP = 8,    // it began asleep, not preempted
-    BOOKED_AFTER_BIRTH = 16,   // the thread had never run
+    BOOKED_BLOCKED_SHORT = 1,    // in short_blocked_ns
+    BOOKED_QUEUED_SHORT = 2,     // in short_queued_ns
+    BOOKED_BLOCKED_SAMPLE = 4,   // short, and sampled to stand for the other short ones
+    BOOKED_AFTER_SLEEP = 8,      // it began asleep, not preempted
+    BOOKED_AFTER_BIRTH = 16,     // the thread had never run
+    BOOKED_BLOCKED_ROUTINE = 32, // short, but in routine_ns instead
+    BOOKED_QUEUED_ROUTINE = 64,  // likewise: it is negligible beside the routine wait before it
+    BOOKED_QUEUED_SAMPLE = 128,  // drawn for itself, after a routine wait
 };
 
 // From a switch-out to the next switch-in: blocked until woken_ns, then queued.
@@ -105,6 +110,8 @@ struct thread_state {
     __u64 switches;
     __u64 short_blocked_ns;
     __u64 short_queued_ns;
+    __u64 routine_blocked_ns;
+    __u64 routine_queued_ns;
     __u64 longest_blocked_ns; // since the last cut
     __u64 longest_queued_ns;
     __u64 unread_ns; // run time during which the counters were not read
@@ -153,9 +160,13 @@ struct thread_record {
     __u32 renames;         // written by whoever renames it
     __u8 used;
     __u8 watched;
-    __u8 marks; // user space's
-    __u8 fetch; // user space's and the iterator's: enum fetch_request
+    __u8 marks;           // user space's
+    __u8 fetch;           // user space's and the iterator's: enum fetch_request
+    __u8 routine;         // of its open wait, as 1 + an index; 0 for none
+    __u8 routine_count;   // user space's
+    __u8 paces[ROUTINES]; // user space's
     struct thread_state state;
+    struct routine_table routines;
     struct thread_state saved; // before its first event after cut number stamp.cuts
     struct thread_identity identity;
     // Set when it leaves a CPU while runnable.
@@ -196,9 +207,12 @@ struct cpu_state {
 // A wait that has just ended, between the switch that decides and the hook that takes the stack.
 struct booked_wait {
     struct wait_span span;
-    __u64 quantum_ns;
+    __u64 quantum_ns; // by which its blocked part was drawn
+    __u64 queued_quantum_ns;
     __u32 slot;
-    __u32 booking;
+    __u8 booking;
+    __u8 routine; // as 1 + an index; 0 for none
+    __u8 pace;
 };
 
 // Which program is to capture the stack of the wait in cpu_record.chosen.
@@ -225,9 +239,8 @@ struct cpu_stats {
     __u64 switches;       // of all tasks
     __u64 timed_switches; // those whose hook timed itself
     __u64 timed_switch_ns;
+    __u64 waking_ns; // scaled up from the wake-ups whose hook timed itself
     __u64 capture_ns;
-    __u64 chosen_waits;
-    __u64 missed_arrivals;   // of watched threads: lost events that the usual stack hook prevents
     __u64 uncaptured_stacks; // due, but no program ran in time to capture them
     __u64 lost_stacks;       // the others
     __u64 lost_threads;
@@ -241,7 +254,7 @@ struct cpu_record {
     __u64 current_task;
     __u32 current_slot;
     __u8 capturer;         // of `chosen`
-    __u8 spared;           // user space's: a refresh does not run the trigger here
+    __u8 spared;           // user space's: a refresh does not read the counters here
     __u8 interrupter_dead; // the CPU has been offline: user space must reopen it
     __u16 valid_baselines; // a bit for each event
     struct cpu_state state;
@@ -364,6 +377,8 @@ struct capture {
     struct unread_memory unread;
 
     struct call call;
+    __u32 place;                   // of an ended wait, as in struct routine_record
+    struct routine_wait last_wait; // of a waker
     struct socket_evidence sockets;
     struct limit_evidence limits;
     struct awaited_list awaited;

@@ -13,7 +13,6 @@ libperftop_a_SOURCES += \
 	src/collect/ring_reader.c src/collect/ring_reader.h \
 	src/collect/sample_filter.c src/collect/sample_filter.h \
 	src/collect/stack_hook.c src/collect/stack_hook.h \
-	src/collect/storm.h \
 	src/collect/support.c src/collect/support.h \
 	src/collect/unread_memory.c src/collect/unread_memory.h
 

@@ -12,6 +12,9 @@
 #define TIMED_READS 9
 // A counter's register takes tens of nanoseconds to read, and a trap to the hypervisor thousands.
 #define SLOW_READ_NS 1000
+#define TICK_POLL_US 400
+// The slowest tick is 100 Hz.
+#define TICK_PATIENCE_NS (12 * NS_PER_MS)
 
 static void close_cpu(struct bperf *bperf, int cpu)
 {
@@ -223,26 +226,55 @@ void bperf_deinit(struct bperf *bperf)
     cpu_list_deinit(&bperf->online);
 }
 
-// An idle CPU has nothing to charge, and the caller would spin for as long as it takes to wake. A
-// busy one answers within microseconds.
-int bperf_trigger(struct bperf *bperf, bool spare, struct error *error)
+// An idle CPU has nothing to charge.
+static bool is_behind(const struct programs *programs, int cpu, uint64_t fresh_ns)
+{
+    const struct cpu_state *state = &programs->cpus[cpu].state;
+
+    return __atomic_load_n(&state->since_ns, __ATOMIC_RELAXED) < fresh_ns &&
+           (state->busy || programs_run(programs->bpf->progs.cpu_is_idle, -1, cpu, 0) <= 0);
+}
+
+static int interrupt(struct programs *programs, int cpu, struct error *error)
+{
+    int status = programs_run(programs->bpf->progs.bperf_read_trigger, cpu, 0, 0);
+
+    if (error_is_transient(status))
+        programs->lost_events++;
+    else if (status < 0 && status != -ENXIO) // ENXIO: it has just gone offline
+        return support_explain_failure(status, "read the counters", error);
+    return 0;
+}
+
+int bperf_sync_now(struct bperf *bperf, struct error *error)
+{
+    int status = 0;
+
+    VECTOR_FOR_EACH (cpu, &bperf->online.numbers)
+        if (!status && is_behind(bperf->programs, *cpu, UINT64_MAX))
+            status = interrupt(bperf->programs, *cpu, error);
+    return status;
+}
+
+// All ticks come within one wait, so the time does not grow with the number of CPUs.
+int bperf_sync_at_tick(struct bperf *bperf, struct error *error)
 {
     struct programs *programs = bperf->programs;
-    const struct perftop_bpf *bpf = programs->bpf;
+    uint64_t began_ns = clock_now_ns();
+    int status = 0;
 
     VECTOR_FOR_EACH (cpu, &bperf->online.numbers) {
-        const struct cpu_record *record = &programs->cpus[*cpu];
-
-        if ((spare && record->spared) ||
-            (!record->state.busy && programs_run(bpf->progs.cpu_is_idle, -1, *cpu, 0) > 0))
-            continue;
-
-        int status = programs_run(bpf->progs.bperf_read_trigger, *cpu, 0, 0);
-
-        if (error_is_transient(status))
-            programs->lost_events++;
-        else if (status < 0 && status != -ENXIO) // ENXIO: it has just gone offline
-            return support_explain_failure(status, "read the counters", error);
+        while (!status && !programs->cpus[*cpu].spared &&
+               is_behind(programs, *cpu, began_ns - BPERF_FRESH_NS)) {
+            if (*cpu == sched_getcpu() || clock_now_ns() > began_ns + TICK_PATIENCE_NS) {
+                status = interrupt(programs, *cpu, error);
+                break;
+            }
+            programs->control->wants_sync = true;
+            usleep(TICK_POLL_US);
+        }
     }
-    return 0;
+    if (programs->control->wants_sync)
+        programs->control->wants_sync = false;
+    return status;
 }

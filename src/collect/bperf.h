@@ -4,7 +4,11 @@
 // Once the programs are loaded, only the totals thread uses it.
 #pragma once
 
+#include "base/clock.h"
 #include "collect/programs.h"
+
+// Counts that are older than this at a cut are read anew; the rest falls to the next interval.
+#define BPERF_FRESH_NS (250 * NS_PER_US)
 
 struct bperf {
     struct programs *programs;
@@ -20,5 +24,8 @@ int bperf_init(struct bperf *bperf, struct programs *programs, bool interrupt_is
 void bperf_deinit(struct bperf *bperf);
 // Opens the events of each CPU that has come online since the last call.
 int bperf_follow_cpus(struct bperf *bperf, struct error *error);
-// Does a switch's accounting on every busy CPU; with `spare`, not on the isolated ones.
-int bperf_trigger(struct bperf *bperf, bool spare, struct error *error);
+// These do a switch's accounting on every busy CPU. The first interrupts each in turn.
+int bperf_sync_now(struct bperf *bperf, struct error *error);
+// This waits for the next tick of those that have not switched just now, and leaves out the
+// isolated ones.
+int bperf_sync_at_tick(struct bperf *bperf, struct error *error);

@@ -67,6 +67,23 @@ static void read_lengths(struct record_source *source, uint32_t slot, struct rec
     blocked->longest_ns = record->state.longest_blocked_ns;
 }
 
+static void read_routines(struct record_source *source, uint32_t slot, struct routine_table *out)
+{
+    programs_read_routines(records_of(source)->programs, slot, out);
+}
+
+static void set_routine(struct record_source *source, uint32_t slot, uint32_t index,
+                        const struct routine_setting *setting)
+{
+    struct thread_record *record = &records_of(source)->programs->threads[slot];
+
+    record->paces[index] = setting->pace;
+    __atomic_store_n(&record->routines.routines[index].usual_us, setting->usual_us,
+                     __ATOMIC_RELAXED);
+    __atomic_store_n(&record->routines.routines[index].place, setting->place, __ATOMIC_RELEASE);
+    record->routine_count = MAX(record->routine_count, index + 1);
+}
+
 static void read_cpu(struct record_source *source, int cpu, struct cpu_reading *out)
 {
     const struct bpf_records *records = records_of(source);
@@ -111,7 +128,7 @@ static uint64_t estimate_hooks_ns(struct bpf_records *records, const struct cpu_
         entries_ns += records->stack_hook_dispatch_ns;
     records->hooks_ns += (sum->switches - last->switches) * (body_ns + entries_ns);
     records->last_stats = *sum;
-    return records->hooks_ns + sum->capture_ns;
+    return records->hooks_ns + sum->waking_ns + sum->capture_ns;
 }
 
 static void read_stats(struct record_source *source, struct record_stats *out)
@@ -194,7 +211,7 @@ static void set_marks(struct record_source *source, uint32_t slot, uint8_t marks
 static int reapply_filter(struct bpf_records *records, struct error *error)
 {
     __atomic_fetch_add(&records->programs->control->stamp.moves, 1, __ATOMIC_SEQ_CST);
-    return bperf_trigger(records->bperf, false, error);
+    return bperf_sync_now(records->bperf, error);
 }
 
 static int add_cgroup(struct bpf_records *records, uint64_t id)
@@ -265,9 +282,9 @@ static int cut(struct record_source *source, uint64_t *cut_ns, struct error *err
     const struct programs *programs = records->programs;
 
     add_pending_cgroups(records);
-    records->triggered_ns = programs->spares_cpus ? clock_now_ns() : 0;
+    records->triggered_ns = programs->spares_cpus ? clock_now_ns() - BPERF_FRESH_NS : 0;
 
-    int status = records->skips_trigger ? 0 : bperf_trigger(records->bperf, true, error);
+    int status = records->skips_trigger ? 0 : bperf_sync_at_tick(records->bperf, error);
     if (status)
         return status;
     status = programs_run(programs->bpf->progs.make_cut, -1, 0, 0);
@@ -284,9 +301,9 @@ static int cut(struct record_source *source, uint64_t *cut_ns, struct error *err
 int bpf_records_init(struct bpf_records *records, struct programs *programs, struct bperf *bperf)
 {
     static const struct record_source_ops ops = {
-        cut,        read_summaries, read_thread,  read_lengths,  read_cpu,
-        read_stats, drain_notices,  free_slot,    release_slots, set_marks,
-        set_filter, replace_cgroup, forget_cgroup};
+        cut,           read_summaries, read_thread, read_lengths,   read_routines,
+        set_routine,   read_cpu,       read_stats,  drain_notices,  free_slot,
+        release_slots, set_marks,      set_filter,  replace_cgroup, forget_cgroup};
     int status = ring_reader_init(&records->notices, programs->bpf->maps.notice_ring);
 
     records->source =

@@ -69,22 +69,26 @@ void capture_source_drain(struct capture_source *source, capture_handler *take, 
 {
     source->take = take;
     source->context = context;
+    stack_hook_revive(source->hook);
     drain(source);
 }
 
-void capture_source_steer_hook(struct capture_source *source, uint64_t now_ns)
+// Every CPU has the control in its cache, so it is written only to change it.
+void capture_source_set_quanta(struct capture_source *source, const uint64_t quanta_ns[PACES],
+                               bool over_budget)
 {
-    stack_hook_steer(source->hook, now_ns);
+    struct control *control = source->programs->control;
+
+    if (control->over_budget != over_budget)
+        control->over_budget = over_budget;
+    for (int pace = 0; pace < PACES; pace++)
+        if (control->quanta_ns[pace] != quanta_ns[pace])
+            __atomic_store_n(&control->quanta_ns[pace], quanta_ns[pace], __ATOMIC_RELAXED);
 }
 
-// Every CPU has the control in its cache, so it is written only to change it.
-void capture_source_set_quantum(struct capture_source *source, uint64_t quantum_ns,
-                                bool over_budget)
+uint64_t capture_source_spent_ns(const struct capture_source *source)
 {
-    if (source->programs->control->over_budget != over_budget)
-        source->programs->control->over_budget = over_budget;
-    if (source->programs->control->quantum_ns != quantum_ns)
-        __atomic_store_n(&source->programs->control->quantum_ns, quantum_ns, __ATOMIC_RELAXED);
+    return programs_sum_stats(source->programs).capture_ns;
 }
 
 bool capture_source_watches_pid(const struct capture_source *source, pid_t pid)

@@ -30,10 +30,10 @@ int capture_source_fd(const struct capture_source *source);
 // Takes at most one ring's worth, so that a storm cannot keep it from returning.
 void capture_source_drain(struct capture_source *source, capture_handler *take, void *context);
 // Over the budget, an exec does not send its command line.
-void capture_source_set_quantum(struct capture_source *source, uint64_t quantum_ns,
-                                bool over_budget);
-// Call it a few times a second: in a storm of switches, it changes to a cheaper stack hook.
-void capture_source_steer_hook(struct capture_source *source, uint64_t now_ns);
+void capture_source_set_quanta(struct capture_source *source, const uint64_t quanta_ns[PACES],
+                               bool over_budget);
+// The time that the hooks have spent on captures so far.
+uint64_t capture_source_spent_ns(const struct capture_source *source);
 // A hint: it can be wrong either way.
 bool capture_source_watches_pid(const struct capture_source *source, pid_t pid);
 

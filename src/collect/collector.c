@@ -91,7 +91,7 @@ static int load_with(struct collector *collector, const struct collector_options
 
     int status = perftop_bpf__load(programs->bpf);
     if (!status)
-        status = stack_hook_attach(&collector->hook, kind);
+        status = stack_hook_attach(&collector->hook);
     if (status) {
         stack_hook_deinit(&collector->hook);
         programs_unload(programs);
@@ -145,7 +145,8 @@ static int prepare_maps(struct collector *collector)
     if (!status)
         status = capture_source_create(programs, &collector->hook, has_tid_iterator,
                                        &collector->captures);
-    programs->control->quantum_ns = NS_PER_MS;
+    FOR_EACH (quantum_ns, programs->control->quanta_ns, PACES)
+        *quantum_ns = NS_PER_MS;
     // No thread is watched until the filter is set.
     programs->control->required_marks = UINT8_MAX;
     return status;
@@ -228,6 +229,8 @@ static int attach_hooks(struct collector *collector)
     if (!status)
         status =
             programs_attach(&bpf->links.bperf_on_sched_switch, bpf->progs.bperf_on_sched_switch);
+    if (!status)
+        status = programs_attach(&bpf->links.on_timer, bpf->progs.on_timer);
     if (!status)
         status = programs_attach(&bpf->links.on_cgroup_attach, bpf->progs.on_cgroup_attach);
     if (!status)

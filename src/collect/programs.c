@@ -146,6 +146,18 @@ bool programs_read_thread(const struct programs *programs, uint32_t slot, bool a
     return out->state.since_ns != 0;
 }
 
+void programs_read_routines(const struct programs *programs, uint32_t slot,
+                            struct routine_table *out)
+{
+    const struct thread_record *record = &programs->threads[slot];
+    uint32_t sequence;
+
+    do {
+        sequence = sequence_begin(&record->sequence);
+        *out = record->routines;
+    } while (sequence_moved(&record->sequence, sequence));
+}
+
 void programs_read_cpu(const struct programs *programs, int cpu, struct cpu_reading *out)
 {
     const struct cpu_record *record = &programs->cpus[cpu];
@@ -171,8 +183,7 @@ struct cpu_stats programs_sum_stats(const struct programs *programs)
         sum.timed_switches += stats->timed_switches;
         sum.timed_switch_ns += stats->timed_switch_ns;
         sum.capture_ns += stats->capture_ns;
-        sum.chosen_waits += stats->chosen_waits;
-        sum.missed_arrivals += stats->missed_arrivals;
+        sum.waking_ns += stats->waking_ns;
         sum.uncaptured_stacks += stats->uncaptured_stacks;
         sum.lost_stacks += stats->lost_stacks;
         sum.lost_threads += stats->lost_threads;

@@ -60,5 +60,7 @@ void programs_delete_key(struct programs *programs, const struct bpf_map *map, c
 // Consistent copies of records that the kernel goes on writing; see struct record_source_ops.
 bool programs_read_thread(const struct programs *programs, uint32_t slot, bool at_cut,
                           struct thread_reading *out);
+void programs_read_routines(const struct programs *programs, uint32_t slot,
+                            struct routine_table *out);
 void programs_read_cpu(const struct programs *programs, int cpu, struct cpu_reading *out);
 struct cpu_stats programs_sum_stats(const struct programs *programs);

@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Attaches the program that takes a chosen wait's stack, and changes it for a storm of switches.
+// Attaches the program that takes a chosen wait's stack.
 //
 // Once the programs are loaded, only the stacks thread uses it.
 #pragma once
 
 #include "collect/interrupters.h"
-#include "collect/storm.h"
 
 // The ways to run as a thread that has just been switched in, best first.
 enum stack_hook_kind {
@@ -19,8 +18,6 @@ enum stack_hook_kind {
 struct stack_hook {
     const struct programs *programs;
     enum stack_hook_kind kind;
-    bool may_interrupt; // in a storm, in place of that kind
-    struct storm storm;
     struct interrupters interrupters;
 };
 
@@ -30,6 +27,6 @@ bool stack_hook_is_offered(enum stack_hook_kind kind);
 void stack_hook_init(struct stack_hook *hook, const struct programs *programs,
                      enum stack_hook_kind kind);
 void stack_hook_deinit(struct stack_hook *hook);
-int stack_hook_attach(struct stack_hook *hook, enum stack_hook_kind kind);
-// Call it a few times a second.
-void stack_hook_steer(struct stack_hook *hook, uint64_t now_ns);
+int stack_hook_attach(struct stack_hook *hook);
+// Call it a few times a second: a CPU that has been offline needs its interrupt anew.
+void stack_hook_revive(struct stack_hook *hook);

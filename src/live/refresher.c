@@ -51,10 +51,9 @@ static int open_machine(struct refresher *refresher, const struct refresher_opti
         return status;
     refresher->records = collector_records(refresher->collector);
     thread_table_init(&refresher->thread_table, refresher->records, &refresher->events);
-    status =
-        stacks_thread_create(collector_captures(refresher->collector), options->diagnostics,
-                             options->cpu_share > 0 ? options->cpu_share : BUDGET_DEFAULT_SHARE,
-                             &refresher->stacks_thread, error);
+    status = stacks_thread_create(collector_captures(refresher->collector), options->diagnostics,
+                                  options->cpu_share > 0 ? options->cpu_share : BUDGET_BASE_SHARE,
+                                  &refresher->stacks_thread, error);
     if (status)
         return status;
     if (lacks_pmu)

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -287,7 +288,9 @@ static const struct option_type option_types[] = {
      "implies -b and -F; at the end, print the function's instructions and their samples",
      .set = set_annotate},
     {"budget", 0, FOR_WATCH | FOR_WHY, "PERCENT",
-     "keep to this much of one CPU by taking fewer stacks (default 2)", .set = set_budget},
+     "keep to this much of one CPU by taking fewer stacks (default 2, or 1/8 a CPU if that is "
+     "more)",
+     .set = set_budget},
     {"max-size", 0, FOR_WATCH, "SIZE",
      "start a new snapshot at this size, such as 100M; the older ones become FILE.1, FILE.2, ...",
      .set = set_max_size},
@@ -495,7 +498,8 @@ static int check_together(const struct options *options, enum option_scope scope
 int options_parse(struct options *options, enum option_scope scope, char *const *arguments,
                   struct error *error)
 {
-    *options = (struct options){.delay_ns = NS_PER_S, .cpu_share = DEFAULT_CPU_SHARE};
+    *options = (struct options){.delay_ns = NS_PER_S,
+                                .cpu_share = DEFAULT_CPU_SHARE * MAX(get_nprocs() / 16.0, 1)};
 
     int result = parse_arguments(&(struct parser){options, scope, arguments, error});
 

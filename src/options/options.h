@@ -15,7 +15,7 @@
 #include "present/columns.h"
 
 #define DEFAULT_PIECES 5
-#define DEFAULT_CPU_SHARE 0.02
+#define DEFAULT_CPU_SHARE 0.02 // of one CPU, for each 16 that the machine has
 
 struct format;
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Every way to take a finished wait's stack gives the same frames, also across a storm."""
+"""Every way to take a finished wait's stack gives the same frames; a storm loses none."""
 
 import os
 import platform
@@ -8,7 +8,6 @@ import pytest
 
 from harness.machine import margin
 from harness.results import find_process, main_wait, ns, stacks, threads, time_for
-from harness.waiting import wait_until
 
 HOOKS = ("sched_exit_tp", "kprobe", "interrupt", "fexit")
 
@@ -35,17 +34,10 @@ def test_every_hook_that_the_kernel_offers_gives_the_same_stack(perftop, workloa
     assert found == dict.fromkeys(found, (reason, user, kernel))
 
 
-def test_a_storm_of_switches_changes_the_hook_and_keeps_totals_and_stacks(perftop, workload):
+def test_a_storm_of_switches_keeps_totals_and_stacks(perftop, workload):
     players = workload("pingpong", max(os.sched_getaffinity(0)), 100)
-    watch = perftop.watch("-v", "-p", players.pid)
-    windows = []
-
-    def has_changed():
-        windows.append(players.ask())
-        return "stack hook interrupt: in use" in watch.child.stderr
-
-    wait_until(has_changed, lambda: f"a change of hook: {watch.child.stderr}")
-    windows += [players.ask() for _ in range(5)]
+    watch = perftop.watch("-p", players.pid)
+    windows = [players.ask() for _ in range(10)]
     watch.fresh()
     process = find_process(watch.stop(), pid=players.pid)
     played = sum(window["switches"] for window in windows)

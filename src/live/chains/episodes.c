@@ -10,6 +10,8 @@
 #define LEAST_PART 5
 // Of the open waits that are asked for in one round.
 #define MAX_WANTED 512
+// How long a thread's routine waits get more stacks after a chain has needed one.
+#define FOLLOW_NS (10 * NS_PER_S)
 
 void episodes_deinit(struct episodes *episodes)
 {
@@ -154,6 +156,46 @@ static struct episode_list episodes_within(struct episode_list list, struct wind
     return (struct episode_list){list.items + first, MIN(end - first, MAX_COMPARED)};
 }
 
+// What is known of the routine waits without a stack that a thread had in a window.
+struct routine_share {
+    const struct routine *routine; // that took most of it
+    uint64_t seen_ns;
+    uint64_t likely_ns; // beside that
+};
+
+// A sighting tells of the time since the thread's last routine wait. The rest of unexplained_ns
+// can only be split as the whole interval is.
+static struct routine_share find_routine_share(const struct tracked_thread *thread,
+                                               struct window window, uint64_t unexplained_ns)
+{
+    const struct routines *routines = thread->attribution.routines;
+    struct routine_share share = {0};
+    uint64_t known_ns = 0;
+
+    if (!routines || !routines->blocked_ns)
+        return share;
+    VECTOR_FOR_EACH (sighting, &routines->sightings) {
+        const struct routine_wait *wait = &sighting->wait;
+        struct window slept = {wait->start_ns, wait->start_ns + wait->length_ns};
+        uint64_t ns =
+            window_ns(window_overlap((struct window){wait->start_ns, sighting->seen_ns}, window));
+
+        if (ns <= known_ns)
+            continue;
+        known_ns = ns;
+        share.seen_ns = MIN(window_ns(window_overlap(slept, window)), unexplained_ns);
+        share.routine = wait->routine ? &routines->known.items[wait->routine - 1] : NULL;
+    }
+    share.likely_ns =
+        (uint64_t)((double)MIN(window_ns(window) - known_ns, unexplained_ns - share.seen_ns) *
+                   (double)routines->blocked_ns / (double)(routines->blocked_ns + thread->busy_ns));
+    VECTOR_FOR_EACH (routine, &routines->known)
+        if (!share.routine ||
+            (share.likely_ns > share.seen_ns && routine->weight > share.routine->weight))
+            share.routine = routine;
+    return share;
+}
+
 bool episodes_never_blocked(struct episodes *episodes, struct tracked_thread *thread,
                             struct window window)
 {
@@ -165,7 +207,10 @@ bool episodes_never_blocked(struct episodes *episodes, struct tracked_thread *th
         if (episode->cause.kind == KIND_BLOCKED &&
             window_ns(window_overlap(episode->window, window)))
             return false;
-    return thread->watched && thread->busy_ns >= window_ns(window);
+
+    struct routine_share share = find_routine_share(thread, window, window_ns(window));
+    return thread->watched && thread->busy_ns >= window_ns(window) && !share.seen_ns &&
+           !share.likely_ns;
 }
 
 struct episode episodes_running(struct episodes *episodes, struct tracked_thread *thread,
@@ -212,7 +257,8 @@ static uint64_t find_largest_share(struct episode_list list, struct window windo
         uint64_t ns = window_ns(window_overlap(episode->window, window));
         struct cause_share *share = shares;
 
-        if (ns && episode->weight_ns > window_ns(episode->window))
+        if (ns && episode->weight_ns > window_ns(episode->window) &&
+            !(episode->ended && episode->ended->wait.routine))
             ns = MIN(episode->weight_ns, window_ns(window) / 2 + ns / 2);
         all_ns += ns;
         while (share < shares + count &&
@@ -249,6 +295,33 @@ static struct episode stand_in(struct episodes *episodes, struct episode unknown
     return unknown;
 }
 
+// A wait of this interval at the same place has its own waker and times, so the chain can go on.
+static struct episode routine_episode(struct episodes *episodes, struct routine_share share,
+                                      struct episode unknown)
+{
+    const struct routine *routine = share.routine;
+    const struct cause *cause = &routine->sample.causes[KIND_BLOCKED];
+    struct episode_list list = episodes_of(episodes, unknown.thread);
+    bool is_seen = share.seen_ns >= share.likely_ns;
+    bool is_root = cause->reason == REASON_SLEEP;
+
+    if (!is_root || !is_seen)
+        unknown.thread->attribution.routines->followed_until_ns =
+            episodes->interval.to_ns + FOLLOW_NS;
+    // A short window may lie between two waits, and one for work says nothing of the work.
+    if (!is_seen && (window_ns(unknown.window) < routine->setting.usual_us * NS_PER_US ||
+                     (cause_verdict(cause) == VERDICT_IDLE && !is_root)))
+        return unknown;
+    unknown.cause = *cause;
+    unknown.leads = routine->sample.leads;
+    FOR_EACH (episode, list.items, is_root ? 0 : list.count)
+        if (episode->cause.kind == KIND_BLOCKED && episode->ended &&
+            episode->ended->place == routine->setting.place && episode_waker(episode))
+            unknown = *episode;
+    unknown.is_stand_in = !is_seen || !is_root || routine->doubt;
+    return unknown;
+}
+
 struct episode episodes_dominant(struct episodes *episodes, struct tracked_thread *thread,
                                  struct window window)
 {
@@ -266,8 +339,12 @@ struct episode episodes_dominant(struct episodes *episodes, struct tracked_threa
     uint64_t rest_ns = whole_ns - MIN(waited_ns, whole_ns);
     // Without the stacks of its waits, only its share of the interval tells whether it ran then.
     bool may_have_run = thread->watched || thread->busy_ns >= window_ns(episodes->interval) / 3;
-    uint64_t run_ns = may_have_run ? MIN(rest_ns, thread->busy_ns) : 0;
+    struct routine_share share = find_routine_share(thread, window, rest_ns);
+    uint64_t routine_ns = share.seen_ns + share.likely_ns;
+    uint64_t run_ns = may_have_run ? MIN(rest_ns - routine_ns, thread->busy_ns) : 0;
 
+    if (routine_ns > MAX(run_ns, largest.ns) && routine_ns >= whole_ns / LEAST_PART)
+        return routine_episode(episodes, share, unknown);
     if (run_ns > largest.ns && run_ns >= whole_ns / LEAST_PART)
         return episodes_running(episodes, thread, unknown.window);
     if (!largest.longest || largest.ns < whole_ns / LEAST_PART)

@@ -32,7 +32,7 @@ struct episode {
     const struct leads *leads;
     struct resolved_wait *ended; // NULL if it has not been seen to end
     bool is_open;                // at the cut
-    bool is_stand_in;            // a wait of another time, for a thread that is not watched
+    bool is_stand_in;            // a wait of another time, since the thread's own had no stack
 };
 
 struct episode_list {

@@ -4,10 +4,7 @@
 #include "base/clock.h"
 #include "base/mem.h"
 
-// With the default share. A larger one allows more, in proportion.
-#define STACKS_PER_SECOND 1100.0
-#define BURST_STACKS 24000.0
-#define MIN_STACKS_PER_SECOND 10.0
+#define MIN_SPEED 0.01
 // Whatever the debt, this many open waits are fetched: a hang must be found on a busy machine too.
 // The start has more, for the threads that were waiting before it.
 #define RESERVE_PER_SECOND 200.0
@@ -25,10 +22,22 @@
 // A rate is judged over this long, or over this many stacks.
 #define STEER_PERIOD_NS (150 * NS_PER_MS)
 #define STEER_STACKS 2000
+// Within the budget, a routine is looked at again after this much waiting.
+#define MAX_ROUTINE_QUANTUM_NS (4 * NS_PER_S)
 
-static double full_rate(const struct budget *budget)
+static const struct {
+    double per_second;
+    double burst;
+} allowances[PACES] = {
+    [PACE_NEW] = {1100, 24000},
+    [PACE_STALL] = {400, 8000},
+    [PACE_MIXED] = {120, 4000},
+    [PACE_CALM] = {25, 4000},
+};
+
+static double full_speed(const struct budget *budget)
 {
-    return STACKS_PER_SECOND * MAX(budget->share / BUDGET_DEFAULT_SHARE, 1.0);
+    return MAX(budget->share / BUDGET_BASE_SHARE, 1.0);
 }
 
 static double share_of_ns(const struct budget *budget, double seconds)
@@ -39,25 +48,31 @@ static double share_of_ns(const struct budget *budget, double seconds)
 void budget_init(struct budget *budget, double share, uint64_t now_ns, uint64_t cpu_ns)
 {
     *budget = (struct budget){.share = share,
-                              .tokens = BURST_STACKS,
                               .reserve = RESERVE_AT_START,
-                              .quantum_ns = BUDGET_MIN_QUANTUM_NS,
                               .steered_ns = now_ns,
                               .steered_cpu_ns = cpu_ns};
     budget->credit_ns = share_of_ns(budget, CREDIT_SECONDS);
-    budget->rate = full_rate(budget);
+    budget->speed = full_speed(budget);
+    for (int pace = 0; pace < PACES; pace++) {
+        budget->pacers[pace].tokens = allowances[pace].burst;
+        budget->quanta_ns[pace] = BUDGET_MIN_QUANTUM_NS;
+    }
 }
 
-void budget_count_stack(struct budget *budget)
+void budget_count_stack(struct budget *budget, enum pace pace)
 {
-    budget->taken++;
-    budget->tokens--;
+    budget->pacers[pace].taken++;
+    budget->pacers[pace].tokens--;
 }
 
 bool budget_is_due(const struct budget *budget, uint64_t now_ns)
 {
+    uint64_t taken = 0;
+
+    FOR_EACH (pacer, budget->pacers, PACES)
+        taken += pacer->taken;
     return now_ns > budget->steered_ns &&
-           (now_ns - budget->steered_ns >= STEER_PERIOD_NS || budget->taken >= STEER_STACKS);
+           (now_ns - budget->steered_ns >= STEER_PERIOD_NS || taken >= STEER_STACKS);
 }
 
 bool budget_is_overspent(const struct budget *budget)
@@ -75,11 +90,45 @@ static void settle_cpu(struct budget *budget, double seconds, uint64_t cpu_ns)
     budget->credit_ns = MAX(budget->credit_ns, -share_of_ns(budget, DEBT_SECONDS));
     budget->steered_cpu_ns = cpu_ns;
     if (budget_is_overspent(budget)) {
-        budget->rate = MAX(budget->rate / (1 + seconds), MIN_STACKS_PER_SECOND);
-        budget->tokens = MIN(budget->tokens, 0);
+        budget->speed = MAX(budget->speed / (1 + seconds), MIN_SPEED);
+        FOR_EACH (pacer, budget->pacers, PACES)
+            pacer->tokens = MIN(pacer->tokens, 0);
     } else {
-        budget->rate = MIN(budget->rate * (1 + seconds / 2), full_rate(budget));
+        budget->speed = MIN(budget->speed * (1 + seconds / 2), full_speed(budget));
     }
+}
+
+static uint64_t ceiling_ns(const struct budget *budget, enum pace pace, uint64_t interval_ns)
+{
+    if (budget_is_overspent(budget))
+        return MAX_QUANTUM_NS;
+    if (pace != PACE_NEW)
+        return (uint64_t)MIN(MAX_ROUTINE_QUANTUM_NS / MIN(budget->speed, 1.0), MAX_QUANTUM_NS);
+    return budget->pacers[pace].tokens > 0
+               ? MIN(MAX(interval_ns, budget->quanta_ns[pace]), MAX_QUANTUM_NS)
+               : MAX_QUANTUM_NS;
+}
+
+static void steer_pace(struct budget *budget, enum pace pace, double seconds, uint64_t interval_ns)
+{
+    struct pacer *pacer = &budget->pacers[pace];
+    double burst = allowances[pace].burst;
+    double rate = MIN(allowances[pace].per_second * budget->speed,
+                      STACKS_PER_INTERVAL * (double)NS_PER_S / (double)interval_ns);
+    // A routine owes nothing for the time that its quantum took to rise.
+    double least_tokens = pace == PACE_NEW ? -burst : burst / 2 - rate;
+
+    pacer->tokens = MIN(MAX(pacer->tokens + rate * seconds, least_tokens), burst);
+
+    double allowed = MAX(rate + (pacer->tokens - burst / 2) / BURST_SECONDS, rate / 2);
+    // Lowering the quantum below the length of a common wait changes nothing until, suddenly, it
+    // does; so it comes down gently, and goes up fast.
+    double factor = MIN(MAX((double)pacer->taken / seconds / allowed, 0.5), 16.0);
+    uint64_t quantum_ns = (uint64_t)((double)budget->quanta_ns[pace] * factor);
+
+    budget->quanta_ns[pace] =
+        MAX(MIN(quantum_ns, ceiling_ns(budget, pace, interval_ns)), BUDGET_MIN_QUANTUM_NS);
+    pacer->taken = 0;
 }
 
 void budget_steer(struct budget *budget, uint64_t now_ns, uint64_t cpu_ns, uint64_t interval_ns)
@@ -89,23 +138,9 @@ void budget_steer(struct budget *budget, uint64_t now_ns, uint64_t cpu_ns, uint6
     settle_cpu(budget, seconds, cpu_ns);
     if (budget->reserve < RESERVE_MAX)
         budget->reserve = MIN(budget->reserve + RESERVE_PER_SECOND * seconds, RESERVE_MAX);
-
-    double rate = MIN(budget->rate, STACKS_PER_INTERVAL * (double)NS_PER_S / (double)interval_ns);
-    budget->tokens = MIN(MAX(budget->tokens + rate * seconds, -BURST_STACKS), BURST_STACKS);
-
-    double surplus = budget->tokens - BURST_STACKS / 2;
-    double allowed = MAX(rate + surplus / BURST_SECONDS, rate / 2);
-    // Lowering the quantum below the length of a common wait changes nothing until, suddenly, it
-    // does; so it comes down gently, and goes up fast.
-    double factor = MIN(MAX((double)budget->taken / seconds / allowed, 0.5), 16.0);
-    bool has_tokens = budget->tokens > 0 && !budget_is_overspent(budget);
-    uint64_t ceiling_ns = has_tokens ? MAX(interval_ns, budget->quantum_ns) : MAX_QUANTUM_NS;
-
-    budget->quantum_ns = (uint64_t)((double)budget->quantum_ns * factor);
-    budget->quantum_ns = MIN(budget->quantum_ns, MIN(ceiling_ns, MAX_QUANTUM_NS));
-    budget->quantum_ns = MAX(budget->quantum_ns, BUDGET_MIN_QUANTUM_NS);
+    for (int pace = 0; pace < PACES; pace++)
+        steer_pace(budget, pace, seconds, interval_ns);
     budget->steered_ns = now_ns;
-    budget->taken = 0;
 }
 
 size_t budget_take_reserve(struct budget *budget, size_t wanted)

@@ -21,6 +21,7 @@ struct resolved_peer {
     uint32_t generation;
     double share; // of the wait's blocked or queued part
     bool is_interrupt;
+    struct routine_wait last_wait; // of a waker
 };
 
 // A contended mutex.
@@ -34,6 +35,7 @@ struct lock_reading {
 struct resolved_wait {
     struct booked_wait wait;
     uint32_t generation;
+    uint32_t place; // of an ended wait, as in struct routine_record
     uint8_t type;
     uint8_t peer_count;
     struct cause causes[2]; // by kind

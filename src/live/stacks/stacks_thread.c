@@ -99,11 +99,12 @@ static void steer(struct stacks_thread *stacks)
     // Samples come at the rate that the user chose, and excluded threads at the machine's. Neither
     // may starve the watched waits of their stacks.
     budget_steer(budget, now_ns,
-                 stacks_thread_self_cpu_ns(stacks) - stacks->sampling_cpu_ns -
-                     stacks->excluded_cpu_ns - stacks->excluded_mappings_ns,
+                 stacks_thread_self_cpu_ns(stacks) + capture_source_spent_ns(stacks->captures) -
+                     stacks->sampling_cpu_ns - stacks->excluded_cpu_ns -
+                     stacks->excluded_mappings_ns,
                  stacks->interval_ns);
     mappings_set_lazy(stacks->symbolizer.mappings, budget_is_overspent(budget));
-    capture_source_set_quantum(stacks->captures, budget->quantum_ns, budget_is_overspent(budget));
+    capture_source_set_quanta(stacks->captures, budget->quanta_ns, budget_is_overspent(budget));
 }
 
 static void take_sample(void *context, const struct record *record, enum call_graph graph)
@@ -134,7 +135,7 @@ static void take_capture(void *context, const struct capture *capture)
     if (atomic_load(&stacks->stopping))
         return;
     if (capture->type == CAPTURE_ENDED_WAIT)
-        budget_count_stack(&stacks->budget);
+        budget_count_stack(&stacks->budget, capture->wait.pace);
     drain_samples(stacks, capture->time_ns);
     symbolizer_take(&stacks->symbolizer, capture);
     if (atomic_fetch_add(&stacks->progress, 1) % 256 == 0)
@@ -192,12 +193,13 @@ static void fetch(struct stacks_thread *stacks, struct flush_request *request)
 {
     struct wanted_stack *wanted = request->targets.items;
     size_t paid = request->targets.count;
+    double *tokens = &stacks->budget.pacers[PACE_NEW].tokens;
 
     while (!request->unbudgeted && paid &&
-           fetch_cost(stacks, paid, request->thread_count) > stacks->budget.tokens)
+           fetch_cost(stacks, paid, request->thread_count) > *tokens)
         paid = paid * 3 / 4;
     if (!request->unbudgeted)
-        stacks->budget.tokens -= fetch_cost(stacks, paid, request->thread_count);
+        *tokens -= fetch_cost(stacks, paid, request->thread_count);
 
     size_t unpaid = request->targets.count - paid;
     size_t count = paid + budget_take_reserve(&stacks->budget, unpaid);
@@ -286,7 +288,7 @@ static void publish_results(struct stacks_thread *stacks)
     results->status.sampler_losses = stacks->sampler_losses;
     results->status.late_stacks = symbolizer->late_stacks;
     results->status.lost_mappings = mappings_lost(symbolizer->mappings);
-    results->status.quantum_ns = stacks->budget.quantum_ns;
+    results->status.quantum_ns = stacks->budget.quanta_ns[PACE_NEW];
     results->status.over_budget = budget_is_overspent(&stacks->budget);
     census_unref(results->census);
     results->census = census_ref(stacks->census_keeper.latest);
@@ -351,7 +353,6 @@ static void *run(void *argument)
             mappings_take_excluded_ns(stacks->symbolizer.mappings, cpu_ns);
         loading = symbolizer_retry(&stacks->symbolizer) || stacks->annotation_is_due;
         steer(stacks);
-        capture_source_steer_hook(stacks->captures, clock_now_ns());
         VECTOR_FOR_EACH (resolved, &stacks->symbolizer.named)
             census_keeper_note(&stacks->census_keeper, resolved);
         publish_results(stacks);

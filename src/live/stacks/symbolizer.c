@@ -260,6 +260,7 @@ static void note_waker(struct symbolizer *symbolizer, const struct capture *capt
             text_ref(text_intern_string(&symbolizer->details.texts, interrupt));
     } else {
         waker->other = wait_details_peer(&symbolizer->details, &capture->task, PEER_WAKER);
+        waker->other.last_wait = capture->last_wait;
         unwind(symbolizer, capture, space_of(symbolizer, capture), &waker->stack);
     }
     waker_destroy(take_waker_of(symbolizer, capture->wait.slot));

@@ -193,6 +193,7 @@ void wait_details_from_capture(struct wait_details *details, const struct captur
     if (capture->type == CAPTURE_COMMAND)
         return;
     resolved->type = capture->type == CAPTURE_OPEN_WAIT ? RESOLVED_OPEN : RESOLVED_ENDED;
+    resolved->place = capture->type == CAPTURE_ENDED_WAIT ? capture->place : 0;
     if (findings->slept)
         explain_call(details, capture, space, trace_ends_outside_glibc(trace), resolved, findings);
     explain_queueing(details, capture, resolved);

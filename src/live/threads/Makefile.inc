@@ -12,6 +12,7 @@ libperftop_a_SOURCES += \
 	src/live/threads/locks.c src/live/threads/locks.h \
 	src/live/threads/procfs.c src/live/threads/procfs.h \
 	src/live/threads/region_passes.c src/live/threads/region_passes.h \
+	src/live/threads/routines.c src/live/threads/routines.h \
 	src/live/threads/sample_router.c src/live/threads/sample_router.h \
 	src/live/threads/thread_table.c src/live/threads/thread_table.h \
 	src/live/threads/time_split.c src/live/threads/time_split.h \

@@ -36,6 +36,7 @@ void attribution_deinit(struct attribution *attribution)
         resolved_wait_deinit(resolved);
     VECTOR_FREE(&attribution->resolved_waits);
     sample_list_deinit(&attribution->samples);
+    routines_destroy(attribution->routines);
     cause_unref(&attribution->open.causes[KIND_BLOCKED]);
     cause_unref(&attribution->open.causes[KIND_QUEUED]);
 }
@@ -114,6 +115,11 @@ static bool is_booked_short(uint32_t booking, enum time_kind kind)
     return booking & (kind == KIND_BLOCKED ? BOOKED_BLOCKED_SHORT : BOOKED_QUEUED_SHORT);
 }
 
+static bool is_booked_routine(uint32_t booking, enum time_kind kind)
+{
+    return booking & (kind == KIND_BLOCKED ? BOOKED_BLOCKED_ROUTINE : BOOKED_QUEUED_ROUTINE);
+}
+
 static uint64_t length_of(const struct wait_span *span, enum time_kind kind)
 {
     return kind == KIND_BLOCKED ? span->woken_ns - span->start_ns : span->end_ns - span->woken_ns;
@@ -162,7 +168,8 @@ static struct known_wait find_known(const struct attribution *attribution, struc
 static void credit_known(struct segment_work *work, const struct known_wait *known,
                          enum time_kind kind)
 {
-    uint64_t *short_ns = &work->segment->short_ns[kind];
+    uint64_t *short_ns = is_booked_routine(known->booking, kind) ? &work->segment->routine_ns[kind]
+                                                                 : &work->segment->short_ns[kind];
 
     if (!known->causes)
         return;
@@ -193,11 +200,13 @@ static double sample_weight(const struct segment_work *work, const struct resolv
     bool is_late = work->is_first && wait->span.end_ns > work->stay_start_ns &&
                    wait->span.end_ns <= work->segment->from_ns;
 
-    if (!is_booked_short(wait->booking, kind) || !longer_ns ||
-        !(is_late || ends_in(&wait->span, work->segment)))
+    if (!is_booked_short(wait->booking, kind) || is_booked_routine(wait->booking, kind) ||
+        !longer_ns || !(is_late || ends_in(&wait->span, work->segment)))
         return 0;
     if (kind == KIND_BLOCKED)
         return wait->booking & BOOKED_BLOCKED_SAMPLE ? (double)wait->quantum_ns : 0;
+    if (wait->routine)
+        return wait->booking & BOOKED_QUEUED_SAMPLE ? (double)wait->queued_quantum_ns : 0;
     return (double)wait->quantum_ns * (double)length_of(&wait->span, kind) / (double)longer_ns;
 }
 
@@ -217,6 +226,81 @@ static void note_verdict(struct attribution *attribution, bool is_stalled)
     attribution->recent_samples += attribution->recent_samples < RECENT_SAMPLES;
     attribution->stalled_share +=
         ((float)is_stalled - attribution->stalled_share) / (float)attribution->recent_samples;
+}
+
+static void credit_estimate(struct segment_work *work, const struct resolved_wait *resolved,
+                            enum time_kind kind, struct portion portion)
+{
+    struct cause cause = cause_of_kind(resolved->causes, kind, work->segment->cgroup_id);
+
+    cause.estimated = true;
+    credit(work, cause, portion);
+    credit_peers(work, resolved, kind, portion, true);
+}
+
+static struct portion take_portion(struct portion *left, double weight, double remaining_weight,
+                                   bool is_last)
+{
+    return (struct portion){.ns = take_share(&left->ns, weight, remaining_weight, is_last),
+                            .earlier_ns =
+                                take_share(&left->earlier_ns, weight, remaining_weight, is_last)};
+}
+
+static bool is_sample_of(const struct resolved_wait *resolved, const struct routine *routine,
+                         uint64_t cut_ns)
+{
+    return resolved->place == routine->setting.place && has_ended(resolved, cut_ns) &&
+           resolved->wait.booking & BOOKED_BLOCKED_ROUTINE &&
+           resolved->wait.booking & BOOKED_BLOCKED_SAMPLE;
+}
+
+// In equal parts to this interval's samples, or else to the last one before it.
+static void credit_routine(struct segment_work *work, enum time_kind kind,
+                           const struct routine *routine, struct portion left, uint64_t cut_ns)
+{
+    size_t samples = 0;
+
+    VECTOR_FOR_EACH (resolved, &work->attribution->resolved_waits)
+        samples += is_sample_of(resolved, routine, cut_ns);
+    if (!samples)
+        credit_estimate(work, &routine->sample, kind, left);
+    VECTOR_FOR_EACH (resolved, &work->attribution->resolved_waits) {
+        if (!is_sample_of(resolved, routine, cut_ns))
+            continue;
+        credit_estimate(work, resolved, kind,
+                        take_portion(&left, 1, (double)samples, samples == 1));
+        samples--;
+    }
+}
+
+// Divides the routine waits' exact total among their places.
+static void credit_routines(struct segment_work *work, enum time_kind kind,
+                            const struct known_wait *crossing, uint64_t cut_ns)
+{
+    struct routines *routines = work->attribution->routines;
+    struct portion left = {.ns = work->segment->routine_ns[kind]};
+    uint64_t weights = 0;
+
+    if (!routines || !left.ns)
+        return;
+    if (!crossing->causes && is_booked_routine(crossing->booking, kind) &&
+        ends_in(&crossing->span, work->segment)) {
+        struct portion exact = exact_portion(work, kind, &crossing->span, 0);
+
+        left.ns -= MIN(left.ns, length_of(&crossing->span, kind) - exact.ns);
+        left.earlier_ns = exact.earlier_ns;
+    }
+    VECTOR_FOR_EACH (routine, &routines->known)
+        weights += routine->weight;
+    VECTOR_FOR_EACH (routine, &routines->known) {
+        if (!routine->weight)
+            continue;
+        credit_routine(
+            work, kind, routine,
+            take_portion(&left, routine->weight, (double)weights, routine->weight == weights),
+            cut_ns);
+        weights -= routine->weight;
+    }
 }
 
 // Divides the short waits' exact total among their samples. With no sample, the time is reported
@@ -247,6 +331,8 @@ static uint64_t credit_samples(struct segment_work *work, enum time_kind kind,
     attribution->owed_ns[kind] = samples ? 0 : now_ns + earlier_ns;
     if (!samples)
         return now_ns;
+
+    struct portion left = {now_ns, earlier_ns};
     VECTOR_FOR_EACH (resolved, &attribution->resolved_waits) {
         double weight = is_uncredited(attribution, resolved, crossing, cut_ns)
                             ? sample_weight(work, resolved, kind)
@@ -254,16 +340,9 @@ static uint64_t credit_samples(struct segment_work *work, enum time_kind kind,
         if (weight <= 0)
             continue;
 
-        struct cause cause = cause_of_kind(resolved->causes, kind, work->segment->cgroup_id);
-        bool is_last = --samples == 0;
-        struct portion portion = {.ns = take_share(&now_ns, weight, weights, is_last),
-                                  .earlier_ns = take_share(&earlier_ns, weight, weights, is_last)};
-
-        cause.estimated = true;
-        credit(work, cause, portion);
-        credit_peers(work, resolved, kind, portion, true);
+        credit_estimate(work, resolved, kind, take_portion(&left, weight, weights, --samples == 0));
         if (kind == KIND_BLOCKED)
-            note_verdict(attribution, !cause.idle);
+            note_verdict(attribution, !resolved->causes[kind].idle);
         weights -= weight;
     }
     return 0;
@@ -292,6 +371,8 @@ static void close_kind(struct segment_work *work, enum time_kind kind,
         if (uncredited)
             credit(work, cause_of_kind(resolved->causes, kind, segment->cgroup_id), portion);
     }
+
+    credit_routines(work, kind, crossing, cut_ns);
 
     // To count this as not stalled would read ever lower as samples get rarer.
     uint64_t unsampled_ns = credit_samples(work, kind, crossing, unknown_open_ns, cut_ns);
@@ -341,11 +422,8 @@ static void close_run(struct segment_work *work)
         if (segment_of(work, sample) != segment)
             continue;
 
-        double weight = (double)sample->weight;
-        bool is_last = sample->weight == weights;
-        struct portion portion = {
-            .ns = take_share(&left.ns, weight, (double)weights, is_last),
-            .earlier_ns = take_share(&left.earlier_ns, weight, (double)weights, is_last)};
+        struct portion portion =
+            take_portion(&left, (double)sample->weight, (double)weights, sample->weight == weights);
 
         // A sample that could not be unwound keeps its share, so that it inflates no other.
         cause.stack = sample->stack;
@@ -546,6 +624,8 @@ void attribution_tidy(struct attribution *attribution, const struct thread_state
 
         if ((resolved->type == RESOLVED_OPEN ? span->start_ns : span->end_ns) > cut_ns)
             attribution->resolved_waits.items[kept++] = *resolved;
+        else if (resolved->type == RESOLVED_ENDED)
+            routines_learn(&attribution->routines, resolved);
         else
             resolved_wait_deinit(resolved);
     }

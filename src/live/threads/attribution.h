@@ -2,19 +2,22 @@
 // Explains one thread's time with the stacks that were taken for it. For the totals thread.
 //
 // The kernel's totals are exact, and this only divides them: long waits by their own lengths, short
-// ones and run time in proportion to their samples, and the rest without a stack.
+// ones and run time in proportion to their samples, routine ones by place, and the rest without a
+// stack.
 #pragma once
 
 #include "base/mem.h"
 #include "live/sampling/sample_list.h"
 #include "live/stacks/resolved_wait.h"
+#include "live/threads/routines.h"
 
 // A watched stretch of one interval that the thread spent in one cgroup.
 struct time_segment {
     uint64_t from_ns;
     uint64_t to_ns;
     uint64_t cgroup_id;
-    uint64_t short_ns[2]; // by kind: the whole lengths of the short waits that ended in it
+    uint64_t short_ns[2];   // by kind: the whole lengths of the short waits that ended in it
+    uint64_t routine_ns[2]; // and of the routine ones
     struct usage usage;
 };
 
@@ -27,6 +30,7 @@ struct attribution {
         uint64_t credited_until_ns;
         struct cause causes[2];
     } open;
+    struct routines *routines;    // NULL while it has none
     uint64_t owed_ns[KIND_COUNT]; // short waits and run time, reported before any sample came
     float stalled_share;          // of its recent samples of short blocked waits
     uint8_t recent_samples;

@@ -398,6 +398,12 @@ static void read_thread(struct thread_table *thread_table, struct tracked_thread
     tracked_advance(&thread_table->scope, thread, &reading.state, reading.counts, time_ns);
     if (thread->lengths || !reading.is_latest || reading.state.longest_queued_ns)
         tracked_take_lengths(thread, thread_table->records);
+    if (thread->attribution.routines) {
+        struct routine_table routines;
+
+        thread_table->records->ops->read_routines(thread_table->records, thread->slot, &routines);
+        routines_read(thread->attribution.routines, &routines, time_ns);
+    }
     if (dead) {
         retire(thread_table, thread);
         exits_note_death(thread, &reading.identity);
@@ -499,13 +505,17 @@ void thread_table_reap(struct thread_table *thread_table, uint64_t now_ns)
 }
 
 // A waker or preemptor that is no longer in the table gets a made-up serial, which no thread has.
-static uint64_t serial_of(const struct thread_table *thread_table,
-                          const struct resolved_peer *other)
+static void meet_peer(const struct thread_table *thread_table, struct resolved_peer *other,
+                      uint64_t woken_ns)
 {
-    const struct tracked_thread *thread =
+    struct tracked_thread *thread =
         thread_table_find_thread(thread_table, other->slot, other->generation);
 
-    return thread ? thread->serial : UINT64_C(1) << 62 | record_key(other->slot, other->generation);
+    other->peer.serial =
+        thread ? thread->serial : UINT64_C(1) << 62 | record_key(other->slot, other->generation);
+    if (thread && other->peer.role == PEER_WAKER)
+        routines_note_sighting(thread->attribution.routines,
+                               (struct routine_sighting){other->last_wait, woken_ns});
 }
 
 void thread_table_add_resolved(struct thread_table *thread_table, struct tracked_thread *thread,
@@ -518,7 +528,8 @@ void thread_table_add_resolved(struct thread_table *thread_table, struct tracked
         return;
     }
     FOR_EACH (other, resolved->peers, resolved->peer_count)
-        other->peer.serial = other->is_interrupt ? 0 : serial_of(thread_table, other);
+        if (!other->is_interrupt)
+            meet_peer(thread_table, other, resolved->wait.span.woken_ns);
     attribution_add(&thread->attribution, resolved);
     thread_table_touch(thread_table, thread, cut_ns);
 }
@@ -551,6 +562,10 @@ void thread_table_end_interval(struct thread_table *thread_table, uint64_t cut_n
         struct tracked_thread *thread = *item;
 
         attribution_tidy(&thread->attribution, &thread->state, cut_ns);
+        // The slot of one that has exited may be another's by now.
+        if (!thread->exited)
+            routines_end_interval(thread->attribution.routines, thread_table->records, thread->slot,
+                                  cut_ns);
         VECTOR_FREE(&thread->segments);
         free(thread->latency);
         thread->latency = NULL;

@@ -68,6 +68,12 @@ static void add_segment(const struct tracked_scope *scope, struct tracked_thread
             growth_take(state->short_blocked_ns, &totals->short_ns[KIND_BLOCKED]);
         segment.short_ns[KIND_QUEUED] =
             growth_take(state->short_queued_ns, &totals->short_ns[KIND_QUEUED]);
+        segment.routine_ns[KIND_BLOCKED] =
+            growth_take(state->routine_blocked_ns, &totals->routine_ns[KIND_BLOCKED]);
+        segment.routine_ns[KIND_QUEUED] =
+            growth_take(state->routine_queued_ns, &totals->routine_ns[KIND_QUEUED]);
+        if (thread->attribution.routines)
+            thread->attribution.routines->blocked_ns += segment.routine_ns[KIND_BLOCKED];
         tracked_take_counts(&segment.usage, scope->events, counts, thread->counts,
                             growth_take(state->unread_ns, &totals->unread_ns));
     }

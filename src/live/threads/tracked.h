@@ -33,6 +33,7 @@ struct tracked_move {
 struct reported_totals {
     uint64_t switches;
     uint64_t short_ns[2];
+    uint64_t routine_ns[2];
     uint64_t unread_ns;
 };
 

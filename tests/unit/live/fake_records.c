@@ -53,6 +53,17 @@ static void read_lengths(struct record_source *source, uint32_t slot, struct rec
     *blocked = fake_of(source)->slots[slot].blocked;
 }
 
+static void read_routines(struct record_source *source, uint32_t slot, struct routine_table *out)
+{
+    *out = fake_of(source)->slots[slot].routines;
+}
+
+static void set_routine(struct record_source *source, uint32_t slot, uint32_t index,
+                        const struct routine_setting *setting)
+{
+    fake_of(source)->slots[slot].routine_settings[index] = *setting;
+}
+
 static void drain_notices(struct record_source *source, notice_handler *take, void *context)
 {
     VECTOR_FOR_EACH (notice, &fake_of(source)->notices)
@@ -96,6 +107,8 @@ void fake_records_init(struct fake_records *fake)
         .read_summaries = read_summaries,
         .read_thread = read_thread,
         .read_lengths = read_lengths,
+        .read_routines = read_routines,
+        .set_routine = set_routine,
         .drain_notices = drain_notices,
         .free_slot = free_slot,
         .release_slots = release_slots,

@@ -19,6 +19,8 @@ struct fake_record {
     uint32_t sequence_at_cut;
     struct record_lengths queued;
     struct record_lengths blocked;
+    struct routine_table routines;
+    struct routine_setting routine_settings[ROUTINES];
     uint64_t cgroup_id; // which the state learns only at the thread's next switch
     bool has_moved;
     uint64_t true_ns[FAKE_CGROUPS][KIND_COUNT]; // since the last cut

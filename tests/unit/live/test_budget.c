@@ -10,6 +10,7 @@
 // A machine whose threads wait nearly all the time, in waits of one length.
 struct storm {
     struct budget budget;
+    enum pace pace;
     uint64_t threads;
     uint64_t wait_ns;
     uint64_t stack_cost_ns;
@@ -25,9 +26,10 @@ static uint64_t simulate(struct storm *storm, uint64_t seconds)
     double due = 0;
 
     for (uint64_t end_ns = storm->now_ns + seconds * NS_PER_S; storm->now_ns < end_ns;) {
-        due += (double)(storm->threads * STEP_NS) / (double)MAX(storm->wait_ns, budget->quantum_ns);
+        due += (double)(storm->threads * STEP_NS) /
+               (double)MAX(storm->wait_ns, budget->quanta_ns[storm->pace]);
         for (; due >= 1; taken++) {
-            budget_count_stack(budget);
+            budget_count_stack(budget, storm->pace);
             storm->cpu_ns += storm->stack_cost_ns;
             due--;
         }
@@ -55,7 +57,7 @@ static void cheap_stacks_settle_near_a_thousand_a_second(void **unused)
 
     (void)unused;
     for (int round = 0; round < 40; round++) {
-        struct storm storm = random_storm(&seed, BUDGET_DEFAULT_SHARE, NS_PER_US);
+        struct storm storm = random_storm(&seed, BUDGET_BASE_SHARE, NS_PER_US);
 
         assert_in_range(simulate(&storm, 120), 500, 1210);
     }
@@ -82,13 +84,33 @@ static void the_quantum_comes_back_down_after_a_storm(void **unused)
     struct storm storm = {.threads = 400, .wait_ns = NS_PER_MS};
 
     (void)unused;
-    budget_init(&storm.budget, BUDGET_DEFAULT_SHARE, 0, 0);
+    budget_init(&storm.budget, BUDGET_BASE_SHARE, 0, 0);
     simulate(&storm, 20);
-    assert_in_range(storm.budget.quantum_ns, 100 * NS_PER_MS, NS_PER_S);
+    assert_in_range(storm.budget.quanta_ns[PACE_NEW], 100 * NS_PER_MS, NS_PER_S);
     storm.threads = 1;
     storm.wait_ns = 100 * NS_PER_MS;
     simulate(&storm, 3);
-    assert_int_equal(storm.budget.quantum_ns, BUDGET_MIN_QUANTUM_NS);
+    assert_int_equal(storm.budget.quanta_ns[PACE_NEW], BUDGET_MIN_QUANTUM_NS);
+}
+
+static void calm_routines_get_few_stacks_and_leave_new_waits_their_quantum(void **unused)
+{
+    uint64_t seed = 9;
+
+    (void)unused;
+    for (int round = 0; round < 40; round++) {
+        struct storm storm = {.pace = PACE_CALM,
+                              .threads = 5 + random_below(&seed, 2000),
+                              .wait_ns = NS_PER_MS << random_below(&seed, 6)};
+
+        budget_init(&storm.budget, BUDGET_BASE_SHARE, 0, 0);
+        simulate(&storm, 60);
+
+        // Each thread still has a stack every four seconds.
+        uint64_t expected = MAX(25, storm.threads / 4);
+        assert_in_range(simulate(&storm, 120), expected * 4 / 5, expected * 6 / 5);
+        assert_int_equal(storm.budget.quanta_ns[PACE_NEW], BUDGET_MIN_QUANTUM_NS);
+    }
 }
 
 static void open_waits_have_a_reserve_whatever_the_debt(void **unused)
@@ -125,6 +147,7 @@ int main(void)
         cmocka_unit_test(cheap_stacks_settle_near_a_thousand_a_second),
         cmocka_unit_test(dear_stacks_keep_to_the_share_of_a_cpu),
         cmocka_unit_test(the_quantum_comes_back_down_after_a_storm),
+        cmocka_unit_test(calm_routines_get_few_stacks_and_leave_new_waits_their_quantum),
         cmocka_unit_test(open_waits_have_a_reserve_whatever_the_debt),
         cmocka_unit_test(time_that_turns_out_to_be_exempt_is_given_back),
     };

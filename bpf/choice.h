@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The choice of the waits that get a stack, and the totals that those stacks stand for.
+#pragma once
+
+#include "bpf/threads.h"
+
+// A thread that has had this many samples in an interval is sampled more thinly for the rest.
+#define PLENTY_OF_SAMPLES 64
+#define PLENTY_QUANTUM_NS 16000000
+// A delay of less than this part of the routine wait before it belongs to the routine.
+#define ROUTINE_QUEUEING 8
+#define FIRST_PLACE_REGISTER (REGISTER_IP < REGISTER_SP ? REGISTER_IP : REGISTER_SP)
+
+// A wait is sampled if it lasts longer than this, so with a chance of length / quantum. The draw is
+// a hash of the wait's start, which lets every hook repeat it.
+static __always_inline __u64 draw_threshold_ns(__u64 start_ns, __u64 quantum_ns)
+{
+    __u64 hash = start_ns * 0x9e3779b97f4a7c15ULL;
+
+    hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93ULL;
+    return (hash >> 40) * quantum_ns >> 24;
+}
+
+// Different stacks can share a place. That only makes its routine a mixed one.
+static __always_inline __u32 place_of(struct task_struct *task, char letter)
+{
+    __u64 words[REGISTER_IP + REGISTER_SP - 2 * FIRST_PLACE_REGISTER + 1];
+
+    bpf_probe_read_kernel(words, sizeof(words),
+                          (__u64 *)bpf_task_pt_regs(task) + FIRST_PLACE_REGISTER);
+
+    __u64 hash = words[REGISTER_IP - FIRST_PLACE_REGISTER] * 0x9e3779b97f4a7c15ULL +
+                 words[REGISTER_SP - FIRST_PLACE_REGISTER] + (__u64)letter;
+    return hash * 0xd6e8feb86659fd93ULL >> 32 | 1;
+}
+
+// As the thread falls asleep, when its registers are still in the cache.
+static __always_inline __u8 routine_at_place(const struct thread_record *record,
+                                             struct task_struct *task)
+{
+    if (!record->routine_count)
+        return 0;
+
+    __u32 place = place_of(task, record->state.letter);
+    for (__u32 i = 0; i < ROUTINES; i++)
+        if (record->routines.routines[i].place == place)
+            return i + 1;
+    return 0;
+}
+
+static __always_inline __u64 routine_index(const struct thread_record *record)
+{
+    return (record->routine - 1ULL) % ROUTINES;
+}
+
+// Of the wait that the thread is in, if that ends now.
+static __always_inline enum pace pace_of(const struct thread_record *record, __u64 blocked_ns)
+{
+    __u64 index = routine_index(record);
+
+    return record->routine && blocked_ns < record->routines.routines[index].usual_us * 1000ULL
+               ? record->paces[index] % PACES
+               : PACE_NEW;
+}
+
+static __always_inline __u64 quantum_ns_for(const struct thread_state *state, enum pace pace)
+{
+    __u64 quantum_ns = control.quanta_ns[pace % PACES];
+
+    return state->samples >= PLENTY_OF_SAMPLES && quantum_ns < PLENTY_QUANTUM_NS ? PLENTY_QUANTUM_NS
+                                                                                 : quantum_ns;
+}
+
+// User space needs time to raise the quantum in a burst. Until then, a filling ring raises it.
+static __always_inline __u64 pressed_quantum_ns(__u64 quantum_ns)
+{
+    __u64 fill = bpf_ringbuf_query(&stack_ring, BPF_RB_AVAIL_DATA);
+
+    if (fill < stack_ring_bytes / 2 || quantum_ns > 100000000)
+        return quantum_ns;
+    return quantum_ns * (fill < stack_ring_bytes / 4 * 3 ? 4 : 32);
+}
+
+// Whether this much of a wait gets it a stack. It may raise the quantum.
+static __always_inline bool is_drawn(__u64 start_ns, __u64 ns, __u64 *quantum_ns)
+{
+    if (USUALLY(ns <= draw_threshold_ns(start_ns, *quantum_ns)))
+        return false;
+    *quantum_ns = pressed_quantum_ns(*quantum_ns);
+    return ns > draw_threshold_ns(start_ns, *quantum_ns);
+}
+
+// The two parts are drawn as one, by the longer.
+static __always_inline bool book_new_wait(struct thread_state *state, struct booked_wait *wait,
+                                          __u64 blocked_ns, __u64 queued_ns)
+{
+    __u64 longer_ns = blocked_ns > queued_ns ? blocked_ns : queued_ns;
+    bool is_chosen = is_drawn(wait->span.start_ns, longer_ns, &wait->quantum_ns);
+
+    wait->queued_quantum_ns = wait->quantum_ns;
+    if (blocked_ns < wait->quantum_ns) {
+        state->short_blocked_ns += blocked_ns;
+        wait->booking |= BOOKED_BLOCKED_SHORT;
+        if (is_chosen && blocked_ns > draw_threshold_ns(wait->span.start_ns, wait->quantum_ns))
+            wait->booking |= BOOKED_BLOCKED_SAMPLE;
+    }
+    if (longer_ns < wait->quantum_ns) {
+        state->short_queued_ns += queued_ns;
+        wait->booking |= BOOKED_QUEUED_SHORT;
+    }
+    return is_chosen;
+}
+
+// A delay that is not negligible is news whatever came before it, and has a draw of its own.
+static __always_inline bool book_routine_wait(struct thread_record *record,
+                                              struct booked_wait *wait, __u64 blocked_ns,
+                                              __u64 queued_ns)
+{
+    struct thread_state *state = &record->state;
+    bool is_chosen = is_drawn(wait->span.start_ns, blocked_ns, &wait->quantum_ns);
+
+    wait->routine = record->routine;
+    wait->queued_quantum_ns = quantum_ns_for(state, PACE_NEW);
+    if (RARELY(blocked_ns >= wait->quantum_ns))
+        return true;
+    state->routine_blocked_ns += blocked_ns;
+    record->routines.routines[routine_index(record)].total +=
+        (blocked_ns >> ROUTINE_UNIT_SHIFT) + 1;
+    record->routines.last = (struct routine_wait){wait->span.start_ns, blocked_ns, wait->routine};
+    wait->booking |=
+        BOOKED_BLOCKED_SHORT | BOOKED_BLOCKED_ROUTINE | (is_chosen ? BOOKED_BLOCKED_SAMPLE : 0);
+    if (USUALLY(queued_ns * ROUTINE_QUEUEING < blocked_ns && queued_ns < wait->queued_quantum_ns)) {
+        state->routine_queued_ns += queued_ns;
+        wait->booking |= BOOKED_QUEUED_SHORT | BOOKED_QUEUED_ROUTINE;
+        return is_chosen;
+    }
+
+    bool is_delay_chosen = is_drawn(wait->span.woken_ns, queued_ns, &wait->queued_quantum_ns);
+    if (queued_ns < wait->queued_quantum_ns) {
+        state->short_queued_ns += queued_ns;
+        wait->booking |= BOOKED_QUEUED_SHORT | (is_delay_chosen ? BOOKED_QUEUED_SAMPLE : 0);
+    }
+    if (!is_chosen)
+        wait->pace = PACE_NEW;
+    return is_chosen || is_delay_chosen;
+}
+
+// Adds a finished wait to the short totals if it is short, and leaves it for the stack hook if it
+// is chosen.
+static __always_inline __u8 book_wait(struct cpu_record *cpu, struct thread_record *record,
+                                      __u32 slot, const struct wait_span *span)
+{
+    struct thread_state *state = &record->state;
+    __u64 blocked_ns = span->woken_ns - span->start_ns;
+    __u64 queued_ns = span->end_ns - span->woken_ns;
+    enum pace pace = pace_of(record, blocked_ns);
+    struct booked_wait wait = {*span, quantum_ns_for(state, pace), .slot = slot,
+                               .booking = origin_of_wait(state), .pace = pace};
+    bool is_chosen = pace == PACE_NEW ? book_new_wait(state, &wait, blocked_ns, queued_ns)
+                                      : book_routine_wait(record, &wait, blocked_ns, queued_ns);
+
+    if (RARELY(is_chosen)) {
+        cpu->chosen = wait;
+        cpu->capturer = CAPTURER_HOOK;
+        state->samples += wait.booking & BOOKED_QUEUED_SHORT && state->samples < PLENTY_OF_SAMPLES;
+    }
+    return wait.booking;
+}
+
+// The same draw as at the switch-in, by when the waker's stack would be gone.
+static __always_inline bool will_be_chosen(const struct thread_record *record, __u64 start_ns,
+                                           __u64 blocked_ns)
+{
+    __u64 quantum_ns = quantum_ns_for(&record->state, pace_of(record, blocked_ns));
+
+    return is_drawn(start_ns, blocked_ns, &quantum_ns);
+}

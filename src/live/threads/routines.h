@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Learns where a thread waits again and again, and for how long. For the totals thread.
+//
+// Such waits tell little that is new, so few get a stack. The kernel sums them by place, and the
+// last capture at a place explains its time until the next one comes.
+#pragma once
+
+#include "base/mem.h"
+#include "collect/record_source.h"
+#include "live/stacks/resolved_wait.h"
+
+struct routine {
+    struct routine_setting setting;
+    struct resolved_wait sample; // its last usual wait that was captured
+    uint32_t reported_total;
+    uint32_t weight;  // its part of the thread's routine time in this interval
+    uint8_t captures; // so far; it saturates
+    uint8_t doubt;    // how many more equal captures it takes to be no longer mixed
+    bool is_changed;  // the kernel has yet to get the setting
+};
+
+// The thread's last routine wait as of some moment, and so a time in which it had no other.
+struct routine_sighting {
+    struct routine_wait wait;
+    uint64_t seen_ns;
+};
+
+struct routines {
+    VECTOR(struct routine) known;              // in the order of the kernel's record
+    VECTOR(struct routine_sighting) sightings; // of this interval
+    uint64_t blocked_ns;        // in routine waits that were left to chance, in this interval
+    uint64_t followed_until_ns; // a chain of waits needs more of them to have stacks
+};
+
+// NULL stands for none in all of these.
+void routines_destroy(struct routines *routines);
+// At a cut: takes the weights from the kernel's record.
+void routines_read(struct routines *routines, const struct routine_table *table, uint64_t cut_ns);
+void routines_note_sighting(struct routines *routines, struct routine_sighting sighting);
+// Takes the ended wait over. Creates *routines if need be.
+void routines_learn(struct routines **routines, struct resolved_wait *resolved);
+// Tells the kernel what has been learned, and forgets what belonged to the interval.
+void routines_end_interval(struct routines *routines, struct record_source *records, uint32_t slot,
+                           uint64_t cut_ns);
