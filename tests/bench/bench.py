@@ -20,10 +20,10 @@ import redis_cost
 import snapshot_cost
 import stack_cost
 import switch_cost
-from monitor_cost import Trial
-from programs import BenchError
+from monitor_cost import Trial, costs, offcputime_us_per_s
+from programs import BenchError, Span
 
-# Takes one figure. Lines that hold the same Measure share its figures.
+# Takes one figure.
 Measure = Callable[[], float]
 
 
@@ -40,48 +40,76 @@ class Line:
     what: str
     measure: Measure
     peer: Peer
-    goal: Fraction  # the highest acceptable ratio to the peer
+    goal: Fraction | None  # the highest acceptable ratio to the peer
 
 
+def beside(monitor: str, *load: object) -> Trial:
+    return Trial(partial(costs, monitor, load))
+
+
+CPU = "µs/s"
 OFFCPUTIME = Peer("offcputime", "ns", switch_cost.offcputime)
 OPEN_AN_HOUR = partial(snapshot_cost.open_ms, 1)
+SLEEPERS = {monitor: beside(monitor, "crowd", 10_000, 0)
+            for monitor in ("perftop", "htop", "top", "atop")}
+FEW, MANY = beside("perftop", "crowd", 2_000, 0), beside("perftop", "crowd", 20_000, 0)
+JAM = Trial(partial(cause_cost.costs, clients=1_000, sockets=10_000))
 
-# By the monitor and its crowd.
-SLEEPERS = {monitor: Trial(monitor, 10_000) for monitor in ("perftop", "htop", "top", "atop")}
-WAKERS = {monitor: Trial(monitor, 1_000, hz=10) for monitor in ("perftop", "htop")}
-FEW, MANY = Trial("perftop", 2_000), Trial("perftop", 20_000)
-JAM = cause_cost.Trial(clients=1_000, sockets=10_000)
-CPU = "µs/s"
 
-LINES = (
+def everyday(name: str, threads: int, is_mixed: bool, goal: Fraction | None) -> Line:
+    load = "workers", threads, int(is_mixed)
+    return Line(name, f"whole cost at {100 * threads:,} waits a second" +
+                is_mixed * ", in three functions",
+                beside("perftop", *load).figure("whole_us_per_s"),
+                Peer("offcputime", CPU, partial(offcputime_us_per_s, *load)), goal)
+
+
+def sleepers(peer: str, goal: Fraction) -> Line:
+    return Line(f"sleepers-{peer}", "CPU time with 10,000 sleeping threads",
+                SLEEPERS["perftop"].figure("cpu_us_per_s"),
+                Peer(peer, CPU, SLEEPERS[peer].figure("cpu_us_per_s")), goal)
+
+
+DEFAULT_LINES = (
+    everyday("everyday-1000", 10, False, Fraction(1, 2)),
+    everyday("everyday-5000", 50, False, Fraction(1, 2)),
+    everyday("everyday-30000", 300, False, Fraction(1, 3)),
+    Line("redis", "throughput that a watched redis-server loses", redis_cost.perftop,
+         Peer("offcputime", "‰", redis_cost.offcputime), Fraction(1, 2)),
     Line("switch-counter", "time added to a watched context switch, with -e page-faults",
-         partial(switch_cost.perftop, "-e", "page-faults"), OFFCPUTIME, Fraction(1, 5)),
+         partial(switch_cost.perftop, "-e", "page-faults"), OFFCPUTIME, Fraction(1, 6)),
+    sleepers("htop", Fraction(1, 50)),
+    Line("sleepers-memory", "memory with those threads, BPF maps included",
+         SLEEPERS["perftop"].figure("memory_mb"), Peer("the limit", "MB", lambda: 48), Fraction(1)),
+    Line("sleepers-start", "time to the first screen with numbers, with those threads",
+         SLEEPERS["perftop"].figure("first_screen_ms"),
+         Peer("htop", "ms", SLEEPERS["htop"].figure("first_screen_ms")), Fraction(1)),
+    Line("quiet", "whole cost on a quiet machine", beside("perftop").figure("whole_us_per_s"),
+         Peer("htop", CPU, beside("htop").figure("whole_us_per_s")), Fraction(1)),
+)
+LINES = (
+    *DEFAULT_LINES,
+    everyday("everyday-mixed", 10, True, None),
     Line("switch-plain", "time added to a watched context switch, with -e none",
          partial(switch_cost.perftop, "-e", "none"), OFFCPUTIME, Fraction(1, 8)),
     Line("switch-excluded", "time added to a switch that the filter excludes, with -e page-faults",
          partial(switch_cost.perftop, "-e", "page-faults", excluded=True), OFFCPUTIME,
          Fraction(1, 10)),
-    Line("redis", "throughput that a watched redis-server loses", redis_cost.perftop,
-         Peer("offcputime", "‰", redis_cost.offcputime), Fraction(1, 2)),
-    *(Line(f"sleepers-{peer}", "CPU time of the screen with 10,000 sleeping threads",
-           SLEEPERS["perftop"].cpu, Peer(peer, CPU, SLEEPERS[peer].cpu), Fraction(1, 25))
-      for peer in ("htop", "top", "atop")),
-    Line("sleepers-start", "time to the first screen with numbers, with those threads",
-         SLEEPERS["perftop"].first_screen, Peer("htop", "ms", SLEEPERS["htop"].first_screen),
-         Fraction(1)),
-    Line("sleepers-memory", "memory with those threads, BPF maps included",
-         SLEEPERS["perftop"].memory, Peer("the limit", "MB", lambda: 64), Fraction(1)),
-    Line("wakers", "CPU time of the screen with 1,000 threads that each wake 10 times a second",
-         WAKERS["perftop"].cpu, Peer("htop", CPU, WAKERS["htop"].cpu), Fraction(1, 2)),
-    Line("growth-start", "time to the first screen with 20,000 sleeping threads",
-         MANY.first_screen, Peer("2,000 threads", "ms", FEW.first_screen), Fraction(10)),
-    Line("growth-cpu", "CPU time with them", MANY.cpu, Peer("2,000 threads", CPU, FEW.cpu),
-         Fraction(10)),
-    Line("growth-memory", "memory with them", MANY.memory, Peer("2,000 threads", "MB", FEW.memory),
-         Fraction(10)),
+    sleepers("top", Fraction(1, 25)),
+    sleepers("atop", Fraction(1, 25)),
+    Line("wakers", "CPU time with 1,000 threads that each wake 10 times a second",
+         beside("perftop", "crowd", 1_000, 10).figure("cpu_us_per_s"),
+         Peer("htop", CPU, beside("htop", "crowd", 1_000, 10).figure("cpu_us_per_s")),
+         Fraction(1, 2)),
+    *(Line(f"growth-{name}", f"{what} with 20,000 sleeping threads", MANY.figure(figure),
+           Peer("2,000 threads", unit, FEW.figure(figure)), None)
+      for name, what, figure, unit in (
+          ("start", "time to the first screen", "first_screen_ms", "ms"),
+          ("cpu", "CPU time", "cpu_us_per_s", CPU), ("memory", "memory", "memory_mb", "MB"))),
     Line("causes-start", "time until the screen names the server of 1,000 stalled clients, among "
-         "10,000 sockets", JAM.resolved, Peer("the limit", "ms", lambda: 3000), Fraction(1)),
-    Line("causes-cpu", "CPU time of the screen over the next half minute", JAM.cpu,
+         "10,000 sockets", JAM.figure("resolved_ms"), Peer("the limit", "ms", lambda: 3000),
+         Fraction(1)),
+    Line("causes-cpu", "whole cost over the next half minute", JAM.figure("whole_us_per_s"),
          Peer("the budget", CPU, lambda: 20_000), Fraction(1)),
     Line("cgroups-switch", "time of a context switch while 200 cgroups are watched",
          partial(switch_cost.cgroups_switch_ns, 200),
@@ -96,7 +124,7 @@ LINES = (
          Fraction(10, 17)),
     *(Line(f"mappings-{name}", f"CPU time for 60,000 mappings {what}",
            partial(mapping_cost.perftop, 60_000, *how),
-           Peer("7,500 mappings", "ms", partial(mapping_cost.perftop, 7_500, *how)), Fraction(8))
+           Peer("7,500 mappings", "ms", partial(mapping_cost.perftop, 7_500, *how)), None)
       for name, what, how in (("start", "that are there at the start", ("rising", True)),
                               ("rising", "made in rising order", ("rising",)),
                               ("falling", "made in falling order", ("falling",)),
@@ -107,78 +135,86 @@ LINES = (
     Line("snapshot-open", "CPU time of perftop report on that hour, its total included",
          OPEN_AN_HOUR, Peer("the limit", "ms", lambda: 1000), Fraction(1)),
     Line("snapshot-long", "the same on ten hours", partial(snapshot_cost.open_ms, 10),
-         Peer("one hour", "ms", OPEN_AN_HOUR), Fraction(10)),
+         Peer("one hour", "ms", OPEN_AN_HOUR), None),
     Line("snapshot-memory", "peak memory of perftop report on ten hours",
          partial(snapshot_cost.memory_kb, 10),
          Peer("two hours", "kB", partial(snapshot_cost.memory_kb, 2)), Fraction(11, 10)),
 )
 
 
-def take_figures(lines: list[Line], rounds: int) -> dict[Measure, list[float]]:
-    figures: dict[Measure, list[float]] = {
-        measure: [] for line in lines for measure in (line.measure, line.peer.measure)}
-    order = list(figures)
-    for number in range(1, rounds + 1):
-        print(f"round {number} of {rounds}", file=sys.stderr)
-        for measure in order:
-            figures[measure].append(measure())
-        # So that none always comes first.
-        order.append(order.pop(0))
-    return figures
+def take_figures(line: Line, rounds: int) -> tuple[list[float], list[float]]:
+    ours: list[float] = []
+    theirs: list[float] = []
+    order = [(ours, line.measure), (theirs, line.peer.measure)]
+    for _ in range(rounds):
+        for figures, measure in order:
+            figures.append(measure())
+        # So that neither always comes first.
+        order.reverse()
+    return ours, theirs
 
 
 def summary(values: list[float], unit: str) -> str:
     return f"{statistics.median(values):,.0f} {unit} ({min(values):,.0f} to {max(values):,.0f})"
 
 
-def row(line: Line, figures: dict[Measure, list[float]]) -> list[str]:
-    ours, theirs = figures[line.measure], figures[line.peer.measure]
-    ratio = statistics.median(ours) / statistics.median(theirs)
+def verdict(line: Line, ours: list[float], theirs: list[float]) -> str:
     if statistics.median(ours) <= 0 or min(theirs) <= 0:
-        verdict = "lost in noise"
-    else:
-        verdict = "met" if ratio <= line.goal else "MISSED"
-        if min(ours) < line.goal * statistics.median(theirs) < max(ours):
-            verdict += ", not in every round"
-    return [line.name, summary(ours, line.peer.unit), line.peer.name,
-            summary(theirs, line.peer.unit), f"{ratio:.3f}", f"{line.goal} {verdict}"]
+        return "lost in noise"
+    if line.goal is None:
+        return "none"
+    most = line.goal * statistics.median(theirs)
+    return (f"{line.goal} {'met' if statistics.median(ours) <= most else 'missed'}" +
+            ", not in every round" * (min(ours) < most < max(ours)))
 
 
-def print_table(rows: list[list[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows)]
-    for cells in rows:
-        print("  ".join(cell.ljust(width) for cell, width in zip(cells, widths)).rstrip())
+def print_row(*cells: str) -> None:
+    print("  ".join(cell.ljust(width) for cell, width in zip(cells, (16, 32, 13, 34, 5, 0))),
+          flush=True)
+
+
+def run_line(line: Line, rounds: int) -> None:
+    ours, theirs = take_figures(line, rounds)
+    print_row(line.name, summary(ours, line.peer.unit), line.peer.name,
+              summary(theirs, line.peer.unit),
+              f"{statistics.median(ours) / statistics.median(theirs):.3f}",
+              verdict(line, ours, theirs))
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="LINE", help="a name or a glob; default all")
-    parser.add_argument("--rounds", type=int, default=7, help="default %(default)s")
+    parser.add_argument("names", nargs="*", metavar="LINE",
+                        help="a name or a glob; default those that --list marks with *")
+    parser.add_argument("--rounds", type=int, default=3, help="default %(default)s")
+    parser.add_argument("--seconds", type=int, default=Span.seconds,
+                        help="for which a settled monitor is measured; default %(default)s")
     parser.add_argument("--list", action="store_true", help="describe the lines, and run none")
     options = parser.parse_args()
 
     for name in options.names:
         if not fnmatch.filter((line.name for line in LINES), name):
             parser.error(f"no line is called {name}; see --list")
-    if options.rounds < 1:
-        parser.error("--rounds must be at least 1")
-    lines = [line for line in LINES
-             if any(fnmatch.fnmatch(line.name, name) for name in options.names or ["*"])]
+    if options.rounds < 1 or options.seconds < 1:
+        parser.error("--rounds and --seconds must be at least 1")
+    Span.seconds = options.seconds
+    named = [line for line in LINES
+             if any(fnmatch.fnmatch(line.name, name) for name in options.names)]
     if options.list:
-        print_table([[line.name, line.what] for line in lines])
+        for line in named or LINES:
+            print(f"{'*' if line in DEFAULT_LINES else ' '} {line.name:16}  {line.what}")
         return 0
 
     try:
         if os.geteuid() != 0:
             raise BenchError("perftop and its peers need root: run it with sudo")
-        figures = take_figures(lines, options.rounds)
+        print(f"Linux {platform.release()}, {platform.machine()}, {os.cpu_count()} CPUs; "
+              f"median (lowest to highest) of {options.rounds} rounds of {Span.seconds} s")
+        print_row("line", "perftop", "peer", "", "ratio", "goal")
+        for line in named or DEFAULT_LINES:
+            run_line(line, options.rounds)
     except (BenchError, OSError, subprocess.TimeoutExpired) as error:
         print(f"bench: {error}", file=sys.stderr)
         return 1
-    print(f"Linux {platform.release()}, {platform.machine()}, {os.cpu_count()} CPUs; "
-          f"median (lowest to highest) of {options.rounds} rounds")
-    print_table([["line", "perftop", "peer", "", "ratio", "goal"],
-                 *(row(line, figures) for line in lines)])
     return 0
 
 

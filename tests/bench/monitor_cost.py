@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What a monitor's own process costs, on a screen of its own, beside a crowd of threads."""
+"""What a monitor costs with its default options, on a screen of its own, beside a workload."""
 
 import contextlib
 import fcntl
@@ -11,15 +11,15 @@ import subprocess
 import tempfile
 import termios
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from programs import BUILD, TIMEOUT_S, BenchError, installed, running, workload
+from hooks import hooks_ns, timed_by_kernel
+from programs import BUILD, TIMEOUT_S, BenchError, Span, installed, program, running, workload
 
 ROWS, COLUMNS = 50, 160
-SETTLE_S = 5
-MEASURE_S = 5
+SETTLE_S = 7
 REDRAW_S = 0.1
 MB = 1 << 20
 
@@ -28,6 +28,7 @@ MB = 1 << 20
 class Costs:
     first_screen_ms: float
     cpu_us_per_s: float
+    whole_us_per_s: float  # with its hooks
     memory_mb: float
 
 
@@ -114,39 +115,54 @@ def command(monitor: str) -> tuple[list[object], bytes]:
     return [installed("atop", "atop"), "-y", 1], rb"PID"
 
 
-def costs(monitor: str, threads: int, hz: int) -> Costs:
+def costs(monitor: str, load: tuple[object, ...]) -> Costs:
     argv, first_numbers = command(monitor)
-    with workload("crowd", threads, hz):
+    with timed_by_kernel(), workload(*load) if load else contextlib.nullcontext():
         began = time.monotonic()
         with screen(argv) as shown:
             shown.await_text(first_numbers)
             first_screen_ms = 1000 * (time.monotonic() - began)
             # Half a refresh off the beat, so that the span holds a whole number of them.
             shown.drain(SETTLE_S + 0.6)
-            before_ns = shown.cpu_ns()
-            if not shown.drain(MEASURE_S):
-                raise BenchError(f"{monitor} drew nothing in {MEASURE_S} s")
-            return Costs(first_screen_ms, (shown.cpu_ns() - before_ns) / 1000 / MEASURE_S,
-                         shown.memory_bytes() / MB)
+            cpu_ns, hooked_ns = shown.cpu_ns(), hooks_ns(shown.pid)
+            if not shown.drain(Span.seconds):
+                raise BenchError(f"{monitor} drew nothing in {Span.seconds} s")
+            cpu_ns, hooked_ns = shown.cpu_ns() - cpu_ns, hooks_ns(shown.pid) - hooked_ns
+            if monitor == "perftop" and not hooked_ns:
+                raise BenchError("the kernel has no time for perftop's hooks")
+            return Costs(first_screen_ms, cpu_ns / 1000 / Span.seconds,
+                         (cpu_ns + hooked_ns) / 1000 / Span.seconds, shown.memory_bytes() / MB)
+
+
+def offcputime_us_per_s(*load: object) -> float:
+    """Its process sleeps until the end, so its hooks are all that it costs."""
+    with (timed_by_kernel(), workload(*load),
+          program(installed("offcputime", "libbpf-tools")) as peer):
+        peer.wait_until(peer.has_bpf_link, "attached")
+        time.sleep(1)
+        hooked_ns = hooks_ns(peer.pid)
+        time.sleep(Span.seconds)
+        hooked_ns = hooks_ns(peer.pid) - hooked_ns
+        if "nanosleep" not in peer.stop():
+            raise peer.failure("has no stack of the workload")
+        return hooked_ns / 1000 / Span.seconds
 
 
 class Trial:
-    """One run gives all three figures, so the lines that ask for them in a round share it."""
+    """One run gives all figures, so each line takes those of the runs that were made before."""
 
-    def __init__(self, monitor: str, threads: int, hz: int = 0) -> None:
-        self._arguments = (monitor, threads, hz)
-        self._unread: dict[str, float] = {}
+    def __init__(self, run: Callable[[], object]) -> None:
+        self._run = run
+        self._runs: list[object] = []
 
-    def _take(self, name: str) -> float:
-        if name not in self._unread:
-            self._unread = dict(vars(costs(*self._arguments)))
-        return self._unread.pop(name)
+    def figure(self, name: str) -> Callable[[], float]:
+        taken = 0
 
-    def first_screen(self) -> float:
-        return self._take("first_screen_ms")
+        def take() -> float:
+            nonlocal taken
+            if taken == len(self._runs):
+                self._runs.append(self._run())
+            taken += 1
+            return float(getattr(self._runs[taken - 1], name))
 
-    def cpu(self) -> float:
-        return self._take("cpu_us_per_s")
-
-    def memory(self) -> float:
-        return self._take("memory_mb")
+        return take

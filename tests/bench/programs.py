@@ -18,6 +18,11 @@ BUILD = Path(os.environ.get("PERFTOP_BUILD", CHECKOUT / "build")).resolve()
 TIMEOUT_S = 30
 
 
+class Span:
+    """For how long a monitor is measured once it has settled. The command line sets it."""
+    seconds = 5
+
+
 class BenchError(Exception):
     """A figure could not be taken, or would not mean what it claims."""
 
@@ -104,8 +109,8 @@ def program(*argv: object) -> Iterator[Program]:
 
 
 @contextlib.contextmanager
-def workload(name: str, *arguments: object) -> Iterator[Workload]:
-    with running([BUILD / "tests/workloads" / name, *arguments],
+def workload(*argv: object) -> Iterator[Workload]:
+    with running([f"{BUILD}/tests/workloads/{argv[0]}", *argv[1:]],
                  stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         yield Workload(process)
 

@@ -15,7 +15,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from programs import BUILD, Program, Workload, cgroup2_mount, installed, program, workload
+from programs import BUILD, Program, Span, Workload, cgroup2_mount, installed, program, workload
 
 WINDOW_MS = 3
 WINDOWS = 100
@@ -67,28 +67,35 @@ class Game:
         return window
 
     def play(self, watched: bool = False) -> float:
-        """The time of one unit: the median of the fastest windows, each scaled to full speed."""
+        """The median time of one unit, with each window scaled to the CPU's full speed.
+
+        Of a watched play all windows count, and of any other the fastest.
+        """
         speeds = SPEEDS[self.unit]
         windows: list[tuple[int, float]] = []
         self.switches = self.elapsed_ns = fast = 0
         settled = time.monotonic() + SETTLE_S
         while watched and time.monotonic() < settled:
             self._step()
-        deadline = time.monotonic() + PATIENCE_S[self.unit]
-        while fast < WINDOWS and (len(windows) < WINDOWS or time.monotonic() < deadline):
+        deadline = time.monotonic() + (Span.seconds if watched else PATIENCE_S[self.unit])
+        while len(windows) < WINDOWS or (fast < WINDOWS and time.monotonic() < deadline):
             window = self._step()
             windows.append((window["solo_ns"], window["elapsed_ns"] / window[self.unit]))
             if not watched:
                 speeds.note(*windows[-1])
-            fast += window["solo_ns"] <= FULL_SPEED * speeds.best_solo_ns()
+                fast += window["solo_ns"] <= FULL_SPEED * speeds.best_solo_ns()
         self.full_speed_ns = self.full_speed_ns or speeds.unit_ns_at(speeds.best_solo_ns())
         return statistics.median(unit_ns * self.full_speed_ns / speeds.unit_ns_at(solo_ns)
-                                 for solo_ns, unit_ns in sorted(windows)[:WINDOWS])
+                                 for solo_ns, unit_ns
+                                 in sorted(windows)[:None if watched else WINDOWS])
 
 
 def added_ns(monitor: Callable[[Game], AbstractContextManager[None]]) -> float:
     """Against the same two threads just before and after, since the machine's speed drifts."""
-    with workload("pingpong", max(os.sched_getaffinity(0)), WINDOW_MS) as players:
+    cpus = os.sched_getaffinity(0)
+    # The neighbour keeps another CPU busy.
+    with (program("taskset", "-c", min(cpus), "sh", "-c", "while :; do :; done"),
+          workload("pingpong", max(cpus), WINDOW_MS) as players):
         game = Game(players)
         before = game.play()
         with monitor(game):
