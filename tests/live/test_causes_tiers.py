@@ -5,11 +5,12 @@ import contextlib
 import os
 import signal
 import sys
+import time
 from pathlib import Path
 
 import pytest
 
-from harness.causes import pids_of
+from harness.causes import pids_of, wait_in_kernel
 from harness.frames import tool
 from harness.machine import descendants, require_program
 from harness.postgres import Postgres
@@ -155,6 +156,22 @@ def test_the_oldest_idle_transaction_of_that_database_is_blamed(inquiry, tiers):
     younger.run("begin; select 1")
 
     assert inquiry.causes("-G", tiers.cgroup.path)[0]["root"]["pid"] == holder.pid
+
+
+def test_a_transaction_younger_than_the_queue_gives_way_to_a_long_query(inquiry, tiers):
+    tiers.serve("select pg_sleep(600) from stock")
+    (report,) = wait_until(lambda: tiers.postgres.titled("SELECT"), "the query")
+    wait_in_kernel(report, "ep_poll|epoll_wait")
+    tiers.postgres.connect().begin("alter table stock add m int")
+    tiers.postgres.wait_for_title("ALTER TABLE waiting")
+    time.sleep(0.1)
+    tiers.postgres.connect().run("begin; select 1")
+    tiers.postgres.connect().begin("select * from stock")
+    tiers.postgres.wait_for_title("SELECT waiting")
+    (cause,) = inquiry.causes("-G", tiers.cgroup.path)
+
+    assert cause["root"]["pid"] == report
+    assert set(pids_of(cause["victims"])) >= set(tiers.postgres.titled("waiting"))
 
 
 @pytest.mark.parametrize("query, reason", [

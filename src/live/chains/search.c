@@ -266,17 +266,39 @@ static bool is_same_database(struct backend_title a, struct backend_title b)
                         !memcmp(a.database, b.database, a.database_length));
 }
 
+// When the first of the waiters for this kind of lock began to wait. The others may queue behind
+// it.
+static uint64_t queue_began_ns(struct search *search, const struct episode *waiter,
+                               struct child_list siblings, struct backend_title own)
+{
+    uint64_t began_ns = waiter->began_ns;
+
+    FOR_EACH (sibling, siblings.items, siblings.count) {
+        const struct episode *open =
+            episodes_open(&search->episodes, sibling->process->threads.items[0]);
+
+        if (open && !strcmp(text_chars(open->cause.object), text_chars(waiter->cause.object)) &&
+            is_same_database(own, postgresql_read_title(sibling->process->facts.command_line)))
+            began_ns = MIN(began_ns, open->began_ns);
+    }
+    return began_ns;
+}
+
 // The session of the same database that has been idle in a transaction for longest; failing that,
-// the only one at work. The lock table is in the server's own memory, which is not read.
+// the only one at work. One that fell idle after the queue had formed gives way to a long query.
+// The lock table is in the server's own memory, which is not read.
 static struct tracked_thread *guess_blocker(struct search *search, const struct episode *waiter,
                                             struct backend_title own)
 {
     struct child_list siblings = children_of(search, waiter->thread->process->parent_key);
     bool may_be_idle = postgresql_lock_outlasts_transaction(waiter->cause.object);
+    uint64_t queued_ns = queue_began_ns(search, waiter, siblings, own);
     struct tracked_thread *oldest = NULL;
     struct tracked_thread *other = NULL;
+    struct tracked_thread *long_query = NULL;
     uint64_t oldest_ns = UINT64_MAX;
     size_t other_count = 0;
+    size_t long_query_count = 0;
 
     FOR_EACH (sibling, siblings.items, siblings.count) {
         struct tracked_thread *thread = sibling->process->threads.items[0];
@@ -293,7 +315,16 @@ static struct tracked_thread *guess_blocker(struct search *search, const struct 
             other = thread;
             other_count++;
         }
+        if (title.state == SESSION_ACTIVE &&
+            (open ? open->began_ns < queued_ns
+                  : thread->busy_ns > window_ns(search->episodes.interval) / 2)) {
+            long_query = thread;
+            long_query_count++;
+        }
     }
+    if (long_query_count && oldest &&
+        oldest_ns > queued_ns + servers_tolerance_ns(&search->episodes, queued_ns))
+        return long_query_count == 1 ? long_query : NULL;
     return oldest ?: other_count == 1 ? other : NULL;
 }
 
