@@ -6,7 +6,9 @@ import os
 import re
 import signal
 import sys
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -32,6 +34,26 @@ def scene(spawn, cgroup):
         return {"pid": child.pid, **child.read()}
 
     return stage
+
+
+def serve(spawn, directory, code):
+    """Runs Python code that has a `listener`, and the path of a LOCK that `holder` has."""
+    lock = directory / "lock"
+    holder = spawn([require_program("flock", "util-linux"), lock, "sh", "-c",
+                    "echo; exec sleep 600"])
+    holder.read_line()
+    server = spawn([sys.executable, "-ISc", f"""import fcntl, socket, subprocess, threading
+LOCK = {str(lock)!r}
+listener = socket.create_server(("127.0.0.1", 0))
+print(listener.getsockname()[1], flush=True){code}"""])
+    return SimpleNamespace(pid=server.pid, port=server.read(), holder=holder.pid)
+
+
+def fetch(spawn, server):
+    curl = spawn([require_program("curl", "curl"), "-s", "--noproxy", "*",
+                  f"127.0.0.1:{server.port}"])
+    wait_in_kernel(curl.pid, "do_sys_poll")
+    return curl.pid
 
 
 def watched(cgroup):
@@ -269,6 +291,22 @@ def test_two_sockets_at_one_stack_have_their_own_wakers(inquiry, scene, cgroup):
     assert {(wait["object"], wait["waits_for"]["pid"]) for wait in waits} == set(
         staged["servers"].items())
     assert inquiry.total["causes"][0]["root"]["pid"] in staged["servers"].values()
+
+
+def test_a_thread_that_stalled_before_the_request_is_only_a_guess(inquiry, spawn, directory):
+    server = serve(spawn, directory, """
+threading.Thread(target=lambda: fcntl.flock(open(LOCK), fcntl.LOCK_EX)).start()
+kept = []
+while True:
+    kept.append(listener.accept()[0])
+    kept[-1].recv(999)""")
+    wait_in_kernel(server.pid, IN_FILE_LOCK)
+    time.sleep(0.1)
+    client = fetch(spawn, server)
+    (cause,) = inquiry.causes("-p", client)
+
+    assert pids_of(cause["chain"][:2]) == [client, server.pid]
+    assert cause["chain"][0]["guessed"]
 
 
 def test_a_stopped_server_is_the_root(inquiry, redis, spawn):

@@ -209,6 +209,18 @@ static size_t list_owners(struct search *search, const struct episode *waiter, u
     return count;
 }
 
+// A thread that was waiting before the request came has not seen it. The request may be queued for
+// it, or have nothing to do with it.
+static bool may_be_bystander(const struct search *search, const struct episode *client,
+                             const struct other_side *side, uint64_t asked_ns)
+{
+    const struct episode *server = &side->episode;
+
+    return client->cause.detail == DETAIL_REPLY && server->thread && !side->is_sole &&
+           server->cause.kind == KIND_BLOCKED &&
+           server->began_ns + servers_tolerance_ns(&search->episodes, asked_ns) < asked_ns;
+}
+
 static struct other_side find_owner(struct search *search, const struct episode *waiter,
                                     const struct lead *lead)
 {
@@ -234,7 +246,8 @@ static struct other_side find_owner(struct search *search, const struct episode 
 
     struct other_side side =
         choose_process(search, waiter, working, working_count, search_asked_ns(waiter, lead));
-    side.guessed |= lead->endpoint.is_ambiguous;
+    side.guessed |= lead->endpoint.is_ambiguous ||
+                    may_be_bystander(search, waiter, &side, search_asked_ns(waiter, lead));
     side.is_sole &= waiter->thread->process->living_threads == 1 || is_lock;
     return side;
 }
