@@ -309,6 +309,23 @@ while True:
     assert cause["chain"][0]["guessed"]
 
 
+def test_a_server_that_polls_for_the_output_of_a_command(inquiry, spawn, directory):
+    server = serve(spawn, directory, """
+older = subprocess.Popen(["flock", LOCK, "true"])
+client = listener.accept()[0]
+client.recv(999)
+subprocess.run(["flock", LOCK, "true"], capture_output=True)""")
+    (older,) = wait_until(lambda: descendants(server.pid, "flock"), "the older child")
+    time.sleep(0.1)
+    client = fetch(spawn, server)
+    (command,) = wait_until(lambda: set(descendants(server.pid, "flock")) - {older}, "the command")
+    wait_in_kernel(command, IN_FILE_LOCK)
+    (cause,) = inquiry.causes("-p", client)
+
+    assert pids_of(cause["chain"]) == [client, server.pid, command, server.holder]
+    assert cause["chain"][1]["guessed"]
+
+
 def test_a_stopped_server_is_the_root(inquiry, redis, spawn):
     os.kill(redis.pid, signal.SIGSTOP)
     try:

@@ -13,6 +13,8 @@
 #define CENSUS_LIFE_NS (5 * NS_PER_S)
 // Any request lies unread for a moment.
 #define LEAST_UNREAD_NS (100 * NS_PER_MS)
+// From a child's fork until its parent has seen it start.
+#define MAX_SPAWN_NS (250 * NS_PER_MS)
 
 struct child {
     uint64_t parent_key;
@@ -154,6 +156,35 @@ static struct other_side find_child(struct search *search, const struct episode 
             chosen[count++] = child;
     }
     return choose_process(search, waiter, chosen, count, waiter->began_ns);
+}
+
+// A thread that has run a command polls for its output, and polled input has no lead.
+static struct other_side find_new_child(struct search *search, const struct episode *waiter)
+{
+    struct child_list children = children_of(search, waiter->thread->process->key);
+
+    if (!children.count)
+        return (struct other_side){0};
+
+    uint64_t suspended_ns = clock_read_ns(CLOCK_BOOTTIME) - clock_offsets.boot_ns - clock_now_ns();
+    uint64_t began_boot_ns = waiter->began_ns + suspended_ns;
+    const struct tracked_process *nearest = NULL;
+    uint64_t least_ns = MAX_SPAWN_NS;
+
+    for (size_t i = children.count; i-- && i + MAX_OWNERS >= children.count;) {
+        const struct tracked_process *child = children.items[i].process;
+        uint64_t ns =
+            MAX(child->start_boot_ns, began_boot_ns) - MIN(child->start_boot_ns, began_boot_ns);
+
+        if (ns < least_ns) {
+            nearest = child;
+            least_ns = ns;
+        }
+    }
+
+    struct other_side side = choose_process(search, waiter, &nearest, !!nearest, waiter->began_ns);
+    side.guessed = true;
+    return side;
 }
 
 // A shell keeps a copy of each descriptor that it gives to the command that it waits for.
@@ -397,6 +428,9 @@ struct other_side search_other_side(struct search *search, const struct episode 
         return find_blocker(search, waiter);
     if (waiter->leads && waiter->leads->child_is_thread)
         return find_joined_thread(search, waiter);
+
+    if (cause->reason == REASON_POLL && cause->idle && waiter->is_open && !waiter->leads)
+        return find_new_child(search, waiter);
 
     // Node's execSync() polls its child's pipes.
     bool may_run_child = cause->reason == REASON_POLL && cause->detail == DETAIL_EVENT_LOOP;
