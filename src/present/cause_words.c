@@ -105,7 +105,8 @@ static void add_lock(struct phrase *phrase, const char *name)
     if (!*name)
         phrase_add(phrase, "a lock");
     else if (strchr(name, ' '))
-        phrase_add(phrase, "%s %s", strstr(name, " lock") ? "a" : "the", name);
+        phrase_add(phrase, "%s %s", strstr(name, " lock") || strstr(name, " monitor") ? "a" : "the",
+                   name);
     else
         phrase_add(phrase, "the lock %s", name);
 }
@@ -267,6 +268,24 @@ static void explain_resource(struct phrase *phrase, const struct root_cause *cau
     }
 }
 
+// The name of the thread that it waits for follows.
+static void add_wait_for_next(struct phrase *phrase, const struct chain_link *link)
+{
+    const struct cause *cause = &link->cause;
+    const char *tie = "and so waits for";
+
+    if (cause->reason == REASON_CHILD) {
+        phrase_add(phrase, "waits for ");
+        return;
+    }
+    if (cause->reason == REASON_LOCK || cause->reason == REASON_FILE_LOCK)
+        tie = "held by";
+    else if (cause->reason == REASON_PIPE)
+        tie = is_writing(cause->stack) ? "read by" : "written by";
+    add_doing(phrase, link, link_object(link));
+    phrase_add(phrase, ", %s ", tie);
+}
+
 static void explain_cycle(struct phrase *phrase, const struct root_causes *causes,
                           const struct root_cause *cause)
 {
@@ -281,11 +300,7 @@ static void explain_cycle(struct phrase *phrase, const struct root_causes *cause
     explain_link_name(phrase, member);
     for (; member->next && count < NAMED_IN_CYCLE; member = link_next(links, member), count++) {
         phrase_add(phrase, "%s ", count ? ", which" : "");
-        add_doing(phrase, member, link_object(member));
-        phrase_add(phrase, "%s",
-                   member->cause.reason == REASON_LOCK || member->cause.reason == REASON_FILE_LOCK
-                       ? ", held by "
-                       : ", up to ");
+        add_wait_for_next(phrase, member);
         explain_link_name(phrase, link_next(links, member));
     }
     if (!count) {

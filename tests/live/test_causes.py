@@ -196,6 +196,8 @@ def test_two_processes_that_wait_for_each_other(inquiry, scene, directory, cgrou
 
     assert cause["deadlock"] and cause["summary"].startswith("DEADLOCK: ")
     assert sorted(pids_of(cause["victims"])) == sorted(pids)
+    assert {"flock": ".lock, held by", "read": "], written by", "write": "], read by",
+            "child": ") waits for"}[kind] + f" {PYTHON} ({pids[1]})" in cause["summary"]
     assert [sorted(deadlock["tids"]) for deadlock in inquiry.total["deadlocks"]] == [sorted(pids)]
     inquiry.on_screen(rf"DEADLOCK: {PYTHON} \({pids[0]}\) .* \({pids[1]}\)", *watched(cgroup))
     assert inquiry.causes("-p", pids[1])[0]["deadlock"]
