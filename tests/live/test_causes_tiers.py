@@ -164,7 +164,7 @@ def test_a_transaction_younger_than_the_queue_gives_way_to_a_long_query(inquiry,
     wait_in_kernel(report, "ep_poll|epoll_wait")
     tiers.postgres.connect().begin("alter table stock add m int")
     tiers.postgres.wait_for_title("ALTER TABLE waiting")
-    time.sleep(0.1)
+    time.sleep(1.3)  # a waiter wakes once, at deadlock_timeout, and its wait begins anew
     tiers.postgres.connect().run("begin; select 1")
     tiers.postgres.connect().begin("select * from stock")
     tiers.postgres.wait_for_title("SELECT waiting")
