@@ -145,7 +145,8 @@ struct thread_identity {
 enum fetch_request {
     FETCH_NONE,
     FETCH_WHOLE,
-    FETCH_ANYHOW, // even without user frames, if its memory map is locked
+    FETCH_ANYHOW,    // even without user frames, if its memory map is locked
+    FETCH_UNREACHED, // and above: user space counts down to its next try
 };
 
 // Only the CPU that switches a thread writes `state` and `saved`, under an odd `sequence`. Others

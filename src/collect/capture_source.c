@@ -12,6 +12,8 @@
 // Setting up an iterator for one thread costs about as much as passing over this many.
 #define WORK_PER_VISIT 24
 #define MAP_LOCK_PAUSE_US 2000
+// A thread that no iterator reaches is left out of this many fetches.
+#define UNREACHED_FETCHES 100
 
 struct capture_source {
     struct programs *programs;
@@ -110,8 +112,7 @@ static int iterate(struct capture_source *source, pid_t tid)
                             drain, source);
 }
 
-// -EOPNOTSUPP if this kernel's iterator cannot be aimed at a thread: some accept the tid and visit
-// none.
+// -EOPNOTSUPP if the iterator did not reach the thread: some accept the tid and visit none.
 static int visit(struct capture_source *source, const struct fetch_target *target)
 {
     const struct thread_record *record = &source->programs->threads[target->slot];
@@ -124,13 +125,18 @@ static int visit(struct capture_source *source, const struct fetch_target *targe
     return status;
 }
 
+static bool is_requested(const struct thread_record *record)
+{
+    return record->fetch == FETCH_WHOLE || record->fetch == FETCH_ANYHOW;
+}
+
 static size_t count_requested(const struct capture_source *source,
                               const struct fetch_target *targets, size_t count)
 {
     size_t requested = 0;
 
     FOR_EACH (target, targets, count)
-        requested += source->programs->threads[target->slot].fetch != FETCH_NONE;
+        requested += is_requested(&source->programs->threads[target->slot]);
     return requested;
 }
 
@@ -140,15 +146,25 @@ static void fetch_requested(struct capture_source *source, const struct fetch_ta
     size_t requested = count_requested(source, targets, count);
     bool passes_over_all =
         capture_source_fetch_work(source, requested, thread_count) >= thread_count;
+    struct thread_record *records = source->programs->threads;
+    struct thread_record *missed = NULL;
     int status = 0;
 
-    for (size_t i = 0; !status && i < count && !passes_over_all; i++)
-        if (source->programs->threads[targets[i].slot].fetch)
+    for (size_t i = 0; !status && i < count && !passes_over_all; i++) {
+        missed = &records[targets[i].slot];
+        if (is_requested(missed))
             status = visit(source, &targets[i]);
-    if (status && !error_is_transient(status))
-        source->lacks_tid_iterator = passes_over_all = true;
-    if (requested && passes_over_all)
+    }
+    if (status && !error_is_transient(status)) {
         status = iterate(source, 0);
+        // If a pass over all misses it too, the fault lies with the thread and not with the kernel.
+        source->lacks_tid_iterator = missed->fetch != FETCH_WHOLE;
+        FOR_EACH (target, targets, status ? 0 : count)
+            if (records[target->slot].fetch == FETCH_WHOLE)
+                records[target->slot].fetch = FETCH_UNREACHED + UNREACHED_FETCHES;
+    } else if (requested && passes_over_all) {
+        status = iterate(source, 0);
+    }
     // The next refresh asks again for the waits that are still open then.
     if (status)
         source->programs->lost_stacks += count_requested(source, targets, count);
@@ -162,8 +178,11 @@ void capture_source_fetch(struct capture_source *source, const struct fetch_targ
 
     source->take = take;
     source->context = context;
-    FOR_EACH (target, targets, count)
-        records[target->slot].fetch = FETCH_WHOLE;
+    FOR_EACH (target, targets, count) {
+        __u8 *fetch = &records[target->slot].fetch;
+
+        *fetch = *fetch > FETCH_UNREACHED ? *fetch - 1 : FETCH_WHOLE;
+    }
     fetch_requested(source, targets, count, thread_count);
     // The iterator marks those whose memory map was locked. They are tried again after a pause.
     FOR_EACH (target, targets, count) {

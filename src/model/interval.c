@@ -46,11 +46,14 @@ static void hold_link(const struct chain_link *link, bool take)
     hold_cause(&link->cause, take);
 }
 
-static void hold_thread(const struct thread *thread, bool take)
+// Threads that sleep alike mostly share their name and their wait, and one reference serves all.
+static void hold_thread(const struct thread *thread, const struct thread *before, bool take)
 {
-    hold_text(thread->comm, take);
-    FOR_EACH (wait, thread->waits, thread->wait_count)
-        hold_cause(&wait->cause, take);
+    if (!before || thread->comm != before->comm)
+        hold_text(thread->comm, take);
+    if (!before || thread->waits != before->waits || thread->wait_count != before->wait_count)
+        FOR_EACH (wait, thread->waits, thread->wait_count)
+            hold_cause(&wait->cause, take);
     FOR_EACH (peer, thread->peers, thread->peer_count)
         hold_peer(peer, take);
 }
@@ -68,7 +71,7 @@ static void hold_contents(const struct interval *interval, bool take)
         hold_text(process->user, take);
         hold_text(process->ending.limit, take);
         FOR_EACH (thread, process->threads, process->thread_count)
-            hold_thread(thread, take);
+            hold_thread(thread, thread == process->threads ? NULL : thread - 1, take);
     }
     FOR_EACH (deadlock, interval->deadlocks, interval->deadlock_count)
         FOR_EACH (lock, deadlock->locks, deadlock->length)

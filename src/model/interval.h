@@ -125,7 +125,7 @@ struct thread {
     uint64_t cgroup_id;            // at the end of the span
     const struct usage *usage;     // never NULL; threads that slept throughout share one
     const struct latency *latency; // NULL if no wait ended
-    const struct wait *waits;
+    const struct wait *waits;      // threads that slept alike may share them
     const struct peer *peers;
     const struct stay *stays; // they add up to usage; none if all of it was in cgroup_id
     uint32_t wait_count;

@@ -25,14 +25,18 @@
 // Within the budget, a routine is looked at again after this much waiting.
 #define MAX_ROUTINE_QUANTUM_NS (4 * NS_PER_S)
 
+// Over this time routines may spend a burst, so that a short run has all of its waits.
+#define START_NS (5 * NS_PER_S)
+
 static const struct {
     double per_second;
     double burst;
+    bool bursts_at_start; // only
 } allowances[PACES] = {
     [PACE_NEW] = {1100, 24000},
     [PACE_STALL] = {400, 8000},
-    [PACE_MIXED] = {120, 4000},
-    [PACE_CALM] = {25, 4000},
+    [PACE_MIXED] = {60, 4000, true},
+    [PACE_CALM] = {10, 4000, true},
 };
 
 static double full_speed(const struct budget *budget)
@@ -49,6 +53,7 @@ void budget_init(struct budget *budget, double share, uint64_t now_ns, uint64_t 
 {
     *budget = (struct budget){.share = share,
                               .reserve = RESERVE_AT_START,
+                              .started_ns = now_ns,
                               .steered_ns = now_ns,
                               .steered_cpu_ns = cpu_ns};
     budget->credit_ns = share_of_ns(budget, CREDIT_SECONDS);
@@ -117,8 +122,11 @@ static void steer_pace(struct budget *budget, enum pace pace, double seconds, ui
                       STACKS_PER_INTERVAL * (double)NS_PER_S / (double)interval_ns);
     // A routine owes nothing for the time that its quantum took to rise.
     double least_tokens = pace == PACE_NEW ? -burst : burst / 2 - rate;
+    bool may_burst =
+        !allowances[pace].bursts_at_start || budget->steered_ns < budget->started_ns + START_NS;
 
-    pacer->tokens = MIN(MAX(pacer->tokens + rate * seconds, least_tokens), burst);
+    pacer->tokens = MIN(MAX(pacer->tokens + rate * seconds, least_tokens),
+                        may_burst ? burst : burst / 2 + rate);
 
     double allowed = MAX(rate + (pacer->tokens - burst / 2) / BURST_SECONDS, rate / 2);
     // Lowering the quantum below the length of a common wait changes nothing until, suddenly, it
@@ -138,9 +146,9 @@ void budget_steer(struct budget *budget, uint64_t now_ns, uint64_t cpu_ns, uint6
     settle_cpu(budget, seconds, cpu_ns);
     if (budget->reserve < RESERVE_MAX)
         budget->reserve = MIN(budget->reserve + RESERVE_PER_SECOND * seconds, RESERVE_MAX);
+    budget->steered_ns = now_ns;
     for (int pace = 0; pace < PACES; pace++)
         steer_pace(budget, pace, seconds, interval_ns);
-    budget->steered_ns = now_ns;
 }
 
 size_t budget_take_reserve(struct budget *budget, size_t wanted)

@@ -29,6 +29,7 @@ struct budget {
     double reserve;             // open waits that may be fetched without tokens
     struct pacer pacers[PACES]; // open waits spend the tokens of PACE_NEW
     uint64_t quanta_ns[PACES];
+    uint64_t started_ns;
     uint64_t steered_ns;
     uint64_t steered_cpu_ns;
 };

@@ -12,6 +12,9 @@
 #include "live/stacks/symbolizer.h"
 
 #define DRAIN_PERIOD_MS 250
+// With fewer stacks than this in a period, the next refresh is soon enough.
+#define FEW_STACKS 100
+#define QUIET_DRAIN_PERIOD_MS 1100
 #define SYMBOL_POLL_MS 3
 // New mappings are opened promptly, but a storm of them wakes the thread only this often.
 #define MAPPING_PAUSE_MS 8
@@ -330,6 +333,7 @@ static void *run(void *argument)
     };
     bool pausing = false;
     bool loading = false;
+    uint64_t progress = 0;
 
     background_prioritize("perftop-stacks");
     // The helper is a fork, and keeps a copy of whatever memory is in use when it starts.
@@ -338,8 +342,11 @@ static void *run(void *argument)
     while (!atomic_load(&stacks->stopping)) {
         int pause_ms =
             budget_is_overspent(&stacks->budget) ? OVER_BUDGET_MAPPING_PAUSE_MS : MAPPING_PAUSE_MS;
-        int timeout_ms = pausing ? pause_ms : DRAIN_PERIOD_MS;
+        uint64_t stack_count = atomic_load(&stacks->progress) - progress;
+        int period_ms = stack_count < FEW_STACKS ? QUIET_DRAIN_PERIOD_MS : DRAIN_PERIOD_MS;
+        int timeout_ms = pausing ? pause_ms : period_ms;
 
+        progress += stack_count;
         sources[SAMPLES].fd = stacks->sampler ? sampler_fd(stacks->sampler) : -1;
         sources[MAPPINGS].revents = 0;
 

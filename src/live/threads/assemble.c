@@ -6,6 +6,7 @@ struct assembler {
     struct thread_table *thread_table;
     struct arena *arena;
     const struct usage *dormant_usage;
+    const struct wait *dormant_wait; // of the last such thread
     struct wait_list waits;
     VECTOR(struct kept_wait) kept_waits;
     uint64_t last_cgroup_id;
@@ -39,15 +40,17 @@ static void fill_holder(const struct tracked_thread *tracked, struct wait *open)
 static void fill_dormant(struct assembler *assembler, struct tracked_thread *tracked,
                          struct thread *thread)
 {
-    struct wait *wait = ARENA_NEW(assembler->arena, struct wait, 1);
+    struct wait wait = attribution_close_dormant(&tracked->attribution, tracked->cgroup_id,
+                                                 assembler->thread_table->scope.interval_start_ns,
+                                                 assembler->input->cut_ns);
+    const struct wait *last = assembler->dormant_wait;
 
-    *wait = attribution_close_dormant(&tracked->attribution, tracked->cgroup_id,
-                                      assembler->thread_table->scope.interval_start_ns,
-                                      assembler->input->cut_ns);
-    fill_holder(tracked, wait);
+    fill_holder(tracked, &wait);
+    if (!last || last->cause.stack != wait.cause.stack || !cause_equal(&last->cause, &wait.cause))
+        assembler->dormant_wait = arena_copy(assembler->arena, &wait, 1, sizeof(wait));
     thread->cgroup_id = tracked->cgroup_id;
     thread->usage = assembler->dormant_usage;
-    thread->waits = wait;
+    thread->waits = assembler->dormant_wait;
     thread->wait_count = 1;
     thread->open_wait = 1;
 }

@@ -107,7 +107,7 @@ static void calm_routines_get_few_stacks_and_leave_new_waits_their_quantum(void 
         simulate(&storm, 60);
 
         // Each thread still has a stack every four seconds.
-        uint64_t expected = MAX(25, storm.threads / 4);
+        uint64_t expected = MAX(10, storm.threads / 4);
         assert_in_range(simulate(&storm, 120), expected * 4 / 5, expected * 6 / 5);
         assert_int_equal(storm.budget.quanta_ns[PACE_NEW], BUDGET_MIN_QUANTUM_NS);
     }
