@@ -50,7 +50,7 @@ static __always_inline __u8 routine_at_place(const struct thread_record *record,
 
 static __always_inline __u64 routine_index(const struct thread_record *record)
 {
-    return (record->routine - 1ULL) % ROUTINES;
+    return (record->state.routine - 1ULL) % ROUTINES;
 }
 
 // Of the wait that the thread is in, if that ends now.
@@ -58,7 +58,7 @@ static __always_inline enum pace pace_of(const struct thread_record *record, __u
 {
     __u64 index = routine_index(record);
 
-    return record->routine && blocked_ns < record->routines.routines[index].usual_us * 1000ULL
+    return record->state.routine && blocked_ns < record->routines.routines[index].usual_us * 1000ULL
                ? record->paces[index] % PACES
                : PACE_NEW;
 }
@@ -119,7 +119,7 @@ static __always_inline bool book_routine_wait(struct thread_record *record,
     struct thread_state *state = &record->state;
     bool is_chosen = is_drawn(wait->span.start_ns, blocked_ns, &wait->quantum_ns);
 
-    wait->routine = record->routine;
+    wait->routine = record->state.routine;
     wait->queued_quantum_ns = quantum_ns_for(state, PACE_NEW);
     if (RARELY(blocked_ns >= wait->quantum_ns))
         return true;

@@ -65,7 +65,7 @@ static __always_inline struct wait_span settle(struct thread_record *record, __u
 static __always_inline void begin_running(struct thread_record *record)
 {
     record->state.phase = PHASE_RUNNING;
-    record->routine = 0;
+    record->state.routine = 0;
     record->stale_waking_ns = READ_ONCE(record->waking_ns);
 }
 
@@ -197,7 +197,7 @@ static __always_inline struct thread_record *switch_out(struct cpu_record *cpu,
         record->state.letter = state_letter(task_state);
         sort_out_waking(record, task, moment.now);
         if (record->watched)
-            record->routine = routine_at_place(record, task);
+            record->state.routine = routine_at_place(record, task);
     } else {
         record->state.phase = PHASE_QUEUED;
     }

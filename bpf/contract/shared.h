@@ -103,6 +103,7 @@ struct thread_state {
     __u8 crossing_booking;
     __u8 samples;    // of short waits since the last cut, up to PLENTY_OF_SAMPLES
     __u8 is_newborn; // it was enrolled at its fork
+    __u8 routine;    // of its open wait, as 1 + an index; 0 for none
     __u64 since_ns;
     __u64 run_ns;
     __u64 queued_ns;
@@ -163,7 +164,6 @@ struct thread_record {
     __u8 watched;
     __u8 marks;           // user space's
     __u8 fetch;           // user space's and the iterator's: enum fetch_request
-    __u8 routine;         // of its open wait, as 1 + an index; 0 for none
     __u8 routine_count;   // user space's
     __u8 paces[ROUTINES]; // user space's
     struct thread_state state;

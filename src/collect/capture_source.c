@@ -20,6 +20,7 @@ struct capture_source {
     struct stack_hook *hook;
     struct ring_reader ring;
     bool lacks_tid_iterator;
+    bool has_visited_thread; // that is not its process's first, which proves that iterator
     capture_handler *take; // of the drain or fetch that is under way
     void *context;
     struct capture completed;
@@ -112,17 +113,22 @@ static int iterate(struct capture_source *source, pid_t tid)
                             drain, source);
 }
 
-// -EOPNOTSUPP if the iterator did not reach the thread: some accept the tid and visit none.
+// -EOPNOTSUPP if the iterator did not reach the thread, and may be one of those that accept a tid
+// and visit none.
 static int visit(struct capture_source *source, const struct fetch_target *target)
 {
-    const struct thread_record *record = &source->programs->threads[target->slot];
+    struct thread_record *record = &source->programs->threads[target->slot];
     uint32_t sequence = record->sequence;
     int status = iterate(source, target->tid);
 
-    if (!status && record->fetch == FETCH_WHOLE && record->sequence == sequence &&
-        record->state.phase == PHASE_BLOCKED && record->identity.tid == target->tid)
+    source->has_visited_thread |= !record->fetch && target->tid != record->identity.pid;
+    if (status || record->fetch != FETCH_WHOLE || record->sequence != sequence ||
+        record->state.phase != PHASE_BLOCKED || record->identity.tid != target->tid)
+        return status;
+    if (!source->has_visited_thread)
         return -EOPNOTSUPP;
-    return status;
+    record->fetch = FETCH_UNREACHED + UNREACHED_FETCHES;
+    return 0;
 }
 
 static bool is_requested(const struct thread_record *record)

@@ -181,7 +181,7 @@ static uint64_t realtime_at(uint64_t monotonic_ns)
 }
 
 // A process that never waits is visited once all the same, for its command line.
-static void list_open_waits(struct tracked_process *process, uint64_t began_by_ns,
+static void list_open_waits(struct tracked_process *process, uint64_t began_by_ns, uint64_t cut_ns,
                             struct flush_request *flush)
 {
     bool wants_visit =
@@ -194,8 +194,10 @@ static void list_open_waits(struct tracked_process *process, uint64_t began_by_n
         if (!thread->watched || thread->exited ||
             (!thread->active && thread->explained && !wants_visit))
             continue;
-        if (wants_visit || (state->phase != PHASE_RUNNING && state->since_ns <= began_by_ns &&
-                            !attribution_knows_open_wait(&thread->attribution, state)))
+        if (wants_visit ||
+            (state->phase != PHASE_RUNNING && state->since_ns <= began_by_ns &&
+             !attribution_knows_open_wait(&thread->attribution, state) &&
+             (flush->unbudgeted || !routines_assume(thread->attribution.routines, state, cut_ns))))
             VECTOR_PUSH(&flush->targets,
                         (struct wanted_stack){{thread->slot, thread->tid}, state->since_ns});
         process->asked_for_command_line = true;
@@ -217,7 +219,7 @@ static struct flush_request begin_flush(struct refresher *refresher,
 }
 
 static void request_stacks(struct refresher *refresher, const struct refresher_request *request,
-                           uint64_t began_by_ns)
+                           uint64_t began_by_ns, uint64_t cut_ns)
 {
     const struct thread_table *thread_table = &refresher->thread_table;
     struct flush_request flush = begin_flush(refresher, request);
@@ -227,7 +229,7 @@ static void request_stacks(struct refresher *refresher, const struct refresher_r
     for (int focused = 1; focused >= 0; focused--)
         VECTOR_FOR_EACH (process, &thread_table->processes)
             if (((*process)->facts.serial == request->focus_serial) == focused)
-                list_open_waits(*process, began_by_ns, &flush);
+                list_open_waits(*process, began_by_ns, cut_ns, &flush);
     stacks_thread_flush(refresher->stacks_thread, &flush);
 }
 
@@ -283,7 +285,7 @@ void refresher_prime(struct refresher *refresher, uint64_t delay_ns)
     take_costs(refresher, &before);
     // Threads that found no place at the start are still missing.
     refresher->lost.threads = 0;
-    request_stacks(refresher, &(struct refresher_request){.delay_ns = delay_ns}, cut_ns);
+    request_stacks(refresher, &(struct refresher_request){.delay_ns = delay_ns}, cut_ns, cut_ns);
 }
 
 // What happened after the cut may be of a thread that the thread table has yet to meet.
@@ -433,7 +435,8 @@ int refresher_refresh(struct refresher *refresher, const struct refresher_reques
 
     uint64_t young_ns = MAX(MIN(refresher->results.status.quantum_ns, MAX_YOUNG_QUANTUM_NS),
                             request->delay_ns / YOUNG_WAIT_FRACTION);
-    request_stacks(refresher, request, request->complete ? cut_ns : cut_ns - MIN(young_ns, cut_ns));
+    request_stacks(refresher, request, request->complete ? cut_ns : cut_ns - MIN(young_ns, cut_ns),
+                   cut_ns);
     procfs_refresh_rss(&refresher->procfs, thread_table, cut_ns);
     bool is_flushed = stacks_thread_await(refresher->stacks_thread,
                                           request->complete ? 0 : cut_ns + request->patience_ns);

@@ -103,6 +103,11 @@ static void ask_for_open_wait(struct episodes *episodes, struct tracked_thread *
                 (struct wanted_stack){{thread->slot, thread->tid}, thread->state.since_ns});
 }
 
+static void follow_routines(const struct episodes *episodes, struct tracked_thread *thread)
+{
+    thread->attribution.routines->followed_until_ns = episodes->interval.to_ns + FOLLOW_NS;
+}
+
 struct episode_list episodes_of(struct episodes *episodes, struct tracked_thread *thread)
 {
     struct episode_list *list = table_get(&episodes->lists, thread->serial);
@@ -126,6 +131,10 @@ struct episode_list episodes_of(struct episodes *episodes, struct tracked_thread
     thread->followed_ns = episodes->interval.to_ns;
     if (!thread->watched && !thread->exited && thread->tid && !list->count)
         ask_for_open_wait(episodes, thread);
+    if (routines_assume(thread->attribution.routines, &thread->state, episodes->interval.to_ns)) {
+        follow_routines(episodes, thread);
+        ask_for_open_wait(episodes, thread);
+    }
     return *list;
 }
 
@@ -306,8 +315,7 @@ static struct episode routine_episode(struct episodes *episodes, struct routine_
     bool is_root = cause->reason == REASON_SLEEP;
 
     if (!is_root || !is_seen)
-        unknown.thread->attribution.routines->followed_until_ns =
-            episodes->interval.to_ns + FOLLOW_NS;
+        follow_routines(episodes, unknown.thread);
     // A short window may lie between two waits, and one for work says nothing of the work.
     if (!is_seen && (window_ns(unknown.window) < routine->setting.usual_us * NS_PER_US ||
                      (cause_verdict(cause) == VERDICT_IDLE && !is_root)))

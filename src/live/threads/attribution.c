@@ -105,6 +105,8 @@ static struct portion exact_portion(const struct segment_work *work, enum time_k
     uint64_t from_ns = MAX(kind == KIND_BLOCKED ? span->start_ns : span->woken_ns, after_ns);
     uint64_t to_ns = kind == KIND_BLOCKED ? span->woken_ns : span->end_ns;
 
+    if (span->start_ns == work->attribution->assumed_start_ns)
+        from_ns = MAX(from_ns, work->attribution->assumed_until_ns);
     return (struct portion){.ns = overlap(from_ns, to_ns, segment->from_ns, segment->to_ns),
                             .earlier_ns =
                                 overlap(from_ns, to_ns, work->stay_start_ns, segment->from_ns)};
@@ -137,7 +139,8 @@ static bool has_ended(const struct resolved_wait *resolved, uint64_t cut_ns)
 
 // A wait whose stack was known while it was open, and what is known of its end.
 struct known_wait {
-    const struct cause *causes; // NULL if there is none
+    const struct cause *causes;          // NULL if there is none
+    const struct resolved_wait *assumed; // in their place; may be NULL
     struct wait_span span;
     uint64_t credited_until_ns;
     uint32_t booking;
@@ -332,7 +335,7 @@ static uint64_t credit_samples(struct segment_work *work, enum time_kind kind,
     if (!samples)
         return now_ns;
 
-    struct portion left = {now_ns, earlier_ns};
+    struct portion left = {.ns = now_ns, .earlier_ns = earlier_ns};
     VECTOR_FOR_EACH (resolved, &attribution->resolved_waits) {
         double weight = is_uncredited(attribution, resolved, crossing, cut_ns)
                             ? sample_weight(work, resolved, kind)
@@ -357,7 +360,10 @@ static void close_kind(struct segment_work *work, enum time_kind kind,
 
     credit_known(work, crossing, kind);
     credit_known(work, open, kind);
-    if (!open->causes)
+    if (open->assumed)
+        credit_estimate(work, open->assumed, kind,
+                        (struct portion){.ns = exact_portion(work, kind, &open->span, 0).ns});
+    else if (!open->causes)
         unknown_open_ns = exact_portion(work, kind, &open->span, 0).ns;
     VECTOR_FOR_EACH (resolved, &work->attribution->resolved_waits) {
         struct portion portion = exact_portion(work, kind, &resolved->wait.span, 0);
@@ -511,8 +517,10 @@ static void mark_open_wait(struct wait_list *list, const struct known_wait *open
                            uint64_t cgroup_id)
 {
     enum time_kind kind = open->span.woken_ns < open->span.end_ns ? KIND_QUEUED : KIND_BLOCKED;
-    struct cause cause = cause_of_kind(open->causes, kind, cgroup_id);
+    struct cause cause =
+        cause_of_kind(open->assumed ? open->assumed->causes : open->causes, kind, cgroup_id);
 
+    cause.estimated = open->assumed;
     for (size_t i = 0; i < list->waits.count; i++)
         if (is_identical_cause(&list->waits.items[i].cause, &cause))
             list->open_wait = i + 1;
@@ -560,6 +568,8 @@ void attribution_close(struct attribution *attribution, struct time_segment *seg
         crossing = find_known(attribution, state->crossing, state->crossing_booking, cut_ns);
     if (is_waiting(state))
         open = find_known(attribution, time_split_open_wait(state, cut_ns), 0, cut_ns);
+    if (!open.causes)
+        open.assumed = routines_assume(attribution->routines, state, cut_ns);
     out->waits.count = 0;
     out->peers.count = 0;
     out->kept_waits.count = 0;
@@ -584,6 +594,10 @@ void attribution_close(struct attribution *attribution, struct time_segment *seg
         if (attribution->is_sampled)
             close_run(&work);
         list_kept_waits(&work);
+    }
+    if (open.assumed) {
+        attribution->assumed_start_ns = open.span.start_ns;
+        attribution->assumed_until_ns = cut_ns;
     }
     merge_identical_causes(out);
     merge_equal_peers(out);

@@ -30,6 +30,9 @@ struct attribution {
         uint64_t credited_until_ns;
         struct cause causes[2];
     } open;
+    // The latest open wait that was taken for a routine one, and reported up to then.
+    uint64_t assumed_start_ns;
+    uint64_t assumed_until_ns;
     struct routines *routines;    // NULL while it has none
     uint64_t owed_ns[KIND_COUNT]; // short waits and run time, reported before any sample came
     float stalled_share;          // of its recent samples of short blocked waits

@@ -6,13 +6,15 @@
 // Shorter waits are too many to be worth a look at their place, and are sampled thinly as it is.
 #define MIN_LEARNED_NS (100 * NS_PER_US)
 // Longer waits are never routine.
-#define MAX_USUAL_US 1000000
+#define MAX_USUAL_US 1250000
 #define MAX_USUAL_STALL_US 25000
 #define FIRST_USUAL_US 1000
 // A new routine finds its usual length in large steps. Later a single long wait moves it little.
 #define LEARNING_CAPTURES 8
 #define MIXED_CAPTURES 16
 #define MAX_SIGHTINGS 256
+// A younger open wait is left to end by itself, which tells more.
+#define MIN_ASSUMED_NS (50 * NS_PER_MS)
 
 void routines_destroy(struct routines *routines)
 {
@@ -47,6 +49,23 @@ void routines_note_sighting(struct routines *routines, struct routine_sighting s
     if (routines && sighting.wait.start_ns < sighting.seen_ns &&
         sighting.wait.routine <= routines->known.count && routines->sightings.count < MAX_SIGHTINGS)
         VECTOR_PUSH(&routines->sightings, sighting);
+}
+
+const struct resolved_wait *routines_assume(const struct routines *routines,
+                                            const struct thread_state *state, uint64_t cut_ns)
+{
+    if (!routines || !routines->blocked_ns || cut_ns < routines->followed_until_ns ||
+        state->phase != PHASE_BLOCKED || state->woken_ns || !state->routine ||
+        state->routine > routines->known.count)
+        return NULL;
+
+    const struct routine *routine = &routines->known.items[state->routine - 1];
+    uint64_t age_ns = cut_ns - MIN(state->since_ns, cut_ns);
+    bool is_usual = age_ns >= MIN_ASSUMED_NS && age_ns < routine->setting.usual_us * NS_PER_US;
+
+    return is_usual && routine->setting.pace == PACE_CALM && !routine->sample.leads
+               ? &routine->sample
+               : NULL;
 }
 
 // NULL if there is no room. A routine makes way once an interval has passed without it.

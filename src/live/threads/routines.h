@@ -37,6 +37,9 @@ void routines_destroy(struct routines *routines);
 // At a cut: takes the weights from the kernel's record.
 void routines_read(struct routines *routines, const struct routine_table *table, uint64_t cut_ns);
 void routines_note_sighting(struct routines *routines, struct routine_sighting sighting);
+// The capture that can stand for the thread's open wait, if that is calm and of the usual length.
+const struct resolved_wait *routines_assume(const struct routines *routines,
+                                            const struct thread_state *state, uint64_t cut_ns);
 // Takes the ended wait over. Creates *routines if need be.
 void routines_learn(struct routines **routines, struct resolved_wait *resolved);
 // Tells the kernel what has been learned, and forgets what belonged to the interval.
