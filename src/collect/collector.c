@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/sysinfo.h>
 
 #include "base/clock.h"
 #include "base/test_switch.h"
@@ -14,10 +15,12 @@
 #include "collect/stack_hook.h"
 #include "collect/support.h"
 
-#define STACK_RING_BYTES (4U << 20)
+#define MIN_STACK_RING_BYTES (2U << 20)
+#define MAX_STACK_RING_BYTES (16U << 20)
+#define STACK_RING_BYTES_PER_CPU (512U << 10)
 #define NOTICE_RING_BYTES (1U << 20)
-// Room for threads that start later, and for those that have exited but are not yet read.
-#define SPARE_SLOTS 16384
+// With room for threads that start later, and for those that have exited but are not yet read.
+#define MIN_SLOTS 16384
 #define SPARE_SLOTS_PER_CPU 128
 // BPF's clock takes no lock, and so can be a little out while NTP steers it.
 #define CLOCK_TOLERANCE_NS (100 * NS_PER_US)
@@ -47,8 +50,18 @@ static uint32_t capacity_for_machine(int cpus)
 
     if (file)
         fclose(file);
-    threads += MAX(threads / 2, SPARE_SLOTS) + (uint64_t)cpus * SPARE_SLOTS_PER_CPU;
+    threads = MAX(threads + threads / 2, MIN_SLOTS) + (uint64_t)cpus * SPARE_SLOTS_PER_CPU;
     return MIN(threads, COLLECTOR_MAX_THREADS);
+}
+
+// A ring's size is a power of two.
+static uint32_t stack_ring_bytes(int cpus)
+{
+    uint32_t bytes = MIN_STACK_RING_BYTES;
+
+    while (bytes < MAX_STACK_RING_BYTES && bytes / STACK_RING_BYTES_PER_CPU < (uint32_t)cpus)
+        bytes *= 2;
+    return bytes;
 }
 
 static void configure(struct programs *programs, const struct collector_options *options)
@@ -60,7 +73,7 @@ static void configure(struct programs *programs, const struct collector_options 
     fallbacks_configure(bpf);
     memcpy((void *)bpf->rodata->call_operands, options->call_operands, SYSTEM_CALLS);
     bpf->bss->awaits_launch = options->awaits_launch;
-    bpf->rodata->stack_ring_bytes = STACK_RING_BYTES;
+    bpf->rodata->stack_ring_bytes = stack_ring_bytes(get_nprocs());
     bpf->rodata->notice_ring_bytes = NOTICE_RING_BYTES;
     bpf_map__set_max_entries(bpf->maps.threads, programs->capacity);
     bpf_map__set_max_entries(bpf->maps.slot_by_task, programs->capacity);
@@ -72,7 +85,7 @@ static void configure(struct programs *programs, const struct collector_options 
     bpf_map__set_max_entries(bpf->maps.bounce_buffers, programs->possible_cpus * SCRATCH_PER_CPU);
     bpf_map__set_max_entries(bpf->maps.perf_events, programs->possible_cpus * events);
     bpf_map__set_max_entries(bpf->maps.interrupters, programs->possible_cpus);
-    bpf_map__set_max_entries(bpf->maps.stack_ring, STACK_RING_BYTES);
+    bpf_map__set_max_entries(bpf->maps.stack_ring, bpf->rodata->stack_ring_bytes);
     bpf_map__set_max_entries(bpf->maps.notice_ring, NOTICE_RING_BYTES);
 }
 

@@ -18,6 +18,7 @@
 // So is one that is younger than the quantum, up to this: a spent budget makes that minutes.
 #define MAX_YOUNG_QUANTUM_NS NS_PER_S
 #define MAX_TRIM_PERIOD_NS (60 * NS_PER_S)
+#define LARGE_ALLOCATION_BYTES (2 << 20)
 // Each round of following chains can fetch one more thread that is not watched.
 #define MAX_CHAIN_ROUNDS 8
 
@@ -79,6 +80,10 @@ int refresher_init(struct refresher *refresher, const struct refresher_options *
     struct live_filter live_filter;
 
     *refresher = (struct refresher){0};
+    // By itself malloc raises both to the size of the largest burst, and then keeps that much for
+    // each thread. An interval's arrays stay below them, and so cause no page faults.
+    mallopt(M_MMAP_THRESHOLD, LARGE_ALLOCATION_BYTES);
+    mallopt(M_TRIM_THRESHOLD, LARGE_ALLOCATION_BYTES);
 
     int status = procfs_check(error);
     if (!status)
@@ -292,7 +297,7 @@ void refresher_prime(struct refresher *refresher, uint64_t delay_ns)
 static void hand_out_resolved_waits(struct refresher *refresher, uint64_t cut_ns)
 {
     struct stacks_results *results = &refresher->results;
-    size_t kept = 0;
+    __typeof__(results->resolved_waits) later = {0};
 
     stacks_thread_take_results(refresher->stacks_thread, results);
     VECTOR_FOR_EACH (resolved, &results->resolved_waits) {
@@ -303,7 +308,7 @@ static void hand_out_resolved_waits(struct refresher *refresher, uint64_t cut_ns
             open_waits_note(&refresher->chains.open_waits, thread, resolved);
         if (resolved->wait.span.start_ns >= cut_ns &&
             (!thread || resolved->type != RESOLVED_COMMAND)) {
-            results->resolved_waits.items[kept++] = *resolved;
+            VECTOR_PUSH(&later, *resolved);
         } else if (thread) {
             locks_note(&refresher->locks, thread, resolved);
             thread_table_add_resolved(&refresher->thread_table, thread, resolved, cut_ns);
@@ -312,9 +317,8 @@ static void hand_out_resolved_waits(struct refresher *refresher, uint64_t cut_ns
             resolved_wait_deinit(resolved);
         }
     }
-    results->resolved_waits.count = kept;
-    if (!kept)
-        VECTOR_FREE(&results->resolved_waits);
+    VECTOR_FREE(&results->resolved_waits);
+    results->resolved_waits = later;
 }
 
 // `is_flushed` says whether the stacks thread has done all that it was asked.

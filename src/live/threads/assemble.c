@@ -49,6 +49,7 @@ static void fill_dormant(struct assembler *assembler, struct tracked_thread *tra
     if (!last || last->cause.stack != wait.cause.stack || !cause_equal(&last->cause, &wait.cause))
         assembler->dormant_wait = arena_copy(assembler->arena, &wait, 1, sizeof(wait));
     thread->cgroup_id = tracked->cgroup_id;
+    thread->state = tracked->state.letter;
     thread->usage = assembler->dormant_usage;
     thread->waits = assembler->dormant_wait;
     thread->wait_count = 1;
@@ -85,6 +86,8 @@ static void fill_active(struct assembler *assembler, struct tracked_thread *trac
         usage_add(usage, &segment->usage);
         thread->cgroup_id = segment->cgroup_id;
     }
+    thread->state =
+        (char)(tracked->exited ? 'X' : state_letter(&tracked->state, assembler->input->cut_ns));
     thread->usage = usage;
     if (tracked->segments.count > 1)
         fill_stays(assembler, tracked, thread);
@@ -121,7 +124,6 @@ static void fill_thread(struct assembler *assembler, struct tracked_thread *trac
     thread->tid = tracked->tid;
     thread->comm = tracked->comm;
     thread->exited = tracked->exited;
-    thread->state = (char)(tracked->exited ? 'X' : state_letter(&tracked->state, input->cut_ns));
     if (tracked->active)
         fill_active(assembler, tracked, thread);
     else
@@ -134,8 +136,12 @@ static void fill_thread(struct assembler *assembler, struct tracked_thread *trac
 // What a refresh reads of a thread that slept through it.
 static void tracked_prefetch(const struct tracked_thread *thread)
 {
-    for (size_t at = 0; at < offsetof(struct tracked_thread, process); at += 64)
-        __builtin_prefetch((const char *)thread + at);
+    __builtin_prefetch(thread);
+    __builtin_prefetch(&thread->lock_wait.holder);
+    __builtin_prefetch(&thread->attribution.open);
+    __builtin_prefetch(&thread->attribution.open.causes[KIND_BLOCKED].limit);
+    __builtin_prefetch(&thread->attribution.stay_until_ns);
+    __builtin_prefetch(&thread->state);
 }
 
 // False if none of its threads was watched.

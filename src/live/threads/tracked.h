@@ -53,7 +53,7 @@ struct lock_wait {
 };
 
 struct tracked_thread {
-    // What a refresh reads of a thread that slept through it comes first.
+    // What a refresh reads of a thread that slept through it lies in few cache lines.
     uint64_t serial;
     const struct text *comm;
     uint64_t cgroup_id;

@@ -90,6 +90,14 @@ void packer_deinit(struct packer *packer)
     bytes_deinit(&packer->spare);
 }
 
+void packer_shrink(struct packer *packer)
+{
+    ZSTD_freeCCtx(packer->compressor);
+    packer->compressor = NULL;
+    bytes_shrink(&packer->payload);
+    bytes_deinit(&packer->spare);
+}
+
 void block_put_file_header(struct bytes *out)
 {
     bytes_put(out, SNAPSHOT_MAGIC, SNAPSHOT_MAGIC_BYTES);

@@ -62,6 +62,8 @@ struct packer {
 };
 
 void packer_deinit(struct packer *packer);
+// Between blocks that it writes: gives back the memory that larger ones have needed.
+void packer_shrink(struct packer *packer);
 // Sets packer->payload. Fails with -EBADMSG or -EFBIG.
 int block_unpack(struct packer *packer, const struct block *block);
 

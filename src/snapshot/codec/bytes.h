@@ -20,6 +20,16 @@ static inline void bytes_deinit(struct bytes *bytes)
     *bytes = (struct bytes){0};
 }
 
+static inline void bytes_shrink(struct bytes *bytes)
+{
+    if (!bytes->size) {
+        bytes_deinit(bytes);
+        return;
+    }
+    bytes->capacity = bytes->size;
+    bytes->data = mem_resize(bytes->data, bytes->capacity, 1);
+}
+
 // Where `more` bytes can be put. The caller adds to `size` what it uses.
 static inline uint8_t *bytes_reserve(struct bytes *bytes, size_t more)
 {

@@ -11,6 +11,7 @@
 #define MIN_SEGMENT_BYTES ((size_t)2 << 20)
 #define SEGMENT_TO_FIRST_RATIO 30
 #define MAX_SEGMENT_BLOCKS 4096
+#define MIN_BYTES_TO_SHRINK 65536
 
 // Copies `member` and all after it, but not the reference count, which other threads may change.
 #define COPY_FROM(to, from, member)                                                                \
@@ -150,6 +151,17 @@ static bool segment_is_full(const struct encoder *encoder)
                MAX(MIN_SEGMENT_BYTES, SEGMENT_TO_FIRST_RATIO * encoder->first_bytes);
 }
 
+// A segment's first block can be a hundred times as large as the others.
+static void shrink(struct encoder *encoder)
+{
+    if (encoder->payload.capacity < MAX(MIN_BYTES_TO_SHRINK, 16 * encoder->payload.size))
+        return;
+    FOR_EACH (values, encoder->coder.out, FIELD_END)
+        bytes_shrink(values);
+    bytes_shrink(&encoder->payload);
+    packer_shrink(&encoder->packer);
+}
+
 int encoder_put(struct encoder *encoder, const struct interval *interval, struct bytes *out,
                 struct error *error)
 {
@@ -182,6 +194,7 @@ int encoder_put(struct encoder *encoder, const struct interval *interval, struct
     *(before ? &encoder->later_bytes : &encoder->first_bytes) += encoder->payload.size;
     encoder->previous = interval_ref(interval);
     interval_unref(before);
+    shrink(encoder);
     return 0;
 }
 
