@@ -7,8 +7,10 @@
 // A thread that has had this many samples in an interval is sampled more thinly for the rest.
 #define PLENTY_OF_SAMPLES 64
 #define PLENTY_QUANTUM_NS 16000000
-// A delay of less than this part of the routine wait before it belongs to the routine.
-#define ROUTINE_QUEUEING 8
+// A delay belongs to the routine wait before it if it is less than this part of that. So does any
+// short one, while delays do not matter to the thread.
+#define ROUTINE_DELAY_PART 8
+#define SHORT_DELAY_NS 4000000
 #define FIRST_PLACE_REGISTER (REGISTER_IP < REGISTER_SP ? REGISTER_IP : REGISTER_SP)
 
 // A wait is sampled if it lasts longer than this, so with a chance of length / quantum. The draw is
@@ -111,7 +113,7 @@ static __always_inline bool book_new_wait(struct thread_state *state, struct boo
     return is_chosen;
 }
 
-// A delay that is not negligible is news whatever came before it, and has a draw of its own.
+// A delay that is no part of the routine has a draw of its own.
 static __always_inline bool book_routine_wait(struct thread_record *record,
                                               struct booked_wait *wait, __u64 blocked_ns,
                                               __u64 queued_ns)
@@ -129,7 +131,9 @@ static __always_inline bool book_routine_wait(struct thread_record *record,
     record->routines.last = (struct routine_wait){wait->span.start_ns, blocked_ns, wait->routine};
     wait->booking |=
         BOOKED_BLOCKED_SHORT | BOOKED_BLOCKED_ROUTINE | (is_chosen ? BOOKED_BLOCKED_SAMPLE : 0);
-    if (USUALLY(queued_ns * ROUTINE_QUEUEING < blocked_ns && queued_ns < wait->queued_quantum_ns)) {
+    if (USUALLY(record->has_slight_delays ? queued_ns < SHORT_DELAY_NS
+                                          : queued_ns * ROUTINE_DELAY_PART < blocked_ns &&
+                                                queued_ns < wait->queued_quantum_ns)) {
         state->routine_queued_ns += queued_ns;
         wait->booking |= BOOKED_QUEUED_SHORT | BOOKED_QUEUED_ROUTINE;
         return is_chosen;

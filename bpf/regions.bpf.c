@@ -168,7 +168,7 @@ static __always_inline void add_pass(struct region_record *passes)
     }
     passes->now.count++;
     passes->now.probes_ns += passes->probes_ns < run_ns ? passes->probes_ns : run_ns;
-    note_length(passes->now.lengths, &passes->now.longest_ns, run_ns + queued_ns + blocked_ns);
+    passes->now.lengths[note_length(&passes->now.longest_ns, run_ns + queued_ns + blocked_ns)]++;
 }
 
 // Ends the open pass, which is abandoned unless it is `whole`.

@@ -234,15 +234,32 @@ static __always_inline __u64 length_bucket(__u64 ns)
     return 2 * octave + halves - 1;
 }
 
-static __always_inline void note_length(__u32 *buckets, __u64 *longest_ns, __u64 ns)
+static __noinline void announce_wrap(const struct thread_record *record, __u32 slot, __u32 index)
+{
+    struct notice *notice = notice_begin(NOTICE_WRAP, 0);
+
+    if (!notice)
+        return;
+    notice->slot = slot;
+    notice->generation = record->generation;
+    notice->wrapped = index;
+    notice_end(notice);
+}
+
+// Returns its bucket.
+static __always_inline __u64 note_length(__u64 *longest_ns, __u64 ns)
 {
     __u64 bucket = length_bucket(ns);
 
-    if (bucket >= LENGTH_BUCKETS)
-        bucket = LENGTH_BUCKETS - 1;
-    buckets[bucket]++;
     if (RARELY(ns > *longest_ns))
         *longest_ns = ns;
+    return bucket < LENGTH_BUCKETS ? bucket : LENGTH_BUCKETS - 1;
+}
+
+static __always_inline void count_length(struct thread_record *record, __u32 slot, __u64 index)
+{
+    if (RARELY(!++record->lengths[index]))
+        announce_wrap(record, slot, index);
 }
 
 // Returns whether the thread is watched.
@@ -270,9 +287,11 @@ static __always_inline bool switch_in(struct cpu_record *cpu, __u32 slot, struct
         atomic_add(&cpu->stats.lost_events, record->watched && span.end_ns != span.start_ns);
     } else if (record->watched) {
         if (state->phase == PHASE_BLOCKED)
-            note_length(record->blocked_lengths, &state->longest_blocked_ns,
-                        span.woken_ns - span.start_ns);
-        note_length(record->queued_lengths, &state->longest_queued_ns, span.end_ns - span.woken_ns);
+            count_length(record, slot,
+                         LENGTH_BUCKETS + note_length(&state->longest_blocked_ns,
+                                                      span.woken_ns - span.start_ns));
+        count_length(record, slot,
+                     note_length(&state->longest_queued_ns, span.end_ns - span.woken_ns));
         booking = book_wait(cpu, record, slot, &span);
     }
     if (RARELY(crosses_cut)) {

@@ -162,20 +162,22 @@ struct thread_record {
     __u32 renames;         // written by whoever renames it
     __u8 used;
     __u8 watched;
-    __u8 marks;           // user space's
-    __u8 fetch;           // user space's and the iterator's: enum fetch_request
-    __u8 routine_count;   // user space's
-    __u8 paces[ROUTINES]; // user space's
+    __u8 marks;             // user space's
+    __u8 fetch;             // user space's and the iterator's: enum fetch_request
+    __u8 has_slight_delays; // user space's
+    __u8 routine_count;     // user space's
+    __u8 paces[ROUTINES];   // user space's
     struct thread_state state;
     struct routine_table routines;
     struct thread_state saved; // before its first event after cut number stamp.cuts
     struct thread_identity identity;
     // Set when it leaves a CPU while runnable.
-    __u64 throttled_by;                   // the cgroup whose limit it met
-    __u32 displaced_by;                   // a slot
-    __u32 displaced_on;                   // 1 + a CPU; 0 before it has run
-    __u32 queued_lengths[LENGTH_BUCKETS]; // running counts, which wrap
-    __u32 blocked_lengths[LENGTH_BUCKETS];
+    __u64 throttled_by; // the cgroup whose limit it met
+    __u32 displaced_by; // a slot
+    __u32 displaced_on; // 1 + a CPU; 0 before it has run
+    // Running counts of its queued waits and then of its blocked ones. A NOTICE_WRAP is their
+    // carry.
+    __u16 lengths[2 * LENGTH_BUCKETS];
 } __attribute__((aligned(64)));
 
 struct bperf_count {
@@ -403,6 +405,7 @@ enum notice_type {
     NOTICE_LAUNCH,     // a checkpoint at the command's exec
     NOTICE_DEATHS,     // many records are waiting to be freed
     NOTICE_OOM,        // the OOM killer chose a thread's process, for a cgroup's limit
+    NOTICE_WRAP,       // one of a thread's counts of lengths has gone back to 0
 };
 
 struct cgroup_notice {
@@ -439,5 +442,6 @@ struct notice {
         struct move_notice move;
         struct checkpoint_notice checkpoint;
         struct oom_notice oom;
+        __u32 wrapped; // an index of `lengths`
     };
 };

@@ -60,8 +60,9 @@ static void read_lengths(struct record_source *source, uint32_t slot, struct rec
     const struct thread_record *record = &records_of(source)->programs->threads[slot];
 
     for (int i = 0; i < LENGTH_BUCKETS; i++) {
-        queued->buckets[i] = __atomic_load_n(&record->queued_lengths[i], __ATOMIC_RELAXED);
-        blocked->buckets[i] = __atomic_load_n(&record->blocked_lengths[i], __ATOMIC_RELAXED);
+        queued->buckets[i] = __atomic_load_n(&record->lengths[i], __ATOMIC_RELAXED);
+        blocked->buckets[i] =
+            __atomic_load_n(&record->lengths[LENGTH_BUCKETS + i], __ATOMIC_RELAXED);
     }
     queued->longest_ns = record->state.longest_queued_ns;
     blocked->longest_ns = record->state.longest_blocked_ns;
@@ -77,6 +78,7 @@ static void set_routine(struct record_source *source, uint32_t slot, uint32_t in
 {
     struct thread_record *record = &records_of(source)->programs->threads[slot];
 
+    record->has_slight_delays = setting->has_slight_delays;
     record->paces[index] = setting->pace;
     __atomic_store_n(&record->routines.routines[index].usual_us, setting->usual_us,
                      __ATOMIC_RELAXED);

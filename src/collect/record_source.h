@@ -37,7 +37,7 @@ struct thread_reading {
 
 // The lengths of a thread's blocked or queued waits, as they are now.
 struct record_lengths {
-    uint32_t buckets[LENGTH_BUCKETS]; // running counts, which wrap
+    uint16_t buckets[LENGTH_BUCKETS]; // running counts; a NOTICE_WRAP is their carry
     uint64_t longest_ns;              // since the cut before its last event
 };
 
@@ -46,6 +46,7 @@ struct routine_setting {
     uint32_t place;
     uint32_t usual_us;
     uint8_t pace;
+    bool has_slight_delays; // of the whole thread
 };
 
 struct cpu_reading {

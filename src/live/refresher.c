@@ -192,6 +192,9 @@ static void list_open_waits(struct tracked_process *process, uint64_t began_by_n
     bool wants_visit =
         !process->facts.command_line && !process->facts.kernel && !process->asked_for_command_line;
 
+    if (process->is_settled && !wants_visit)
+        return;
+    process->is_settled = true;
     VECTOR_FOR_EACH (item, &process->threads) {
         const struct tracked_thread *thread = *item;
         const struct thread_state *state = &thread->state;
@@ -199,6 +202,7 @@ static void list_open_waits(struct tracked_process *process, uint64_t began_by_n
         if (!thread->watched || thread->exited ||
             (!thread->active && thread->explained && !wants_visit))
             continue;
+        process->is_settled = false;
         if (wants_visit ||
             (state->phase != PHASE_RUNNING && state->since_ns <= began_by_ns &&
              !attribution_knows_open_wait(&thread->attribution, state) &&

@@ -152,6 +152,8 @@ static bool same_text(const struct text *a, const struct text *b)
 
 bool cause_equal(const struct cause *a, const struct cause *b)
 {
+    if (a == b)
+        return true;
     return a->kind == b->kind && a->reason == b->reason && a->estimated == b->estimated &&
            a->idle == b->idle && a->holder == b->holder && a->cgroup_id == b->cgroup_id &&
            same_stack(a->stack, b->stack) && same_text(a->object, b->object) &&
@@ -163,6 +165,8 @@ uint64_t thread_cause_ns(const struct thread *thread, const struct wait *wait)
     const struct wait *first = wait;
     uint64_t ns = 0;
 
+    if (thread->wait_count == 1)
+        return wait->ns;
     while (first > thread->waits && cause_equal(&first[-1].cause, &wait->cause))
         first--;
     for (; first < thread->waits + thread->wait_count && cause_equal(&first->cause, &wait->cause);

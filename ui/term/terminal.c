@@ -204,6 +204,9 @@ int terminal_open(struct terminal **out, struct error *error)
     (*out)->grid.unicode = !strcmp(nl_langinfo(CODESET), "UTF-8") && strncmp(type, "vt", 2) != 0;
     set_up_colour(*out);
     set_up_input();
+    // Until a screen has been left and entered again, ncurses makes a write for each cursor move.
+    endwin();
+    refresh();
     return 0;
 }
 

@@ -148,20 +148,22 @@ static void tracked_prefetch(const struct tracked_thread *thread)
 static bool fill_process(struct assembler *assembler, struct tracked_process *tracked,
                          struct process *process)
 {
-    size_t count = 0;
+    size_t unlisted = 0;
 
-    VECTOR_FOR_EACH (thread, &tracked->threads)
-        count += is_listed(*thread);
-    if (!count)
+    while (unlisted < tracked->threads.count && !is_listed(tracked->threads.items[unlisted]))
+        unlisted++;
+    if (unlisted == tracked->threads.count)
         return false;
 
-    struct thread *threads = ARENA_NEW(assembler->arena, struct thread, count);
+    // As a rule all the others are listed, and to count them would take as many cache misses.
+    struct thread *threads =
+        ARENA_NEW(assembler->arena, struct thread, tracked->threads.count - unlisted);
     *process = tracked->facts;
     process->user = users_name(assembler->input->users, tracked->facts.uid);
     process->exited = !tracked->living_threads;
     process->started_realtime_ns = assembler->input->boot_realtime_ns + tracked->start_boot_ns;
     process->threads = threads;
-    for (size_t i = 0; i < tracked->threads.count; i++) {
+    for (size_t i = unlisted; i < tracked->threads.count; i++) {
         if (i + LOOK_AHEAD < tracked->threads.count)
             tracked_prefetch(tracked->threads.items[i + LOOK_AHEAD]);
         if (is_listed(tracked->threads.items[i]))
@@ -170,7 +172,7 @@ static bool fill_process(struct assembler *assembler, struct tracked_process *tr
 
     // A thread that has exited stays behind when its process is moved.
     const struct thread *first = threads;
-    while (first->exited && first < threads + count - 1)
+    while (first->exited && first < threads + process->thread_count - 1)
         first++;
     process->cgroup_id = first->cgroup_id;
     return true;

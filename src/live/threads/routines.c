@@ -13,6 +13,8 @@
 #define LEARNING_CAPTURES 8
 #define MIXED_CAPTURES 16
 #define MAX_SIGHTINGS 256
+// Delays do not matter to a thread while they are less than this part of its routine waits.
+#define SLIGHT_DELAYS_PART 25
 // A younger open wait is left to end by itself, which tells more.
 #define MIN_ASSUMED_NS (50 * NS_PER_MS)
 
@@ -169,11 +171,13 @@ void routines_end_interval(struct routines *routines, struct record_source *reco
     VECTOR_FOR_EACH (routine, &routines->known) {
         struct routine_setting setting = setting_of(routine, cut_ns < routines->followed_until_ns);
 
-        if (routine->is_changed || setting.pace != routine->setting.pace)
+        setting.has_slight_delays = routines->queued_ns < routines->blocked_ns / SLIGHT_DELAYS_PART;
+        if (routine->is_changed || setting.pace != routine->setting.pace ||
+            setting.has_slight_delays != routine->setting.has_slight_delays)
             records->ops->set_routine(records, slot, routine - routines->known.items, &setting);
         routine->setting = setting;
         routine->is_changed = false;
     }
     VECTOR_FREE(&routines->sightings);
-    routines->blocked_ns = 0;
+    routines->blocked_ns = routines->queued_ns = 0;
 }

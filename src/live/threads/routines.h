@@ -29,6 +29,7 @@ struct routines {
     VECTOR(struct routine) known;              // in the order of the kernel's record
     VECTOR(struct routine_sighting) sightings; // of this interval
     uint64_t blocked_ns;        // in routine waits that were left to chance, in this interval
+    uint64_t queued_ns;         // all of the thread's, in this interval
     uint64_t followed_until_ns; // a chain of waits needs more of them to have stacks
 };
 

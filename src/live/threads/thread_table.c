@@ -75,6 +75,7 @@ static void activate(struct thread_table *thread_table, struct tracked_thread *t
     if (thread->active)
         return;
     thread->active = true;
+    thread->process->is_settled = false;
     VECTOR_PUSH(&thread_table->active, thread);
     // It was reported as blocked for the intervals that it slept through, so its split catches up.
     if (thread->asleep)
@@ -269,6 +270,12 @@ static void take_notice(void *context, const struct notice *notice)
         cgroup_tree_learn(&thread_table->scope.cgroups, notice);
         if (thread_table->scope.filter.cgroup_paths.count)
             VECTOR_PUSH(&thread_table->new_cgroups, notice->cgroup_id);
+    } else if (notice->type == NOTICE_WRAP) {
+        struct tracked_thread *thread =
+            thread_table_find_thread(thread_table, notice->slot, notice->generation);
+
+        if (thread)
+            tracked_note_wrap(thread, notice->wrapped);
     } else if (notice->type != NOTICE_DEATHS) {
         VECTOR_PUSH(&thread_table->notices, *notice);
     }

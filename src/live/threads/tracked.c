@@ -72,8 +72,10 @@ static void add_segment(const struct tracked_scope *scope, struct tracked_thread
             growth_take(state->routine_blocked_ns, &totals->routine_ns[KIND_BLOCKED]);
         segment.routine_ns[KIND_QUEUED] =
             growth_take(state->routine_queued_ns, &totals->routine_ns[KIND_QUEUED]);
-        if (thread->attribution.routines)
+        if (thread->attribution.routines) {
             thread->attribution.routines->blocked_ns += segment.routine_ns[KIND_BLOCKED];
+            thread->attribution.routines->queued_ns += added.queued_ns;
+        }
         tracked_take_counts(&segment.usage, scope->events, counts, thread->counts,
                             growth_take(state->unread_ns, &totals->unread_ns));
     }
@@ -113,14 +115,25 @@ void tracked_apply_moves(const struct tracked_scope *scope, struct tracked_threa
         thread->cgroup_id = thread->recorded_cgroup_id = state->cgroup_id;
 }
 
-static void take_buckets(struct histogram *histogram, const struct record_lengths *now,
-                         uint32_t *reported, uint64_t longest_at_cut_ns)
+void tracked_note_wrap(struct tracked_thread *thread, uint32_t index)
 {
-    for (int i = 0; i < LENGTH_BUCKETS; i++) {
-        histogram->buckets[i] = now->buckets[i] - reported[i];
+    if (!thread->lengths)
+        thread->lengths = NEW(struct reported_lengths);
+    if (index < ARRAY_LEN(thread->lengths->counts))
+        thread->lengths->counts[index].wraps++;
+}
+
+static void take_buckets(struct histogram *histogram, const struct record_lengths *now,
+                         struct reported_count *reported, uint64_t longest_at_cut_ns)
+{
+    for (int i = 0; i < LENGTH_BUCKETS; i++, reported++) {
+        // A count that has fallen has wrapped, even if the notice has yet to come.
+        int wraps = MAX(reported->wraps, now->buckets[i] < reported->low);
+
+        histogram->buckets[i] = ((uint64_t)wraps << 16) + now->buckets[i] - reported->low;
         if (histogram->buckets[i])
             histogram->longest_ns = MAX(longest_at_cut_ns, now->longest_ns);
-        reported[i] = now->buckets[i];
+        *reported = (struct reported_count){now->buckets[i], (int16_t)(reported->wraps - wraps)};
     }
 }
 
@@ -137,9 +150,9 @@ void tracked_take_lengths(struct tracked_thread *thread, struct record_source *r
         return;
     if (!thread->lengths)
         thread->lengths = NEW(struct reported_lengths);
-    take_buckets(&latency.queued, &queued, thread->lengths->queued,
+    take_buckets(&latency.queued, &queued, thread->lengths->counts,
                  thread->state.longest_queued_ns);
-    take_buckets(&latency.blocked, &blocked, thread->lengths->blocked,
+    take_buckets(&latency.blocked, &blocked, thread->lengths->counts + LENGTH_BUCKETS,
                  thread->state.longest_blocked_ns);
     if (!latency.queued.longest_ns && !latency.blocked.longest_ns)
         return;

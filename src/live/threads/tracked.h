@@ -37,9 +37,13 @@ struct reported_totals {
     uint64_t unread_ns;
 };
 
+struct reported_count {
+    uint16_t low;
+    int16_t wraps; // that have been announced, less those that have been reported
+};
+
 struct reported_lengths {
-    uint32_t queued[LENGTH_BUCKETS];
-    uint32_t blocked[LENGTH_BUCKETS];
+    struct reported_count counts[2 * LENGTH_BUCKETS]; // as in the kernel's record
 };
 
 // A wait for a mutex, which locks.c keeps. All zeros is none.
@@ -90,7 +94,7 @@ struct tracked_thread {
 };
 
 // How many threads ahead a pass over all of them prefetches.
-#define LOOK_AHEAD 8
+#define LOOK_AHEAD 12
 
 struct tracked_process {
     uint64_t key;
@@ -100,6 +104,7 @@ struct tracked_process {
     uint64_t rss_read_ns;
     bool rss_stale;
     bool asked_for_command_line;
+    bool is_settled; // each of its watched threads is dormant and explained
     size_t living_threads;
     // Of the last of its threads to die so far.
     uint64_t last_death_ns;
@@ -128,6 +133,7 @@ void tracked_apply_moves(const struct tracked_scope *scope, struct tracked_threa
 void tracked_advance(const struct tracked_scope *scope, struct tracked_thread *thread,
                      const struct thread_state *state, const struct bperf_count *counts,
                      uint64_t time_ns);
+void tracked_note_wrap(struct tracked_thread *thread, uint32_t index);
 // Notes the lengths of the waits that have ended since the last call.
 void tracked_take_lengths(struct tracked_thread *thread, struct record_source *records);
 
