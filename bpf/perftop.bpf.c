@@ -6,7 +6,7 @@
 #include "bpf/switches.h"
 
 // One run of a hook in this many times itself, for the estimate of the hooks' cost.
-#define TIMING_PERIOD 31
+#define TIMING_PERIOD 31U
 // Anything longer is a virtual CPU that was descheduled, and would count many times over.
 #define MAX_TIMED_NS 50000
 
@@ -46,7 +46,7 @@ int bperf_on_sched_switch(__u64 *arguments)
         else
             cpu->capturer = CAPTURER_INTERRUPT;
     }
-    if (USUALLY(++cpu->stats.switches % TIMING_PERIOD))
+    if (USUALLY((__u32)++cpu->stats.switches % TIMING_PERIOD))
         return 0;
 
     __u64 took_ns = bpf_ktime_get_ns() - moment.now;
@@ -90,7 +90,12 @@ int cpu_is_idle(struct bpf_raw_tracepoint_args *context)
 SEC("tp_btf/sched_waking")
 int on_sched_waking(__u64 *arguments)
 {
-    __u64 began_ns = RARELY(bpf_get_prandom_u32() < ~0U / TIMING_PERIOD) ? bpf_ktime_get_ns() : 0;
+    struct cpu_record *cpu = this_cpu();
+
+    if (!cpu)
+        return 0;
+
+    __u64 began_ns = USUALLY(++cpu->stats.wakings % TIMING_PERIOD) ? 0 : bpf_ktime_get_ns();
     __u32 slot = slot_of((void *)arguments[0]);
     struct thread_record *record = element(&threads, slot);
     __u64 start_ns = 0;
@@ -107,7 +112,7 @@ int on_sched_waking(__u64 *arguments)
     if (RARELY(began_ns)) {
         __u64 took_ns = bpf_ktime_get_ns() - began_ns;
 
-        ADD_TO_STATS(waking_ns, took_ns < MAX_TIMED_NS ? took_ns * TIMING_PERIOD : 0);
+        cpu->stats.waking_ns += took_ns < MAX_TIMED_NS ? took_ns * TIMING_PERIOD : 0;
     }
     if (RARELY(is_chosen && record))
         capture_waker(arguments, record, slot, start_ns);

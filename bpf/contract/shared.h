@@ -169,8 +169,6 @@ struct thread_record {
     __u8 paces[ROUTINES];   // user space's
     struct thread_state state;
     struct routine_table routines;
-    struct thread_state saved; // before its first event after cut number stamp.cuts
-    struct thread_identity identity;
     // Set when it leaves a CPU while runnable.
     __u64 throttled_by; // the cgroup whose limit it met
     __u32 displaced_by; // a slot
@@ -178,6 +176,9 @@ struct thread_record {
     // Running counts of its queued waits and then of its blocked ones. A NOTICE_WRAP is their
     // carry.
     __u16 lengths[2 * LENGTH_BUCKETS];
+    // The usual switch touches nothing from here on.
+    struct thread_state saved; // before its first event after cut number stamp.cuts
+    struct thread_identity identity;
 } __attribute__((aligned(64)));
 
 struct bperf_count {
@@ -239,7 +240,8 @@ struct throttling {
 
 // Programs that can interrupt or preempt each other add to capture_ns and the losses atomically.
 struct cpu_stats {
-    __u64 switches;       // of all tasks
+    __u64 switches; // of all tasks
+    __u32 wakings;
     __u64 timed_switches; // those whose hook timed itself
     __u64 timed_switch_ns;
     __u64 waking_ns; // scaled up from the wake-ups whose hook timed itself

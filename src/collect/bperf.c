@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/test_switch.h"
 #include "collect/support.h"
 
 #define TIMED_READS 9
@@ -197,6 +198,13 @@ static void spare_isolated_cpus(struct bperf *bperf)
                                       "reading them takes --interrupt-isolated");
 }
 
+static int hook_ticks(struct programs *programs)
+{
+    struct perftop_bpf *bpf = programs->bpf;
+
+    return bpf->links.on_timer ? 0 : programs_attach(&bpf->links.on_timer, bpf->progs.on_timer);
+}
+
 int bperf_init(struct bperf *bperf, struct programs *programs, bool interrupt_isolated,
                struct error *error)
 {
@@ -208,6 +216,10 @@ int bperf_init(struct bperf *bperf, struct programs *programs, bool interrupt_is
         bperf->event_fds[i] = -1;
     if (!interrupt_isolated)
         spare_isolated_cpus(bperf);
+    // To attach a hook later would interrupt every CPU.
+    if (programs->spares_cpus)
+        hook_ticks(programs);
+    bperf->most_interrupts = test_switch_has(TEST_SWITCH_LACKS, "interrupts") ? 0 : 1;
     if (!programs->bpf->rodata->has_read_value)
         forbid_multiplexing(bperf);
 
@@ -256,25 +268,36 @@ int bperf_sync_now(struct bperf *bperf, struct error *error)
     return status;
 }
 
-// All ticks come within one wait, so the time does not grow with the number of CPUs.
-int bperf_sync_at_tick(struct bperf *bperf, struct error *error)
+// One other CPU is quicker to interrupt. The ticks of any number come within one wait, but their
+// hook runs at every timer, so it is attached only once it is needed.
+int bperf_sync_at_cut(struct bperf *bperf, struct error *error)
 {
     struct programs *programs = bperf->programs;
     uint64_t began_ns = clock_now_ns();
+    uint64_t fresh_ns = began_ns - BPERF_FRESH_NS;
+    VECTOR(int) behind = {0};
+    size_t others = 0;
     int status = 0;
 
     VECTOR_FOR_EACH (cpu, &bperf->online.numbers) {
-        while (!status && !programs->cpus[*cpu].spared &&
-               is_behind(programs, *cpu, began_ns - BPERF_FRESH_NS)) {
-            if (*cpu == sched_getcpu() || clock_now_ns() > began_ns + TICK_PATIENCE_NS) {
-                status = interrupt(programs, *cpu, error);
-                break;
-            }
-            programs->control->wants_sync = true;
-            usleep(TICK_POLL_US);
-        }
+        if (programs->cpus[*cpu].spared || !is_behind(programs, *cpu, fresh_ns))
+            continue;
+        VECTOR_PUSH(&behind, *cpu);
+        others += *cpu != sched_getcpu();
     }
-    if (programs->control->wants_sync)
+
+    bool awaits_ticks = others > bperf->most_interrupts && !hook_ticks(programs);
+    if (awaits_ticks)
+        programs->control->wants_sync = true;
+    VECTOR_FOR_EACH (cpu, &behind) {
+        while (awaits_ticks && *cpu != sched_getcpu() && is_behind(programs, *cpu, fresh_ns) &&
+               clock_now_ns() < began_ns + TICK_PATIENCE_NS)
+            usleep(TICK_POLL_US);
+        if (!status && is_behind(programs, *cpu, fresh_ns))
+            status = interrupt(programs, *cpu, error);
+    }
+    if (awaits_ticks)
         programs->control->wants_sync = false;
+    VECTOR_FREE(&behind);
     return status;
 }

@@ -14,7 +14,8 @@ struct bperf {
     struct programs *programs;
     int *event_fds; // indexed like the perf_events map; -1 where none is open
     struct cpu_list online;
-    bool cpus_reopened; // until the caller clears it
+    bool cpus_reopened;     // until the caller clears it
+    size_t most_interrupts; // of other CPUs at one cut
     char slow_read_note[200];
 };
 
@@ -26,6 +27,6 @@ void bperf_deinit(struct bperf *bperf);
 int bperf_follow_cpus(struct bperf *bperf, struct error *error);
 // These do a switch's accounting on every busy CPU. The first interrupts each in turn.
 int bperf_sync_now(struct bperf *bperf, struct error *error);
-// This waits for the next tick of those that have not switched just now, and leaves out the
-// isolated ones.
-int bperf_sync_at_tick(struct bperf *bperf, struct error *error);
+// This leaves out those that have switched just now and the isolated ones, and takes no longer for
+// many than for two.
+int bperf_sync_at_cut(struct bperf *bperf, struct error *error);

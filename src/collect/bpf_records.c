@@ -286,7 +286,7 @@ static int cut(struct record_source *source, uint64_t *cut_ns, struct error *err
     add_pending_cgroups(records);
     records->triggered_ns = programs->spares_cpus ? clock_now_ns() - BPERF_FRESH_NS : 0;
 
-    int status = records->skips_trigger ? 0 : bperf_sync_at_tick(records->bperf, error);
+    int status = records->skips_trigger ? 0 : bperf_sync_at_cut(records->bperf, error);
     if (status)
         return status;
     status = programs_run(programs->bpf->progs.make_cut, -1, 0, 0);

@@ -243,8 +243,6 @@ static int attach_hooks(struct collector *collector)
         status =
             programs_attach(&bpf->links.bperf_on_sched_switch, bpf->progs.bperf_on_sched_switch);
     if (!status)
-        status = programs_attach(&bpf->links.on_timer, bpf->progs.on_timer);
-    if (!status)
         status = programs_attach(&bpf->links.on_cgroup_attach, bpf->progs.on_cgroup_attach);
     if (!status)
         status = programs_attach(&bpf->links.on_oom_victim, bpf->progs.on_oom_victim);

@@ -16,7 +16,8 @@
 #define DEBT_SECONDS 5.0
 // Stacks are held until their interval ends, so a long one gets fewer a second.
 #define STACKS_PER_INTERVAL 60000.0
-// Half of the burst is kept for open waits; the other half may be spent over this time.
+// This part of a burst is for ended waits, over this time. The rest is kept for open waits.
+#define ENDED_PART 0.25
 #define BURST_SECONDS 1.0
 #define MAX_QUANTUM_NS (600 * NS_PER_S)
 // A rate is judged over this long, or over this many stacks.
@@ -34,9 +35,9 @@ static const struct {
     bool bursts_at_start; // only
 } allowances[PACES] = {
     [PACE_NEW] = {1100, 24000},
-    [PACE_STALL] = {400, 8000},
-    [PACE_MIXED] = {60, 4000, true},
-    [PACE_CALM] = {10, 4000, true},
+    [PACE_STALL] = {400, 12000},
+    [PACE_MIXED] = {60, 8000, true},
+    [PACE_CALM] = {10, 8000, true},
 };
 
 static double full_speed(const struct budget *budget)
@@ -118,20 +119,22 @@ static void steer_pace(struct budget *budget, enum pace pace, double seconds, ui
 {
     struct pacer *pacer = &budget->pacers[pace];
     double burst = allowances[pace].burst;
+    double kept = burst * (1 - ENDED_PART);
     double rate = MIN(allowances[pace].per_second * budget->speed,
                       STACKS_PER_INTERVAL * (double)NS_PER_S / (double)interval_ns);
     // A routine owes nothing for the time that its quantum took to rise.
-    double least_tokens = pace == PACE_NEW ? -burst : burst / 2 - rate;
+    double least_tokens = pace == PACE_NEW ? -burst : kept - rate;
     bool may_burst =
         !allowances[pace].bursts_at_start || budget->steered_ns < budget->started_ns + START_NS;
 
-    pacer->tokens = MIN(MAX(pacer->tokens + rate * seconds, least_tokens),
-                        may_burst ? burst : burst / 2 + rate);
+    pacer->tokens =
+        MIN(MAX(pacer->tokens + rate * seconds, least_tokens), may_burst ? burst : kept + rate);
 
-    double allowed = MAX(rate + (pacer->tokens - burst / 2) / BURST_SECONDS, rate / 2);
+    double allowed = MAX(rate + (pacer->tokens - kept) / BURST_SECONDS, rate / 2);
     // Lowering the quantum below the length of a common wait changes nothing until, suddenly, it
     // does; so it comes down gently, and goes up fast.
-    double factor = MIN(MAX((double)pacer->taken / seconds / allowed, 0.5), 16.0);
+    double least_factor = MIN(1 / (1 + 16 * seconds * seconds), 0.5);
+    double factor = MIN(MAX((double)pacer->taken / seconds / allowed, least_factor), 16.0);
     uint64_t quantum_ns = (uint64_t)((double)budget->quanta_ns[pace] * factor);
 
     budget->quanta_ns[pace] =
