@@ -11,7 +11,6 @@
 // short one, while delays do not matter to the thread.
 #define ROUTINE_DELAY_PART 8
 #define SHORT_DELAY_NS 4000000
-#define FIRST_PLACE_REGISTER (REGISTER_IP < REGISTER_SP ? REGISTER_IP : REGISTER_SP)
 
 // A wait is sampled if it lasts longer than this, so with a chance of length / quantum. The draw is
 // a hash of the wait's start, which lets every hook repeat it.
@@ -26,13 +25,9 @@ static __always_inline __u64 draw_threshold_ns(__u64 start_ns, __u64 quantum_ns)
 // Different stacks can share a place. That only makes its routine a mixed one.
 static __always_inline __u32 place_of(struct task_struct *task, char letter)
 {
-    __u64 words[REGISTER_IP + REGISTER_SP - 2 * FIRST_PLACE_REGISTER + 1];
+    const struct pt_regs___place *registers = (void *)bpf_task_pt_regs(task);
+    __u64 hash = registers->USER_IP * 0x9e3779b97f4a7c15ULL + registers->sp + (__u64)letter;
 
-    bpf_probe_read_kernel(words, sizeof(words),
-                          (__u64 *)bpf_task_pt_regs(task) + FIRST_PLACE_REGISTER);
-
-    __u64 hash = words[REGISTER_IP - FIRST_PLACE_REGISTER] * 0x9e3779b97f4a7c15ULL +
-                 words[REGISTER_SP - FIRST_PLACE_REGISTER] + (__u64)letter;
     return hash * 0xd6e8feb86659fd93ULL >> 32 | 1;
 }
 

@@ -403,15 +403,22 @@ static __always_inline bool pi_lock_is_held(struct task_struct *task)
     return word;
 }
 
-// NOLINTNEXTLINE(bugprone-reserved-identifier): CO-RE needs the kernel's own name.
+// NOLINTBEGIN(bugprone-reserved-identifier): CO-RE needs the kernel's own names.
 struct hrtimer___mode {
     __u8 is_soft;
 } __attribute__((preserve_access_index));
 
+struct pt_regs___place {
+    __u64 ip; // on x86
+    __u64 pc; // on arm64
+    __u64 sp;
+} __attribute__((preserve_access_index));
+// NOLINTEND(bugprone-reserved-identifier)
+
 // The user registers at the start of pt_regs, whose layout is part of the ptrace ABI.
 #ifdef __TARGET_ARCH_x86
 #define USER_REGISTER_COUNT 21
-#define REGISTER_IP 16
+#define USER_IP ip
 #define REGISTER_SP 19
 
 // Returns the number of the system call, and its arguments.
@@ -443,7 +450,7 @@ static __always_inline __u64 thread_pointer_of(struct task_struct *task)
 #else
 #define USER_REGISTER_COUNT 34
 #define REGISTER_SP 31
-#define REGISTER_IP 32
+#define USER_IP pc
 
 static __always_inline int system_call_of(const void *pt_regs, const __u64 *registers,
                                           __u64 *arguments)

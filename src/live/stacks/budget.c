@@ -24,7 +24,7 @@
 #define STEER_PERIOD_NS (150 * NS_PER_MS)
 #define STEER_STACKS 2000
 // Within the budget, a routine is looked at again after this much waiting.
-#define MAX_ROUTINE_QUANTUM_NS (4 * NS_PER_S)
+#define MAX_ROUTINE_QUANTUM_NS (8 * NS_PER_S)
 
 // Over this time routines may spend a burst, so that a short run has all of its waits.
 #define START_NS (5 * NS_PER_S)

@@ -106,8 +106,8 @@ static void calm_routines_get_few_stacks_and_leave_new_waits_their_quantum(void 
         budget_init(&storm.budget, BUDGET_BASE_SHARE, 0, 0);
         simulate(&storm, 60);
 
-        // Each thread still has a stack every four seconds.
-        uint64_t expected = MAX(10, storm.threads / 4);
+        // Each thread still has a stack every eight seconds.
+        uint64_t expected = MAX(10, storm.threads / 8);
         assert_in_range(simulate(&storm, 120), expected * 4 / 5, expected * 6 / 5);
         assert_int_equal(storm.budget.quanta_ns[PACE_NEW], BUDGET_MIN_QUANTUM_NS);
     }
