@@ -245,11 +245,10 @@ static __always_inline void capture_send_command(struct capture *capture, __u64 
 static __always_inline struct capture *scratch_for(enum scratch_user user,
                                                    struct user_memory *memory)
 {
-    struct bounce_key key = {32, bpf_get_smp_processor_id() * SCRATCH_PER_CPU + user};
-    struct capture *capture = element(&scratch, 1 + key.index);
+    struct capture *capture =
+        element(&scratch, 1 + bpf_get_smp_processor_id() * SCRATCH_PER_CPU + user);
 
-    *memory = (struct user_memory){bpf_get_current_task_btf(), true,
-                                   bpf_map_lookup_elem(&bounce_buffers, &key)};
+    *memory = (struct user_memory){bpf_get_current_task_btf(), true, bounce_buffer_for(user)};
     if (capture && memory->bounce &&
         bpf_ringbuf_query(&stack_ring, BPF_RB_AVAIL_DATA) <=
             stack_ring_bytes - sizeof(struct capture))

@@ -22,7 +22,6 @@ static __always_inline __u64 draw_threshold_ns(__u64 start_ns, __u64 quantum_ns)
     return (hash >> 40) * quantum_ns >> 24;
 }
 
-// Different stacks can share a place. That only makes its routine a mixed one.
 static __always_inline __u32 place_of(struct task_struct *task, char letter)
 {
     const struct pt_regs___place *registers = (void *)bpf_task_pt_regs(task);
@@ -31,7 +30,19 @@ static __always_inline __u32 place_of(struct task_struct *task, char letter)
     return hash * 0xd6e8feb86659fd93ULL >> 32 | 1;
 }
 
-// As the thread falls asleep, when its registers are still in the cache.
+// Of the current task. -1 if it cannot be read.
+static __noinline int read_mark(struct task_struct *task, __u64 word)
+{
+    const struct pt_regs___place *registers = (void *)bpf_task_pt_regs(task);
+    __u16 *bounce = (void *)bounce_buffer_for(SCRATCH_SWITCH);
+
+    if (!bounce || bpf_probe_read_user(bounce, sizeof(*bounce), (__u64 *)registers->sp + word - 1))
+        return -1;
+    return *bounce;
+}
+
+// As the thread falls asleep, when its registers are still in the cache. The marks at one place
+// are all of one word, and a routine without a mark takes the waits that have none of them.
 static __always_inline __u8 routine_at_place(const struct thread_record *record,
                                              struct task_struct *task)
 {
@@ -39,10 +50,24 @@ static __always_inline __u8 routine_at_place(const struct thread_record *record,
         return 0;
 
     __u32 place = place_of(task, record->state.letter);
-    for (__u32 i = 0; i < ROUTINES; i++)
-        if (record->routines.routines[i].place == place)
+    __u8 unmarked = 0;
+    int value = -1;
+
+    for (__u32 i = 0; i < ROUTINES; i++) {
+        const struct routine_setting *setting = &record->routines.routines[i].setting;
+
+        if (setting->place != place)
+            continue;
+        if (!setting->mark.word) {
+            unmarked = i + 1;
+            continue;
+        }
+        if (value < 0)
+            value = read_mark(task, setting->mark.word);
+        if (value == setting->mark.value)
             return i + 1;
-    return 0;
+    }
+    return unmarked;
 }
 
 static __always_inline __u64 routine_index(const struct thread_record *record)
@@ -53,10 +78,11 @@ static __always_inline __u64 routine_index(const struct thread_record *record)
 // Of the wait that the thread is in, if that ends now.
 static __always_inline enum pace pace_of(const struct thread_record *record, __u64 blocked_ns)
 {
-    __u64 index = routine_index(record);
+    const struct routine_setting *setting =
+        &record->routines.routines[routine_index(record)].setting;
 
-    return record->state.routine && blocked_ns < record->routines.routines[index].usual_us * 1000ULL
-               ? record->paces[index] % PACES
+    return record->state.routine && blocked_ns < (__u64)setting->usual * ROUTINE_USUAL_UNIT_NS
+               ? setting->pace % PACES
                : PACE_NEW;
 }
 

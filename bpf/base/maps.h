@@ -21,6 +21,7 @@ enum scratch_user {
     SCRATCH_ARRIVAL,
     SCRATCH_WAKER,
     SCRATCH_EXEC,
+    SCRATCH_SWITCH, // has only a bounce buffer
 };
 
 // Fixed before loading, so the verifier removes the code that they rule out.
@@ -96,6 +97,13 @@ static __always_inline void *element(void *array, __u32 index)
 static __always_inline struct cpu_record *this_cpu(void)
 {
     return element(&cpus, bpf_get_smp_processor_id());
+}
+
+static __always_inline struct bounce_buffer *bounce_buffer_for(enum scratch_user user)
+{
+    struct bounce_key key = {32, bpf_get_smp_processor_id() * BOUNCES_PER_CPU + user};
+
+    return bpf_map_lookup_elem(&bounce_buffers, &key);
 }
 
 // A plain atomic add, which newer compilers no longer make of __sync_fetch_and_add().

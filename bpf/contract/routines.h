@@ -18,11 +18,26 @@ enum pace {
     PACES,
 };
 
-// User space writes all but the total.
+// Of struct routine_setting's usual length.
+#define ROUTINE_USUAL_UNIT_NS 32000
+
+// Two callers with frames of one size wait at one place. A return address tells them apart.
+struct routine_mark {
+    __u16 word;  // of the stack, from 1 at its pointer; 0 if the routine has no mark
+    __u16 value; // the low bits
+};
+
+// User space's.
+struct routine_setting {
+    __u32 place; // a hash of the user registers sp and ip, and of the state; 0 if unused
+    struct routine_mark mark;
+    __u16 usual; // a longer wait here is no routine
+    __u8 pace;
+};
+
 struct routine_record {
-    __u32 place;    // a hash of the user registers sp and ip, and of the state; 0 if unused
-    __u32 usual_us; // a longer wait here is no routine
-    __u32 total;    // of the waits that were left to chance; it wraps
+    struct routine_setting setting;
+    __u32 total; // of the waits that were left to chance; it wraps
 };
 
 // A thread's last routine wait that was left to chance.

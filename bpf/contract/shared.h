@@ -28,6 +28,7 @@
 #define RECENT_TIMESLICES 8
 #define SYSTEM_CALLS 512
 #define SCRATCH_PER_CPU 3
+#define BOUNCES_PER_CPU (SCRATCH_PER_CPU + 1)
 #define SLOTS_PER_RELEASE 256
 #define RECENT_THROTTLINGS 8
 // Reads of user memory are all or nothing, so they must not cross a page of the smallest size. Half
@@ -166,7 +167,6 @@ struct thread_record {
     __u8 fetch;             // user space's and the iterator's: enum fetch_request
     __u8 has_slight_delays; // user space's
     __u8 routine_count;     // user space's
-    __u8 paces[ROUTINES];   // user space's
     struct thread_state state;
     struct routine_table routines;
     // Set when it leaves a CPU while runnable.
@@ -280,7 +280,7 @@ struct cpu_record {
 // Of the bounce_buffers trie. All of an index's bits count.
 struct bounce_key {
     __u32 prefix_bits;
-    __u32 index; // cpu * SCRATCH_PER_CPU + its user
+    __u32 index; // cpu * BOUNCES_PER_CPU + its user
 };
 
 struct bounce_buffer {
@@ -382,7 +382,7 @@ struct capture {
     struct unread_memory unread;
 
     struct call call;
-    __u32 place;                   // of an ended wait, as in struct routine_record
+    __u32 place;                   // of an ended wait, as in struct routine_setting
     struct routine_wait last_wait; // of a waker
     struct socket_evidence sockets;
     struct limit_evidence limits;

@@ -74,15 +74,13 @@ static void read_routines(struct record_source *source, uint32_t slot, struct ro
 }
 
 static void set_routine(struct record_source *source, uint32_t slot, uint32_t index,
-                        const struct routine_setting *setting)
+                        const struct routine_setting *setting, bool has_slight_delays)
 {
     struct thread_record *record = &records_of(source)->programs->threads[slot];
 
-    record->has_slight_delays = setting->has_slight_delays;
-    record->paces[index] = setting->pace;
-    __atomic_store_n(&record->routines.routines[index].usual_us, setting->usual_us,
-                     __ATOMIC_RELAXED);
-    __atomic_store_n(&record->routines.routines[index].place, setting->place, __ATOMIC_RELEASE);
+    // A switch that reads half of it puts one wait under another routine of the thread's.
+    record->routines.routines[index].setting = *setting;
+    record->has_slight_delays = has_slight_delays;
     record->routine_count = MAX(record->routine_count, index + 1);
 }
 

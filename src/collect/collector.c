@@ -82,7 +82,7 @@ static void configure(struct programs *programs, const struct collector_options 
     bpf_map__set_value_size(bpf->maps.counters, programs_counters_bytes(programs));
     bpf_map__set_max_entries(bpf->maps.cpus, programs->possible_cpus);
     bpf_map__set_max_entries(bpf->maps.scratch, programs->possible_cpus * SCRATCH_PER_CPU + 1);
-    bpf_map__set_max_entries(bpf->maps.bounce_buffers, programs->possible_cpus * SCRATCH_PER_CPU);
+    bpf_map__set_max_entries(bpf->maps.bounce_buffers, programs->possible_cpus * BOUNCES_PER_CPU);
     bpf_map__set_max_entries(bpf->maps.perf_events, programs->possible_cpus * events);
     bpf_map__set_max_entries(bpf->maps.interrupters, programs->possible_cpus);
     bpf_map__set_max_entries(bpf->maps.stack_ring, bpf->rodata->stack_ring_bytes);

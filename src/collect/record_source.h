@@ -41,14 +41,6 @@ struct record_lengths {
     uint64_t longest_ns;              // since the cut before its last event
 };
 
-// As in struct routine_record.
-struct routine_setting {
-    uint32_t place;
-    uint32_t usual_us;
-    uint8_t pace;
-    bool has_slight_delays; // of the whole thread
-};
-
 struct cpu_reading {
     struct cpu_state state;
     struct bperf_count counts[BPERF_MAX_EVENTS];
@@ -91,7 +83,7 @@ struct record_source_ops {
     // As they are now.
     void (*read_routines)(struct record_source *source, uint32_t slot, struct routine_table *out);
     void (*set_routine)(struct record_source *source, uint32_t slot, uint32_t index,
-                        const struct routine_setting *setting);
+                        const struct routine_setting *setting, bool has_slight_delays);
     // As of the last cut.
     void (*read_cpu)(struct record_source *source, int cpu, struct cpu_reading *out);
     void (*read_stats)(struct record_source *source, struct record_stats *out);

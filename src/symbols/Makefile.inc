@@ -5,6 +5,7 @@ libperftop_a_SOURCES += \
 	src/symbols/module.c src/symbols/module.h \
 	src/symbols/module_cache.c src/symbols/module_cache.h \
 	src/symbols/perf_map.c src/symbols/perf_map.h \
+	src/symbols/return_slots.h \
 	src/symbols/space.c src/symbols/space.h \
 	src/symbols/symbols.c src/symbols/symbols.h \
 	src/symbols/trace.c src/symbols/trace.h \

@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "symbols/files/mapped_file.h"
+#include "symbols/return_slots.h"
 #include "symbols/trace.h"
 
 #define USER_REGISTER_WORDS 34
@@ -45,6 +46,7 @@ struct user_stack {
     const uint64_t *registers;
     const uint8_t *bytes; // from the stack pointer up
     size_t size;
+    struct return_slots *slots; // zeros, for the unwinder to fill in; may be NULL
 };
 
 // Never NULL; the caller owns the reference. space is NULL if the mappings are unknown.

@@ -10,6 +10,8 @@ struct stack_walk {
     bool is_return; // the pc is a return address, and not where the thread was stopped
     bool guessed;   // it came from a frame pointer
     bool perf_map_is_fresh;
+    struct return_slots *slots; // may be NULL
+    size_t slot_count;
     size_t count;
     struct trace_frame frames[TRACE_MAX_FRAMES];
 };
@@ -98,6 +100,24 @@ static enum step find_caller(struct stack_walk *walk, const struct unwind_rule *
     return registers_has(caller, ARCH_SP) ? STEP_TAKEN : STEP_FAILED;
 }
 
+// On x86 it is the frame's last word, and so found at once.
+static void note_return_slot(struct stack_walk *walk, const struct registers *caller)
+{
+    uint64_t least = walk->registers.values[ARCH_SP];
+    uint64_t word;
+
+    if (!walk->slots || walk->slot_count == MAX_RETURN_SLOTS)
+        return;
+    for (uint64_t at = caller->values[ARCH_SP] - 8;
+         at >= least && stack_memory_read(&walk->memory, at, &word); at -= 8) {
+        if ((word & ARCH_CODE_MASK) == caller->values[ARCH_PC]) {
+            walk->slots->items[walk->slot_count++] =
+                (struct return_slot){(at - walk->memory.start) / 8 + 1, word};
+            return;
+        }
+    }
+}
+
 static enum step step_out(struct stack_walk *walk, const struct unwind_rule *rule)
 {
     struct registers caller;
@@ -112,6 +132,7 @@ static enum step step_out(struct stack_walk *walk, const struct unwind_rule *rul
         caller.values[ARCH_SP] < walk->registers.values[ARCH_SP] + walk->is_return)
         return STEP_FAILED;
     caller.values[ARCH_PC] &= ARCH_CODE_MASK;
+    note_return_slot(walk, &caller);
     walk->registers = caller;
     walk->is_return = !rule->is_signal_return;
     return STEP_TAKEN;
@@ -161,7 +182,7 @@ struct trace *space_trace(struct symbols *symbols, struct space *space, const ui
 struct trace *space_unwind(struct symbols *symbols, struct space *space,
                            const struct user_stack *stack)
 {
-    struct stack_walk walk = {.space = space};
+    struct stack_walk walk = {.space = space, .slots = stack->slots};
 
     return finish(symbols, &walk, space && walk_stack(&walk, stack));
 }

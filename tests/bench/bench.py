@@ -15,6 +15,7 @@ from fractions import Fraction
 from functools import partial
 
 import cause_cost
+import hooks_shown
 import mapping_cost
 import redis_cost
 import snapshot_cost
@@ -41,6 +42,7 @@ class Line:
     measure: Measure
     peer: Peer
     goal: Fraction | None  # the highest acceptable ratio to the peer
+    least: Fraction = Fraction(0)  # and the lowest
 
 
 def beside(monitor: str, *load: object) -> Trial:
@@ -62,6 +64,14 @@ def everyday(name: str, threads: int, is_mixed: bool, goal: Fraction | None) -> 
                 is_mixed * ", in three functions",
                 beside("perftop", *load).figure("whole_us_per_s"),
                 Peer("offcputime", CPU, partial(offcputime_us_per_s, *load)), goal)
+
+
+def hooks(name: str, *load: object) -> Line:
+    trial = Trial(partial(hooks_shown.figures, *load))
+    return Line(f"hooks-{name}", "the time in hooks that perftop shows, to within 25%",
+                trial.figure("shown_us_per_s"),
+                Peer("the kernel", CPU, trial.figure("measured_us_per_s")), Fraction(5, 4),
+                Fraction(3, 4))
 
 
 def sleepers(peer: str, goal: Fraction) -> Line:
@@ -90,6 +100,9 @@ DEFAULT_LINES = (
 LINES = (
     *DEFAULT_LINES,
     everyday("everyday-mixed", 10, True, None),
+    hooks("quiet", "workers", 1, 0),
+    hooks("1000", "workers", 10, 0),
+    hooks("30000", "workers", 300, 0),
     Line("switch-plain", "time added to a watched context switch, with -e none",
          partial(switch_cost.perftop, "-e", "none"), OFFCPUTIME, Fraction(1, 8)),
     Line("switch-excluded", "time added to a switch that the filter excludes, with -e page-faults",
@@ -164,7 +177,8 @@ def verdict(line: Line, ours: list[float], theirs: list[float]) -> str:
     if line.goal is None:
         return "none"
     most = line.goal * statistics.median(theirs)
-    return (f"{line.goal} {'met' if statistics.median(ours) <= most else 'missed'}" +
+    is_met = line.least * statistics.median(theirs) <= statistics.median(ours) <= most
+    return (f"{line.goal} {'met' if is_met else 'missed'}" +
             ", not in every round" * (min(ours) < most < max(ours)))
 
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Counters are opened once per CPU, and must still land on the right thread, CPU and cgroup."""
 
+import re
 import pytest
 from pytest import approx
 
@@ -52,6 +53,21 @@ def faults_show_in_every_interval(rows):
 def test_faults_show_without_a_context_switch(perftop, workload):
     rows = watch_a_thread_that_keeps_its_cpu(perftop, workload)
     assert faults_show_in_every_interval(rows), [faults(row) for row in rows]
+
+
+def test_busy_cpus_read_their_counters_at_a_tick_and_are_not_interrupted(perftop, workload,
+                                                                         directory):
+    """As where several are busy. perftop stays on a CPU of its own, which needs no interrupt."""
+    calls = directory / "calls"
+    rows = watch_a_thread_that_keeps_its_cpu(
+        perftop, workload, env={"PERFTOP_TEST_LACKS": "interrupts", "ASAN_OPTIONS": "detect_leaks=0"},
+        under=["taskset", "-c", CPUS[0], "strace", "-D", "-f", "--seccomp-bpf", "-e", "trace=bpf",
+               "-o", calls])
+    interrupts = re.findall(rf"TEST_RUN_ON_CPU, cpu={CPUS[-1]}\b", calls.read_text())
+
+    assert faults_show_in_every_interval(rows), [faults(row) for row in rows]
+    # One may apply the filter, and one may make up for a tick that the hypervisor has delayed.
+    assert len(interrupts) <= 2 < len(rows)
 
 
 def test_that_check_fails_without_the_read_trigger(perftop, workload):

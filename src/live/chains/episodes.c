@@ -317,14 +317,15 @@ static struct episode routine_episode(struct episodes *episodes, struct routine_
     if (!is_root || !is_seen)
         follow_routines(episodes, unknown.thread);
     // A short window may lie between two waits, and one for work says nothing of the work.
-    if (!is_seen && (window_ns(unknown.window) < routine->setting.usual_us * NS_PER_US ||
+    if (!is_seen && (window_ns(unknown.window) < routine->usual_us * NS_PER_US ||
                      (cause_verdict(cause) == VERDICT_IDLE && !is_root)))
         return unknown;
     unknown.cause = *cause;
     unknown.leads = routine->sample.leads;
     FOR_EACH (episode, list.items, is_root ? 0 : list.count)
         if (episode->cause.kind == KIND_BLOCKED && episode->ended &&
-            episode->ended->place == routine->setting.place && episode_waker(episode))
+            routine_has_wait(unknown.thread->attribution.routines, routine, episode->ended) &&
+            episode_waker(episode))
             unknown = *episode;
     unknown.is_stand_in = !is_seen || !is_root || routine->doubt;
     return unknown;

@@ -6,6 +6,7 @@
 #include "bpf/contract/shared.h"
 #include "live/stacks/leads.h"
 #include "model/interval.h"
+#include "symbols/return_slots.h"
 
 enum resolved_type {
     RESOLVED_ENDED,
@@ -35,10 +36,11 @@ struct lock_reading {
 struct resolved_wait {
     struct booked_wait wait;
     uint32_t generation;
-    uint32_t place; // of an ended wait, as in struct routine_record
+    uint32_t place; // of an ended wait, as in struct routine_setting
     uint8_t type;
     uint8_t peer_count;
     struct cause causes[2]; // by kind
+    struct return_slots slots;
     struct lock_reading lock;
     const struct leads *leads; // may be NULL
     // Of an open wait: when the thread last ran, to a few milliseconds; 0 if unknown. Unlike the

@@ -23,6 +23,7 @@ struct raw_stack {
     struct trace *trace; // NULL without user frames
     bool lacks_user;     // it has them, but they are unknown
     bool provisional;    // another try may find more
+    struct return_slots slots;
     struct kernel_stack kernel;
 };
 
@@ -212,7 +213,7 @@ static void unwind(struct symbolizer *symbolizer, const struct capture *capture,
                    struct space *space, struct raw_stack *out)
 {
     struct user_stack stack = {(const uint64_t *)capture->registers, capture->stack,
-                               capture->stack_bytes};
+                               capture->stack_bytes, &out->slots};
 
     out->lacks_user = capture->flags & CAPTURE_USER_UNREADABLE;
     if (!(capture->flags & CAPTURE_HAS_USER))
@@ -303,6 +304,7 @@ static void take_wait(struct symbolizer *symbolizer, const struct capture *captu
     unnamed.stack.provisional |= capture->letter == LETTER_FROZEN;
     wait_details_from_capture(&symbolizer->details, capture, space, unnamed.stack.trace,
                               &unnamed.resolved, &unnamed.findings);
+    unnamed.resolved.slots = unnamed.stack.slots;
     name_or_keep(symbolizer, &unnamed);
 }
 

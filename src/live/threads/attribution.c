@@ -249,11 +249,11 @@ static struct portion take_portion(struct portion *left, double weight, double r
                                 take_share(&left->earlier_ns, weight, remaining_weight, is_last)};
 }
 
-static bool is_sample_of(const struct resolved_wait *resolved, const struct routine *routine,
-                         uint64_t cut_ns)
+static bool is_sample_of(const struct segment_work *work, const struct resolved_wait *resolved,
+                         const struct routine *routine, uint64_t cut_ns)
 {
-    return resolved->place == routine->setting.place && has_ended(resolved, cut_ns) &&
-           resolved->wait.booking & BOOKED_BLOCKED_ROUTINE &&
+    return routine_has_wait(work->attribution->routines, routine, resolved) &&
+           has_ended(resolved, cut_ns) && resolved->wait.booking & BOOKED_BLOCKED_ROUTINE &&
            resolved->wait.booking & BOOKED_BLOCKED_SAMPLE;
 }
 
@@ -264,11 +264,11 @@ static void credit_routine(struct segment_work *work, enum time_kind kind,
     size_t samples = 0;
 
     VECTOR_FOR_EACH (resolved, &work->attribution->resolved_waits)
-        samples += is_sample_of(resolved, routine, cut_ns);
+        samples += is_sample_of(work, resolved, routine, cut_ns);
     if (!samples)
         credit_estimate(work, &routine->sample, kind, left);
     VECTOR_FOR_EACH (resolved, &work->attribution->resolved_waits) {
-        if (!is_sample_of(resolved, routine, cut_ns))
+        if (!is_sample_of(work, resolved, routine, cut_ns))
             continue;
         credit_estimate(work, resolved, kind,
                         take_portion(&left, 1, (double)samples, samples == 1));

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "live/threads/routines.h"
 
+#include <string.h>
+
 #include "base/clock.h"
 
 // Shorter waits are too many to be worth a look at their place, and are sampled thinly as it is.
@@ -63,43 +65,99 @@ const struct resolved_wait *routines_assume(const struct routines *routines,
 
     const struct routine *routine = &routines->known.items[state->routine - 1];
     uint64_t age_ns = cut_ns - MIN(state->since_ns, cut_ns);
-    bool is_usual = age_ns >= MIN_ASSUMED_NS && age_ns < routine->setting.usual_us * NS_PER_US;
+    bool is_usual = age_ns >= MIN_ASSUMED_NS && age_ns < routine->usual_us * NS_PER_US;
 
     return is_usual && routine->setting.pace == PACE_CALM && !routine->sample.leads
                ? &routine->sample
                : NULL;
 }
 
-// NULL if there is no room. A routine makes way once an interval has passed without it.
-static struct routine *routine_at(struct routines *routines, uint32_t place)
+// Its return address at that word; no mark if it has none there.
+static struct routine_mark mark_at(const struct resolved_wait *resolved, uint16_t word)
 {
-    struct routine *found = NULL;
+    FOR_EACH (slot, resolved->slots.items, MAX_RETURN_SLOTS)
+        if (word && slot->word == word)
+            return (struct routine_mark){word, slot->value};
+    return (struct routine_mark){0};
+}
+
+// The innermost word at which both have return addresses, and different ones; 0 if there is none.
+static uint16_t telling_word(const struct resolved_wait *a, const struct resolved_wait *b)
+{
+    FOR_EACH (slot, a->slots.items, MAX_RETURN_SLOTS) {
+        struct routine_mark other = mark_at(b, slot->word);
+
+        if (other.word && other.value != slot->value)
+            return other.word;
+    }
+    return 0;
+}
+
+// NULL if there is no room. A routine makes way once an interval has passed without it.
+static struct routine *make_room(struct routines *routines)
+{
+    size_t count = routines->known.count;
+
+    if (count < ROUTINES) {
+        routines->known.count = routines->known.capacity = count + 1;
+        routines->known.items =
+            mem_resize(routines->known.items, count + 1, sizeof(struct routine));
+        return memset(&routines->known.items[count], 0, sizeof(struct routine));
+    }
+    VECTOR_FOR_EACH (routine, &routines->known) {
+        if ((!routine->weight || !routines->blocked_ns) && !routine->is_changed) {
+            resolved_wait_deinit(&routine->sample);
+            *routine = (struct routine){.reported_total = routine->reported_total};
+            return routine;
+        }
+    }
+    return NULL;
+}
+
+// As the kernel side finds it. A place whose stacks turn out to differ is split, once.
+static struct routine *routine_of(struct routines *routines, const struct resolved_wait *resolved)
+{
+    struct routine *unmarked = NULL;
+    struct routine_mark mark = {0};
+    bool is_split = false;
 
     VECTOR_FOR_EACH (routine, &routines->known) {
-        if (routine->setting.place == place)
+        const struct routine_setting *setting = &routine->setting;
+
+        if (setting->place != resolved->place)
+            continue;
+        if (!setting->mark.word) {
+            unmarked = routine;
+            continue;
+        }
+        is_split = true;
+        mark = mark_at(resolved, setting->mark.word);
+        if (mark.word && mark.value == setting->mark.value)
             return routine;
-        if ((!routine->weight || !routines->blocked_ns) && !routine->is_changed)
-            found = routine;
     }
-    if (routines->known.count < ROUTINES) {
-        routines->known.capacity = routines->known.count + 1;
-        routines->known.items =
-            mem_resize(routines->known.items, routines->known.capacity, sizeof(*found));
-        found = &routines->known.items[routines->known.count++];
-        *found = (struct routine){0};
-    }
-    if (!found)
-        return NULL;
-    resolved_wait_deinit(&found->sample);
-    *found = (struct routine){.setting = {place, FIRST_USUAL_US},
-                              .reported_total = found->reported_total};
-    return found;
+    if (unmarked && !is_split &&
+        !stack_equal(unmarked->sample.causes->stack, resolved->causes->stack))
+        mark = mark_at(resolved, telling_word(&unmarked->sample, resolved));
+
+    size_t index = unmarked ? (size_t)(unmarked - routines->known.items) : ROUTINES;
+    if (unmarked)
+        unmarked->is_changed = true;
+
+    struct routine *added = mark.word || !unmarked ? make_room(routines) : NULL;
+    unmarked = unmarked ? &routines->known.items[index] : NULL;
+    if (!added)
+        return unmarked;
+    added->setting = (struct routine_setting){.place = resolved->place, .mark = mark};
+    added->usual_us = FIRST_USUAL_US;
+    if (unmarked && !is_split)
+        unmarked->setting.mark = mark_at(&unmarked->sample, mark.word);
+    return added;
 }
 
 // It settles where a few in a hundred of the captured waits are longer.
 static uint32_t next_usual_us(const struct routine *routine, uint64_t length_us)
 {
-    uint64_t usual_us = routine->setting.usual_us;
+    uint64_t usual_us = routine->usual_us;
     uint64_t step_us = routine->captures < LEARNING_CAPTURES ? usual_us : usual_us / 4;
 
     if (length_us >= usual_us)
@@ -130,15 +188,15 @@ void routines_learn(struct routines **routines, struct resolved_wait *resolved)
     if (teaches && !*routines)
         *routines = NEW(struct routines);
 
-    struct routine *routine = teaches ? routine_at(*routines, resolved->place) : NULL;
+    struct routine *routine = teaches ? routine_of(*routines, resolved) : NULL;
     if (routine) {
-        routine->setting.usual_us = next_usual_us(routine, length_ns / NS_PER_US);
+        routine->usual_us = next_usual_us(routine, length_ns / NS_PER_US);
         routine->captures += routine->captures < UINT8_MAX;
         routine->is_changed = true;
     }
     // An unusual wait says nothing of the usual ones.
     if (!routine || (routine->captures > LEARNING_CAPTURES && !wait->routine &&
-                     length_ns >= routine->setting.usual_us * NS_PER_US)) {
+                     length_ns >= routine->usual_us * NS_PER_US)) {
         resolved_wait_deinit(resolved);
         return;
     }
@@ -150,17 +208,11 @@ void routines_learn(struct routines **routines, struct resolved_wait *resolved)
     routine->sample = *resolved;
 }
 
-static struct routine_setting setting_of(const struct routine *routine, bool is_followed)
+static enum pace pace_of(const struct routine *routine, bool is_followed)
 {
-    struct routine_setting setting = routine->setting;
-    const struct cause *cause = &routine->sample.causes[KIND_BLOCKED];
-
-    setting.pace = routine->doubt ? PACE_MIXED : PACE_CALM;
-    if (!cause->idle || is_followed)
-        setting.pace = PACE_STALL;
-    if (!cause->idle)
-        setting.usual_us = MIN(setting.usual_us, MAX_USUAL_STALL_US);
-    return setting;
+    if (!routine->sample.causes[KIND_BLOCKED].idle || is_followed)
+        return PACE_STALL;
+    return routine->doubt ? PACE_MIXED : PACE_CALM;
 }
 
 void routines_end_interval(struct routines *routines, struct record_source *records, uint32_t slot,
@@ -168,16 +220,24 @@ void routines_end_interval(struct routines *routines, struct record_source *reco
 {
     if (!routines)
         return;
-    VECTOR_FOR_EACH (routine, &routines->known) {
-        struct routine_setting setting = setting_of(routine, cut_ns < routines->followed_until_ns);
 
-        setting.has_slight_delays = routines->queued_ns < routines->blocked_ns / SLIGHT_DELAYS_PART;
-        if (routine->is_changed || setting.pace != routine->setting.pace ||
-            setting.has_slight_delays != routine->setting.has_slight_delays)
-            records->ops->set_routine(records, slot, routine - routines->known.items, &setting);
-        routine->setting = setting;
+    bool has_slight_delays = routines->queued_ns < routines->blocked_ns / SLIGHT_DELAYS_PART;
+
+    VECTOR_FOR_EACH (routine, &routines->known) {
+        enum pace pace = pace_of(routine, cut_ns < routines->followed_until_ns);
+
+        if (!routine->is_changed && pace == routine->setting.pace &&
+            has_slight_delays == routines->has_slight_delays)
+            continue;
+        if (!routine->sample.causes[KIND_BLOCKED].idle)
+            routine->usual_us = MIN(routine->usual_us, MAX_USUAL_STALL_US);
+        routine->setting.usual = routine->usual_us * NS_PER_US / ROUTINE_USUAL_UNIT_NS;
+        routine->setting.pace = pace;
         routine->is_changed = false;
+        records->ops->set_routine(records, slot, routine - routines->known.items, &routine->setting,
+                                  has_slight_delays);
     }
+    routines->has_slight_delays = has_slight_delays;
     VECTOR_FREE(&routines->sightings);
     routines->blocked_ns = routines->queued_ns = 0;
 }

@@ -11,6 +11,7 @@
 
 struct routine {
     struct routine_setting setting;
+    uint32_t usual_us;
     struct resolved_wait sample; // its last usual wait that was captured
     uint32_t reported_total;
     uint32_t weight;  // its part of the thread's routine time in this interval
@@ -30,6 +31,7 @@ struct routines {
     VECTOR(struct routine_sighting) sightings; // of this interval
     uint64_t blocked_ns;        // in routine waits that were left to chance, in this interval
     uint64_t queued_ns;         // all of the thread's, in this interval
+    bool has_slight_delays;     // as the kernel was last told
     uint64_t followed_until_ns; // a chain of waits needs more of them to have stacks
 };
 
@@ -41,6 +43,13 @@ void routines_note_sighting(struct routines *routines, struct routine_sighting s
 // The capture that can stand for the thread's open wait, if that is calm and of the usual length.
 const struct resolved_wait *routines_assume(const struct routines *routines,
                                             const struct thread_state *state, uint64_t cut_ns);
+// Whether the kernel side took the wait for this one of them.
+static inline bool routine_has_wait(const struct routines *routines, const struct routine *routine,
+                                    const struct resolved_wait *resolved)
+{
+    return resolved->wait.routine == routine - routines->known.items + 1;
+}
+
 // Takes the ended wait over. Creates *routines if need be.
 void routines_learn(struct routines **routines, struct resolved_wait *resolved);
 // Tells the kernel what has been learned, and forgets what belonged to the interval.

@@ -59,9 +59,10 @@ static void read_routines(struct record_source *source, uint32_t slot, struct ro
 }
 
 static void set_routine(struct record_source *source, uint32_t slot, uint32_t index,
-                        const struct routine_setting *setting)
+                        const struct routine_setting *setting, bool has_slight_delays)
 {
-    fake_of(source)->slots[slot].routine_settings[index] = *setting;
+    fake_of(source)->slots[slot].routines.routines[index].setting = *setting;
+    fake_of(source)->slots[slot].has_slight_delays = has_slight_delays;
 }
 
 static void drain_notices(struct record_source *source, notice_handler *take, void *context)

@@ -20,7 +20,7 @@ struct fake_record {
     struct record_lengths queued;
     struct record_lengths blocked;
     struct routine_table routines;
-    struct routine_setting routine_settings[ROUTINES];
+    bool has_slight_delays;
     uint64_t cgroup_id; // which the state learns only at the thread's next switch
     bool has_moved;
     uint64_t true_ns[FAKE_CGROUPS][KIND_COUNT]; // since the last cut
