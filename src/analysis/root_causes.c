@@ -92,15 +92,19 @@ static uint64_t process_key(const struct group *group)
 static uint64_t family_key(const struct group *group)
 {
     const struct chain_link *waiter = group->waiter;
-    uint64_t key = hash_mix(text_hash(group->root->process_comm), activity_key(group->root));
+    const struct chain_link *root = group->root;
+    uint64_t key = hash_mix(text_hash(root->process_comm), activity_key(root));
 
     if (!waiter || waiter->cause.kind == KIND_QUEUED)
         return key;
-
-    bool is_own_lock = waiter->process_serial == group->root->process_serial;
     // Locks of one name in two processes are two locks.
-    return hash_mix(hash_mix(key, is_own_lock ? waiter->process_serial : 0),
-                    text_hash(link_object(waiter)));
+    if (waiter->process_serial == root->process_serial)
+        return hash_mix(hash_mix(key, waiter->process_serial), text_hash(link_object(waiter)));
+    // An interpreter reaches one call through different frames, and a server is one to its clients.
+    if (waiter->cause.detail == DETAIL_REPLY && link_object(waiter))
+        key = hash_mix(text_hash(root->process_comm),
+                       root->cause.kind == KIND_BLOCKED ? root->cause.reason : REASON_COUNT);
+    return hash_mix(key, text_hash(link_object(waiter)));
 }
 
 // Among roots that do the same, one that still does is the more useful.

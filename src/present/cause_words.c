@@ -182,9 +182,27 @@ void explain_node_name(struct phrase *phrase, const struct cause_node *node)
         phrase_add(phrase, ", %s threads", amount_exact(node->thread_count).text);
 }
 
+// The words begin with their verb.
+static void add_in_plural(struct phrase *phrase, const char *words)
+{
+    int length = (int)strcspn(words, " ,");
+
+    if (!strncmp(words, "is ", 3))
+        phrase_add(phrase, "are%s", words + length);
+    else
+        phrase_add(phrase, "%.*s%s", length - (length && words[length - 1] == 's'), words,
+                   words + length);
+}
+
 void explain_node(struct phrase *phrase, const struct cause_node *node)
 {
-    add_doing(phrase, node->link, node->many_objects ? NULL : link_object(node->link));
+    struct phrase doing = {0};
+
+    add_doing(&doing, node->link, node->many_objects ? NULL : link_object(node->link));
+    if (node->thread_count > 1)
+        add_in_plural(phrase, doing.text);
+    else
+        phrase_add(phrase, "%s", doing.text);
     if (node->link->cause.kind == KIND_BLOCKED)
         add_place(phrase, node->link);
     if (node->guessed)

@@ -68,6 +68,21 @@ static void write_causes(FILE *out, const struct root_causes *causes)
                 causes->list.count + causes->unlisted_count - count, MAX_ROOT_CAUSES);
 }
 
+// To wait for a child is no stall, so a script seems well while the filter hides what it runs.
+static void suggest_children(struct phrase *line, const struct interval *interval)
+{
+    const struct process *process = interval->processes;
+
+    if (!interval->filter || interval->process_count != 1)
+        return;
+
+    const struct wait *open = thread_open_wait(process->threads);
+    if (open && process->thread_count == 1 &&
+        (open->cause.reason == REASON_CHILD || open->cause.reason == REASON_PIPE))
+        phrase_add(line,
+                   " It waits for another process; --children takes in those that it started.");
+}
+
 static void write_headline(FILE *out, const struct root_causes *causes)
 {
     const struct interval *interval = causes->interval;
@@ -80,6 +95,8 @@ static void write_headline(FILE *out, const struct root_causes *causes)
         phrase_add(&line, ", %.200s", interval->filter->chars);
     phrase_add(&line, ": ");
     explain_root_causes(&line, causes);
+    if (!causes->list.count)
+        suggest_children(&line, interval);
     summary_init(&summary, interval);
     if (summary.losses[0])
         phrase_add(&line, " (%s)", summary.losses);

@@ -384,3 +384,10 @@ def test_why_refuses_what_it_cannot_do(perftop, args, status, words):
     run = perftop.run("why", *args, status=status)
 
     assert words in run.stderr and run.stderr.count("\n") == 1 and not run.stdout
+
+
+def test_a_script_whose_child_is_not_watched_suggests_children(perftop, spawn):
+    script = spawn(["sh", "-c", "echo; sleep 600; :"])
+    script.read_line()
+    said = perftop.run("why", "-p", script.pid, "--duration", 0.5).stdout
+    assert "nothing is stalled" in said and "--children" in said and said.count("\n") == 1

@@ -2,6 +2,7 @@
 """Counters are opened once per CPU, and must still land on the right thread, CPU and cgroup."""
 
 import re
+
 import pytest
 from pytest import approx
 

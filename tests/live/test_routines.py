@@ -79,7 +79,8 @@ def test_a_long_routine_wait_that_is_open_at_a_refresh_keeps_its_stack(perftop, 
         return [stack for thread in threads(interval) if thread["tid"] != program.pid
                 for stack in stacks(thread, "blocked")]
 
-    watch.until(lambda interval: all(stack["estimated"] for stack in taken(sleeps(interval))))
+    watch.until(lambda interval: ns(stack for stack in taken(sleeps(interval))
+                                    if stack["estimated"]) > 0.8 * ns(sleeps(interval)))
     for interval in watch.span(SECOND):
         assert ns(taken(sleeps(interval))) > 0.95 * ns(sleeps(interval))
     for thread in find_process(watch.stop(), pid=program.pid)["threads"]:

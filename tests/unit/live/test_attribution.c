@@ -47,8 +47,9 @@ static void plan_wait(struct world *world, uint64_t after_ns)
 
 static void add_resolved(struct world *world, bool open, uint32_t booking)
 {
-    struct resolved_wait resolved = {.wait = {world->next, QUANTUM_NS, 0, booking},
-                                     .type = open ? RESOLVED_OPEN : RESOLVED_ENDED};
+    struct resolved_wait resolved = {
+        .wait = {world->next, QUANTUM_NS, QUANTUM_NS, .booking = booking},
+        .type = open ? RESOLVED_OPEN : RESOLVED_ENDED};
 
     resolved.causes[KIND_BLOCKED].stack = stack_ref(world->stacks[world->next_site]);
     resolved.causes[KIND_QUEUED].stack = stack_ref(world->stacks[world->next_site]);
