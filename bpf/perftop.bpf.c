@@ -106,7 +106,10 @@ int on_sched_waking(__u64 *arguments)
 
         start_ns = READ_ONCE(record->state.since_ns);
         WRITE_ONCE(record->waking_ns, now);
-        is_chosen = record->state.phase == PHASE_BLOCKED && record->watched && now > start_ns &&
+        // A record learns of a new filter, such as the first, only when its thread runs.
+        is_chosen = record->state.phase == PHASE_BLOCKED && now > start_ns &&
+                    (USUALLY(record->watched) || (record->stamp.moves != control.stamp.moves &&
+                                                  is_selected(record, (void *)arguments[0]))) &&
                     will_be_chosen(record, start_ns, now - start_ns);
     }
     if (RARELY(began_ns)) {

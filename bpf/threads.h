@@ -67,13 +67,19 @@ static __always_inline char state_letter(__u32 state)
     return state & TASK_PARKED ? 'P' : 'S';
 }
 
+static __always_inline bool is_selected(const struct thread_record *record,
+                                        struct task_struct *task)
+{
+    return record->identity.tid &&
+           (record->marks & control.required_marks) == control.required_marks &&
+           (!control.by_uid || task->real_cred->euid.val == control.uid) &&
+           (!control.by_cgroup || cgroup_is_chosen(address_of(task->cgroups->dfl_cgrp)));
+}
+
 static __always_inline void apply_filter(struct thread_record *record, struct task_struct *task)
 {
     record->identity.uid = task->real_cred->euid.val;
-    record->watched = record->identity.tid &&
-                      (record->marks & control.required_marks) == control.required_marks &&
-                      (!control.by_uid || record->identity.uid == control.uid) &&
-                      (!control.by_cgroup || cgroup_is_chosen(address_of(task->cgroups->dfl_cgrp)));
+    record->watched = is_selected(record, task);
 
     __u8 *hint = &watched_pid_hints[(__u16)record->identity.pid];
     if (*hint != record->watched && (record->watched || task->pid == task->tgid))

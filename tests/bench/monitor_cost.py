@@ -117,21 +117,22 @@ def command(monitor: str) -> tuple[list[object], bytes]:
 
 def costs(monitor: str, load: tuple[object, ...]) -> Costs:
     argv, first_numbers = command(monitor)
+    seconds = Span.seconds if monitor == "perftop" else Span.of_peer()
     with timed_by_kernel(), workload(*load) if load else contextlib.nullcontext():
         began = time.monotonic()
         with screen(argv) as shown:
             shown.await_text(first_numbers)
             first_screen_ms = 1000 * (time.monotonic() - began)
             # Half a refresh off the beat, so that the span holds a whole number of them.
-            shown.drain(SETTLE_S + 0.6)
+            shown.drain((SETTLE_S if monitor == "perftop" else 2) + 0.6)
             cpu_ns, hooked_ns = shown.cpu_ns(), hooks_ns(shown.pid)
-            if not shown.drain(Span.seconds):
-                raise BenchError(f"{monitor} drew nothing in {Span.seconds} s")
+            if not shown.drain(seconds):
+                raise BenchError(f"{monitor} drew nothing in {seconds} s")
             cpu_ns, hooked_ns = shown.cpu_ns() - cpu_ns, hooks_ns(shown.pid) - hooked_ns
             if monitor == "perftop" and not hooked_ns:
                 raise BenchError("the kernel has no time for perftop's hooks")
-            return Costs(first_screen_ms, cpu_ns / 1000 / Span.seconds,
-                         (cpu_ns + hooked_ns) / 1000 / Span.seconds, shown.memory_bytes() / MB)
+            return Costs(first_screen_ms, cpu_ns / 1000 / seconds,
+                         (cpu_ns + hooked_ns) / 1000 / seconds, shown.memory_bytes() / MB)
 
 
 def offcputime_us_per_s(*load: object) -> float:
@@ -141,11 +142,11 @@ def offcputime_us_per_s(*load: object) -> float:
         peer.wait_until(peer.has_bpf_link, "attached")
         time.sleep(1)
         hooked_ns = hooks_ns(peer.pid)
-        time.sleep(Span.seconds)
+        time.sleep(Span.of_peer())
         hooked_ns = hooks_ns(peer.pid) - hooked_ns
         if "nanosleep" not in peer.stop():
             raise peer.failure("has no stack of the workload")
-        return hooked_ns / 1000 / Span.seconds
+        return hooked_ns / 1000 / Span.of_peer()
 
 
 class Trial:

@@ -22,6 +22,11 @@ class Span:
     """For how long a monitor is measured once it has settled. The command line sets it."""
     seconds = 5
 
+    @classmethod
+    def of_peer(cls) -> int:
+        """A peer's cost does not change with its age."""
+        return min(cls.seconds, 15)
+
 
 class BenchError(Exception):
     """A figure could not be taken, or would not mean what it claims."""

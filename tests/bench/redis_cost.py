@@ -5,7 +5,7 @@ import os
 import tempfile
 from collections.abc import Callable
 
-from programs import BUILD, Program, installed, program, workload
+from programs import BUILD, Program, Span, installed, program, workload
 from switch_cost import WINDOW_MS, Game
 
 
@@ -22,7 +22,7 @@ def lost_per_mille(argv: list[object], is_ready: Callable[[Program], bool], sign
             before = game.play()
             with program(*argv, "-p", redis.pid) as monitor:
                 monitor.wait_until(lambda: is_ready(monitor), "attached")
-                watched = game.play(watched=True)
+                watched = game.play(Span.of_peer())
                 if sign not in monitor.stop():
                     raise monitor.failure(f"never printed {sign}")
             return 1000 * (1 - (before + game.play()) / 2 / watched)

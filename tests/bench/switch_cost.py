@@ -66,18 +66,19 @@ class Game:
         self.elapsed_ns += window["elapsed_ns"]
         return window
 
-    def play(self, watched: bool = False) -> float:
+    def play(self, watched_s: int = 0) -> float:
         """The median time of one unit, with each window scaled to the CPU's full speed.
 
         Of a watched play all windows count, and of any other the fastest.
         """
+        watched = watched_s > 0
         speeds = SPEEDS[self.unit]
         windows: list[tuple[int, float]] = []
         self.switches = self.elapsed_ns = fast = 0
         settled = time.monotonic() + SETTLE_S
         while watched and time.monotonic() < settled:
             self._step()
-        deadline = time.monotonic() + (Span.seconds if watched else PATIENCE_S[self.unit])
+        deadline = time.monotonic() + (watched_s or PATIENCE_S[self.unit])
         while len(windows) < WINDOWS or (fast < WINDOWS and time.monotonic() < deadline):
             window = self._step()
             windows.append((window["solo_ns"], window["elapsed_ns"] / window[self.unit]))
@@ -90,7 +91,7 @@ class Game:
                                  in sorted(windows)[:None if watched else WINDOWS])
 
 
-def added_ns(monitor: Callable[[Game], AbstractContextManager[None]]) -> float:
+def added_ns(monitor: Callable[[Game], AbstractContextManager[None]], seconds: int) -> float:
     """Against the same two threads just before and after, since the machine's speed drifts."""
     cpus = os.sched_getaffinity(0)
     # The neighbour keeps another CPU busy.
@@ -99,7 +100,7 @@ def added_ns(monitor: Callable[[Game], AbstractContextManager[None]]) -> float:
         game = Game(players)
         before = game.play()
         with monitor(game):
-            watched = game.play(watched=True)
+            watched = game.play(seconds)
         return watched - (before + game.play()) / 2
 
 
@@ -121,7 +122,7 @@ def perftop(*options: str, excluded: bool = False) -> float:
             yield
             check_switches(top, game.players.pid, 0 if excluded else game.switches)
 
-    return added_ns(monitor)
+    return added_ns(monitor, Span.seconds)
 
 
 @contextmanager
@@ -153,7 +154,7 @@ def cgroups_switch_ns(count: int) -> float:
     with workload("pingpong", max(os.sched_getaffinity(0)), WINDOW_MS) as unwatched:
         Game(unwatched).play()
     with watching_cgroups(count) as (game, top):
-        switch_ns = game.play(watched=True)
+        switch_ns = game.play(Span.of_peer())
         check_switches(top, game.players.pid, game.switches)
         return switch_ns
 
@@ -178,4 +179,4 @@ def offcputime() -> float:
             if recorded_ns < game.elapsed_ns / 2:
                 raise peer.failure(f"has stacks for {recorded_ns} of {game.elapsed_ns} ns")
 
-    return added_ns(monitor)
+    return added_ns(monitor, Span.of_peer())

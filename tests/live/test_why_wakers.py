@@ -2,6 +2,7 @@
 """Who ends a thread's waits, how long they were, and what the process calls itself."""
 
 import math
+import os
 
 import pytest
 
@@ -21,6 +22,15 @@ def test_wakers_outside_the_filter_are_weighted_by_time(perftop, workload):
     for waker in (slow, quick):
         assert in_order(waker["user"], "main", "hand_over", "write"), waker
         assert any("pipe_write" in frame for frame in waker["kernel"]), waker
+
+
+def test_a_wait_older_than_perftop_has_its_waker(perftop, workload):
+    idler = workload("idler")
+    watch = perftop.watch("-p", idler.pid)
+    idler.ask()
+    watch.fresh()
+    waker = find_thread(watch.stop(), tid=idler.pid)["wakers"][0]
+    assert waker["pid"] == os.getpid() and any("pipe_write" in name for name in waker["kernel"])
 
 
 def test_key_goes_to_a_waker_outside_the_filter(terminal, workload):

@@ -20,3 +20,5 @@ UNIT_TESTS += tests/unit/live/test_assemble
 tests_unit_live_test_assemble_SOURCES = tests/unit/live/test_assemble.c
 UNIT_TESTS += tests/unit/live/test_locks
 tests_unit_live_test_locks_SOURCES = tests/unit/live/test_locks.c
+UNIT_TESTS += tests/unit/live/test_routines
+tests_unit_live_test_routines_SOURCES = tests/unit/live/test_routines.c
