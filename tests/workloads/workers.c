@@ -105,7 +105,8 @@ int main(int argc, char **argv)
 
     require(workers, "aligned_alloc");
     for (long i = 0; i < count; i++) {
-        workers[i] = (struct worker){PTHREAD_MUTEX_INITIALIZER, (unsigned)i + 1, is_mixed};
+        workers[i] = (struct worker){
+            .lock = PTHREAD_MUTEX_INITIALIZER, .seed = (unsigned)i + 1, .is_mixed = is_mixed};
         start_thread(work, &workers[i]);
     }
     report_ready_and_wait();

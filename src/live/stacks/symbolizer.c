@@ -357,7 +357,7 @@ void symbolizer_take_sample(struct symbolizer *symbolizer, const struct record *
     name_running_kernel(symbolizer, calls.kernel, &unnamed.stack.kernel);
     if (calls.has_user) {
         struct user_stack stack = {calls.registers, sample->user_stack.bytes,
-                                   sample->user_stack.size};
+                                   sample->user_stack.size, NULL};
 
         space = mappings_space_at(symbolizer->mappings, origin->pid, origin->tid, origin->time_ns,
                                   true);
