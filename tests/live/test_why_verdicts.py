@@ -74,8 +74,9 @@ def test_an_intervals_stalled_time_is_unbiased_when_samples_are_rare(perftop, sp
     gcc(directory / "tables", "-pthread", SUBJECTS / "tables.c")
     child = start(spawn, directory / "tables")
     watch = perftop.watch("-p", child.pid, delay=0.1)
-    # Once the first burst of stacks is spent, most threads get no sample in an interval.
-    watch.until(lambda i: sum(bool(taken(stacks(t, "blocked"))) for t in threads(i)) < 150)
+    # Once the first burst of stacks is spent, most threads have only estimates in an interval.
+    watch.until(lambda i: sum(any(not wait["estimated"] for wait in taken(stacks(t, "blocked")))
+                              for t in threads(i)) < 150)
     before = child.ask()
     intervals = watch.span(1_500_000_000)
     after = child.ask()

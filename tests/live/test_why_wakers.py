@@ -7,7 +7,7 @@ import os
 import pytest
 
 from harness.machine import CPUS, MS
-from harness.results import find_process, find_thread, in_order, ns, one
+from harness.results import find_process, find_thread, in_order, ns, one, threads
 
 
 def test_wakers_outside_the_filter_are_weighted_by_time(perftop, workload):
@@ -78,6 +78,18 @@ def test_latency_agrees_with_the_sleeper_s_own_clock(perftop, workload, cgroup):
     count = sum(thread["latency"]["blocked"]["count"] for thread in process["threads"])
     assert process["latency"]["blocked"]["count"] == count
     assert one(total["cgroups"], id=cgroup.id)["latency"]["blocked"]["count"] == count
+
+
+def test_more_waits_of_one_length_in_an_interval_than_16_bits_hold(perftop, workload):
+    players = workload("pingpong", CPUS[-1], 200)
+    watch = perftop.watch("-p", players.pid, delay=3)
+    switches = 0
+    while switches < 600_000:
+        switches += players.ask()["switches"]
+    queued = find_process(watch.stop(), pid=players.pid)["latency"]["queued"]
+    assert queued["count"] == pytest.approx(switches, rel=0.01)
+    assert max(bucket["count"] for interval in watch.intervals for thread in threads(interval)
+               for bucket in thread["latency"]["queued"]["histogram"]) > 1 << 16
 
 
 def test_command_line_follows_a_changed_title(perftop, terminal, workload):
