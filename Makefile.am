@@ -50,6 +50,7 @@ include src/report/stat/Makefile.inc
 include src/report/syntax/Makefile.inc
 include src/run/Makefile.inc
 include src/runtimes/Makefile.inc
+include src/runtimes/readers/Makefile.inc
 include src/snapshot/Makefile.inc
 include src/snapshot/codec/Makefile.inc
 include src/symbols/Makefile.inc

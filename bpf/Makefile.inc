@@ -2,11 +2,13 @@ BPF_PARTS = \
 	bpf/base/cgroups.h \
 	bpf/base/kernel.h \
 	bpf/base/maps.h \
+	bpf/base/other_task.h \
 	bpf/base/paths.h \
 	bpf/bperf.h \
 	bpf/capture.h bpf/choice.h \
 	bpf/contract/endpoints.h \
 	bpf/contract/limit_evidence.h \
+	bpf/contract/python.h \
 	bpf/contract/regions.h bpf/contract/routines.h \
 	bpf/contract/reversed_path.h \
 	bpf/contract/sampling.h \
@@ -20,6 +22,7 @@ BPF_PARTS = \
 	bpf/evidence/limits.h \
 	bpf/evidence/operands.h \
 	bpf/evidence/page_cache.h \
+	bpf/evidence/python.h \
 	bpf/evidence/socket_peers.h \
 	bpf/evidence/socket_types.h \
 	bpf/evidence/socket_waits.h \

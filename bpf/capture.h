@@ -79,6 +79,7 @@ static __always_inline void capture_begin(struct capture *capture, enum capture_
     capture->type = type;
     capture->time_ns = bpf_ktime_get_ns();
     capture->generation = record->generation;
+    capture->own_tid = record->identity.own_tid;
     capture->letter = record->state.letter;
     name_task(&capture->task, task_slot);
     capture->flags = task->flags & (PF_KTHREAD | PF_IO_WORKER) ? CAPTURE_KERNEL_THREAD : 0;
@@ -163,6 +164,28 @@ static __always_inline void capture_user_stack(struct capture *capture, struct u
     copy_user_stack(capture, memory);
 }
 
+static __always_inline struct python_stack *python_stack_of(struct capture *capture)
+{
+    return (void *)capture->stack + capture_python_offset(READ_ONCE(capture->stack_bytes));
+}
+
+// The iterator has no bounce buffer.
+static struct python_cursor other_python_cursor;
+
+// After the user stack. Returns a hash of the innermost frames, or 0.
+static __always_inline __u64 capture_python(struct capture *capture, struct user_memory memory)
+{
+    struct python_walk walk = {memory.task, python_process_of(capture->task.pid),
+                               memory.is_current ? (void *)memory.bounce : &other_python_cursor,
+                               python_stack_of(capture)};
+
+    if (!iterator_may_sleep || !walk.process || !(capture->flags & CAPTURE_HAS_USER))
+        return 0;
+    capture->flags |= CAPTURE_HAS_PYTHON;
+    return python_walk(&walk, memory.is_current ? PYTHON_COPY : PYTHON_COPY_OTHER,
+                       capture->task.slot);
+}
+
 // Who had this CPU from woken_ns on, latest first. Idle timeslices count as covered, but get no
 // entry.
 __noinline int capture_preemptors(struct cpu_record *cpu, struct preemptor_list *list,
@@ -231,6 +254,9 @@ static __always_inline void capture_send(struct capture *capture, __u64 wakeup)
 
     if (stack_bytes > CAPTURE_STACK_BYTES)
         stack_bytes = CAPTURE_STACK_BYTES;
+    if (capture->flags & CAPTURE_HAS_PYTHON)
+        stack_bytes =
+            capture_python_offset(stack_bytes) + python_stack_bytes(python_stack_of(capture));
     capture_output(capture, __builtin_offsetof(struct capture, stack) + stack_bytes, wakeup);
 }
 
@@ -294,10 +320,13 @@ static __always_inline void capture_ended_wait(void *context, struct cpu_record 
         return;
     }
     capture->flags |= by_interrupt * CAPTURE_BY_INTERRUPT;
-    capture->place = place_of(memory.task, capture->letter);
     capture_command(capture, memory);
     capture_kernel_stack(capture, context, memory);
     capture_user_stack(capture, memory);
+
+    __u64 python = capture_python(capture, memory);
+    record->runs_python = python != 0;
+    capture->place = place_of(memory.task, capture->letter, python);
     if (capture->wait.booking & BOOKED_AFTER_SLEEP)
         describe_sleep(capture, memory);
     describe_limits(capture, memory, throttled_by);
@@ -337,8 +366,10 @@ static __always_inline void capture_waker(void *context, const struct thread_rec
     capture->last_wait = waker ? waker->routines.last : (struct routine_wait){0};
     capture_kernel_stack(capture, context, memory);
     // The thread that an interrupt has landed on has no part in the wake-up.
-    if (!has_interrupt_frame(SCRATCH_WAKER))
+    if (!has_interrupt_frame(SCRATCH_WAKER)) {
         capture_user_stack(capture, memory);
+        capture_python(capture, memory);
+    }
     capture_send(capture, wakeup_flag(&stack_ring, stack_ring_bytes));
     atomic_add(&cpu->stats.capture_ns, bpf_ktime_get_ns() - capture->time_ns);
 }
@@ -394,6 +425,7 @@ static __always_inline void capture_open_wait(struct task_struct *task,
 
         capture_kernel_stack(capture, NULL, memory);
         capture_user_stack(capture, memory);
+        capture_python(capture, memory);
         bpf_probe_read_kernel(capture->scheduler_words, sizeof(capture->scheduler_words),
                               (void *)saved_kernel_sp_of(task));
         capture->asleep_ns = last_ran_at(bpf_get_current_task_btf()) - last_ran_at(task);

@@ -2,6 +2,7 @@
 // The choice of the waits that get a stack, and the totals that those stacks stand for.
 #pragma once
 
+#include "bpf/evidence/python.h"
 #include "bpf/threads.h"
 
 // A thread that has had this many samples in an interval is sampled more thinly for the rest.
@@ -22,12 +23,25 @@ static __always_inline __u64 draw_threshold_ns(__u64 start_ns, __u64 quantum_ns)
     return (hash >> 40) * quantum_ns >> 24;
 }
 
-static __always_inline __u32 place_of(struct task_struct *task, char letter)
+// Python's functions all wait on the same native stack, so `python` is a hash of its own frames.
+static __always_inline __u32 place_of(struct task_struct *task, char letter, __u64 python)
 {
     const struct pt_regs___place *registers = (void *)bpf_task_pt_regs(task);
-    __u64 hash = registers->USER_IP * 0x9e3779b97f4a7c15ULL + registers->sp + (__u64)letter;
+    __u64 hash =
+        registers->USER_IP * 0x9e3779b97f4a7c15ULL + registers->sp + (__u64)letter + python;
 
     return hash * 0xd6e8feb86659fd93ULL >> 32 | 1;
+}
+
+// Of the current task.
+static __noinline __u64 hash_python_frames(const struct thread_record *record, __u32 slot,
+                                           struct task_struct *task)
+{
+    struct python_walk walk = {task, python_process_of(record->identity.pid),
+                               .cursor = (void *)bounce_buffer_for(SCRATCH_SWITCH)};
+
+    return iterator_may_sleep && walk.process && walk.cursor ? python_walk(&walk, PYTHON_HASH, slot)
+                                                             : 0;
 }
 
 // Of the current task. -1 if it cannot be read.
@@ -43,13 +57,15 @@ static __noinline int read_mark(struct task_struct *task, __u64 word)
 
 // As the thread falls asleep, when its registers are still in the cache. The marks at one place
 // are all of one word, and a routine without a mark takes the waits that have none of them.
-static __always_inline __u8 routine_at_place(const struct thread_record *record,
+static __always_inline __u8 routine_at_place(const struct thread_record *record, __u32 slot,
                                              struct task_struct *task)
 {
     if (!record->routine_count)
         return 0;
 
-    __u32 place = place_of(task, record->state.letter);
+    __u32 place =
+        place_of(task, record->state.letter,
+                 RARELY(record->runs_python) ? hash_python_frames(record, slot, task) : 0);
     __u8 unmarked = 0;
     int value = -1;
 

@@ -184,6 +184,8 @@ int on_task_newtask(__u64 *arguments)
 
     if (!task->pid)
         return 0;
+    if (task->tgid != parent->tgid)
+        python_inherit(visible_tid(task), record ? record->identity.pid : 0);
     // A record under this address belongs to a task whose death was missed.
     record = element(&threads, slot_of(task));
     struct cpu_record *cpu = this_cpu();
@@ -220,6 +222,7 @@ int on_exec(__u64 *arguments)
     if (record) {
         take_tids(&record->identity, task);
         record->identity.kernel = false;
+        python_inherit(record->identity.pid, 0);
         apply_filter(record, task);
         record->renames++;
         if (record->watched && !control.over_budget)

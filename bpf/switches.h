@@ -197,7 +197,7 @@ static __always_inline struct thread_record *switch_out(struct cpu_record *cpu,
         record->state.letter = state_letter(task_state);
         sort_out_waking(record, task, moment.now);
         if (record->watched)
-            record->state.routine = routine_at_place(record, task);
+            record->state.routine = routine_at_place(record, cpu->current_slot, task);
     } else {
         record->state.phase = PHASE_QUEUED;
     }

@@ -27,8 +27,8 @@ enum scratch_user {
 // Fixed before loading, so the verifier removes the code that they rule out.
 const volatile __u32 event_count;
 const volatile bool has_read_value;
-const volatile bool has_atomics; // other than a plain add
-const volatile bool iterator_may_sleep;
+const volatile bool has_atomics;        // other than a plain add
+const volatile bool iterator_may_sleep; // such a kernel has bpf_loop() too
 const volatile __u64 stack_ring_bytes;
 const volatile __u64 notice_ring_bytes;
 const volatile __u8 call_operands[SYSTEM_CALLS];

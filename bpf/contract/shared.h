@@ -9,6 +9,7 @@
 
 #include "bpf/contract/endpoints.h"
 #include "bpf/contract/limit_evidence.h"
+#include "bpf/contract/python.h"
 #include "bpf/contract/reversed_path.h"
 #include "bpf/contract/routines.h"
 #include "bpf/contract/socket_evidence.h"
@@ -28,7 +29,8 @@
 #define RECENT_TIMESLICES 8
 #define SYSTEM_CALLS 512
 #define SCRATCH_PER_CPU 3
-#define BOUNCES_PER_CPU (SCRATCH_PER_CPU + 1)
+#define BOUNCES_PER_CPU (SCRATCH_PER_CPU + 2)
+#define BOUNCE_FOR_SAMPLES (BOUNCES_PER_CPU - 1)
 #define SLOTS_PER_RELEASE 256
 #define RECENT_THROTTLINGS 8
 // Reads of user memory are all or nothing, so they must not cross a page of the smallest size. Half
@@ -167,6 +169,7 @@ struct thread_record {
     __u8 fetch;             // user space's and the iterator's: enum fetch_request
     __u8 has_slight_delays; // user space's
     __u8 routine_count;     // user space's
+    __u8 runs_python;       // as of its last capture
     struct thread_state state;
     struct routine_table routines;
     // Set when it leaves a CPU while runnable.
@@ -311,6 +314,7 @@ enum capture_flag {
     CAPTURE_ON_IDLE_CPU = 32,
     CAPTURE_BY_INTERRUPT = 64, // whose frames lie on top of the wait's
     CAPTURE_LEFT_UNREAD = 128, // user space has to read the thread's memory: see `unread`
+    CAPTURE_HAS_PYTHON = 256,
 };
 
 // Where a system call's arguments name what it waits on. User space fills in the table.
@@ -367,15 +371,17 @@ struct unread_memory {
     struct user_range stack;
 };
 
-// A record of the stack ring. It ends after stack_bytes of `stack`.
+// A record of the stack ring. It ends after stack_bytes of `stack`, or with CAPTURE_HAS_PYTHON
+// after the struct python_stack that follows them, at a multiple of 8.
 struct capture {
     struct booked_wait wait;
     __u64 time_ns;
     __u32 generation;      // of the waiting thread
     struct task_name task; // whose stacks these are
+    __s32 own_tid;         // of the waiting thread
     __u8 type;
-    __u8 flags;
     char letter;
+    __u16 flags;
     __u16 command_bytes;
     __u32 argument_bytes; // of those; the rest is the environment, into which a title may run
     char command[COMMAND_LINE_BYTES];
@@ -397,8 +403,13 @@ struct capture {
     // their return addresses.
     __u64 scheduler_words[CAPTURE_SCHEDULER_WORDS];
     __u64 registers[CAPTURE_REGISTER_WORDS];
-    __u8 stack[CAPTURE_STACK_BYTES];
+    __u8 stack[CAPTURE_STACK_BYTES + sizeof(struct python_stack)];
 };
+
+static inline __u64 capture_python_offset(__u64 stack_bytes)
+{
+    return stack_bytes < CAPTURE_STACK_BYTES ? (stack_bytes + 7) & ~7ULL : CAPTURE_STACK_BYTES;
+}
 
 enum notice_type {
     NOTICE_CGROUP,     // a group that has not been named before

@@ -5,6 +5,7 @@ libperftop_a_SOURCES += \
 	src/analysis/cgroup_spec.c src/analysis/cgroup_spec.h \
 	src/analysis/diff.c src/analysis/diff.h \
 	src/analysis/flame.c src/analysis/flame.h \
+	src/analysis/fold.c src/analysis/fold.h \
 	src/analysis/hot.c src/analysis/hot.h \
 	src/analysis/kills.c src/analysis/kills.h \
 	src/analysis/other_sides.c src/analysis/other_sides.h \

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "analysis/fold.h"
 #include "base/hash.h"
 #include "base/mem.h"
 
@@ -26,19 +27,42 @@ struct sample_walk {
     const struct flame_query *query;
     struct scope_walk scope;
     struct arena arena;
+    struct table folded; // by the whole stack's address
     flame_visit_fn *visit;
     void *context;
     uint64_t omitted_idle_ns;
 };
 
+static const struct stack *folded(struct sample_walk *walk, const struct stack *stack)
+{
+    const struct stack *found = table_get(&walk->folded, (uintptr_t)stack);
+
+    if (!found) {
+        found = fold_stack(stack);
+        table_add(&walk->folded, (uintptr_t)stack, (void *)found);
+    }
+    return found;
+}
+
+static void release_stack(void *stack)
+{
+    stack_unref(stack);
+}
+
 static void visit_if_wanted(struct sample_walk *walk, const struct flame_sample *sample)
 {
     if (!sample->ns || !kinds[walk->query->kind].has[sample->cause->kind])
         return;
-    if (walk->query->without_idle && cause_is_idle(sample->cause))
+    if (walk->query->without_idle && cause_is_idle(sample->cause)) {
         walk->omitted_idle_ns += sample->ns;
-    else
-        walk->visit(sample, walk->context);
+        return;
+    }
+
+    struct cause cause = *sample->cause;
+    if (walk->query->folds && stack_managed_depth(cause.stack))
+        cause.stack = folded(walk, cause.stack);
+    walk->visit(&(struct flame_sample){sample->process, sample->thread, &cause, sample->ns},
+                walk->context);
 }
 
 static void walk_thread(struct sample_walk *walk, const struct process *process,
@@ -77,6 +101,7 @@ uint64_t flame_walk(const struct interval *interval, const struct flame_query *q
                 walk_thread(&walk, process, thread);
     }
     arena_deinit(&walk.arena);
+    table_deinit_with(&walk.folded, release_stack);
     return walk.omitted_idle_ns;
 }
 

@@ -28,6 +28,7 @@ struct flame_query {
     enum flame_kind kind;
     bool without_idle;
     bool without_kernel_threads;
+    bool folds; // leaves out the frames of interpreters
 };
 
 enum flame_role {

@@ -69,14 +69,14 @@ static int compare_functions(const void *first, const void *second)
     return strcmp(a->name->chars, b->name->chars) ?: a->kernel - b->kernel;
 }
 
-void hot_init(struct hot *hot, const struct interval *interval, struct scope scope)
+void hot_init(struct hot *hot, const struct interval *interval, struct scope scope, bool folds)
 {
     struct hot_builder builder = {.hot = hot};
     struct hot_entry *entry;
 
     *hot = (struct hot){0};
-    flame_walk(interval, &(struct flame_query){.scope = scope, .kind = FLAME_RUN}, add_sample,
-               &builder);
+    flame_walk(interval, &(struct flame_query){.scope = scope, .kind = FLAME_RUN, .folds = folds},
+               add_sample, &builder);
     TABLE_FOR_EACH (entry, &builder.entries) {
         VECTOR_PUSH(&hot->functions, entry->function);
         free(entry);

@@ -19,5 +19,5 @@ struct hot {
     uint64_t unsampled_ns;                 // the part of it that has no stack
 };
 
-void hot_init(struct hot *hot, const struct interval *interval, struct scope scope);
+void hot_init(struct hot *hot, const struct interval *interval, struct scope scope, bool folds);
 void hot_deinit(struct hot *hot);

@@ -9,6 +9,7 @@
 #include "analysis/rollup.h"
 #include "model/chain_set.h"
 #include "model/copy.h"
+#include "model/goroutines.h"
 #include "model/region_sums.h"
 
 // The tables are sets. Serials stand for pids, since a pid may have been used more than once.
@@ -396,6 +397,7 @@ static void select_rest(const struct interval *from, struct interval *to)
         if (shows_deadlock(to, &deadlocks[i]))
             deadlocks[to->deadlock_count++] = deadlocks[i];
     to->deadlocks = deadlocks;
+    interval_set_goroutines(to, from->goroutines, from->goroutine_group_count);
     // Which CPU each thread ran on was not recorded.
     FOR_EACH (cpu, cpus, from->cpu_count)
         cpu->usage = NULL;

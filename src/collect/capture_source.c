@@ -21,7 +21,7 @@ struct capture_source {
     struct ring_reader ring;
     bool lacks_tid_iterator;
     bool has_visited_thread; // that is not its process's first, which proves that iterator
-    capture_handler *take; // of the drain or fetch that is under way
+    capture_handler *take;   // of the drain or fetch that is under way
     void *context;
     struct capture completed;
 };
@@ -97,6 +97,28 @@ uint64_t capture_source_spent_ns(const struct capture_source *source)
 bool capture_source_watches_pid(const struct capture_source *source, pid_t pid)
 {
     return source->programs->bpf->bss->watched_pid_hints[(uint32_t)pid % WATCHED_PID_HINTS];
+}
+
+bool capture_source_add_python(struct capture_source *source, const struct python_process *process)
+{
+    struct python_process *entry =
+        &source->programs->pythons->processes[process->pid % PYTHON_PROCESSES];
+
+    if (entry->pid != process->pid || entry->interpreters != process->interpreters) {
+        __atomic_store_n(&entry->pid, 0, __ATOMIC_SEQ_CST);
+        entry->interpreters = process->interpreters;
+        entry->layout = process->layout;
+        __atomic_store_n(&entry->pid, process->pid, __ATOMIC_SEQ_CST);
+    }
+    return source->programs->bpf->rodata->iterator_may_sleep;
+}
+
+bool capture_source_still_waits(const struct capture_source *source, const struct capture *capture)
+{
+    struct thread_reading now;
+
+    return programs_read_thread(source->programs, capture->wait.slot, false, &now) &&
+           now.state.phase == PHASE_BLOCKED && now.state.since_ns == capture->wait.span.start_ns;
 }
 
 uint64_t capture_source_fetch_work(const struct capture_source *source, size_t count,

@@ -36,6 +36,10 @@ void capture_source_set_quanta(struct capture_source *source, const uint64_t qua
 uint64_t capture_source_spent_ns(const struct capture_source *source);
 // A hint: it can be wrong either way.
 bool capture_source_watches_pid(const struct capture_source *source, pid_t pid);
+// Has the process's captures take Python's frames too. False if this kernel cannot.
+bool capture_source_add_python(struct capture_source *source, const struct python_process *process);
+// Whether the thread has not run since the capture of its open wait.
+bool capture_source_still_waits(const struct capture_source *source, const struct capture *capture);
 
 // Takes the stacks of waits that are still open. thread_count, of the whole machine, decides
 // between visiting each target and one pass over all.

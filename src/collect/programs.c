@@ -29,7 +29,8 @@ int programs_map(struct programs *programs)
     programs->threads = map_array(bpf->maps.threads);
     programs->counters = programs->threads ? map_array(bpf->maps.counters) : NULL;
     programs->cpus = programs->counters ? map_array(bpf->maps.cpus) : NULL;
-    return programs->cpus ? 0 : -errno;
+    programs->pythons = programs->cpus ? map_array(bpf->maps.pythons) : NULL;
+    return programs->pythons ? 0 : -errno;
 }
 
 void programs_unload(struct programs *programs)
@@ -40,6 +41,8 @@ void programs_unload(struct programs *programs)
         munmap(programs->counters, array_bytes(programs->bpf->maps.counters));
     if (programs->cpus)
         munmap(programs->cpus, array_bytes(programs->bpf->maps.cpus));
+    if (programs->pythons)
+        munmap(programs->pythons, array_bytes(programs->bpf->maps.pythons));
     perftop_bpf__destroy(programs->bpf);
     programs->bpf = NULL;
 }

@@ -26,6 +26,7 @@ struct programs {
     struct thread_record *threads; // by slot
     char *counters;                // by slot, programs_counters_bytes() each
     struct cpu_record *cpus;
+    struct python_tables *pythons;
     uint32_t capacity; // in slots
     int possible_cpus;
     struct event_list events; // those that the kernel counts; the others derive from the records

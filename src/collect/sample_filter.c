@@ -2,39 +2,143 @@
 #include "collect/sample_filter.h"
 
 #include <errno.h>
-#include <fcntl.h>
+#include <string.h>
+#include <sys/sysinfo.h>
 
+#include "base/clock.h"
+#include "base/table.h"
 #include "collect/programs.h"
+#include "collect/ring_reader.h"
 #include "collect/support.h"
 
 #include "bpf/sampling.skel.h"
 
-static int load(struct sampling_bpf *filter, const struct perftop_bpf *bpf)
+// The ring holds about a second of samples that have 60 frames.
+#define BYTES_PER_SAMPLE 1024
+#define MIN_RING_BYTES (256 << 10)
+#define MAX_RING_BYTES (16 << 20)
+// Between the program's reading of the clock and perf's. Samples are at least twice that apart.
+#define MAX_SKEW_NS (50 * NS_PER_US)
+// A virtual CPU can be descheduled between the two.
+#define MAX_LAG_NS (NS_PER_MS / 2)
+#define UNCLAIMED_NS (2 * NS_PER_S)
+
+// One thread's, oldest first.
+struct python_queue {
+    VECTOR(struct python_sample *) samples;
+    size_t claimed;
+};
+
+struct sample_filter {
+    struct sampling_bpf *bpf;
+    struct ring_reader ring;
+    struct table queues; // by tid
+};
+
+static int load(struct sampling_bpf *filter, const struct perftop_bpf *bpf, uint32_t hz)
 {
-    int status = bpf_map__reuse_fd(filter->maps.threads, bpf_map__fd(bpf->maps.threads));
+    const struct {
+        struct bpf_map *own, *shared;
+    } maps[] = {
+        {filter->maps.threads, bpf->maps.threads},
+        {filter->maps.slot_by_task, bpf->maps.slot_by_task},
+        {filter->maps.bounce_buffers, bpf->maps.bounce_buffers},
+        {filter->maps.pythons, bpf->maps.pythons},
+    };
+    uint32_t ring_bytes = MIN_RING_BYTES;
+    int status = 0;
 
-    if (!status)
-        status = bpf_map__reuse_fd(filter->maps.slot_by_task, bpf_map__fd(bpf->maps.slot_by_task));
-    if (!status)
-        status = sampling_bpf__load(filter);
-    if (status)
-        return status;
-
-    int fd = fcntl(bpf_program__fd(filter->progs.keep_sample), F_DUPFD_CLOEXEC, 0);
-    return fd < 0 ? -errno : fd;
+    while (ring_bytes < MIN((uint64_t)hz * get_nprocs() * BYTES_PER_SAMPLE, MAX_RING_BYTES))
+        ring_bytes *= 2;
+    bpf_map__set_max_entries(filter->maps.python_ring, ring_bytes);
+    filter->rodata->has_loop = bpf->rodata->iterator_may_sleep;
+    FOR_EACH (map, maps, ARRAY_LEN(maps))
+        status = status ?: bpf_map__reuse_fd(map->own, bpf_map__fd(map->shared));
+    return status ?: sampling_bpf__load(filter);
 }
 
-int sample_filter_load(struct collector *collector, const struct sample_scope *scope,
-                       struct error *error)
+int sample_filter_create(struct collector *collector, const struct sample_scope *scope, uint32_t hz,
+                         struct sample_filter **out, struct error *error)
 {
-    struct sampling_bpf *filter = sampling_bpf__open();
-    int result = -ENOMEM;
+    struct sample_filter *filter = NEW(struct sample_filter);
+    int status = -ENOMEM;
 
-    if (filter) {
-        filter->rodata->scope = *scope;
-        result = load(filter, collector_programs(collector)->bpf);
-        sampling_bpf__destroy(filter);
+    filter->bpf = sampling_bpf__open();
+    if (filter->bpf) {
+        filter->bpf->rodata->scope = *scope;
+        status = load(filter->bpf, collector_programs(collector)->bpf, hz)
+                     ?: ring_reader_init(&filter->ring, filter->bpf->maps.python_ring);
     }
-    return result < 0 ? support_explain_failure(result, "load the filter for samples", error)
-                      : result;
+    if (status) {
+        sample_filter_destroy(filter);
+        return support_explain_failure(status, "load the filter for samples", error);
+    }
+    *out = filter;
+    return 0;
+}
+
+// Frees the samples that have been claimed or are older than *before_ns. True if none is left.
+static bool drop_old(void *value, void *before_ns)
+{
+    struct python_queue *queue = value;
+    size_t kept = 0;
+
+    for (size_t i = 0; i < queue->samples.count; i++) {
+        if (i < queue->claimed || queue->samples.items[i]->time_ns < *(uint64_t *)before_ns)
+            free(queue->samples.items[i]);
+        else
+            queue->samples.items[kept++] = queue->samples.items[i];
+    }
+    queue->samples.count = kept;
+    queue->claimed = 0;
+    if (kept)
+        return false;
+    VECTOR_FREE(&queue->samples);
+    free(queue);
+    return true;
+}
+
+void sample_filter_destroy(struct sample_filter *filter)
+{
+    table_sweep(&filter->queues, drop_old, &(uint64_t){UINT64_MAX});
+    table_deinit(&filter->queues);
+    ring_reader_deinit(&filter->ring);
+    sampling_bpf__destroy(filter->bpf);
+    free(filter);
+}
+
+int sample_filter_fd(const struct sample_filter *filter)
+{
+    return bpf_program__fd(filter->bpf->progs.keep_sample);
+}
+
+static void enqueue(void *context, const void *record, size_t size)
+{
+    struct sample_filter *filter = context;
+    struct python_sample *sample = memcpy(mem_resize(NULL, 1, size), record, size);
+    struct python_queue *queue = table_get(&filter->queues, sample->tid);
+
+    if (!queue) {
+        queue = NEW(struct python_queue);
+        table_add(&filter->queues, sample->tid, queue);
+    }
+    VECTOR_PUSH(&queue->samples, sample);
+}
+
+void sample_filter_drain(struct sample_filter *filter)
+{
+    table_sweep(&filter->queues, drop_old, &(uint64_t){clock_now_ns() - UNCLAIMED_NS});
+    ring_reader_drain(&filter->ring, enqueue, filter);
+}
+
+const struct python_stack *sample_filter_python_frames(struct sample_filter *filter, pid_t tid,
+                                                       uint64_t time_ns)
+{
+    struct python_queue *queue = table_get(&filter->queues, tid);
+    const struct python_sample *found = NULL;
+
+    while (queue && queue->claimed < queue->samples.count &&
+           queue->samples.items[queue->claimed]->time_ns <= time_ns + MAX_SKEW_NS)
+        found = queue->samples.items[queue->claimed++];
+    return found && found->time_ns + MAX_LAG_NS >= time_ns ? &found->stack : NULL;
 }

@@ -14,7 +14,7 @@ static bool read_whole(int memory, void *to, size_t bytes, uint64_t address)
 static void read_stack(int memory, struct capture *capture)
 {
     struct user_range range = capture->unread.stack;
-    size_t wanted = MIN(range.bytes, sizeof(capture->stack));
+    size_t wanted = MIN(range.bytes, CAPTURE_STACK_BYTES);
     size_t page = (size_t)getpagesize();
 
     memset(capture->stack, 0, wanted);

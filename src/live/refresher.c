@@ -227,6 +227,18 @@ static struct flush_request begin_flush(struct refresher *refresher,
     return flush;
 }
 
+static void list_active(const struct thread_table *thread_table, struct flush_request *flush)
+{
+    pid_t last = 0;
+
+    VECTOR_FOR_EACH (thread, &thread_table->active) {
+        pid_t pid = (*thread)->process->facts.pid;
+
+        if ((*thread)->watched && pid != last)
+            VECTOR_PUSH(&flush->active, last = pid);
+    }
+}
+
 static void request_stacks(struct refresher *refresher, const struct refresher_request *request,
                            uint64_t began_by_ns, uint64_t cut_ns)
 {
@@ -234,6 +246,7 @@ static void request_stacks(struct refresher *refresher, const struct refresher_r
     struct flush_request flush = begin_flush(refresher, request);
 
     flush.cpus_changed = refresher->records->cpu_has_arrived;
+    list_active(thread_table, &flush);
     locks_review(&refresher->locks, thread_table, &flush, clock_now_ns());
     for (int focused = 1; focused >= 0; focused--)
         VECTOR_FOR_EACH (process, &thread_table->processes)
@@ -372,7 +385,7 @@ static void fill_notes(struct refresher *refresher, struct interval *interval)
     const struct text **notes =
         ARENA_NEW(&interval->arena, const struct text *,
                   refresher->notes.count + region_passes_note_count(refresher->regions) +
-                      refresher->live_filter.notes.count + SAMPLE_ROUTER_MAX_NOTES + 7);
+                      refresher->live_filter.notes.count + SAMPLE_ROUTER_MAX_NOTES + 8);
 
     interval->notes = notes;
     if (refresher->all_have_exited)
@@ -396,6 +409,8 @@ static void fill_notes(struct refresher *refresher, struct interval *interval)
     if (refresher->results.files_note)
         notes[interval->note_count++] = text_intern_string(&refresher->thread_table.names,
                                                            refresher->results.files_note->chars);
+    if (refresher->results.runtimes_note)
+        notes[interval->note_count++] = refresher->results.runtimes_note;
     if (refresher->results.unsymbolized_stacks)
         notes[interval->note_count++] =
             text_intern_string(&refresher->thread_table.names,
@@ -457,6 +472,8 @@ int refresher_refresh(struct refresher *refresher, const struct refresher_reques
                                                 refresher->session_start_ns,
                                                 refresher->boot_realtime_ns},
                        interval);
+    interval_set_goroutines(interval, refresher->results.goroutines.items,
+                            refresher->results.goroutines.count);
     refresher->all_have_exited = live_filter_has_exited(&refresher->live_filter, thread_table);
     take_costs(refresher, interval);
     fill_notes(refresher, interval);

@@ -5,6 +5,7 @@ libperftop_a_SOURCES += \
 	src/model/ending.h \
 	src/model/filter.c src/model/filter.h \
 	src/model/frame.c src/model/frame.h \
+	src/model/goroutines.c src/model/goroutines.h \
 	src/model/interval.c src/model/interval.h \
 	src/model/producer.h \
 	src/model/reason.c src/model/reason.h \

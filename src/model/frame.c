@@ -106,3 +106,14 @@ const struct text *frame_build_id(const uint8_t *bytes, size_t count)
     free(digits);
     return id;
 }
+
+const char *language_name(enum language language)
+{
+    static const char *const names[LANGUAGE_COUNT] = {
+        [LANGUAGE_NATIVE] = "native",       [LANGUAGE_GO] = "go",
+        [LANGUAGE_GENERATED] = "generated", [LANGUAGE_PYTHON] = "python",
+        [LANGUAGE_JAVA] = "java",           [LANGUAGE_JAVASCRIPT] = "javascript",
+    };
+
+    return names[language];
+}

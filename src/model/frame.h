@@ -13,8 +13,14 @@ enum language {
     LANGUAGE_NATIVE,
     LANGUAGE_GO,
     LANGUAGE_GENERATED, // code that a runtime wrote into memory
+    LANGUAGE_PYTHON,
+    LANGUAGE_JAVA,
+    LANGUAGE_JAVASCRIPT,
     LANGUAGE_COUNT,
 };
+
+// NULL for LANGUAGE_UNKNOWN.
+const char *language_name(enum language language);
 
 // All but the name may be unknown, which is NULL or 0.
 struct frame {
@@ -40,6 +46,12 @@ void frame_unref(const struct frame *frame);
 bool frame_equal(const struct frame *a, const struct frame *b);
 // Whether anything but its name is known.
 bool frame_has_details(const struct frame *frame);
+
+// Whether it is a function that an interpreter or a virtual machine runs.
+static inline bool frame_is_managed(const struct frame *frame)
+{
+    return frame->language >= LANGUAGE_PYTHON;
+}
 
 // All zeros is an empty pool.
 struct frame_pool {

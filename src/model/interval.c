@@ -51,6 +51,7 @@ static void hold_thread(const struct thread *thread, const struct thread *before
 {
     if (!before || thread->comm != before->comm)
         hold_text(thread->comm, take);
+    hold_text(thread->name, take);
     if (!before || thread->waits != before->waits || thread->wait_count != before->wait_count)
         FOR_EACH (wait, thread->waits, thread->wait_count)
             hold_cause(&wait->cause, take);
@@ -82,6 +83,8 @@ static void hold_contents(const struct interval *interval, bool take)
     }
     FOR_EACH (link, interval->links, interval->link_count)
         hold_link(link, take);
+    FOR_EACH (group, interval->goroutines, interval->goroutine_group_count)
+        hold_cause(&group->cause, take);
     FOR_EACH (region, interval->regions, interval->region_count) {
         hold_text(region->name, take);
         FOR_EACH (thread, region->threads, region->thread_count)

@@ -123,6 +123,7 @@ struct thread {
     uint64_t serial; // never 0, and never reused within a session
     const struct text *comm;
     uint64_t cgroup_id;            // at the end of the span
+    const struct text *name;       // as its runtime knows it; may be NULL
     const struct usage *usage;     // never NULL; threads that slept throughout share one
     const struct latency *latency; // NULL if no wait ended
     const struct wait *waits;      // threads that slept alike may share them
@@ -193,6 +194,14 @@ struct deadlock {
     const struct text *const *locks;
 };
 
+// The goroutines of one process that were at one stack at the end of a span.
+struct goroutine_group {
+    pid_t pid;
+    uint32_t count;
+    // It has no object. An estimate is scaled up from some of them, or is from an earlier refresh.
+    struct cause cause;
+};
+
 // The passes through a region that ended in a span, each with its whole length.
 struct passes {
     uint64_t count;
@@ -255,6 +264,8 @@ struct interval {
     size_t kept_wait_count;
     const struct chain_link *links; // of the stalled waits whose other side was found
     size_t link_count;
+    const struct goroutine_group *goroutines; // each process's together, stalls first
+    size_t goroutine_group_count;
 };
 
 // The caller owns one reference, and must seal the interval before dropping it.

@@ -63,6 +63,7 @@ const char *detail_name(enum detail detail)
         [DETAIL_POOL] = "pool",
         [DETAIL_SETTINGS] = "settings",
         [DETAIL_IN_TRANSACTION] = "in-transaction",
+        [DETAIL_EXHAUSTED_POOL] = "exhausted-pool",
     };
 
     return names[detail];

@@ -59,6 +59,7 @@ enum detail {
     DETAIL_POOL,           // the lock's holder only waits for work
     DETAIL_SETTINGS,       // a rule of the user's gave the verdict
     DETAIL_IN_TRANSACTION, // only of a chain's root: a database session that awaits its client
+    DETAIL_EXHAUSTED_POOL, // it waits to borrow a connection or the like
     DETAIL_COUNT,
 };
 
@@ -75,3 +76,6 @@ const char *reason_name(enum reason reason);
 // NULL for DETAIL_NONE.
 const char *detail_name(enum detail detail);
 const char *verdict_name(enum verdict verdict);
+
+// The object of a wait for that lock.
+#define CPYTHON_GIL "Python GIL"

@@ -49,6 +49,16 @@ static inline size_t stack_depth(const struct stack *stack)
     return stack ? (size_t)stack->user_count + stack->kernel_count : 0;
 }
 
+// How many of its frames there are up to the innermost managed one, and with it.
+static inline size_t stack_managed_depth(const struct stack *stack)
+{
+    size_t depth = stack ? stack->user_count : 0;
+
+    while (depth && !frame_is_managed(stack->frames[depth - 1]))
+        depth--;
+    return depth;
+}
+
 // All zeros is an empty pool.
 struct stack_pool {
     struct table stacks;

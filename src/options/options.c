@@ -277,6 +277,8 @@ static const struct option_type option_types[] = {
     {"total", 0, FOR_TABLES, NULL, "implies -b; write once, for the whole run", FLAG(total)},
     {"stacks", 0, FOR_TABLES, "KIND", "the time in folded, svg and pprof (default: offcpu):",
      .set = set_stacks, .list_choices = list_stacks},
+    {"lines", 0, FOR_TABLES | FOR_WHY, NULL, "in JSON, each frame's module, source file and line",
+     FLAG(lines)},
     {"output", 'o', FOR_TABLES | FOR_WHY, "FILE",
      "write FILE; may repeat. It is a snapshot of every interval unless it ends in one of",
      .set = set_output, .keeps_blanks = true, .list_choices = list_endings},

@@ -48,6 +48,7 @@ struct options {
     bool total;
     bool threads;
     bool group;
+    bool lines;
     const char *sort;            // a column's name, as typed; NULL for the default
     const char *columns;         // a list of them, as typed; NULL for the default
     const struct format *format; // NULL unless --format was given

@@ -72,6 +72,7 @@ static const struct verb verbs_by_detail[DETAIL_COUNT] = {
     [DETAIL_SWAP] = {NULL, "waits for swap"},
     [DETAIL_COMPACTION] = {NULL, "waits while memory is compacted"},
     [DETAIL_IN_TRANSACTION] = {NULL, "is idle in a transaction"},
+    [DETAIL_EXHAUSTED_POOL] = {NULL, "waits to borrow from an exhausted pool"},
 };
 
 static const struct verb verbs_by_reason[REASON_COUNT] = {
@@ -159,9 +160,11 @@ static void add_place(struct phrase *phrase, const struct chain_link *link)
         link->cause.detail == DETAIL_IN_TRANSACTION ||
         (link->cause.reason == REASON_LOCK && strchr(text_chars(link->cause.object), ' '));
 
-    if (function && !strstr(function, "+0x") && !stack_is_all_library(link->cause.stack) &&
-        !is_in_runtime)
-        phrase_add(phrase, ", in %.100s", function);
+    if (!function || strstr(function, "+0x") || stack_is_all_library(link->cause.stack) ||
+        (is_in_runtime && !stack_managed_depth(link->cause.stack)))
+        return;
+    phrase_add(phrase, ", in %.100s", function);
+    frame_add_place(phrase, stack_own_frame(link->cause.stack), true);
 }
 
 void explain_link(struct phrase *phrase, const struct chain_link *link)
@@ -207,6 +210,22 @@ void explain_node(struct phrase *phrase, const struct cause_node *node)
         add_place(phrase, node->link);
     if (node->guessed)
         phrase_add(phrase, " (guessed)");
+}
+
+void explain_goroutines(struct phrase *phrase, const struct goroutine_group *group)
+{
+    const struct chain_link link = {.cause = group->cause};
+    struct phrase doing = {0};
+
+    phrase_add(phrase, "%s", group->cause.estimated ? "~" : "");
+    phrase_add_count(phrase, group->count, "goroutine");
+    phrase_add(phrase, " ");
+    add_doing(&doing, &link, NULL);
+    if (group->count > 1)
+        add_in_plural(phrase, doing.text);
+    else
+        phrase_add(phrase, "%s", doing.text);
+    add_place(phrase, &link);
 }
 
 // What the root is to the thread that waits for it. False if the wait says nothing of that.

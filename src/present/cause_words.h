@@ -18,6 +18,9 @@ void explain_node_name(struct phrase *phrase, const struct cause_node *node);
 // What its threads do, and whether the other side is a guess.
 void explain_node(struct phrase *phrase, const struct cause_node *node);
 
+// Such as "49 goroutines wait for a lock, in main.lookup".
+void explain_goroutines(struct phrase *phrase, const struct goroutine_group *group);
+
 // One sentence: who or what it is, and what that does.
 void explain_root(struct phrase *phrase, const struct root_causes *causes,
                   const struct root_cause *cause);

@@ -35,6 +35,7 @@ static const struct detail_words {
     [DETAIL_UNDER_LOCK] = {.after = "under a lock"},
     [DETAIL_POOL] = {.after = "of a pool"},
     [DETAIL_SETTINGS] = {.after = "by your settings"},
+    [DETAIL_EXHAUSTED_POOL] = {.after = "of an exhausted pool"},
 };
 
 // NULL for none.
@@ -413,7 +414,12 @@ static enum tone explain_row(struct phrase *phrase, const struct row *row, struc
     rows_add_waits(&waits, row->interval, scope, GRAIN_OBJECT);
 
     struct headline headline = headline_choose(row, &waits);
-    if (headline.wait) {
+    const struct goroutine_group *stalled = row_stalled_goroutines(row);
+    // A Go program's threads only ever wait for work, unless they are in a system call.
+    if (stalled && (!headline.wait || headline.wait->wait->cause.kind != KIND_BLOCKED ||
+                    headline.wait->wait->thread_count < stalled->count)) {
+        explain_goroutines(phrase, stalled);
+    } else if (headline.wait) {
         add_wait(phrase, headline, scope);
         tone = headline.wait->wait->cause.kind == KIND_QUEUED ? TONE_QUEUED : TONE_STALLED;
     } else {

@@ -137,8 +137,8 @@ void rows_add_threads(struct row_list *rows, const struct interval *interval, st
         FOR_EACH (thread, process->threads, process->thread_count) {
             struct row row = {
                 .key = thread->serial,
-                .name =
-                    process->folded_count ? process_name(rows, process) : known_chars(thread->comm),
+                .name = process->folded_count ? process_name(rows, process)
+                                              : known_chars(thread->name ?: thread->comm),
                 .interval = interval,
                 .usage = scope_usage(&walk, thread, &rows->arena),
                 .process = process,
@@ -244,12 +244,21 @@ uint64_t row_span_ns(const struct row *row)
     return MIN(usage_life_ns(row->usage), row->interval->elapsed_ns);
 }
 
+const struct goroutine_group *row_stalled_goroutines(const struct row *row)
+{
+    const struct goroutine_group *first = NULL;
+
+    if (row->process && !row->thread && !row->folded)
+        process_goroutines(row->interval, row->process, &first);
+    return first && goroutine_group_is_stalled(first) ? first : NULL;
+}
+
 bool row_is_idle(const struct row *row)
 {
     if (row->wait)
         return wait_sum_is_idle(row->wait);
     if (!row->usage || row->cgroup || row->cpu || row->holds || row->root_of ||
-        row->stalls.deadlocked || row_was_struck(row))
+        row->stalls.deadlocked || row_was_struck(row) || row_stalled_goroutines(row))
         return false;
     if (row->folded == FOLDED_IDLE)
         return true;

@@ -7,6 +7,7 @@
 #include "analysis/cause_tree.h"
 #include "analysis/scope.h"
 #include "base/mem.h"
+#include "model/goroutines.h"
 #include "present/stack_line.h"
 
 // -H, --group, --sort and --columns, as typed and borrowed. All zeros is the default table.
@@ -128,6 +129,8 @@ static inline bool row_was_struck(const struct row *row)
     return row->ending && (row->ending->oom || ending_is_crash(row->ending));
 }
 
+// Of a process's own row: its largest group of stalled goroutines, or NULL.
+const struct goroutine_group *row_stalled_goroutines(const struct row *row);
 // Whether it only waited for work, and held nobody up.
 bool row_is_idle(const struct row *row);
 // The path of the row's cgroup; NULL if unknown.

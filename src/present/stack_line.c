@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "analysis/fold.h"
 #include "base/mem.h"
 #include "base/printable.h"
 
@@ -142,14 +143,33 @@ static bool is_library_frame(const struct text *frame)
     return false;
 }
 
-// How many user frames there are before the C library's innermost ones.
+// How many user frames there are before the innermost ones of the C library, or of a language's.
 static size_t own_count(const struct stack *stack)
 {
-    size_t count = stack->user_count;
+    size_t depth = stack_managed_depth(stack);
+    size_t count = depth ?: stack->user_count;
 
-    while (count && is_library_frame(stack->frames[count - 1]->name))
+    while (count && !depth && is_library_frame(stack->frames[count - 1]->name))
         count--;
+    for (size_t own = count; own; own--) {
+        const struct frame *frame = stack->frames[own - 1];
+
+        if (depth ? frame_is_managed(frame) && !frame_is_in_library(frame) &&
+                        !fold_hides(stack, depth, own - 1)
+                  : !frame_is_in_library(frame))
+            return own;
+    }
     return count;
+}
+
+// A Java method goes without its package.
+static const char *brief_name(const struct frame *frame)
+{
+    const char *name = text_chars(frame->name);
+    const char *dot = frame->language == LANGUAGE_JAVA ? strrchr(name, '.') : NULL;
+
+    dot = dot ? memrchr(name, '.', (size_t)(dot - name)) : NULL;
+    return dot ? dot + 1 : name;
 }
 
 static size_t shown_count(const struct stack *stack)
@@ -164,13 +184,17 @@ bool stack_is_all_library(const struct stack *stack)
     return !own_count(stack);
 }
 
+const struct frame *stack_own_frame(const struct stack *stack)
+{
+    return stack && stack->user_count ? stack->frames[(own_count(stack) ?: stack->user_count) - 1]
+                                      : NULL;
+}
+
 const char *stack_own_function(const struct stack *stack)
 {
-    if (!stack || !stack->user_count)
-        return NULL;
+    const struct frame *frame = stack_own_frame(stack);
 
-    size_t count = own_count(stack);
-    return text_chars(stack->frames[(count ? count : stack->user_count) - 1]->name);
+    return frame ? brief_name(frame) : NULL;
 }
 
 // Steps both counts back over the frames that the stacks share.
@@ -184,12 +208,9 @@ static void skip_shared(const struct stack *a, size_t *a_count, const struct sta
     }
 }
 
-void stack_marks_add(struct stack_marks *marks, const struct stack *stack,
-                     const struct stack *other)
+static void mark_difference(struct stack_marks *marks, const struct stack *stack,
+                            const struct stack *other)
 {
-    if (!stack || !other)
-        return;
-
     size_t shown = shown_count(stack);
     size_t mine = shown;
     size_t theirs = shown_count(other);
@@ -206,10 +227,22 @@ void stack_marks_add(struct stack_marks *marks, const struct stack *stack,
         marks->callee = mine;
 }
 
-// Returns its width.
-static int shorten_frame(const struct text *frame, char out[FRAME_SIZE])
+void stack_marks_add(struct stack_marks *marks, const struct stack *stack,
+                     const struct stack *other)
 {
-    const char *name = text_chars(frame);
+    if (!stack || !other)
+        return;
+    stack = fold_stack(stack);
+    other = fold_stack(other);
+    mark_difference(marks, stack, other);
+    stack_unref(other);
+    stack_unref(stack);
+}
+
+// Returns its width.
+static int shorten_frame(const struct frame *frame, char out[FRAME_SIZE])
+{
+    const char *name = brief_name(frame);
     int width = printable_copy(out, FRAME_SIZE - 3, name, FRAME_WIDTH);
 
     if (width == printable_width(name))
@@ -219,14 +252,14 @@ static int shorten_frame(const struct text *frame, char out[FRAME_SIZE])
 }
 
 // Every wait ends in the scheduler, so the frame that tells is the last one before it.
-static const struct text *telling_kernel_frame(const struct stack *stack)
+static const struct frame *telling_kernel_frame(const struct stack *stack)
 {
     size_t at = stack->user_count;
 
     while (at + 1 < stack_depth(stack) &&
            !strstr(text_chars(stack->frames[at + 1]->name), "schedule"))
         at++;
-    return stack->frames[at]->name;
+    return stack->frames[at];
 }
 
 // The outermost of `count` user frames from which the rest fit. The innermost always does.
@@ -239,8 +272,7 @@ static size_t first_fitting(const struct stack *stack, size_t count, int width, 
     for (; first; first--) {
         bool innermost = first == count;
 
-        width -=
-            shorten_frame(stack->frames[first - 1]->name, name) + (innermost ? 0 : SEPARATOR_WIDTH);
+        width -= shorten_frame(stack->frames[first - 1], name) + (innermost ? 0 : SEPARATOR_WIDTH);
         bytes += strlen(name) + SEPARATOR_WIDTH;
         if (!innermost && (width < (first > 1 ? 3 + SEPARATOR_WIDTH : 0) || bytes >= size))
             break;
@@ -252,13 +284,13 @@ static void write_callee(struct stack_line *line, const struct stack *stack, siz
 {
     char name[FRAME_SIZE];
 
-    shorten_frame(callee ? stack->frames[callee - 1]->name : telling_kernel_frame(stack), name);
+    shorten_frame(callee ? stack->frames[callee - 1] : telling_kernel_frame(stack), name);
     snprintf(line->kernel, sizeof(line->kernel), "%s%s%s", stack->user_count ? SEPARATOR : "", name,
              !callee || callee > stack->user_count ? " [k]" : "");
 }
 
-void stack_line_init(struct stack_line *line, const struct stack *stack, struct stack_marks marks,
-                     int width)
+static void write_line(struct stack_line *line, const struct stack *stack, struct stack_marks marks,
+                       int width)
 {
     const size_t size = sizeof(line->user) - FRAME_SIZE - sizeof("[cut]  > ...");
     char name[FRAME_SIZE];
@@ -287,14 +319,34 @@ void stack_line_init(struct stack_line *line, const struct stack *stack, struct 
 
     size_t first = first_fitting(stack, count, width, size);
     if (marks.caller && marks.caller <= first) {
-        width -= shorten_frame(stack->frames[marks.caller - 1]->name, name) + SEPARATOR_WIDTH;
+        width -= shorten_frame(stack->frames[marks.caller - 1], name) + SEPARATOR_WIDTH;
         first = first_fitting(stack, count, width, size);
         at = stpcpy(stpcpy(at, name), first > marks.caller ? SEPARATOR "..." : "");
     } else if (first) {
         at = stpcpy(at, "...");
     }
     for (size_t i = first; i < count; i++) {
-        shorten_frame(stack->frames[i]->name, name);
+        shorten_frame(stack->frames[i], name);
         at = stpcpy(stpcpy(at, i ? SEPARATOR : ""), name);
     }
+}
+
+void stack_line_init(struct stack_line *line, const struct stack *stack, struct stack_marks marks,
+                     int width)
+{
+    stack = fold_stack(stack);
+    write_line(line, stack, marks, width);
+    stack_unref(stack);
+}
+
+void frame_add_place(struct phrase *phrase, const struct frame *frame, bool is_brief)
+{
+    const char *file = text_chars(frame->file);
+
+    if (!*file)
+        return;
+    phrase_add(phrase, " (%s", is_brief && strrchr(file, '/') ? strrchr(file, '/') + 1 : file);
+    if (frame->line)
+        phrase_add(phrase, ":%u", frame->line);
+    phrase_add(phrase, "%s)", frame->inlined && !is_brief ? ", inlined" : "");
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "model/stack.h"
+#include "present/phrase.h"
 
 // Frames that a line shows however short it is, because they tell it from its neighbours.
 struct stack_marks {
@@ -19,10 +20,14 @@ struct stack_line {
 // Adds what tells `stack` from `other`. Either may be NULL.
 void stack_marks_add(struct stack_marks *marks, const struct stack *stack,
                      const struct stack *other);
-// Of the C library's frames, it keeps only the one that the program called.
+// It leaves out an interpreter's frames. Of a library's, it keeps only the one that the program
+// called.
 void stack_line_init(struct stack_line *line, const struct stack *stack, struct stack_marks marks,
                      int width);
-// The innermost frame outside the C library, or else the innermost user frame; NULL if none.
+// The innermost frame outside the libraries, or else the innermost user frame; NULL if none.
+const struct frame *stack_own_frame(const struct stack *stack);
 const char *stack_own_function(const struct stack *stack);
 // Whether none of its user frames is the program's own.
 bool stack_is_all_library(const struct stack *stack);
+// Such as " (app.py:3)"; nothing if its source is unknown.
+void frame_add_place(struct phrase *phrase, const struct frame *frame, bool is_brief);

@@ -25,9 +25,8 @@ static int write_text_total(FILE *out, const struct interval *interval, struct f
 static int write_json(FILE *out, const struct interval *interval, struct formatter *formatter,
                       struct error *error)
 {
-    (void)formatter;
     (void)error;
-    json_write(out, interval);
+    json_write(out, interval, formatter->with_lines);
     return 0;
 }
 

@@ -13,6 +13,7 @@
 struct formatter {
     struct table_options table;
     enum flame_kind stacks;
+    bool with_lines;
     bool has_heading;
     struct metrics metrics;
 };

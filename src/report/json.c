@@ -6,6 +6,7 @@
 #include "analysis/other_sides.h"
 #include "analysis/rollup.h"
 #include "base/mem.h"
+#include "model/goroutines.h"
 #include "report/json_causes.h"
 #include "report/json_waits.h"
 #include "report/syntax/json_writer.h"
@@ -173,6 +174,11 @@ static void write_limit(struct json *json, const struct text *limit)
     json_string(json, "limit_setting", setting[0] ? setting : NULL);
 }
 
+struct writing {
+    struct link_index links;
+    bool with_lines;
+};
+
 static void write_other_side(struct json *json, struct waits_for other)
 {
     if (!other.tid) {
@@ -187,8 +193,16 @@ static void write_other_side(struct json *json, struct waits_for other)
     json_close(json, '}');
 }
 
-static void write_wait(struct json *json, const struct wait *wait, bool open,
-                       struct waits_for other)
+static void write_verdict(struct json *json, const struct cause *cause)
+{
+    json_string(json, "verdict",
+                cause->kind == KIND_BLOCKED && cause->reason ? verdict_name(cause_verdict(cause))
+                                                             : NULL);
+    json_string(json, "detail", detail_name(cause->detail));
+}
+
+static void write_wait(struct json *json, const struct writing *writing, const struct wait *wait,
+                       bool open, struct waits_for other)
 {
     const struct cause *cause = &wait->cause;
 
@@ -201,19 +215,18 @@ static void write_wait(struct json *json, const struct wait *wait, bool open,
     json_id(json, "cgroup_id", cause->cgroup_id);
     json_bool(json, "estimated", cause->estimated);
     json_bool(json, "idle", cause->idle);
-    json_string(json, "verdict",
-                cause->kind == KIND_BLOCKED && cause->reason ? verdict_name(cause_verdict(cause))
-                                                             : NULL);
-    json_string(json, "detail", detail_name(cause->detail));
+    write_verdict(json, cause);
     write_limit(json, cause->limit);
     write_other_side(json, other);
     json_bool(json, "open", open);
     json_write_frames(json, cause->stack);
+    if (writing->with_lines)
+        json_write_lines(json, cause->stack);
     json_close(json, '}');
 }
 
 // Waits that differ only in their frames' addresses stand side by side, and are written as one.
-static void write_waits(struct json *json, const struct link_index *links,
+static void write_waits(struct json *json, const struct writing *writing,
                         const struct process *process, const struct thread *thread,
                         const struct wait *open)
 {
@@ -229,15 +242,16 @@ static void write_waits(struct json *json, const struct link_index *links,
             is_open |= wait == open;
         }
         if (sum.ns)
-            write_wait(json, &sum, is_open, waits_for_find(links, process, thread, &sum.cause));
+            write_wait(json, writing, &sum, is_open,
+                       waits_for_find(&writing->links, process, thread, &sum.cause));
     }
     json_close(json, ']');
 }
 
-static void write_thread(struct json *json, const struct link_index *links,
+static void write_thread(struct json *json, const struct writing *writing,
                          const struct process *process, const struct thread *thread)
 {
-    const struct interval *interval = links->interval;
+    const struct interval *interval = writing->links.interval;
     const char state[] = {thread->state, '\0'};
     const struct wait *open = thread->open_wait ? &thread->waits[thread->open_wait - 1] : NULL;
     uint64_t end_ns = interval->start_ns + interval->elapsed_ns;
@@ -245,6 +259,7 @@ static void write_thread(struct json *json, const struct link_index *links,
     json_open(json, NULL, '{');
     json_id(json, "tid", thread->tid);
     json_text(json, "comm", thread->comm);
+    json_text(json, "name", thread->name);
     json_bool(json, "exited", thread->exited);
     json_string(json, "state", thread->state ? state : NULL);
     json_id(json, "cgroup_id", thread->cgroup_id);
@@ -254,7 +269,7 @@ static void write_thread(struct json *json, const struct link_index *links,
     json_bool(json, "waiting_at_least", open && !thread->open_since_ns);
     write_peers(json, "wakers", thread, PEER_WAKER);
     write_peers(json, "preemptors", thread, PEER_PREEMPTOR);
-    write_waits(json, links, process, thread, open);
+    write_waits(json, writing, process, thread, open);
     json_close(json, '}');
 }
 
@@ -274,10 +289,36 @@ static void write_ending(struct json *json, const struct ending *ending)
     json_close(json, '}');
 }
 
-static void write_process(struct json *json, const struct link_index *links,
+static void write_goroutines(struct json *json, const struct writing *writing,
+                             const struct process *process)
+{
+    const struct goroutine_group *first;
+    size_t count = process_goroutines(writing->links.interval, process, &first);
+
+    if (!count) {
+        json_null(json, "goroutines");
+        return;
+    }
+    json_open(json, "goroutines", '[');
+    FOR_EACH (group, first, count) {
+        json_open(json, NULL, '{');
+        json_number(json, "count", group->count);
+        json_bool(json, "estimated", group->cause.estimated);
+        json_string(json, "kind", time_kind_name(group->cause.kind));
+        json_string(json, "reason", reason_name(group->cause.reason));
+        write_verdict(json, &group->cause);
+        json_write_frames(json, group->cause.stack);
+        if (writing->with_lines)
+            json_write_lines(json, group->cause.stack);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
+
+static void write_process(struct json *json, const struct writing *writing,
                           const struct process *process)
 {
-    const struct interval *interval = links->interval;
+    const struct interval *interval = writing->links.interval;
     const struct cgroup *cgroup = interval_find_cgroup(interval, process->cgroup_id);
     struct usage usage;
 
@@ -301,9 +342,10 @@ static void write_process(struct json *json, const struct link_index *links,
     process_usage(process, &usage);
     write_usage(json, interval->session, &usage);
     json_waits_of(json, process->threads, process->thread_count);
+    write_goroutines(json, writing, process);
     json_open(json, "threads", '[');
     FOR_EACH (thread, process->threads, process->thread_count)
-        write_thread(json, links, process, thread);
+        write_thread(json, writing, process, thread);
     json_close(json, ']');
     json_close(json, '}');
 }
@@ -312,7 +354,7 @@ static void write_functions(struct json *json, const struct interval *interval)
 {
     struct hot hot;
 
-    hot_init(&hot, interval, (struct scope){0});
+    hot_init(&hot, interval, (struct scope){0}, false);
     json_open(json, "functions", '[');
     VECTOR_FOR_EACH (function, &hot.functions) {
         json_open(json, NULL, '{');
@@ -409,12 +451,12 @@ static void write_summary(struct json *json, const struct interval *interval)
     json_texts(json, "notes", interval->notes, interval->note_count);
 }
 
-void json_write(FILE *out, const struct interval *interval)
+void json_write(FILE *out, const struct interval *interval, bool with_lines)
 {
     struct json json = {.out = out};
-    struct link_index links;
+    struct writing writing = {.with_lines = with_lines};
 
-    link_index_init(&links, interval);
+    link_index_init(&writing.links, interval);
 
     json_open(&json, NULL, '{');
     write_summary(&json, interval);
@@ -422,13 +464,13 @@ void json_write(FILE *out, const struct interval *interval)
     write_cgroups(&json, interval);
     json_open(&json, "processes", '[');
     FOR_EACH (process, interval->processes, interval->process_count)
-        write_process(&json, &links, process);
+        write_process(&json, &writing, process);
     json_close(&json, ']');
     write_deadlocks(&json, interval);
     write_functions(&json, interval);
     json_write_regions(&json, interval);
     json_write_causes(&json, interval);
-    link_index_deinit(&links);
+    link_index_deinit(&writing.links);
     json_close(&json, '}');
     fputc('\n', out);
 }

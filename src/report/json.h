@@ -8,7 +8,7 @@
 #include "report/json_frames.h"
 
 // The caller checks the stream.
-void json_write(FILE *out, const struct interval *interval);
+void json_write(FILE *out, const struct interval *interval, bool with_lines);
 
 // Members of an object that is open: "lost", and "regions".
 void json_write_losses(struct json *json, const struct losses *lost);

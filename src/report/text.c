@@ -167,7 +167,7 @@ static void write_hot_functions(FILE *out, const struct interval *interval)
 {
     struct hot hot;
 
-    hot_init(&hot, interval, (struct scope){0});
+    hot_init(&hot, interval, (struct scope){0}, true);
     if (hot.functions.count) {
         fputs("where it runs, estimated from samples\n" HOT_HEADING "FUNCTION\n", out);
         FOR_EACH (function, hot.functions.items, MIN(hot.functions.count, LISTED_FUNCTIONS)) {

@@ -2,6 +2,7 @@
 #include "report/why.h"
 
 #include "base/printable.h"
+#include "model/goroutines.h"
 #include "present/explain.h"
 #include "present/summary.h"
 
@@ -83,6 +84,34 @@ static void suggest_children(struct phrase *line, const struct interval *interva
                    " It waits for another process; --children takes in those that it started.");
 }
 
+static bool has_stalled_goroutines(const struct interval *interval)
+{
+    FOR_EACH (group, interval->goroutines, interval->goroutine_group_count)
+        if (goroutine_group_is_stalled(group))
+            return true;
+    return false;
+}
+
+static void write_goroutines(FILE *out, const struct interval *interval)
+{
+    if (!has_stalled_goroutines(interval))
+        return;
+    fputs("\nGoroutines, counted at the end; how long they have waited is unknown:\n", out);
+    FOR_EACH (process, interval->processes, interval->process_count) {
+        const struct goroutine_group *first;
+        size_t count = process_goroutines(interval, process, &first);
+
+        FOR_EACH (group, first, MIN(count, LISTED_CAUSES)) {
+            struct phrase line = {0};
+
+            phrase_add(&line, "%*s%s (%d): ", INDENT, "", text_chars(process->comm), process->pid);
+            explain_goroutines(&line, group);
+            if (goroutine_group_is_stalled(group))
+                write_line(out, &line);
+        }
+    }
+}
+
 static void write_headline(FILE *out, const struct root_causes *causes)
 {
     const struct interval *interval = causes->interval;
@@ -94,7 +123,10 @@ static void write_headline(FILE *out, const struct root_causes *causes)
     if (interval->filter)
         phrase_add(&line, ", %.200s", interval->filter->chars);
     phrase_add(&line, ": ");
-    explain_root_causes(&line, causes);
+    if (!causes->list.count && has_stalled_goroutines(interval))
+        phrase_add(&line, "no thread is stalled, but goroutines are.");
+    else
+        explain_root_causes(&line, causes);
     if (!causes->list.count)
         suggest_children(&line, interval);
     summary_init(&summary, interval);
@@ -128,6 +160,7 @@ void why_write(FILE *out, const struct interval *interval)
     if (causes.list.count)
         fputc('\n', out);
     write_causes(out, &causes);
+    write_goroutines(out, interval);
     why_write_kills(out, interval);
     root_causes_deinit(&causes);
 }
@@ -144,7 +177,9 @@ void why_write_lead(FILE *out, const struct interval *interval)
         fputc('\n', out);
         write_line(out, &line);
         write_causes(out, &causes);
-        fputc('\n', out);
     }
+    write_goroutines(out, interval);
+    if (causes.list.count || has_stalled_goroutines(interval))
+        fputc('\n', out);
     root_causes_deinit(&causes);
 }

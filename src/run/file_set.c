@@ -71,12 +71,13 @@ static int add_output(struct file_set *files, const char *path, const struct for
                       bool may_wait, struct error *error)
 {
     const struct options *options = files->options;
-    struct target target = {
-        .path = path,
-        .max_bytes = options->max_bytes,
-        .pieces = options->pieces ?: DEFAULT_PIECES,
-        .format = format ? format : format_for_path(path),
-        .formatter = {.table = options_table(options), .stacks = options->stacks}};
+    struct target target = {.path = path,
+                            .max_bytes = options->max_bytes,
+                            .pieces = options->pieces ?: DEFAULT_PIECES,
+                            .format = format ? format : format_for_path(path),
+                            .formatter = {.table = options_table(options),
+                                          .stacks = options->stacks,
+                                          .with_lines = options->lines}};
     int result = new_file_create(path, may_wait, &target.file, error);
 
     if (result)

@@ -29,7 +29,7 @@ static const struct wait_rule rules[] = {
     {UNSURE_ON_TARGET(CONDITION), .targets = ANY_FUTEX, .library = "*pthread_barrier_wait"},
 };
 
-const struct runtime runtime_glibc = {rules, ARRAY_LEN(rules)};
+const struct runtime runtime_glibc = {RULES(rules)};
 
 // A robust mutex keeps its owner in the futex word, as one that inherits priority does.
 static bool waits_on_owner_word(const struct call *call)

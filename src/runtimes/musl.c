@@ -21,7 +21,7 @@ static const struct wait_rule rules[] = {
     {IDLE(CONDITION), .targets = ONE(TARGET_WORKERS_CONDITION)},
 };
 
-const struct runtime runtime_musl = {rules, ARRAY_LEN(rules)};
+const struct runtime runtime_musl = {RULES(rules)};
 
 // Mutexes, rwlocks and semaphores set the top bit while they have waiters. The rest of the word is
 // a tid only in some kinds of mutex, which the word does not tell from the others.

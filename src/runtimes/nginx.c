@@ -7,4 +7,4 @@ static const struct wait_rule rules[] = {
     {IDLE(SIGNAL), .calls = ONE(CALL_SIGNAL), .user = "ngx_master_process_cycle"},
 };
 
-const struct runtime runtime_nginx = {rules, ARRAY_LEN(rules)};
+const struct runtime runtime_nginx = {RULES(rules)};

@@ -20,7 +20,7 @@ static const struct wait_rule rules[] = {
     {UNSURE(SLEEP), .library = "WaitLatch", .user = "pg_sleep"},
 };
 
-const struct runtime runtime_postgresql = {rules, ARRAY_LEN(rules)};
+const struct runtime runtime_postgresql = {RULES(rules)};
 
 bool postgresql_is_lock(const struct text *lock)
 {

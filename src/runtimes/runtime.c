@@ -2,6 +2,7 @@
 #include "runtimes/runtime.h"
 
 const struct runtime *const runtimes[] = {
-    &runtime_postgresql, &runtime_cpython, &runtime_hotspot, &runtime_libuv,
-    &runtime_nginx,      &runtime_glibc,   &runtime_musl,    NULL,
+    &runtime_postgresql, &runtime_hotspot, &runtime_node,
+    &runtime_cpython,    &runtime_go,      &runtime_nginx,
+    &runtime_glibc,      &runtime_musl,    NULL,
 };

@@ -24,18 +24,47 @@ static bool name_matches(const struct text *name, const char *word, size_t lengt
     return !memcmp(name->chars + (open_start ? name->length - length : 0), word, length);
 }
 
+static bool ends_with(const struct text *text, const char *end, size_t length)
+{
+    return text && text->length >= length &&
+           !memcmp(text->chars + text->length - length, end, length);
+}
+
+static bool frame_matches(const struct frame *frame, const char *word, size_t length)
+{
+    const char *at = frame->file ? memchr(word, '@', length) : NULL;
+
+    if (!at)
+        return name_matches(frame->name, word, length);
+
+    size_t name_length = (size_t)(at - word);
+    return ends_with(frame->name, word, name_length) &&
+           (frame->name->length == name_length ||
+            frame->name->chars[frame->name->length - name_length - 1] == '.') &&
+           ends_with(frame->file, at + 1, length - name_length - 1);
+}
+
 int frames_find(const struct frame *const *frames, size_t count, const char *pattern)
 {
     for (size_t i = 0; i < count; i++) {
         for (const char *word = pattern; *word; word += *word == '|') {
             size_t length = strcspn(word, "|");
 
-            if (name_matches(frames[i]->name, word, length))
+            if (frame_matches(frames[i], word, length))
                 return (int)i;
             word += length;
         }
     }
     return -1;
+}
+
+int stack_find_innermost(const struct stack *stack, const char *pattern)
+{
+    int index = stack->user_count - 1;
+
+    while (index >= 0 && frames_find(stack->frames + index, 1, pattern) < 0)
+        index--;
+    return index;
 }
 
 static bool has_frame(const struct frame *const *frames, size_t count, const char *pattern)
@@ -68,7 +97,18 @@ static bool user_frames_hold(const struct wait_rule *rule, const struct clues *c
            has_frame(stack->frames, stack->user_count, rule->user);
 }
 
-bool wait_rule_holds(const struct wait_rule *rule, const struct clues *clues)
+static bool top_frames_hold(const struct wait_rule *rule, const struct stack *stack)
+{
+    size_t depth = rule->top ? stack_managed_depth(stack) : 0;
+
+    if (!depth || !has_frame(stack->frames + depth - 1, 1, rule->top))
+        return !rule->top;
+    while (depth > 1 && has_frame(stack->frames + depth - 1, 1, rule->top))
+        depth--;
+    return has_frame(stack->frames + depth - 1, 1, rule->top_caller);
+}
+
+static bool wait_rule_holds(const struct wait_rule *rule, const struct clues *clues)
 {
     const struct stack *stack = clues->stack;
 
@@ -80,5 +120,14 @@ bool wait_rule_holds(const struct wait_rule *rule, const struct clues *clues)
            (!rule->kernel_thread || clues->kernel_thread) &&
            has_frame(stack->frames + stack->user_count, stack->kernel_count, rule->kernel) &&
            has_frame(clues->scheduler_frames, clues->scheduler_count, rule->scheduler) &&
-           user_frames_hold(rule, clues);
+           top_frames_hold(rule, stack) && user_frames_hold(rule, clues);
+}
+
+const struct rule_outcome *wait_rules_apply(const struct wait_rule *rules, size_t count,
+                                            const struct clues *clues)
+{
+    FOR_EACH (rule, rules, count)
+        if (wait_rule_holds(rule, clues))
+            return &rule->outcome;
+    return NULL;
 }

@@ -39,6 +39,7 @@ enum target_kind {
     TARGET_WORKERS_CONDITION, // musl's, on the nearly empty stack of a thread other than main
     TARGET_THREAD,            // a join
     TARGET_PYTHON_RUNTIME,    // a futex inside CPython's own state
+    TARGET_RUNTIME_LOCK,      // one that the runtime's reader has found
 };
 
 // What is known of a thread at the moment of its wait.
@@ -66,6 +67,7 @@ struct rule_outcome {
 #define ONE(value) (1U << (value))
 
 // All that is set must hold. A pattern is names between '|', each with '*' at either end or none.
+// In NAME@FILE, NAME may lack its class, and FILE is the end of the source file's path.
 struct wait_rule {
     struct rule_outcome outcome;
     const char *states;
@@ -77,10 +79,12 @@ struct wait_rule {
     unsigned
         max_callers;    // if not 0: its stack is whole, with at most so many outside the library's
     const char *kernel; // any kernel frame
-    const char *scheduler; // any of the scheduler's frames
-    const char *library;   // one of the innermost user frames
-    const char *caller;    // just outside the library's frame
-    const char *user;      // any user frame
+    const char *scheduler;  // any of the scheduler's frames
+    const char *library;    // one of the innermost user frames
+    const char *caller;     // just outside the library's frame
+    const char *user;       // any user frame
+    const char *top;        // the innermost managed frame
+    const char *top_caller; // the next one that `top` does not match
 };
 
 #define OUTCOME(name, kind, ...) .outcome = {REASON_##name, VERDICT_##kind, __VA_ARGS__}
@@ -99,7 +103,11 @@ struct wait_rule {
 
 // The outermost of the frames that matches a pattern, or -1.
 int frames_find(const struct frame *const *frames, size_t count, const char *pattern);
-bool wait_rule_holds(const struct wait_rule *rule, const struct clues *clues);
+// The innermost such user frame, or -1.
+int stack_find_innermost(const struct stack *stack, const char *pattern);
+// That of the first rule that holds, or NULL.
+const struct rule_outcome *wait_rules_apply(const struct wait_rule *rules, size_t count,
+                                            const struct clues *clues);
 
 static inline bool stack_has_user_frame(const struct stack *stack, const char *pattern)
 {

@@ -10,4 +10,5 @@ libperftop_a_SOURCES += \
 	src/symbols/symbols.c src/symbols/symbols.h \
 	src/symbols/trace.c src/symbols/trace.h \
 	src/symbols/unwinder.c \
+	src/symbols/walked_stack.c src/symbols/walked_stack.h \
 	src/symbols/workers.c src/symbols/workers.h

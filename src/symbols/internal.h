@@ -10,6 +10,8 @@ struct symbols {
     struct module_cache modules;
     struct table traces;
     struct perf_map_budget perf_maps;
+    VECTOR(pid_t) marked;
+    uint64_t spaces_made;
     // The note, and the hash of the resources that it names.
     const struct text *note;
     uint64_t note_hash;
@@ -18,10 +20,16 @@ struct symbols {
 struct space {
     struct symbols *symbols;
     pid_t pid;
+    uint64_t serial;
     uint64_t time_ns; // of the stacks that it is asked about
     struct areas areas;
+    uint64_t marked_address;
+    uint8_t mark;              // of the module there
     struct perf_map *perf_map; // NULL until it is needed
 };
+
+// Remembers the area if its module has a more telling mark than any other.
+void space_note_mark(struct space *space, const struct area *area);
 
 static inline struct perf_map *space_perf_map(struct space *space)
 {

@@ -76,6 +76,19 @@ static void count_open_file(struct module *module)
     VECTOR_PUSH(&context->open, module);
 }
 
+static uint8_t find_mark(const struct module *module, const struct file *file)
+{
+    const char *const *marks = module->context->marks;
+    struct symbol_extent found;
+
+    for (uint8_t i = 0; marks && marks[i]; i++)
+        if (!strcmp(marks[i], MARK_OF_GO)
+                ? module->go.function_count
+                : elf_find_export(file, &module->layout, marks[i], &found))
+            return i + 1;
+    return 0;
+}
+
 bool module_take_file(struct module *module, struct file *file)
 {
     unsigned failures = file_failures();
@@ -86,10 +99,12 @@ bool module_take_file(struct module *module, struct file *file)
     if (is_first) {
         module->is_elf = elf_layout_read(file, &module->layout);
         go_table_read(file, &module->layout, &module->go);
+        module->mark = find_mark(module, file);
     }
     file_trust_build_id(file, module->layout.build_id, module->layout.build_id_size);
     if (is_first && file_failures() != failures) {
         module->is_elf = false;
+        module->mark = 0;
         module->layout = (struct elf_layout){0};
         module->go = (struct go_table){0};
         file_unref(file);

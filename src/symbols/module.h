@@ -17,6 +17,7 @@ struct module_context {
     struct workers *workers;
     struct file_cache *blocks;
     struct cfi *cfi;
+    const char *const *marks; // see struct symbols_options
     struct text_pool names;
     struct frame_pool frames;
     VECTOR(struct module *) open; // those with a file
@@ -39,6 +40,7 @@ struct module {
     uint64_t checked_ns; // when the file was last found to be the one that was mapped
     bool is_vdso;
     bool is_elf;
+    uint8_t mark; // 1 + the index of the first of the context's marks that it has; 0 for none
     struct elf_layout layout;
     const struct text *build_id; // that of the layout, once a frame has needed it
     struct go_table go;

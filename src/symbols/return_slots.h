@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-#define MAX_RETURN_SLOTS 16
+#define MAX_RETURN_SLOTS 24
 
 struct return_slot {
     uint16_t word;  // from 1 at the stack pointer; 0 past the last

@@ -22,6 +22,7 @@ struct space *space_create(struct symbols *symbols, pid_t pid)
     space->symbols = symbols;
     space->pid = pid;
     space->time_ns = UINT64_MAX;
+    space->serial = ++symbols->spaces_made;
     return space;
 }
 
@@ -35,6 +36,8 @@ struct space *space_fork(const struct space *parent, pid_t pid)
     struct space *space = space_create(parent->symbols, pid);
 
     space->areas = areas_copy(&parent->areas);
+    space->marked_address = parent->marked_address;
+    space->mark = parent->mark;
     return space;
 }
 
@@ -53,6 +56,19 @@ void space_unmap(struct space *space, uint64_t start, uint64_t end)
         areas_remove(&space->areas, start, end);
 }
 
+void space_note_mark(struct space *space, const struct area *area)
+{
+    uint8_t mark = area->module ? area->module->mark : 0;
+
+    // The loader may first map all of a library as code, and then its parts over that.
+    if (!mark || (space->mark && space->mark < mark))
+        return;
+    if (mark != space->mark)
+        VECTOR_PUSH(&space->symbols->marked, space->pid);
+    space->mark = mark;
+    space->marked_address = area->start;
+}
+
 void space_map(struct space *space, const struct mapping *mapping)
 {
     struct mapping named = *mapping;
@@ -68,8 +84,11 @@ void space_map(struct space *space, const struct mapping *mapping)
         space->symbols->modules.lost++;
         return;
     }
-    areas_add(&space->areas, (struct area){mapping->start, mapping->end,
-                                           mapping->inode ? mapping->file_offset : 0, module});
+
+    struct area area = {mapping->start, mapping->end, mapping->inode ? mapping->file_offset : 0,
+                        module};
+    areas_add(&space->areas, area);
+    space_note_mark(space, &area);
     // Every x86-64 process has a [vsyscall] page, in the kernel's half.
     if (!module && mapping->start <= INT64_MAX)
         perf_map_open(space_perf_map(space), mapping->time_ns);
@@ -190,6 +209,47 @@ static bool load_bias(const struct area *area, uint64_t *bias)
         }
     }
     return false;
+}
+
+// NULL if that file is gone.
+static const struct area *marked_area(const struct space *space)
+{
+    const struct area *area = space->mark ? areas_find(&space->areas, space->marked_address) : NULL;
+
+    return area && area->module && area->module->mark == space->mark ? area : NULL;
+}
+
+struct space_mark space_mark(const struct space *space)
+{
+    const struct area *area = marked_area(space);
+
+    if (!area)
+        return (struct space_mark){.index = -1};
+    return (struct space_mark){space->mark - 1, space->serial, area->module->mapping.path};
+}
+
+bool space_find_symbol(struct space *space, const char *name, struct symbol_extent *out)
+{
+    const struct area *area = marked_area(space);
+    uint64_t bias;
+
+    if (!area || !load_bias(area, &bias))
+        return false;
+
+    struct module *module = area->module;
+    if (!module->file)
+        module_note_mapping(module, space->pid, area->start, area->end);
+    if (!module_open_file(module) ||
+        !(module->go.function_count ? go_table_find(&module->go, module->file, name, out)
+                                    : elf_find_export(module->file, &module->layout, name, out)))
+        return false;
+    out->address += bias;
+    return true;
+}
+
+int space_read_memory(const struct space *space, struct memory_range *ranges, size_t count)
+{
+    return process_memory_read(space->symbols->modules.context.helper, space->pid, ranges, count);
 }
 
 struct variable space_find_variable(struct space *space, uint64_t address)

@@ -5,9 +5,10 @@
 
 #include <stdio.h>
 
+#include "symbols/elf/exports.h"
 #include "symbols/files/mapped_file.h"
-#include "symbols/return_slots.h"
-#include "symbols/trace.h"
+#include "symbols/files/process_memory.h"
+#include "symbols/walked_stack.h"
 
 #define USER_REGISTER_WORDS 34
 
@@ -29,6 +30,20 @@ int space_read_proc(struct space *space);
 // The same from a list in the format of /proc/PID/maps.
 int space_read_maps(struct space *space, FILE *maps);
 
+// Of its file with the most telling mark.
+struct space_mark {
+    int index;       // in the options' marks; -1 for none
+    uint64_t serial; // of the space, which an exec replaces
+    const char *path;
+};
+
+struct space_mark space_mark(const struct space *space);
+// Where something that this file exports is loaded; in a Go program, one of its runtime's
+// functions.
+bool space_find_symbol(struct space *space, const char *name, struct symbol_extent *out);
+// Of the process as it is now; see process_memory_read().
+int space_read_memory(const struct space *space, struct memory_range *ranges, size_t count);
+
 // A place in a file's .data or .bss. It outlasts the space. All zeros is none.
 struct variable {
     struct module *module;
@@ -46,12 +61,16 @@ struct user_stack {
     const uint64_t *registers;
     const uint8_t *bytes; // from the stack pointer up
     size_t size;
-    struct return_slots *slots; // zeros, for the unwinder to fill in; may be NULL
+    struct return_slots *slots;    // zeros, for the unwinder to fill in; may be NULL
+    struct runtime_walker *walker; // may be NULL
 };
 
 // Never NULL; the caller owns the reference. space is NULL if the mappings are unknown.
 struct trace *space_unwind(struct symbols *symbols, struct space *space,
                            const struct user_stack *stack);
+// The same from these registers, for a stack that no thread is on.
+struct trace *space_unwind_from(struct space *space, const struct registers *registers,
+                                const struct stack_memory *memory);
 // The same from addresses that the kernel has walked: the pc, and then return addresses.
 struct trace *space_trace(struct symbols *symbols, struct space *space, const uint64_t *addresses,
-                          size_t count);
+                          size_t count, struct runtime_walker *walker);

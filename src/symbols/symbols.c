@@ -15,6 +15,7 @@ struct symbols *symbols_create(const struct symbols_options *options)
     struct symbols *symbols = NEW(struct symbols);
 
     module_cache_init(&symbols->modules, options ? options->workers : 0);
+    symbols->modules.context.marks = options ? options->marks : NULL;
     if (!options || !options->without_helper)
         symbols->modules.context.helper = helper_create();
     return symbols;
@@ -27,6 +28,7 @@ void symbols_destroy(struct symbols *symbols)
     trace_table_deinit(&symbols->traces);
     module_cache_deinit(&symbols->modules);
     text_unref(symbols->note);
+    VECTOR_FREE(&symbols->marked);
     free(symbols);
 }
 
@@ -46,6 +48,11 @@ void symbols_poll(struct symbols *symbols)
 uint64_t symbols_lost(const struct symbols *symbols)
 {
     return symbols->modules.lost;
+}
+
+pid_t symbols_take_marked(struct symbols *symbols)
+{
+    return symbols->marked.count ? symbols->marked.items[--symbols->marked.count] : 0;
 }
 
 uint64_t symbols_helper_cpu_ns(const struct symbols *symbols)

@@ -15,6 +15,8 @@ struct symbols;
 struct symbols_options {
     unsigned workers;    // that load symbol tables; 0 for the default
     bool without_helper; // for input that cannot block
+    // Exported symbols that give a language runtime away, most telling first. NULL ends them.
+    const char *const *marks;
 };
 
 struct symbols *symbols_create(const struct symbols_options *options);
@@ -28,5 +30,7 @@ void symbols_poll(struct symbols *symbols);
 const struct text *symbols_note(struct symbols *symbols);
 // How often mappings, or a mapped file, could not be read.
 uint64_t symbols_lost(const struct symbols *symbols);
+// A process that has mapped a marked file since it was last asked for, or 0.
+pid_t symbols_take_marked(struct symbols *symbols);
 // The helper's CPU time. Any thread may ask.
 uint64_t symbols_helper_cpu_ns(const struct symbols *symbols);

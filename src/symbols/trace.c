@@ -27,7 +27,8 @@ static bool has_frames(const void *value, const void *wanted)
     for (size_t i = 0; i < a->count; i++)
         if (a->frames[i].module != b->frames[i].module ||
             a->frames[i].offset != b->frames[i].offset ||
-            !text_equal(a->frames[i].name, b->frames[i].name))
+            !text_equal(a->frames[i].name, b->frames[i].name) ||
+            a->frames[i].ready != b->frames[i].ready)
             return false;
     return true;
 }
@@ -42,8 +43,9 @@ static struct trace *trace_create(const struct trace_frame *frames, size_t count
     trace->count = count;
     trace->frames = (struct trace_frame *)(trace->names + count);
     for (size_t i = 0; i < count; i++)
-        trace->frames[i] = (struct trace_frame){module_use(frames[i].module), frames[i].offset,
-                                                text_ref(frames[i].name)};
+        trace->frames[i] = (struct trace_frame){
+            module_use(frames[i].module), frames[i].offset, text_ref(frames[i].name),
+            frames[i].ready ? frame_ref(frames[i].ready) : NULL};
     return trace;
 }
 
@@ -54,7 +56,8 @@ struct trace *trace_intern(struct table *traces, const struct trace_frame *frame
     uint64_t hash = cut;
 
     FOR_EACH (frame, frames, count)
-        hash = hash_mix(hash + (uintptr_t)frame->module + text_hash(frame->name), frame->offset);
+        hash = hash_mix(hash + (uintptr_t)frame->module + text_hash(frame->name),
+                        frame->offset + (uintptr_t)frame->ready);
     struct trace *trace = table_find(traces, hash, has_frames, &wanted);
 
     if (!trace) {
@@ -79,6 +82,7 @@ void trace_unref(struct trace *trace)
     for (size_t i = 0; i < trace->count; i++) {
         (trace->named ? module_unref : module_release)(trace->frames[i].module);
         text_unref(trace->frames[i].name);
+        frame_unref(trace->frames[i].ready);
         frame_unref(trace->names[i]);
     }
     free(trace);
@@ -86,6 +90,8 @@ void trace_unref(struct trace *trace)
 
 static const struct frame *take_name(const struct trace_frame *frame)
 {
+    if (frame->ready)
+        return frame_ref(frame->ready);
     if (frame->module)
         return frame_ref(module_frame(frame->module, frame->offset));
 

@@ -5,7 +5,7 @@
 
 #include "model/frame.h"
 
-#define TRACE_MAX_FRAMES 256
+#define TRACE_MAX_FRAMES 448
 
 struct trace;
 
@@ -33,9 +33,10 @@ bool trace_names(struct trace *trace, enum naming naming, struct trace_names *ou
 
 // The rest is for this directory.
 struct trace_frame {
-    struct module *module;   // NULL in generated code
-    uint64_t offset;         // in the file, or in the mapping of generated code
-    const struct text *name; // of generated code, if its runtime gave one
+    struct module *module;     // NULL in generated code
+    uint64_t offset;           // in the file, or in the mapping of generated code
+    const struct text *name;   // of generated code, if its runtime gave one
+    const struct frame *ready; // in place of all that, from a runtime's own records
 };
 
 // The frames are innermost first, and borrowed. The caller owns the result.

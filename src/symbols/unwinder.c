@@ -5,16 +5,23 @@
 
 struct stack_walk {
     struct space *space;
-    struct stack_memory memory;
+    struct runtime_walker *walker; // may be NULL
+    struct walked_stack *stack;
     struct registers registers;
     bool is_return; // the pc is a return address, and not where the thread was stopped
     bool guessed;   // it came from a frame pointer
     bool perf_map_is_fresh;
-    struct return_slots *slots; // may be NULL
-    size_t slot_count;
-    size_t count;
-    struct trace_frame frames[TRACE_MAX_FRAMES];
 };
+
+static void push_frame(struct stack_walk *walk, struct trace_frame frame)
+{
+    const struct registers *registers = &walk->registers;
+
+    walk->stack->places[walk->stack->count] =
+        (struct frame_place){registers->values[ARCH_PC], registers->values[ARCH_SP],
+                             registers_has(registers, ARCH_FP) ? registers->values[ARCH_FP] : 0};
+    walk->stack->frames[walk->stack->count++] = frame;
+}
 
 static const struct unwind_rule *add_generated_frame(struct stack_walk *walk,
                                                      const struct area *area, uint64_t address)
@@ -28,8 +35,8 @@ static const struct unwind_rule *add_generated_frame(struct stack_walk *walk,
     // Named now, since the runtime may soon put other code here.
     const struct text *name = text_ref(perf_map_name(map, address));
 
-    walk->frames[walk->count++] =
-        (struct trace_frame){.name = name, .offset = name ? 0 : address - area->start};
+    push_frame(walk,
+               (struct trace_frame){.name = name, .offset = name ? 0 : address - area->start});
     return &by_frame_pointer;
 }
 
@@ -53,10 +60,13 @@ static const struct unwind_rule *add_frame(struct stack_walk *walk)
 
     if (walk->guessed && !rule->follows_call && !rule->is_signal_return)
         return NULL;
-    walk->frames[walk->count++] = (struct trace_frame){
-        .module = area->module,
-        .offset = offset - (walk->is_return && !rule->is_signal_return),
-    };
+    // A file that could not be read when it was mapped shows its mark only now.
+    if (area->module->mark && !walk->space->mark)
+        space_note_mark(walk->space, area);
+    push_frame(walk, (struct trace_frame){
+                         .module = area->module,
+                         .offset = offset - (walk->is_return && !rule->is_signal_return),
+                     });
     return rule;
 }
 
@@ -67,8 +77,8 @@ static enum step follow_frame_pointer(struct stack_walk *walk, struct registers 
     uint64_t next, pc;
 
     if (!registers_has(callee, ARCH_FP) || record % 8 || record < callee->values[ARCH_SP] ||
-        !stack_memory_read(&walk->memory, record, &next) ||
-        !stack_memory_read(&walk->memory, record + 8, &pc) || !pc)
+        !stack_memory_read(&walk->stack->memory, record, &next) ||
+        !stack_memory_read(&walk->stack->memory, record + 8, &pc) || !pc)
         return STEP_FAILED;
     // Where the record may lie anywhere in its frame, this is only a lower bound.
     *caller = (struct registers){.values[ARCH_SP] = record + 16};
@@ -94,9 +104,9 @@ static enum step find_caller(struct stack_walk *walk, const struct unwind_rule *
     if (rule->kind == RULE_FRAME_POINTER || !registers_has(callee, ARCH_SP))
         return follow_frame_pointer(walk, caller);
     if (rule->kind == RULE_PROGRAM)
-        return cfi_step(walk->space->symbols->modules.context.cfi, rule->program, &walk->memory,
-                        callee, caller);
-    rule_apply_moves(rule, &walk->memory, callee, caller);
+        return cfi_step(walk->space->symbols->modules.context.cfi, rule->program,
+                        &walk->stack->memory, callee, caller);
+    rule_apply_moves(rule, &walk->stack->memory, callee, caller);
     return registers_has(caller, ARCH_SP) ? STEP_TAKEN : STEP_FAILED;
 }
 
@@ -106,83 +116,141 @@ static void note_return_slot(struct stack_walk *walk, const struct registers *ca
     uint64_t least = walk->registers.values[ARCH_SP];
     uint64_t word;
 
-    if (!walk->slots || walk->slot_count == MAX_RETURN_SLOTS)
+    if (!walk->stack->slots || walk->stack->slot_count == MAX_RETURN_SLOTS)
         return;
     for (uint64_t at = caller->values[ARCH_SP] - 8;
-         at >= least && stack_memory_read(&walk->memory, at, &word); at -= 8) {
+         at >= least && stack_memory_read(&walk->stack->memory, at, &word); at -= 8) {
         if ((word & ARCH_CODE_MASK) == caller->values[ARCH_PC]) {
-            walk->slots->items[walk->slot_count++] =
-                (struct return_slot){(at - walk->memory.start) / 8 + 1, word};
+            walked_stack_note_slot(walk->stack, at, word);
             return;
         }
     }
 }
 
-static enum step step_out(struct stack_walk *walk, const struct unwind_rule *rule)
+static enum step move_to(struct stack_walk *walk, struct registers *caller, bool is_signal_return)
 {
-    struct registers caller;
-    enum step step = find_caller(walk, rule, &caller);
-
-    if (step != STEP_TAKEN)
-        return step;
-    if (!registers_has(&caller, ARCH_PC))
+    if (!registers_has(caller, ARCH_PC))
         return STEP_FAILED;
     // The stack pointer must rise, strictly so after a call. Only a signal may switch stacks.
-    if (!rule->is_signal_return &&
-        caller.values[ARCH_SP] < walk->registers.values[ARCH_SP] + walk->is_return)
+    if (!is_signal_return &&
+        caller->values[ARCH_SP] < walk->registers.values[ARCH_SP] + walk->is_return)
         return STEP_FAILED;
-    caller.values[ARCH_PC] &= ARCH_CODE_MASK;
-    note_return_slot(walk, &caller);
-    walk->registers = caller;
-    walk->is_return = !rule->is_signal_return;
+    caller->values[ARCH_PC] &= ARCH_CODE_MASK;
+    note_return_slot(walk, caller);
+    walk->registers = *caller;
+    walk->is_return = !is_signal_return;
     return STEP_TAKEN;
 }
 
-// True if it reached the outermost frame.
-static bool walk_stack(struct stack_walk *walk, const struct user_stack *stack)
+static bool is_in_generated_code(const struct stack_walk *walk)
 {
-    bool is_native = arch_load_registers(stack->registers, &walk->registers);
-    enum step step = STEP_TAKEN;
+    const struct area *area =
+        areas_find(&walk->space->areas, walk->registers.values[ARCH_PC] - walk->is_return);
 
-    walk->memory =
-        (struct stack_memory){walk->registers.values[ARCH_SP], stack->bytes, stack->size};
-    while (step == STEP_TAKEN && walk->count < TRACE_MAX_FRAMES) {
-        const struct unwind_rule *rule = add_frame(walk);
-
-        step = rule && is_native ? step_out(walk, rule) : STEP_FAILED;
-    }
-    return step == STEP_OUTERMOST;
+    return area && !area->module;
 }
 
-static struct trace *finish(struct symbols *symbols, struct stack_walk *walk, bool whole)
+static enum step step_out(struct stack_walk *walk)
 {
-    struct trace *trace = trace_intern(&symbols->traces, walk->frames, walk->count, !whole);
+    size_t count = walk->stack->count;
+    struct registers caller;
+    enum step step = STEP_FAILED;
 
-    FOR_EACH (frame, walk->frames, walk->count)
+    if (walk->walker && walk->walker->step && is_in_generated_code(walk))
+        step = walk->walker->step(walk->walker, walk->stack, &walk->registers, walk->is_return,
+                                  &caller);
+    if (step != STEP_FAILED || walk->stack->count != count) {
+        walk->guessed = false;
+        return step == STEP_TAKEN ? move_to(walk, &caller, false) : step;
+    }
+
+    const struct unwind_rule *rule = add_frame(walk);
+    step = rule ? find_caller(walk, rule, &caller) : STEP_FAILED;
+    return step == STEP_TAKEN ? move_to(walk, &caller, rule->is_signal_return) : step;
+}
+
+// Its arrays are large, and so are left as they are.
+static void begin(struct walked_stack *stack, struct stack_memory memory,
+                  struct return_slots *slots)
+{
+    stack->memory = memory;
+    stack->slots = slots;
+    stack->slot_count = stack->count = 0;
+    stack->is_whole = false;
+}
+
+static void drop_names(const struct walked_stack *stack)
+{
+    FOR_EACH (frame, stack->frames, stack->count)
         text_unref(frame->name);
+}
+
+static struct trace *finish(struct symbols *symbols, const struct walked_stack *stack)
+{
+    struct trace *trace =
+        trace_intern(&symbols->traces, stack->frames, stack->count, !stack->is_whole);
+
+    drop_names(stack);
     return trace;
 }
 
-struct trace *space_trace(struct symbols *symbols, struct space *space, const uint64_t *addresses,
-                          size_t count)
+// False if the runtime wants it repeated.
+static bool walk_stack(struct stack_walk walk)
 {
-    struct stack_walk walk = {.space = space};
-    const struct unwind_rule *rule = NULL;
+    enum step step = STEP_TAKEN;
 
+    while (step == STEP_TAKEN && walk.stack->count < TRACE_MAX_FRAMES)
+        step = step_out(&walk);
+    walk.stack->is_whole = step == STEP_OUTERMOST;
+    return !walk.walker || walk.walker->amend(walk.walker, walk.stack);
+}
+
+struct trace *space_trace(struct symbols *symbols, struct space *space, const uint64_t *addresses,
+                          size_t count, struct runtime_walker *walker)
+{
+    struct walked_stack stack;
+    struct stack_walk walk = {.space = space, .stack = &stack};
+
+    begin(&stack, (struct stack_memory){0}, NULL);
     FOR_EACH (address, addresses, space ? MIN(count, TRACE_MAX_FRAMES) : 0) {
         walk.registers.values[ARCH_PC] = *address & ARCH_CODE_MASK;
-        rule = add_frame(&walk);
-        if (!rule || rule->kind == RULE_OUTERMOST)
+
+        const struct unwind_rule *rule = add_frame(&walk);
+        stack.is_whole = rule && rule->kind == RULE_OUTERMOST;
+        if (!rule || stack.is_whole)
             break;
         walk.is_return = true;
     }
-    return finish(symbols, &walk, rule && rule->kind == RULE_OUTERMOST);
+    if (walker)
+        walker->amend(walker, &stack);
+    return finish(symbols, &stack);
+}
+
+struct trace *space_unwind_from(struct space *space, const struct registers *registers,
+                                const struct stack_memory *memory)
+{
+    struct walked_stack stack;
+
+    begin(&stack, *memory, NULL);
+    walk_stack((struct stack_walk){.space = space, .stack = &stack, .registers = *registers});
+    return finish(space->symbols, &stack);
 }
 
 struct trace *space_unwind(struct symbols *symbols, struct space *space,
-                           const struct user_stack *stack)
+                           const struct user_stack *copy)
 {
-    struct stack_walk walk = {.space = space, .slots = stack->slots};
+    struct walked_stack stack;
+    struct stack_walk walk = {.space = space, .walker = copy->walker, .stack = &stack};
+    bool is_native = arch_load_registers(copy->registers, &walk.registers);
+    struct stack_memory memory = {walk.registers.values[ARCH_SP], copy->bytes, copy->size};
 
-    return finish(symbols, &walk, space && walk_stack(&walk, stack));
+    begin(&stack, memory, copy->slots);
+    if (space && !is_native) {
+        add_frame(&walk);
+    } else if (space && !walk_stack(walk)) {
+        drop_names(&stack);
+        begin(&stack, memory, copy->slots);
+        walk_stack(walk);
+    }
+    return finish(symbols, &stack);
 }

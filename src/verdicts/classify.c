@@ -40,7 +40,7 @@ static const struct wait_rule kernel_rules[] = {
 
 // For a wait that no runtime knows better. The last one holds always.
 static const struct wait_rule system_call_rules[] = {
-    {STALL_ON_TARGET(LOCK), .targets = ONE(TARGET_MUTEX)},
+    {STALL_ON_TARGET(LOCK), .targets = ONE(TARGET_MUTEX) | ONE(TARGET_RUNTIME_LOCK)},
     {STALL_ON_TARGET(LOCK), .targets = ANY_FUTEX,
      .library = "*pthread_mutex_*|*pthread_rwlock_*|*lock_contended*|*read_contended*|"
                 "*write_contended*|*lock_slow*|*Mutex::LockSlow*|runtime.lock2"},
@@ -94,23 +94,32 @@ static const struct wait_rule system_call_rules[] = {
     {UNSURE_ON_TARGET(OTHER), .states = NULL},
 };
 
-static const struct rule_outcome *first_outcome(const struct wait_rule *rules, size_t count,
-                                                const struct clues *clues)
-{
-    FOR_EACH (rule, rules, count)
-        if (wait_rule_holds(rule, clues))
-            return &rule->outcome;
-    return NULL;
-}
-
 const struct rule_outcome *classify_blocked(const struct clues *clues)
 {
     const struct rule_outcome *outcome =
-        first_outcome(kernel_rules, ARRAY_LEN(kernel_rules), clues);
+        wait_rules_apply(kernel_rules, ARRAY_LEN(kernel_rules), clues);
 
     for (const struct runtime *const *runtime = runtimes; *runtime && !outcome; runtime++)
-        outcome = first_outcome((*runtime)->rules, (*runtime)->rule_count, clues);
-    return outcome ?: first_outcome(system_call_rules, ARRAY_LEN(system_call_rules), clues);
+        outcome = wait_rules_apply((*runtime)->rules, (*runtime)->rule_count, clues);
+    return outcome ?: wait_rules_apply(system_call_rules, ARRAY_LEN(system_call_rules), clues);
+}
+
+bool classify_is_in_callback(const struct stack *stack)
+{
+    for (const struct runtime *const *runtime = runtimes; *runtime; runtime++)
+        if ((*runtime)->is_in_callback && (*runtime)->is_in_callback(stack))
+            return true;
+    return false;
+}
+
+void classify_callback(struct judgement *judgement)
+{
+    // A program that asks its user has nothing else to do.
+    if (judgement->reason == REASON_TERMINAL && judgement->verdict == VERDICT_IDLE)
+        return;
+    judgement->verdict = VERDICT_STALLED;
+    if (!judgement->detail && judgement->reason != REASON_STOPPED)
+        judgement->detail = DETAIL_EVENT_LOOP;
 }
 
 void classify_by_user_rules(const struct user_rules *rules, const struct stack *stack,

@@ -8,6 +8,9 @@
 // Never NULL, and lasts for ever.
 const struct rule_outcome *classify_blocked(const struct clues *clues);
 
+// Whether an event loop has called it, and so cannot go on. Any wait there is a stall.
+bool classify_is_in_callback(const struct stack *stack);
+void classify_callback(struct judgement *judgement);
 // They overrule every other verdict. Of two that match, the one for the inner frame decides.
 void classify_by_user_rules(const struct user_rules *rules, const struct stack *stack,
                             struct judgement *judgement);

@@ -70,7 +70,7 @@ static void take_copy(pid_t child, struct copy *copy)
 
     if (size < 0)
         err(1, "copy the child's stack");
-    copy->stack = (struct user_stack){copy->registers, copy->bytes, size, NULL};
+    copy->stack = (struct user_stack){copy->registers, copy->bytes, .size = size};
 }
 
 static bool resolves_whole(struct space *space, const struct copy *copy)

@@ -8,6 +8,7 @@
 #include "ui/app/ui.h"
 #include "ui/views/annotate.h"
 #include "ui/views/follow.h"
+#include "ui/views/goroutines.h"
 #include "ui/views/table.h"
 
 #define WHEEL_ROWS 3
@@ -61,6 +62,29 @@ static void open_stacks(struct ui *ui)
 }
 
 // Lengths are kept by thread and not by stack, so a list of stacks opens those of all its threads.
+static void open_goroutines(struct ui *ui)
+{
+    struct view *view = ui_view(ui);
+    const struct row *row = view->type->shows_waits ? view_selection(view) : NULL;
+    const struct goroutine_group *first;
+
+    if (row && row->process && process_goroutines(row->interval, row->process, &first)) {
+        open_as(ui, &view_goroutines);
+        ui_view(ui)->scope = (struct scope){.process_serial = row->process->serial};
+    } else if (view->type != &view_goroutines) {
+        ui_say(ui, STYLE_WARNING, "Select a living Go process to see its goroutines.");
+    }
+}
+
+static void toggle_fold(struct ui *ui)
+{
+    ui->scene.unfolded = !ui->scene.unfolded;
+    ui_say(ui, STYLE_PLAIN,
+           "Whole stacks, flame graphs and functions now %s interpreters' own frames.",
+           ui->scene.unfolded ? "show" : "leave out");
+    ui_invalidate(ui);
+}
+
 static void open_latency(struct ui *ui)
 {
     struct view *view = ui_view(ui);
@@ -308,6 +332,8 @@ static const struct handler {
     [ACTION_OPEN] = {.run = open_row},
     [ACTION_BACK] = {.run = go_back},
     [ACTION_STACKS] = {.run = open_stacks},
+    [ACTION_GOROUTINES] = {.run = open_goroutines},
+    [ACTION_UNFOLD] = {.run = toggle_fold},
     [ACTION_CAUSES] = {.run = show_causes},
     [ACTION_FOLLOW] = {.run = follow},
     [ACTION_WIDEN] = {.request = widen},

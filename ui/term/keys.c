@@ -18,6 +18,8 @@ static const struct binding bindings[ACTION_COUNT] = {
                      "back",
                      7},
     [ACTION_STACKS] = {{'s'}, "all the stacks of the selected row", "stacks", 2},
+    [ACTION_GOROUTINES] = {{'G'}, "the goroutines of a Go process, by their stacks", NULL, 0},
+    [ACTION_UNFOLD] = {{'u'}, "unfold or fold an interpreter's own frames", NULL, 0},
     [ACTION_CAUSES] = {{'C'}, "the root causes of the stalls, each with its victims", NULL, 0},
     [ACTION_FOLLOW] = {{'o'},
                        "go to the other side: a holder, a peer, a waker or a preemptor",

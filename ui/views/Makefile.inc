@@ -7,6 +7,7 @@ libperftop_a_SOURCES += \
 	ui/views/flame_draw.c \
 	ui/views/follow.c ui/views/follow.h \
 	ui/views/frames.c \
+	ui/views/goroutines.c ui/views/goroutines.h \
 	ui/views/help.c \
 	ui/views/hot.c \
 	ui/views/latency.c \

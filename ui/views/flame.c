@@ -43,6 +43,7 @@ static void fill(struct view *view, const struct scene *scene)
         return;
     graph->query.scope = graph->widened ? view->outer->scope : view->scope;
     graph->query.without_kernel_threads = scene->hide_kernel && !graph->query.scope.process_serial;
+    graph->query.folds = !scene->unfolded;
     flame_init(&graph->flame, scene->interval, &graph->query);
     follow_trails(graph);
 }

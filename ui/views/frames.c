@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // One whole stack. It stays on the screen after its waits have ended.
+#include "analysis/fold.h"
 #include "present/explain.h"
+#include "ui/views/goroutines.h"
 #include "ui/views/lines.h"
 
 static void add_time(struct view *view, const struct scene *scene)
@@ -8,7 +10,10 @@ static void add_time(struct view *view, const struct scene *scene)
     struct phrase line = {0};
     struct row_list waits = {0};
 
-    rows_add_waits(&waits, scene->interval, view->scope, GRAIN_STACK);
+    if (view->outer && view->outer->type == &view_goroutines)
+        goroutines_explain_selected(&line, view, scene);
+    else
+        rows_add_waits(&waits, scene->interval, view->scope, GRAIN_STACK);
     VECTOR_FOR_EACH (row, &waits) {
         const struct text *object = row->wait->cause.object;
 
@@ -29,6 +34,37 @@ static void add_time(struct view *view, const struct scene *scene)
               line.text[0] ? line.text : "Nothing waited here in this span.");
 }
 
+static void add_frames(struct view *view, const struct stack *stack, bool is_unfolded)
+{
+    size_t depth = stack_managed_depth(stack), folded = 0;
+    struct phrase hint = {0};
+
+    for (size_t i = 0; i < stack_depth(stack); i++) {
+        const struct frame *frame = stack->frames[i];
+        bool is_user = i < stack->user_count, is_machinery = fold_hides(stack, depth, i);
+        bool is_own = frame_is_managed(frame) && !frame_is_in_library(frame) && !is_machinery;
+        struct phrase line = {0};
+
+        folded += is_machinery;
+        if (is_machinery && !is_unfolded)
+            continue;
+        phrase_add(&line, "%s", text_chars(frame->name));
+        frame_add_place(&line, frame, false);
+        lines_add(view, is_user ? "   user  " : " kernel  ",
+                  !is_user       ? STYLE_KERNEL
+                  : is_machinery ? STYLE_DIM
+                  : is_own       ? STYLE_STRONG
+                                 : STYLE_PLAIN,
+                  frame->file ? line.text : text_chars(frame->name));
+    }
+    if (!folded)
+        return;
+    phrase_add(&hint, "u %s the runtime's own %zu frames.", is_unfolded ? "folds" : "unfolds",
+               folded);
+    lines_add(view, "", STYLE_PLAIN, "");
+    lines_add(view, " ", STYLE_DIM, hint.text);
+}
+
 static void fill(struct view *view, const struct scene *scene)
 {
     const struct stack *stack = view->cause.stack;
@@ -42,12 +78,7 @@ static void fill(struct view *view, const struct scene *scene)
     lines_add(view, "", STYLE_PLAIN, "");
     if (stack && stack->cut)
         lines_add(view, "   user  ", STYLE_WARNING, "[cut] the outer frames are missing");
-    for (size_t i = 0; i < stack_depth(stack); i++) {
-        bool user = i < stack->user_count;
-
-        lines_add(view, user ? "   user  " : " kernel  ", user ? STYLE_PLAIN : STYLE_KERNEL,
-                  text_chars(stack->frames[i]->name));
-    }
+    add_frames(view, stack, scene->unfolded);
 }
 
 static void draw_heading(const struct view *view, struct pen pen)

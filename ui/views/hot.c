@@ -23,7 +23,7 @@ static void fill(struct view *view, const struct scene *scene)
 {
     struct hot hot;
 
-    hot_init(&hot, scene->interval, view->scope);
+    hot_init(&hot, scene->interval, view->scope, !scene->unfolded);
 
     bool owes_unsampled = hot.unsampled_ns > 0;
     VECTOR_FOR_EACH (function, &hot.functions) {

@@ -40,4 +40,5 @@ struct scene {
     struct table_options table;
     bool hide_kernel;
     bool hide_idle;
+    bool unfolded; // the frames of interpreters are shown
 };

@@ -5,6 +5,7 @@
 
 #include "base/printable.h"
 #include "present/explain.h"
+#include "ui/views/goroutines.h"
 
 #define NARROW 60
 #define ROOMY 100
@@ -154,6 +155,7 @@ void waits_draw_pane(struct view *view, const struct scene *scene, struct band b
 
     struct scope scope = row_scope(owner, view->scope);
     draw_deadlock(owner, scope, &band);
+    goroutines_draw_summary(owner, &band);
     if (pane->owner != owner || pane->height != band.height)
         fill_pane(pane, owner, scope, scene->hide_idle, band.height);
     if (pane->peers.text[0]) {

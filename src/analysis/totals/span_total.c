@@ -115,6 +115,9 @@ void span_total_add(struct span_total *span, const struct interval *interval)
     FOR_EACH (deadlock, interval->deadlocks, interval->deadlock_count)
         add_deadlock(span, deadlock);
     region_sum_add(&span->regions, interval);
+    goroutine_list_deinit(&span->goroutines);
+    FOR_EACH (group, interval->goroutines, interval->goroutine_group_count)
+        goroutine_list_add(&span->goroutines, group);
     chain_set_add_interval(&span->chains, interval);
     if (span->chains.overflowed)
         span_total_note(span, "there are too many chains of waits, so the briefest name no other "
@@ -141,6 +144,9 @@ struct interval *span_total_read(const struct span_total *span)
     interval->deadlock_count = span->deadlocks.count;
     interval->deadlocks = deadlocks_copy(arena, span->deadlocks.items, span->deadlocks.count);
     region_sum_read(&span->regions, interval);
+    interval->goroutines = arena_copy(arena, span->goroutines.items, span->goroutines.count,
+                                      sizeof(struct goroutine_group));
+    interval->goroutine_group_count = span->goroutines.count;
     chain_set_read(&span->chains, interval);
     return interval;
 }
@@ -155,6 +161,7 @@ void span_total_deinit(struct span_total *span)
     VECTOR_FREE(&span->deadlocks);
     VECTOR_FREE(&span->cpus);
     region_sum_deinit(&span->regions);
+    goroutine_list_deinit(&span->goroutines);
     chain_set_deinit(&span->chains);
     text_unref(span->sum.filter);
     session_unref(span->sum.session);

@@ -5,6 +5,7 @@
 
 #include "base/mem.h"
 #include "model/chain_set.h"
+#include "model/goroutines.h"
 #include "model/region_sums.h"
 
 // Past these, the oldest are forgotten.
@@ -24,6 +25,7 @@ struct span_total {
     VECTOR(struct deadlock) deadlocks;
     struct region_sum regions;
     struct chain_set chains;
+    struct goroutine_list goroutines; // of the last interval
 };
 
 void span_total_deinit(struct span_total *span);

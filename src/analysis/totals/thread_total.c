@@ -484,6 +484,8 @@ void thread_total_add(struct thread_total *sums, const struct thread *thread)
 
     if (sums->latest.comm != thread->comm)
         text_assign(&sums->latest.comm, thread->comm);
+    if (sums->latest.name != thread->name)
+        text_assign(&sums->latest.name, thread->name);
     sums->latest.serial = thread->serial;
     sums->latest.cgroup_id = thread->cgroup_id;
     sums->latest.open_since_ns = thread->open_since_ns;
@@ -563,5 +565,6 @@ void thread_total_deinit(struct thread_total *sums)
     table_deinit(&sums->peer_index);
     table_deinit(&sums->stays);
     text_unref(sums->latest.comm);
+    text_unref(sums->latest.name);
     free(sums->latency);
 }

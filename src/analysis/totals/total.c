@@ -128,6 +128,7 @@ static void fold_sums(struct total *total, struct process_row *into, struct thre
     }
     thread.tid = 0;
     thread.comm = into->latest.folded_count ? into->latest.comm : total->exited_threads;
+    thread.name = NULL;
     thread.open_wait = 0;
     thread.open_since_ns = 0;
     add_to_sums(total, into->folded, &thread);

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "live/chains/lock_holders.h"
 
+#include <string.h>
+
 #include "base/hash.h"
-#include "runtimes/cpython.h"
 
 #define MAX_COMPARED 256 // releases within one wait, or threads of one process
 
@@ -60,6 +61,17 @@ static void keep_longer(struct hold *longest, struct hold hold, const struct epi
         *longest = hold;
 }
 
+// A wait that only timed out goes on in the open one, if that is for the same lock.
+static struct tracked_thread *present_holder(const struct episode *waiter)
+{
+    const struct tracked_thread *thread = waiter->thread;
+    const struct cause *open = attribution_open_cause(&thread->attribution, &thread->state);
+    bool goes_on = thread->lock_wait.is_polled && !episode_waker(waiter) && open &&
+                   text_equal(open->object, waiter->cause.object);
+
+    return waiter->is_open || goes_on ? thread->lock_wait.holder : NULL;
+}
+
 static struct hold find_longest_hold(const struct lock_holders *holders,
                                      const struct thread_table *table, const struct episode *waiter)
 {
@@ -85,8 +97,7 @@ static struct hold find_longest_hold(const struct lock_holders *holders,
         from_ns = releases[at].time_ns;
     }
     keep_longer(&longest,
-                (struct hold){.holder = waiter->is_open ? waiter->thread->lock_wait.holder : NULL,
-                              .window = {from_ns, UINT64_MAX}},
+                (struct hold){.holder = present_holder(waiter), .window = {from_ns, UINT64_MAX}},
                 waiter);
     return longest;
 }
@@ -113,7 +124,7 @@ struct other_side lock_holders_find(struct lock_holders *holders, struct episode
         fill(holders, episodes->table);
 
     struct hold hold = find_longest_hold(holders, episodes->table, waiter);
-    bool is_gil = cpython_is_gil(waiter->cause.object);
+    bool is_gil = !strcmp(text_chars(waiter->cause.object), CPYTHON_GIL);
 
     if (!hold.holder)
         return is_gil ? guess_gil_holder(episodes, waiter) : (struct other_side){0};

@@ -34,7 +34,7 @@ struct sampler {
     struct sampling_event sampling;
     struct sample_scope scope;
     FILE *diagnostics;
-    int filter_fd;
+    struct sample_filter *filter;
     int epoll_fd;
     struct cpu_list online;
     VECTOR(struct sampled_cpu) cpus;
@@ -121,7 +121,7 @@ static int open_cpu(struct sampler *sampler, int cpu, struct error *error)
                          "ulimit -l, or grant CAP_IPC_LOCK",
                          cpu, strerror(-status));
     }
-    if (ioctl(sampled.fd, PERF_EVENT_IOC_SET_BPF, sampler->filter_fd) ||
+    if (ioctl(sampled.fd, PERF_EVENT_IOC_SET_BPF, sample_filter_fd(sampler->filter)) ||
         epoll_ctl(sampler->epoll_fd, EPOLL_CTL_ADD, sampled.fd, &readable) ||
         ioctl(sampled.fd, PERF_EVENT_IOC_ENABLE, 0)) {
         status = -errno;
@@ -162,17 +162,17 @@ static int start(struct sampler *sampler, const struct sampler_options *options,
 int sampler_create(struct collector *collector, const struct sampler_options *options,
                    struct sampler **out, struct error *error)
 {
-    int filter_fd = sample_filter_load(collector, &options->scope, error);
+    struct sample_filter *filter;
+    int status = sample_filter_create(collector, &options->scope, options->hz, &filter, error);
 
-    if (filter_fd < 0)
-        return filter_fd;
+    if (status)
+        return status;
 
     struct sampler *sampler = NEW(struct sampler);
-    sampler->filter_fd = filter_fd;
+    sampler->filter = filter;
     sampler->scope = options->scope;
     sampler->diagnostics = options->diagnostics;
-
-    int status = start(sampler, options, error);
+    status = start(sampler, options, error);
     if (status)
         sampler_destroy(sampler);
     else
@@ -188,7 +188,7 @@ void sampler_destroy(struct sampler *sampler)
     cpu_list_deinit(&sampler->online);
     if (sampler->epoll_fd >= 0)
         close(sampler->epoll_fd);
-    close(sampler->filter_fd);
+    sample_filter_destroy(sampler->filter);
     free(sampler);
 }
 
@@ -287,10 +287,14 @@ void sampler_drain(struct sampler *sampler, uint64_t until_ns, sample_handler *t
 
     if (sampler->retry_ns && began_ns >= sampler->retry_ns)
         open_missing_cpus(sampler, losses);
+    sample_filter_drain(sampler->filter);
     VECTOR_FOR_EACH (sampled, &sampler->cpus)
         advance(sampler, sampled, until_ns, losses);
     while ((oldest = find_oldest(sampler)) && oldest->next.origin.time_ns <= until_ns) {
-        take(context, &oldest->next, sampler->sampling.graph);
+        const struct record_origin *origin = &oldest->next.origin;
+
+        take(context, &oldest->next, sampler->sampling.graph,
+             sample_filter_python_frames(sampler->filter, origin->tid, origin->time_ns));
         advance(sampler, oldest, until_ns, losses);
     }
     sampler->oldest_ns = oldest ? MIN(oldest->next.origin.time_ns, began_ns) : began_ns;

@@ -33,8 +33,9 @@ int sampler_fd(const struct sampler *sampler);
 // a transient error, a drain tries it again each second.
 void sampler_reopen(struct sampler *sampler, struct sampler_losses *losses);
 
-// The record lasts until it returns.
-typedef void sample_handler(void *context, const struct record *record, enum call_graph graph);
+// The record lasts until it returns. `python` may be NULL.
+typedef void sample_handler(void *context, const struct record *record, enum call_graph graph,
+                            const struct python_stack *python);
 
 // False if there can be no sample that old. It reads no ring.
 bool sampler_is_due(const struct sampler *sampler, uint64_t until_ns);

@@ -31,6 +31,7 @@ struct lock_reading {
     uint64_t read_ns; // when `owner` was read; 0 if it was not
     pid_t owner;      // in the process's own pid namespace; 0 if unknown
     bool timed;
+    bool is_polled; // its waiters wake now and then, only to wait again
 };
 
 struct resolved_wait {
@@ -47,6 +48,7 @@ struct resolved_wait {
     // wait's start, it can lie before perftop's.
     uint64_t last_ran_ns;
     const struct text *command_line;
+    const struct text *thread_name; // may be NULL
     struct resolved_peer *peers;
 };
 

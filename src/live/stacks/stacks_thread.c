@@ -16,6 +16,7 @@
 #define FEW_STACKS 100
 #define QUIET_DRAIN_PERIOD_MS 1100
 #define SYMBOL_POLL_MS 3
+#define YOUNG_RUNTIME_PERIOD_MS 20
 // New mappings are opened promptly, but a storm of them wakes the thread only this often.
 #define MAPPING_PAUSE_MS 8
 #define OVER_BUDGET_MAPPING_PAUSE_MS 50
@@ -24,6 +25,7 @@
 #define STUCK_NS (5 * NS_PER_S)
 #define STOP_NS (500 * NS_PER_MS)
 #define STOPPED UINT64_MAX
+#define MAX_PENDING_PIDS 65536
 
 // A function to annotate.
 struct annotation_target {
@@ -73,6 +75,7 @@ struct stacks_thread {
     enum census_need census_need; // of the flush that has been started
     uint64_t interval_ns;
     uint64_t started_flush;
+    uint64_t settled_ns; // as of the last drain
     uint64_t finished_flush;
     struct sampler *sampler; // NULL while sampling is off
     struct sampler_losses sampler_losses;
@@ -110,13 +113,14 @@ static void steer(struct stacks_thread *stacks)
     capture_source_set_quanta(stacks->captures, budget->quanta_ns, budget_is_overspent(budget));
 }
 
-static void take_sample(void *context, const struct record *record, enum call_graph graph)
+static void take_sample(void *context, const struct record *record, enum call_graph graph,
+                        const struct python_stack *python)
 {
     struct stacks_thread *stacks = context;
 
     if (atomic_load(&stacks->stopping))
         return;
-    symbolizer_take_sample(&stacks->symbolizer, record, graph);
+    symbolizer_take_sample(&stacks->symbolizer, record, graph, python);
     atomic_fetch_add(&stacks->progress, 1);
 }
 
@@ -149,11 +153,14 @@ static void drain(struct stacks_thread *stacks)
 {
     // A stack that is stamped before this is in the ring by the time that the ring is read.
     uint64_t now_ns = clock_now_ns();
-    uint64_t settled_ns = now_ns - NS_PER_MS;
+    struct symbolizer *symbolizer = &stacks->symbolizer;
 
+    stacks->settled_ns = now_ns - NS_PER_MS;
     capture_source_drain(stacks->captures, take_capture, stacks);
     drain_samples(stacks, now_ns);
-    mappings_advance(stacks->symbolizer.mappings, settled_ns);
+    mappings_advance(symbolizer->mappings, stacks->settled_ns);
+    runtime_frames_meet_newcomers(&symbolizer->runtimes, symbolizer->symbols, symbolizer->mappings,
+                                  stacks->settled_ns);
 }
 
 static double fetch_cost(const struct stacks_thread *stacks, size_t count, size_t thread_count)
@@ -190,6 +197,19 @@ static void add_provisional_waits(struct stacks_thread *stacks, struct flush_req
         VECTOR_PUSH(&request->targets, (struct wanted_stack){wait->target, wait->start_ns});
 }
 
+static void fetch_targets(struct stacks_thread *stacks, const struct fetch_target *targets,
+                          size_t count, size_t thread_count)
+{
+    struct symbolizer *symbolizer = &stacks->symbolizer;
+
+    symbolizer->may_refetch = true;
+    capture_source_fetch(stacks->captures, targets, count, thread_count, take_capture, stacks);
+    symbolizer->may_refetch = false;
+    capture_source_fetch(stacks->captures, symbolizer->early_waits.items,
+                         symbolizer->early_waits.count, thread_count, take_capture, stacks);
+    VECTOR_FREE(&symbolizer->early_waits);
+}
+
 // The budget pays for the most wanted. The reserve then goes to those that have been unknown for
 // longest, so every wait that lasts, such as a deadlock, has its turn.
 static void fetch(struct stacks_thread *stacks, struct flush_request *request)
@@ -214,9 +234,20 @@ static void fetch(struct stacks_thread *stacks, struct flush_request *request)
         targets[i] = wanted[i].target;
         symbolizer_forget_provisional(&stacks->symbolizer, targets[i].slot);
     }
-    capture_source_fetch(stacks->captures, targets, count, request->thread_count, take_capture,
-                         stacks);
+    fetch_targets(stacks, targets, count, request->thread_count);
     free(targets);
+}
+
+static void count_goroutines(struct stacks_thread *stacks, const struct flush_request *request)
+{
+    struct symbolizer *symbolizer = &stacks->symbolizer;
+    const struct goroutine_sources sources = {&symbolizer->runtimes.processes, symbolizer->mappings,
+                                              stacks->settled_ns, &symbolizer->details.user_rules,
+                                              stacks->budget.share};
+
+    VECTOR_FOR_EACH (pid, &request->active)
+        goroutine_counter_outdate(&symbolizer->goroutines, *pid);
+    goroutine_counter_renew(&symbolizer->goroutines, &sources, request->unbudgeted);
 }
 
 static void renew_annotation(struct stacks_thread *stacks)
@@ -271,7 +302,9 @@ static void serve_request(struct stacks_thread *stacks)
     stacks->excluded_cpu_ns = flush->excluded_cpu_ns;
     add_provisional_waits(stacks, flush);
     fetch(stacks, flush);
+    count_goroutines(stacks, flush);
     VECTOR_FREE(&flush->targets);
+    VECTOR_FREE(&flush->active);
     symbolizer_trim(&stacks->symbolizer);
 }
 
@@ -295,6 +328,8 @@ static void publish_results(struct stacks_thread *stacks)
     results->status.over_budget = budget_is_overspent(&stacks->budget);
     census_unref(results->census);
     results->census = census_ref(stacks->census_keeper.latest);
+    text_assign(&results->runtimes_note, symbolizer->runtimes.processes.note);
+    goroutine_counter_read(&symbolizer->goroutines, &results->goroutines);
     channel_end_amend(stacks->results);
     VECTOR_FREE(&symbolizer->named);
     symbolizer->unsymbolized_stacks = 0;
@@ -344,7 +379,9 @@ static void *run(void *argument)
             budget_is_overspent(&stacks->budget) ? OVER_BUDGET_MAPPING_PAUSE_MS : MAPPING_PAUSE_MS;
         uint64_t stack_count = atomic_load(&stacks->progress) - progress;
         int period_ms = stack_count < FEW_STACKS ? QUIET_DRAIN_PERIOD_MS : DRAIN_PERIOD_MS;
-        int timeout_ms = pausing ? pause_ms : period_ms;
+        bool is_urgent = !budget_is_overspent(&stacks->budget) &&
+                         runtime_frames_has_young(&stacks->symbolizer.runtimes);
+        int timeout_ms = pausing ? pause_ms : is_urgent ? YOUNG_RUNTIME_PERIOD_MS : period_ms;
 
         progress += stack_count;
         sources[SAMPLES].fd = stacks->sampler ? sampler_fd(stacks->sampler) : -1;
@@ -381,6 +418,8 @@ void stacks_results_deinit(struct stacks_results *results)
     text_unref(results->files_note);
     text_unref(results->current_files_note);
     census_unref(results->census);
+    text_unref(results->runtimes_note);
+    goroutine_list_deinit(&results->goroutines);
 }
 
 static void discard_request(void *message)
@@ -388,6 +427,7 @@ static void discard_request(void *message)
     struct stacks_request *request = message;
 
     VECTOR_FREE(&request->flush.targets);
+    VECTOR_FREE(&request->flush.active);
     sampler_destroy(request->sampler);
     text_unref(request->annotate.function);
     text_unref(request->user_rules.stall);
@@ -492,6 +532,10 @@ void stacks_thread_flush(struct stacks_thread *stacks, struct flush_request *flu
     // It replaces a flush that has not begun, since the new targets include all that still matter.
     flush->cpus_changed |= request->flush.cpus_changed;
     flush->census = MAX(flush->census, request->flush.census);
+    VECTOR_FOR_EACH (pid, &request->flush.active)
+        if (flush->active.count < MAX_PENDING_PIDS)
+            VECTOR_PUSH(&flush->active, *pid);
+    VECTOR_FREE(&request->flush.active);
     VECTOR_FREE(&request->flush.targets);
     request->flush = *flush;
     request->flush_number = ++stacks->requested_flush;
@@ -533,6 +577,10 @@ void stacks_thread_take_results(struct stacks_thread *stacks, struct stacks_resu
     results->status = ready.status;
     census_unref(results->census);
     results->census = census_ref(ready.census);
+    text_assign(&results->runtimes_note, ready.runtimes_note);
+    goroutine_list_deinit(&results->goroutines);
+    results->goroutines = ready.goroutines;
+    ready.goroutines = (struct goroutine_list){0};
     stacks_results_deinit(&ready);
 }
 

@@ -10,6 +10,7 @@
 #include "live/sampling/sampler.h"
 #include "live/stacks/census_keeper.h"
 #include "model/annotation.h"
+#include "model/goroutines.h"
 #include "verdicts/judgement.h"
 
 struct stacks_thread;
@@ -33,6 +34,7 @@ struct wanted_stack {
 
 struct flush_request {
     VECTOR(struct wanted_stack) targets; // open waits, the most wanted first
+    VECTOR(pid_t) active;                // the watched processes that have run
     size_t thread_count;
     uint64_t interval_ns;
     uint64_t excluded_cpu_ns; // spent so far on the threads that the filter excludes
@@ -41,7 +43,7 @@ struct flush_request {
     enum census_need census;
 };
 
-// Asks for all that has been captured so far, and for the open waits. Takes the targets over.
+// Asks for all that has been captured so far, and for the open waits. Takes the vectors over.
 void stacks_thread_flush(struct stacks_thread *stacks, struct flush_request *request);
 // Waits for the last flush until the deadline; with 0, for as long as the thread makes progress.
 // False if it has not finished.
@@ -63,7 +65,9 @@ struct stacks_results {
         bool over_budget;
     } status;
     const struct text *current_files_note;
-    const struct census *census; // the latest; may be NULL
+    const struct census *census;      // the latest; may be NULL
+    const struct text *runtimes_note; // likewise
+    struct goroutine_list goroutines;
 };
 
 // Appends the waits and samples that are ready, and replaces the rest.

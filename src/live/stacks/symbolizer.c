@@ -51,11 +51,13 @@ static bool is_watched(void *context, pid_t pid)
     return capture_source_watches_pid(symbolizer->captures, pid);
 }
 
-int symbolizer_init(struct symbolizer *symbolizer, const struct capture_source *captures,
+int symbolizer_init(struct symbolizer *symbolizer, struct capture_source *captures,
                     FILE *diagnostics, struct error *error)
 {
     *symbolizer = (struct symbolizer){.captures = captures};
-    symbolizer->symbols = symbols_create(&(struct symbols_options){0});
+    runtime_frames_init(&symbolizer->runtimes, captures);
+    symbolizer->symbols =
+        symbols_create(&(struct symbols_options){.marks = symbolizer->runtimes.processes.marks});
     kernel_stacks_init(&symbolizer->kernel);
     symbolizer->histogram.kernel = symbolizer->kernel.symbols;
     return mappings_create(&(struct mappings_options){symbolizer->symbols, is_watched, symbolizer,
@@ -107,6 +109,9 @@ void symbolizer_deinit(struct symbolizer *symbolizer)
     ip_histogram_deinit(&symbolizer->histogram);
     stack_pool_deinit(&symbolizer->stacks);
     wait_details_deinit(&symbolizer->details);
+    VECTOR_FREE(&symbolizer->early_waits);
+    goroutine_counter_deinit(&symbolizer->goroutines);
+    runtime_frames_deinit(&symbolizer->runtimes);
     if (symbolizer->mappings)
         mappings_destroy(symbolizer->mappings);
     kernel_stacks_deinit(&symbolizer->kernel);
@@ -209,11 +214,12 @@ static struct space *space_of(struct symbolizer *symbolizer, const struct captur
                              capture->time_ns, !(capture->flags & CAPTURE_MAP_LOCKED));
 }
 
-static void unwind(struct symbolizer *symbolizer, const struct capture *capture,
+static void unwind(struct symbolizer *symbolizer, const struct runtime_reading *reading,
                    struct space *space, struct raw_stack *out)
 {
+    const struct capture *capture = reading->capture;
     struct user_stack stack = {(const uint64_t *)capture->registers, capture->stack,
-                               capture->stack_bytes, &out->slots};
+                               capture->stack_bytes, &out->slots, runtime_reading_walker(reading)};
 
     out->lacks_user = capture->flags & CAPTURE_USER_UNREADABLE;
     if (!(capture->flags & CAPTURE_HAS_USER))
@@ -222,7 +228,7 @@ static void unwind(struct symbolizer *symbolizer, const struct capture *capture,
     unsigned failures = file_failures();
     out->trace = space_unwind(symbolizer->symbols, space, &stack);
     out->provisional =
-        space ? file_failures() != failures
+        space ? file_failures() != failures || reading->may_improve
               : capture->flags & CAPTURE_MAP_LOCKED || symbols_lost(symbolizer->symbols);
 }
 
@@ -260,12 +266,24 @@ static void note_waker(struct symbolizer *symbolizer, const struct capture *capt
         waker->other.peer.comm =
             text_ref(text_intern_string(&symbolizer->details.texts, interrupt));
     } else {
+        struct space *space = space_of(symbolizer, capture);
+        struct runtime_reading reading;
+
         waker->other = wait_details_peer(&symbolizer->details, &capture->task, PEER_WAKER);
         waker->other.last_wait = capture->last_wait;
-        unwind(symbolizer, capture, space_of(symbolizer, capture), &waker->stack);
+        runtime_reading_of_capture(&reading, &symbolizer->runtimes, space, capture);
+        unwind(symbolizer, &reading, space, &waker->stack);
     }
     waker_destroy(take_waker_of(symbolizer, capture->wait.slot));
     table_add(&symbolizer->wakers, capture->wait.slot, waker);
+}
+
+static void meet_if_go(struct symbolizer *symbolizer, const struct space *space, pid_t pid)
+{
+    const struct reader_type *type = runtime_processes_type(&symbolizer->runtimes.processes, space);
+
+    if (type && type->visit_goroutines && is_watched(symbolizer, pid))
+        goroutine_counter_meet(&symbolizer->goroutines, pid);
 }
 
 static void take_wait(struct symbolizer *symbolizer, const struct capture *capture)
@@ -283,6 +301,17 @@ static void take_wait(struct symbolizer *symbolizer, const struct capture *captu
     }
 
     struct space *space = space_of(symbolizer, capture);
+    struct runtime_reading reading;
+    struct runtime_lock lock;
+
+    meet_if_go(symbolizer, space, capture->task.pid);
+    runtime_reading_of_capture(&reading, &symbolizer->runtimes, space, capture);
+    if (reading.predates_kernel && symbolizer->may_refetch && capture->type == CAPTURE_OPEN_WAIT) {
+        VECTOR_PUSH(&symbolizer->early_waits,
+                    (struct fetch_target){capture->wait.slot, capture->task.tid});
+        return;
+    }
+
     struct unnamed unnamed = {
         .tid = capture->task.tid,
         .stack.kernel =
@@ -299,11 +328,16 @@ static void take_wait(struct symbolizer *symbolizer, const struct capture *captu
         waker_destroy(unnamed.waker);
         unnamed.waker = NULL;
     }
-    unwind(symbolizer, capture, space, &unnamed.stack);
+    unwind(symbolizer, &reading, space, &unnamed.stack);
     // A thread can thaw without a switch, so it has to be looked at again.
     unnamed.stack.provisional |= capture->letter == LETTER_FROZEN;
     wait_details_from_capture(&symbolizer->details, capture, space, unnamed.stack.trace,
+                              runtime_reading_lock(&reading, &lock) ? &lock : NULL,
                               &unnamed.resolved, &unnamed.findings);
+    unnamed.resolved.thread_name = text_ref(runtime_reading_thread_name(&reading));
+    // A routine would go on standing for later waits with frames that it lacks.
+    if (reading.predates_kernel || reading.may_improve)
+        unnamed.resolved.place = 0;
     unnamed.resolved.slots = unnamed.stack.slots;
     name_or_keep(symbolizer, &unnamed);
 }
@@ -316,7 +350,7 @@ void symbolizer_take(struct symbolizer *symbolizer, const struct capture *captur
     } else if (capture->type == CAPTURE_COMMAND) {
         struct resolved_wait resolved;
 
-        wait_details_from_capture(&symbolizer->details, capture, NULL, NULL, &resolved,
+        wait_details_from_capture(&symbolizer->details, capture, NULL, NULL, NULL, &resolved,
                                   &(struct wait_findings){0});
         VECTOR_PUSH(&symbolizer->named, resolved);
     } else {
@@ -338,7 +372,7 @@ static void name_running_kernel(struct symbolizer *symbolizer, struct record_wor
 }
 
 void symbolizer_take_sample(struct symbolizer *symbolizer, const struct record *record,
-                            enum call_graph graph)
+                            enum call_graph graph, const struct python_stack *python)
 {
     const struct record_origin *origin = &record->origin;
     const struct record_sample *sample = &record->sample;
@@ -356,15 +390,20 @@ void symbolizer_take_sample(struct symbolizer *symbolizer, const struct record *
     mappings_kernel_at(symbolizer->mappings, origin->time_ns);
     name_running_kernel(symbolizer, calls.kernel, &unnamed.stack.kernel);
     if (calls.has_user) {
-        struct user_stack stack = {calls.registers, sample->user_stack.bytes,
-                                   sample->user_stack.size, NULL};
+        struct runtime_reading reading;
 
         space = mappings_space_at(symbolizer->mappings, origin->pid, origin->tid, origin->time_ns,
                                   true);
-        unnamed.stack.trace =
-            graph == CALL_GRAPH_DWARF
-                ? space_unwind(symbolizer->symbols, space, &stack)
-                : space_trace(symbolizer->symbols, space, calls.user, calls.user_count);
+        runtime_reading_of_sample(&reading, &symbolizer->runtimes, space, origin->pid,
+                                  origin->time_ns, python);
+
+        struct user_stack stack = {calls.registers, sample->user_stack.bytes,
+                                   sample->user_stack.size,
+                                   .walker = runtime_reading_walker(&reading)};
+        unnamed.stack.trace = graph == CALL_GRAPH_DWARF
+                                  ? space_unwind(symbolizer->symbols, space, &stack)
+                                  : space_trace(symbolizer->symbols, space, calls.user,
+                                                calls.user_count, stack.walker);
     }
     if (calls.kernel.count || space)
         ip_histogram_note(&symbolizer->histogram, calls.kernel.count ? NULL : space, origin->pid,
@@ -418,4 +457,5 @@ void symbolizer_trim(struct symbolizer *symbolizer)
     }
     ip_histogram_trim(&symbolizer->histogram, now_ns);
     symbols_trim(symbolizer->symbols);
+    runtime_processes_trim(&symbolizer->runtimes.processes);
 }

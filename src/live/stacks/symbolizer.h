@@ -6,7 +6,9 @@
 #include "collect/capture_source.h"
 #include "live/maps/mappings.h"
 #include "live/sampling/sample_list.h"
+#include "live/stacks/goroutine_counter.h"
 #include "live/stacks/ip_histogram.h"
+#include "live/stacks/runtime_frames.h"
 #include "live/stacks/wait_details.h"
 #include "perf/sample_event.h"
 
@@ -22,6 +24,12 @@ struct symbolizer {
     struct mappings *mappings;
     struct kernel_stacks kernel;
     struct wait_details details;
+    struct runtime_frames runtimes;
+    struct goroutine_counter goroutines;
+    // Open waits that were copied before the kernel side knew their runtime. While may_refetch is
+    // set they are only listed here, to be fetched again.
+    VECTOR(struct fetch_target) early_waits;
+    bool may_refetch;
     struct ip_histogram histogram;
     struct stack_pool stacks;
     size_t kept_after_sweep;
@@ -34,12 +42,12 @@ struct symbolizer {
     struct sample_list samples;         // likewise
 };
 
-int symbolizer_init(struct symbolizer *symbolizer, const struct capture_source *captures,
+int symbolizer_init(struct symbolizer *symbolizer, struct capture_source *captures,
                     FILE *diagnostics, struct error *error);
 void symbolizer_deinit(struct symbolizer *symbolizer);
 void symbolizer_take(struct symbolizer *symbolizer, const struct capture *capture);
 void symbolizer_take_sample(struct symbolizer *symbolizer, const struct record *record,
-                            enum call_graph graph);
+                            enum call_graph graph, const struct python_stack *python);
 // Names what was waiting for symbols. Returns whether any still is.
 bool symbolizer_retry(struct symbolizer *symbolizer);
 void symbolizer_forget_provisional(struct symbolizer *symbolizer, uint32_t slot);

@@ -10,16 +10,22 @@
 #include "runtimes/futex.h"
 #include "verdicts/classify.h"
 
-#define MAX_VERDICTS 8192
+#define MAX_RULINGS 8192
 // A condition's or a rwlock's futex lies this far into it at most.
 #define MAX_FUTEX_OFFSET 56
+
+// What the rules say of one set of clues.
+struct ruling {
+    const struct rule_outcome *outcome;
+    bool is_in_callback;
+};
 
 void wait_details_deinit(struct wait_details *details)
 {
     text_unref(details->user_rules.stall);
     text_unref(details->user_rules.idle);
     text_pool_deinit(&details->texts);
-    table_deinit(&details->verdicts);
+    table_deinit_with(&details->rulings, free);
 }
 
 void wait_details_trim(struct wait_details *details)
@@ -130,6 +136,18 @@ static void explain_call(struct wait_details *details, const struct capture *cap
     }
 }
 
+static void take_runtime_lock(struct wait_details *details, const struct runtime_lock *lock,
+                              struct resolved_wait *resolved, struct wait_findings *findings)
+{
+    wait_findings_deinit(findings);
+    findings->futex = (struct variable){0};
+    findings->target = own(details, lock->name, strlen(lock->name));
+    findings->evidence.clues.target = TARGET_RUNTIME_LOCK;
+    resolved->lock =
+        (struct lock_reading){lock->address ?: resolved->lock.address, lock->read_ns, lock->owner,
+                              resolved->lock.timed && !lock->is_polled, lock->is_polled};
+}
+
 // The caller owns it; NULL for none.
 static const struct text *name_limit(struct wait_details *details,
                                      const struct judgement *judgement)
@@ -178,7 +196,8 @@ static void explain_queueing(struct wait_details *details, const struct capture 
 
 void wait_details_from_capture(struct wait_details *details, const struct capture *capture,
                                struct space *space, const struct trace *trace,
-                               struct resolved_wait *resolved, struct wait_findings *findings)
+                               const struct runtime_lock *lock, struct resolved_wait *resolved,
+                               struct wait_findings *findings)
 {
     char command_line[COMMAND_LINE_BYTES];
     size_t length = command_line_of(capture, command_line);
@@ -196,11 +215,12 @@ void wait_details_from_capture(struct wait_details *details, const struct captur
     resolved->place = capture->type == CAPTURE_ENDED_WAIT ? capture->place : 0;
     if (findings->slept)
         explain_call(details, capture, space, trace_ends_outside_glibc(trace), resolved, findings);
+    if (lock)
+        take_runtime_lock(details, lock, resolved, findings);
     explain_queueing(details, capture, resolved);
 }
 
-static const struct rule_outcome *apply_rules(struct wait_details *details,
-                                              const struct clues *clues)
+static const struct ruling *apply_rules(struct wait_details *details, const struct clues *clues)
 {
     uint64_t facts = (uint64_t)clues->call << 24 | (uint64_t)clues->target << 16 |
                      (uint64_t)(uint8_t)clues->state << 8 | (uint64_t)clues->main_thread << 2 |
@@ -210,14 +230,15 @@ static const struct rule_outcome *apply_rules(struct wait_details *details,
     FOR_EACH (frame, clues->scheduler_frames, clues->scheduler_count)
         hash = hash_mix(hash, (*frame)->name->hash);
 
-    const struct rule_outcome *outcome = table_get(&details->verdicts, hash);
-    if (outcome)
-        return outcome;
-    if (details->verdicts.count >= MAX_VERDICTS)
-        table_deinit(&details->verdicts);
-    outcome = classify_blocked(clues);
-    table_add(&details->verdicts, hash, (void *)outcome);
-    return outcome;
+    struct ruling *ruling = table_get(&details->rulings, hash);
+    if (ruling)
+        return ruling;
+    if (details->rulings.count >= MAX_RULINGS)
+        table_deinit_with(&details->rulings, free);
+    ruling = NEW(struct ruling);
+    *ruling = (struct ruling){classify_blocked(clues), classify_is_in_callback(clues->stack)};
+    table_add(&details->rulings, hash, ruling);
+    return ruling;
 }
 
 // A mutex begins with its futex, so its offset tells it from the other members of a structure.
@@ -236,12 +257,15 @@ static const struct text *name_object(struct wait_details *details,
 static void explain_blocking(struct wait_details *details, const struct wait_findings *findings,
                              struct resolved_wait *resolved)
 {
-    const struct rule_outcome *outcome = apply_rules(details, &findings->evidence.clues);
+    const struct ruling *ruling = apply_rules(details, &findings->evidence.clues);
+    const struct rule_outcome *outcome = ruling->outcome;
     struct judgement judgement = {outcome->reason, outcome->verdict, .detail = outcome->detail};
     struct cause *cause = &resolved->causes[KIND_BLOCKED];
 
     if (!limits_judge(&findings->evidence, &judgement) && !outcome->detail)
         network_judge(&findings->evidence, &judgement);
+    if (ruling->is_in_callback)
+        classify_callback(&judgement);
     classify_by_user_rules(&details->user_rules, findings->evidence.clues.stack, &judgement);
     cause->reason = judgement.reason;
     cause->detail = judgement.detail;
@@ -257,7 +281,8 @@ static void explain_blocking(struct wait_details *details, const struct wait_fin
         cause->object = own(details, object, strlen(object));
     else if (outcome->names_target && is_useful)
         cause->object = name_object(details, findings, outcome);
-    if (cause->reason != REASON_LOCK || !outcome->names_target)
+    // An ended wait for a lock that has no name still shows that its process is contended.
+    if (cause->reason != REASON_LOCK || (!outcome->names_target && findings->evidence.is_open))
         resolved->lock = (struct lock_reading){0};
     resolved->leads = leads_create(&findings->evidence, &findings->awaited, cause, &details->texts);
 }

@@ -5,6 +5,7 @@
 
 #include "live/stacks/kernel_stacks.h"
 #include "live/stacks/resolved_wait.h"
+#include "runtimes/readers/reader.h"
 #include "symbols/symbols.h"
 #include "verdicts/judgement.h"
 
@@ -12,7 +13,8 @@
 struct wait_details {
     struct user_rules user_rules; // references
     struct text_pool texts;
-    struct table verdicts; // by the hash of their clues, since the rules take microseconds
+    // By the hash of their clues, since the rules take microseconds.
+    struct table rulings;
 };
 
 struct wait_findings {
@@ -29,10 +31,11 @@ void wait_details_deinit(struct wait_details *details);
 // Frees what no resolved wait holds any more.
 void wait_details_trim(struct wait_details *details);
 
-// space and trace may be NULL. Fills in *resolved, but for its stack and its blocked cause.
+// space, trace and lock may be NULL. Fills in *resolved, but for its stack and its blocked cause.
 void wait_details_from_capture(struct wait_details *details, const struct capture *capture,
                                struct space *space, const struct trace *trace,
-                               struct resolved_wait *resolved, struct wait_findings *findings);
+                               const struct runtime_lock *lock, struct resolved_wait *resolved,
+                               struct wait_findings *findings);
 // Names the variable that holds a futex. False if it must be asked again.
 bool wait_details_name_target(struct wait_details *details, struct wait_findings *findings,
                               enum naming naming);

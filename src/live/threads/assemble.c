@@ -123,6 +123,7 @@ static void fill_thread(struct assembler *assembler, struct tracked_thread *trac
     thread->serial = tracked->serial;
     thread->tid = tracked->tid;
     thread->comm = tracked->comm;
+    thread->name = tracked->name;
     thread->exited = tracked->exited;
     if (tracked->active)
         fill_active(assembler, tracked, thread);

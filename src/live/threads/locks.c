@@ -143,7 +143,10 @@ void locks_review(struct locks *locks, const struct thread_table *thread_table,
             thread->watched || thread->followed_ns >= thread_table->scope.interval_start_ns;
 
         if (!matters || !is_asleep_since(thread, thread->lock_wait.start_ns)) {
-            thread->lock_wait = (struct lock_wait){0};
+            bool may_resume = thread->lock_wait.is_polled && thread->lock_wait.was_in_cycle;
+
+            thread->lock_wait =
+                (struct lock_wait){.start_ns = now_ns, .resumes = may_resume ? lock->address : 0};
             continue;
         }
         locks->waiters.items[kept++] = thread;
@@ -193,10 +196,19 @@ void locks_note(struct locks *locks, struct tracked_thread *thread,
     if (reading->read_ns > lock->read_ns &&
         (lock->read_ns < locks->review_ns || !lock->owner_serial))
         read_owner(lock, thread->process, reading);
-    if (thread->lock_wait.lock)
+
+    struct lock_wait *wait = &thread->lock_wait;
+    // A collector can move a lock while a thread waits for it.
+    if (wait->lock) {
+        wait->lock = reading->read_ns ? lock : wait->lock;
         return;
-    thread->lock_wait = (struct lock_wait){
-        .lock = lock, .start_ns = thread->state.since_ns, .timed = reading->timed};
+    }
+    *wait = (struct lock_wait){.lock = lock,
+                               .start_ns = thread->state.since_ns,
+                               .timed = reading->timed,
+                               .is_polled = reading->is_polled,
+                               .was_in_cycle = wait->resumes == reading->address &&
+                                               wait->start_ns == locks->review_ns};
     VECTOR_PUSH(&locks->waiters, thread);
 }
 

@@ -34,6 +34,7 @@ void thread_table_init(struct thread_table *thread_table, struct record_source *
 static void thread_destroy(struct tracked_thread *thread)
 {
     text_unref(thread->comm);
+    text_unref(thread->name);
     attribution_deinit(&thread->attribution);
     VECTOR_FREE(&thread->moves);
     VECTOR_FREE(&thread->segments);
@@ -143,8 +144,10 @@ static void identify(struct thread_table *thread_table, struct tracked_thread *t
     struct tracked_process *process = thread->process;
     bool leads = identity->tid == identity->pid && thread->serial >= process->named_by;
 
-    if (!thread->comm || strcmp(thread->comm->chars, identity->comm) != 0)
+    if (!thread->comm || strcmp(thread->comm->chars, identity->comm) != 0) {
         text_assign(&thread->comm, text_intern_string(&thread_table->names, identity->comm));
+        text_assign(&thread->name, NULL);
+    }
     thread->tid = identity->tid;
     thread->own_tid = identity->own_tid;
     thread->uid = identity->uid;
@@ -530,6 +533,8 @@ void thread_table_add_resolved(struct thread_table *thread_table, struct tracked
 {
     if (resolved->command_line)
         text_assign(&thread->process->facts.command_line, resolved->command_line);
+    if (resolved->thread_name)
+        text_assign(&thread->name, resolved->thread_name);
     if (resolved->type == RESOLVED_COMMAND) {
         resolved_wait_deinit(resolved);
         return;

@@ -52,7 +52,11 @@ struct lock_wait {
     struct tracked_thread *holder; // for this refresh; NULL if unknown
     uint64_t start_ns;
     uint64_t walk;
+    // Once a wait for a polled lock has ended in a cycle: that lock's address. start_ns is then the
+    // review that found it so.
+    uint64_t resumes;
     bool timed;
+    bool is_polled;
     bool was_in_cycle;
 };
 
@@ -60,6 +64,7 @@ struct tracked_thread {
     // What a refresh reads of a thread that slept through it lies in few cache lines.
     uint64_t serial;
     const struct text *comm;
+    const struct text *name; // may be NULL
     uint64_t cgroup_id;
     struct time_split reported;
     struct record_version version; // when it was last read

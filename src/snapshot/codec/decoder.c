@@ -339,6 +339,9 @@ const struct interval *decoder_interval(const struct decoder *decoder)
     interval->kept_wait_count = span->kept_wait_count;
     interval->links = arena_copy(arena, span->links, span->link_count, sizeof(struct chain_link));
     interval->link_count = span->link_count;
+    interval->goroutines = arena_copy(arena, span->goroutines, span->goroutine_group_count,
+                                      sizeof(struct goroutine_group));
+    interval->goroutine_group_count = span->goroutine_group_count;
     cgroup_table_read(&decoder->cgroups, interval);
 
     asleep->blocked_ns = span->elapsed_ns;

@@ -61,7 +61,7 @@ static void put_thread(struct interval_delta *delta, uint64_t process_serial,
         .thread = *thread,
         .process_serial = process_serial,
         .described = !old || old->tid != thread->tid || old->cgroup_id != thread->cgroup_id ||
-                     !text_equal(old->comm, thread->comm),
+                     !text_equal(old->comm, thread->comm) || !text_equal(old->name, thread->name),
     };
 
     coder_step(delta->coder, FIELD_THREAD_SERIAL, thread->serial);

@@ -125,5 +125,11 @@ enum field {
     FIELD_LINK_NS = 97,
     // More of a peer.
     FIELD_PEER_OBJECT = 98,
+
+    // What language runtimes tell.
+    FIELD_THREAD_NAME = 99,
+    FIELD_GOROUTINE_GROUPS = 100,
+    FIELD_GOROUTINE_COUNT = 101,
+    FIELD_GOROUTINE_CAUSE = 102,
     FIELD_END,
 };

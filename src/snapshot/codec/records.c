@@ -6,6 +6,7 @@
 #define MAX_CPUS 65536
 #define MAX_NOTES 1024
 #define MAX_DEADLOCKS 65536
+#define MAX_GOROUTINE_GROUPS 65536
 #define MAX_KEPT_WAITS_READ 4096 // with room for a later version that keeps more
 
 // Codes a count, and gives the array to code its items in.
@@ -262,6 +263,25 @@ static void record_links(struct coder *coder, struct interval *span)
     }
 }
 
+static void record_goroutines(struct coder *coder, struct interval *span)
+{
+    struct goroutine_group *groups =
+        LIST(coder, FIELD_GOROUTINE_GROUPS, span->goroutines, span->goroutine_group_count,
+             MAX_GOROUTINE_GROUPS, struct goroutine_group);
+
+    FOR_EACH (group, groups, span->goroutine_group_count) {
+        struct cause *cause = &group->cause;
+
+        group->pid = checked_id(coder, coder_step(coder, FIELD_GOROUTINE_GROUPS, group->pid));
+        group->count = coder_upto(coder, FIELD_GOROUTINE_COUNT, group->count, UINT32_MAX);
+        cause->kind = coder_upto(coder, FIELD_GOROUTINE_CAUSE, cause->kind, KIND_COUNT - 1);
+        cause->reason = record_reason(coder, FIELD_GOROUTINE_CAUSE, cause);
+        CODER_FLAGS(coder, FIELD_GOROUTINE_CAUSE, &cause->estimated, &cause->idle);
+        cause->stack = coder_stack(coder, FIELD_GOROUTINE_CAUSE, cause->stack);
+        record_verdict(coder, cause);
+    }
+}
+
 void record_span(struct coder *coder, struct interval *span)
 {
     span->lost.stacks = coder_u64(coder, FIELD_SPAN, span->lost.stacks);
@@ -290,6 +310,7 @@ void record_span(struct coder *coder, struct interval *span)
     FOR_EACH (wait, waits, span->kept_wait_count)
         record_kept_wait(coder, wait);
     record_links(coder, span);
+    record_goroutines(coder, span);
 }
 
 void record_cgroup(struct coder *coder, struct cgroup *cgroup)
@@ -439,6 +460,7 @@ void record_thread(struct coder *coder, const struct interval *span, struct code
         record->process_serial = coder_step(coder, FIELD_THREAD_PROCESS, record->process_serial);
         thread->tid = checked_id(coder, coder_step(coder, FIELD_THREAD_TID, thread->tid));
         thread->comm = coder_text(coder, FIELD_THREAD_COMM, thread->comm);
+        thread->name = coder_text(coder, FIELD_THREAD_NAME, thread->name);
         thread->cgroup_id = coder_step(coder, FIELD_THREAD_CGROUP, thread->cgroup_id);
     }
     thread->state = (char)coder_upto(coder, FIELD_THREAD_STATE, (uint8_t)thread->state, '~');

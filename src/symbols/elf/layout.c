@@ -17,6 +17,7 @@ static const struct {
     enum elf_part part;
 } named_parts[] = {
     {".eh_frame", ELF_EH_FRAME},
+    {".gnu.hash", ELF_GNU_HASH},
     {".gnu_debuglink", ELF_DEBUGLINK},
     {".gnu_debugdata", ELF_DEBUGDATA},
     {".gopclntab", ELF_GO_TABLE},

@@ -25,6 +25,7 @@ enum elf_part {
     ELF_SYMTAB_NAMES,
     ELF_DYNSYM,
     ELF_DYNSYM_NAMES,
+    ELF_GNU_HASH,
     ELF_EH_FRAME_HDR,
     ELF_EH_FRAME,
     ELF_DEBUGLINK,

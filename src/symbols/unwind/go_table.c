@@ -2,6 +2,7 @@
 #include "symbols/unwind/go_table.h"
 
 #include "base/cursor.h"
+#include "base/mem.h"
 
 #define MAGIC_1_18 0xfffffff0
 #define MAGIC_1_20 0xfffffff1
@@ -9,6 +10,8 @@
 #define FLAG_WRITES_SP 2
 #define MAX_FRAME_TABLE_BYTES 8192
 #define MAX_FRAME_BYTES (1 << 30)
+#define RUNTIME_FUNCTIONS 8192
+#define RUNTIME_NAME_BYTES (512 << 10)
 
 struct header {
     uint32_t magic;
@@ -108,6 +111,29 @@ bool go_table_rule(const struct go_table *table, const struct file *file, uint64
     rule_add(rule, MOVE_VALUE, ARCH_SP, ARCH_SP, ARCH_CALL_PUSHES ? size + 8 : size);
     rule_add(rule, MOVE_LOST, ARCH_FP, 0, 0);
     return true;
+}
+
+bool go_table_find(const struct go_table *table, const struct file *file, const char *name,
+                   struct symbol_extent *out)
+{
+    size_t count = MIN(table->function_count, RUNTIME_FUNCTIONS), size = strlen(name) + 1;
+    uint32_t *rows = file_read_copy(file, table->functions, count * 8 + 4);
+    char *names = mem_resize(NULL, 1, RUNTIME_NAME_BYTES);
+    size_t names_size = file_read_some(file, table->names, names, RUNTIME_NAME_BYTES);
+    bool found = false;
+
+    for (size_t i = 0; rows && i < count && !found; i++) {
+        struct function function;
+
+        if (!file_read(file, table->functions + rows[2 * i + 1], &function, sizeof(function)))
+            break;
+        found = function.name + size <= names_size && !memcmp(names + function.name, name, size);
+        *out = (struct symbol_extent){table->text_address + rows[2 * i],
+                                      rows[2 * i + 2] - rows[2 * i]};
+    }
+    free(names);
+    free(rows);
+    return found;
 }
 
 static bool starts_at_entry(const struct go_table *table, const struct file *file, uint64_t entry)

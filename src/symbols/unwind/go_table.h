@@ -4,7 +4,7 @@
 // For the stacks thread.
 #pragma once
 
-#include "symbols/elf/layout.h"
+#include "symbols/elf/exports.h"
 #include "symbols/unwind/rule.h"
 
 struct go_table {
@@ -24,3 +24,6 @@ bool go_table_name(const struct go_table *table, const struct file *file, uint64
                    char *out, size_t size);
 bool go_table_rule(const struct go_table *table, const struct file *file, uint64_t address,
                    struct unwind_rule *rule);
+// One of the Go runtime's own functions, which come first.
+bool go_table_find(const struct go_table *table, const struct file *file, const char *name,
+                   struct symbol_extent *out);

@@ -99,7 +99,7 @@ static char *write_example(void)
     size_t size;
     FILE *out = open_memstream(&written, &size);
 
-    json_write(out, &interval);
+    json_write(out, &interval, false);
     fclose(out);
     stack_unref(stack);
     text_pool_deinit(&pool);

@@ -141,7 +141,7 @@ void subject_copy_stack(struct subject *subject, pid_t tid)
 
     close(fd);
     assert_true(size > 0);
-    subject->stack = (struct user_stack){subject->registers, subject->bytes, size, NULL};
+    subject->stack = (struct user_stack){subject->registers, subject->bytes, .size = size};
 }
 
 void subject_read_mappings(struct subject *subject)

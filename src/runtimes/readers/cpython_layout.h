@@ -1,0 +1,35 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// Where CPython 3.9 to 3.14 keep what perftop reads.
+#pragma once
+
+#include "runtimes/readers/reader.h"
+
+// The same in all versions.
+#define PY_OBJECT_TYPE 8
+#define PY_OBJECT_BODY 16 // after its count of references and its type
+#define PY_THREAD_INTERPRETER 16
+#define PY_GIL_HOLDER 8
+#define PY_GIL_LOCKED 16
+#define PY_GIL_BYTES 224
+// The low bits of a reference on the stack of values are tags.
+#define PY_UNTAGGED(reference) ((reference) & ~UINT64_C(7))
+
+struct cpython_layout {
+    struct python_process process;
+    uint64_t runtime;
+    uint64_t code_type;
+    uint64_t method_types[2]; // of bound methods that are written in C
+    struct symbol_extent evaluator;
+
+    uint16_t gil;        // in the runtime's state, and from 3.12 on in an interpreter's
+    uint8_t native_id;   // of a thread's state; 0 before 3.11
+    uint16_t locals;     // of a frame
+    uint8_t block_count; // likewise, before 3.11; the blocks follow
+    // Of a code object.
+    uint8_t file;
+    uint8_t lines;
+    uint8_t bytecode; // from 3.11 on
+};
+
+// As struct reader_type's `open`.
+int cpython_layout_read(const struct reader *reader, struct cpython_layout *out);
