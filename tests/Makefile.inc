@@ -15,6 +15,7 @@ include tests/unit/perf/Makefile.inc
 include tests/unit/present/Makefile.inc
 include tests/unit/report/Makefile.inc
 include tests/unit/run/Makefile.inc
+include tests/unit/runtimes/Makefile.inc
 include tests/unit/snapshot/Makefile.inc
 include tests/unit/symbols/Makefile.inc
 include tests/unit/verdicts/Makefile.inc
@@ -27,3 +28,4 @@ include tests/fuzz/Makefile.inc
 include tests/consumers/Makefile.inc
 include tests/install/Makefile.inc
 include tests/stress/Makefile.inc
+include tests/runtimes/Makefile.inc

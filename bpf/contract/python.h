@@ -12,6 +12,7 @@
 #define PYTHON_ENTRY 1
 // From 3.12 on, a frame with this owner or a higher one only marks such an entry.
 #define PYTHON_OWNED_BY_C 3
+#define PYTHON_STRING_HASH 24
 
 // Offsets in CPython's structures.
 struct python_layout {
@@ -32,7 +33,8 @@ struct python_layout {
     __u8 entry_flag;
     __u8 frame_bytes;
     // Of a code object.
-    __u8 name;
+    __u8 file;
+    __u8 name; // without its class, and so interned and hashed
     __u8 first_line;
 };
 
@@ -71,10 +73,10 @@ struct python_sample {
     struct python_stack stack;
 };
 
-// Tells a code object from an earlier one at its address.
-static inline __u32 python_check(__u64 name, __u32 first_line)
+// Tells a code object from an earlier one at its address, whose name may have had the same too.
+static inline __u32 python_check(__u64 name_hash, __u64 file, __u32 first_line)
 {
-    return (__u32)(name >> 3) ^ first_line << 20;
+    return (__u32)name_hash ^ (__u32)(file >> 3) ^ first_line << 20;
 }
 
 static inline __u32 python_instruction(const struct python_layout *layout, __u64 code, __u64 word)

@@ -181,9 +181,12 @@ static __always_inline long python_step(const struct python_walk *walk, enum pyt
         return 0;
     walk->out->outermost = frame;
     python_read(walk, mode, code, PYTHON_CODE_BYTES);
-    python_push(
-        walk->out, code, instruction,
-        python_check(python_word(walk, layout->name), python_word(walk, layout->first_line)));
+
+    __u32 check =
+        python_check(0, python_word(walk, layout->file), python_word(walk, layout->first_line));
+    __u64 name_hash =
+        python_follow(walk, mode, python_word(walk, layout->name) + PYTHON_STRING_HASH);
+    python_push(walk->out, code, instruction, check ^ python_check(name_hash, 0, 0));
     if (layout->minor == 11 && entry_flag) {
         python_push(walk->out, cursor->record | PYTHON_ENTRY, 0, 0);
         cursor->record = python_follow(walk, mode, cursor->record + layout->previous_record);

@@ -109,7 +109,7 @@ static void add_lock(struct phrase *phrase, const char *name)
         phrase_add(phrase, "%s %s", strstr(name, " lock") || strstr(name, " monitor") ? "a" : "the",
                    name);
     else
-        phrase_add(phrase, "the lock %s", name);
+        phrase_add(phrase, "%s%s", strstr(name, "Lock@") ? "" : "the lock ", name);
 }
 
 static bool is_writing(const struct stack *stack)

@@ -19,6 +19,7 @@ static const struct wait_rule rules[] = {
              "WatcherThread::sleep|ServiceThread::service_thread_entry|NotificationThread::"
              "notification_thread_entry|MonitorDeflationThread::*|NMethodSweeper::sweeper_loop|"
              "ConcurrentGCThread::run|JVM_WaitForReferencePendingList|signal_thread_entry"},
+    {IDLE(CONDITION), .targets = ANY_FUTEX, .library = "Monitor::wait", .caller = "VMThread::loop"},
 
     // For a lock that could not be read.
     {STALL_ON(LOCK, "ReentrantLock"), .targets = ANY_FUTEX,

@@ -56,12 +56,24 @@ void space_unmap(struct space *space, uint64_t start, uint64_t end)
         areas_remove(&space->areas, start, end);
 }
 
+// Unlike a further copy of some of the code, such as V8 makes, it tells where the data is.
+static bool has_start_of_code(const struct area *area)
+{
+    const struct elf_layout *layout = &area->module->layout;
+
+    FOR_EACH (segment, layout->segments, layout->segment_count)
+        if (segment->executable &&
+            segment->range.offset - area->file_offset < area->end - area->start)
+            return true;
+    return false;
+}
+
 void space_note_mark(struct space *space, const struct area *area)
 {
     uint8_t mark = area->module ? area->module->mark : 0;
 
     // The loader may first map all of a library as code, and then its parts over that.
-    if (!mark || (space->mark && space->mark < mark))
+    if (!mark || (space->mark && space->mark < mark) || !has_start_of_code(area))
         return;
     if (mark != space->mark)
         VECTOR_PUSH(&space->symbols->marked, space->pid);

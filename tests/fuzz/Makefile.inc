@@ -2,8 +2,10 @@
 #
 # To add one, write tests/fuzz/NAME.c, put its seeds in tests/fuzz/seeds/NAME/, and list it here.
 # It may call anything in the directories of FUZZED_DIRS.
-FUZZ_TARGETS = cfi demangle elf go_table kallsyms kernel_modules maps perf_map record snapshot
-FUZZED_DIRS = src/analysis src/base src/model src/perf src/present src/snapshot src/symbols
+FUZZ_TARGETS = cfi demangle elf go_table kallsyms kernel_modules maps perf_map record runtimes \
+	snapshot
+FUZZED_DIRS = src/analysis src/base src/model src/perf src/present src/runtimes src/snapshot \
+	src/symbols
 
 FUZZ_RUNS = 5000
 FUZZ_FLAGS = -std=gnu11 -pthread -g -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
@@ -33,6 +35,13 @@ fuzz/seeds/elf: tests/unit/symbols/subjects/library.c
 	xz <$@/plain >$@.xz && \
 	objcopy -S --add-section .gnu_debugdata=$@.xz --add-gnu-debuglink=$@/plain $@/plain $@/stripped
 fuzz-elf: fuzz/seeds/elf
+
+fuzz/service-go: tests/live/subjects/service.go
+	$(AM_V_GEN)GOCACHE=$(abs_builddir)/fuzz/go-cache GOPROXY=off CGO_ENABLED=0 go build -o $@ $<
+fuzz-runtimes: fuzz/service-go
+fuzz-runtimes: export SUBJECTS = $(abs_srcdir)/tests/live/subjects
+# Each run reads a whole process.
+fuzz-runtimes: FUZZ_RUNS = 500
 
 # An input that fails is saved as fuzz/NAME-crash-HASH; fuzz/bin/NAME runs it again.
 $(FUZZ_TARGETS:%=fuzz-%): fuzz-%: fuzz/bin/%

@@ -21,6 +21,7 @@ from harness.perftop import Perftop
 from harness.postgres import Postgres
 from harness.pseudo import pseudo_fixture  # noqa: F401
 from harness.redis import Redis
+from harness.runtimes import class_path, go, java, node, python  # noqa: F401
 from harness.terminal import Terminal
 
 

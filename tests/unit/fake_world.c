@@ -79,6 +79,7 @@ static void start_actor(struct world *world, const struct process *process, stru
         .serial = serial,
         .tid = (pid_t)(1000 + serial),
         .comm = numbered(world, "worker-", serial % 64),
+        .name = serial % 5 ? NULL : numbered(world, "a runtime's name for worker ", serial % 64),
         .cgroup_id = process->cgroup_id,
         .state = 'S',
     };

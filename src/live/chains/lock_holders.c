@@ -6,6 +6,8 @@
 #include "base/hash.h"
 
 #define MAX_COMPARED 256 // releases within one wait, or threads of one process
+// A thread that only waits for the GIL runs for less than this part of the time.
+#define LEAST_BUSY_PART 20
 
 struct lock_release {
     uint64_t lock;
@@ -102,6 +104,35 @@ static struct hold find_longest_hold(const struct lock_holders *holders,
     return longest;
 }
 
+// A thread that runs has no stack, but its last wait for the GIL shows where it went on from.
+static const struct stack *where_it_took_gil(const struct tracked_thread *thread)
+{
+    const struct stack *stack = NULL;
+
+    VECTOR_FOR_EACH (resolved, &thread->attribution.resolved_waits) {
+        const struct cause *cause = &resolved->causes[KIND_BLOCKED];
+
+        if (resolved->type == RESOLVED_ENDED && stack_managed_depth(cause->stack) &&
+            !strcmp(text_chars(cause->object), CPYTHON_GIL))
+            stack = cause->stack;
+    }
+    return stack;
+}
+
+// The GIL's waiters time out every few milliseconds, so few of their waits are open at a refresh.
+static struct hold find_sleeper_with_gil(const struct episode *waiter)
+{
+    const struct tracked_process *process = waiter->thread->process;
+    struct hold hold = {0};
+
+    FOR_EACH (thread, process->threads.items, MIN(process->threads.count, MAX_COMPARED))
+        if (tracked_sleeps_with_gil(*thread))
+            keep_longer(&hold,
+                        (struct hold){*thread, .window = {(*thread)->state.since_ns, UINT64_MAX}},
+                        waiter);
+    return hold;
+}
+
 // Native code that never lets the GIL go wakes nobody.
 static struct other_side guess_gil_holder(struct episodes *episodes, const struct episode *waiter)
 {
@@ -111,10 +142,13 @@ static struct other_side guess_gil_holder(struct episodes *episodes, const struc
     FOR_EACH (thread, process->threads.items, MIN(process->threads.count, MAX_COMPARED))
         if (*thread != waiter->thread && (*thread)->busy_ns > (busiest ? busiest->busy_ns : 0))
             busiest = *thread;
-    if (!busiest || busiest->busy_ns < window_ns(waiter->window) / 2)
+    if (!busiest || busiest->busy_ns < MAX(window_ns(waiter->window) / 2,
+                                           window_ns(episodes->interval) / LEAST_BUSY_PART))
         return (struct other_side){0};
-    return (struct other_side){episodes_running(episodes, busiest, waiter->window),
-                               .guessed = true};
+
+    struct other_side side = {episodes_running(episodes, busiest, waiter->window), .guessed = true};
+    side.episode.cause.stack = side.episode.cause.stack ?: where_it_took_gil(busiest);
+    return side;
 }
 
 struct other_side lock_holders_find(struct lock_holders *holders, struct episodes *episodes,
@@ -126,6 +160,8 @@ struct other_side lock_holders_find(struct lock_holders *holders, struct episode
     struct hold hold = find_longest_hold(holders, episodes->table, waiter);
     bool is_gil = !strcmp(text_chars(waiter->cause.object), CPYTHON_GIL);
 
+    if (!hold.holder && is_gil)
+        hold = find_sleeper_with_gil(waiter);
     if (!hold.holder)
         return is_gil ? guess_gil_holder(episodes, waiter) : (struct other_side){0};
 
@@ -141,6 +177,8 @@ struct other_side lock_holders_find(struct lock_holders *holders, struct episode
                                         .cause.kind = is_gil ? KIND_RUN : KIND_BLOCKED,
                                         .window = hold.window};
     if (!side.episode.cause.stack)
-        side.episode.cause.stack = hold.released_at;
+        side.episode.cause.stack = hold.released_at
+                                       ?: is_gil ? where_it_took_gil(hold.holder)
+                                                 : NULL;
     return side;
 }

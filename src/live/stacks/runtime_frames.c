@@ -2,12 +2,14 @@
 #include "live/stacks/runtime_frames.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "verdicts/syscalls.h"
 
 #define LOADING_NS NS_PER_S
 #define YOUNG_NS (2 * NS_PER_S)
+#define LONG_STACK_BYTES (128 << 10)
 
 void runtime_frames_init(struct runtime_frames *frames, struct capture_source *captures)
 {
@@ -19,12 +21,14 @@ void runtime_frames_deinit(struct runtime_frames *frames)
 {
     runtime_processes_deinit(&frames->processes);
     VECTOR_FREE(&frames->newcomers);
+    free(frames->long_stack);
 }
 
 static void begin(struct runtime_reading *reading, struct space *space, pid_t pid)
 {
     struct runtime_frames *frames = reading->frames;
-    const struct reader_type *type = runtime_processes_type(&frames->processes, space);
+    const struct reader_type *type = reading->type =
+        runtime_processes_type(&frames->processes, space);
 
     // Go's frames are native ones.
     if (!type || type->visit_goroutines)
@@ -77,6 +81,25 @@ static bool still_waits(const struct thread_moment *moment)
     return capture_source_still_waits(reading->frames->captures, reading->capture);
 }
 
+// A native method can have a buffer that is larger than the whole copy, as Java 11's sockets do.
+static void lengthen_stack(struct runtime_reading *reading)
+{
+    struct stack_memory *stack = &reading->moment.stack;
+    struct memory_range ranges[LONG_STACK_BYTES / MEMORY_PAGE_BYTES];
+    uint8_t *bytes = reading->frames->long_stack ?: mem_resize(NULL, 1, LONG_STACK_BYTES);
+    size_t count = 0;
+
+    reading->frames->long_stack = memcpy(bytes, stack->bytes, stack->size);
+    for (size_t at = stack->size; at < LONG_STACK_BYTES; at += ranges[count++].size)
+        ranges[count] = (struct memory_range){
+            stack->start + at,
+            MIN(MEMORY_PAGE_BYTES - (stack->start + at) % MEMORY_PAGE_BYTES, LONG_STACK_BYTES - at),
+            .out = bytes + at};
+    memory_gather(reading->reader->memory, ranges, count);
+    if (ranges->is_read && still_waits(&reading->moment))
+        *stack = (struct stack_memory){stack->start, bytes, LONG_STACK_BYTES};
+}
+
 void runtime_reading_of_capture(struct runtime_reading *reading, struct runtime_frames *frames,
                                 struct space *space, const struct capture *capture)
 {
@@ -102,6 +125,9 @@ void runtime_reading_of_capture(struct runtime_reading *reading, struct runtime_
         reading->moment.python =
             (const void *)(capture->stack + capture_python_offset(capture->stack_bytes));
     begin(reading, space, capture->task.pid);
+    if (reading->reader && reading->reader->walker.step && reading->moment.still_waits &&
+        capture->stack_bytes == CAPTURE_STACK_BYTES)
+        lengthen_stack(reading);
 }
 
 void runtime_reading_of_sample(struct runtime_reading *reading, struct runtime_frames *frames,
@@ -119,17 +145,19 @@ struct runtime_walker *runtime_reading_walker(const struct runtime_reading *read
 
 bool runtime_reading_lock(struct runtime_reading *reading, struct runtime_lock *out)
 {
-    if (!reading->reader || !reading->moment.futex)
-        return false;
-
-    const struct reader_type *type =
-        runtime_processes_type(&reading->frames->processes, reading->reader->space);
-    if (!type->find_lock || !type->find_lock(reading->reader, out))
+    if (!reading->reader || !reading->moment.futex || !reading->type->find_lock ||
+        !reading->type->find_lock(reading->reader, out))
         return false;
     // An owner that was read after the wait had ended need not be the one that it waited for.
     if (out->read_ns && !still_waits(&reading->moment))
         out->read_ns = out->owner = 0;
     return true;
+}
+
+bool runtime_reading_holds_gil(struct runtime_reading *reading)
+{
+    return reading->reader && reading->moment.still_waits && reading->type->holds_gil &&
+           reading->type->holds_gil(reading->reader) && still_waits(&reading->moment);
 }
 
 const struct text *runtime_reading_thread_name(struct runtime_reading *reading)

@@ -17,6 +17,7 @@ struct runtime_frames {
     struct capture_source *captures;
     struct runtime_processes processes;
     VECTOR(struct newcomer) newcomers; // whose runtime is still being loaded
+    uint8_t *long_stack;               // NULL until one is needed
 };
 
 // One capture or sample. It lasts until the next one begins.
@@ -24,9 +25,10 @@ struct runtime_reading {
     struct thread_moment moment;
     struct runtime_frames *frames;
     const struct capture *capture; // NULL for a sample
-    struct reader *reader;         // NULL if it has none
-    bool predates_kernel;          // the kernel side copies its frames only from now on
-    bool may_improve;              // its runtime could not be read, for now
+    const struct reader_type *type;
+    struct reader *reader; // NULL if it has none
+    bool predates_kernel;  // the kernel side copies its frames only from now on
+    bool may_improve;      // its runtime could not be read, for now
 };
 
 void runtime_frames_init(struct runtime_frames *frames, struct capture_source *captures);
@@ -47,4 +49,5 @@ void runtime_reading_of_sample(struct runtime_reading *reading, struct runtime_f
 struct runtime_walker *runtime_reading_walker(const struct runtime_reading *reading);
 // These are for a wait that has been unwound. The name is borrowed, and may be NULL.
 bool runtime_reading_lock(struct runtime_reading *reading, struct runtime_lock *out);
+bool runtime_reading_holds_gil(struct runtime_reading *reading);
 const struct text *runtime_reading_thread_name(struct runtime_reading *reading);

@@ -221,6 +221,10 @@ static void unwind(struct symbolizer *symbolizer, const struct runtime_reading *
     struct user_stack stack = {(const uint64_t *)capture->registers, capture->stack,
                                capture->stack_bytes, &out->slots, runtime_reading_walker(reading)};
 
+    if (reading->reader) {
+        stack.bytes = reading->moment.stack.bytes;
+        stack.size = reading->moment.stack.size;
+    }
     out->lacks_user = capture->flags & CAPTURE_USER_UNREADABLE;
     if (!(capture->flags & CAPTURE_HAS_USER))
         return;
@@ -334,6 +338,7 @@ static void take_wait(struct symbolizer *symbolizer, const struct capture *captu
     wait_details_from_capture(&symbolizer->details, capture, space, unnamed.stack.trace,
                               runtime_reading_lock(&reading, &lock) ? &lock : NULL,
                               &unnamed.resolved, &unnamed.findings);
+    unnamed.resolved.holds_gil = unnamed.findings.slept && runtime_reading_holds_gil(&reading);
     unnamed.resolved.thread_name = text_ref(runtime_reading_thread_name(&reading));
     // A routine would go on standing for later waits with frames that it lacks.
     if (reading.predates_kernel || reading.may_improve)

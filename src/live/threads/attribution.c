@@ -43,6 +43,8 @@ void attribution_deinit(struct attribution *attribution)
 
 void attribution_add(struct attribution *attribution, const struct resolved_wait *resolved)
 {
+    if (resolved->holds_gil)
+        attribution->gil_start_ns = resolved->wait.span.start_ns;
     VECTOR_PUSH(&attribution->resolved_waits, *resolved);
 }
 

@@ -30,6 +30,7 @@ struct attribution {
         uint64_t credited_until_ns;
         struct cause causes[2];
     } open;
+    uint64_t gil_start_ns; // of the latest open wait in which it held Python's GIL
     // The latest open wait that was taken for a routine one, and reported up to then.
     uint64_t assumed_start_ns;
     uint64_t assumed_until_ns;

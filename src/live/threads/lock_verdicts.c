@@ -148,6 +148,11 @@ static bool drop_if_expired(void *value, void *cut_ns)
 void lock_verdicts_end(struct lock_verdicts *verdicts, const struct thread_table *table,
                        const struct table *contended, uint64_t cut_ns)
 {
+    FOR_EACH (process, table->processes.items, contended->count ? table->processes.count : 0)
+        if (table_get(contended, (*process)->facts.serial))
+            VECTOR_FOR_EACH (thread, &(*process)->threads)
+                if (tracked_sleeps_with_gil(*thread))
+                    change_open_wait(verdicts, *thread, DETAIL_UNDER_LOCK);
     table_sweep(&verdicts->stacks, drop_if_expired, &cut_ns);
     FOR_EACH (item, table->active.items, verdicts->stacks.count ? table->active.count : 0) {
         struct tracked_thread *thread = *item;

@@ -98,6 +98,12 @@ struct tracked_thread {
     struct bperf_count counts[]; // reported, for each event that the kernel counts
 };
 
+static inline bool tracked_sleeps_with_gil(const struct tracked_thread *thread)
+{
+    return thread->attribution.gil_start_ns == thread->state.since_ns && !thread->exited &&
+           attribution_open_cause(&thread->attribution, &thread->state);
+}
+
 // How many threads ahead a pass over all of them prefetches.
 #define LOOK_AHEAD 12
 

@@ -47,6 +47,14 @@ static size_t table_size(struct target_memory *memory, uint64_t bytes)
     return MIN(size, MAX_TABLE_BYTES);
 }
 
+uint32_t cpython_code_check(struct target_memory *memory, const struct python_layout *layout,
+                            uint64_t code)
+{
+    return python_check(
+        memory_word(memory, memory_word(memory, code + layout->name) + PYTHON_STRING_HASH),
+        memory_word(memory, code + layout->file), memory_int(memory, code + layout->first_line));
+}
+
 static struct cpython_code *read_code(const struct reader *reader,
                                       const struct cpython_layout *layout,
                                       const struct python_frame *frame)
@@ -54,11 +62,11 @@ static struct cpython_code *read_code(const struct reader *reader,
     const struct python_layout *at = &layout->process.layout;
     struct target_memory *memory = reader->memory;
     unsigned failures = memory->failures;
-    uint64_t name = memory_word(memory, frame->code + at->name);
+    uint64_t name = memory_word(memory, frame->code + layout->name);
     uint32_t first_line = memory_int(memory, frame->code + at->first_line);
 
     if (memory_word(memory, frame->code + PY_OBJECT_TYPE) != layout->code_type ||
-        python_check(name, first_line) != frame->check)
+        cpython_code_check(memory, at, frame->code) != frame->check)
         return NULL;
 
     uint64_t lines = memory_word(memory, frame->code + layout->lines);
@@ -68,7 +76,7 @@ static struct cpython_code *read_code(const struct reader *reader,
 
     code->name = cpython_string(memory, at->minor, name);
     code->file = reader_share(
-        reader, cpython_string(memory, at->minor, memory_word(memory, frame->code + layout->file)));
+        reader, cpython_string(memory, at->minor, memory_word(memory, frame->code + at->file)));
     code->first_line = first_line;
     code->local_count = memory_int(memory, frame->code + at->first_line + 4);
     code->lines_size = lines_size;

@@ -23,6 +23,9 @@ struct cpython_codes {
 };
 
 void cpython_codes_deinit(struct cpython_codes *codes);
+// As the kernel side works it out.
+uint32_t cpython_code_check(struct target_memory *memory, const struct python_layout *layout,
+                            uint64_t code);
 // NULL if that object is gone.
 const struct cpython_code *cpython_codes_find(struct cpython_codes *codes,
                                               const struct reader *reader,

@@ -26,7 +26,7 @@ struct cpython_layout {
     uint16_t locals;     // of a frame
     uint8_t block_count; // likewise, before 3.11; the blocks follow
     // Of a code object.
-    uint8_t file;
+    uint8_t name; // with its class, from 3.11 on
     uint8_t lines;
     uint8_t bytecode; // from 3.11 on
 };

@@ -192,8 +192,7 @@ static const struct cpython_code *code_of(struct cpython_locks *locks, uint64_t 
 
     if (at->minor >= 12 && memory_number(memory, frame + at->entry_flag, 1) >= PYTHON_OWNED_BY_C)
         return NULL;
-    found.check = python_check(memory_word(memory, found.code + at->name),
-                               memory_int(memory, found.code + at->first_line));
+    found.check = cpython_code_check(memory, at, found.code);
     return cpython_codes_find(locks->codes, locks->reader, locks->layout, &found);
 }
 
@@ -291,16 +290,31 @@ static pid_t find_lock_holder(struct cpython_locks *locks, struct runtime_lock *
     return holder;
 }
 
-static void describe_gil(const struct cpython_locks *locks, struct runtime_lock *out)
+// Its thread state; 0 if it is free.
+static uint64_t gil_holder(const struct cpython_locks *locks)
 {
     struct target_memory *memory = locks->reader->memory;
 
+    return locks->gil && memory_int(memory, locks->gil + PY_GIL_LOCKED) > 0
+               ? memory_word(memory, locks->gil + PY_GIL_HOLDER)
+               : 0;
+}
+
+bool cpython_locks_has_gil(struct cpython_locks *locks)
+{
+    const struct python_stack *own = locks->reader->moment->python;
+
+    locks->gil = locks->gil ?: find_gil(locks);
+    return own && own->thread_state && own->thread_state == gil_holder(locks);
+}
+
+static void describe_gil(const struct cpython_locks *locks, struct runtime_lock *out)
+{
     *out = (struct runtime_lock){locks->gil, .name = CPYTHON_GIL};
-    if (!locks->reader->moment->still_waits)
-        return;
-    out->read_ns = clock_now_ns();
-    if (memory_int(memory, locks->gil + PY_GIL_LOCKED) > 0)
-        out->owner = tid_of(locks, memory_word(memory, locks->gil + PY_GIL_HOLDER));
+    if (locks->reader->moment->still_waits) {
+        out->read_ns = clock_now_ns();
+        out->owner = tid_of(locks, gil_holder(locks));
+    }
 }
 
 bool cpython_locks_find(struct cpython_locks *locks, struct runtime_lock *out)

@@ -29,3 +29,4 @@ void cpython_locks_deinit(struct cpython_locks *locks);
 // Learns the tid of the reader's present thread, which CPython does not always record.
 void cpython_locks_note_thread(struct cpython_locks *locks);
 bool cpython_locks_find(struct cpython_locks *locks, struct runtime_lock *out);
+bool cpython_locks_has_gil(struct cpython_locks *locks);

@@ -83,6 +83,11 @@ static bool find_lock(struct reader *reader, struct runtime_lock *out)
     return cpython_locks_find(&((struct cpython *)reader)->locks, out);
 }
 
+static bool holds_gil(struct reader *reader)
+{
+    return cpython_locks_has_gil(&((struct cpython *)reader)->locks);
+}
+
 // A threading.Thread is the `self` of its outermost frame, which stays put for all of its life.
 static const struct text *name_thread(struct reader *reader)
 {
@@ -116,5 +121,6 @@ const struct reader_type reader_cpython = {
     .open = open_cpython,
     .close = close_cpython,
     .find_lock = find_lock,
+    .holds_gil = holds_gil,
     .name_thread = name_thread,
 };

@@ -78,7 +78,9 @@ struct reader_type {
     void (*close)(struct reader *reader);
     // For a wait on a futex, just after its stack has been unwound.
     bool (*find_lock)(struct reader *reader, struct runtime_lock *out);
-    // Likewise after any wait. The caller owns it; NULL if it has none.
+    // For an open wait: whether it keeps all other threads from running meanwhile.
+    bool (*holds_gil)(struct reader *reader);
+    // After any wait. The caller owns it; NULL if it has none.
     const struct text *(*name_thread)(struct reader *reader);
     // False if they could not be read.
     bool (*visit_goroutines)(struct reader *reader, goroutine_visitor *visit, void *context);

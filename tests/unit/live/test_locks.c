@@ -26,7 +26,7 @@ static void read_owner(struct fake_run *run, pid_t waiter, uint64_t address, pid
 {
     struct resolved_wait *resolved = fake_run_resolve(run, waiter - 1, "lock");
 
-    resolved->lock = (struct lock_reading){address, run->records.now_ns + 1, owner, timed};
+    resolved->lock = (struct lock_reading){address, run->records.now_ns + 1, owner, .timed = timed};
     resolved->causes[KIND_BLOCKED].object = text_from(address == LOCK_A ? "a" : "b");
 }
 

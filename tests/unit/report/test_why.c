@@ -13,6 +13,11 @@
 
 typedef void writer(FILE *out, const struct interval *interval);
 
+static void write_json(FILE *out, const struct interval *interval)
+{
+    json_write(out, interval, true);
+}
+
 static char *written_by(writer *write, const struct interval *interval)
 {
     char *written;
@@ -113,7 +118,7 @@ static void json_has_the_root_the_victims_and_the_chain(void **state)
     (void)state;
     incident_tiers(fake);
 
-    char *written = finish(fake, json_write);
+    char *written = finish(fake, write_json);
     assert_holds(written, "'waits_for':{'pid':10,'tid':10,'comm':'postgres','guessed':true}");
     assert_holds(written, "'waits_for':null");
     assert_holds(written, "'causes':[{'summary':'postgres (10) is idle in a transaction");
@@ -151,7 +156,7 @@ static void assert_name_is_harmless(const char *name)
 
     const struct interval *interval = fake_end(fake);
     assert_int_equal(assert_harmless(why_write, interval), 5);
-    assert_int_equal(assert_harmless(json_write, interval), 1);
+    assert_int_equal(assert_harmless(write_json, interval), 1);
     interval_unref(interval);
     fake_destroy(fake);
     free(limit);
