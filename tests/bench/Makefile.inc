@@ -1,5 +1,5 @@
 EXTRA_DIST += tests/bench/bench.py tests/bench/hooks.py tests/bench/programs.py
-EXTRA_DIST += tests/bench/hooks_shown.py tests/bench/switch_cost.py
+EXTRA_DIST += tests/bench/hooks_shown.py tests/bench/runtime_cost.py tests/bench/switch_cost.py
 
 EXTRA_DIST += tests/bench/monitor_cost.py tests/bench/redis_cost.py tests/bench/stack_cost.py
 check_PROGRAMS += tests/bench/stack_bench

@@ -18,6 +18,7 @@ import cause_cost
 import hooks_shown
 import mapping_cost
 import redis_cost
+import runtime_cost
 import snapshot_cost
 import stack_cost
 import switch_cost
@@ -100,6 +101,14 @@ DEFAULT_LINES = (
 LINES = (
     *DEFAULT_LINES,
     everyday("everyday-mixed", 10, True, None),
+    *(Line(f"runtime-{name}", f"whole cost beside {name} workers with 1,000 waits a second",
+           Trial(run).figure("whole_us_per_s"),
+           Peer("C workers", CPU, beside("perftop", "workers", 10, 0).figure("whole_us_per_s")),
+           Fraction(2))
+      for name, run in (("python", runtime_cost.python), ("java", runtime_cost.java))),
+    Line("runtime-go", "whole cost beside 100,000 goroutines",
+         Trial(runtime_cost.go).figure("whole_us_per_s"), Peer("the budget", CPU, lambda: 20_000),
+         Fraction(1)),
     hooks("quiet", "workers", 1, 0),
     hooks("1000", "workers", 10, 0),
     hooks("30000", "workers", 300, 0),

@@ -75,8 +75,10 @@ class Screen:
         return drawn
 
     def cpu_ns(self) -> int:
-        process_clock = ~self.pid << 3 | 2
-        return time.clock_gettime_ns(process_clock)
+        """With that of its children, such as perftop's helper."""
+        children = [int(child) for task in Path(f"/proc/{self.pid}/task").iterdir()
+                    for child in (task / "children").read_text().split()]
+        return sum(time.clock_gettime_ns(~pid << 3 | 2) for pid in (self.pid, *children))
 
     def memory_bytes(self) -> int:
         """Its resident pages, and all of each BPF map once, whether it is mapped or not."""
@@ -116,9 +118,13 @@ def command(monitor: str) -> tuple[list[object], bytes]:
 
 
 def costs(monitor: str, load: tuple[object, ...]) -> Costs:
+    return costs_beside(monitor, workload(*load) if load else contextlib.nullcontext())
+
+
+def costs_beside(monitor: str, load: contextlib.AbstractContextManager[object]) -> Costs:
     argv, first_numbers = command(monitor)
     seconds = Span.seconds if monitor == "perftop" else Span.of_peer()
-    with timed_by_kernel(), workload(*load) if load else contextlib.nullcontext():
+    with timed_by_kernel(), load:
         began = time.monotonic()
         with screen(argv) as shown:
             shown.await_text(first_numbers)

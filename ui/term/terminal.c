@@ -317,23 +317,52 @@ void terminal_invalidate(struct terminal *terminal)
     clearok(curscr, true);
 }
 
-static void write_line(const struct terminal *terminal, int y)
+static bool is_same_cell(const struct cell *a, const struct cell *b)
 {
+    return !memcmp(a, b, sizeof(*a));
+}
+
+// Curses spends more on each cell than all that is done to fill it.
+static void write_cells(const struct terminal *terminal, int y, int first, int end)
+{
+    const struct cell *cells = grid_line(&terminal->grid, y);
     cchar_t line[MAX_SIDE];
     int count = 0;
 
-    FOR_EACH (cell, grid_line(&terminal->grid, y), terminal->grid.width) {
+    FOR_EACH (cell, cells + first, end - first) {
         const wchar_t characters[] = {(wchar_t)cell->code, (wchar_t)cell->mark, 0};
         short style = (short)cell->style;
 
         if (!cell->code)
             continue;
-        if (terminal->colour)
-            setcchar(&line[count++], characters, looks[style].with_colour, style, NULL);
+        if (count && is_same_cell(cell, cell - 1))
+            line[count] = line[count - 1];
+        else if (terminal->colour)
+            setcchar(&line[count], characters, looks[style].with_colour, style, NULL);
         else
-            setcchar(&line[count++], characters, looks[style].without, 0, NULL);
+            setcchar(&line[count], characters, looks[style].without, 0, NULL);
+        count++;
     }
-    mvadd_wchnstr(y, 0, line, count);
+    mvadd_wchnstr(y, first, line, count);
+}
+
+// A cell without a code is the second half of a wide character.
+static void write_changes(const struct terminal *terminal, int y)
+{
+    const struct cell *new = grid_line(&terminal->grid, y), *old = grid_line(&terminal->shown, y);
+    int first = 0, end = terminal->grid.width;
+
+    while (first < end && is_same_cell(&new[first], &old[first]))
+        first++;
+    while (first < end && is_same_cell(&new[end - 1], &old[end - 1]))
+        end--;
+    if (first == end)
+        return;
+    while (first && (!new[first].code || !old[first].code))
+        first--;
+    while (end < terminal->grid.width && (!new[end].code || !old[end].code))
+        end++;
+    write_cells(terminal, y, first, end);
 }
 
 void terminal_flush(struct terminal *terminal)
@@ -348,10 +377,11 @@ void terminal_flush(struct terminal *terminal)
         erase();
     }
     for (int y = 0; y < grid->height; y++) {
-        if (all || memcmp(grid_line(grid, y), grid_line(shown, y), line_bytes) != 0) {
-            write_line(terminal, y);
-            memcpy(grid_line(shown, y), grid_line(grid, y), line_bytes);
-        }
+        if (all)
+            write_cells(terminal, y, 0, grid->width);
+        else if (memcmp(grid_line(grid, y), grid_line(shown, y), line_bytes) != 0)
+            write_changes(terminal, y);
+        memcpy(grid_line(shown, y), grid_line(grid, y), line_bytes);
     }
     curs_set(grid->cursor_shown);
     move(grid->cursor_shown ? grid->cursor_y : grid->height - 1,

@@ -81,7 +81,7 @@ int main(int argc, char **argv)
         signal(SIGUSR1, handler);
         kill(getpid(), SIGUSR1);
     } else if (!strcmp(mode, "deep")) {
-        recurse(400);
+        recurse(600);
     } else if (!strcmp(mode, "realigned")) {
         realigned(strlen(argv[0]));
     } else if (!strcmp(mode, "generated")) {
