@@ -408,7 +408,11 @@ struct capture {
 
 static inline __u64 capture_python_offset(__u64 stack_bytes)
 {
-    return stack_bytes < CAPTURE_STACK_BYTES ? (stack_bytes + 7) & ~7ULL : CAPTURE_STACK_BYTES;
+    __u64 offset = (stack_bytes + 7) & ~7ULL;
+
+    // The verifier must see the bound on the very register that is used.
+    __asm__ volatile("" : "+r"(offset));
+    return offset < CAPTURE_STACK_BYTES ? offset : CAPTURE_STACK_BYTES;
 }
 
 enum notice_type {

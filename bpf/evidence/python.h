@@ -147,6 +147,7 @@ static __always_inline void python_push(struct python_stack *out, __u64 code, __
 {
     __u64 count = READ_ONCE(out->count);
 
+    asm volatile("" : "+r"(count));
     if (count >= PYTHON_MAX_FRAMES)
         return;
     out->frames[count] = (struct python_frame){code, instruction, check};
@@ -258,6 +259,7 @@ static __always_inline __u64 python_stack_bytes(const struct python_stack *stack
 {
     __u64 count = READ_ONCE(stack->count);
 
+    asm volatile("" : "+r"(count));
     return __builtin_offsetof(struct python_stack, frames) +
            (count < PYTHON_MAX_FRAMES ? count : PYTHON_MAX_FRAMES) * sizeof(struct python_frame);
 }

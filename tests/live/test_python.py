@@ -11,7 +11,7 @@ from collections import Counter
 import pytest
 
 from harness.frames import tool
-from harness.machine import descendants
+from harness.machine import descendants, margin
 from harness.results import find_process, in_order, ns, one, stacks, taken, threads
 from harness.runtimes import (
     HANDLER, SUBJECTS, assert_deadlock, assert_exhausted_pool, line_of, named, open_wait,
@@ -43,6 +43,7 @@ def test_a_lock_that_is_held_across_a_slow_call(inquiry, service, kind):
         cause["summary"])
 
 
+@pytest.mark.guest
 @pytest.mark.parametrize("kind", ["Lock", "RLock"])
 def test_the_holder_of_a_lock_that_was_taken_before_perftop_started(perftop, service, kind):
     def has_holders(interval):
@@ -93,6 +94,7 @@ def test_native_code_that_sleeps_with_the_gil(perftop, inquiry, service):
     assert "holds the Python GIL, and sleeps, in compress_upload" in cause["summary"]
 
 
+@pytest.mark.guest
 def test_a_blocked_asyncio_loop(perftop, service):
     watch = perftop.watch("-p", service("asyncio").pid)
     waits = [wait for interval in watch.span(1_000_000_000) for thread in named(interval, "loop")
@@ -125,8 +127,10 @@ def test_short_waits_are_under_the_right_function(perftop, service):
     assert share >= 0.95
 
 
+@pytest.mark.guest
 def test_samples(perftop, service):
-    total = perftop.total("-p", service("burn").pid, "-F", 499, "--duration", 1, "--lines")
+    total = perftop.total("-p", service("burn").pid, "-F", margin(499, 99), "--duration", margin(1, 8),
+                          "--lines")
     samples = [stack for thread in threads(total) for stack in taken(stacks(thread, "run"))]
     inside = [stack for stack in samples
               if in_order(own_names(stack), "_bootstrap", "run", "loop", "render_report")]
@@ -137,6 +141,7 @@ def test_samples(perftop, service):
                                                      line_of("service.py", "def render_report")}
 
 
+@pytest.mark.guest
 @pytest.mark.parametrize("depth", [3, 100])
 def test_frames_are_in_call_order_among_the_native_ones(perftop, service, depth):
     watch = perftop.watch("-p", service("deep", depth).pid, "--lines")
