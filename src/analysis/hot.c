@@ -12,6 +12,7 @@ struct hot_builder {
     struct hot *hot;
     struct table entries;
     uint64_t stacks;
+    bool folds;
 };
 
 static bool is_same_function(const void *value, const void *wanted)
@@ -41,7 +42,12 @@ static void add_sample(const struct flame_sample *sample, void *context)
 {
     struct hot_builder *builder = context;
     size_t depth = stack_depth(sample->cause->stack);
+    size_t self = depth;
 
+    // Unfolded, the instructions that ran are the interpreter's.
+    while (!builder->folds && self &&
+           sample->cause->stack->frames[self - 1]->language == LANGUAGE_PYTHON)
+        self--;
     builder->stacks++;
     builder->hot->run_ns += sample->ns;
     if (!depth)
@@ -52,7 +58,7 @@ static void add_sample(const struct flame_sample *sample, void *context)
         if (entry->last_stack != builder->stacks)
             entry->function.total_ns += sample->ns;
         entry->last_stack = builder->stacks;
-        if (i + 1 == depth)
+        if (i + 1 == (self ?: depth))
             entry->function.self_ns += sample->ns;
     }
 }
@@ -71,7 +77,7 @@ static int compare_functions(const void *first, const void *second)
 
 void hot_init(struct hot *hot, const struct interval *interval, struct scope scope, bool folds)
 {
-    struct hot_builder builder = {.hot = hot};
+    struct hot_builder builder = {.hot = hot, .folds = folds};
     struct hot_entry *entry;
 
     *hot = (struct hot){0};

@@ -137,8 +137,10 @@ void rows_add_threads(struct row_list *rows, const struct interval *interval, st
         FOR_EACH (thread, process->threads, process->thread_count) {
             struct row row = {
                 .key = thread->serial,
-                .name = process->folded_count ? process_name(rows, process)
-                                              : known_chars(thread->name ?: thread->comm),
+                .name = process->folded_count
+                            ? process_name(rows, process)
+                            : known_chars(rows->has_whole_names && thread->name ? thread->name
+                                                                                : thread->comm),
                 .interval = interval,
                 .usage = scope_usage(&walk, thread, &rows->arena),
                 .process = process,

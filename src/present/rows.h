@@ -99,6 +99,7 @@ struct row_list {
     size_t capacity;
     struct arena arena;               // for what the rows point to and the interval does not hold
     const struct root_causes *causes; // of the interval, to mark roots by; may be NULL
+    bool has_whole_names;             // of threads; scripts expect the kernel's
 };
 
 // Empties the list, but keeps its room.

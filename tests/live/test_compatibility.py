@@ -14,8 +14,8 @@ FIXTURES = CHECKOUT / "tests/fixtures"
 REPORTS = [line.split(maxsplit=1) for line in (FIXTURES / "shop.sha256").read_text().splitlines()]
 # What later releases have added: keys of JSON, and the causes before the table of a text total.
 # All else keeps its bytes.
-ADDED = re.compile(rb',"(verdict|detail|limit|limit_setting|ended|exit)":(null|"\w+")'
-                   rb'|,"waits_for":(null|\{.*?\})|,"causes":\[.*\](?=\}$)'
+ADDED = re.compile(rb',"(verdict|detail|limit|limit_setting|ended|exit|goroutines)":(null|"\w+")'
+                   rb'|,"name":null|,"waits_for":(null|\{.*?\})|,"causes":\[.*\](?=\}$)'
                    rb'|\n\d+ threads in \d+ processes are stalled, for .*\n(.+\n)+\n')
 
 

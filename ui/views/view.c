@@ -150,6 +150,7 @@ void view_fill(struct view *view, const struct scene *scene, int width)
     view->width = width;
     view->filled = true;
     view->rows.causes = &scene->causes;
+    view->rows.has_whole_names = true;
     if (type->choose_columns)
         choose_columns(view, scene);
     if (scene->interval || type->needs_no_interval)
