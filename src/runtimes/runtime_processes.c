@@ -33,8 +33,8 @@ struct runtime_process {
     pid_t pid;
     uint64_t serial; // of its space
     const struct reader_type *type;
-    const struct text *path; // of the runtime's file
-    struct reader *reader;   // NULL while it is closed
+    const struct text *path;       // of the runtime's file
+    struct runtime_reader *reader; // NULL while it is closed
     int open_status;
     int read_error; // the last, at read_error_ns
     bool lacks_kernel;
@@ -150,10 +150,10 @@ static void open_reader(struct runtime_processes *processes, struct runtime_proc
     unsigned failures = file_failures();
 
     process->reader = mem_alloc(1, process->type->size);
-    *process->reader = (struct reader){.space = space,
-                                       .memory = processes->memory,
-                                       .texts = &processes->texts,
-                                       .frames = &processes->frames};
+    *process->reader = (struct runtime_reader){.space = space,
+                                               .memory = processes->memory,
+                                               .texts = &processes->texts,
+                                               .frames = &processes->frames};
     process->open_status = process->type->open(process->reader);
     if (!process->open_status)
         return;
@@ -171,7 +171,7 @@ static void open_reader(struct runtime_processes *processes, struct runtime_proc
 }
 
 int runtime_processes_enter(struct runtime_processes *processes, struct space *space, pid_t pid,
-                            const struct thread_moment *moment, struct reader **out)
+                            const struct thread_moment *moment, struct runtime_reader **out)
 {
     leave(processes);
     *out = NULL;

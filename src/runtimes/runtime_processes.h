@@ -29,7 +29,7 @@ const struct reader_type *runtime_processes_type(const struct runtime_processes 
 // The process's reader, ready for calls about this moment until the next is entered. Returns 0,
 // -EAGAIN if a later try may succeed, or another negative errno.
 int runtime_processes_enter(struct runtime_processes *processes, struct space *space, pid_t pid,
-                            const struct thread_moment *moment, struct reader **out);
+                            const struct thread_moment *moment, struct runtime_reader **out);
 // Of the thread that was entered last, for which `key` stands. Borrowed; NULL if it has none.
 const struct text *runtime_processes_name_thread(struct runtime_processes *processes, uint64_t key);
 // Says that the kernel side cannot copy the frames of the process that was entered last.

@@ -189,7 +189,7 @@ static void read_thread(struct runtime_processes *processes, struct subject *sub
                                    thread->registers,       thread->stack};
     struct runtime_lock lock;
     struct trace_names names;
-    struct reader *reader;
+    struct runtime_reader *reader;
 
     if (runtime_processes_enter(processes, subject->space, subject->pid, &moment, &reader))
         return;

@@ -123,7 +123,7 @@ static bool count_process(struct go_process *process, const struct goroutine_sou
                                                          process->pid, sources->mappings_ns, true)};
     const struct reader_type *type = runtime_processes_type(sources->processes, count.space);
     const struct tally *tally;
-    struct reader *reader;
+    struct runtime_reader *reader;
 
     if (!type || !type->visit_goroutines)
         return !count.space;

@@ -26,9 +26,9 @@ struct runtime_reading {
     struct runtime_frames *frames;
     const struct capture *capture; // NULL for a sample
     const struct reader_type *type;
-    struct reader *reader; // NULL if it has none
-    bool predates_kernel;  // the kernel side copies its frames only from now on
-    bool may_improve;      // its runtime could not be read, for now
+    struct runtime_reader *reader; // NULL if it has none
+    bool predates_kernel;          // the kernel side copies its frames only from now on
+    bool may_improve;              // its runtime could not be read, for now
 };
 
 void runtime_frames_init(struct runtime_frames *frames, struct capture_source *captures);

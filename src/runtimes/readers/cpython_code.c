@@ -55,7 +55,7 @@ uint32_t cpython_code_check(struct target_memory *memory, const struct python_la
         memory_word(memory, code + layout->file), memory_int(memory, code + layout->first_line));
 }
 
-static struct cpython_code *read_code(const struct reader *reader,
+static struct cpython_code *read_code(const struct runtime_reader *reader,
                                       const struct cpython_layout *layout,
                                       const struct python_frame *frame)
 {
@@ -91,7 +91,7 @@ static struct cpython_code *read_code(const struct reader *reader,
 }
 
 const struct cpython_code *cpython_codes_find(struct cpython_codes *codes,
-                                              const struct reader *reader,
+                                              const struct runtime_reader *reader,
                                               const struct cpython_layout *layout,
                                               const struct python_frame *frame)
 {
@@ -120,7 +120,8 @@ static uint64_t bytecode_offset(const struct cpython_layout *layout, uint32_t in
     return MAX(minor == 10 ? offset * UNIT_BYTES : offset - layout->bytecode, 0);
 }
 
-const struct frame *cpython_codes_frame(struct cpython_codes *codes, const struct reader *reader,
+const struct frame *cpython_codes_frame(struct cpython_codes *codes,
+                                        const struct runtime_reader *reader,
                                         const struct cpython_layout *layout,
                                         const struct python_frame *frame)
 {

@@ -28,11 +28,12 @@ uint32_t cpython_code_check(struct target_memory *memory, const struct python_la
                             uint64_t code);
 // NULL if that object is gone.
 const struct cpython_code *cpython_codes_find(struct cpython_codes *codes,
-                                              const struct reader *reader,
+                                              const struct runtime_reader *reader,
                                               const struct cpython_layout *layout,
                                               const struct python_frame *frame);
 // Borrowed. NULL for one that tracebacks leave out too.
-const struct frame *cpython_codes_frame(struct cpython_codes *codes, const struct reader *reader,
+const struct frame *cpython_codes_frame(struct cpython_codes *codes,
+                                        const struct runtime_reader *reader,
                                         const struct cpython_layout *layout,
                                         const struct python_frame *frame);
 

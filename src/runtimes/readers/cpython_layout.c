@@ -131,7 +131,7 @@ static int read_description(struct target_memory *memory, unsigned minor,
 }
 
 // 0 if it is no CPython 3 that is known. Py_Version came with 3.11.
-static unsigned find_minor(const struct reader *reader)
+static unsigned find_minor(const struct runtime_reader *reader)
 {
     uint64_t version = reader_symbol(reader, "Py_Version");
 
@@ -144,7 +144,7 @@ static unsigned find_minor(const struct reader *reader)
     return reader_symbol(reader, "PyCMethod_New") ? 9 : 0;
 }
 
-int cpython_layout_read(const struct reader *reader, struct cpython_layout *out)
+int cpython_layout_read(const struct runtime_reader *reader, struct cpython_layout *out)
 {
     struct target_memory *memory = reader->memory;
     unsigned failures = memory->failures;

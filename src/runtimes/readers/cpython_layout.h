@@ -32,4 +32,4 @@ struct cpython_layout {
 };
 
 // As struct reader_type's `open`.
-int cpython_layout_read(const struct reader *reader, struct cpython_layout *out);
+int cpython_layout_read(const struct runtime_reader *reader, struct cpython_layout *out);

@@ -108,7 +108,7 @@ static struct known_lock identify(struct target_memory *memory, uint64_t object,
 }
 
 // A lock with a semaphore begins with a pointer to that, and the futex is the semaphore's start.
-static struct known_lock find_by_semaphore(const struct reader *reader)
+static struct known_lock find_by_semaphore(const struct runtime_reader *reader)
 {
     const struct thread_moment *moment = reader->moment;
     struct memory_range ranges[USER_REGISTER_WORDS + SEARCHED_WORDS];

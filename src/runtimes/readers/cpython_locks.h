@@ -15,7 +15,7 @@ struct cpython_hold {
 
 // Set `reader`, `layout` and `codes`, and zero the rest.
 struct cpython_locks {
-    const struct reader *reader;
+    const struct runtime_reader *reader;
     const struct cpython_layout *layout;
     struct cpython_codes *codes;
     uint64_t gil;       // 0 until it has been found

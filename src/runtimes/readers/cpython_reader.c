@@ -4,7 +4,7 @@
 #include "runtimes/readers/cpython_objects.h"
 
 struct cpython {
-    struct reader reader;
+    struct runtime_reader reader;
     struct cpython_layout layout;
     struct cpython_codes codes;
     struct cpython_locks locks;
@@ -60,7 +60,7 @@ static bool add_frames(struct runtime_walker *walker, struct walked_stack *stack
     return true;
 }
 
-static int open_cpython(struct reader *reader)
+static int open_cpython(struct runtime_reader *reader)
 {
     struct cpython *python = (struct cpython *)reader;
 
@@ -70,7 +70,7 @@ static int open_cpython(struct reader *reader)
     return cpython_layout_read(reader, &python->layout);
 }
 
-static void close_cpython(struct reader *reader)
+static void close_cpython(struct runtime_reader *reader)
 {
     struct cpython *python = (struct cpython *)reader;
 
@@ -78,18 +78,18 @@ static void close_cpython(struct reader *reader)
     cpython_codes_deinit(&python->codes);
 }
 
-static bool find_lock(struct reader *reader, struct runtime_lock *out)
+static bool find_lock(struct runtime_reader *reader, struct runtime_lock *out)
 {
     return cpython_locks_find(&((struct cpython *)reader)->locks, out);
 }
 
-static bool holds_gil(struct reader *reader)
+static bool holds_gil(struct runtime_reader *reader)
 {
     return cpython_locks_has_gil(&((struct cpython *)reader)->locks);
 }
 
 // A threading.Thread is the `self` of its outermost frame, which stays put for all of its life.
-static const struct text *name_thread(struct reader *reader)
+static const struct text *name_thread(struct runtime_reader *reader)
 {
     struct cpython *python = (struct cpython *)reader;
     const struct python_stack *copied = reader->moment->python;

@@ -14,7 +14,7 @@
 #define STRUCT_FIELDS 56
 #define MAX_FIELDS 128
 
-struct slice {
+struct go_slice {
     uint64_t items, length, capacity;
 };
 
@@ -50,7 +50,7 @@ static uint64_t reference_at(const uint8_t *code, uint64_t pc)
 #endif
 }
 
-static struct references find_references(const struct reader *reader, const char *function)
+static struct references find_references(const struct runtime_reader *reader, const char *function)
 {
     struct references found = {0};
     struct symbol_extent extent;
@@ -76,7 +76,7 @@ static bool read_type(struct target_memory *memory, uint64_t type, struct go_lay
                   {"sched", &out->saved},
                   {"syscallsp", &out->call_sp},
                   {"syscallpc", &out->call_pc}};
-    struct slice fields;
+    struct go_slice fields;
     size_t found = 0;
 
     if ((memory_number(memory, type + TYPE_KIND, 1) & KIND_MASK) != KIND_STRUCT ||
@@ -106,7 +106,7 @@ static bool read_type(struct target_memory *memory, uint64_t type, struct go_lay
 
 static bool is_list(struct target_memory *memory, uint64_t address, const struct go_layout *layout)
 {
-    struct slice list;
+    struct go_slice list;
 
     memory_read(memory, address, &list, sizeof(list));
     if (!list.length || list.length > list.capacity || list.capacity > INT32_MAX)
@@ -116,7 +116,7 @@ static bool is_list(struct target_memory *memory, uint64_t address, const struct
     return first && memory_word(memory, first + layout->saved + 16) == first;
 }
 
-int go_layout_read(const struct reader *reader, struct go_layout *out)
+int go_layout_read(const struct runtime_reader *reader, struct go_layout *out)
 {
     struct references types = find_references(reader, "runtime.malg");
     struct references variables = find_references(reader, "runtime.allgadd");

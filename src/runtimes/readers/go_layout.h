@@ -21,4 +21,4 @@ struct go_layout {
 };
 
 // As struct reader_type's `open`.
-int go_layout_read(const struct reader *reader, struct go_layout *out);
+int go_layout_read(const struct runtime_reader *reader, struct go_layout *out);

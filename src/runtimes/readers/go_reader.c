@@ -25,7 +25,7 @@ enum status {
 };
 
 struct go {
-    struct reader reader;
+    struct runtime_reader reader;
     struct go_layout layout;
     uint64_t round;
     // Those that are read every time. A goroutine's record is never freed or moved.
@@ -159,7 +159,7 @@ static void add_share(struct survey *survey, uint64_t items, uint64_t length, si
     free(ranges);
 }
 
-static bool visit_goroutines(struct reader *reader, goroutine_visitor *visit, void *context)
+static bool visit_goroutines(struct runtime_reader *reader, goroutine_visitor *visit, void *context)
 {
     struct go *go = (struct go *)reader;
     uint64_t items = memory_word(reader->memory, go->layout.list);
@@ -182,12 +182,12 @@ static bool visit_goroutines(struct reader *reader, goroutine_visitor *visit, vo
     return !reader->memory->error;
 }
 
-static int open_go(struct reader *reader)
+static int open_go(struct runtime_reader *reader)
 {
     return go_layout_read(reader, &((struct go *)reader)->layout);
 }
 
-static void close_go(struct reader *reader)
+static void close_go(struct runtime_reader *reader)
 {
     table_deinit(&((struct go *)reader)->followed);
 }

@@ -20,7 +20,7 @@ struct pc_descriptor {
 };
 
 // What is at one pc of the code cache.
-struct code_site {
+struct pc_site {
     struct evidence evidence;
     uint64_t blob;
     uint32_t frame_words;
@@ -35,7 +35,7 @@ struct code_site {
 
 static void free_site(void *value)
 {
-    struct code_site *site = value;
+    struct pc_site *site = value;
 
     FOR_EACH (frame, site->frames, site->count)
         frame_unref(*frame);
@@ -185,12 +185,12 @@ static int8_t guess_return_word(struct target_memory *memory, uint64_t pc, bool 
                : -1;
 }
 
-static struct code_site *read_site(struct hotspot_code *code, uint64_t pc)
+static struct pc_site *read_site(struct hotspot_code *code, uint64_t pc)
 {
-    const struct reader *reader = code->methods.reader;
+    const struct runtime_reader *reader = code->methods.reader;
     const struct hotspot_layout *at = code->methods.layout;
     struct target_memory *memory = reader->memory;
-    struct code_site head = {.blob = find_blob(code, pc), .evidence.confirmed_ns = clock_now_ns()};
+    struct pc_site head = {.blob = find_blob(code, pc), .evidence.confirmed_ns = clock_now_ns()};
     const struct frame *frames[MAX_INLINED];
     uint64_t blob = head.blob;
     char name[64];
@@ -232,7 +232,7 @@ static struct code_site *read_site(struct hotspot_code *code, uint64_t pc)
     if (memory->error)
         return NULL;
 
-    struct code_site *site = mem_alloc(1, sizeof(head) + head.count * sizeof(const struct frame *));
+    struct pc_site *site = mem_alloc(1, sizeof(head) + head.count * sizeof(const struct frame *));
     *site = head;
     for (size_t i = 0; i < head.count; i++)
         site->frames[i] = frame_ref(frames[i]);
@@ -240,9 +240,9 @@ static struct code_site *read_site(struct hotspot_code *code, uint64_t pc)
 }
 
 // NULL if the pc is in no code.
-static const struct code_site *find_site(struct hotspot_code *code, uint64_t pc)
+static const struct pc_site *find_site(struct hotspot_code *code, uint64_t pc)
 {
-    struct code_site *site = table_get(&code->sites, pc);
+    struct pc_site *site = table_get(&code->sites, pc);
 
     if (site && !site->evidence.is_refuted) {
         hotspot_rely_on(&code->methods, &site->evidence);
@@ -282,7 +282,7 @@ static bool may_return_to(struct hotspot_code *code, uint64_t pc)
     if (pc == code->call_stub_return || is_interpreted(code, pc))
         return true;
 
-    const struct code_site *site = find_site(code, pc);
+    const struct pc_site *site = find_site(code, pc);
     return site && site->is_method && site->is_call;
 }
 
@@ -331,7 +331,7 @@ static enum step step_interpreted(struct hotspot_code *code, struct walked_stack
 
 // For a frame whose size is in doubt: the first of the likely places that holds a return address.
 static enum step search_caller(struct hotspot_code *code, const struct walked_stack *stack,
-                               const struct code_site *site, const struct registers *callee,
+                               const struct pc_site *site, const struct registers *callee,
                                bool is_return, struct registers *caller)
 {
     uint64_t sp = callee->values[ARCH_SP], fp = callee->values[ARCH_FP];
@@ -358,11 +358,11 @@ static enum step search_caller(struct hotspot_code *code, const struct walked_st
 }
 
 // A frame that is to be deoptimized returns to a handler, and keeps its true pc in itself.
-static const struct code_site *find_original(struct hotspot_code *code,
-                                             const struct walked_stack *stack,
-                                             const struct code_site *site, uint64_t sp)
+static const struct pc_site *find_original(struct hotspot_code *code,
+                                           const struct walked_stack *stack,
+                                           const struct pc_site *site, uint64_t sp)
 {
-    const struct code_site *original =
+    const struct pc_site *original =
         find_site(code, frame_word(stack, sp + site->original_pc_at, 0));
 
     return original && original->blob == site->blob && original->is_call ? original : NULL;
@@ -379,7 +379,7 @@ enum step hotspot_code_step(struct hotspot_code *code, struct walked_stack *stac
     if (is_interpreted(code, pc))
         return step_interpreted(code, stack, callee, caller);
 
-    const struct code_site *site = find_site(code, pc);
+    const struct pc_site *site = find_site(code, pc);
     if (site && is_return && !site->is_call)
         site = find_original(code, stack, site, sp);
     if (!site)

@@ -14,7 +14,7 @@
 // Each of these flags of a field adds a number to its entry in the stream.
 #define FIELD_HAS_MORE 0x15
 
-struct field {
+struct java_field {
     uint64_t name; // an index of the constant pool
     uint64_t offset;
     bool is_static;
@@ -72,7 +72,8 @@ uint64_t hotspot_class_of(struct hotspot_heap *heap, uint64_t object)
 }
 
 // Before version 21. Returns how many there are.
-static size_t read_field_array(const struct hotspot_heap *heap, uint64_t klass, struct field *out)
+static size_t read_field_array(const struct hotspot_heap *heap, uint64_t klass,
+                               struct java_field *out)
 {
     struct target_memory *memory = heap->reader->memory;
     uint64_t array = memory_word(memory, klass + heap->layout->klass_fields) + ARRAY_DATA;
@@ -86,12 +87,14 @@ static size_t read_field_array(const struct hotspot_heap *heap, uint64_t klass, 
         } entry;
 
         memory_read(memory, array + i * sizeof(entry), &entry, sizeof(entry));
-        out[i] = (struct field){entry.name, entry.tagged_offset >> 2, entry.access & ACCESS_STATIC};
+        out[i] =
+            (struct java_field){entry.name, entry.tagged_offset >> 2, entry.access & ACCESS_STATIC};
     }
     return count;
 }
 
-static size_t read_field_stream(const struct hotspot_heap *heap, uint64_t klass, struct field *out)
+static size_t read_field_stream(const struct hotspot_heap *heap, uint64_t klass,
+                                struct java_field *out)
 {
     struct target_memory *memory = heap->reader->memory;
     unsigned version = heap->layout->major_version;
@@ -105,7 +108,7 @@ static size_t read_field_stream(const struct hotspot_heap *heap, uint64_t klass,
     uint32_t declared = hotspot_number(&stream, version);
     hotspot_number(&stream, version); // how many the JVM has added
     while (count < MIN(declared, MAX_FIELDS)) {
-        struct field field = {.name = hotspot_number(&stream, version)};
+        struct java_field field = {.name = hotspot_number(&stream, version)};
 
         hotspot_number(&stream, version); // its signature
         field.offset = hotspot_number(&stream, version);
@@ -127,7 +130,7 @@ static uint64_t find_offset(const struct hotspot_heap *heap, uint64_t klass, con
     uint64_t offset = 0;
 
     for (int depth = 0; klass && depth < MAX_SUPERCLASSES; depth++) {
-        struct field fields[MAX_FIELDS];
+        struct java_field fields[MAX_FIELDS];
         size_t count = at->klass_fields == HOTSPOT_ABSENT ? read_field_stream(heap, klass, fields)
                                                           : read_field_array(heap, klass, fields);
         uint64_t pool = memory_word(memory, klass + at->klass_constants);

@@ -6,7 +6,7 @@
 
 // Set `reader` and `layout`, and zero the rest.
 struct hotspot_heap {
-    const struct reader *reader;
+    const struct runtime_reader *reader;
     const struct hotspot_layout *layout;
     bool is_known; // the next ones are
     bool has_narrow_oops;

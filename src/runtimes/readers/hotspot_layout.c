@@ -142,12 +142,12 @@ static void take_entry(struct target_memory *memory, uint64_t type, uint64_t fie
     }
 }
 
-static uint64_t read_variable(const struct reader *reader, const char *name)
+static uint64_t read_variable(const struct runtime_reader *reader, const char *name)
 {
     return memory_word(reader->memory, reader_symbol(reader, name));
 }
 
-int hotspot_layout_read(const struct reader *reader, struct hotspot_layout *out)
+int hotspot_layout_read(const struct runtime_reader *reader, struct hotspot_layout *out)
 {
     struct target_memory *memory = reader->memory;
     uint64_t fields = read_variable(reader, "gHotSpotVMStructs");

@@ -39,7 +39,7 @@ struct hotspot_layout {
 };
 
 // As struct reader_type's `open`.
-int hotspot_layout_read(const struct reader *reader, struct hotspot_layout *out);
+int hotspot_layout_read(const struct runtime_reader *reader, struct hotspot_layout *out);
 // The JVM's UNSIGNED5 encoding, which from version 20 on avoids bytes of 0.
 uint32_t hotspot_number(struct cursor *cursor, unsigned major_version);
 // The bytes of a Symbol; "" if it is unreadable or too long.

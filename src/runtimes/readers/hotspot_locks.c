@@ -29,7 +29,7 @@ static void name_lock(struct runtime_lock *lock, const char *class_name, const c
 // It goes by its monitor's address, since that does not move.
 static bool read_monitor(struct hotspot_locks *locks, uint64_t monitor, struct runtime_lock *out)
 {
-    const struct reader *reader = locks->heap->reader;
+    const struct runtime_reader *reader = locks->heap->reader;
     const struct hotspot_layout *at = locks->heap->layout;
     struct target_memory *memory = reader->memory;
     const struct runtime_lock *last = &locks->last_monitor;
@@ -132,7 +132,7 @@ static bool recall(const struct hotspot_locks *locks, uint64_t site, struct runt
 
 bool hotspot_locks_find(struct hotspot_locks *locks, uint64_t site, struct runtime_lock *out)
 {
-    const struct reader *reader = locks->heap->reader;
+    const struct runtime_reader *reader = locks->heap->reader;
 
     if (!reader->moment->still_waits)
         return recall(locks, site, out);

@@ -31,7 +31,7 @@ struct hotspot_method {
 
 // Set `reader` and `layout`, and zero the rest.
 struct hotspot_methods {
-    const struct reader *reader;
+    const struct runtime_reader *reader;
     const struct hotspot_layout *layout;
     struct table by_address;
     size_t bytes;

@@ -7,7 +7,7 @@
 #include "runtimes/readers/hotspot_locks.h"
 
 struct hotspot {
-    struct reader reader;
+    struct runtime_reader reader;
     struct hotspot_layout layout;
     struct hotspot_code code;
     struct hotspot_heap heap;
@@ -49,7 +49,7 @@ static bool amend(struct runtime_walker *walker, struct walked_stack *stack)
     return hotspot_code_confirm(&jvm->code);
 }
 
-static int open_hotspot(struct reader *reader)
+static int open_hotspot(struct runtime_reader *reader)
 {
     struct hotspot *jvm = (struct hotspot *)reader;
 
@@ -63,7 +63,7 @@ static int open_hotspot(struct reader *reader)
     return status || hotspot_code_init(&jvm->code) ? status : -EAGAIN;
 }
 
-static void close_hotspot(struct reader *reader)
+static void close_hotspot(struct runtime_reader *reader)
 {
     struct hotspot *jvm = (struct hotspot *)reader;
 
@@ -73,7 +73,7 @@ static void close_hotspot(struct reader *reader)
     hotspot_code_deinit(&jvm->code);
 }
 
-static bool find_lock(struct reader *reader, struct runtime_lock *out)
+static bool find_lock(struct runtime_reader *reader, struct runtime_lock *out)
 {
     struct hotspot *jvm = (struct hotspot *)reader;
 
@@ -81,7 +81,7 @@ static bool find_lock(struct reader *reader, struct runtime_lock *out)
            hotspot_locks_find(&jvm->locks, jvm->is_in_object_wait ? 0 : jvm->site, out);
 }
 
-static const struct text *name_thread(struct reader *reader)
+static const struct text *name_thread(struct runtime_reader *reader)
 {
     struct hotspot *jvm = (struct hotspot *)reader;
     uint64_t thread = hotspot_threads_find(&jvm->threads, reader->moment->own_tid);

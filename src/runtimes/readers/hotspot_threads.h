@@ -7,7 +7,7 @@
 
 // Set `reader` and `layout`, and zero the rest.
 struct hotspot_threads {
-    const struct reader *reader;
+    const struct runtime_reader *reader;
     const struct hotspot_layout *layout;
     VECTOR(uint64_t) addresses; // of each JavaThread
     uint64_t *tids;

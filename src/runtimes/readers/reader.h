@@ -54,7 +54,7 @@ struct goroutine {
 typedef bool goroutine_visitor(void *context, const struct goroutine *goroutine);
 
 // Each runtime's reader begins with this. All but the walker is set before each call.
-struct reader {
+struct runtime_reader {
     struct runtime_walker walker; // without `amend`, the runtime has no frames of its own
     struct space *space;
     struct target_memory *memory;
@@ -73,17 +73,18 @@ struct reader_type {
     bool needs_kernel; // to copy its frames, so it is opened as soon as it is loaded
     // The rest of the reader is zeros. Returns 0, -ENOTSUP for a version that it does not know, or
     // -EAGAIN while the runtime is starting.
-    int (*open)(struct reader *reader);
+    int (*open)(struct runtime_reader *reader);
     // Also after a failure. The others may be NULL.
-    void (*close)(struct reader *reader);
+    void (*close)(struct runtime_reader *reader);
     // For a wait on a futex, just after its stack has been unwound.
-    bool (*find_lock)(struct reader *reader, struct runtime_lock *out);
+    bool (*find_lock)(struct runtime_reader *reader, struct runtime_lock *out);
     // For an open wait: whether it keeps all other threads from running meanwhile.
-    bool (*holds_gil)(struct reader *reader);
+    bool (*holds_gil)(struct runtime_reader *reader);
     // After any wait. The caller owns it; NULL if it has none.
-    const struct text *(*name_thread)(struct reader *reader);
+    const struct text *(*name_thread)(struct runtime_reader *reader);
     // False if they could not be read.
-    bool (*visit_goroutines)(struct reader *reader, goroutine_visitor *visit, void *context);
+    bool (*visit_goroutines)(struct runtime_reader *reader, goroutine_visitor *visit,
+                             void *context);
 };
 
 extern const struct reader_type reader_cpython;
@@ -92,7 +93,7 @@ extern const struct reader_type reader_hotspot;
 extern const struct reader_type reader_v8;
 
 // 0 if the runtime's file does not export it.
-static inline uint64_t reader_symbol(const struct reader *reader, const char *name)
+static inline uint64_t reader_symbol(const struct runtime_reader *reader, const char *name)
 {
     struct symbol_extent symbol;
 
@@ -100,9 +101,9 @@ static inline uint64_t reader_symbol(const struct reader *reader, const char *na
 }
 
 // A function without a name is one whose records were gone before they could be read.
-static inline const struct frame *reader_frame(const struct reader *reader, enum language language,
-                                               const struct text *name, const struct text *file,
-                                               uint32_t line)
+static inline const struct frame *reader_frame(const struct runtime_reader *reader,
+                                               enum language language, const struct text *name,
+                                               const struct text *file, uint32_t line)
 {
     return frame_intern(reader->frames,
                         (struct frame){.name = name ?: text_intern_string(reader->texts, "[gone]"),
@@ -112,7 +113,8 @@ static inline const struct frame *reader_frame(const struct reader *reader, enum
 }
 
 // Takes the text over, which may be NULL, and gives a reference to the one copy that readers share.
-static inline const struct text *reader_share(const struct reader *reader, const struct text *text)
+static inline const struct text *reader_share(const struct runtime_reader *reader,
+                                              const struct text *text)
 {
     const struct text *shared = text ? text_intern(reader->texts, text->chars, text->length) : NULL;
 

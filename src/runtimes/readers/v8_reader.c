@@ -19,7 +19,7 @@
 #define MAX_SKIPPED_NUMBERS 4
 
 struct v8 {
-    struct reader reader;
+    struct runtime_reader reader;
     uint64_t map_type, first_non_string;
     uint64_t shared_type, scope_type, script_type;
     uint64_t function_shared, shared_name, script_name;
@@ -127,7 +127,7 @@ static bool add_frames(struct runtime_walker *walker, struct walked_stack *stack
     return moment->still_waits(moment);
 }
 
-static int open_v8(struct reader *reader)
+static int open_v8(struct runtime_reader *reader)
 {
     struct v8 *v8 = (struct v8 *)reader;
     uint64_t tagged_size = 0;
