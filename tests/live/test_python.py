@@ -75,6 +75,15 @@ def test_a_condition_is_no_lock_and_its_waiter_no_holder(perftop, service):
     assert [wait["holder"] for wait in open_waits(watch.fresh(), "victim")] == [None]
 
 
+def test_a_notified_thread_waits_for_its_notifier_and_not_for_itself(perftop, service):
+    watch = perftop.watch("-p", service("notified").pid)
+    watch.until(lambda i: open_waits(i, "subscriber", reason="lock"))
+    interval = watch.fresh()
+    assert not interval["deadlocks"]
+    assert [wait["holder"] for wait in open_waits(interval, "subscriber")] == [
+        thread["tid"] for thread in named(interval, "publisher")]
+
+
 def test_the_owner_of_a_lock_after_a_fork(perftop, service):
     pid = service("fork").ready["child"]
     perftop.watch("-p", pid).until(lambda i: open_waits(i, "victim", holder=pid))

@@ -159,6 +159,7 @@ int cpython_layout_read(const struct runtime_reader *reader, struct cpython_layo
     out->code_type = reader_symbol(reader, "PyCode_Type");
     out->method_types[0] = reader_symbol(reader, "PyCFunction_Type");
     out->method_types[1] = reader_symbol(reader, "PyCMethod_Type");
+    out->python_method_type = reader_symbol(reader, "PyMethod_Type");
     space_find_symbol(reader->space, "_PyEval_EvalFrameDefault", &out->evaluator);
     // The loader has yet to fill in that pointer, or else objects have another header.
     if (!memory_string(memory, memory_word(memory, out->code_type + TYPE_NAME), name,

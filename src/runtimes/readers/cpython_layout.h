@@ -19,6 +19,7 @@ struct cpython_layout {
     uint64_t runtime;
     uint64_t code_type;
     uint64_t method_types[2]; // of bound methods that are written in C
+    uint64_t python_method_type;
     struct symbol_extent evaluator;
 
     uint16_t gil;        // in the runtime's state, and from 3.12 on in an interpreter's

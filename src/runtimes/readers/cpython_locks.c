@@ -233,31 +233,45 @@ static uint64_t find_released_lock(struct cpython_locks *locks, uint64_t frame)
                              "_lock");
 }
 
-static void read_holds_of(struct cpython_locks *locks, uint64_t thread)
+// The lock behind a value that a `with` keeps, if there is one; else 0 or some other object.
+static uint64_t find_entered_lock(const struct cpython_locks *locks, uint64_t value)
 {
     const struct cpython_layout *layout = locks->layout;
-    const struct python_layout *at = &layout->process.layout;
     struct target_memory *memory = locks->reader->memory;
-    uint64_t top = memory_word(memory, thread + at->current);
+    unsigned minor = layout->process.layout.minor;
+    uint64_t type = memory_word(memory, value + PY_OBJECT_TYPE);
+    char name[32];
+
+    if (type == layout->method_types[0] || type == layout->method_types[1])
+        return memory_word(memory, value + METHOD_SELF);
+    // From 3.14 on the method is not bound, and its object stands beside it.
+    if (type == layout->python_method_type)
+        value = memory_word(memory, value + METHOD_SELF);
+    else if (minor < 14)
+        return 0;
+    cpython_type_name(memory, memory_word(memory, value + PY_OBJECT_TYPE), name, sizeof(name));
+    return !strcmp(name, "Condition") ? cpython_attribute(memory, minor, value, "_lock") : value;
+}
+
+static void read_holds_of(struct cpython_locks *locks, uint64_t thread)
+{
+    const struct python_layout *at = &locks->layout->process.layout;
+    struct target_memory *memory = locks->reader->memory;
+    uint64_t frame = memory_word(memory, thread + at->current), released = 0;
 
     if (python_has_records(at))
-        top = memory_word(memory, top + at->frame_in_record);
-
-    uint64_t frame = top;
+        frame = memory_word(memory, frame + at->frame_in_record);
     for (int depth = 0; frame && depth < PYTHON_MAX_FRAMES; depth++) {
         uint64_t first = 0, count = find_kept_values(locks, frame, &first);
 
+        // wait() is not the innermost frame while it takes its lock back.
+        released = released ?: find_released_lock(locks, frame);
         for (uint64_t i = 0; i < MIN(count, MAX_VALUES); i++) {
-            uint64_t value = PY_UNTAGGED(memory_word(memory, first + 8 * i));
-            uint64_t type = memory_word(memory, value + PY_OBJECT_TYPE);
+            uint64_t lock =
+                find_entered_lock(locks, PY_UNTAGGED(memory_word(memory, first + 8 * i)));
 
-            // From 3.14 on the method is not bound, and the lock itself stands beside it.
-            if (type == layout->method_types[0] || type == layout->method_types[1])
-                value = memory_word(memory, value + METHOD_SELF);
-            else if (at->minor < 14)
-                continue;
-            if (value != find_released_lock(locks, top))
-                VECTOR_PUSH(&locks->holds, (struct cpython_hold){value, tid_of(locks, thread)});
+            if (lock && lock != released)
+                VECTOR_PUSH(&locks->holds, (struct cpython_hold){lock, tid_of(locks, thread)});
         }
         frame = memory_word(memory, frame + at->previous);
     }

@@ -79,6 +79,26 @@ def plot_released():
     start("victim", look_up, lock, 0)
 
 
+def plot_notified():
+    """One thread has been notified, and wants its lock back. The notifier keeps it."""
+    lock, waiting = threading.Lock(), threading.Event()
+    news = threading.Condition(lock)
+
+    def await_news():
+        with lock:
+            waiting.set()
+            news.wait()
+
+    def publish():
+        with news:
+            news.notify()
+            refresh_cache(600)
+
+    start("subscriber", await_news)
+    waiting.wait()
+    start("publisher", publish)
+
+
 def render_report():
     return sum(i * i for i in range(100_000))
 
