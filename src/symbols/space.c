@@ -271,7 +271,7 @@ struct variable space_find_variable(struct space *space, uint64_t address)
 
     AREAS_FOR_EACH_BELOW(area, &space->areas, address)
     {
-        if (area->module && load_bias(area, &bias) &&
+        if (area->module && has_start_of_code(area) && load_bias(area, &bias) &&
             elf_layout_segment(&area->module->layout, address - bias))
             return (struct variable){module_use(area->module), address - bias};
         if (++tried == MAX_AREAS_BEFORE_DATA)

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -315,6 +317,28 @@ static void variables_are_named(void **state)
     assert_variable(subject->space, subject, "");
 }
 
+// V8 maps some of its code once more, next to the code that it generates.
+static void a_further_copy_of_code_has_no_variables(void **state)
+{
+    struct subject *subject = *state;
+    uintptr_t page_size = (uintptr_t)getpagesize();
+    uintptr_t page = (uintptr_t)space_create & -page_size;
+    size_t distance = (uintptr_t)initialised - page;
+    char *copy = mmap(NULL, distance + page_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+    Dl_info program;
+
+    assert_true(dladdr(initialised, &program));
+    assert_ptr_equal(mmap(copy, page_size, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_FIXED, fd,
+                          (off_t)(page - (uintptr_t)program.dli_fbase)),
+                     copy);
+    subject->space = space_create(subject->symbols, getpid());
+    assert_int_equal(space_read_proc(subject->space), 0);
+    assert_variable(subject->space, copy + distance, "");
+    munmap(copy, distance + page_size);
+    close(fd);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -332,6 +356,7 @@ int main(void)
         SUBJECT_TEST(the_helper_has_a_cpu_clock),
         cmocka_unit_test(copies_of_areas_change_independently),
         SUBJECT_TEST(variables_are_named),
+        SUBJECT_TEST(a_further_copy_of_code_has_no_variables),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
