@@ -22,6 +22,8 @@ static const struct {
     {".gnu_debugdata", ELF_DEBUGDATA},
     {".gopclntab", ELF_GO_TABLE},
     {".data.rel.ro.gopclntab", ELF_GO_TABLE},
+    {".go.module", ELF_GO_MODULE},
+    {".noptrdata", ELF_GO_DATA},
     {".text", ELF_TEXT},
     {".plt", ELF_PLT},
     {".note.stapsdt", ELF_USDT_NOTES},

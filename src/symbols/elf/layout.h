@@ -31,6 +31,8 @@ enum elf_part {
     ELF_DEBUGLINK,
     ELF_DEBUGDATA,
     ELF_GO_TABLE,
+    ELF_GO_MODULE,
+    ELF_GO_DATA,
     ELF_TEXT,
     ELF_PLT,
     ELF_USDT_NOTES,

@@ -10,6 +10,7 @@
 #define FLAG_WRITES_SP 2
 #define MAX_FRAME_TABLE_BYTES 8192
 #define MAX_FRAME_BYTES (1 << 30)
+#define MAX_SEARCHED_BYTES (4 << 20)
 #define RUNTIME_FUNCTIONS 8192
 #define RUNTIME_NAME_BYTES (512 << 10)
 
@@ -18,6 +19,10 @@ struct header {
     uint8_t padding[2], instruction_size, pointer_size;
     uint64_t function_count, file_count, text_address;
     uint64_t names, units, files, pc_values, functions; // offsets from the header
+};
+
+struct module_record {
+    uint64_t table, names, slices[17], buckets, first_pc, last_pc, text;
 };
 
 struct function {
@@ -146,26 +151,57 @@ static bool starts_at_entry(const struct go_table *table, const struct file *fil
            go_table_name(table, file, entry, name, sizeof(name)) && !strncmp(name, "_rt0_", 5);
 }
 
+// The runtime's own record of the program. It has a section from Go 1.26 on, and was among the
+// variables before. All zeros if there is none, or the linker has left it to relocations.
+static struct module_record find_module_record(const struct file *file,
+                                               const struct elf_layout *layout)
+{
+    struct elf_range text = layout->parts[ELF_TEXT];
+    struct elf_range range =
+        layout->parts[layout->parts[ELF_GO_MODULE].size ? ELF_GO_MODULE : ELF_GO_DATA];
+    size_t size = MIN(range.size, MAX_SEARCHED_BYTES);
+    uint8_t *bytes = size ? file_read_copy(file, range.offset, size) : NULL;
+    struct module_record record, found = {0};
+
+    for (size_t at = 0; bytes && !found.table && at + sizeof(record) <= size; at += 8) {
+        memcpy(&record, bytes + at, sizeof(record));
+        if (record.text - text.address < text.size && record.text == record.first_pc &&
+            record.names > record.table && record.names - record.table < 2 * sizeof(struct header))
+            found = record;
+    }
+    free(bytes);
+    return found;
+}
+
 void go_table_read(const struct file *file, const struct elf_layout *layout, struct go_table *out)
 {
     struct elf_range range = layout->parts[ELF_GO_TABLE];
     struct header header;
 
     *out = (struct go_table){0};
+    // A C linker merges the table of a relocatable program into another section.
+    if (!range.size) {
+        uint64_t address = find_module_record(file, layout).table;
+        const struct elf_segment *segment = address ? elf_layout_segment(layout, address) : NULL;
+
+        if (segment)
+            range = (struct elf_range){address, elf_layout_offset(layout, address),
+                                       segment->range.size};
+    }
     if (range.size < sizeof(header) || !file_read(file, range.offset, &header, sizeof(header)) ||
         (header.magic != MAGIC_1_18 && header.magic != MAGIC_1_20) || header.pointer_size != 8 ||
         header.function_count > range.size / 8)
         return;
     *out = (struct go_table){
         .function_count = header.function_count,
-        .text_address = header.text_address,
+        .text_address = header.text_address ?: find_module_record(file, layout).text,
         .names = range.offset + header.names,
         .pc_values = range.offset + header.pc_values,
         .functions = range.offset + header.functions,
         .instruction_size = header.instruction_size,
         .flags_at = header.magic == MAGIC_1_18 ? 37 : 41,
     };
-    if (header.text_address)
+    if (out->text_address)
         return;
     // The address is left to a relocation. It is that of .text only if no C code comes first.
     out->text_address = layout->parts[ELF_TEXT].address;
