@@ -144,8 +144,7 @@ static bool count_process(struct go_process *process, const struct goroutine_sou
 static bool drop_if_gone(void *value, void *unused)
 {
     const struct go_process *process = value;
-    bool is_gone =
-        !process->pid || (process->is_due && kill(process->pid, 0) < 0 && errno == ESRCH);
+    bool is_gone = !process->pid || (kill(process->pid, 0) < 0 && errno == ESRCH);
 
     (void)unused;
     if (is_gone)

@@ -282,12 +282,15 @@ static void note_waker(struct symbolizer *symbolizer, const struct capture *capt
     table_add(&symbolizer->wakers, capture->wait.slot, waker);
 }
 
-static void meet_if_go(struct symbolizer *symbolizer, const struct space *space, pid_t pid)
+// The hint knows nothing of a process that has not run since the filter was set.
+static void meet_if_go(struct symbolizer *symbolizer, const struct space *space,
+                       const struct capture *capture)
 {
     const struct reader_type *type = runtime_processes_type(&symbolizer->runtimes.processes, space);
 
-    if (type && type->visit_goroutines && is_watched(symbolizer, pid))
-        goroutine_counter_meet(&symbolizer->goroutines, pid);
+    if (type && type->visit_goroutines &&
+        (capture->type == CAPTURE_OPEN_WAIT || is_watched(symbolizer, capture->task.pid)))
+        goroutine_counter_meet(&symbolizer->goroutines, capture->task.pid);
 }
 
 static void take_wait(struct symbolizer *symbolizer, const struct capture *capture)
@@ -308,7 +311,7 @@ static void take_wait(struct symbolizer *symbolizer, const struct capture *captu
     struct runtime_reading reading;
     struct runtime_lock lock;
 
-    meet_if_go(symbolizer, space, capture->task.pid);
+    meet_if_go(symbolizer, space, capture);
     runtime_reading_of_capture(&reading, &symbolizer->runtimes, space, capture);
     if (reading.predates_kernel && symbolizer->may_refetch && capture->type == CAPTURE_OPEN_WAIT) {
         VECTOR_PUSH(&symbolizer->early_waits,
