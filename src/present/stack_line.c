@@ -143,6 +143,22 @@ static bool is_library_frame(const struct text *frame)
     return false;
 }
 
+// Up to the function that a goroutine was started for, past the compiler's wrappers; else 0.
+static size_t goroutine_entry_count(const struct stack *stack)
+{
+    if (!stack->user_count || strcmp(text_chars(stack->frames[0]->name), "runtime.goexit") != 0)
+        return 0;
+    for (size_t i = 1; i < stack->user_count; i++) {
+        const char *name = text_chars(stack->frames[i]->name);
+
+        if (!strncmp(name, "runtime.", strlen("runtime.")))
+            return i > 1 ? i : 0;
+        if (!strstr(name, ".gowrap") && !strstr(name, ".func"))
+            return i + 1;
+    }
+    return 0;
+}
+
 // How many user frames there are before the innermost ones of the C library, or of a language's.
 static size_t own_count(const struct stack *stack)
 {
@@ -159,7 +175,7 @@ static size_t own_count(const struct stack *stack)
                   : !frame_is_in_library(frame))
             return own;
     }
-    return count;
+    return goroutine_entry_count(stack) ?: count;
 }
 
 // A Java method goes without its package.

@@ -40,8 +40,20 @@ static const struct wait_rule goroutine_rules[] = {
 
 const struct runtime runtime_go = {.reader = &reader_go};
 
+// From 1.20 on, a server's connection peeks for its next request. A handler can peek too.
+static bool awaits_request(const struct stack *stack)
+{
+    int peek = stack_find_innermost(stack, "bufio.(*Reader).Peek");
+
+    return peek > 0 && stack_find_innermost(stack, "net/http.(*conn).serve") == peek - 1;
+}
+
 const struct rule_outcome *go_classify(const struct stack *stack)
 {
+    static const struct wait_rule between_requests = {IDLE(SOCKET)};
+
+    if (awaits_request(stack))
+        return &between_requests.outcome;
     return wait_rules_apply(goroutine_rules, ARRAY_LEN(goroutine_rules),
                             &(struct clues){.stack = stack});
 }

@@ -2,12 +2,15 @@
 """Go's goroutines, and the JavaScript frames of a blocked event loop."""
 
 import os
+import time
+from pathlib import Path
 
 import pytest
 
 from harness.frames import tool
 from harness.results import find_process, find_thread, in_order
 from harness.runtimes import SUBJECTS, open_wait, source_frames, started
+from harness.waiting import wait_until
 
 BUILDS = {"plain": [], "stripped": ["-ldflags=-s -w"],
           "relocatable": ["-ldflags=-s -w", "-buildmode=pie"]}
@@ -17,12 +20,14 @@ BUILDS = {"plain": [], "stripped": ["-ldflags=-s -w"],
 def build(go, tmp_path_factory):
     folder = tmp_path_factory.mktemp("go")
 
-    def built(kind):
-        if not (folder / kind).exists():
-            tool(str(go), "build", *BUILDS[kind], "-o", folder / kind, SUBJECTS / "service.go",
+    def built(kind, subject="service", cgo=False):
+        program = folder / subject / kind
+        if not program.exists():
+            tool(str(go), "build", *BUILDS[kind], "-o", program, SUBJECTS / f"{subject}.go",
                  package="golang-go",
-                 env={"GOCACHE": str(folder / "cache"), "GOPROXY": "off", "CGO_ENABLED": "0"})
-        return folder / kind
+                 env={"GOCACHE": str(folder / "cache"), "GOPROXY": "off", "CC": "cc",
+                      "CGO_ENABLED": str(int(cgo))})
+        return program
 
     return built
 
@@ -42,12 +47,36 @@ def test_goroutines_are_counted_by_reason_and_stack(perftop, spawn, build, kind)
     assert counts(interval, "main.lookUp", reason="sleep") == [1]
     assert counts(interval, "main.callBackend", verdict="stalled", detail="reply") == [8]
     assert counts(interval, "main.awaitJob", reason="condition", verdict="unsure") == [100]
+    assert counts(interval, "net/http.(*conn).serve", verdict="idle") == [1]
     assert not any(group["cut"] for group in interval["processes"][0]["goroutines"])
 
     recorded = find_process(watch.stop(), pid=child.pid)["goroutines"]
     assert recorded == find_process(watch.intervals[-1], pid=child.pid)["goroutines"]
     assert "49 goroutines wait for a lock, in main.lookUp" in perftop.run(
         "why", watch.snapshot).stdout
+
+
+def hung(spawn, program):
+    """Once none of its threads runs any more."""
+    child = started(spawn, program)
+
+    def switches():
+        return [path.read_text() for path in Path(f"/proc/{child.pid}/task").glob("*/schedstat")]
+
+    def is_still():
+        before = switches()
+        time.sleep(0.2)
+        return switches() == before
+
+    wait_until(is_still, "its threads to rest")
+    return child
+
+
+@pytest.mark.parametrize("kind", ["stripped", "relocatable"])
+def test_a_program_with_c_code_that_hangs_altogether(perftop, spawn, build, kind):
+    watch = perftop.watch("-p", hung(spawn, build(kind, "hung", cgo=True)).pid)
+    interval = watch.until(lambda i: counts(i, "main.lookUp", reason="lock") == [1])
+    assert counts(interval, "main.callLibrary") == [1]
 
 
 def test_a_few_stalled_among_a_great_many(perftop, spawn, build):
@@ -61,7 +90,8 @@ def test_goroutines_on_the_screen(terminal, spawn, build):
     terminal.wait_for(r"stripped .* 49 goroutines wait for a lock, in main.lookUp", "G shows its")
     terminal.press("G")
     terminal.wait_for("These are counts", r"^\W+49 +lock +stalled .*main.lookUp",
-                      r"^\W+8 +socket +awaits a reply .*main.callBackend")
+                      r"^\W+8 +socket +awaits a reply .*main.callBackend",
+                      r"^\W+9 +condition +idle .*\(\*persistConn\).writeLoop > runtime.selectgo$")
     terminal.press("Enter")
     terminal.wait_for("49 goroutines wait for a lock", "user  runtime.gopark")
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 
 // service IDLERS: 49 goroutines wait for a mutex, 8 for a backend that never answers, and so many
-// for a job. It prints a line once they all do.
+// for a job. One connection is kept alive. It prints a line once they all do.
 package main
 
 import (
@@ -44,6 +44,10 @@ func main() {
 	backend, _ := net.Listen("tcp", "127.0.0.1:0")
 	idlers, _ := strconv.Atoi(os.Args[1])
 	jobs := make(chan int)
+
+	front, _ := net.Listen("tcp", "127.0.0.1:0")
+	go http.Serve(front, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	http.Get("http://" + front.Addr().String())
 
 	for i := 0; i < 50; i++ {
 		go lookUp()
