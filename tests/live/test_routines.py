@@ -85,3 +85,17 @@ def test_a_long_routine_wait_that_is_open_at_a_refresh_keeps_its_stack(perftop, 
         assert ns(taken(sleeps(interval))) > 0.95 * ns(sleeps(interval))
     for thread in find_process(watch.stop(), pid=program.pid)["threads"]:
         assert ns(taken(stacks(thread, "blocked"))) > 0.98 * thread["blocked_ns"]
+
+
+def test_a_pool_whose_idle_waits_turn_into_stalls_reads_as_stalled_at_once(perftop, workload):
+    """Left to their own captures, a third of the askers would have their verdict by then."""
+    program = workload("askers", 80, 40)
+    watch = watch_until_thinned(perftop, program)
+    watch.span(7 * SECOND)
+    assert {stack["verdict"] for stack in taken(waits_in(watch.intervals[-1:]))} == {"idle"}
+    program.ask()
+    watch.span(2 * SECOND)
+    waits = waits_in(watch.span(SECOND))
+
+    stalled_ns = ns(stack for stack in waits if stack["verdict"] == "stalled")
+    assert stalled_ns / ns(waits) == pytest.approx(0.5, abs=0.05)
