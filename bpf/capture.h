@@ -13,6 +13,8 @@
 #define ABOVE_FIRST_FRAME 64
 // A wake-up delay of less than this part of the sleep before it is not worth its preemptors.
 #define NEGLIGIBLE_QUEUEING 1000
+#define LONG_WAIT_NS 10000000
+#define YOUNG_PROCESS_NS 5000000000ULL
 
 static __always_inline bool has_user_half(struct task_struct *task)
 {
@@ -292,6 +294,16 @@ static __always_inline void describe_sleep(struct capture *capture, struct user_
     describe_sockets(capture, memory);
 }
 
+// A script's functions can be named only while it lives, and its long wait may be its last.
+static __always_inline bool may_end_soon(const struct capture *capture,
+                                         const struct thread_record *record)
+{
+    return capture->task.tid == capture->task.pid && !capture->wait.routine &&
+           !control.over_budget &&
+           capture->wait.span.end_ns - capture->wait.span.start_ns > LONG_WAIT_NS &&
+           capture->time_ns - record->identity.enrolled_ns < YOUNG_PROCESS_NS;
+}
+
 // Runs as the thread whose wait was chosen at the switch just before.
 static __always_inline void capture_ended_wait(void *context, struct cpu_record *cpu)
 {
@@ -330,7 +342,9 @@ static __always_inline void capture_ended_wait(void *context, struct cpu_record 
     if (capture->wait.booking & BOOKED_AFTER_SLEEP)
         describe_sleep(capture, memory);
     describe_limits(capture, memory, throttled_by);
-    capture_send(capture, wakeup_flag(&stack_ring, stack_ring_bytes));
+    capture_send(capture, python && may_end_soon(capture, record)
+                              ? BPF_RB_FORCE_WAKEUP
+                              : wakeup_flag(&stack_ring, stack_ring_bytes));
     atomic_add(&cpu->stats.capture_ns,
                bpf_ktime_get_ns() - (by_interrupt ? capture->wait.span.end_ns : capture->time_ns));
 }

@@ -256,6 +256,19 @@ static bool add_part(struct phrase *phrase, const struct chain_link *waiter)
     return part.text[0];
 }
 
+// Locks that have no known holder count as one cause.
+static bool has_other_locks(const struct root_causes *causes, const struct root_cause *cause)
+{
+    const struct chain_link *links = causes->shares.links.items;
+
+    FOR_EACH (share, cause->shares,
+              cause->root->cause.reason == REASON_LOCK ? cause->share_count : 0)
+        if (!text_equal(link_object(link_root(links, &links[(*share)->link])),
+                        link_object(cause->root)))
+            return true;
+    return false;
+}
+
 static void explain_thread_root(struct phrase *phrase, const struct root_cause *cause)
 {
     const struct chain_link *waiter = cause->waiter;
@@ -344,7 +357,9 @@ static void explain_cycle(struct phrase *phrase, const struct root_causes *cause
         phrase_add(phrase, " ");
         add_doing(phrase, member, link_object(member));
     }
-    if (!member->closes_cycle || !count || member->thread_serial != cause->root->thread_serial)
+    if (!count && member->closes_cycle)
+        phrase_add(phrase, ", which it holds itself");
+    else if (!member->closes_cycle || member->thread_serial != cause->root->thread_serial)
         phrase_add(phrase, ", and so on");
 }
 
@@ -357,6 +372,8 @@ void explain_root(struct phrase *phrase, const struct root_causes *causes,
         explain_resource(phrase, cause);
     else
         explain_thread_root(phrase, cause);
+    if (cause->kind == ROOT_THREAD && has_other_locks(causes, cause))
+        phrase_add(phrase, "; others wait for other locks");
     phrase_add(phrase, ".");
 }
 

@@ -65,7 +65,7 @@ static void write_causes(FILE *out, const struct root_causes *causes)
         VECTOR_FREE(&tree);
     }
     if (count < causes->list.count)
-        fprintf(out, "And %zu lesser ones; --format json lists up to %d.\n",
+        fprintf(out, "And %zu more; --format json lists up to %d.\n",
                 causes->list.count + causes->unlisted_count - count, MAX_ROOT_CAUSES);
 }
 

@@ -21,7 +21,8 @@ CLASSES = {"monitor": rf"{SERVICE}\$Ledger", "reentrant": "ReentrantLock"}
 TIERS = {
     "interpreted": (["-Xint"], 0),
     "compiled": (["-Xbatch", "-XX:TieredStopAtLevel=1", "-XX:-Inline"], 10_000),
-    "inlined": (["-Xbatch", "-XX:TieredStopAtLevel=1"], 10_000),
+    "inlined": (["-Xbatch", "-XX:TieredStopAtLevel=1", "-XX:CompileCommand=quiet",
+                 f"-XX:CompileCommand=inline,{SERVICE}::holding"], 10_000),
     # This compiler leaves out contention, which the warm-up lacks, but for a monitor's.
     "optimized": (["-Xbatch", "-XX:-TieredCompilation"], 40_000),
 }

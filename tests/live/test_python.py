@@ -172,7 +172,7 @@ def test_a_function_is_never_named_after_an_earlier_one_at_its_address(perftop, 
             step = (source_frames(wait) or [{"name": ""}])[-1]
             if step["name"].startswith("step_") and not wait["estimated"]:
                 seen += 1
-                assert step["file"] == step["name"]
+                assert step["file"] in (step["name"], None)
                 assert wait["ns"] < int(step["name"][5:]) * 1_000_000 + 5_000_000
     assert seen
 

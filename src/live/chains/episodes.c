@@ -12,8 +12,6 @@
 #define MAX_WANTED 512
 // How long a thread's routine waits get more stacks after a chain has needed one.
 #define FOLLOW_NS (10 * NS_PER_S)
-// This many stalls in an interval, and no idle wait, show that a routine has turned into a stall.
-#define TURNING_STALLS 4
 
 void episodes_deinit(struct episodes *episodes)
 {
@@ -110,40 +108,6 @@ static void follow_routines(const struct episodes *episodes, struct tracked_thre
     thread->attribution.routines->followed_until_ns = episodes->interval.to_ns + FOLLOW_NS;
 }
 
-static bool has_turned_into_stall(const struct routine *routine, struct episode_list list)
-{
-    const struct cause *last = &routine->sample.causes[KIND_BLOCKED];
-    size_t stalls = 0;
-
-    if (!last->idle && !routine->doubt)
-        return false;
-    FOR_EACH (episode, list.items, list.count) {
-        if (episode->cause.kind != KIND_BLOCKED || !stack_equal(episode->cause.stack, last->stack))
-            continue;
-        if (episode->cause.idle)
-            return false;
-        stalls++;
-    }
-    return stalls >= TURNING_STALLS;
-}
-
-// A pool's threads stall together, but each would read as idle until its own next capture, seconds
-// later. So all that idle on this stack get the stacks of a stall for one interval.
-static void recheck_routines(struct episodes *episodes, const struct stack *stack)
-{
-    if (stack_equal(stack, episodes->rechecked))
-        return;
-    episodes->rechecked = stack;
-    VECTOR_FOR_EACH (thread, &episodes->table->active) {
-        struct routines *routines = (*thread)->attribution.routines;
-
-        FOR_EACH (routine, routines ? routines->known.items : NULL, routines->known.count)
-            if (routine->sample.causes->idle && stack_equal(routine->sample.causes->stack, stack))
-                routines->followed_until_ns =
-                    MAX(routines->followed_until_ns, episodes->interval.to_ns + 1);
-    }
-}
-
 struct episode_list episodes_of(struct episodes *episodes, struct tracked_thread *thread)
 {
     struct episode_list *list = table_get(&episodes->lists, thread->serial);
@@ -171,11 +135,6 @@ struct episode_list episodes_of(struct episodes *episodes, struct tracked_thread
         follow_routines(episodes, thread);
         ask_for_open_wait(episodes, thread);
     }
-
-    const struct routines *routines = thread->attribution.routines;
-    FOR_EACH (routine, routines ? routines->known.items : NULL, routines->known.count)
-        if (has_turned_into_stall(routine, *list))
-            recheck_routines(episodes, routine->sample.causes->stack);
     return *list;
 }
 

@@ -49,7 +49,6 @@ struct episodes {
 
     struct table lists; // by thread
     struct arena arena;
-    const struct stack *rechecked; // the last one on which a routine has turned into a stall
 };
 
 void episodes_deinit(struct episodes *episodes);

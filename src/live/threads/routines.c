@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/hash.h"
 
 // Shorter waits are too many to be worth a look at their place, and are sampled thinly as it is.
 #define MIN_LEARNED_NS (100 * NS_PER_US)
@@ -14,6 +15,8 @@
 // A new routine finds its usual length in large steps. Later a single long wait moves it little.
 #define LEARNING_CAPTURES 8
 #define MIXED_CAPTURES 16
+// This many equal captures after a change show that it lasts.
+#define LASTING_CAPTURES 3
 #define MAX_SIGHTINGS 256
 // Delays do not matter to a thread while they are less than this part of its routine waits.
 #define SLIGHT_DELAYS_PART 25
@@ -167,16 +170,17 @@ static uint32_t next_usual_us(const struct routine *routine, uint64_t length_us)
     return usual_us;
 }
 
-static bool is_alike(const struct cause *a, const struct cause *b)
+// Equal for captures that would be reported alike. Never 0.
+static uint64_t likeness(const struct resolved_wait *resolved)
 {
-    return a->reason == b->reason && cause_verdict(a) == cause_verdict(b) &&
-           stack_equal(a->stack, b->stack);
+    const struct cause *cause = &resolved->causes[KIND_BLOCKED];
+
+    return hash_mix(stack_hash(cause->stack), cause->reason << 8 | cause_verdict(cause)) | 1;
 }
 
 void routines_learn(struct routines **routines, struct resolved_wait *resolved)
 {
     const struct booked_wait *wait = &resolved->wait;
-    const struct cause *cause = &resolved->causes[KIND_BLOCKED];
     uint64_t length_ns = wait->span.woken_ns - wait->span.start_ns;
     // Or else it was drawn for the delay after it, and has no waker.
     bool is_drawn =
@@ -200,12 +204,24 @@ void routines_learn(struct routines **routines, struct resolved_wait *resolved)
         resolved_wait_deinit(resolved);
         return;
     }
-    if (routine->captures > 1 && !is_alike(cause, &routine->sample.causes[KIND_BLOCKED]))
+    if (routine->captures > 1 && likeness(resolved) != likeness(&routine->sample)) {
+        routine->former = routine->doubt ? 0 : likeness(&routine->sample);
         routine->doubt = MIXED_CAPTURES;
-    else
+    } else {
         routine->doubt -= routine->doubt > 0;
+    }
     resolved_wait_deinit(&routine->sample);
     routine->sample = *resolved;
+}
+
+void routines_list_outdated(struct routines *routines, struct table *outdated)
+{
+    FOR_EACH (routine, routines ? routines->known.items : NULL, routines->known.count) {
+        if (routine->former && routine->doubt <= MIXED_CAPTURES - LASTING_CAPTURES) {
+            table_add_key(outdated, routine->former);
+            routine->former = 0;
+        }
+    }
 }
 
 static enum pace pace_of(const struct routine *routine, bool is_followed)
@@ -216,7 +232,7 @@ static enum pace pace_of(const struct routine *routine, bool is_followed)
 }
 
 void routines_end_interval(struct routines *routines, struct record_source *records, uint32_t slot,
-                           uint64_t cut_ns)
+                           const struct table *outdated, uint64_t cut_ns)
 {
     if (!routines)
         return;
@@ -224,7 +240,9 @@ void routines_end_interval(struct routines *routines, struct record_source *reco
     bool has_slight_delays = routines->queued_ns < routines->blocked_ns / SLIGHT_DELAYS_PART;
 
     VECTOR_FOR_EACH (routine, &routines->known) {
-        enum pace pace = pace_of(routine, cut_ns < routines->followed_until_ns);
+        enum pace pace = pace_of(
+            routine, cut_ns < routines->followed_until_ns ||
+                         (outdated->count && table_get(outdated, likeness(&routine->sample))));
 
         if (!routine->is_changed && pace == routine->setting.pace &&
             has_slight_delays == routines->has_slight_delays)

@@ -13,6 +13,7 @@ struct routine {
     struct routine_setting setting;
     uint32_t usual_us;
     struct resolved_wait sample; // its last usual wait that was captured
+    uint64_t former; // what its captures had settled on before they changed; 0 for nothing
     uint32_t reported_total;
     uint32_t weight;  // its part of the thread's routine time in this interval
     uint8_t captures; // so far; it saturates
@@ -52,6 +53,10 @@ static inline bool routine_has_wait(const struct routines *routines, const struc
 
 // Takes the ended wait over. Creates *routines if need be.
 void routines_learn(struct routines **routines, struct resolved_wait *resolved);
-// Tells the kernel what has been learned, and forgets what belonged to the interval.
+// A pool's threads change together, but each would show it only at its next capture, seconds later.
+// This adds to a set what these routines have just stopped being.
+void routines_list_outdated(struct routines *routines, struct table *outdated);
+// Tells the kernel what has been learned, and forgets what belonged to the interval. Routines in
+// that set get the stacks of a stall for one interval.
 void routines_end_interval(struct routines *routines, struct record_source *records, uint32_t slot,
-                           uint64_t cut_ns);
+                           const struct table *outdated, uint64_t cut_ns);

@@ -570,14 +570,19 @@ static void sweep(struct thread_table *thread_table)
 
 void thread_table_end_interval(struct thread_table *thread_table, uint64_t cut_ns)
 {
+    struct table outdated = {0};
+
+    VECTOR_FOR_EACH (thread, &thread_table->active) {
+        attribution_tidy(&(*thread)->attribution, &(*thread)->state, cut_ns);
+        routines_list_outdated((*thread)->attribution.routines, &outdated);
+    }
     VECTOR_FOR_EACH (item, &thread_table->active) {
         struct tracked_thread *thread = *item;
 
-        attribution_tidy(&thread->attribution, &thread->state, cut_ns);
         // The slot of one that has exited may be another's by now.
         if (!thread->exited)
             routines_end_interval(thread->attribution.routines, thread_table->records, thread->slot,
-                                  cut_ns);
+                                  &outdated, cut_ns);
         VECTOR_FREE(&thread->segments);
         free(thread->latency);
         thread->latency = NULL;
@@ -586,6 +591,7 @@ void thread_table_end_interval(struct thread_table *thread_table, uint64_t cut_n
         thread->explained = attribution_knows_open_wait(&thread->attribution, &thread->state);
         thread->asleep &= !thread->attribution.resolved_waits.count;
     }
+    table_deinit(&outdated);
     thread_table->active.count = 0;
     if (thread_table->exited_threads.count)
         drop_exited(thread_table, has_exited);

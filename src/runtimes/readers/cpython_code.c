@@ -55,6 +55,15 @@ uint32_t cpython_code_check(struct target_memory *memory, const struct python_la
         memory_word(memory, code + layout->file), memory_int(memory, code + layout->first_line));
 }
 
+// The allocator links free blocks through what was their count of references.
+static bool is_freed(struct target_memory *memory, uint64_t object)
+{
+    uint64_t references = memory_word(memory, object);
+
+    return !references || (references >> 32 && !(references >> 48) && references % 16 == 0) ||
+           references >> 24 == object >> 24;
+}
+
 static struct cpython_code *read_code(const struct runtime_reader *reader,
                                       const struct cpython_layout *layout,
                                       const struct python_frame *frame)
@@ -62,29 +71,31 @@ static struct cpython_code *read_code(const struct runtime_reader *reader,
     const struct python_layout *at = &layout->process.layout;
     struct target_memory *memory = reader->memory;
     unsigned failures = memory->failures;
-    uint64_t name = memory_word(memory, frame->code + layout->name);
     uint32_t first_line = memory_int(memory, frame->code + at->first_line);
 
     if (memory_word(memory, frame->code + PY_OBJECT_TYPE) != layout->code_type ||
         cpython_code_check(memory, at, frame->code) != frame->check)
         return NULL;
 
-    uint64_t lines = memory_word(memory, frame->code + layout->lines);
-    uint64_t handlers = at->minor < 11 ? 0 : memory_word(memory, frame->code + CODE_HANDLERS);
+    // Of one that has been freed, only what the check has vouched for can be believed.
+    bool is_whole = !is_freed(memory, frame->code);
+    uint64_t name = memory_word(memory, frame->code + (is_whole ? layout->name : at->name));
+    uint64_t file = is_whole ? memory_word(memory, frame->code + at->file) : 0;
+    uint64_t lines = is_whole ? memory_word(memory, frame->code + layout->lines) : 0;
+    uint64_t handlers =
+        is_whole && at->minor >= 11 ? memory_word(memory, frame->code + CODE_HANDLERS) : 0;
     size_t lines_size = table_size(memory, lines), handlers_size = table_size(memory, handlers);
     struct cpython_code *code = mem_alloc(1, sizeof(*code) + lines_size + handlers_size);
 
     code->name = cpython_string(memory, at->minor, name);
-    code->file = reader_share(
-        reader, cpython_string(memory, at->minor, memory_word(memory, frame->code + at->file)));
-    code->first_line = first_line;
+    code->file = file ? reader_share(reader, cpython_string(memory, at->minor, file)) : NULL;
+    code->first_line = is_whole ? first_line : 0;
     code->local_count = memory_int(memory, frame->code + at->first_line + 4);
     code->lines_size = lines_size;
     code->handlers_size = handlers_size;
     memory_read(memory, lines + BYTES_DATA, code->tables, lines_size);
     memory_read(memory, handlers + BYTES_DATA, code->tables + lines_size, handlers_size);
-    // One that has been freed is still whole for a while, but what it points to need not be.
-    if (code->name && memory->failures == failures && memory_int(memory, frame->code))
+    if (code->name && memory->failures == failures)
         return code;
     free_code(code);
     return NULL;

@@ -13,7 +13,10 @@
 #define SHARED_SCRIPT 16
 #define STRING_FORM_MASK 7
 #define STRING_IS_ONE_BYTE 8
+#define STRING_IS_PAIR 1
+#define STRING_IS_SLICE 3
 #define STRING_IS_THIN 5
+#define MAX_STRING_DEPTH 8
 // A scope with more variables keeps their names in one hash table.
 #define MAX_INLINE_NAMES 75
 #define MAX_SKIPPED_NUMBERS 4
@@ -47,22 +50,49 @@ static uint64_t type_of(const struct v8 *v8, uint64_t object)
                           : UINT64_MAX;
 }
 
-// NULL unless it is a flat string with some characters. The caller owns it.
-static const struct text *read_string(const struct v8 *v8, uint64_t object)
+// NULL unless it is a string with some characters. The caller owns it. A path that was put together
+// can consist of parts, and of slices of other strings.
+// NOLINTNEXTLINE(misc-no-recursion): the depth is bounded.
+static const struct text *read_parts(const struct v8 *v8, uint64_t object, int depth)
 {
     struct target_memory *memory = v8->reader.memory;
-    uint64_t type = type_of(v8, object);
+    uint64_t type = type_of(v8, object), form = type & STRING_FORM_MASK, start = 0;
+    uint64_t length = memory_number(memory, object - 1 + v8->string_length, 4);
+    uint64_t first = field(v8, object, v8->string_characters);
+    uint64_t second = field(v8, object, v8->string_characters + 8);
 
-    if (type < v8->first_non_string && (type & STRING_FORM_MASK) == STRING_IS_THIN) {
-        object = field(v8, object, v8->string_characters);
+    if (type >= v8->first_non_string || depth == MAX_STRING_DEPTH || length > MEMORY_MAX_NAME)
+        return NULL;
+    if (form == STRING_IS_THIN)
+        return read_parts(v8, first, depth + 1);
+    if (form == STRING_IS_PAIR) {
+        const struct text *head = read_parts(v8, first, depth + 1);
+        const struct text *tail = read_parts(v8, second, depth + 1);
+        const struct text *whole = text_printf("%s%s", text_chars(head), text_chars(tail));
+
+        text_unref(head);
+        text_unref(tail);
+        if (whole->length >= length)
+            return whole;
+        text_unref(whole);
+        return NULL;
+    }
+    if (form == STRING_IS_SLICE) {
+        object = first;
+        start = second >> 32;
         type = type_of(v8, object);
     }
-    if (type >= v8->first_non_string || type & STRING_FORM_MASK)
-        return NULL;
-    return reader_share(&v8->reader,
-                        memory_text(memory, object - 1 + v8->string_characters,
-                                    memory_number(memory, object - 1 + v8->string_length, 4),
-                                    type & STRING_IS_ONE_BYTE ? 1 : 2));
+
+    size_t unit_size = type & STRING_IS_ONE_BYTE ? 1 : 2;
+    return type & STRING_FORM_MASK
+               ? NULL
+               : memory_text(memory, object - 1 + v8->string_characters + start * unit_size, length,
+                             unit_size);
+}
+
+static const struct text *read_string(const struct v8 *v8, uint64_t object)
+{
+    return reader_share(&v8->reader, read_parts(v8, object, 0));
 }
 
 // No constant describes a ScopeInfo's later words. They are some numbers, its variables' names, a
@@ -131,10 +161,10 @@ static int open_v8(struct runtime_reader *reader)
 {
     struct v8 *v8 = (struct v8 *)reader;
     uint64_t tagged_size = 0;
-    // Some have had two names.
+    // Some have had several names.
     const struct {
         uint64_t *value;
-        const char *names[2];
+        const char *names[3];
     } constants[] = {
         {&tagged_size, {"TaggedSize"}},
         {&v8->map_type, {"class_Map__instance_type__uint16_t"}},
@@ -145,6 +175,7 @@ static int open_v8(struct runtime_reader *reader)
         {&v8->function_shared, {"class_JSFunction__shared__SharedFunctionInfo"}},
         {&v8->shared_name,
          {"class_SharedFunctionInfo__name_or_scope_info__Object",
+          "class_SharedFunctionInfo__name_or_scope_info__Tagged_Object_",
           "class_SharedFunctionInfo__name_or_scope_info__Tagged_NameOrScopeInfoT_"}},
         {&v8->script_name, {"class_Script__name__Object"}},
         {&v8->string_length, {"class_String__length__int32_t"}},

@@ -55,7 +55,8 @@ static void capture(struct learner *learner, int caller, uint64_t ns, bool is_st
     };
 
     routines_learn(&learner->routines, &resolved);
-    routines_end_interval(learner->routines, &learner->records.source, 0, NS_PER_S);
+    routines_end_interval(learner->routines, &learner->records.source, 0, &(struct table){0},
+                          NS_PER_S);
 }
 
 static struct routine_setting told(const struct learner *learner, int index)
@@ -139,12 +140,39 @@ static void a_verdict_that_changes_makes_a_routine_mixed_for_a_while(void **stat
     assert_int_equal(told(learner, 0).pace, PACE_CALM);
 }
 
+static void a_change_that_lasts_has_the_rest_of_a_pool_looked_at(void **state)
+{
+    struct learner *learner = *state;
+    struct routines *routines[2] = {0};
+    struct table outdated = {0};
+
+    FOR_EACH (each, routines, 2) {
+        learner->routines = NULL;
+        for (int i = 0; i < 20; i++)
+            capture(learner, 0, 5 * NS_PER_MS, false);
+        *each = learner->routines;
+    }
+    for (int i = 0; i < 4; i++) {
+        assert_int_equal(outdated.count, 0);
+        capture(learner, 0, 5 * NS_PER_MS, true);
+        routines_list_outdated(routines[1], &outdated);
+    }
+    routines_end_interval(routines[0], &learner->records.source, 0, &outdated, NS_PER_S);
+    assert_int_equal(told(learner, 0).pace, PACE_STALL);
+    table_deinit(&outdated);
+    routines_end_interval(routines[0], &learner->records.source, 0, &outdated, NS_PER_S);
+    assert_int_equal(told(learner, 0).pace, PACE_CALM);
+    routines_destroy(routines[0]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(the_usual_length_follows_the_waits_and_not_a_rare_one,
                                         set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_long_stall_is_never_routine, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_change_that_lasts_has_the_rest_of_a_pool_looked_at,
+                                        set_up, tear_down),
         cmocka_unit_test_setup_teardown(callers_at_one_place_are_told_apart_by_a_return_address,
                                         set_up, tear_down),
         cmocka_unit_test_setup_teardown(
