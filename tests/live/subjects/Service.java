@@ -153,13 +153,15 @@ public class Service {
         switch (args[0]) {
         case "lock":
             Object lock = newLock(args[1]);
+            // Before the warm-up, since a second kind of Job undoes what was compiled.
+            Job serve = () -> {
+                lookUp(lock, 30);
+                Thread.sleep(1);
+            };
             // With the slow path too, or else the compiler would leave that out.
             for (int i = 0; i < Integer.parseInt(args[2]); i++)
                 lookUp(lock, i % 2000 == 0 ? 1 : 0);
-            repeat(6, () -> {
-                lookUp(lock, 30);
-                Thread.sleep(1);
-            });
+            repeat(6, serve);
             break;
         case "deadlock":
             Object a = newLock(args[1]), b = newLock(args[2]);
