@@ -114,7 +114,9 @@ static void add_lock(struct phrase *phrase, const char *name)
 
 static bool is_writing(const struct stack *stack)
 {
-    for (size_t i = stack ? stack->user_count : 0; i < stack_depth(stack); i++)
+    if (!stack)
+        return false;
+    for (size_t i = stack->user_count; i < stack_depth(stack); i++)
         if (strstr(text_chars(stack->frames[i]->name), "write"))
             return true;
     return false;

@@ -53,13 +53,13 @@ struct backend_title postgresql_read_title(const struct text *title)
     const char *client_end = local ? local + strlen(" [local") : strstr(chars, ") ");
 
     if (!client_end || strstr(chars, "postgres: ") != chars)
-        return (struct backend_title){SESSION_NONE};
+        return (struct backend_title){.state = SESSION_NONE};
 
     const char *database_end = memrchr(chars, ' ', client_end - chars);
     const char *before = database_end ? memrchr(chars, ' ', database_end - chars) : NULL;
 
     if (!before)
-        return (struct backend_title){SESSION_NONE};
+        return (struct backend_title){.state = SESSION_NONE};
     return (struct backend_title){read_state(client_end + 2), before + 1,
                                   database_end - before - 1};
 }

@@ -61,7 +61,8 @@ def test_busy_cpus_read_their_counters_at_a_tick_and_are_not_interrupted(perftop
     """As where several are busy. perftop stays on a CPU of its own, which needs no interrupt."""
     calls = directory / "calls"
     rows = watch_a_thread_that_keeps_its_cpu(
-        perftop, workload, env={"PERFTOP_TEST_LACKS": "interrupts", "ASAN_OPTIONS": "detect_leaks=0"},
+        perftop, workload,
+        env={"PERFTOP_TEST_LACKS": "interrupts", "ASAN_OPTIONS": "detect_leaks=0"},
         under=["taskset", "-c", CPUS[0], "strace", "-D", "-f", "--seccomp-bpf", "-e", "trace=bpf",
                "-o", calls])
     interrupts = re.findall(rf"TEST_RUN_ON_CPU, cpu={CPUS[-1]}\b", calls.read_text())

@@ -138,8 +138,8 @@ def test_short_waits_are_under_the_right_function(perftop, service):
 
 @pytest.mark.guest
 def test_samples(perftop, service):
-    total = perftop.total("-p", service("burn").pid, "-F", margin(499, 99), "--duration", margin(1, 8),
-                          "--lines")
+    total = perftop.total("-p", service("burn").pid, "-F", margin(499, 99),
+                          "--duration", margin(1, 8), "--lines")
     samples = [stack for thread in threads(total) for stack in taken(stacks(thread, "run"))]
     inside = [stack for stack in samples
               if in_order(own_names(stack), "_bootstrap", "run", "loop", "render_report")]

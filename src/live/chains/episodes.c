@@ -340,7 +340,7 @@ struct episode episodes_dominant(struct episodes *episodes, struct tracked_threa
     struct episode unknown = {.thread = thread, .window = window, .began_ns = window.from_ns};
     struct cause_share largest = {0};
 
-    if (list.count == MAX_COMPARED)
+    if (list.items && list.count == MAX_COMPARED)
         window.to_ns = MIN(window.to_ns, list.items[list.count - 1].window.to_ns);
 
     uint64_t whole_ns = window_ns(window);
@@ -352,7 +352,8 @@ struct episode episodes_dominant(struct episodes *episodes, struct tracked_threa
     uint64_t routine_ns = share.seen_ns + share.likely_ns;
     uint64_t run_ns = may_have_run ? MIN(rest_ns - routine_ns, thread->busy_ns) : 0;
 
-    if (routine_ns > MAX(run_ns, largest.ns) && routine_ns >= whole_ns / LEAST_PART)
+    if (share.routine && routine_ns > MAX(run_ns, largest.ns) &&
+        routine_ns >= whole_ns / LEAST_PART)
         return routine_episode(episodes, share, unknown);
     if (run_ns > largest.ns && run_ns >= whole_ns / LEAST_PART)
         return episodes_running(episodes, thread, unknown.window);

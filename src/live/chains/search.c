@@ -109,7 +109,7 @@ static struct child_list children_of(struct search *search, uint64_t key)
     size_t end = COUNT_UP_TO(all, search->children.count, parent_key, key);
     size_t first = key ? COUNT_UP_TO(all, end, parent_key, key - 1) : end;
 
-    return (struct child_list){end ? all + first : NULL, end - first};
+    return all ? (struct child_list){all + first, end - first} : (struct child_list){0};
 }
 
 // Of processes that could each end the wait, the one that seems most taken up with something.

@@ -133,13 +133,12 @@ struct other_side servers_find(struct servers *servers, struct episodes *episode
     const struct candidate *soonest =
         soonest_after(server, asked_ns, servers_tolerance_ns(episodes, asked_ns), waiter->thread);
     struct tracked_thread *thread = server->most_engaged.thread;
+    bool prefers_busiest = server->busiest && server->most_engaged.engagement != ENGAGED_STALLED;
 
-    if (soonest && soonest->engagement == ENGAGED_STALLED)
+    if (soonest && (soonest->engagement == ENGAGED_STALLED || !prefers_busiest))
         thread = soonest->thread;
-    else if (server->busiest && server->most_engaged.engagement != ENGAGED_STALLED)
+    else if (prefers_busiest)
         thread = server->busiest;
-    else if (soonest)
-        thread = soonest->thread;
     if (!thread || thread == waiter->thread)
         return (struct other_side){0};
     return (struct other_side){

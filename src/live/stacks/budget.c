@@ -34,8 +34,8 @@ static const struct {
     double burst;
     bool bursts_at_start; // only
 } allowances[PACES] = {
-    [PACE_NEW] = {1100, 24000},
-    [PACE_STALL] = {400, 12000},
+    [PACE_NEW] = {1100, 24000, false},
+    [PACE_STALL] = {400, 12000, false},
     [PACE_MIXED] = {60, 8000, true},
     [PACE_CALM] = {10, 8000, true},
 };

@@ -72,9 +72,9 @@ bool census_keeper_renew(struct census_keeper *keeper, enum census_need need)
     census_unref(keeper->latest);
     keeper->latest = census_take(&keeper->taker);
     cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
-    keeper->debt_ns = is_needed
-                          ? debt_ns + cpu_ns
-                          : MAX(debt_ns + cpu_ns, MIN(debt_ns + cpu_ns * WELCOME_WEIGHT, BURST_NS / 2));
+    keeper->debt_ns =
+        is_needed ? debt_ns + cpu_ns
+                  : MAX(debt_ns + cpu_ns, MIN(debt_ns + cpu_ns * WELCOME_WEIGHT, BURST_NS / 2));
     keeper->need = CENSUS_NOT_NEEDED;
     return true;
 }

@@ -2,6 +2,7 @@
 #include "live/stacks/goroutine_counter.h"
 
 #include <errno.h>
+#include <math.h>
 #include <signal.h>
 
 #include "base/clock.h"
@@ -132,8 +133,9 @@ static bool count_process(struct go_process *process, const struct goroutine_sou
         goroutine_list_deinit(&process->groups);
         TABLE_FOR_EACH (tally, &count.tallies)
             if (!tally->is_system)
-                goroutine_list_add(&process->groups, &(struct goroutine_group){
-                                                         process->pid, tally->count, tally->cause});
+                goroutine_list_add(&process->groups,
+                                   &(struct goroutine_group){
+                                       process->pid, (uint32_t)lround(tally->count), tally->cause});
         goroutine_list_settle(&process->groups, GROUPS_PER_PROCESS);
         process->is_due = false;
     }

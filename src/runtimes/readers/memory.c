@@ -62,9 +62,9 @@ void memory_gather(struct target_memory *memory, struct memory_range *ranges, si
 // NULL if it cannot be read.
 static const uint8_t *page_at(struct target_memory *memory, uint64_t number)
 {
-    FOR_EACH (page, memory->pages, MIN(memory->page_count, MEMORY_PAGES))
-        if (page->number == number)
-            return page->bytes;
+    for (size_t i = 0; i < MIN(memory->page_count, MEMORY_PAGES); i++)
+        if (memory->pages[i].number == number)
+            return memory->pages[i].bytes;
 
     struct memory_page *page = &memory->pages[memory->page_count++ % MEMORY_PAGES];
     struct memory_range range = {number * MEMORY_PAGE_BYTES, MEMORY_PAGE_BYTES, .out = page->bytes};
