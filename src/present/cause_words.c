@@ -230,8 +230,7 @@ void explain_goroutines(struct phrase *phrase, const struct goroutine_group *gro
     add_place(phrase, &link);
 }
 
-// What the root is to the thread that waits for it. False if the wait says nothing of that.
-static bool add_part(struct phrase *phrase, const struct chain_link *waiter)
+bool explain_part(struct phrase *phrase, const struct chain_link *waiter)
 {
     const struct cause *cause = &waiter->cause;
     const struct phrase shortened = shorten(link_object(waiter));
@@ -290,10 +289,10 @@ static void explain_thread_root(struct phrase *phrase, const struct root_cause *
         struct phrase part = {0};
 
         explain_link(phrase, &root);
-        if (add_part(&part, waiter))
+        if (explain_part(&part, waiter))
             phrase_add(phrase, ", and %s", part.text);
     } else {
-        if (waiter && add_part(phrase, waiter))
+        if (waiter && explain_part(phrase, waiter))
             phrase_add(phrase, ", and ");
         explain_link(phrase, &root);
     }

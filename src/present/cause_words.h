@@ -13,6 +13,9 @@ void explain_limit(struct phrase *phrase, const struct text *limit);
 void explain_link_name(struct phrase *phrase, const struct chain_link *link);
 // Such as "awaits a reply from 127.0.0.1:8080, in checkout".
 void explain_link(struct phrase *phrase, const struct chain_link *link);
+// What the other side is to this waiter, such as "holds the lock cache_mutex". False if the wait
+// says nothing of that.
+bool explain_part(struct phrase *phrase, const struct chain_link *waiter);
 // Such as "nginx (124)", or "curl (960) and 4 more".
 void explain_node_name(struct phrase *phrase, const struct cause_node *node);
 // What its threads do, and whether the other side is a guess.

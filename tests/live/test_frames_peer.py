@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.frames import cxx_program, glance, longest_wait, rust_program, tool, wait_until_asleep
+from harness.frames import cxx_program, longest_wait, rust_program, tool, wait_until_asleep
+from harness.results import native_names
 from harness.waiting import wait_until
 
 Frame = namedtuple("Frame", "symbol path build_id base offset")
@@ -59,8 +60,9 @@ def compare(perftop, label, *pids):
     for pid in pids:
         wait_until_asleep(pid)
     theirs = {tid: frames for pid in pids for tid, frames in resting_stacks(pid).items()}
-    total = glance(perftop, *pids)
-    ours = {tid: longest_wait(total, tid)["user"] for tid in theirs}
+    total = perftop.total("-p", ",".join(map(str, pids)), "-n", 1, "-d", 0.1, "--lines")
+    waits = {tid: longest_wait(total, tid) for tid in theirs}
+    ours = {tid: native_names(wait)[:-len(wait["kernel"])] for tid, wait in waits.items()}
     for tid, frames in theirs.items():
         assert len(ours[tid]) <= len(frames), (ours[tid], frames)
         for name, frame in zip(reversed(ours[tid]), reversed(frames)):

@@ -201,7 +201,8 @@ def test_gunicorn_and_flask_agree_with_faulthandler(perftop, spawn, python, dire
         address = listener.getsockname()
     dump = directory / "dump"
     master = spawn([python, "-B", "-m", "gunicorn", "--threads", 8, "-b", "%s:%d" % address,
-                    "--chdir", SUBJECTS, "storefront:app"], env={"DUMP": str(dump)})
+                    "--chdir", directory, "--pythonpath", SUBJECTS, "storefront:app"],
+                   env={"DUMP": str(dump)})
     wait_until(dump.exists, lambda: f"a worker: {master.stderr}")
     clients = [socket.create_connection(address) for _ in range(6)]
     for client, page in zip(clients, ["reserve", "price", "report"] * 2):

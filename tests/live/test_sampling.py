@@ -106,12 +106,12 @@ def test_top_functions_of_a_real_program_are_perfs(perftop, directory):
     script = ("import time\n"
               "while time.process_time() < 1.5:\n"
               "    sorted({str(n): n * n for n in range(20000)})")
-    watched = perftop.total("-F", 1999, "--", perf, "record", "-q", "-N", "-B", "-F", 2003, "-o",
-                            directory / "perf.data", "--", sys.executable, "-c", script)
+    watched = perftop.total("-F", 1999, "--lines", "--", perf, "record", "-q", "-N", "-B", "-F",
+                            2003, "-o", directory / "perf.data", "--", sys.executable, "-c", script)
     python = max(results.threads(watched), key=lambda thread: thread["run_ns"])
     ours = {}
     for stack in results.taken(results.stacks(python, "run")):
-        leaf = (stack["user"] + stack["kernel"])[-1]
+        leaf = results.native_names(stack)[-1]
         ours[leaf] = ours.get(leaf, 0) + 100 * stack["ns"] / python["run_ns"]
     report = subprocess.run(
         [perf, "report", "-i", directory / "perf.data", "--stdio", "--sort", "symbol"],

@@ -9,7 +9,7 @@ import pytest
 
 from harness.frames import gcc, tids_of, tool, wait_until_asleep
 from harness.machine import CHECKOUT, task_state
-from harness.results import main_wait, threads
+from harness.results import main_wait, native_names, threads
 from harness.waiting import wait_until
 
 SUBJECTS = CHECKOUT / "tests/live/subjects"
@@ -28,7 +28,7 @@ ON_MUSL = {"semaphore": ("condition", "tickets", "unsure"), "sleep": ("sleep", N
 
 def waits_of(perftop, pid):
     wait_until_asleep(pid)
-    total = perftop.total("-p", pid, "-n", 2, "-d", 0.1)
+    total = perftop.total("-p", pid, "-n", 2, "-d", 0.1, "--lines")
     return {thread["comm"]: main_wait(thread) for thread in threads(total)}
 
 
@@ -139,5 +139,5 @@ def test_an_extensions_own_condition_is_not_the_gil(perftop, spawn, directory):
     child = spawn([sys.executable, "-ISc", CALL_EXTENSION, directory / "pool.so"])
     child.read()
     (wait,) = waits_of(perftop, child.pid).values()
-    assert "_PyEval_EvalFrameDefault" in wait["user"][-5:]
+    assert "_PyEval_EvalFrameDefault" in native_names(wait)[:-len(wait["kernel"])][-5:]
     assert verdict(wait)[::2] == ("condition", "unsure")

@@ -138,7 +138,10 @@ static struct followed open_other_side(struct view *outer, const struct interval
     const struct chain_link *other = link_next(interval->links, link);
     bool is_holder = link->cause.reason == REASON_LOCK || link->cause.reason == REASON_FILE_LOCK;
     struct phrase explanation = describe_link(other);
+    struct phrase part = {0};
 
+    if (is_holder && explain_part(&part, link))
+        phrase_add(&explanation, " It %s.", part.text);
     if (link->guessed)
         phrase_add(&explanation, " That it is the other side is a guess.");
     return open_link(outer, interval, other, is_holder ? "holder" : "other side", explanation);
@@ -211,6 +214,21 @@ static struct followed follow_sum(struct view *view, const struct row *row, stru
     return followed;
 }
 
+// A limit stops a thread wherever it is, so the waits at it count together. NULL if they are less
+// than the first wait.
+static const struct row *find_wait_at_limit(const struct row_list *waits)
+{
+    const struct row *first = NULL;
+    uint64_t ns = 0;
+
+    VECTOR_FOR_EACH (wait, waits)
+        if (wait->wait->cause.limit) {
+            first = first ?: wait;
+            ns += wait->wait->ns;
+        }
+    return first && ns >= waits->items->wait->ns ? first : NULL;
+}
+
 // From the first of its waits that leads anywhere, but never from a stall to a lesser wait.
 static struct followed follow_threads(struct view *view, const struct interval *interval,
                                       struct scope scope)
@@ -220,8 +238,11 @@ static struct followed follow_threads(struct view *view, const struct interval *
     size_t tried = 0;
 
     rows_add_waits(&waits, interval, scope, GRAIN_STACK);
+
+    const struct row *at_limit = find_wait_at_limit(&waits);
+
     VECTOR_FOR_EACH (wait, &waits) {
-        if (view->cause_key && wait->key != view->cause_key)
+        if (view->cause_key ? wait->key != view->cause_key : at_limit && wait != at_limit)
             continue;
         if (followed.view || tried++ == TRIED_WAITS ||
             (tried > 1 && wait->wait->ns < waits.items->wait->ns / MINOR_PEER_DIVISOR))

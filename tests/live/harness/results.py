@@ -114,3 +114,8 @@ def main_wait(thread, kind="blocked", through=None):
 def time_for(thread, **wanted):
     """The time in a thread's stacks that have these values."""
     return ns(stack for stack in thread["stacks"] if wanted.items() <= stack.items())
+
+
+def native_names(stack):
+    """Of a run with --lines: the frames that a native unwinder sees too, user and then kernel."""
+    return [frame["name"] for frame in stack["frames"] if frame["language"] == "native"]

@@ -264,7 +264,7 @@ static void a_deadlock_without_links_is_one_cause(void **state)
 static void only_the_worst_are_listed(void **state)
 {
     for (pid_t i = 0; i < MAX_ROOT_CAUSES + 7; i++) {
-        char address[16];
+        char address[24];
 
         snprintf(address, sizeof(address), "host:%d", i);
         incident_waiter(fake_of(state), 20 + i, "c", WAIT(AWAITS_REPLY(address), .ms = 100 + i), 0);
