@@ -57,7 +57,7 @@ def test_contended_mutex_on_the_screen(terminal, workload):
                                r"\b1[456] threads +lock cache_mutex", r"\b30 idle")
     assert re.search(r"PID.*\n\W*(\d+)", screen)[1] == str(contender.pid)
     terminal.press("o")
-    terminal.wait_for("holds cache_mutex", r"cache_lookup\n.*refresh\n.*sleep_for")
+    terminal.wait_for("holds (the lock )?cache_mutex", r"cache_lookup\n.*refresh\n.*sleep_for")
 
 
 def start_ledger(workload, *args):

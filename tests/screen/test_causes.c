@@ -123,7 +123,7 @@ static void o_goes_round_a_cycle_once(void **state)
     incident_cycle(begin(*state));
     screen_show(*state);
     screen_type(*state, "/left\no");
-    assert_shows(*state, "right (41) waits for a lock on /a.");
+    assert_shows(*state, "right (41) waits for a lock on /a. It holds a lock on /b.");
     screen_type(*state, "oo");
     assert_shows(*state, "these wait for each other");
 }
@@ -153,6 +153,22 @@ static void o_says_why_it_cannot_go_on(void **state)
         assert_shows(screen, cases[i].words);
         assert_selected(screen, "20 shop");
     }
+}
+
+static void o_takes_the_waits_at_a_limit_together(void **state)
+{
+    struct screen *screen = *state;
+    struct fake *fake = begin(screen);
+
+    incident_waiter(fake, 20, "shop", WAIT(REASON_PREEMPTED, .ms = 400), 0);
+    incident_wait(fake, WAIT(REASON_THROTTLED, .object = "/a", .limit = "cpu.max 1\t/a", .ms = 300),
+                  0);
+    incident_wait(fake,
+                  WAIT(REASON_THROTTLED, .object = "/a/b", .limit = "cpu.max 1\t/a", .ms = 300), 0);
+    fake_peer(fake, PEER_PREEMPTOR, 30, 30, "tar", 400 * NS_PER_MS);
+    screen_show(screen);
+    screen_type(screen, "o");
+    assert_shows(screen, "it has met cpu.max 1 of /a.");
 }
 
 static void o_leads_to_the_row_of_a_neighbour(void **state)
@@ -262,6 +278,7 @@ int main(void)
         SCREEN_TEST(o_goes_down_the_chain_also_after_a_refresh),
         SCREEN_TEST(o_goes_round_a_cycle_once),
         SCREEN_TEST(o_says_why_it_cannot_go_on),
+        SCREEN_TEST(o_takes_the_waits_at_a_limit_together),
         SCREEN_TEST(o_leads_to_the_row_of_a_neighbour),
         SCREEN_TEST(a_root_outside_the_filter_is_named_and_can_be_added),
         SCREEN_TEST(a_root_is_not_dimmed_hidden_or_folded),

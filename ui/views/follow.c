@@ -140,7 +140,7 @@ static struct followed open_other_side(struct view *outer, const struct interval
     struct phrase explanation = describe_link(other);
     struct phrase part = {0};
 
-    if (is_holder && explain_part(&part, link))
+    if (is_holder && !link->guessed && explain_part(&part, link))
         phrase_add(&explanation, " It %s.", part.text);
     if (link->guessed)
         phrase_add(&explanation, " That it is the other side is a guess.");
