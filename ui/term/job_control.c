@@ -1,10 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ui/term/job_control.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <signal.h>
+#include <unistd.h>
 
 #include "ui/term/restore.h"
+
+// A shell ends a stopped job with SIGTERM and SIGCONT. Another thread may take the first, and must
+// be left the time to tell of it before the job stops again.
+#define END_PATIENCE_MS 250
 
 // A signal handler can reach nothing but a global.
 static struct {
@@ -63,16 +69,23 @@ static bool stop_by(int number)
     return job.continued;
 }
 
-static bool is_readable(int fd)
+static bool should_stop_again(int end_fd)
 {
-    return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, 0) > 0;
+    struct pollfd end = {.fd = end_fd, .events = POLLIN};
+
+    if (!restore_in_background())
+        return false;
+    // The request's own handler may interrupt the wait.
+    if (TEMP_FAILURE_RETRY(poll(&end, 1, END_PATIENCE_MS)) > 0)
+        return false;
+    return restore_in_background();
 }
 
 bool job_control_wait_for_terminal(int end_fd)
 {
     if (job.stop_asked)
         stop_by(SIGTSTP);
-    while (restore_in_background() && !is_readable(end_fd) && stop_by(SIGTTOU))
+    while (should_stop_again(end_fd) && stop_by(SIGTTOU))
         continue;
     job.stop_asked = job.continued = false;
     return !restore_in_background();
