@@ -2,7 +2,7 @@
 
 # -iquote, so that our bpf/ cannot shadow libbpf's <bpf/...>.
 AM_CPPFLAGS = -D_GNU_SOURCE -iquote $(builddir) -iquote $(srcdir)/src -iquote $(srcdir) \
-	$(LIBBPF_CFLAGS) $(LIBELF_CFLAGS) $(LIBUNWIND_CFLAGS) $(NCURSES_CFLAGS) $(ZLIB_CFLAGS) \
+	$(LIBBPF_CFLAGS) $(LIBDW_CFLAGS) $(LIBELF_CFLAGS) $(LIBUNWIND_CFLAGS) $(NCURSES_CFLAGS) $(ZLIB_CFLAGS) \
 	$(ZSTD_CFLAGS) $(LZMA_CFLAGS) $(CAPSTONE_CFLAGS)
 WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wwrite-strings -Wstrict-prototypes \
 	-Wmissing-prototypes $(WERROR)
@@ -13,8 +13,8 @@ ARFLAGS = cr
 # Everything but main(), so that the tests link what the program links.
 noinst_LIBRARIES = libperftop.a
 libperftop_a_SOURCES =
-PERFTOP_LIBS = libperftop.a $(LIBBPF_LIBS) $(LIBELF_LIBS) $(LIBUNWIND_LIBS) $(NCURSES_LIBS) \
-	$(ZLIB_LIBS) $(ZSTD_LIBS) $(LZMA_LIBS) $(LIBIBERTY_LIBS) $(CAPSTONE_LIBS) -lm
+PERFTOP_LIBS = libperftop.a $(LIBBPF_LIBS) $(LIBDW_LIBS) $(LIBELF_LIBS) $(LIBUNWIND_LIBS) \
+	$(NCURSES_LIBS) $(ZLIB_LIBS) $(ZSTD_LIBS) $(LZMA_LIBS) $(LIBIBERTY_LIBS) $(CAPSTONE_LIBS) -lm
 
 bin_PROGRAMS =
 check_PROGRAMS =

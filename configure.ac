@@ -38,6 +38,7 @@ AS_IF([test -z "$BPFTOOL"], [PERFTOP_MISSING([bpftool], [bpftool])])
 
 PERFTOP_LIBRARY([LIBBPF], [libbpf >= 1.1], [libbpf-dev])
 PERFTOP_LIBRARY([CAPSTONE], [capstone], [libcapstone-dev])
+PERFTOP_LIBRARY([LIBDW], [libdw], [libdw-dev])
 PERFTOP_LIBRARY([LIBELF], [libelf], [libelf-dev])
 PERFTOP_LIBRARY([LIBUNWIND], [libunwind-generic], [libunwind-dev])
 PERFTOP_LIBRARY([LZMA], [liblzma], [liblzma-dev])

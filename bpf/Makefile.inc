@@ -7,6 +7,7 @@ BPF_PARTS = \
 	bpf/bperf.h \
 	bpf/capture.h bpf/choice.h \
 	bpf/contract/endpoints.h \
+	bpf/contract/far_stack.h \
 	bpf/contract/limit_evidence.h \
 	bpf/contract/python.h \
 	bpf/contract/regions.h bpf/contract/routines.h \
@@ -17,6 +18,7 @@ BPF_PARTS = \
 	bpf/contract/socket_evidence.h \
 	bpf/evidence/awaited.h \
 	bpf/evidence/endpoint_ids.h \
+	bpf/evidence/far_stack.h \
 	bpf/evidence/io_limits.h \
 	bpf/evidence/limit_types.h \
 	bpf/evidence/limits.h \

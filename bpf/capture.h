@@ -3,14 +3,13 @@
 #pragma once
 
 #include "bpf/choice.h"
+#include "bpf/evidence/far_stack.h"
 #include "bpf/evidence/limits.h"
 #include "bpf/evidence/sockets.h"
 #include "bpf/evidence/syscalls.h"
 #include "bpf/threads.h"
 #include "bpf/throttle.h"
 
-// The outermost frame reaches a little above the first stack pointer.
-#define ABOVE_FIRST_FRAME 64
 // A wake-up delay of less than this part of the sleep before it is not worth its preemptors.
 #define NEGLIGIBLE_QUEUEING 1000
 #define LONG_WAIT_NS 10000000
@@ -21,16 +20,6 @@ static __always_inline bool has_user_half(struct task_struct *task)
     return task->mm && !(task->flags & (PF_KTHREAD | PF_IO_WORKER));
 }
 
-// The used part of a stack ends at the thread's TLS block, or where the process began.
-static __always_inline __u64 used_stack_bytes(struct task_struct *task, __u64 sp)
-{
-    __u64 to_tls = thread_pointer_of(task) - sp;
-    __u64 to_start = task->mm->start_stack + ABOVE_FIRST_FRAME - sp;
-    __u64 bytes = to_tls < to_start ? to_tls : to_start;
-
-    return bytes < CAPTURE_STACK_BYTES ? bytes : CAPTURE_STACK_BYTES;
-}
-
 // A page that cannot be read becomes zeros: the middle of a big buffer may never have been touched.
 static __always_inline void copy_user_stack(struct capture *capture, struct user_memory memory)
 {
@@ -38,10 +27,14 @@ static __always_inline void copy_user_stack(struct capture *capture, struct user
     __u64 wanted = used_stack_bytes(memory.task, sp);
     __u64 done = 0;
 
+    if (wanted > CAPTURE_STACK_BYTES)
+        wanted = CAPTURE_STACK_BYTES;
     if (!reads_memory_here(memory)) {
         capture->unread.stack = (struct user_range){sp, wanted};
         return;
     }
+    if (HAS_RED_ZONE && !read_user(capture->red_zone, RED_ZONE_BYTES, sp - RED_ZONE_BYTES, memory))
+        capture->flags |= CAPTURE_HAS_RED_ZONE;
     for (int i = 0; i <= CAPTURE_STACK_BYTES / COPY_STEP && done < wanted; i++) {
         __u64 size = COPY_STEP - (sp + done) % COPY_STEP;
 
@@ -158,7 +151,7 @@ static __always_inline void capture_user_stack(struct capture *capture, struct u
     if (capture->call.is_32_bit)
         translate_32_bit_call(&capture->call, capture->registers);
     undo_restart(&capture->call, task);
-    if (capture->call.is_32_bit || !may_read_user(capture, memory)) {
+    if ((capture->call.is_32_bit && !UNWINDS_32_BIT) || !may_read_user(capture, memory)) {
         capture->flags |= CAPTURE_USER_UNREADABLE;
         return;
     }
@@ -166,23 +159,37 @@ static __always_inline void capture_user_stack(struct capture *capture, struct u
     copy_user_stack(capture, memory);
 }
 
-static __always_inline struct python_stack *python_stack_of(struct capture *capture)
+static __always_inline union stack_sequel *sequel_of(struct capture *capture)
 {
-    return (void *)capture->stack + capture_python_offset(READ_ONCE(capture->stack_bytes));
+    return (void *)capture->stack + capture_sequel_offset(READ_ONCE(capture->stack_bytes));
 }
 
 // The iterator has no bounce buffer.
 static struct python_cursor other_python_cursor;
+static __u64 other_buffer[COPY_STEP / sizeof(__u64)];
 
-// After the user stack. Returns a hash of the innermost frames, or 0.
-static __always_inline __u64 capture_python(struct capture *capture, struct user_memory memory)
+static __always_inline void capture_far_stack(struct capture *capture, struct user_memory memory)
+{
+    struct far_walk walk = {memory.task, memory.is_current ? (void *)memory.bounce : other_buffer,
+                            &sequel_of(capture)->far};
+
+    if (far_walk(&walk, memory.is_current, capture->registers))
+        capture->flags |= CAPTURE_HAS_FAR;
+}
+
+// After the user stack. Returns a hash of the innermost Python frames, or 0.
+static __always_inline __u64 capture_sequel(struct capture *capture, struct user_memory memory)
 {
     struct python_walk walk = {memory.task, python_process_of(capture->task.pid),
                                memory.is_current ? (void *)memory.bounce : &other_python_cursor,
-                               python_stack_of(capture)};
+                               &sequel_of(capture)->python};
 
-    if (!iterator_may_sleep || !walk.process || !(capture->flags & CAPTURE_HAS_USER))
+    if (!iterator_may_sleep || !(capture->flags & CAPTURE_HAS_USER) || capture->call.is_32_bit)
         return 0;
+    if (!walk.process) {
+        capture_far_stack(capture, memory);
+        return 0;
+    }
     capture->flags |= CAPTURE_HAS_PYTHON;
     return python_walk(&walk, memory.is_current ? PYTHON_COPY : PYTHON_COPY_OTHER,
                        capture->task.slot);
@@ -258,7 +265,10 @@ static __always_inline void capture_send(struct capture *capture, __u64 wakeup)
         stack_bytes = CAPTURE_STACK_BYTES;
     if (capture->flags & CAPTURE_HAS_PYTHON)
         stack_bytes =
-            capture_python_offset(stack_bytes) + python_stack_bytes(python_stack_of(capture));
+            capture_sequel_offset(stack_bytes) + python_stack_bytes(&sequel_of(capture)->python);
+    else if (capture->flags & CAPTURE_HAS_FAR)
+        stack_bytes =
+            capture_sequel_offset(stack_bytes) + far_stack_bytes(&sequel_of(capture)->far);
     capture_output(capture, __builtin_offsetof(struct capture, stack) + stack_bytes, wakeup);
 }
 
@@ -336,7 +346,7 @@ static __always_inline void capture_ended_wait(void *context, struct cpu_record 
     capture_kernel_stack(capture, context, memory);
     capture_user_stack(capture, memory);
 
-    __u64 python = capture_python(capture, memory);
+    __u64 python = capture_sequel(capture, memory);
     record->runs_python = python != 0;
     capture->place = place_of(memory.task, capture->letter, python);
     if (capture->wait.booking & BOOKED_AFTER_SLEEP)
@@ -382,7 +392,7 @@ static __always_inline void capture_waker(void *context, const struct thread_rec
     // The thread that an interrupt has landed on has no part in the wake-up.
     if (!has_interrupt_frame(SCRATCH_WAKER)) {
         capture_user_stack(capture, memory);
-        capture_python(capture, memory);
+        capture_sequel(capture, memory);
     }
     capture_send(capture, wakeup_flag(&stack_ring, stack_ring_bytes));
     atomic_add(&cpu->stats.capture_ns, bpf_ktime_get_ns() - capture->time_ns);
@@ -439,7 +449,7 @@ static __always_inline void capture_open_wait(struct task_struct *task,
 
         capture_kernel_stack(capture, NULL, memory);
         capture_user_stack(capture, memory);
-        capture_python(capture, memory);
+        capture_sequel(capture, memory);
         bpf_probe_read_kernel(capture->scheduler_words, sizeof(capture->scheduler_words),
                               (void *)saved_kernel_sp_of(task));
         capture->asleep_ns = last_ran_at(bpf_get_current_task_btf()) - last_ran_at(task);

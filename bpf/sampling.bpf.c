@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // Drops the samples of threads that are not watched, before the kernel copies their stacks, and
-// sends the Python frames of the others.
+// sends what perf's copy lacks for the others.
 //
 // It is an object of its own so that it is loaded only while sampling is on.
 
 #include "bpf/contract/sampling.h"
 #include "bpf/base/kernel.h"
-#include "bpf/contract/shared.h"
+#include "bpf/evidence/far_stack.h"
 #include "bpf/evidence/python.h"
 
 char LICENSE[] SEC("license") = "GPL";
@@ -30,7 +30,7 @@ struct {
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
     __uint(key_size, sizeof(__u32));
-    __uint(value_size, sizeof(struct python_sample));
+    __uint(value_size, sizeof(struct sample_supplement));
     __uint(max_entries, 1);
 } scratch SEC(".maps");
 
@@ -38,29 +38,52 @@ struct {
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
     __uint(max_entries, 1);
-} python_ring SEC(".maps");
+} supplement_ring SEC(".maps");
 
-static __always_inline void send_python_frames(const struct thread_record *record, __u32 slot)
+// Returns its size.
+static __always_inline __u64 copy_sequel(struct sample_supplement *out, struct task_struct *task,
+                                         void *bounce, __s32 pid, __u32 slot)
 {
-    struct python_process *process = python_process_of(record->identity.pid);
+    struct python_walk python = {task, python_process_of(pid), bounce, &out->sequel.python};
+    struct far_walk far = {task, bounce, &out->sequel.far};
 
-    if (!has_loop || !process)
-        return;
+    if (python.process) {
+        out->flags |= python_walk(&python, PYTHON_COPY, slot) ? CAPTURE_HAS_PYTHON : 0;
+        return python_stack_bytes(python.out);
+    }
+    if (!far_walk(&far, true, out->registers))
+        return 0;
+    out->flags |= CAPTURE_HAS_FAR;
+    return far_stack_bytes(far.out);
+}
 
+static __always_inline void send_supplement(const struct thread_record *record, __u32 slot)
+{
     __u32 only = 0;
     struct bounce_key key = {32, bpf_get_smp_processor_id() * BOUNCES_PER_CPU + BOUNCE_FOR_SAMPLES};
-    struct python_sample *sample = bpf_map_lookup_elem(&scratch, &only);
-    struct python_cursor *cursor = bpf_map_lookup_elem(&bounce_buffers, &key);
-    if (!sample || !cursor)
-        return;
+    struct sample_supplement *out = bpf_map_lookup_elem(&scratch, &only);
+    void *bounce = bpf_map_lookup_elem(&bounce_buffers, &key);
+    struct task_struct *task = bpf_get_current_task_btf();
 
-    struct python_walk walk = {bpf_get_current_task_btf(), process, cursor, &sample->stack};
-    sample->time_ns = bpf_ktime_get_ns();
-    sample->tid = record->identity.tid;
-    if (python_walk(&walk, PYTHON_COPY, slot))
-        bpf_ringbuf_output(&python_ring, sample,
-                           __builtin_offsetof(struct python_sample, stack) +
-                               python_stack_bytes(&sample->stack),
+    if (!out || !bounce || record->identity.kernel ||
+        bpf_probe_read_kernel(out->registers, USER_REGISTER_COUNT * sizeof(__u64),
+                              (void *)bpf_task_pt_regs(task)) ||
+        is_32_bit(out->registers))
+        return;
+    out->time_ns = bpf_ktime_get_ns();
+    out->tid = record->identity.tid;
+    out->flags = 0;
+    if (HAS_RED_ZONE &&
+        !bpf_probe_read_user(bounce, RED_ZONE_BYTES,
+                             (void *)out->registers[REGISTER_SP] - RED_ZONE_BYTES)) {
+        bpf_probe_read_kernel(out->red_zone, RED_ZONE_BYTES, bounce);
+        out->flags = CAPTURE_HAS_RED_ZONE;
+    }
+
+    __u64 bytes = has_loop ? copy_sequel(out, task, bounce, record->identity.pid, slot) : 0;
+    if (out->flags)
+        bpf_ringbuf_output(&supplement_ring, out,
+                           __builtin_offsetof(struct sample_supplement, sequel) + bytes,
                            BPF_RB_NO_WAKEUP);
 }
 
@@ -86,6 +109,6 @@ int keep_sample(void *context __attribute__((unused)))
         (scope.tid && scope.tid != record->identity.tid) ||
         (scope.cgroup_id && !is_in_chosen_cgroup()))
         return false;
-    send_python_frames(record, *slot);
+    send_supplement(record, *slot);
     return true;
 }

@@ -419,7 +419,10 @@ struct pt_regs___place {
 #ifdef __TARGET_ARCH_x86
 #define USER_REGISTER_COUNT 21
 #define USER_IP ip
+#define REGISTER_FP 4
 #define REGISTER_SP 19
+#define HAS_RED_ZONE true
+#define UNWINDS_32_BIT true
 
 // Returns the number of the system call, and its arguments.
 static __always_inline int system_call_of(const void *pt_regs, const __u64 *registers,
@@ -449,7 +452,10 @@ static __always_inline __u64 thread_pointer_of(struct task_struct *task)
 }
 #else
 #define USER_REGISTER_COUNT 34
+#define REGISTER_FP 29
 #define REGISTER_SP 31
+#define HAS_RED_ZONE false
+#define UNWINDS_32_BIT false
 #define USER_IP pc
 
 static __always_inline int system_call_of(const void *pt_regs, const __u64 *registers,

@@ -66,13 +66,6 @@ struct python_stack {
     struct python_frame frames[PYTHON_MAX_FRAMES]; // innermost first
 };
 
-// A record of the ring that goes with perf's samples.
-struct python_sample {
-    __u64 time_ns;
-    __s32 tid;
-    struct python_stack stack;
-};
-
 // Tells a code object from an earlier one at its address, whose name may have had the same too.
 static inline __u32 python_check(__u64 name_hash, __u64 file, __u32 first_line)
 {

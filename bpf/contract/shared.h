@@ -8,6 +8,7 @@
 #include <linux/types.h>
 
 #include "bpf/contract/endpoints.h"
+#include "bpf/contract/far_stack.h"
 #include "bpf/contract/limit_evidence.h"
 #include "bpf/contract/python.h"
 #include "bpf/contract/reversed_path.h"
@@ -315,6 +316,8 @@ enum capture_flag {
     CAPTURE_BY_INTERRUPT = 64, // whose frames lie on top of the wait's
     CAPTURE_LEFT_UNREAD = 128, // user space has to read the thread's memory: see `unread`
     CAPTURE_HAS_PYTHON = 256,
+    CAPTURE_HAS_FAR = 512,
+    CAPTURE_HAS_RED_ZONE = 1024,
 };
 
 // Where a system call's arguments name what it waits on. User space fills in the table.
@@ -371,8 +374,14 @@ struct unread_memory {
     struct user_range stack;
 };
 
-// A record of the stack ring. It ends after stack_bytes of `stack`, or with CAPTURE_HAS_PYTHON
-// after the struct python_stack that follows them, at a multiple of 8.
+// What may go with the copy of a stack.
+union stack_sequel {
+    struct python_stack python;
+    struct far_stack far;
+};
+
+// A record of the stack ring. It ends after stack_bytes of `stack`, or with CAPTURE_HAS_PYTHON or
+// CAPTURE_HAS_FAR after the sequel that follows them, at a multiple of 8.
 struct capture {
     struct booked_wait wait;
     __u64 time_ns;
@@ -403,16 +412,22 @@ struct capture {
     // their return addresses.
     __u64 scheduler_words[CAPTURE_SCHEDULER_WORDS];
     __u64 registers[CAPTURE_REGISTER_WORDS];
-    __u8 stack[CAPTURE_STACK_BYTES + sizeof(struct python_stack)];
+    __u8 red_zone[RED_ZONE_BYTES];
+    __u8 stack[CAPTURE_STACK_BYTES + sizeof(union stack_sequel)];
 };
 
-static inline __u64 capture_python_offset(__u64 stack_bytes)
+static inline __u64 capture_sequel_offset(__u64 stack_bytes)
 {
     __u64 offset = (stack_bytes + 7) & ~7ULL;
 
     // The verifier must see the bound on the very register that is used.
     __asm__ volatile("" : "+r"(offset));
     return offset < CAPTURE_STACK_BYTES ? offset : CAPTURE_STACK_BYTES;
+}
+
+static inline const union stack_sequel *capture_sequel_of(const struct capture *capture)
+{
+    return (const void *)(capture->stack + capture_sequel_offset(capture->stack_bytes));
 }
 
 enum notice_type {

@@ -13,8 +13,8 @@
 
 #include "bpf/sampling.skel.h"
 
-// The ring holds about a second of samples that have 60 frames.
-#define BYTES_PER_SAMPLE 1024
+// The ring holds about a second of samples that have 100 Python frames.
+#define BYTES_PER_SAMPLE 2048
 #define MIN_RING_BYTES (256 << 10)
 #define MAX_RING_BYTES (16 << 20)
 // Between the program's reading of the clock and perf's. Samples are at least twice that apart.
@@ -24,8 +24,8 @@
 #define UNCLAIMED_NS (2 * NS_PER_S)
 
 // One thread's, oldest first.
-struct python_queue {
-    VECTOR(struct python_sample *) samples;
+struct supplement_queue {
+    VECTOR(struct sample_supplement *) samples;
     size_t claimed;
 };
 
@@ -50,7 +50,7 @@ static int load(struct sampling_bpf *filter, const struct perftop_bpf *bpf, uint
 
     while (ring_bytes < MIN((uint64_t)hz * get_nprocs() * BYTES_PER_SAMPLE, MAX_RING_BYTES))
         ring_bytes *= 2;
-    bpf_map__set_max_entries(filter->maps.python_ring, ring_bytes);
+    bpf_map__set_max_entries(filter->maps.supplement_ring, ring_bytes);
     filter->rodata->has_loop = bpf->rodata->iterator_may_sleep;
     FOR_EACH (map, maps, ARRAY_LEN(maps))
         status = status ?: bpf_map__reuse_fd(map->own, bpf_map__fd(map->shared));
@@ -67,7 +67,7 @@ int sample_filter_create(struct collector *collector, const struct sample_scope 
     if (filter->bpf) {
         filter->bpf->rodata->scope = *scope;
         status = load(filter->bpf, collector_programs(collector)->bpf, hz)
-                     ?: ring_reader_init(&filter->ring, filter->bpf->maps.python_ring);
+                     ?: ring_reader_init(&filter->ring, filter->bpf->maps.supplement_ring);
     }
     if (status) {
         sample_filter_destroy(filter);
@@ -80,7 +80,7 @@ int sample_filter_create(struct collector *collector, const struct sample_scope 
 // Frees the samples that have been claimed or are older than *before_ns. True if none is left.
 static bool drop_old(void *value, void *before_ns)
 {
-    struct python_queue *queue = value;
+    struct supplement_queue *queue = value;
     size_t kept = 0;
 
     for (size_t i = 0; i < queue->samples.count; i++) {
@@ -115,11 +115,11 @@ int sample_filter_fd(const struct sample_filter *filter)
 static void enqueue(void *context, const void *record, size_t size)
 {
     struct sample_filter *filter = context;
-    struct python_sample *sample = memcpy(mem_resize(NULL, 1, size), record, size);
-    struct python_queue *queue = table_get(&filter->queues, sample->tid);
+    struct sample_supplement *sample = memcpy(mem_resize(NULL, 1, size), record, size);
+    struct supplement_queue *queue = table_get(&filter->queues, sample->tid);
 
     if (!queue) {
-        queue = NEW(struct python_queue);
+        queue = NEW(struct supplement_queue);
         table_add(&filter->queues, sample->tid, queue);
     }
     VECTOR_PUSH(&queue->samples, sample);
@@ -131,14 +131,14 @@ void sample_filter_drain(struct sample_filter *filter)
     ring_reader_drain(&filter->ring, enqueue, filter);
 }
 
-const struct python_stack *sample_filter_python_frames(struct sample_filter *filter, pid_t tid,
-                                                       uint64_t time_ns)
+const struct sample_supplement *sample_filter_supplement(struct sample_filter *filter, pid_t tid,
+                                                         uint64_t time_ns)
 {
-    struct python_queue *queue = table_get(&filter->queues, tid);
-    const struct python_sample *found = NULL;
+    struct supplement_queue *queue = table_get(&filter->queues, tid);
+    const struct sample_supplement *found = NULL;
 
     while (queue && queue->claimed < queue->samples.count &&
            queue->samples.items[queue->claimed]->time_ns <= time_ns + MAX_SKEW_NS)
         found = queue->samples.items[queue->claimed++];
-    return found && found->time_ns + MAX_LAG_NS >= time_ns ? &found->stack : NULL;
+    return found && found->time_ns + MAX_LAG_NS >= time_ns ? found : NULL;
 }

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// The BPF program that keeps only the samples of watched threads, and copies their Python frames.
+// The BPF program that keeps only the samples of watched threads, and supplements them.
 // Any thread may create one; one at a time uses it.
 #pragma once
 
-#include "bpf/contract/python.h"
 #include "bpf/contract/sampling.h"
 #include "collect/collector.h"
 
@@ -16,7 +15,7 @@ void sample_filter_destroy(struct sample_filter *filter);
 int sample_filter_fd(const struct sample_filter *filter);
 // Call it before each batch of samples.
 void sample_filter_drain(struct sample_filter *filter);
-// Those that were copied at a sample, or NULL. Borrowed until the next drain. A thread's samples
+// What was copied at a sample, or NULL. Borrowed until the next drain. A thread's samples
 // must be asked for in order.
-const struct python_stack *sample_filter_python_frames(struct sample_filter *filter, pid_t tid,
-                                                       uint64_t time_ns);
+const struct sample_supplement *sample_filter_supplement(struct sample_filter *filter, pid_t tid,
+                                                         uint64_t time_ns);

@@ -22,6 +22,9 @@ enum language {
 // NULL for LANGUAGE_UNKNOWN.
 const char *language_name(enum language language);
 
+// Follows the name of a function whose code is also another's: "f [or g]".
+#define FRAME_SHARED_MARK " [or "
+
 // All but the name may be unknown, which is NULL or 0.
 struct frame {
     struct refs refs;

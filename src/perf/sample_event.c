@@ -241,3 +241,8 @@ void sampling_read_calls(const struct record_sample *sample, enum call_graph gra
                   MIN(sample->branches.count, SAMPLING_MAX_CALLS - 1))
             out->user[out->user_count++] = call->from + 1;
 }
+
+bool sampling_has_user_sp(const struct sampled_calls *calls, const uint64_t *registers)
+{
+    return calls->registers[SP_WORD] == registers[SP_WORD];
+}

@@ -60,3 +60,5 @@ struct sampled_calls {
 // `out` points into the sample.
 void sampling_read_calls(const struct record_sample *sample, enum call_graph graph,
                          struct sampled_calls *out);
+// Whether that pt_regs has the same stack pointer.
+bool sampling_has_user_sp(const struct sampled_calls *calls, const uint64_t *registers);

@@ -80,6 +80,8 @@ static int add_point(struct probe_plan *plan, const struct spec *spec, const cha
                 plan, (struct probe_site){.address = range->address, .roles = role}, error);
     if (!status && role == SITE_ENTER)
         status = probe_add_exits(plan, &function, error);
+    if (!plan->shared_name)
+        plan->shared_name = probe_function_shared_name(&function);
     probe_function_deinit(&function);
     return status;
 }

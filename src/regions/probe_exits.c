@@ -18,7 +18,7 @@ struct exit_walk {
     struct probe_plan *plan;
     const struct probe_function *function;
     struct error *error;
-    struct eh_frame_index index;
+    struct cfi_section index;
     VECTOR(struct code_range) parts;
     VECTOR(uint64_t) starts;  // of all instructions
     VECTOR(uint64_t) targets; // of all jumps
@@ -203,7 +203,7 @@ int probe_add_exits(struct probe_plan *plan, const struct probe_function *functi
         status = error_set(error, -ENOTSUP,
                            "%s never returns; measure between two entries, with FILE:A..B",
                            function->name);
-    eh_frame_index_deinit(&walk.index);
+    cfi_section_deinit(&walk.index);
     VECTOR_FREE(&walk.parts);
     VECTOR_FREE(&walk.starts);
     VECTOR_FREE(&walk.targets);

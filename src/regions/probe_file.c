@@ -57,7 +57,7 @@ static bool try_handle(struct file_lookup *search, int handle, const char *path)
 
     if (file && plan->file) {
         plan->has_namesakes |= file->status.st_ino != plan->file->status.st_ino;
-    } else if (file && elf_layout_read(file, &plan->layout)) {
+    } else if (file && elf_layout_read(file, &plan->layout) && !plan->layout.is_32_bit) {
         plan->file = file_ref(file);
         plan->path = mem_strdup(path);
         plan->owner = search->owner;

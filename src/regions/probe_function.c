@@ -6,8 +6,10 @@
 #include <string.h>
 
 #include "base/nearest.h"
+#include "model/frame.h"
 #include "regions/probe_parts.h"
 #include "symbols/elf/debug_file.h"
+#include "symbols/elf/function_name.h"
 
 // Demangling is slow, so past this many symbols "did you mean" compares mangled names.
 #define MAX_DEMANGLED_OFFERS 50000
@@ -19,11 +21,6 @@ struct function_lookup {
     struct nearest nearest;
     struct text_pool offers;
 };
-
-static bool is_mangled(const char *name)
-{
-    return !strncmp(name, "_Z", 2) || !strncmp(name, "_R", 2);
-}
 
 static char *last_identifier(const char *name)
 {
@@ -88,7 +85,7 @@ static bool is_wanted_name(const struct function_lookup *search, const char *nam
 {
     if (!strcmp(name, search->function->name))
         return true;
-    if (!is_mangled(name) || !strstr(name, search->identifier))
+    if (!symbol_is_mangled(name) || !strstr(name, search->identifier))
         return false;
 
     const struct text *plain = demangle(name);
@@ -170,8 +167,8 @@ int probe_function_init(struct probe_function *function, const struct probe_plan
     function->tables[0] = symbol_table_load(plan->file, &plan->layout, ELF_DYNSYM);
     function->tables[1] = symbol_table_load(plan->file, &plan->layout, ELF_SYMTAB);
     if (!function->tables[1]) {
-        function->tables[2] =
-            debug_file_symbols(NULL, plan->file, &plan->layout, plan->path, plan->owner);
+        function->tables[2] = debug_file_symbols(
+            (struct debug_query){NULL, plan->file, &plan->layout, plan->path, .pid = plan->owner});
         function->tables[3] = debug_data_symbols(plan->file, &plan->layout, &unpacked_bytes);
     }
     visit_all(&search, match);
@@ -188,6 +185,21 @@ int probe_function_init(struct probe_function *function, const struct probe_plan
     text_pool_deinit(&search.offers);
     free(search.identifier);
     return status;
+}
+
+const struct text *probe_function_shared_name(const struct probe_function *function)
+{
+    struct symbol_table *const *all = function->tables;
+    const struct symbol_tables tables = {{all[1] ?: all[2] ?: all[3], all[0]}};
+
+    VECTOR_FOR_EACH (range, &function->ranges) {
+        const struct text *name = function_name(&tables, NULL, NULL, range->address);
+
+        if (range->is_entry && strstr(text_chars(name), FRAME_SHARED_MARK))
+            return name;
+        text_unref(name);
+    }
+    return NULL;
 }
 
 void probe_function_deinit(struct probe_function *function)

@@ -28,6 +28,8 @@ struct probe_function {
 // The function needs probe_function_deinit() whether this succeeds or not.
 int probe_function_init(struct probe_function *function, const struct probe_plan *plan,
                         const char *name, struct error *error);
+// What a stack calls it, if the linker has folded it with another; else NULL. The caller owns it.
+const struct text *probe_function_shared_name(const struct probe_function *function);
 void probe_function_deinit(struct probe_function *function);
 int probe_add_exits(struct probe_plan *plan, const struct probe_function *function,
                     struct error *error);

@@ -56,5 +56,6 @@ void probe_plan_deinit(struct probe_plan *plan)
 {
     file_unref(plan->file);
     free(plan->path);
+    text_unref(plan->shared_name);
     VECTOR_FREE(&plan->sites);
 }

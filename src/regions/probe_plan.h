@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/mem.h"
+#include "base/text.h"
 #include "bpf/contract/site.h"
 #include "symbols/elf/layout.h"
 
@@ -23,10 +24,11 @@ struct probe_plan {
     struct file *file;
     struct elf_layout layout;
     char *path;
-    pid_t owner;        // the target under whose root the path is; 0 for perftop's
-    bool has_namesakes; // other targets map another file of that name
-    bool is_unused;     // there are targets, and none has mapped the file
-    bool leaves_early;  // by a tail call that cannot be followed
+    pid_t owner;                    // the target under whose root the path is; 0 for perftop's
+    bool has_namesakes;             // other targets map another file of that name
+    bool is_unused;                 // there are targets, and none has mapped the file
+    bool leaves_early;              // by a tail call that cannot be followed
+    const struct text *shared_name; // of a probed function whose code is also another's, or NULL
     VECTOR(struct probe_site) sites;
 };
 

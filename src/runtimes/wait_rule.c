@@ -15,13 +15,18 @@ static bool name_matches(const struct text *name, const char *word, size_t lengt
     bool open_start = word[0] == '*';
     bool open_end = word[length - 1] == '*';
 
+    const char *twin = name->length && name->chars[name->length - 1] == ']'
+                           ? strstr(name->chars, FRAME_SHARED_MARK)
+                           : NULL;
+    size_t own = twin ? (size_t)(twin - name->chars) : name->length;
+
     word += open_start;
     length -= (size_t)open_start + open_end;
-    if (name->length < length || (!open_start && !open_end && name->length != length))
+    if (own < length || (!open_start && !open_end && own != length))
         return false;
     if (open_start && open_end)
-        return memmem(name->chars, name->length, word, length) != NULL;
-    return !memcmp(name->chars + (open_start ? name->length - length : 0), word, length);
+        return memmem(name->chars, own, word, length) != NULL;
+    return !memcmp(name->chars + (open_start ? own - length : 0), word, length);
 }
 
 static bool ends_with(const struct text *text, const char *end, size_t length)

@@ -53,7 +53,7 @@ static bool find_extent(struct module *module, uint64_t address, struct function
         return true;
     }
     *out = (struct function_text){0};
-    return eh_frame_find_extent(module->file, &module->layout, &module->eh_frame_index, address,
+    return eh_frame_find_extent(module->file, &module->layout, &module->eh_frame, address,
                                 &out->start, &out->size);
 }
 
@@ -73,7 +73,7 @@ static int read_function(struct code_site site, struct function_text *out, struc
     if (!module_open_file(module))
         return error_set(error, -ENOENT,
                          "its file is gone or cannot be opened; annotate it while it runs");
-    if (!module->is_elf)
+    if (!module->is_elf || module->layout.is_32_bit)
         return error_set(error, -ENOEXEC,
                          "its file is not a 64-bit ELF file for this machine; try objdump");
     if (!find_extent(module, code_site_address(site), out) || !is_all_code(&module->layout, out))
@@ -95,11 +95,11 @@ static int read_function(struct code_site site, struct function_text *out, struc
 int code_site_read_function(struct code_site site, struct function_text *out, struct error *error)
 {
     unsigned failures = file_failures();
-    bool had_index = site.module->eh_frame_index.built;
+    bool had_index = site.module->eh_frame.is_read;
     int result = read_function(site, out, error);
 
     if (file_failures() != failures && !had_index)
-        eh_frame_index_deinit(&site.module->eh_frame_index);
+        cfi_section_deinit(&site.module->eh_frame);
     if (result && (file_failures() != failures || site.module->open_failed))
         return error_set(error, -EAGAIN, "its file cannot be read just now; check its mount");
     return result;
@@ -107,8 +107,9 @@ int code_site_read_function(struct code_site site, struct function_text *out, st
 
 const struct text *code_site_name_target(struct code_site site, uint64_t address)
 {
-    const struct text *name = module_data_name(site.module, address);
-    struct elf_range plt = site.module->layout.parts[ELF_PLT];
+    struct module *module = site.module;
 
-    return !name && address - plt.address < plt.size ? text_from(".plt") : name;
+    if (!elf_layout_is_in_plt(&module->layout, address))
+        return module_data_name(module, address);
+    return text_ref(module_frame(module, elf_layout_offset(&module->layout, address))->name);
 }

@@ -7,12 +7,8 @@
 
 #include "base/clock.h"
 #include "symbols/elf/debug_file.h"
-#include "symbols/unwind/cfi_program.h"
+#include "symbols/elf/function_name.h"
 
-// What a table's slot and malloc add to each rule or name.
-#define ENTRY_OVERHEAD_BYTES 48
-#define LOADER_START_BYTES 128
-#define PLT_HEADER_BYTES 32
 #define RELOAD_NS NS_PER_S
 #define RETRY_FAILED_NS (250 * NS_PER_MS)
 #define RETRY_MISSING_NS NS_PER_S
@@ -25,7 +21,7 @@ struct symbol_load {
     const struct elf_layout *layout;
     const char *path;
     pid_t pid;
-    struct symbol_table *tables[2]; // the fuller one first
+    struct symbol_tables tables;
     size_t extra_bytes;
     uint64_t failed_ns; // not 0 if a read failed, so that another load may find more
 };
@@ -127,10 +123,11 @@ static struct file *copy_vdso(void)
     return file_from_bytes(image, image->e_shoff + (size_t)image->e_shnum * image->e_shentsize);
 }
 
-struct module *module_create_vdso(struct module_context *context, const struct mapping *mapping)
+struct module *module_create_vdso(struct module_context *context, const struct mapping *mapping,
+                                  struct file *image)
 {
     struct module *module = module_create(context, mapping);
-    struct file *file = copy_vdso();
+    struct file *file = image ?: copy_vdso();
 
     module->is_vdso = true;
     module->open_failed = !file || !module_take_file(module, file);
@@ -161,8 +158,7 @@ bool module_open_file(struct module *module)
     return module->file;
 }
 
-// True if the file is open and is ELF. One that failed to open before is tried again.
-static bool open_elf(struct module *module)
+bool module_open_elf(struct module *module)
 {
     return (module->is_elf || module->open_failed) && module_open_file(module) && module->is_elf;
 }
@@ -201,129 +197,11 @@ void module_release(struct module *module)
     module_unref(module);
 }
 
-static const char *base_name(const struct module *module)
+const char *module_base_name(const struct module *module)
 {
     const char *slash = strrchr(module->mapping.path, '/');
 
     return slash ? slash + 1 : module->mapping.path;
-}
-
-// Where every dynamic program begins. glibc gives these few instructions no unwind data.
-static bool is_loader_start(const struct module *module, uint64_t address)
-{
-    return address - module->layout.entry < LOADER_START_BYTES &&
-           !strncmp(base_name(module), "ld-", 3);
-}
-
-// arm64's vdso has no unwind data, and most of its functions have no frame record either.
-static bool is_vdso_leaf(const struct module *module, uint64_t address)
-{
-    if (!module->is_vdso)
-        return false;
-    struct symbol_table *table = symbol_table_load(module->file, &module->layout, ELF_DYNSYM);
-    struct symbol_match function;
-    uint8_t *code = NULL;
-
-    if (symbol_table_find(table, address, &function))
-        code = file_read_copy(module->file, elf_layout_offset(&module->layout, function.address),
-                              function.size);
-    bool is_leaf = code && arch_is_frameless(code, function.size);
-
-    free(code);
-    symbol_table_destroy(table);
-    return is_leaf;
-}
-
-static void derive_without_tables(const struct module *module, uint64_t address,
-                                  struct unwind_rule *rule)
-{
-    struct elf_range plt = module->layout.parts[ELF_PLT];
-    bool in_plt = address - plt.address < plt.size;
-
-    if (is_loader_start(module, address)) {
-        rule->kind = RULE_OUTERMOST;
-    } else if (in_plt ? !ARCH_CALL_PUSHES && address - plt.address >= PLT_HEADER_BYTES
-                      : is_vdso_leaf(module, address)) {
-        rule->kind = RULE_MOVES;
-        rule_add_leaf(rule);
-    } else if (!in_plt) {
-        // A PLT stub has no frame, so there the frame pointer would pass over its caller.
-        rule->kind = RULE_FRAME_POINTER;
-    }
-}
-
-static void derive_from_tables(struct module *module, uint64_t address, struct unwind_rule *rule)
-{
-    struct eh_frame_entry entry;
-
-    if (go_table_rule(&module->go, module->file, address, rule))
-        return;
-    enum eh_frame_result result =
-        eh_frame_find(module->file, &module->layout, &module->eh_frame_index, address, &entry);
-
-    if (result == EH_FRAME_FOUND) {
-        cfi_derive_rule(module->context->cfi, &entry, address, rule);
-        eh_frame_entry_deinit(&entry);
-    } else if (result == EH_FRAME_NONE) {
-        derive_without_tables(module, address, rule);
-    }
-}
-
-static void derive_rule(struct module *module, uint64_t offset, bool is_return,
-                        struct unwind_rule *rule)
-{
-    uint8_t window[2 * ARCH_CODE_REACH];
-    const uint8_t *code = window + ARCH_CODE_REACH;
-    uint64_t address;
-
-    if (!elf_layout_code_address(&module->layout, offset - is_return, &address))
-        return;
-    file_read_some(module->file, offset - ARCH_CODE_REACH, window, sizeof(window));
-    rule->follows_call = arch_follows_call(code);
-    // Signal trampolines and clone() have no dependable unwind data, so they are matched by code.
-    if (arch_is_signal_return(code)) {
-        rule->kind = RULE_MOVES;
-        rule->is_signal_return = true;
-        for (unsigned i = 0; i < ARCH_REGISTERS; i++)
-            rule_add(rule, MOVE_LOAD, i, ARCH_SP, arch_signal_slot(i));
-    } else if (!is_return && arch_is_in_clone(code)) {
-        rule->kind = RULE_CLONE;
-        rule_add_leaf(rule);
-    } else {
-        derive_from_tables(module, address, rule);
-    }
-}
-
-const struct unwind_rule *module_rule(struct module *module, uint64_t offset, bool is_return)
-{
-    static const struct unwind_rule stop = {.kind = RULE_STOP};
-    uint64_t key = offset << 1 | is_return;
-    struct unwind_rule *rule = table_get(&module->rules, key);
-
-    module->used_ns = module->context->now_ns;
-    if (rule)
-        return rule;
-    if (!open_elf(module))
-        return &stop;
-    unsigned failures = file_failures();
-    bool had_index = module->eh_frame_index.built;
-
-    rule = rule_create();
-    derive_rule(module, offset, is_return, rule);
-    if (!file_is_intact(module->file) || file_failures() != failures) {
-        if (!had_index && file_failures() != failures)
-            eh_frame_index_deinit(&module->eh_frame_index);
-        rule_destroy(rule);
-        return &stop;
-    }
-    rule = rule_shrink(rule);
-    table_add(&module->rules, key, rule);
-    module->cached_bytes += ENTRY_OVERHEAD_BYTES + sizeof(*rule) +
-                            rule->move_count * sizeof(struct rule_move) +
-                            (rule->program ? rule->program->size : 0);
-    // Start now: a debug file is looked for under the process's root, which goes when it exits.
-    module_load_symbols(module, false);
-    return rule;
 }
 
 static void run_load(struct worker_job *job)
@@ -333,11 +211,12 @@ static void run_load(struct worker_job *job)
     struct symbol_table *full = symbol_table_load(load->file, load->layout, ELF_SYMTAB);
 
     if (!full)
-        full = debug_file_symbols(load->helper, load->file, load->layout, load->path, load->pid);
+        full = debug_file_symbols((struct debug_query){load->helper, load->file, load->layout,
+                                                       load->path, .pid = load->pid});
     if (!full)
         full = debug_data_symbols(load->file, load->layout, &load->extra_bytes);
-    load->tables[0] = full;
-    load->tables[1] = symbol_table_load(load->file, load->layout, ELF_DYNSYM);
+    load->tables.items[0] = full;
+    load->tables.items[1] = symbol_table_load(load->file, load->layout, ELF_DYNSYM);
     load->failed_ns = file_failures() == failures ? 0 : clock_now_ns();
     file_unref(load->file);
     load->file = NULL;
@@ -348,8 +227,8 @@ static void drop_symbols(struct module *module)
     if (!module->load)
         return;
     file_unref(module->load->file);
-    symbol_table_destroy(module->load->tables[0]);
-    symbol_table_destroy(module->load->tables[1]);
+    symbol_table_destroy(module->load->tables.items[0]);
+    symbol_table_destroy(module->load->tables.items[1]);
     free(module->load);
     module->load = NULL;
 }
@@ -363,7 +242,7 @@ static bool is_load_due(const struct module *module)
 bool module_load_symbols(struct module *module, bool wait)
 {
     if (is_load_due(module)) {
-        if (!open_elf(module))
+        if (!module_open_elf(module))
             return true;
         drop_symbols(module);
         module->load = NEW(struct symbol_load);
@@ -403,8 +282,8 @@ bool module_can_name(struct module *module, uint64_t offset, bool wait)
 bool module_find_symbol(const struct module *module, uint64_t address, struct symbol_match *match)
 {
     return module->load && !module_is_loading(module) &&
-           (symbol_table_find(module->load->tables[0], address, match) ||
-            symbol_table_find(module->load->tables[1], address, match));
+           (symbol_table_find(module->load->tables.items[0], address, match) ||
+            symbol_table_find(module->load->tables.items[1], address, match));
 }
 
 // Fills in the frame's offset and language too. The caller owns the result.
@@ -425,10 +304,20 @@ static const struct text *make_code_name(struct module *module, uint64_t offset,
             frame->language = LANGUAGE_GO;
             return text_from(match.name);
         }
-        if (module_find_symbol(module, address, &match))
-            return demangle(match.name);
+
+        const struct text *name =
+            module->load && !module_is_loading(module)
+                ? function_name(&module->load->tables,
+                                elf_layout_is_in_plt(&module->layout, address) &&
+                                        module_open_file(module)
+                                    ? module->file
+                                    : NULL,
+                                &module->layout, address)
+                : NULL;
+        if (name)
+            return name;
     }
-    return text_printf("%s+0x%" PRIx64, base_name(module), address);
+    return text_printf("%s+0x%" PRIx64, module_base_name(module), address);
 }
 
 // Whether the symbols are all there, or there will never be any.
@@ -460,7 +349,7 @@ const struct frame *module_frame(struct module *module, uint64_t offset)
     frame = frame_intern(&module->context->frames, fields);
     if (is_final && file_failures() == failures) {
         table_add(&module->frames, offset, (void *)frame_ref(frame));
-        module->cached_bytes += ENTRY_OVERHEAD_BYTES + sizeof(*frame) + frame->name->length;
+        module->cached_bytes += MODULE_ENTRY_BYTES + sizeof(*frame) + frame->name->length;
     }
     return frame;
 }
@@ -485,11 +374,12 @@ const struct text *module_data_name(struct module *module, uint64_t address)
 
 size_t module_bytes(const struct module *module)
 {
-    size_t bytes = module->cached_bytes + eh_frame_index_bytes(&module->eh_frame_index);
+    size_t bytes = module->cached_bytes + cfi_section_bytes(&module->eh_frame) +
+                   cfi_section_bytes(&module->debug_frame);
 
     if (module->load && !module_is_loading(module))
-        bytes += module->load->extra_bytes + symbol_table_bytes(module->load->tables[0]) +
-                 symbol_table_bytes(module->load->tables[1]);
+        bytes += module->load->extra_bytes + symbol_table_bytes(module->load->tables.items[0]) +
+                 symbol_table_bytes(module->load->tables.items[1]);
     return bytes;
 }
 
@@ -505,6 +395,7 @@ void module_forget(struct module *module)
         frame_unref(frame);
     table_deinit(&module->rules);
     table_deinit(&module->frames);
-    eh_frame_index_deinit(&module->eh_frame_index);
+    cfi_section_deinit(&module->eh_frame);
+    cfi_section_deinit(&module->debug_frame);
     module->cached_bytes = 0;
 }

@@ -8,8 +8,12 @@
 #include "symbols/elf/symbol_table.h"
 #include "symbols/files/mapped_file.h"
 #include "symbols/unwind/cfi.h"
+#include "symbols/unwind/eh_frame.h"
 #include "symbols/unwind/go_table.h"
 #include "symbols/workers.h"
+
+// What a table's slot and malloc add to each cached rule or name.
+#define MODULE_ENTRY_BYTES 48
 
 // What all modules share.
 struct module_context {
@@ -44,26 +48,32 @@ struct module {
     struct elf_layout layout;
     const struct text *build_id; // that of the layout, once a frame has needed it
     struct go_table go;
-    struct eh_frame_index eh_frame_index;
-    struct symbol_load *load; // NULL until names are needed
-    struct table rules;       // by file offset
-    struct table frames;      // by file offset
-    size_t cached_bytes;      // in those two
+    struct cfi_section eh_frame;    // only if it has no search table
+    struct cfi_section debug_frame; // only if some code needs it
+    struct symbol_load *load;       // NULL until names are needed
+    struct table rules;             // by file offset
+    struct table frames;            // by file offset
+    size_t cached_bytes;            // in those two
 };
 
 // It has no file yet.
 struct module *module_create(struct module_context *context, const struct mapping *mapping);
-struct module *module_create_vdso(struct module_context *context, const struct mapping *mapping);
+// Takes over `image`, which is NULL for perftop's own vdso.
+struct module *module_create_vdso(struct module_context *context, const struct mapping *mapping,
+                                  struct file *image);
 // Takes over the reference to the file of a module that has none open. False if its headers cannot
 // be read now. Past max_open_files, it closes the file of the least needed module.
 bool module_take_file(struct module *module, struct file *file);
 // Opens the file again if it was closed or an earlier try failed. False if it cannot.
 bool module_open_file(struct module *module);
+// The same for an ELF file. One that is known to be none is not opened.
+bool module_open_elf(struct module *module);
 void module_close_file(struct module *module);
 // Orders modules without users first, and then by when they were last used.
 int module_compare_need(const struct module *a, const struct module *b);
 // Says where the file is mapped now.
 void module_note_mapping(struct module *module, pid_t pid, uint64_t start, uint64_t end);
+const char *module_base_name(const struct module *module);
 void module_unref(struct module *module);
 // These take and drop a reference that counts among the users.
 struct module *module_use(struct module *module);

@@ -37,6 +37,7 @@ void module_cache_deinit(struct module_cache *cache)
     table_deinit(&cache->by_inode);
     VECTOR_FREE(&cache->context.open);
     module_unref(cache->vdso);
+    module_unref(cache->vdso_32);
     helper_destroy(cache->context.helper);
     free(cache->context.blocks);
     cfi_destroy(cache->context.cfi);
@@ -144,7 +145,7 @@ struct module *module_cache_get(struct module_cache *cache, pid_t pid,
     cache->context.now_ns = clock_now_ns();
     if (is_vdso && mapping->start > UINT32_MAX) {
         if (!cache->vdso)
-            cache->vdso = module_create_vdso(&cache->context, mapping);
+            cache->vdso = module_create_vdso(&cache->context, mapping, NULL);
         return cache->vdso;
     }
     if (!is_vdso && !mapping->inode)

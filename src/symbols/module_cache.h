@@ -8,6 +8,8 @@ struct module_cache {
     struct module_context context;
     struct table by_inode;
     struct module *vdso;
+    struct module *vdso_32;
+    uint64_t vdso_32_hash;
     unsigned generation; // of the helper, when the modules were last checked against it
     uint64_t lost;       // times that mappings, or a mapped file, could not be read
 };

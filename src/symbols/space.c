@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "symbols/internal.h"
+#include "symbols/text_copy.h"
 
 // The kernel's default limit on a process's mappings of all kinds.
 #define MAX_AREAS 65530
@@ -81,46 +82,86 @@ void space_note_mark(struct space *space, const struct area *area)
     space->marked_address = area->start;
 }
 
-void space_map(struct space *space, const struct mapping *mapping)
+// `before` and `after` are the nearest mappings of files, if those are known.
+static void map_between(struct space *space, const struct mapping *mapping,
+                        const struct mapping *before, const struct mapping *after)
 {
     struct mapping named = *mapping;
 
     if (mapping->start >= mapping->end)
         return;
     named.path = mapping->path ? mapping->path : "";
-    struct module *module = module_cache_get(&space->symbols->modules, space->pid, &named);
 
+    bool is_vdso_32 = !named.inode && !strcmp(named.path, "[vdso]") && named.start <= UINT32_MAX;
+    struct area area = {mapping->start, mapping->end, mapping->inode ? mapping->file_offset : 0,
+                        is_vdso_32 ? text_copy_vdso_32(space, &named) : NULL};
+
+    if (!area.module)
+        area.module = module_cache_get(&space->symbols->modules, space->pid, &named);
+    if (!area.module)
+        text_copy_recognise(space, &area, before);
+    if (!area.module && after)
+        text_copy_recognise(space, &area, after);
     if (areas_count(&space->areas) >= MAX_AREAS)
         space_unmap(space, mapping->start, mapping->end);
     if (areas_count(&space->areas) >= MAX_AREAS) {
         space->symbols->modules.lost++;
         return;
     }
-
-    struct area area = {mapping->start, mapping->end, mapping->inode ? mapping->file_offset : 0,
-                        module};
     areas_add(&space->areas, area);
     space_note_mark(space, &area);
     // Every x86-64 process has a [vsyscall] page, in the kernel's half.
-    if (!module && mapping->start <= INT64_MAX)
+    if (area_is_generated(&area) && mapping->start <= INT64_MAX)
         perf_map_open(space_perf_map(space), mapping->time_ns);
+}
+
+void space_map(struct space *space, const struct mapping *mapping)
+{
+    map_between(space, mapping, NULL, NULL);
+}
+
+struct maps_line {
+    char *text;
+    size_t capacity;
+    struct mapping mapping;
+    bool is_executable;
+};
+
+static bool read_line(FILE *maps, struct maps_line *line)
+{
+    bool has_line = getline(&line->text, &line->capacity, maps) > 0;
+
+    line->mapping = (struct mapping){0};
+    line->is_executable = has_line && mapping_parse(line->text, &line->mapping);
+    return has_line;
+}
+
+static const struct mapping *file_mapping(const struct maps_line *line)
+{
+    return line->mapping.inode && !line->mapping.is_shared ? &line->mapping : NULL;
 }
 
 int space_read_maps(struct space *space, FILE *maps)
 {
-    struct mapping mapping;
-    size_t capacity = 0;
-    char *line = NULL;
-    int result = -ESRCH; // A process that has exited has an empty list.
+    struct maps_line before = {0}, line = {0}, after = {0};
+    bool has_line = read_line(maps, &line);
+    int result = has_line ? 0 : -ESRCH; // A process that has exited has an empty list.
 
-    while (getline(&line, &capacity, maps) > 0) {
-        if (result < 0)
-            areas_deinit(&space->areas);
-        result = 0;
-        if (mapping_parse(line, &mapping))
-            space_map(space, &mapping);
+    if (has_line)
+        areas_deinit(&space->areas);
+    while (has_line) {
+        struct maps_line spare = before;
+
+        has_line = read_line(maps, &after);
+        if (line.is_executable)
+            map_between(space, &line.mapping, file_mapping(&before), file_mapping(&after));
+        before = line;
+        line = after;
+        after = spare;
     }
-    free(line);
+    free(before.text);
+    free(line.text);
+    free(after.text);
     return ferror(maps) ? -EIO : result;
 }
 
@@ -206,8 +247,7 @@ int space_read_proc(struct space *space)
     return result;
 }
 
-// What the loader added to the ELF addresses of the area's module.
-static bool load_bias(const struct area *area, uint64_t *bias)
+bool area_load_bias(const struct area *area, uint64_t *bias)
 {
     const struct elf_layout *layout = &area->module->layout;
 
@@ -245,7 +285,7 @@ bool space_find_symbol(struct space *space, const char *name, struct symbol_exte
     const struct area *area = marked_area(space);
     uint64_t bias;
 
-    if (!area || !load_bias(area, &bias))
+    if (!area || !area_load_bias(area, &bias))
         return false;
 
     struct module *module = area->module;
@@ -271,7 +311,7 @@ struct variable space_find_variable(struct space *space, uint64_t address)
 
     AREAS_FOR_EACH_BELOW(area, &space->areas, address)
     {
-        if (area->module && has_start_of_code(area) && load_bias(area, &bias) &&
+        if (area->module && has_start_of_code(area) && area_load_bias(area, &bias) &&
             elf_layout_segment(&area->module->layout, address - bias))
             return (struct variable){module_use(area->module), address - bias};
         if (++tried == MAX_AREAS_BEFORE_DATA)

@@ -63,6 +63,8 @@ struct user_stack {
     size_t size;
     struct return_slots *slots;    // zeros, for the unwinder to fill in; may be NULL
     struct runtime_walker *walker; // may be NULL
+    const uint8_t *red_zone;       // may be NULL
+    const struct far_stack *far;   // may be NULL
 };
 
 // Never NULL; the caller owns the reference. space is NULL if the mappings are unknown.

@@ -1,7 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Walks a copied stack from rule to rule. Where the next frame is in doubt, it stops.
+// Walks a copied stack from rule to rule. Where the next frame is in doubt, it stops, or goes on
+// and never calls the stack whole.
 #include "symbols/internal.h"
 #include "symbols/space.h"
+
+#define MAX_CHECKED_WORDS 128
+// Where Go's call into C may have noted how deep the goroutine's stack was.
+#define C_CALL_WORDS 8
 
 struct stack_walk {
     struct space *space;
@@ -9,7 +14,8 @@ struct stack_walk {
     struct walked_stack *stack;
     struct registers registers;
     bool is_return; // the pc is a return address, and not where the thread was stopped
-    bool guessed;   // it came from a frame pointer
+    bool guessed;   // it came from no table
+    bool may_have_skipped;
     bool perf_map_is_fresh;
 };
 
@@ -33,10 +39,13 @@ static const struct unwind_rule *add_generated_frame(struct stack_walk *walk,
         perf_map_refresh(map, walk->space->time_ns);
     walk->perf_map_is_fresh = true;
     // Named now, since the runtime may soon put other code here.
-    const struct text *name = text_ref(perf_map_name(map, address));
+    struct trace_frame frame = {.name = text_ref(perf_map_name(map, address))};
 
-    push_frame(walk,
-               (struct trace_frame){.name = name, .offset = name ? 0 : address - area->start});
+    if (!frame.name) {
+        frame.module = area->module;
+        frame.offset = address - area->start + (area->module ? area->file_offset : 0);
+    }
+    push_frame(walk, frame);
     return &by_frame_pointer;
 }
 
@@ -49,7 +58,7 @@ static const struct unwind_rule *add_frame(struct stack_walk *walk)
 
     if (!area)
         return NULL;
-    if (!area->module)
+    if (area_is_generated(area))
         return add_generated_frame(walk, area, pc - walk->is_return);
     uint64_t offset = pc - area->start + area->file_offset;
 
@@ -70,23 +79,119 @@ static const struct unwind_rule *add_frame(struct stack_walk *walk)
     return rule;
 }
 
+static uint64_t word_size(const struct stack_walk *walk)
+{
+    return walk->stack->memory.is_32_bit ? 4 : 8;
+}
+
+// Whether the frame record is this frame's. It would be a caller's if the code made none, and then
+// the true return address lies before it.
+static bool owns_record(const struct stack_walk *walk, uint64_t record, uint64_t return_address)
+{
+    const struct registers *callee = &walk->registers;
+    uint64_t word;
+
+    // A runtime that writes a perf map keeps frame pointers for it.
+    if ((walk->walker && walk->walker->has_frame_pointers) ||
+        walk->stack->frames[walk->stack->count - 1].name)
+        return true;
+    if (!ARCH_CALL_PUSHES)
+        return walk->is_return || callee->values[ARCH_RETURN_COLUMN] == return_address;
+    if (record - callee->values[ARCH_SP] > MAX_CHECKED_WORDS * word_size(walk))
+        return false;
+    for (uint64_t at = callee->values[ARCH_SP]; at < record; at += word_size(walk))
+        if (!stack_memory_read(&walk->stack->memory, at, &word) ||
+            areas_find(&walk->space->areas, word))
+            return false;
+    return true;
+}
+
 static enum step follow_frame_pointer(struct stack_walk *walk, struct registers *caller)
 {
     const struct registers *callee = &walk->registers;
-    uint64_t record = callee->values[ARCH_FP];
+    uint64_t record = callee->values[ARCH_FP], size = word_size(walk);
     uint64_t next, pc;
 
-    if (!registers_has(callee, ARCH_FP) || record % 8 || record < callee->values[ARCH_SP] ||
+    if (!registers_has(callee, ARCH_FP) || record % size || record < callee->values[ARCH_SP] ||
         !stack_memory_read(&walk->stack->memory, record, &next) ||
-        !stack_memory_read(&walk->stack->memory, record + 8, &pc) || !pc)
+        !stack_memory_read(&walk->stack->memory, record + size, &pc) || !pc)
         return STEP_FAILED;
     // Where the record may lie anywhere in its frame, this is only a lower bound.
-    *caller = (struct registers){.values[ARCH_SP] = record + 16};
+    *caller = (struct registers){.values[ARCH_SP] = record + 2 * size};
     if (ARCH_CALL_PUSHES)
-        registers_set(caller, ARCH_SP, record + 16);
+        registers_set(caller, ARCH_SP, record + 2 * size);
     registers_set(caller, ARCH_FP, next);
     registers_set(caller, ARCH_PC, pc);
     walk->guessed = true;
+    walk->may_have_skipped |= !owns_record(walk, record, pc);
+    return STEP_TAKEN;
+}
+
+static enum step apply_moves(const struct stack_walk *walk, const struct unwind_rule *rule,
+                             const struct registers *callee, struct registers *caller)
+{
+    rule_apply_moves(rule, &walk->stack->memory, callee, caller);
+    return registers_has(caller, ARCH_SP) ? STEP_TAKEN : STEP_FAILED;
+}
+
+static bool is_return_address(const struct stack_walk *walk, uint64_t pc)
+{
+    const struct area *area = areas_find(&walk->space->areas, pc - 1);
+
+    if (!area || area_is_generated(area))
+        return area;
+
+    const struct unwind_rule *rule =
+        module_rule(area->module, pc - area->start + area->file_offset, true);
+    return rule->follows_call || rule->is_signal_return;
+}
+
+static enum step follow_inference(struct stack_walk *walk, const struct unwind_rule *rule,
+                                  struct registers *caller)
+{
+    if (apply_moves(walk, rule, &walk->registers, caller) != STEP_TAKEN ||
+        !registers_has(caller, ARCH_PC) ||
+        !is_return_address(walk, caller->values[ARCH_PC] & ARCH_CODE_MASK))
+        return follow_frame_pointer(walk, caller);
+    caller->known &= UINT64_C(1) << ARCH_PC | UINT64_C(1) << ARCH_SP | UINT64_C(1) << ARCH_FP;
+    return STEP_TAKEN;
+}
+
+static bool has_noted_depth(const struct stack_walk *walk, const struct goroutine_place *goroutine)
+{
+    uint64_t word;
+
+    for (uint64_t i = 0; i < C_CALL_WORDS; i++)
+        if (stack_memory_read(&walk->stack->memory, walk->registers.values[ARCH_SP] + 8 * i,
+                              &word) &&
+            word == goroutine->stack_end - goroutine->sp)
+            return true;
+    return false;
+}
+
+static enum step return_to_goroutine(const struct stack_walk *walk, const struct unwind_rule *rule,
+                                     struct registers *caller)
+{
+    const struct far_stack *far = walk->stack->memory.far;
+    struct registers callee = walk->registers;
+
+    if (!far || !far->is_go)
+        return STEP_FAILED;
+
+    const struct goroutine_place *goroutine = &far->goroutine;
+    if (callee.values[ARCH_SP] - goroutine->stack_start <
+        goroutine->stack_end - goroutine->stack_start)
+        return apply_moves(walk, rule, &callee, caller);
+    // A goroutine that was to grow may have been preempted instead.
+    if (!goroutine->stack_end)
+        return rule->kind == RULE_GO_GROWTH ? STEP_OUTERMOST : STEP_FAILED;
+    if (rule->kind == RULE_GO_C_CALL && !has_noted_depth(walk, goroutine))
+        return STEP_FAILED;
+    registers_set(&callee, ARCH_SP, goroutine->sp);
+    if (rule->kind != RULE_GO_GROWTH)
+        return apply_moves(walk, rule, &callee, caller);
+    *caller = callee;
+    registers_set(caller, ARCH_PC, goroutine->pc);
     return STEP_TAKEN;
 }
 
@@ -95,7 +200,7 @@ static enum step find_caller(struct stack_walk *walk, const struct unwind_rule *
 {
     const struct registers *callee = &walk->registers;
 
-    walk->guessed = false;
+    walk->guessed = rule->kind >= RULE_INFERRED;
     if (rule->kind == RULE_STOP)
         return STEP_FAILED;
     if (rule->kind == RULE_OUTERMOST ||
@@ -106,8 +211,11 @@ static enum step find_caller(struct stack_walk *walk, const struct unwind_rule *
     if (rule->kind == RULE_PROGRAM)
         return cfi_step(walk->space->symbols->modules.context.cfi, rule->program,
                         &walk->stack->memory, callee, caller);
-    rule_apply_moves(rule, &walk->stack->memory, callee, caller);
-    return registers_has(caller, ARCH_SP) ? STEP_TAKEN : STEP_FAILED;
+    if (rule->kind == RULE_INFERRED)
+        return follow_inference(walk, rule, caller);
+    if (rule->kind >= RULE_GO_SYSTEM_STACK && rule->kind != RULE_GO_VDSO)
+        return return_to_goroutine(walk, rule, caller);
+    return apply_moves(walk, rule, callee, caller);
 }
 
 // On x86 it is the frame's last word, and so found at once.
@@ -116,7 +224,9 @@ static void note_return_slot(struct stack_walk *walk, const struct registers *ca
     uint64_t least = walk->registers.values[ARCH_SP];
     uint64_t word;
 
-    if (!walk->stack->slots || walk->stack->slot_count == MAX_RETURN_SLOTS)
+    if (!walk->stack->slots || walk->stack->slot_count == MAX_RETURN_SLOTS ||
+        walk->stack->memory.is_32_bit || least < walk->stack->memory.start ||
+        caller->values[ARCH_SP] - walk->stack->memory.start > walk->stack->memory.size)
         return;
     for (uint64_t at = caller->values[ARCH_SP] - 8;
          at >= least && stack_memory_read(&walk->stack->memory, at, &word); at -= 8) {
@@ -127,13 +237,17 @@ static void note_return_slot(struct stack_walk *walk, const struct registers *ca
     }
 }
 
-static enum step move_to(struct stack_walk *walk, struct registers *caller, bool is_signal_return)
+// `rule` is NULL for a runtime's own step.
+static enum step move_to(struct stack_walk *walk, struct registers *caller,
+                         const struct unwind_rule *rule)
 {
+    bool is_signal_return = rule && rule->is_signal_return;
+    bool may_switch = is_signal_return || (rule && rule->kind >= RULE_GO_SYSTEM_STACK);
+
     if (!registers_has(caller, ARCH_PC))
         return STEP_FAILED;
-    // The stack pointer must rise, strictly so after a call. Only a signal may switch stacks.
-    if (!is_signal_return &&
-        caller->values[ARCH_SP] < walk->registers.values[ARCH_SP] + walk->is_return)
+    // The stack pointer must rise, strictly so after a call.
+    if (!may_switch && caller->values[ARCH_SP] < walk->registers.values[ARCH_SP] + walk->is_return)
         return STEP_FAILED;
     caller->values[ARCH_PC] &= ARCH_CODE_MASK;
     note_return_slot(walk, caller);
@@ -161,12 +275,12 @@ static enum step step_out(struct stack_walk *walk)
                                   &caller);
     if (step != STEP_FAILED || walk->stack->count != count) {
         walk->guessed = false;
-        return step == STEP_TAKEN ? move_to(walk, &caller, false) : step;
+        return step == STEP_TAKEN ? move_to(walk, &caller, NULL) : step;
     }
 
     const struct unwind_rule *rule = add_frame(walk);
     step = rule ? find_caller(walk, rule, &caller) : STEP_FAILED;
-    return step == STEP_TAKEN ? move_to(walk, &caller, rule->is_signal_return) : step;
+    return step == STEP_TAKEN ? move_to(walk, &caller, rule) : step;
 }
 
 // Its arrays are large, and so are left as they are.
@@ -201,7 +315,7 @@ static bool walk_stack(struct stack_walk walk)
 
     while (step == STEP_TAKEN && walk.stack->count < TRACE_MAX_FRAMES)
         step = step_out(&walk);
-    walk.stack->is_whole = step == STEP_OUTERMOST;
+    walk.stack->is_whole = step == STEP_OUTERMOST && !walk.may_have_skipped;
     return !walk.walker || walk.walker->amend(walk.walker, walk.stack);
 }
 
@@ -242,10 +356,12 @@ struct trace *space_unwind(struct symbols *symbols, struct space *space,
     struct walked_stack stack;
     struct stack_walk walk = {.space = space, .walker = copy->walker, .stack = &stack};
     bool is_native = arch_load_registers(copy->registers, &walk.registers);
-    struct stack_memory memory = {walk.registers.values[ARCH_SP], copy->bytes, copy->size};
+    struct stack_memory memory = {
+        walk.registers.values[ARCH_SP], copy->bytes, copy->size, copy->red_zone, copy->far,
+        .is_32_bit = !is_native};
 
     begin(&stack, memory, copy->slots);
-    if (space && !is_native) {
+    if (space && !is_native && !ARCH_UNWINDS_32_BIT) {
         add_frame(&walk);
     } else if (space && !walk_stack(walk)) {
         drop_names(&stack);

@@ -31,6 +31,7 @@ struct runtime_walker {
                       const struct registers *callee, bool is_return, struct registers *caller);
     // After the last step. False if the walk must be repeated.
     bool (*amend)(struct runtime_walker *walker, struct walked_stack *stack);
+    bool has_frame_pointers; // they are what defines the runtime's frames, and so need no check
 };
 
 // The frame must last until the walk ends. A stack that is full loses its outermost frame.

@@ -6,7 +6,7 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct cursor input = cursor_over(data, size);
-    struct eh_frame_entry entry = {.size = 256, .code_alignment = 1, .data_alignment = -8};
+    struct cfi_entry entry = {.size = 256, .code_alignment = 1, .data_alignment = -8};
     struct stack_memory memory = {0, data, size};
     struct registers callee = {.known = UINT64_MAX}, caller;
     struct cfi *cfi = cfi_create();

@@ -294,7 +294,7 @@ void sampler_drain(struct sampler *sampler, uint64_t until_ns, sample_handler *t
         const struct record_origin *origin = &oldest->next.origin;
 
         take(context, &oldest->next, sampler->sampling.graph,
-             sample_filter_python_frames(sampler->filter, origin->tid, origin->time_ns));
+             sample_filter_supplement(sampler->filter, origin->tid, origin->time_ns));
         advance(sampler, oldest, until_ns, losses);
     }
     sampler->oldest_ns = oldest ? MIN(oldest->next.origin.time_ns, began_ns) : began_ns;

@@ -33,9 +33,9 @@ int sampler_fd(const struct sampler *sampler);
 // a transient error, a drain tries it again each second.
 void sampler_reopen(struct sampler *sampler, struct sampler_losses *losses);
 
-// The record lasts until it returns. `python` may be NULL.
+// The record lasts until it returns. `supplement` may be NULL.
 typedef void sample_handler(void *context, const struct record *record, enum call_graph graph,
-                            const struct python_stack *python);
+                            const struct sample_supplement *supplement);
 
 // False if there can be no sample that old. It reads no ring.
 bool sampler_is_due(const struct sampler *sampler, uint64_t until_ns);

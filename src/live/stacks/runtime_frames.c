@@ -122,8 +122,7 @@ void runtime_reading_of_capture(struct runtime_reading *reading, struct runtime_
         call_kind_of(&capture->call) == CALL_FUTEX)
         reading->moment.futex = capture->call.arguments[0];
     if (capture->flags & CAPTURE_HAS_PYTHON)
-        reading->moment.python =
-            (const void *)(capture->stack + capture_python_offset(capture->stack_bytes));
+        reading->moment.python = &capture_sequel_of(capture)->python;
     begin(reading, space, capture->task.pid);
     if (reading->reader && reading->reader->walker.step && reading->moment.still_waits &&
         capture->stack_bytes == CAPTURE_STACK_BYTES)

@@ -114,13 +114,13 @@ static void steer(struct stacks_thread *stacks)
 }
 
 static void take_sample(void *context, const struct record *record, enum call_graph graph,
-                        const struct python_stack *python)
+                        const struct sample_supplement *supplement)
 {
     struct stacks_thread *stacks = context;
 
     if (atomic_load(&stacks->stopping))
         return;
-    symbolizer_take_sample(&stacks->symbolizer, record, graph, python);
+    symbolizer_take_sample(&stacks->symbolizer, record, graph, supplement);
     atomic_fetch_add(&stacks->progress, 1);
 }
 

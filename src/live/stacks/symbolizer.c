@@ -214,13 +214,22 @@ static struct space *space_of(struct symbolizer *symbolizer, const struct captur
                              capture->time_ns, !(capture->flags & CAPTURE_MAP_LOCKED));
 }
 
+static void supplement_stack(struct user_stack *stack, uint16_t flags, const uint8_t *red_zone,
+                             const union stack_sequel *sequel)
+{
+    stack->red_zone = flags & CAPTURE_HAS_RED_ZONE ? red_zone : NULL;
+    stack->far = flags & CAPTURE_HAS_FAR ? &sequel->far : NULL;
+}
+
 static void unwind(struct symbolizer *symbolizer, const struct runtime_reading *reading,
                    struct space *space, struct raw_stack *out)
 {
     const struct capture *capture = reading->capture;
     struct user_stack stack = {(const uint64_t *)capture->registers, capture->stack,
-                               capture->stack_bytes, &out->slots, runtime_reading_walker(reading)};
+                               capture->stack_bytes, .slots = &out->slots,
+                               .walker = runtime_reading_walker(reading)};
 
+    supplement_stack(&stack, capture->flags, capture->red_zone, capture_sequel_of(capture));
     if (reading->reader) {
         stack.bytes = reading->moment.stack.bytes;
         stack.size = reading->moment.stack.size;
@@ -380,7 +389,7 @@ static void name_running_kernel(struct symbolizer *symbolizer, struct record_wor
 }
 
 void symbolizer_take_sample(struct symbolizer *symbolizer, const struct record *record,
-                            enum call_graph graph, const struct python_stack *python)
+                            enum call_graph graph, const struct sample_supplement *supplement)
 {
     const struct record_origin *origin = &record->origin;
     const struct record_sample *sample = &record->sample;
@@ -400,14 +409,21 @@ void symbolizer_take_sample(struct symbolizer *symbolizer, const struct record *
     if (calls.has_user) {
         struct runtime_reading reading;
 
+        // It is matched by time, and so may be that of the sample before.
+        if (supplement && !sampling_has_user_sp(&calls, (const uint64_t *)supplement->registers))
+            supplement = NULL;
         space = mappings_space_at(symbolizer->mappings, origin->pid, origin->tid, origin->time_ns,
                                   true);
-        runtime_reading_of_sample(&reading, &symbolizer->runtimes, space, origin->pid,
-                                  origin->time_ns, python);
+        runtime_reading_of_sample(
+            &reading, &symbolizer->runtimes, space, origin->pid, origin->time_ns,
+            supplement && supplement->flags & CAPTURE_HAS_PYTHON ? &supplement->sequel.python
+                                                                 : NULL);
 
         struct user_stack stack = {calls.registers, sample->user_stack.bytes,
                                    sample->user_stack.size,
                                    .walker = runtime_reading_walker(&reading)};
+        if (supplement)
+            supplement_stack(&stack, supplement->flags, supplement->red_zone, &supplement->sequel);
         unnamed.stack.trace = graph == CALL_GRAPH_DWARF
                                   ? space_unwind(symbolizer->symbols, space, &stack)
                                   : space_trace(symbolizer->symbols, space, calls.user,

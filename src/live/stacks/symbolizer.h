@@ -3,6 +3,7 @@
 // loaded. For the stacks thread.
 #pragma once
 
+#include "bpf/contract/sampling.h"
 #include "collect/capture_source.h"
 #include "live/maps/mappings.h"
 #include "live/sampling/sample_list.h"
@@ -47,7 +48,7 @@ int symbolizer_init(struct symbolizer *symbolizer, struct capture_source *captur
 void symbolizer_deinit(struct symbolizer *symbolizer);
 void symbolizer_take(struct symbolizer *symbolizer, const struct capture *capture);
 void symbolizer_take_sample(struct symbolizer *symbolizer, const struct record *record,
-                            enum call_graph graph, const struct python_stack *python);
+                            enum call_graph graph, const struct sample_supplement *supplement);
 // Names what was waiting for symbols. Returns whether any still is.
 bool symbolizer_retry(struct symbolizer *symbolizer);
 void symbolizer_forget_provisional(struct symbolizer *symbolizer, uint32_t slot);

@@ -108,6 +108,11 @@ static int plan(struct region_passes *regions, const char *spec, const struct pi
                     text_printf("region %s: no watched process had loaded %s at the start; it "
                                 "counts only once one does",
                                 spec, region.plan.path));
+    if (region.plan.shared_name)
+        VECTOR_PUSH(&regions->notes,
+                    text_printf("region %s: equal functions share this code, %.200s, and calls of "
+                                "any of them count; link without --icf to tell them apart",
+                                spec, region.plan.shared_name->chars));
     if (region.plan.has_namesakes)
         VECTOR_PUSH(&regions->notes,
                     text_printf("region %s: several files have that name; only the one in process "

@@ -139,7 +139,7 @@ static struct routine *routine_of(struct routines *routines, const struct resolv
             return routine;
     }
     if (unmarked && !is_split &&
-        !stack_equal(unmarked->sample.causes->stack, resolved->causes->stack))
+        !stack_identical(unmarked->sample.causes->stack, resolved->causes->stack))
         mark = mark_at(resolved, telling_word(&unmarked->sample, resolved));
 
     size_t index = unmarked ? (size_t)(unmarked - routines->known.items) : ROUTINES;

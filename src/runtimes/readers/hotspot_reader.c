@@ -53,7 +53,7 @@ static int open_hotspot(struct runtime_reader *reader)
 {
     struct hotspot *jvm = (struct hotspot *)reader;
 
-    reader->walker = (struct runtime_walker){step, amend};
+    reader->walker = (struct runtime_walker){.step = step, .amend = amend};
     jvm->code.methods = (struct hotspot_methods){reader, .layout = &jvm->layout};
     jvm->heap = (struct hotspot_heap){reader, .layout = &jvm->layout};
     jvm->threads = (struct hotspot_threads){reader, .layout = &jvm->layout};

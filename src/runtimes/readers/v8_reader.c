@@ -184,6 +184,7 @@ static int open_v8(struct runtime_reader *reader)
     };
 
     reader->walker.amend = add_frames;
+    reader->walker.has_frame_pointers = true;
     FOR_EACH (constant, constants, ARRAY_LEN(constants)) {
         uint64_t address = 0;
 

@@ -19,9 +19,11 @@ static const struct {
 
 bool arch_load_registers(const uint64_t *words, struct registers *out)
 {
+    bool is_native = (uint16_t)words[PT_REGS_CS] != USER32_CS;
+
     for (unsigned i = 0; i < ARCH_REGISTERS; i++)
-        registers_set(out, i, words[slots[i].pt_regs]);
-    return (uint16_t)words[PT_REGS_CS] != USER32_CS;
+        registers_set(out, i, words[slots[i].pt_regs] & (is_native ? UINT64_MAX : UINT32_MAX));
+    return is_native;
 }
 
 int32_t arch_signal_slot(unsigned number)
@@ -53,11 +55,10 @@ bool arch_follows_call(const uint8_t *code)
     return code[-5] == 0xe8;
 }
 
-bool arch_is_frameless(const uint8_t *code, size_t size)
+bool arch_ends_thread(const uint8_t *code)
 {
-    (void)code;
-    (void)size;
-    return false;
+    // mov %eax, %edi; xor %eax, %eax; mov $SYS_exit, %al; syscall; hlt
+    return !memcmp(code, "\x89\xc7\x31\xc0\xb0\x3c\x0f\x05\xf4", 9);
 }
 
 #elif defined(__aarch64__)
@@ -115,17 +116,9 @@ bool arch_follows_call(const uint8_t *code)
     return (word & 0xfc000000) == 0x94000000 || (word & 0xfefff000) == 0xd63f0000;
 }
 
-bool arch_is_frameless(const uint8_t *code, size_t size)
+bool arch_ends_thread(const uint8_t *code)
 {
-    for (size_t at = 0; at + 4 <= size; at += 4) {
-        uint32_t word = instruction(code + at, 0);
-
-        // sub sp, sp, #N; then stp and str that write back to sp.
-        if ((word & 0xff8003ff) == 0xd10003ff || (word & 0x3bc003e0) == 0x298003e0 ||
-            (word & 0x3b600fe0) == 0x38000fe0 || arch_follows_call(code + at + 4))
-            return false;
-    }
-    return true;
+    return instruction(code, 0) == MOV_X8(93) && instruction(code, 1) == SVC_0;
 }
 
 #endif

@@ -17,6 +17,7 @@
 #define ARCH_CODE_MASK UINT64_MAX
 // Whether a call pushes its return address. If so, a frame record also lies at its frame's top.
 #define ARCH_CALL_PUSHES true
+#define ARCH_UNWINDS_32_BIT true
 #elif defined(__aarch64__)
 #define ARCH_ELF_MACHINE EM_AARCH64
 #define ARCH_FP 29
@@ -26,6 +27,7 @@
 // Pointer authentication signs a return address in the bits above these.
 #define ARCH_CODE_MASK ((UINT64_C(1) << 48) - 1)
 #define ARCH_CALL_PUSHES false
+#define ARCH_UNWINDS_32_BIT false
 #endif
 
 #define ARCH_SYSCALL_RESULT 0
@@ -58,7 +60,5 @@ bool arch_is_signal_return(const uint8_t *code);
 // Between the system call of clone() or clone3() and the branch that parts child from parent.
 bool arch_is_in_clone(const uint8_t *code);
 bool arch_follows_call(const uint8_t *code);
-
-// Whether all through this code, the stack and the return address are as its caller left them.
-// False where instructions cannot be told apart.
-bool arch_is_frameless(const uint8_t *code, size_t size);
+// After the call with which musl's clone() runs a new thread.
+bool arch_ends_thread(const uint8_t *code);

@@ -26,16 +26,15 @@ struct path_request {
 };
 
 struct debug_search {
-    struct helper *helper;
-    const struct elf_layout *layout;
-    const char *path;
+    const struct debug_query *query;
+    struct elf_layout *found;
     char link[NAME_MAX + 1]; // empty if there is none
     uint32_t checksum;
 };
 
 static void read_link(const struct file *file, struct debug_search *search)
 {
-    struct elf_range range = search->layout->parts[ELF_DEBUGLINK];
+    struct elf_range range = search->query->layout->parts[ELF_DEBUGLINK];
     uint8_t bytes[NAME_MAX + 9];
     struct cursor cursor = cursor_over(
         bytes, file_read_some(file, range.offset, bytes, MIN(range.size, sizeof(bytes))));
@@ -48,28 +47,27 @@ static void read_link(const struct file *file, struct debug_search *search)
         memcpy(search->link, name, length + 1);
 }
 
-static bool has_checksum(const struct file *file, uint32_t wanted)
+static bool has_checksum(const struct debug_search *search, const struct file *file)
 {
     uint8_t chunk[CHUNK_BYTES];
     uint32_t checksum = 0;
     unsigned failures = file_failures();
 
-    if (file->status.st_size > MAX_CHECKSUMMED_BYTES)
+    if (file->status.st_size > (search->query->max_checksummed_bytes ?: MAX_CHECKSUMMED_BYTES))
         return false;
     for (off_t at = 0; at < file->status.st_size && file_failures() == failures; at += CHUNK_BYTES)
         checksum = lzma_crc32(chunk, file_read_some(file, at, chunk, sizeof(chunk)), checksum);
-    return checksum == wanted;
+    return checksum == search->checksum;
 }
 
-static bool is_same_build(const struct debug_search *search, const struct file *file,
-                          const struct elf_layout *layout)
+static bool is_same_build(const struct debug_search *search, const struct file *file)
 {
-    size_t size = search->layout->build_id_size;
+    const struct elf_layout *own = search->query->layout, *other = search->found;
 
-    if (!size)
-        return has_checksum(file, search->checksum);
-    return layout->build_id_size == size &&
-           !memcmp(layout->build_id, search->layout->build_id, size);
+    if (!own->build_id_size)
+        return *search->link && has_checksum(search, file);
+    return other->build_id_size == own->build_id_size &&
+           !memcmp(other->build_id, own->build_id, own->build_id_size);
 }
 
 static struct file *find(struct helper_call *call, const void *bytes)
@@ -80,60 +78,85 @@ static struct file *find(struct helper_call *call, const void *bytes)
 }
 
 // Frees `path`.
-static struct symbol_table *try_path(const struct debug_search *search, pid_t root, char *path)
+static struct file *try_path(const struct debug_search *search, pid_t root, char *path)
 {
     struct path_request request = {.root = root};
 
     snprintf(request.path, sizeof(request.path), "%s", path);
-    struct file *file =
-        file_search(search->helper, (struct resource){0}, find, &request, sizeof(request));
-    struct symbol_table *table = NULL;
-    struct elf_layout layout;
-
-    if (file && elf_layout_read(file, &layout) && is_same_build(search, file, &layout))
-        table = symbol_table_load(file, &layout, ELF_SYMTAB);
-    file_unref(file);
     free(path);
-    return table;
+
+    struct file *file =
+        file_search(search->query->helper, (struct resource){0}, find, &request, sizeof(request));
+    if (file && elf_layout_read_any(file, search->found) &&
+        search->found->parts[search->query->wanted].size && is_same_build(search, file))
+        return file;
+    file_unref(file);
+    return NULL;
 }
 
-static char *build_id_path(const struct elf_layout *layout)
+char *debug_file_path(const char *directory, const struct elf_layout *layout)
 {
-    char hex[2 * ELF_MAX_BUILD_ID + 1];
+    char hex[2 * ELF_MAX_BUILD_ID + 1] = "00";
 
     for (size_t i = 0; i < layout->build_id_size; i++)
         snprintf(hex + 2 * i, 3, "%02x", layout->build_id[i]);
-    return mem_printf(DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", hex, hex + 2);
+    return mem_printf("%s/.build-id/%.2s/%s.debug", directory, hex, hex + 2);
 }
 
-static struct symbol_table *search_root(const struct debug_search *search, pid_t root)
+static struct file *search_root(const struct debug_search *search, pid_t root)
 {
     static const struct {
         const char *before, *after;
     } places[] = {{"", ""}, {"", "/.debug"}, {DEBUG_DIRECTORY, ""}};
-    const char *slash = strrchr(search->path, '/');
-    struct symbol_table *table = NULL;
+    const char *path = search->query->path, *slash = strrchr(path, '/');
+    struct file *file = NULL;
 
-    if (search->layout->build_id_size)
-        table = try_path(search, root, build_id_path(search->layout));
+    if (search->query->layout->build_id_size)
+        file = try_path(search, root, debug_file_path(DEBUG_DIRECTORY, search->query->layout));
     FOR_EACH (place, places, ARRAY_LEN(places))
-        if (!table && slash && *search->link)
-            table = try_path(search, root,
-                             mem_printf("%s%.*s%s/%s", place->before, (int)(slash - search->path),
-                                        search->path, place->after, search->link));
-    return table;
+        if (!file && slash && *search->link)
+            file = try_path(search, root,
+                            mem_printf("%s%.*s%s/%s", place->before, (int)(slash - path), path,
+                                       place->after, search->link));
+    return file;
 }
 
-struct symbol_table *debug_file_symbols(struct helper *helper, const struct file *file,
-                                        const struct elf_layout *layout, const char *path,
-                                        pid_t pid)
+static struct debug_search begin_search(const struct debug_query *query, struct elf_layout *out)
 {
-    struct debug_search search = {.helper = helper, .layout = layout, .path = path};
+    struct debug_search search = {query, .found = out};
 
-    read_link(file, &search);
-    struct symbol_table *table = search_root(&search, 0);
+    if (query->file)
+        read_link(query->file, &search);
+    return search;
+}
 
-    return table || !pid ? table : search_root(&search, pid);
+struct file *debug_file_open(const struct debug_query *query, struct elf_layout *out)
+{
+    struct debug_search search = begin_search(query, out);
+    struct file *file = search_root(&search, 0);
+
+    return file || !query->pid ? file : search_root(&search, query->pid);
+}
+
+struct file *debug_file_open_at(const struct debug_query *query, const char *path,
+                                struct elf_layout *out)
+{
+    struct debug_search search = begin_search(query, out);
+
+    return try_path(&search, 0, mem_strdup(path));
+}
+
+struct symbol_table *debug_file_symbols(struct debug_query query)
+{
+    struct elf_layout layout;
+
+    query.wanted = ELF_SYMTAB;
+
+    struct file *file = debug_file_open(&query, &layout);
+    struct symbol_table *table = file ? symbol_table_load(file, &layout, ELF_SYMTAB) : NULL;
+
+    file_unref(file);
+    return table;
 }
 
 static struct file *unpack(const uint8_t *packed, size_t size)
@@ -174,7 +197,7 @@ struct symbol_table *debug_data_symbols(const struct file *file, const struct el
     struct symbol_table *table = NULL;
     struct elf_layout inner_layout;
 
-    if (inner && elf_layout_read(inner, &inner_layout))
+    if (inner && elf_layout_read_any(inner, &inner_layout))
         table = symbol_table_load(inner, &inner_layout, ELF_SYMTAB);
     if (table)
         *extra_bytes = inner->status.st_size;

@@ -69,6 +69,12 @@ static size_t vector_length(const uint8_t *code, size_t size)
     return length <= size ? length : 0;
 }
 
+size_t disassembler_skip(const struct disassembler *disassembler, const uint8_t *code, size_t size)
+{
+    return disassembler->machine == MACHINE_X86_64 ? vector_length(code, size)
+                                                   : MIN(size, ARM64_INSTRUCTION_BYTES);
+}
+
 static uint64_t target_of(const struct disassembler *disassembler, const cs_insn *raw)
 {
     const cs_x86 *x86 = &raw->detail->x86;
@@ -96,7 +102,7 @@ struct disassembled disassembler_describe(struct disassembler *disassembler, con
 
     const cs_insn *raw = disassembler_decode(disassembler, code, size, address);
     if (!raw) {
-        out.size = is_x86 ? vector_length(code, size) : MIN(size, ARM64_INSTRUCTION_BYTES);
+        out.size = disassembler_skip(disassembler, code, size);
         return out;
     }
     out.size = raw->size;

@@ -24,6 +24,8 @@ void disassembler_destroy(struct disassembler *disassembler);
 // The first instruction, with capstone's details, until the next call. NULL if it is unknown.
 const struct cs_insn *disassembler_decode(struct disassembler *disassembler, const uint8_t *code,
                                           size_t size, uint64_t address);
+// The size of an instruction that is unknown; 0 if even that is.
+size_t disassembler_skip(const struct disassembler *disassembler, const uint8_t *code, size_t size);
 
 struct disassembled {
     size_t size;     // 0 if even that is unknown

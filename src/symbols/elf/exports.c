@@ -35,8 +35,8 @@ bool elf_find_export(const struct file *file, const struct elf_layout *layout, c
     uint32_t hash = elf_gnu_hash(name), index, other = 0;
     struct gnu_hash_header header;
 
-    if (table.size < sizeof(header) || !file_read(file, table.offset, &header, sizeof(header)) ||
-        !header.bucket_count)
+    if (layout->is_32_bit || table.size < sizeof(header) ||
+        !file_read(file, table.offset, &header, sizeof(header)) || !header.bucket_count)
         return false;
 
     uint64_t buckets = table.offset + sizeof(header) + UINT64_C(8) * header.bloom_words;

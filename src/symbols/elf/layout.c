@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <gelf.h>
 #include <string.h>
+#include <zlib.h>
 
 #include "base/mem.h"
 #include "symbols/elf/arch.h"
@@ -26,6 +27,14 @@ static const struct {
     {".noptrdata", ELF_GO_DATA},
     {".text", ELF_TEXT},
     {".plt", ELF_PLT},
+    {".plt.sec", ELF_SECOND_PLT},
+    {".plt.got", ELF_GOT_PLT},
+    {".iplt", ELF_LAST_PLT},
+    {".rela.plt", ELF_PLT_RELOCATIONS},
+    {".rela.dyn", ELF_RELOCATIONS},
+    {".debug_frame", ELF_DEBUG_FRAME},
+    {".debug_line", ELF_DEBUG_LINE},
+    {".zdebug_line", ELF_DEBUG_LINE},
     {".note.stapsdt", ELF_USDT_NOTES},
     {".stapsdt.base", ELF_USDT_BASE},
 };
@@ -80,7 +89,18 @@ static struct elf_range section_range(Elf *elf, size_t index)
     return (struct elf_range){header.sh_addr, header.sh_offset, header.sh_size};
 }
 
-static void read_sections(Elf *elf, const struct file *file, const Elf64_Ehdr *file_header,
+static void take_section(const GElf_Shdr *header, enum elf_part part, struct elf_layout *layout)
+{
+    bool is_compressed = header->sh_flags & SHF_COMPRESSED;
+
+    if (header->sh_type == SHT_NOBITS || (is_compressed && part < ELF_DEBUG_FRAME))
+        return;
+    layout->parts[part] = (struct elf_range){header->sh_addr, header->sh_offset, header->sh_size};
+    if (part == ELF_DEBUG_FRAME)
+        layout->has_compressed_frames = is_compressed;
+}
+
+static void read_sections(Elf *elf, const struct file *file, const GElf_Ehdr *file_header,
                           struct elf_layout *layout)
 {
     // elf_strptr() would load, and even inflate, a table of any size.
@@ -100,47 +120,106 @@ static void read_sections(Elf *elf, const struct file *file, const Elf64_Ehdr *f
                    file_read_string(file, names.offset + header.sh_name, name, sizeof(name))) {
             FOR_EACH (named, named_parts, ARRAY_LEN(named_parts))
                 if (!strcmp(name, named->name))
-                    layout->parts[named->part] = section_range(elf, i);
+                    take_section(&header, named->part, layout);
         }
     }
 }
 
 // libelf allocates by these counts, and takes a count of 0 to mean that a larger one follows.
-static bool is_acceptable(const Elf64_Ehdr *header)
+#define HAS_FAIR_COUNTS(header)                                                                    \
+    ((header).e_phnum <= MAX_PROGRAM_HEADERS && (header).e_shnum <= MAX_SECTIONS &&                \
+     ((header).e_shnum || !(header).e_shoff))
+
+static bool is_acceptable(const struct file *file)
 {
-    return !memcmp(header->e_ident, ELFMAG, SELFMAG) && header->e_ident[EI_CLASS] == ELFCLASS64 &&
-           header->e_ident[EI_DATA] == ELFDATA2LSB && header->e_machine == ARCH_ELF_MACHINE &&
-           header->e_phnum <= MAX_PROGRAM_HEADERS && header->e_shnum <= MAX_SECTIONS &&
-           (header->e_shnum || !header->e_shoff);
+    union {
+        Elf64_Ehdr wide;
+        Elf32_Ehdr narrow;
+    } header;
+    const unsigned char *ident = header.wide.e_ident;
+
+    if (!file_read(file, 0, &header, sizeof(header)) || memcmp(ident, ELFMAG, SELFMAG) != 0 ||
+        ident[EI_DATA] != ELFDATA2LSB)
+        return false;
+    return ident[EI_CLASS] == ELFCLASS32 ? HAS_FAIR_COUNTS(header.narrow)
+                                         : HAS_FAIR_COUNTS(header.wide);
 }
 
 static bool read_here(const struct file *file, void *out)
 {
     struct elf_layout *layout = out;
-    Elf64_Ehdr header;
+    GElf_Ehdr header;
 
     *layout = (struct elf_layout){0};
-    if (!file_read(file, 0, &header, sizeof(header)) || !is_acceptable(&header))
+    if (!is_acceptable(file))
         return false;
     elf_version(EV_CURRENT);
     errno = 0;
     Elf *elf = elf_begin(file->fd, ELF_C_READ, NULL);
+    bool is_elf = gelf_getehdr(elf, &header) && HAS_FAIR_COUNTS(header);
 
-    if (elf) {
+    if (is_elf) {
         layout->entry = header.e_entry;
+        layout->machine = header.e_machine;
+        layout->is_32_bit = gelf_getclass(elf) == ELFCLASS32;
         read_segments(elf, header.e_phnum, layout);
         read_sections(elf, file, &header, layout);
     }
     // libelf's own codes do not tell a failed read from a short file.
     file_note_error(errno);
     elf_end(elf);
-    return elf != NULL;
+    return is_elf;
+}
+
+bool elf_layout_read_any(const struct file *file, struct elf_layout *layout)
+{
+    *layout = (struct elf_layout){0};
+    return file_apply(file, read_here, layout, sizeof(*layout));
 }
 
 bool elf_layout_read(const struct file *file, struct elf_layout *layout)
 {
+    if (elf_layout_read_any(file, layout) &&
+        (layout->is_32_bit ? ARCH_ELF_MACHINE == EM_X86_64 && layout->machine == EM_386
+                           : layout->machine == ARCH_ELF_MACHINE))
+        return true;
     *layout = (struct elf_layout){0};
-    return file_apply(file, read_here, layout, sizeof(*layout));
+    return false;
+}
+
+// libelf would need the file's descriptor, and has no bound. Frees `packed`.
+static void *inflate_section(const struct elf_layout *layout, uint8_t *packed, size_t max_size,
+                             size_t *size)
+{
+    size_t header_size = layout->is_32_bit ? sizeof(Elf32_Chdr) : sizeof(Elf64_Chdr);
+    uLongf wanted = 0;
+
+    if (*size > header_size && ((Elf32_Chdr *)packed)->ch_type == ELFCOMPRESS_ZLIB)
+        wanted =
+            layout->is_32_bit ? ((Elf32_Chdr *)packed)->ch_size : ((Elf64_Chdr *)packed)->ch_size;
+
+    uint8_t *bytes = wanted && wanted <= max_size ? mem_alloc(wanted + 1, 1) : NULL;
+    if (bytes && uncompress(bytes, &wanted, packed + header_size, *size - header_size) != Z_OK) {
+        free(bytes);
+        bytes = NULL;
+    }
+    free(packed);
+    *size = bytes ? wanted : 0;
+    return bytes;
+}
+
+void *elf_layout_load(const struct file *file, const struct elf_layout *layout, enum elf_part part,
+                      size_t max_size, size_t *size)
+{
+    struct elf_range range = layout->parts[part];
+    uint8_t *bytes = range.size && range.size <= max_size
+                         ? file_read_copy(file, range.offset, range.size)
+                         : NULL;
+
+    *size = bytes ? range.size : 0;
+    return bytes && part == ELF_DEBUG_FRAME && layout->has_compressed_frames
+               ? inflate_section(layout, bytes, max_size, size)
+               : bytes;
 }
 
 bool elf_layout_code_address(const struct elf_layout *layout, uint64_t offset, uint64_t *address)
@@ -169,4 +248,12 @@ uint64_t elf_layout_offset(const struct elf_layout *layout, uint64_t address)
     if (!segment || address - segment->range.address >= segment->range.size)
         return UINT64_C(3) << 62;
     return address - segment->range.address + segment->range.offset;
+}
+
+bool elf_layout_is_in_plt(const struct elf_layout *layout, uint64_t address)
+{
+    FOR_EACH (stubs, layout->parts + ELF_PLT, ELF_LAST_PLT - ELF_PLT + 1)
+        if (address - stubs->address < stubs->size)
+            return true;
+    return false;
 }

@@ -11,7 +11,7 @@
 #define SYMBOLS_PER_READ 2048
 // How far a lookup goes back, over aliases and symbols that lie inside another.
 #define MAX_NEIGHBOURS 64
-#define NAME_BITS 30
+#define NAME_BITS 29
 
 struct elf_symbol {
     uint64_t address;
@@ -19,6 +19,7 @@ struct elf_symbol {
     uint32_t name : NAME_BITS;
     uint32_t is_function : 1;
     uint32_t is_ifunc : 1;
+    uint32_t is_weak : 1;
 };
 
 struct symbol_table {
@@ -41,23 +42,41 @@ static bool is_wanted(const Elf64_Sym *symbol, uint64_t names_size)
            symbol->st_name < MIN(names_size, 1U << NAME_BITS) && symbol->st_size <= UINT32_MAX;
 }
 
-// libelf would hold the whole section in memory, at 24 bytes a symbol.
-static void read_symbols(struct symbol_table *table, const struct file *file, uint64_t offset,
-                         size_t total)
+static size_t symbol_size(const struct elf_layout *layout)
 {
+    return layout->is_32_bit ? sizeof(Elf32_Sym) : sizeof(Elf64_Sym);
+}
+
+static Elf64_Sym widen(const Elf32_Sym *symbol)
+{
+    return (Elf64_Sym){symbol->st_name,  symbol->st_info,  symbol->st_other,
+                       symbol->st_shndx, symbol->st_value, symbol->st_size};
+}
+
+// libelf would hold the whole section in memory, at 24 bytes a symbol.
+static void read_symbols(struct symbol_table *table, const struct file *file,
+                         const struct elf_layout *layout, uint64_t offset, size_t total)
+{
+    size_t size = symbol_size(layout);
     Elf64_Sym *batch = mem_alloc(SYMBOLS_PER_READ, sizeof(*batch));
 
     for (size_t done = 0; done < total; done += SYMBOLS_PER_READ) {
         size_t count = MIN(total - done, SYMBOLS_PER_READ);
 
-        if (!file_read(file, offset + done * sizeof(*batch), batch, count * sizeof(*batch)))
+        if (!file_read(file, offset + done * size, batch, count * size))
             break;
-        FOR_EACH (symbol, batch, count)
-            if (is_wanted(symbol, table->names.size))
+        for (size_t i = 0; i < count; i++) {
+            Elf64_Sym symbol = layout->is_32_bit ? widen((Elf32_Sym *)batch + i) : batch[i];
+
+            if (is_wanted(&symbol, table->names.size))
                 table->symbols[table->count++] =
-                    (struct elf_symbol){symbol->st_value, symbol->st_size, symbol->st_name,
-                                        ELF64_ST_TYPE(symbol->st_info) == STT_FUNC,
-                                        ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC};
+                    (struct elf_symbol){symbol.st_value,
+                                        symbol.st_size,
+                                        symbol.st_name,
+                                        ELF64_ST_TYPE(symbol.st_info) == STT_FUNC,
+                                        ELF64_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC,
+                                        ELF64_ST_BIND(symbol.st_info) == STB_WEAK};
+        }
     }
     free(batch);
 }
@@ -71,7 +90,7 @@ static int compare_symbols(const void *a, const void *b)
 struct symbol_table *symbol_table_load(struct file *file, const struct elf_layout *layout,
                                        enum elf_part part)
 {
-    uint64_t total = layout->parts[part].size / sizeof(Elf64_Sym);
+    uint64_t total = layout->parts[part].size / symbol_size(layout);
 
     if (!total || total > MAX_SYMBOLS || layout->parts[part].size > (uint64_t)file->status.st_size)
         return NULL;
@@ -79,7 +98,7 @@ struct symbol_table *symbol_table_load(struct file *file, const struct elf_layou
 
     table->names = layout->parts[part + 1];
     table->symbols = mem_resize(NULL, total, sizeof(struct elf_symbol));
-    read_symbols(table, file, layout->parts[part].offset, total);
+    read_symbols(table, file, layout, layout->parts[part].offset, total);
     if (table->names.size <= MAX_COPIED_NAME_BYTES)
         table->copied_names = file_read_copy(file, table->names.offset, table->names.size);
     else
@@ -158,17 +177,34 @@ bool symbol_table_find(const struct symbol_table *table, uint64_t address, struc
     return found && (!table->file || file_is_intact(table->file));
 }
 
-void symbol_table_visit_functions(const struct symbol_table *table, symbol_visitor *visit,
-                                  void *context)
+static void visit_range(const struct symbol_table *table, size_t first, size_t end,
+                        symbol_visitor *visit, void *context)
 {
     struct symbol_match match;
 
-    if (!table)
-        return;
-    FOR_EACH (symbol, table->symbols, table->count) {
+    FOR_EACH (symbol, table->symbols + first, end - first) {
         match.address = symbol->address;
         match.size = symbol->size;
+        match.is_weak = symbol->is_weak;
         if ((symbol->is_function || symbol->is_ifunc) && read_name(table, symbol, match.name))
             visit(context, &match, symbol->is_ifunc);
     }
+}
+
+void symbol_table_visit_functions(const struct symbol_table *table, symbol_visitor *visit,
+                                  void *context)
+{
+    if (table)
+        visit_range(table, 0, table->count, visit, context);
+}
+
+void symbol_table_visit_aliases(const struct symbol_table *table, uint64_t address,
+                                symbol_visitor *visit, void *context)
+{
+    size_t end = COUNT_UP_TO(table->symbols, table->count, address, address), first = end;
+
+    while (first && end - first < MAX_NEIGHBOURS && table->symbols[first - 1].address == address)
+        first--;
+    if (end - first > 1)
+        visit_range(table, first, end, visit, context);
 }

@@ -11,6 +11,7 @@ struct symbol_table;
 struct symbol_match {
     uint64_t address;
     uint64_t size;
+    bool is_weak; // only for a visitor
     char name[SYMBOL_MAX_NAME];
 };
 
@@ -30,3 +31,6 @@ typedef void symbol_visitor(void *context, struct symbol_match *symbol, bool is_
 // Each function under each of its names. The table may be NULL.
 void symbol_table_visit_functions(const struct symbol_table *table, symbol_visitor *visit,
                                   void *context);
+// Those that start at an address, if there are several; 64 at most.
+void symbol_table_visit_aliases(const struct symbol_table *table, uint64_t address,
+                                symbol_visitor *visit, void *context);

@@ -34,6 +34,7 @@ bool mapping_parse(char *line, struct mapping *mapping)
         return false;
     bool is_executable = at[3] == 'x';
 
+    mapping->is_shared = at[4] == 's';
     mapping->file_offset = strtoull(at + 5, &at, 16);
     unsigned major = strtoul(at, &at, 16);
     unsigned minor = strtoul(at + (*at == ':'), &at, 16);

@@ -17,6 +17,7 @@ struct mapping {
     dev_t device;
     uint64_t inode; // 0 for anonymous memory and the vdso
     const char *path;
+    bool is_shared; // only from mapping_parse()
     // When it was mapped, by CLOCK_MONOTONIC; 0 if unknown. A file written later is not this one.
     uint64_t time_ns;
 };

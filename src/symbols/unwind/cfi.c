@@ -26,6 +26,15 @@ struct cfi_frame {
     const struct stack_memory *memory; // NULL in a probe
 };
 
+// libunwind runs i386's programs as they are. These are x86-64's numbers for their registers.
+static const uint8_t i386_registers[] = {0, 2, 1, 3, ARCH_SP, ARCH_FP, 4, 5, ARCH_PC};
+
+static int own_number(const struct cfi_program *program, int number)
+{
+    return program->is_32_bit && number < (int)ARRAY_LEN(i386_registers) ? i386_registers[number]
+                                                                         : number;
+}
+
 static int find_proc_info(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t *info,
                           int need_unwind_info, void *argument)
 {
@@ -84,9 +93,14 @@ static int access_reg(unw_addr_space_t space, unw_regnum_t number, unw_word_t *v
     const struct cfi_frame *frame = argument;
 
     (void)space;
-    if (write || number < 0 || number >= ARCH_REGISTERS || !registers_has(frame->registers, number))
+    if (write || number < 0 || number >= ARCH_REGISTERS)
         return -UNW_EBADREG;
-    *value = number == ARCH_PC ? frame->program->pc : frame->registers->values[number];
+
+    // libunwind begins by reading what it takes for the stack pointer.
+    int own = own_number(frame->program, number);
+    if (!registers_has(frame->registers, own) && (number != ARCH_SP || own == ARCH_SP))
+        return -UNW_EBADREG;
+    *value = own == ARCH_PC ? frame->program->pc : frame->registers->values[own];
     return 0;
 }
 
@@ -130,9 +144,13 @@ enum step cfi_step(struct cfi *cfi, const struct cfi_program *program,
     if (result <= 0)
         return result == 0 && program->drops_return_address ? STEP_OUTERMOST : STEP_FAILED;
     *caller = (struct registers){0};
-    for (int i = 0; i < ARCH_REGISTERS; i++)
+    for (int i = 0; i < ARCH_REGISTERS; i++) {
+        // It answers for these two with the frame's address and the return address.
+        int own = i == ARCH_SP || i == ARCH_PC ? i : own_number(program, i);
+
         if (unw_get_reg(&cursor, i == ARCH_PC ? UNW_REG_IP : i, &value) == 0)
-            registers_set(caller, i, value);
+            registers_set(caller, own, value);
+    }
     return STEP_TAKEN;
 }
 
@@ -155,7 +173,7 @@ static void add_probed_move(struct unwind_rule *rule, const struct registers *pr
         rule_add(rule, value == source ? MOVE_VALUE : MOVE_LOAD, target, base, (int32_t)offset);
 }
 
-void cfi_derive_rule(struct cfi *cfi, const struct eh_frame_entry *entry, uint64_t address,
+void cfi_derive_rule(struct cfi *cfi, const struct cfi_entry *entry, uint64_t address,
                      struct unwind_rule *rule)
 {
     struct cfi_program *program = cfi_program_create(entry, address);

@@ -3,7 +3,7 @@
 // thread.
 #pragma once
 
-#include "symbols/unwind/eh_frame.h"
+#include "symbols/unwind/cfi_entry.h"
 #include "symbols/unwind/rule.h"
 
 struct cfi;
@@ -11,7 +11,7 @@ struct cfi;
 struct cfi *cfi_create(void);
 void cfi_destroy(struct cfi *cfi);
 // Fills in a new rule for the instruction at `address`.
-void cfi_derive_rule(struct cfi *cfi, const struct eh_frame_entry *entry, uint64_t address,
+void cfi_derive_rule(struct cfi *cfi, const struct cfi_entry *entry, uint64_t address,
                      struct unwind_rule *rule);
 
 enum step {

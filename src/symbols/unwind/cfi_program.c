@@ -149,7 +149,7 @@ static bool copy_instructions(struct cfi_program *program, struct cursor cursor)
         if (target >= ARCH_REGISTERS || code == CFA_NEGATE_RA_STATE)
             continue;
         program->has_expressions |= strchr(operands, 'e') != NULL;
-        program->drops_return_address |= code == CFA_UNDEFINED && target == ARCH_RETURN_COLUMN;
+        program->drops_return_address |= code == CFA_UNDEFINED && target == program->return_column;
         put(program, start, cursor.at - start);
     }
     return true;
@@ -160,7 +160,7 @@ static void set_u32(struct cfi_program *program, size_t at, uint32_t value)
     memcpy(program->bytes + at, &value, sizeof(value));
 }
 
-static bool put_common(struct cfi_program *program, const struct eh_frame_entry *entry)
+static bool put_common(struct cfi_program *program, const struct cfi_entry *entry)
 {
     // Version 1, no augmentation; and a CFA from the start, since libunwind asserts that one is
     // set.
@@ -183,8 +183,7 @@ static bool put_common(struct cfi_program *program, const struct eh_frame_entry 
     return valid;
 }
 
-static bool put_function(struct cfi_program *program, const struct eh_frame_entry *entry,
-                         uint64_t start)
+static bool put_function(struct cfi_program *program, const struct cfi_entry *entry, uint64_t start)
 {
     size_t at = program->size;
 
@@ -199,7 +198,7 @@ static bool put_function(struct cfi_program *program, const struct eh_frame_entr
     return valid;
 }
 
-struct cfi_program *cfi_program_create(const struct eh_frame_entry *entry, uint64_t address)
+struct cfi_program *cfi_program_create(const struct cfi_entry *entry, uint64_t address)
 {
     // The expression for a PLT looks at the low bits of the pc.
     uint64_t start = CFI_CODE_ADDRESS + (entry->start & 0xfff);
@@ -212,6 +211,8 @@ struct cfi_program *cfi_program_create(const struct eh_frame_entry *entry, uint6
                                                    entry->instructions.left + FRAMING_BYTES);
 
     program->pc = start + (address - entry->start);
+    program->return_column = entry->return_column;
+    program->is_32_bit = entry->is_32_bit;
     put_integer(program, start - CFI_DATA_ADDRESS, TABLE_BYTES);
     if (put_common(program, entry) && put_function(program, entry, start))
         return program;

@@ -6,7 +6,7 @@
 // or divide. It is therefore shown only these copies, never a target's file.
 #pragma once
 
-#include "symbols/unwind/eh_frame.h"
+#include "symbols/unwind/cfi_entry.h"
 
 // libunwind sees the bytes at the first address, and the function near the second.
 #define CFI_DATA_ADDRESS (UINT64_C(1) << 62)
@@ -14,6 +14,8 @@
 
 struct cfi_program {
     uint64_t pc; // where libunwind sees the instruction in question
+    uint8_t return_column;
+    bool is_32_bit;
     bool has_expressions;
     bool drops_return_address; // which is how a function says that it is outermost
     size_t size;
@@ -21,4 +23,4 @@ struct cfi_program {
 };
 
 // For the instruction at `address`. The caller frees it. NULL if the entry is not safe to run.
-struct cfi_program *cfi_program_create(const struct eh_frame_entry *entry, uint64_t address);
+struct cfi_program *cfi_program_create(const struct cfi_entry *entry, uint64_t address);

@@ -11,6 +11,8 @@
 #define MAX_FRAME_TABLE_BYTES 8192
 #define MAX_FRAME_BYTES (1 << 30)
 #define MAX_SEARCHED_BYTES (4 << 20)
+#define PROLOGUE_BYTES 16
+#define LAST_ADJUSTMENT_BYTES 4
 #define RUNTIME_FUNCTIONS 8192
 #define RUNTIME_NAME_BYTES (512 << 10)
 
@@ -91,6 +93,32 @@ bool go_table_name(const struct go_table *table, const struct file *file, uint64
            file_read_string(file, table->names + function.name, out, size) && *out;
 }
 
+// Of a function that sets the stack pointer.
+static enum rule_kind kind_of_switch(const struct go_table *table, const struct file *file,
+                                     const struct function *function)
+{
+    static const struct {
+        const char *name;
+        enum rule_kind kind;
+    } kinds[] = {
+        {"runtime.systemstack", RULE_GO_SYSTEM_STACK},
+        {"runtime.asmcgocall", RULE_GO_C_CALL},
+        {"runtime.morestack", RULE_GO_GROWTH},
+        {"runtime.mcall", RULE_OUTERMOST}, // the scheduler runs for no goroutine
+        {"runtime.nanotime1", RULE_GO_VDSO},
+        {"runtime.walltime", RULE_GO_VDSO},
+        {"runtime.vgetrandom1", RULE_GO_VDSO},
+        {"time.now", RULE_GO_VDSO},
+    };
+    char name[32];
+
+    if (file_read_string(file, table->names + function->name, name, sizeof(name)))
+        FOR_EACH (known, kinds, ARRAY_LEN(kinds))
+            if (!strcmp(name, known->name))
+                return known->kind;
+    return RULE_STOP;
+}
+
 bool go_table_rule(const struct go_table *table, const struct file *file, uint64_t address,
                    struct unwind_rule *rule)
 {
@@ -103,17 +131,25 @@ bool go_table_rule(const struct go_table *table, const struct file *file, uint64
 
     if (size < 0)
         return false;
-    if (flags & (FLAG_TOP_FRAME | FLAG_WRITES_SP)) {
-        rule->kind = flags & FLAG_TOP_FRAME ? RULE_OUTERMOST : RULE_STOP;
-        return true;
-    }
-    rule->kind = RULE_MOVES;
+    rule->kind = flags & FLAG_WRITES_SP ? kind_of_switch(table, file, &function) : RULE_MOVES;
+    if (flags & FLAG_TOP_FRAME)
+        rule->kind = RULE_OUTERMOST;
+    // At either end the frame pointer is the caller's, and the stack is not switched.
+    if (rule->kind == RULE_GO_VDSO &&
+        (address - table->text_address - function.entry < PROLOGUE_BYTES ||
+         frame_size(table, file, &function, address + LAST_ADJUSTMENT_BYTES) <= 0))
+        rule->kind = RULE_MOVES;
     if (!size) {
         rule_add_leaf(rule);
         return true;
     }
-    rule_add(rule, MOVE_LOAD, ARCH_PC, ARCH_SP, ARCH_CALL_PUSHES ? size : 0);
-    rule_add(rule, MOVE_VALUE, ARCH_SP, ARCH_SP, ARCH_CALL_PUSHES ? size + 8 : size);
+
+    // The frame pointer points to the word below the return address.
+    unsigned base = rule->kind == RULE_GO_VDSO ? ARCH_FP : ARCH_SP;
+    int32_t slot = base == ARCH_FP ? 8 : ARCH_CALL_PUSHES ? size : 0;
+
+    rule_add(rule, MOVE_LOAD, ARCH_PC, base, slot);
+    rule_add(rule, MOVE_VALUE, ARCH_SP, base, slot + (ARCH_CALL_PUSHES ? 8 : size));
     rule_add(rule, MOVE_LOST, ARCH_FP, 0, 0);
     return true;
 }

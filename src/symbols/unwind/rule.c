@@ -5,8 +5,6 @@
 
 #include "base/mem.h"
 
-#define RED_ZONE_BYTES 128
-
 struct unwind_rule *rule_create(void)
 {
     return mem_alloc(1, sizeof(struct unwind_rule) + ARCH_REGISTERS * sizeof(struct rule_move));
@@ -39,16 +37,40 @@ void rule_add_leaf(struct unwind_rule *rule)
     }
 }
 
-bool stack_memory_read(const struct stack_memory *memory, uint64_t address, uint64_t *out)
+static bool read_within(uint64_t start, const void *bytes, size_t size, uint64_t address,
+                        size_t word_size, uint64_t *out)
 {
-    if (memory->size < sizeof(*out) || address - memory->start > memory->size - sizeof(*out))
+    if (!bytes || size < word_size || address - start > size - word_size)
         return false;
-    memcpy(out, memory->bytes + (address - memory->start), sizeof(*out));
+    *out = 0;
+    memcpy(out, (const uint8_t *)bytes + (address - start), word_size);
     return true;
 }
 
+static bool read_far(const struct far_stack *far, uint64_t address, uint64_t *out)
+{
+    if (read_within(far->window_start, far->window, MIN(far->window_bytes, FAR_WINDOW_BYTES),
+                    address, sizeof(*out), out))
+        return true;
+    FOR_EACH (record, far->records, MIN(far->record_count, FAR_RECORDS))
+        if (read_within(record->address, record->words, sizeof(record->words), address,
+                        sizeof(*out), out))
+            return true;
+    return false;
+}
+
+bool stack_memory_read(const struct stack_memory *memory, uint64_t address, uint64_t *out)
+{
+    if (memory->is_32_bit)
+        return read_within(memory->start, memory->bytes, memory->size, address, 4, out);
+    return read_within(memory->start, memory->bytes, memory->size, address, sizeof(*out), out) ||
+           read_within(memory->start - RED_ZONE_BYTES, memory->red_zone, RED_ZONE_BYTES, address,
+                       sizeof(*out), out) ||
+           (memory->far && read_far(memory->far, address, out));
+}
+
 // Compilers do not note that an epilogue has popped a register. Its slot is then just below the
-// copy, and its value is back in the register.
+// stack pointer, and its value is back in the register.
 static bool was_popped(const struct rule_move *move, const struct stack_memory *memory,
                        uint64_t slot)
 {
@@ -63,10 +85,10 @@ void rule_apply_moves(const struct unwind_rule *rule, const struct stack_memory 
         uint64_t value = callee->values[move->base] + move->offset;
         bool known = move->kind != MOVE_LOST && registers_has(callee, move->base);
 
-        if (known && move->kind == MOVE_LOAD) {
+        if (known && move->kind == MOVE_LOAD && !stack_memory_read(memory, value, &value)) {
             if (was_popped(move, memory, value))
                 continue;
-            known = stack_memory_read(memory, value, &value);
+            known = false;
         }
         if (known)
             registers_set(caller, move->target, value);

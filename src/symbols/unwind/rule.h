@@ -6,15 +6,23 @@
 
 #include <stddef.h>
 
+#include "bpf/contract/far_stack.h"
 #include "symbols/elf/arch.h"
 
+// From RULE_INFERRED on, the caller's pc counts only if it follows a call.
 enum rule_kind {
     RULE_STOP,          // the caller cannot be known
     RULE_OUTERMOST,     // there is no caller
     RULE_MOVES,         // apply the moves
     RULE_CLONE,         // outermost in the new thread; the moves in its parent
     RULE_PROGRAM,       // run the DWARF program, whose expressions no moves can stand for
-    RULE_FRAME_POINTER, // no table covers this code
+    RULE_INFERRED,      // moves that were worked out from the code, which no table covers
+    RULE_FRAME_POINTER, // not even that could be done
+    // Go's runtime leaves a goroutine's stack for the thread's own.
+    RULE_GO_SYSTEM_STACK, // apply the moves where the goroutine left its stack
+    RULE_GO_C_CALL,       // the same, unless the thread's stack was in use before
+    RULE_GO_GROWTH,       // the caller is where the goroutine left its stack
+    RULE_GO_VDSO,         // apply the moves, which go by the frame pointer
 };
 
 enum move_kind {
@@ -50,11 +58,14 @@ void rule_add(struct unwind_rule *rule, enum move_kind kind, unsigned target, un
 // Adds the moves of a function that has not touched the stack.
 void rule_add_leaf(struct unwind_rule *rule);
 
-// The copied part of a stack.
+// The copied parts of a stack.
 struct stack_memory {
     uint64_t start;
     const uint8_t *bytes;
     size_t size;
+    const uint8_t *red_zone;     // the RED_ZONE_BYTES below `start`; may be NULL
+    const struct far_stack *far; // may be NULL
+    bool is_32_bit;              // its words are
 };
 
 bool stack_memory_read(const struct stack_memory *memory, uint64_t address, uint64_t *out);
