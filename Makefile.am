@@ -31,6 +31,7 @@ include src/analysis/totals/Makefile.inc
 include src/base/Makefile.inc
 include src/cmd/Makefile.inc
 include src/collect/Makefile.inc
+include src/debuginfo/Makefile.inc
 include src/doctor/Makefile.inc
 include src/live/Makefile.inc
 include src/live/chains/Makefile.inc

@@ -49,6 +49,9 @@ AC_CHECK_LIB([iberty], [rust_demangle_callback], [AC_SUBST([LIBIBERTY_LIBS], [-l
              [PERFTOP_MISSING([libiberty], [libiberty-dev])])
 dnl Unless the binary is static, the library is loaded at run time, for a name that needs it.
 AC_CHECK_HEADER([perfmon/pfmlib.h], [], [PERFTOP_MISSING([libpfm4], [libpfm4-dev])])
+dnl This one too, and only with --debuginfod.
+AC_CHECK_HEADER([elfutils/debuginfod.h], [],
+                [PERFTOP_MISSING([libdebuginfod], [libdebuginfod-dev])])
 
 AC_ARG_ENABLE([tests], [AS_HELP_STRING([--disable-tests], [build without cmocka and the tests])])
 AS_IF([test "$enable_tests" != no], [PERFTOP_LIBRARY([CMOCKA], [cmocka], [libcmocka-dev])])

@@ -27,19 +27,19 @@ struct sample_walk {
     const struct flame_query *query;
     struct scope_walk scope;
     struct arena arena;
-    struct table folded; // by the whole stack's address
+    struct table reshaped; // by the whole stack's address
     flame_visit_fn *visit;
     void *context;
     uint64_t omitted_idle_ns;
 };
 
-static const struct stack *folded(struct sample_walk *walk, const struct stack *stack)
+static const struct stack *reshaped(struct sample_walk *walk, const struct stack *stack)
 {
-    const struct stack *found = table_get(&walk->folded, (uintptr_t)stack);
+    const struct stack *found = table_get(&walk->reshaped, (uintptr_t)stack);
 
     if (!found) {
-        found = fold_stack(stack);
-        table_add(&walk->folded, (uintptr_t)stack, (void *)found);
+        found = walk->query->spells_lines ? spell_lines(stack) : fold_stack(stack);
+        table_add(&walk->reshaped, (uintptr_t)stack, (void *)found);
     }
     return found;
 }
@@ -59,8 +59,9 @@ static void visit_if_wanted(struct sample_walk *walk, const struct flame_sample 
     }
 
     struct cause cause = *sample->cause;
-    if (walk->query->folds && stack_managed_depth(cause.stack))
-        cause.stack = folded(walk, cause.stack);
+    if (walk->query->spells_lines ? cause.stack != NULL
+                                  : walk->query->folds && stack_managed_depth(cause.stack))
+        cause.stack = reshaped(walk, cause.stack);
     walk->visit(&(struct flame_sample){sample->process, sample->thread, &cause, sample->ns},
                 walk->context);
 }
@@ -101,7 +102,7 @@ uint64_t flame_walk(const struct interval *interval, const struct flame_query *q
                 walk_thread(&walk, process, thread);
     }
     arena_deinit(&walk.arena);
-    table_deinit_with(&walk.folded, release_stack);
+    table_deinit_with(&walk.reshaped, release_stack);
     return walk.omitted_idle_ns;
 }
 
@@ -143,6 +144,7 @@ struct branch {
 struct flame_builder {
     struct flame *flame;
     VECTOR(struct branch *) branches; // the root first, and parents before their children
+    bool copies_names;                // they last only as long as the walk
     // The threads of a pool mostly wait alike.
     const struct text *last_comm;
     const struct stack *last_stack;
@@ -175,6 +177,9 @@ static struct branch *find_child(struct flame_builder *builder, struct branch *p
     if (!branch && may_add) {
         branch = ARENA_NEW(&flame->arena, struct branch, 1);
         *branch = (struct branch){.node = node, .parent = parent};
+        if (builder->copies_names)
+            branch->node.frame.name =
+                arena_copy(&flame->arena, frame.name, strlen(frame.name) + 1, 1);
         table_add(&flame->by_key, node.key, branch);
         VECTOR_PUSH(&builder->branches, branch);
     }
@@ -257,7 +262,7 @@ static void place_children(const struct branch *parent)
 void flame_init(struct flame *flame, const struct interval *interval,
                 const struct flame_query *query)
 {
-    struct flame_builder builder = {.flame = flame};
+    struct flame_builder builder = {.flame = flame, .copies_names = query->spells_lines};
 
     *flame = (struct flame){0};
     find_child(&builder, NULL, fixed_frame("all", FLAME_ROOT), true);

@@ -29,6 +29,8 @@ struct flame_query {
     bool without_idle;
     bool without_kernel_threads;
     bool folds; // leaves out the frames of interpreters
+    bool
+        spells_lines; // names frames as in "f (a.c:3)", and gives inlined calls frames of their own
 };
 
 enum flame_role {

@@ -37,7 +37,7 @@ bool fold_hides(const struct stack *stack, size_t managed_depth, size_t index)
 {
     const struct frame *frame = stack->frames[index];
     const char *path = text_chars(frame->module);
-    const char *file = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+    const char *file = frame_module_name(frame);
 
     if (!managed_depth || index >= stack->user_count)
         return false;
@@ -64,4 +64,49 @@ const struct stack *fold_stack(const struct stack *stack)
             shown[count++] = stack->frames[i];
     return stack_create(&(struct stack_parts){shown, count, stack->frames + stack->user_count,
                                               stack->kernel_count, stack->cut});
+}
+
+static const struct frame *spell_line(const struct frame *frame)
+{
+    if (!frame->file || !frame->line)
+        return frame_ref(frame);
+
+    const struct text *name =
+        text_printf("%s (%s:%u%s)", text_chars(frame->name), basename(frame->file->chars),
+                    frame->line, frame->inlined ? ", inlined" : "");
+    const struct frame *spelled = frame_create((struct frame){.name = name});
+
+    text_unref(name);
+    return spelled;
+}
+
+// From the innermost, so that a stack which grows too deep loses its outer frames.
+const struct stack *spell_lines(const struct stack *stack)
+{
+    const struct frame *frames[STACK_MAX_FRAMES];
+    size_t first = STACK_MAX_FRAMES, user_end = STACK_MAX_FRAMES, left = stack_depth(stack);
+
+    for (; left; left--) {
+        size_t count = 0;
+
+        for (const struct frame *frame = stack->frames[left - 1]; frame;
+             frame = frame->inlined_call)
+            count++;
+        if (count > first)
+            break;
+        first -= count;
+        count = 0;
+        for (const struct frame *frame = stack->frames[left - 1]; frame;
+             frame = frame->inlined_call)
+            frames[first + count++] = spell_line(frame);
+        if (left > stack->user_count)
+            user_end = first;
+    }
+
+    const struct stack *spelled =
+        stack_create(&(struct stack_parts){frames + first, user_end - first, frames + user_end,
+                                           STACK_MAX_FRAMES - user_end, stack->cut || left});
+    while (first < STACK_MAX_FRAMES)
+        frame_unref(frames[first++]);
+    return spelled;
 }

@@ -11,3 +11,5 @@ bool frame_is_in_library(const struct frame *frame);
 bool fold_hides(const struct stack *stack, size_t managed_depth, size_t index);
 // The stack without those. The caller owns it.
 const struct stack *fold_stack(const struct stack *stack);
+// The stack with a frame for each inlined call, and names such as "f (a.c:3)". The caller owns it.
+const struct stack *spell_lines(const struct stack *stack);

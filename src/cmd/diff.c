@@ -5,6 +5,7 @@
 
 #include "analysis/selection.h"
 #include "cmd/subcommand.h"
+#include "debuginfo/resolve.h"
 #include "model/copy.h"
 #include "process/message.h"
 #include "process/signals.h"
@@ -22,8 +23,16 @@ static int load_total(const struct options *options, const char *path, const str
     if (result)
         return result;
     result = snapshot.source.ops->total(&snapshot.source, snapshot.range, out, error);
-    if (!result)
+    if (!result) {
+        const struct reader_settings settings = options_reader_settings(options, false);
+        struct debuginfo *debuginfo = debuginfo_create(&settings);
+        const struct interval *bare = *out;
+
+        *out = resolve_interval_fully(debuginfo, bare, false);
+        interval_unref(bare);
+        debuginfo_destroy(debuginfo);
         snapshot_range_warn(&snapshot);
+    }
     snapshot_range_close(&snapshot);
     return result;
 }

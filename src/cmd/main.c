@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <fcntl.h>
 #include <locale.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "cmd/subcommand.h"
+#include "debuginfo/reader_process.h"
 #include "process/inheritance.h"
 #include "process/message.h"
 #include "process/privilege.h"
@@ -18,6 +20,8 @@ int main(int argc, char **argv)
     message_on_exhaustion(STATUS_FAILED);
     inheritance_record();
     privilege_init();
+    if (argc > 0 && !strcmp(argv[0], READER_NAME))
+        reader_process_run(argv + 1);
     // Characters only: numbers keep their point in every locale.
     setlocale(LC_CTYPE, "");
     return subcommand_main(argv + (argc > 0));

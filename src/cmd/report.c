@@ -27,7 +27,7 @@ static int write_outputs(const struct options *options, bool batch, struct snaps
     const struct interval *total = NULL;
     struct selection *selection = NULL;
     struct file_set *files = NULL;
-    int result = file_set_create(options, batch, &files, error);
+    int result = file_set_create(options, false, batch, &files, error);
 
     if (!result)
         result = source->ops->total(source, source->ops->range(source), &total, error);

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "cmd/live_producer.h"
 #include "cmd/subcommand.h"
+#include "debuginfo/resolve.h"
 #include "process/command.h"
 #include "process/inheritance.h"
 #include "process/message.h"
@@ -79,7 +80,7 @@ static int prepare(struct watch_run *watch, struct error *error)
     inheritance_raise_limits();
     // Outputs come first: opening a FIFO waits for its reader, and Ctrl-C must end that.
     if (!result)
-        result = file_set_create(watch->options, !watch->screen && !watch->measurement,
+        result = file_set_create(watch->options, true, !watch->screen && !watch->measurement,
                                  &watch->files, error);
     if (!result && watch->options->command)
         result = create_command(watch, error);
@@ -115,11 +116,27 @@ static void set_up_loop(struct watch_run *watch)
                                                watch->files, watch->command);
 }
 
+static void add_sources(struct watch_run *watch)
+{
+    const struct reader_settings settings = options_reader_settings(watch->options, true);
+    struct debuginfo *debuginfo = debuginfo_create(&settings);
+    const struct annotation *bare = watch->annotation;
+
+    annotation_unref(resolve_annotation(debuginfo, bare));
+    debuginfo_wait(debuginfo, UINT64_MAX, true);
+    watch->annotation = resolve_annotation(debuginfo, bare);
+    annotation_unref(bare);
+    debuginfo_destroy(debuginfo);
+}
+
 static int write_annotation(void *argument, struct error *error)
 {
-    const struct watch_run *watch = argument;
-    const struct annotation *annotation = watch->annotation;
+    struct watch_run *watch = argument;
 
+    if (watch->options->lines)
+        add_sources(watch);
+
+    const struct annotation *annotation = watch->annotation;
     if (!annotation || annotation->problem)
         return error_set(error, -ENODATA, "cannot annotate %.200s: %s", watch->options->annotate,
                          annotation ? annotation->problem->chars

@@ -10,6 +10,7 @@ libperftop_a_SOURCES += \
 	src/model/producer.h \
 	src/model/reason.c src/model/reason.h \
 	src/model/region_sums.c src/model/region_sums.h \
+	src/model/restack.c src/model/restack.h \
 	src/model/session.c src/model/session.h \
 	src/model/source.h \
 	src/model/stack.c src/model/stack.h \

@@ -10,6 +10,28 @@ struct annotation *annotation_create(const char *function)
     return annotation;
 }
 
+struct annotation *annotation_copy(const struct annotation *annotation)
+{
+    struct annotation *copy = annotation_create(annotation->function->chars);
+
+    copy->place = text_ref(annotation->place);
+    copy->problem = text_ref(annotation->problem);
+    copy->first = annotation->first ? frame_ref(annotation->first) : NULL;
+    copy->pid = annotation->pid;
+    copy->samples = annotation->samples;
+    copy->weight = annotation->weight;
+    copy->all_weight = annotation->all_weight;
+    VECTOR_FOR_EACH (note, &annotation->notes)
+        VECTOR_PUSH(&copy->notes, text_ref(*note));
+    VECTOR_FOR_EACH (line, &annotation->lines) {
+        VECTOR_PUSH(&copy->lines, *line);
+        copy->lines.items[copy->lines.count - 1].source = NULL;
+        text_ref(line->instruction);
+        text_ref(line->target);
+    }
+    return copy;
+}
+
 const struct annotation *annotation_ref(const struct annotation *annotation)
 {
     if (annotation)
@@ -24,12 +46,14 @@ void annotation_unref(const struct annotation *annotation)
     VECTOR_FOR_EACH (line, &annotation->lines) {
         text_unref(line->instruction);
         text_unref(line->target);
+        frame_unref(line->source);
     }
     VECTOR_FOR_EACH (note, &annotation->notes)
         text_unref(*note);
     text_unref(annotation->function);
     text_unref(annotation->place);
     text_unref(annotation->problem);
+    frame_unref(annotation->first);
     free(annotation->lines.items);
     free(annotation->notes.items);
     free((void *)annotation);

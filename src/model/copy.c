@@ -55,6 +55,41 @@ void thread_copy(struct arena *arena, struct thread *to, const struct thread *fr
     to->stays = arena_copy(arena, from->stays, from->stay_count, sizeof(struct stay));
 }
 
+#define COPY_ARRAY(copy, model, items, count)                                                      \
+    ((copy)->count = (model)->count,                                                               \
+     (copy)->items = arena_copy(arena, (model)->items, (model)->count, sizeof(*(model)->items)))
+
+struct interval *interval_copy(const struct interval *model)
+{
+    struct interval *copy = interval_create_like(model);
+    struct arena *arena = &copy->arena;
+
+    copy->note_count = model->note_count;
+    copy->notes = arena_copy(arena, model->notes, model->note_count, sizeof(const struct text *));
+    copy->deadlock_count = model->deadlock_count;
+    copy->deadlocks = deadlocks_copy(arena, model->deadlocks, model->deadlock_count);
+    COPY_ARRAY(copy, model, cpus, cpu_count);
+    COPY_ARRAY(copy, model, cgroups, cgroup_count);
+    COPY_ARRAY(copy, model, processes, process_count);
+    COPY_ARRAY(copy, model, regions, region_count);
+    COPY_ARRAY(copy, model, kept_waits, kept_wait_count);
+    COPY_ARRAY(copy, model, links, link_count);
+    COPY_ARRAY(copy, model, goroutines, goroutine_group_count);
+    FOR_EACH (cpu, (struct cpu *)copy->cpus, copy->cpu_count)
+        if (cpu->usage)
+            cpu->usage = arena_copy(arena, cpu->usage, 1, sizeof(*cpu->usage));
+    FOR_EACH (region, (struct region *)copy->regions, copy->region_count)
+        COPY_ARRAY(region, region, threads, thread_count);
+    FOR_EACH (process, (struct process *)copy->processes, copy->process_count) {
+        struct thread *threads = ARENA_NEW(arena, struct thread, process->thread_count);
+
+        for (size_t i = 0; i < process->thread_count; i++)
+            thread_copy(arena, &threads[i], &process->threads[i]);
+        process->threads = threads;
+    }
+    return copy;
+}
+
 static void hold_text(const struct text *old, const struct text *text)
 {
     // Counts are atomic, and most texts stay as they are.

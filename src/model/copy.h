@@ -6,6 +6,8 @@
 
 // An unsealed interval with the session, times, losses and filter of `model`, and no arrays.
 struct interval *interval_create_like(const struct interval *model);
+// An unsealed one with all that it has.
+struct interval *interval_copy(const struct interval *model);
 // Adds a note to a sealed interval to which the caller holds the only reference.
 void interval_add_note(const struct interval *interval, const char *note);
 struct deadlock *deadlocks_copy(struct arena *arena, const struct deadlock *deadlocks,

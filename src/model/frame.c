@@ -2,6 +2,7 @@
 #include "model/frame.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "base/hash.h"
 #include "base/mem.h"
@@ -13,7 +14,8 @@ static uint64_t hash_fields(const struct frame *fields)
                               text_hash(fields->build_id),
                               text_hash(fields->file),
                               fields->offset,
-                              fields->line};
+                              fields->line +
+                                  (fields->inlined_call ? fields->inlined_call->hash : 0)};
 
     return hash_bytes(parts, sizeof(parts));
 }
@@ -29,6 +31,8 @@ const struct frame *frame_create(struct frame fields)
     text_ref(frame->module);
     text_ref(frame->build_id);
     text_ref(frame->file);
+    if (frame->inlined_call)
+        frame_ref(frame->inlined_call);
     return frame;
 }
 
@@ -40,21 +44,43 @@ const struct frame *frame_ref(const struct frame *frame)
 
 void frame_unref(const struct frame *frame)
 {
-    if (!frame || !refs_drop(&frame->refs))
-        return;
-    text_unref(frame->name);
-    text_unref(frame->module);
-    text_unref(frame->build_id);
-    text_unref(frame->file);
-    free((void *)frame);
+    while (frame && refs_drop(&frame->refs)) {
+        const struct frame *inner = frame->inlined_call;
+
+        text_unref(frame->name);
+        text_unref(frame->module);
+        text_unref(frame->build_id);
+        text_unref(frame->file);
+        free((void *)frame);
+        frame = inner;
+    }
 }
 
 bool frame_equal(const struct frame *a, const struct frame *b)
 {
-    return a == b || (a->hash == b->hash && a->offset == b->offset && a->line == b->line &&
-                      a->language == b->language && a->inlined == b->inlined &&
-                      text_equal(a->name, b->name) && text_equal(a->module, b->module) &&
-                      text_equal(a->build_id, b->build_id) && text_equal(a->file, b->file));
+    while (a != b && a && b && a->hash == b->hash && a->offset == b->offset && a->line == b->line &&
+           a->language == b->language && a->inlined == b->inlined && text_equal(a->name, b->name) &&
+           text_equal(a->module, b->module) && text_equal(a->build_id, b->build_id) &&
+           text_equal(a->file, b->file)) {
+        a = a->inlined_call;
+        b = b->inlined_call;
+    }
+    return a == b;
+}
+
+const char *frame_module_name(const struct frame *frame)
+{
+    const char *path = text_chars(frame->module), *slash = strrchr(path, '/');
+
+    return slash ? slash + 1 : path;
+}
+
+bool frame_is_unnamed(const struct frame *frame)
+{
+    const char *module = frame_module_name(frame), *name = text_chars(frame->name);
+    size_t length = strlen(module);
+
+    return length && !strncmp(name, module, length) && !strncmp(name + length, "+0x", 3);
 }
 
 bool frame_has_details(const struct frame *frame)

@@ -25,6 +25,9 @@ const char *language_name(enum language language);
 // Follows the name of a function whose code is also another's: "f [or g]".
 #define FRAME_SHARED_MARK " [or "
 
+// As an offset: the frame stands for several places in its function.
+#define FRAME_SEVERAL_PLACES UINT64_MAX
+
 // All but the name may be unknown, which is NULL or 0.
 struct frame {
     struct refs refs;
@@ -36,8 +39,11 @@ struct frame {
     // kernel, from _stext; in a file that could not be read, the file offset.
     uint64_t offset;
     const struct text *file; // of the source
-    uint8_t language;        // enum language
-    bool inlined;            // into the frame before it
+    // The function that is inlined at this place, with its own place; may be NULL. Only a debug
+    // file gives these, and no snapshot stores them.
+    const struct frame *inlined_call;
+    uint8_t language; // enum language
+    bool inlined;     // into the frame before it
     uint64_t hash;
 };
 
@@ -49,6 +55,11 @@ void frame_unref(const struct frame *frame);
 bool frame_equal(const struct frame *a, const struct frame *b);
 // Whether anything but its name is known.
 bool frame_has_details(const struct frame *frame);
+
+// Of its file, without the directory; "" if that is unknown.
+const char *frame_module_name(const struct frame *frame);
+// Whether its name is only an offset in its file.
+bool frame_is_unnamed(const struct frame *frame);
 
 // Whether it is a function that an interpreter or a virtual machine runs.
 static inline bool frame_is_managed(const struct frame *frame)

@@ -49,6 +49,37 @@ const struct stack *stack_create(const struct stack_parts *parts)
     return stack;
 }
 
+const struct stack *stack_create_like(const struct stack *model, const struct frame *const *frames)
+{
+    return stack_create(&(struct stack_parts){frames, model->user_count, frames + model->user_count,
+                                              model->kernel_count, model->cut});
+}
+
+const struct stack *stack_common(const struct stack *a, const struct stack *b)
+{
+    const struct frame *frames[STACK_MAX_FRAMES];
+    bool differs = false;
+
+    for (size_t i = 0; i < stack_depth(a); i++) {
+        struct frame fields = *a->frames[i];
+
+        if (fields.offset == FRAME_SEVERAL_PLACES || frame_equal(a->frames[i], b->frames[i])) {
+            frames[i] = frame_ref(a->frames[i]);
+            continue;
+        }
+        fields.offset = FRAME_SEVERAL_PLACES;
+        fields.line = 0;
+        fields.inlined_call = NULL;
+        frames[i] = frame_create(fields);
+        differs = true;
+    }
+
+    const struct stack *common = differs ? stack_create_like(a, frames) : stack_ref(a);
+    for (size_t i = 0; i < stack_depth(a); i++)
+        frame_unref(frames[i]);
+    return common;
+}
+
 const struct stack *stack_ref(const struct stack *stack)
 {
     if (stack)

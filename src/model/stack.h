@@ -2,8 +2,8 @@
 // A call stack: immutable, reference-counted, and compared by content.
 //
 // Two stacks are equal if their frames have the same names, and identical if the frames also have
-// the same code addresses. Intervals and snapshots keep apart the equal stacks that are not
-// identical. Totals, rows and formats add them up.
+// the same code addresses. Intervals, totals and snapshots keep apart the equal stacks that are
+// not identical. Rows add them up, and so do formats unless they show lines.
 //
 // NULL stands for "no stack", and every function accepts it. Stacks may cross threads; a pool may
 // not.
@@ -34,6 +34,10 @@ struct stack_parts {
 
 // The caller owns one reference.
 const struct stack *stack_create(const struct stack_parts *parts);
+// With as many other frames in place of its own.
+const struct stack *stack_create_like(const struct stack *model, const struct frame *const *frames);
+// Of two equal stacks: one whose frames have a place only where both have the same. A reference.
+const struct stack *stack_common(const struct stack *a, const struct stack *b);
 const struct stack *stack_ref(const struct stack *stack);
 void stack_unref(const struct stack *stack);
 bool stack_equal(const struct stack *a, const struct stack *b);

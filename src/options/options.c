@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/nearest.h"
+#include "config.h"
 #include "model/region_sums.h"
 #include "options/parse.h"
 #include "regions/probe.h"
@@ -19,6 +20,7 @@
 // Samples spread over many instructions, so an annotation needs a higher rate than a profile.
 #define ANNOTATE_HZ 999
 #define MAX_OUTPUTS 16
+#define MAX_DEBUG_DIRS 64
 #define MAX_PIECES 1000
 #define MAX_REPEATS 100000
 #define MAX_ITERATIONS 1000000000
@@ -175,6 +177,20 @@ static int set_output(struct options *options, const char *typed, struct error *
     return 0;
 }
 
+static int set_debug_dir(struct options *options, const char *typed, struct error *error)
+{
+    const char *path = keep_string(options, parse_path(typed));
+
+    if (options->debug_dirs.count == MAX_DEBUG_DIRS)
+        return error_set(error, -E2BIG, "more than %d places; gather the files in one directory",
+                         MAX_DEBUG_DIRS);
+    if (access(path, F_OK))
+        return error_set(error, -errno, "cannot use %.300s: %m; name a directory or a debug file",
+                         path);
+    VECTOR_PUSH(&options->debug_dirs, path);
+    return 0;
+}
+
 static void list_stacks(char *out, size_t size)
 {
     size_t used = 0;
@@ -277,8 +293,13 @@ static const struct option_type option_types[] = {
     {"total", 0, FOR_TABLES, NULL, "implies -b; write once, for the whole run", FLAG(total)},
     {"stacks", 0, FOR_TABLES, "KIND", "the time in folded, svg and pprof (default: offcpu):",
      .set = set_stacks, .list_choices = list_stacks},
-    {"lines", 0, FOR_TABLES | FOR_WHY, NULL, "in JSON, each frame's module, source file and line",
-     FLAG(lines)},
+    {"lines", 0, FOR_TABLES | FOR_WHY, NULL,
+     "add source files, lines and inlined frames to the stacks of every format", FLAG(lines)},
+    {"debug-dir", 0, FOR_TABLES | FOR_DIFF | FOR_WHY, "PATH",
+     "also look for debug files in this directory, or take this file; may repeat",
+     .set = set_debug_dir, .keeps_blanks = true},
+    {"debuginfod", 0, FOR_TABLES | FOR_DIFF | FOR_WHY, NULL,
+     "fetch missing debug files from the servers in DEBUGINFOD_URLS", FLAG(debuginfod)},
     {"output", 'o', FOR_TABLES | FOR_WHY, "FILE",
      "write FILE; may repeat. It is a snapshot of every interval unless it ends in one of",
      .set = set_output, .keeps_blanks = true, .list_choices = list_endings},
@@ -468,6 +489,23 @@ static bool writes_snapshot(const struct options *options)
     return false;
 }
 
+static int check_debuginfod(struct error *error)
+{
+#ifdef STATIC_BINARY
+    return error_set(error, -EINVAL,
+                     "a static perftop cannot load libdebuginfod; fetch the files with "
+                     "debuginfod-find, and name them with --debug-dir");
+#else
+    const char *servers = getenv("DEBUGINFOD_URLS");
+
+    if (servers && servers[strspn(servers, " ")])
+        return 0;
+    return error_set(error, -EINVAL,
+                     "--debuginfod has no server to ask; set DEBUGINFOD_URLS, which sudo passes on "
+                     "only with --preserve-env=DEBUGINFOD_URLS");
+#endif
+}
+
 static int check_together(const struct options *options, enum option_scope scope,
                           struct error *error)
 {
@@ -494,7 +532,7 @@ static int check_together(const struct options *options, enum option_scope scope
         return error_set(error, -EINVAL, "--stacks run needs samples; add -F HZ");
     if (filter->children && !filter->pids.count && !options->command)
         return error_set(error, -EINVAL, "--children has no process to start from; add -p PID");
-    return 0;
+    return options->debuginfod ? check_debuginfod(error) : 0;
 }
 
 int options_parse(struct options *options, enum option_scope scope, char *const *arguments,
@@ -517,6 +555,7 @@ void options_deinit(struct options *options)
     filter_deinit(&options->filter);
     VECTOR_FREE(&options->regions);
     VECTOR_FREE(&options->outputs);
+    VECTOR_FREE(&options->debug_dirs);
     VECTOR_FREE(&options->operands);
     VECTOR_FOR_EACH (string, &options->strings)
         free(*string);
@@ -556,8 +595,19 @@ void options_print_help(FILE *out, enum option_scope scope)
 
 struct table_options options_table(const struct options *options)
 {
-    return (struct table_options){options->threads, options->sort, options->columns,
-                                  options->group};
+    return (struct table_options){options->threads, options->sort, options->columns, options->group,
+                                  options->lines};
+}
+
+struct reader_settings options_reader_settings(const struct options *options, bool wants_lines)
+{
+    return (struct reader_settings){wants_lines, options->debuginfod, options->debug_dirs.items,
+                                    options->debug_dirs.count};
+}
+
+bool options_need_debuginfo(const struct options *options, bool is_live)
+{
+    return !is_live || options->lines || options->debuginfod || options->debug_dirs.count;
 }
 
 int options_check_table(const struct options *options, const struct session *session,

@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 #include "analysis/flame.h"
+#include "debuginfo/inquiry.h"
 #include "model/filter.h"
 #include "options/time_spec.h"
 #include "perf/event.h"
@@ -49,6 +50,8 @@ struct options {
     bool threads;
     bool group;
     bool lines;
+    bool debuginfod;
+    VECTOR(const char *) debug_dirs;
     const char *sort;            // a column's name, as typed; NULL for the default
     const char *columns;         // a list of them, as typed; NULL for the default
     const struct format *format; // NULL unless --format was given
@@ -78,6 +81,10 @@ void options_deinit(struct options *options);
 void options_print_help(FILE *out, enum option_scope scope);
 
 struct table_options options_table(const struct options *options);
+// For debuginfo_create(); it borrows from the options.
+struct reader_settings options_reader_settings(const struct options *options, bool wants_lines);
+// Whether frames get anything from debug files after they were taken.
+bool options_need_debuginfo(const struct options *options, bool is_live);
 // Whether --sort and --columns name columns that this session has.
 int options_check_table(const struct options *options, const struct session *session,
                         struct error *error);

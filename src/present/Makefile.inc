@@ -4,6 +4,7 @@ libperftop_a_SOURCES += \
 	src/present/cause_words.c src/present/cause_words.h \
 	src/present/columns.c src/present/columns.h \
 	src/present/explain.c src/present/explain.h \
+	src/present/frame_roles.c src/present/frame_roles.h \
 	src/present/headline.c src/present/headline.h \
 	src/present/hot_figures.h \
 	src/present/phrase.c src/present/phrase.h \
@@ -12,5 +13,6 @@ libperftop_a_SOURCES += \
 	src/present/row_order.c src/present/row_order.h \
 	src/present/rows.c src/present/rows.h \
 	src/present/stack_line.c src/present/stack_line.h \
+	src/present/stack_places.c src/present/stack_places.h \
 	src/present/summary.c src/present/summary.h \
 	src/present/wait_sums.c src/present/wait_sums.h

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "present/amount.h"
 
@@ -49,5 +50,33 @@ struct annotation_words annotation_words_code(const struct annotation_line *line
              line->instruction ? line->instruction->chars : "(not decoded)",
              line->target ? " <" : "", text_chars(line->target), line->target ? ">" : "",
              line->patched ? "  [patched]" : "");
+    return words;
+}
+
+const struct frame *annotation_line_source(const struct annotation_line *line)
+{
+    const struct frame *source = line->source;
+
+    while (source && source->inlined_call)
+        source = source->inlined_call;
+    return source && source->file ? source : NULL;
+}
+
+bool annotation_has_sources(const struct annotation *annotation)
+{
+    VECTOR_FOR_EACH (line, &annotation->lines)
+        if (annotation_line_source(line))
+            return true;
+    return false;
+}
+
+struct annotation_words annotation_words_source(const struct annotation_line *line)
+{
+    const struct frame *source = annotation_line_source(line);
+    struct annotation_words words = {""};
+
+    if (source)
+        snprintf(words.text, sizeof(words.text), "%.200s:%u", basename(source->file->chars),
+                 source->line);
     return words;
 }

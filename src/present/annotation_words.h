@@ -17,3 +17,8 @@ struct annotation_words annotation_words_share(const struct annotation *annotati
 struct annotation_words annotation_words_bytes(const struct annotation_line *line);
 // The instruction, its target and its marks.
 struct annotation_words annotation_words_code(const struct annotation_line *line);
+// The innermost function that the instruction belongs to, with its place; NULL if that is unknown.
+const struct frame *annotation_line_source(const struct annotation_line *line);
+bool annotation_has_sources(const struct annotation *annotation);
+// Such as "parse.c:12"; empty if it is unknown.
+struct annotation_words annotation_words_source(const struct annotation_line *line);

@@ -10,12 +10,14 @@
 #include "model/goroutines.h"
 #include "present/stack_line.h"
 
-// -H, --group, --sort and --columns, as typed and borrowed. All zeros is the default table.
+// -H, --group, --sort, --columns and --lines, as typed and borrowed. All zeros is the default
+// table.
 struct table_options {
     bool threads;
     const char *sort;    // a column's name, in any letter case
     const char *columns; // names, separated by commas
     bool group;
+    bool with_lines;
 };
 
 // The waits that one row stands for; see wait_sums.h.

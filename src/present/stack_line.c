@@ -7,6 +7,7 @@
 #include "analysis/fold.h"
 #include "base/mem.h"
 #include "base/printable.h"
+#include "present/frame_roles.h"
 
 #define SEPARATOR " > "
 #define SEPARATOR_WIDTH 3
@@ -14,169 +15,6 @@
 #define ROOMY_WIDTH 72
 #define LEAST_OWN_FRAMES 2
 #define FRAME_SIZE (FRAME_WIDTH * 4 + 4)
-
-// A frame does not record its module, so the C library's are known by name.
-static bool is_library_frame(const struct text *frame)
-{
-    // A '*' stands for any ending.
-    static const char *const names[] = {
-        "__*",
-        "_IO_*",
-        "libc.*",
-        "libc-*",
-        "libpthread*",
-        "ld-musl*",
-        "[vdso*",
-        "pthread_*",
-        "lll_*",
-        "futex_*",
-        "do_futex_wait*",
-        "sem_wait",
-        "sem_timedwait",
-        "sem_clockwait",
-        "sem_trywait",
-        "sem_post",
-        "cnd_wait",
-        "cnd_timedwait",
-        "mtx_lock",
-        "mtx_timedlock",
-        "mtx_trylock",
-        "mtx_unlock",
-        "thrd_sleep",
-        "thrd_join",
-        "syscall",
-        "sleep",
-        "usleep",
-        "nanosleep",
-        "clock_nanosleep",
-        "pause",
-        "read",
-        "readv",
-        "pread",
-        "pread64",
-        "preadv",
-        "preadv64",
-        "write",
-        "writev",
-        "pwrite",
-        "pwrite64",
-        "pwritev",
-        "pwritev64",
-        "new_do_write",
-        "fread",
-        "fwrite",
-        "fflush",
-        "fgets",
-        "fputs",
-        "fread_unlocked",
-        "fwrite_unlocked",
-        "fflush_unlocked",
-        "fputs_unlocked",
-        "fsync",
-        "fdatasync",
-        "msync",
-        "poll",
-        "ppoll",
-        "select",
-        "pselect",
-        "epoll_wait",
-        "epoll_pwait",
-        "epoll_pwait2",
-        "accept",
-        "accept4",
-        "connect",
-        "recv",
-        "recvfrom",
-        "recvmsg",
-        "recvmmsg",
-        "send",
-        "sendto",
-        "sendmsg",
-        "sendmmsg",
-        "wait",
-        "waitpid",
-        "waitid",
-        "wait3",
-        "wait4",
-        "sigwait",
-        "sigwaitinfo",
-        "sigtimedwait",
-        "sigsuspend",
-        "flock",
-        "lockf",
-        "lockf64",
-        "fcntl",
-        "fcntl64",
-        "open",
-        "open64",
-        "openat",
-        "openat64",
-        "close",
-        "ioctl",
-        "stat",
-        "stat64",
-        "statx",
-        "statfs",
-        "statfs64",
-        "statvfs",
-        "fstatat",
-        "fstatat64",
-        "getdents64",
-        "semop",
-        "semtimedop",
-        "sched_yield",
-        // PostgreSQL waits for anything in these.
-        "WaitLatch*",
-        "WaitEventSetWait*",
-    };
-    const char *chars = text_chars(frame);
-
-    FOR_EACH (name, names, ARRAY_LEN(names)) {
-        size_t same = 0;
-
-        while (chars[same] && chars[same] == (*name)[same])
-            same++;
-        // An '@' starts the symbol's version.
-        if ((*name)[same] == '*' || (!(*name)[same] && (!chars[same] || chars[same] == '@')))
-            return true;
-    }
-    return false;
-}
-
-// Up to the function that a goroutine was started for, past the compiler's wrappers; else 0.
-static size_t goroutine_entry_count(const struct stack *stack)
-{
-    if (!stack->user_count || strcmp(text_chars(stack->frames[0]->name), "runtime.goexit") != 0)
-        return 0;
-    for (size_t i = 1; i < stack->user_count; i++) {
-        const char *name = text_chars(stack->frames[i]->name);
-
-        if (!strncmp(name, "runtime.", strlen("runtime.")))
-            return i > 1 ? i : 0;
-        if (!strstr(name, ".gowrap") && !strstr(name, ".func"))
-            return i + 1;
-    }
-    return 0;
-}
-
-// How many user frames there are before the innermost ones of the C library, or of a language's.
-static size_t own_count(const struct stack *stack)
-{
-    size_t depth = stack_managed_depth(stack);
-    size_t count = depth ?: stack->user_count;
-
-    while (count && !depth && is_library_frame(stack->frames[count - 1]->name))
-        count--;
-    for (size_t own = count; own; own--) {
-        const struct frame *frame = stack->frames[own - 1];
-
-        if (depth ? frame_is_managed(frame) && !frame_is_in_library(frame) &&
-                        !fold_hides(stack, depth, own - 1)
-                  : !frame_is_in_library(frame))
-            return own;
-    }
-    return goroutine_entry_count(stack) ?: count;
-}
 
 // A Java method goes without its package.
 static const char *brief_name(const struct frame *frame)
@@ -188,22 +26,23 @@ static const char *brief_name(const struct frame *frame)
     return dot ? dot + 1 : name;
 }
 
-static size_t shown_count(const struct stack *stack)
+static size_t shstack_own_count(const struct stack *stack)
 {
-    size_t count = own_count(stack);
+    size_t count = stack_own_count(stack);
 
     return count && count < stack->user_count ? count + 1 : stack->user_count;
 }
 
 bool stack_is_all_library(const struct stack *stack)
 {
-    return !own_count(stack);
+    return !stack_own_count(stack);
 }
 
 const struct frame *stack_own_frame(const struct stack *stack)
 {
-    return stack && stack->user_count ? stack->frames[(own_count(stack) ?: stack->user_count) - 1]
-                                      : NULL;
+    return stack && stack->user_count
+               ? stack->frames[(stack_own_count(stack) ?: stack->user_count) - 1]
+               : NULL;
 }
 
 const char *stack_own_function(const struct stack *stack)
@@ -211,6 +50,52 @@ const char *stack_own_function(const struct stack *stack)
     const struct frame *frame = stack_own_frame(stack);
 
     return frame ? brief_name(frame) : NULL;
+}
+
+// How many frames from `first` on are offsets in one file.
+static size_t count_offsets(const struct stack *stack, size_t first, size_t end)
+{
+    size_t count = 0;
+
+    while (first + count < end && frame_is_unnamed(stack->frames[first + count]) &&
+           text_equal(stack->frames[first + count]->module, stack->frames[first]->module))
+        count++;
+    return count;
+}
+
+static const struct frame *frame_for_offsets(const struct frame *first, size_t count)
+{
+    const struct text *name = text_printf("[%zu in %s]", count, frame_module_name(first));
+    const struct frame *frame = frame_create((struct frame){.name = name, .module = first->module});
+
+    text_unref(name);
+    return frame;
+}
+
+// Without an interpreter's frames and those that start every thread, and with one frame for each
+// run of offsets. The program's innermost offset stays, as all that tells its waits apart.
+static const struct stack *condense(const struct stack *whole)
+{
+    const struct frame *frames[STACK_MAX_FRAMES];
+    const struct stack *stack = fold_stack(whole);
+    size_t count = 0;
+
+    if (!stack)
+        return NULL;
+
+    size_t own = stack_own_count(stack);
+    for (size_t i = stack_startup_count(stack), run; i < stack->user_count; i += MAX(run, 1)) {
+        run = i < own ? count_offsets(stack, i, own - 1) : 0;
+        frames[count++] =
+            run > 1 ? frame_for_offsets(stack->frames[i], run) : frame_ref(stack->frames[i]);
+    }
+
+    const struct stack *condensed = stack_create(&(struct stack_parts){
+        frames, count, stack->frames + stack->user_count, stack->kernel_count, stack->cut});
+    FOR_EACH (frame, frames, count)
+        frame_unref(*frame);
+    stack_unref(stack);
+    return condensed;
 }
 
 // Steps both counts back over the frames that the stacks share.
@@ -227,9 +112,9 @@ static void skip_shared(const struct stack *a, size_t *a_count, const struct sta
 static void mark_difference(struct stack_marks *marks, const struct stack *stack,
                             const struct stack *other)
 {
-    size_t shown = shown_count(stack);
+    size_t shown = shstack_own_count(stack);
     size_t mine = shown;
-    size_t theirs = shown_count(other);
+    size_t theirs = shstack_own_count(other);
 
     skip_shared(stack, &mine, other, &theirs);
     if (mine && (!marks->caller || mine < marks->caller))
@@ -248,8 +133,8 @@ void stack_marks_add(struct stack_marks *marks, const struct stack *stack,
 {
     if (!stack || !other)
         return;
-    stack = fold_stack(stack);
-    other = fold_stack(other);
+    stack = condense(stack);
+    other = condense(other);
     mark_difference(marks, stack, other);
     stack_unref(other);
     stack_unref(stack);
@@ -265,17 +150,6 @@ static int shorten_frame(const struct frame *frame, char out[FRAME_SIZE])
         return width;
     memcpy(out + strlen(out), "...", 4);
     return width + 3;
-}
-
-// Every wait ends in the scheduler, so the frame that tells is the last one before it.
-static const struct frame *telling_kernel_frame(const struct stack *stack)
-{
-    size_t at = stack->user_count;
-
-    while (at + 1 < stack_depth(stack) &&
-           !strstr(text_chars(stack->frames[at + 1]->name), "schedule"))
-        at++;
-    return stack->frames[at];
 }
 
 // The outermost of `count` user frames from which the rest fit. The innermost always does.
@@ -300,7 +174,7 @@ static void write_callee(struct stack_line *line, const struct stack *stack, siz
 {
     char name[FRAME_SIZE];
 
-    shorten_frame(callee ? stack->frames[callee - 1] : telling_kernel_frame(stack), name);
+    shorten_frame(callee ? stack->frames[callee - 1] : stack_telling_kernel_frame(stack), name);
     snprintf(line->kernel, sizeof(line->kernel), "%s%s%s", stack->user_count ? SEPARATOR : "", name,
              !callee || callee > stack->user_count ? " [k]" : "");
 }
@@ -318,7 +192,7 @@ static void write_line(struct stack_line *line, const struct stack *stack, struc
         return;
     }
 
-    size_t count = shown_count(stack);
+    size_t count = shstack_own_count(stack);
     if (stack->kernel_count || marks.callee)
         write_callee(line, stack, marks.callee);
     // On a short line, the program's own frames say more than the kernel's, and then the library's.
@@ -326,7 +200,7 @@ static void write_line(struct stack_line *line, const struct stack *stack, struc
         first_fitting(stack, count, width - printable_width(line->kernel), size))
         line->kernel[0] = '\0';
 
-    size_t own = own_count(stack);
+    size_t own = stack_own_count(stack);
     if (own && marks.caller <= own && !marks.callee &&
         first_fitting(stack, count, width, size) > own - MIN(own, LEAST_OWN_FRAMES))
         count = own;
@@ -350,7 +224,7 @@ static void write_line(struct stack_line *line, const struct stack *stack, struc
 void stack_line_init(struct stack_line *line, const struct stack *stack, struct stack_marks marks,
                      int width)
 {
-    stack = fold_stack(stack);
+    stack = condense(stack);
     write_line(line, stack, marks, width);
     stack_unref(stack);
 }
@@ -361,7 +235,7 @@ void frame_add_place(struct phrase *phrase, const struct frame *frame, bool is_b
 
     if (!*file)
         return;
-    phrase_add(phrase, " (%s", is_brief && strrchr(file, '/') ? strrchr(file, '/') + 1 : file);
+    phrase_add(phrase, " (%s", is_brief ? basename(file) : file);
     if (frame->line)
         phrase_add(phrase, ":%u", frame->line);
     phrase_add(phrase, "%s)", frame->inlined && !is_brief ? ", inlined" : "");

@@ -20,8 +20,8 @@ struct stack_line {
 // Adds what tells `stack` from `other`. Either may be NULL.
 void stack_marks_add(struct stack_marks *marks, const struct stack *stack,
                      const struct stack *other);
-// It leaves out an interpreter's frames. Of a library's, it keeps only the one that the program
-// called.
+// It leaves out an interpreter's frames, and those that start a thread. Of a library's, it keeps
+// only the one that the program called.
 void stack_line_init(struct stack_line *line, const struct stack *stack, struct stack_marks marks,
                      int width);
 // The innermost frame outside the libraries, or else the innermost user frame; NULL if none.

@@ -19,8 +19,8 @@ static bool has_more_than_user(void)
 // Any other may steer a library, as TERMINFO and LIBPFM_* do, or be meant for tests.
 static bool is_harmless(const char *variable)
 {
-    static const char *const starts[] = {
-        "TERM=", "NO_COLOR=", "LINES=", "COLUMNS=", "LANG=", "LC_", "TZ=", "PATH="};
+    static const char *const starts[] = {"TERM=", "NO_COLOR=", "LINES=", "COLUMNS=",        "LANG=",
+                                         "LC_",   "TZ=",       "PATH=",  "DEBUGINFOD_URLS="};
 
     FOR_EACH (start, starts, ARRAY_LEN(starts))
         if (!strncmp(variable, *start, strlen(*start)))
@@ -89,10 +89,14 @@ void privilege_drop(void)
         change_to((struct capabilities){0});
 }
 
+char **privilege_user_environment(void)
+{
+    return user_environment ?: environ;
+}
+
 void privilege_return_to_user(void)
 {
-    if (user_environment)
-        environ = user_environment;
+    environ = privilege_user_environment();
     if (getuid() != 0 && geteuid() != 0)
         change_to((struct capabilities){0});
 }

@@ -13,5 +13,7 @@ void privilege_lower(void);
 void privilege_raise(void);
 // Gives them up permanently.
 void privilege_drop(void);
+// As it was before privilege_init().
+char **privilege_user_environment(void);
 // In a child: the user's environment, and unless the user is root, no capability.
 void privilege_return_to_user(void);

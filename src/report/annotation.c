@@ -8,6 +8,8 @@
 #include "present/annotation_words.h"
 #include "report/syntax/json_writer.h"
 
+#define SOURCE_WIDTH 24
+
 static void end_line_with(FILE *out, const char *text)
 {
     printable_write(out, text);
@@ -16,10 +18,13 @@ static void end_line_with(FILE *out, const char *text)
 
 void annotation_write_text(FILE *out, const struct annotation *annotation)
 {
+    int source_width = annotation_has_sources(annotation) ? SOURCE_WIDTH : 0;
+
     end_line_with(out, annotation_words_summary(annotation).text);
     VECTOR_FOR_EACH (note, &annotation->notes)
         end_line_with(out, (*note)->chars);
-    fprintf(out, "%6s %16s %7s  %-22s %s\n", "SHARE%", "ADDRESS", "OFFSET", "BYTES", "INSTRUCTION");
+    fprintf(out, "%6s %16s %7s  %-22s %-*sINSTRUCTION\n", "SHARE%", "ADDRESS", "OFFSET", "BYTES",
+            source_width, source_width ? "SOURCE" : "");
     VECTOR_FOR_EACH (line, &annotation->lines) {
         char offset[24];
 
@@ -27,12 +32,18 @@ void annotation_write_text(FILE *out, const struct annotation *annotation)
                  line->address - annotation->lines.items[0].address);
         fprintf(out, "%6s %16" PRIx64 " %7s  %-22s ", annotation_words_share(annotation, line).text,
                 line->address, offset, annotation_words_bytes(line).text);
+        if (source_width) {
+            int used = printable_write(out, annotation_words_source(line).text);
+
+            fprintf(out, "%*s", MAX(source_width - used, 1), "");
+        }
         end_line_with(out, annotation_words_code(line).text);
     }
 }
 
 static void write_line(struct json *json, const struct annotation_line *line)
 {
+    const struct frame *source = annotation_line_source(line);
     char address[24];
 
     // A kernel address does not survive as a number in most readers.
@@ -42,6 +53,9 @@ static void write_line(struct json *json, const struct annotation_line *line)
     json_string(json, "bytes", annotation_words_bytes(line).text);
     json_text(json, "text", line->instruction);
     json_text(json, "target", line->target);
+    json_text(json, "file", source ? source->file : NULL);
+    json_id(json, "line", source ? source->line : 0);
+    json_text(json, "inlined", source && source->inlined ? source->name : NULL);
     json_bool(json, "patched", line->patched);
     json_number(json, "samples", line->samples);
     json_number(json, "weight", line->weight);

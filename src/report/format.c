@@ -26,15 +26,21 @@ static int write_json(FILE *out, const struct interval *interval, struct formatt
                       struct error *error)
 {
     (void)error;
-    json_write(out, interval, formatter->with_lines);
+    json_write(out, interval, formatter->table.with_lines);
     return 0;
+}
+
+static struct flame_query query_of(const struct formatter *formatter)
+{
+    return (struct flame_query){.kind = formatter->stacks,
+                                .spells_lines = formatter->table.with_lines};
 }
 
 static int write_folded(FILE *out, const struct interval *interval, struct formatter *formatter,
                         struct error *error)
 {
     (void)error;
-    folded_write(out, interval, formatter->stacks);
+    folded_write(out, interval, query_of(formatter));
     return 0;
 }
 
@@ -42,7 +48,7 @@ static int write_svg(FILE *out, const struct interval *interval, struct formatte
                      struct error *error)
 {
     (void)error;
-    svg_write(out, interval, formatter->stacks);
+    svg_write(out, interval, query_of(formatter));
     return 0;
 }
 
@@ -50,7 +56,7 @@ static int write_pprof(FILE *out, const struct interval *interval, struct format
                        struct error *error)
 {
     (void)error;
-    pprof_write(out, interval, formatter->stacks);
+    pprof_write(out, interval, formatter->stacks, formatter->table.with_lines);
     return 0;
 }
 
@@ -63,15 +69,17 @@ static int write_why(FILE *out, const struct interval *interval, struct formatte
     return 0;
 }
 
-const struct format format_why = {"text", ".txt", .for_people = true, .write_total = write_why};
+const struct format format_why = {"text", ".txt", .has_stacks = true, .for_people = true,
+                                  .write_total = write_why};
 
 static const struct format formats[] = {
-    {"text", ".txt", .for_people = true, .write = write_text, .write_total = write_text_total},
-    {"json", ".json", .write = write_json, .write_total = write_json},
+    {"text", ".txt", .has_stacks = true, .for_people = true, .write = write_text,
+     .write_total = write_text_total},
+    {"json", ".json", .has_stacks = true, .write = write_json, .write_total = write_json},
     {"csv", ".csv", .write = csv_write, .write_total = csv_write},
-    {"folded", ".folded", .write_total = write_folded},
-    {"svg", ".svg", .write_total = write_svg},
-    {"pprof", ".pb.gz", .binary = true, .write_total = write_pprof},
+    {"folded", ".folded", .has_stacks = true, .write_total = write_folded},
+    {"svg", ".svg", .has_stacks = true, .write_total = write_svg},
+    {"pprof", ".pb.gz", .has_stacks = true, .binary = true, .write_total = write_pprof},
     {"prometheus", ".prom", .for_collector = true, .write = prometheus_write,
      .write_total = prometheus_write},
 };

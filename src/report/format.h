@@ -13,7 +13,6 @@
 struct formatter {
     struct table_options table;
     enum flame_kind stacks;
-    bool with_lines;
     bool has_heading;
     struct metrics metrics;
 };
@@ -35,6 +34,7 @@ struct format {
     const char *ending;
     bool for_people; // other text may stand between its lines
     bool binary;
+    bool has_stacks;
     // Each writing supersedes the last: a file is replaced, and any user's collector may read it.
     bool for_collector;
     format_writer *write; // NULL if it is written only once, for the whole run

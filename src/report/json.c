@@ -225,7 +225,8 @@ static void write_wait(struct json *json, const struct writing *writing, const s
     json_close(json, '}');
 }
 
-// Waits that differ only in their frames' addresses stand side by side, and are written as one.
+// Waits that differ only in their frames' addresses stand side by side. Without lines they are
+// written as one.
 static void write_waits(struct json *json, const struct writing *writing,
                         const struct process *process, const struct thread *thread,
                         const struct wait *open)
@@ -237,7 +238,9 @@ static void write_waits(struct json *json, const struct writing *writing,
         struct wait sum = {.cause = wait->cause};
         bool is_open = false;
 
-        for (; wait != end && cause_equal(&wait->cause, &sum.cause); wait++) {
+        for (; wait != end && cause_equal(&wait->cause, &sum.cause) &&
+               (!writing->with_lines || stack_identical(wait->cause.stack, sum.cause.stack));
+             wait++) {
             sum.ns += wait->ns;
             is_open |= wait == open;
         }

@@ -28,17 +28,19 @@ void json_write_lines(struct json *json, const struct stack *stack)
 {
     json_open(json, "frames", '[');
     for (size_t i = 0; i < stack_depth(stack); i++) {
-        const struct frame *frame = stack->frames[i];
+        const struct frame *outer = stack->frames[i];
 
-        json_open(json, NULL, '{');
-        json_text(json, "name", frame->name);
-        json_text(json, "module", frame->module);
-        json_number(json, "offset", frame->module ? frame->offset : UNKNOWN);
-        json_text(json, "file", frame->file);
-        json_id(json, "line", frame->line);
-        json_bool(json, "inlined", frame->inlined);
-        json_string(json, "language", language_name(frame->language));
-        json_close(json, '}');
+        for (const struct frame *frame = outer; frame; frame = frame->inlined_call) {
+            json_open(json, NULL, '{');
+            json_text(json, "name", frame->name);
+            json_text(json, "module", outer->module);
+            json_number(json, "offset", outer->module ? outer->offset : UNKNOWN);
+            json_text(json, "file", frame->file);
+            json_id(json, "line", frame->line);
+            json_bool(json, "inlined", frame->inlined);
+            json_string(json, "language", language_name(outer->language));
+            json_close(json, '}');
+        }
     }
     json_close(json, ']');
 }

@@ -5,9 +5,11 @@
 
 #include "base/printable.h"
 #include "present/explain.h"
+#include "present/frame_roles.h"
 #include "present/hot_figures.h"
 #include "present/region_table.h"
 #include "present/row_order.h"
+#include "present/stack_places.h"
 #include "present/summary.h"
 #include "report/why.h"
 
@@ -15,6 +17,9 @@
 #define WAIT_PROCESSES 10
 #define LISTED_FUNCTIONS 20
 #define WAITS_EACH 3
+#define PLACED_FRAMES 3
+#define PLACES_EACH 3
+#define PLACE_INDENT "                              "
 #define LINE_WIDTH 130 // of a wait, unless a terminal says otherwise
 
 static void put_line(FILE *out, const char *label, const char *string)
@@ -112,7 +117,38 @@ static int line_width(FILE *out)
     return ioctl(fileno(out), TIOCGWINSZ, &size) || !size.ws_col ? LINE_WIDTH : size.ws_col;
 }
 
-static void write_waits_of(FILE *out, const struct row *owner)
+// The source lines of the program's innermost frames.
+static void write_places(FILE *out, const struct row *row, struct scope scope)
+{
+    const struct stack *stack = row->wait->cause.stack;
+    size_t own = stack ? stack_own_count(stack) : 0;
+    size_t first = own ? MAX(stack_startup_count(stack), own - MIN(own, PLACED_FRAMES)) : 0;
+    stack_variants variants = {0};
+
+    stack_variants_add(&variants, row->interval, scope, row->key, row->grain, stack);
+    for (size_t i = first; i < own; i++) {
+        frame_places places;
+        uint64_t all_ns = frame_places_of(&variants, i, &places);
+
+        FOR_EACH (place, places.items, MIN(places.count, PLACES_EACH)) {
+            for (const struct frame *frame = place->frame; frame; frame = frame->inlined_call) {
+                struct phrase words = {0};
+
+                phrase_add(&words, "%s%.200s", frame == place->frame ? "" : "  ",
+                           text_chars(frame->name));
+                frame_add_place(&words, frame, false);
+                if (places.count > 1 && frame == place->frame)
+                    phrase_add(&words, "  %s%%", amount_percent(place->ns, all_ns).text);
+                if (frame->file)
+                    put_line(out, PLACE_INDENT, words.text);
+            }
+        }
+        VECTOR_FREE(&places);
+    }
+    VECTOR_FREE(&variants);
+}
+
+static void write_waits_of(FILE *out, const struct row *owner, bool with_lines)
 {
     struct row_list waits = {0};
     int width = line_width(out);
@@ -144,6 +180,8 @@ static void write_waits_of(FILE *out, const struct row *owner)
         used += printable_width(words.text);
         stack_line_init(&line, wait->cause.stack, wait->marks, width - used);
         fprintf(out, "%s%s\n", line.user, line.kernel);
+        if (with_lines && wait->ns >= wait->all_ns / 100)
+            write_places(out, row, row_scope(owner, (struct scope){0}));
     }
     if (waits.count)
         fputc('\n', out);
@@ -208,7 +246,7 @@ static int write_interval(FILE *out, const struct interval *interval,
     text_write_regions(out, interval, options->threads);
     for (size_t i = 0; with_waits && i < rows.count; i++)
         if (i < WAIT_PROCESSES || rows.items[i].tone > TONE_WAITING)
-            write_waits_of(out, &rows.items[i]);
+            write_waits_of(out, &rows.items[i], options->with_lines);
     if (with_waits)
         write_hot_functions(out, interval);
     rows_deinit(&rows);

@@ -5,12 +5,15 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "debuginfo/resolve.h"
 #include "report/format.h"
 #include "run/loop.h"
 #include "run/new_file.h"
 #include "snapshot/writer.h"
 
 #define STANDARD_OUTPUT "-"
+// How long an interval waits for debug files, unless it is the last.
+#define LINES_PATIENCE_NS (2 * NS_PER_S)
 
 // One file, or standard output. During a run, only its output's thread changes it.
 struct target {
@@ -24,11 +27,14 @@ struct target {
     unsigned pieces;
     struct writer *writer; // a snapshot's, from its first interval on
     struct formatter formatter;
+    struct debuginfo *debuginfo; // NULL if frames are written as they come
+    bool is_live;
 };
 
 struct file_set {
     VECTOR(struct target) list;
     const struct options *options;
+    bool is_live;
 };
 
 static bool is_stdout(const struct target *target)
@@ -71,13 +77,13 @@ static int add_output(struct file_set *files, const char *path, const struct for
                       bool may_wait, struct error *error)
 {
     const struct options *options = files->options;
-    struct target target = {.path = path,
-                            .max_bytes = options->max_bytes,
-                            .pieces = options->pieces ?: DEFAULT_PIECES,
-                            .format = format ? format : format_for_path(path),
-                            .formatter = {.table = options_table(options),
-                                          .stacks = options->stacks,
-                                          .with_lines = options->lines}};
+    struct target target = {
+        .path = path,
+        .max_bytes = options->max_bytes,
+        .pieces = options->pieces ?: DEFAULT_PIECES,
+        .format = format ? format : format_for_path(path),
+        .formatter = {.table = options_table(options), .stacks = options->stacks},
+        .is_live = files->is_live};
     int result = new_file_create(path, may_wait, &target.file, error);
 
     if (result)
@@ -85,17 +91,24 @@ static int add_output(struct file_set *files, const char *path, const struct for
     target.in_place = new_file_is_in_place(target.file);
     if (target.format && target.format->for_collector)
         new_file_share(target.file);
+    if (target.format && target.format->has_stacks &&
+        options_need_debuginfo(options, files->is_live)) {
+        const struct reader_settings settings = options_reader_settings(options, options->lines);
+
+        target.debuginfo = debuginfo_create(&settings);
+    }
     VECTOR_PUSH(&files->list, target);
     return check_last_added(files, error);
 }
 
-int file_set_create(const struct options *options, bool batch, struct file_set **out,
+int file_set_create(const struct options *options, bool is_live, bool batch, struct file_set **out,
                     struct error *error)
 {
     struct file_set *files = NEW(struct file_set);
     int result = 0;
 
     files->options = options;
+    files->is_live = is_live;
     for (size_t i = 0; i < options->outputs.count && !result; i++)
         result = add_output(files, options->outputs.items[i], NULL, true, error);
     // An annotation has standard output to itself.
@@ -116,6 +129,7 @@ static void close_output(struct target *target)
         return;
     writer_destroy(target->writer);
     formatter_deinit(&target->formatter);
+    debuginfo_destroy(target->debuginfo);
     target->writer = NULL;
     target->closed = true;
     if (target->in_place)
@@ -178,13 +192,30 @@ static int write_snapshot(struct target *target, const struct interval *interval
     return close_if_failed(target, result);
 }
 
+// Returns a reference. Only the last waits for downloads.
+static const struct interval *resolve(struct target *target, const struct interval *interval,
+                                      bool is_last)
+{
+    if (!target->debuginfo)
+        return interval_ref(interval);
+    if (is_last)
+        return resolve_interval_fully(target->debuginfo, interval, target->is_live);
+    resolve_ask(target->debuginfo, interval, target->is_live);
+    if (!channel_count(target->output.queue))
+        debuginfo_wait(target->debuginfo,
+                       clock_now_ns() + MIN(interval->elapsed_ns, LINES_PATIENCE_NS), false);
+    return resolve_interval(target->debuginfo, interval, target->is_live);
+}
+
 static int write_format(struct target *target, format_writer *write,
-                        const struct interval *interval, struct error *error)
+                        const struct interval *interval, bool is_last, struct error *error)
 {
     int result = target->format->for_collector ? new_file_renew(target->file, error) : 0;
 
+    interval = resolve(target, interval, is_last);
     if (!result)
         result = write(new_file_stream(target->file), interval, &target->formatter, error);
+    interval_unref(interval);
     return close_if_failed(target, result ?: new_file_publish(target->file, error));
 }
 
@@ -194,11 +225,19 @@ static int complete(struct target *target, const struct interval *total, struct 
     int result = 0;
 
     if (target->format && total)
-        result = write_format(target, target->format->write_total, total, error);
+        result = write_format(target, target->format->write_total, total, true, error);
     else if (target->writer)
         result = writer_finish(target->writer, error) ?: new_file_publish(target->file, error);
     close_output(target);
     return close_if_failed(target, result);
+}
+
+// A container's files can be found only while it runs.
+static void ask_early(struct target *target, const struct interval *interval)
+{
+    resolve_ask(target->debuginfo, interval, true);
+    if (!channel_count(target->output.queue))
+        debuginfo_wait(target->debuginfo, clock_now_ns() + interval->elapsed_ns / 2, false);
 }
 
 static int write_run(void *argument, struct error *error)
@@ -210,8 +249,11 @@ static int write_run(void *argument, struct error *error)
     while (!target->closed && output_receive(&target->output, &item, CHANNEL_NO_DEADLINE)) {
         if (item.event == OUTPUT_END)
             result = complete(target, item.interval, error);
+        else if (target->output.wants_total)
+            ask_early(target, item.interval);
         else if (target->format)
-            result = write_format(target, target->format->write, item.interval, error);
+            result =
+                write_format(target, target->format->write, item.interval, item.is_last, error);
         else
             result = write_snapshot(target, item.interval, true, error);
         interval_unref(item.interval);
@@ -228,7 +270,7 @@ void file_set_attach(struct file_set *files, struct loop *loop)
         target->output = (struct output){
             .name = name_of(target),
             .job = {.run = write_run, .argument = target, .target_fd = target->in_place ? fd : -1},
-            .wants_intervals = !takes_total,
+            .wants_intervals = !takes_total || target->debuginfo,
             .wants_total = takes_total,
         };
         VECTOR_PUSH(&loop->outputs, &target->output);
@@ -275,8 +317,8 @@ int file_set_export(struct file_set *files, struct source *source, const struct 
     return failure;
 }
 
-int file_set_save(const struct options *options, const char *path, struct source *source,
-                  struct error *error)
+int file_set_save(const struct options *options, bool is_live, const char *path,
+                  struct source *source, struct error *error)
 {
     struct source_range range = source->ops->range(source);
     const struct interval *total = NULL;
@@ -289,6 +331,7 @@ int file_set_save(const struct options *options, const char *path, struct source
 
     unrotated.max_bytes = 0;
     files->options = &unrotated;
+    files->is_live = is_live;
 
     int result = add_output(files, path, NULL, false, error);
 

@@ -14,7 +14,7 @@ struct file_set;
 
 // Checks that each can be written; an existing file is replaced only once there is data for it.
 // It borrows the options. Without `batch`, standard output is left to the screen.
-int file_set_create(const struct options *options, bool batch, struct file_set **out,
+int file_set_create(const struct options *options, bool is_live, bool batch, struct file_set **out,
                     struct error *error);
 // Adds an output to the loop for each, which then writes on its own thread. A reader that leaves is
 // not a failure.
@@ -33,5 +33,5 @@ bool file_set_reserves_stdout(const struct file_set *files);
 
 // Writes all of a source to one new file: a snapshot, or its total in the format that the ending
 // names. Of the options, only those that shape a format matter.
-int file_set_save(const struct options *options, const char *path, struct source *source,
-                  struct error *error);
+int file_set_save(const struct options *options, bool is_live, const char *path,
+                  struct source *source, struct error *error);

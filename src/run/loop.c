@@ -49,7 +49,7 @@ static void join(struct loop *loop, struct output *output)
 {
     if (output_join(output))
         fail(loop, output->job.result, &output->job.error);
-    if (output->merged_count)
+    if (output->merged_count && (output->is_screen || !output->wants_total))
         message_print("%.300s fell behind, so %" PRIu64 " of its intervals were merged into longer "
                       "ones",
                       output->name, output->merged_count);

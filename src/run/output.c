@@ -126,7 +126,8 @@ void output_send(struct output *output, const struct interval *interval, enum pr
         return;
     if (!output->backlog && (event == PRODUCER_LAST || has_room(output, interval))) {
         enqueue(output, (struct output_item){completes ? OUTPUT_COMPLETED : OUTPUT_INTERVAL,
-                                             .interval = interval_ref(interval)});
+                                             .interval = interval_ref(interval),
+                                             .is_last = event == PRODUCER_LAST});
         return;
     }
     if (!output->backlog)

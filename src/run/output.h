@@ -31,6 +31,7 @@ struct output_item {
     enum output_event event;
     const struct interval *interval; // the receiver's reference, or NULL
     const struct error *failure;     // lasts as long as the output
+    bool is_last;                    // of the intervals
 };
 
 // Its owner sets the first group, and zeroes the rest.

@@ -141,6 +141,8 @@ LINES = (
          Peer("one cgroup", "events", partial(switch_cost.cgroups_open_events, 1)), Fraction(1)),
     Line("stack-warm", "CPU time to unwind and name a stack of 13 frames, with warm caches",
          stack_cost.perftop, Peer("perf script", "ns", stack_cost.perf_script), Fraction(1, 3)),
+    Line("lines", "time to find the lines and inlined calls of 1,000 frames of libjvm",
+         stack_cost.lines_ms, Peer("addr2line", "ms", stack_cost.addr2line_ms), Fraction(1)),
     Line("symbols-parallel", "time to load the symbols of seven libraries with two workers",
          partial(stack_cost.load, 2), Peer("one worker", "µs", partial(stack_cost.load, 1)),
          Fraction(10, 17)),

@@ -2,6 +2,7 @@
 // stack_bench spin MS              runs for so much CPU time in a stack of 13 frames
 // stack_bench unwind               prints the nanoseconds to unwind and name that stack, warm
 // stack_bench load WORKERS FILE... prints the nanoseconds to load these files' symbols
+// stack_bench lines FILE ID OFFSET... prints how many of these frames have a source line
 #include <elf.h>
 #include <err.h>
 #include <signal.h>
@@ -12,6 +13,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "debuginfo/debuginfo.h"
+#include "debuginfo/reader_process.h"
 #include "symbols/elf/arch.h"
 #include "symbols/internal.h"
 #include "symbols/symbols.h"
@@ -140,8 +143,39 @@ static uint64_t time_loading(unsigned workers, char **paths, size_t count)
     return spent_ns;
 }
 
+static size_t count_with_lines(struct debuginfo *debuginfo, struct frame fields, char **offsets)
+{
+    size_t count = 0;
+
+    for (; *offsets; offsets++) {
+        fields.offset = strtoull(*offsets, NULL, 16);
+
+        const struct frame *bare = frame_create(fields);
+        const struct frame *frame = debuginfo_frame(debuginfo, bare, (struct code_owner){0});
+
+        count += frame->line > 0;
+        frame_unref(frame);
+        frame_unref(bare);
+    }
+    return count;
+}
+
+static size_t find_lines(char **arguments)
+{
+    struct debuginfo *debuginfo = debuginfo_create(&(struct reader_settings){.wants_lines = true});
+    const struct frame fields = {.name = text_from("f"),
+                                 .module = text_from(arguments[0]),
+                                 .build_id = text_from(arguments[1])};
+
+    count_with_lines(debuginfo, fields, arguments + 2);
+    debuginfo_wait(debuginfo, UINT64_MAX, false);
+    return count_with_lines(debuginfo, fields, arguments + 2);
+}
+
 int main(int argc, char **argv)
 {
+    if (!strcmp(argv[0], READER_NAME))
+        reader_process_run(argv + 1);
     if (argc == 3 && !strcmp(argv[1], "spin")) {
         level1(strtoull(argv[2], NULL, 10) * NS_PER_MS);
     } else if (argc == 2 && !strcmp(argv[1], "unwind")) {
@@ -155,8 +189,12 @@ int main(int argc, char **argv)
         for (int i = 0; i < LOADS; i++)
             printf("%llu\n", (unsigned long long)time_loading(strtoul(argv[2], NULL, 10), argv + 3,
                                                               argc - 3));
+    } else if (argc > 4 && !strcmp(argv[1], "lines")) {
+        printf("%zu\n", find_lines(argv + 2));
     } else {
-        errx(2, "usage: stack_bench spin MS | unwind | load WORKERS FILE...");
+        errx(
+            2,
+            "usage: stack_bench spin MS | unwind | load WORKERS FILE... | lines FILE ID OFFSET...");
     }
     return 0;
 }

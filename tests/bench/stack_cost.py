@@ -1,16 +1,21 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What it costs to unwind and name a stack, and to load symbol tables."""
+"""What it costs to unwind and name a stack, to load symbol tables, and to find lines."""
 
+import functools
+import random
+import re
 import resource
 import statistics
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 from programs import BUILD, TIMEOUT_S, BenchError, installed
 
 PROGRAM = BUILD / "tests/bench/stack_bench"
 FRAMES = 13
+LINES = 1000
 # Under /usr/lib. They come with clang and rustc.
 LIBRARIES = ("*/librustc_driver-*.so", "*/libLLVM-*.so.1", "*/libclang-cpp.so.*",
              "*/libclang-[0-9]*.so.*", "*/libstd-*.so", "*/libstdc++.so.6", "*/libicuuc.so.*")
@@ -61,3 +66,32 @@ def load(workers: int) -> float:
         raise BenchError("large libraries are missing: apt-get install clang rustc")
     times = _output(PROGRAM, "load", workers, *(paths[0] for paths in found))
     return statistics.median(map(float, times.split())) / 1000
+
+
+@functools.cache
+def _frames() -> tuple[Path, str, list[str]]:
+    """The JVM's debug file, its build id, and the middles of functions from all over it."""
+    for library in Path("/usr/lib/jvm").glob("java-17-openjdk-*/lib/server/libjvm.so"):
+        (build_id,) = re.findall(r"Build ID: (\w+)", _output("readelf", "-n", library))
+        debug = Path(f"/usr/lib/debug/.build-id/{build_id[:2]}/{build_id[2:]}.debug")
+        if debug.exists():
+            functions = re.findall(r"^(\w+) (\w+) [tT] ", _output("nm", "-S", debug), re.M)
+            middles = sorted({int(start, 16) + int(size, 16) // 2 for start, size in functions})
+            return debug, build_id, [hex(at) for at in random.Random(1).sample(middles, LINES)]
+    raise BenchError("a large debug file is missing: apt-get install openjdk-17-dbg")
+
+
+def lines_ms() -> float:
+    debug, build_id, offsets = _frames()
+    start = time.monotonic()
+    found = int(_output(PROGRAM, "lines", debug, build_id, *offsets))
+    if found < 0.98 * LINES:
+        raise BenchError(f"only {found} of {LINES} frames got a line")
+    return (time.monotonic() - start) * 1000
+
+
+def addr2line_ms() -> float:
+    debug, _, offsets = _frames()
+    start = time.monotonic()
+    _output(installed("addr2line", "binutils"), "-i", "-f", "-C", "-e", debug, *offsets)
+    return (time.monotonic() - start) * 1000

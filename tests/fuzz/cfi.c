@@ -7,7 +7,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct cursor input = cursor_over(data, size);
     struct cfi_entry entry = {.size = 256, .code_alignment = 1, .data_alignment = -8};
-    struct stack_memory memory = {0, data, size};
+    struct stack_memory memory = {0, data, .size = size};
     struct registers callee = {.known = UINT64_MAX}, caller;
     struct cfi *cfi = cfi_create();
     struct unwind_rule *rule = rule_create();

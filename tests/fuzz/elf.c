@@ -22,7 +22,7 @@ static void visit(struct module *module, uint64_t offset, const struct stack_mem
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct stack_memory memory = {0x7000, data, size};
+    struct stack_memory memory = {0x7000, data, .size = size};
     struct module_cache modules;
 
     module_cache_init(&modules, 1);

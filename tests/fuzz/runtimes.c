@@ -129,7 +129,7 @@ static void stop_thread(struct subject *subject, pid_t tid)
         err(1, "stop thread %d", tid);
     arch_load_registers(thread->registers, &registers);
     thread->futex = registers.values[ARCH_CALL_PUSHES ? 5 : 0]; // the first argument
-    thread->stack = (struct stack_memory){registers.values[ARCH_SP], bytes, STACK_BYTES};
+    thread->stack = (struct stack_memory){registers.values[ARCH_SP], bytes, .size = STACK_BYTES};
     for (size_t at = 0; at < STACK_BYTES; at += 256)
         space_read_memory(subject->space,
                           &(struct memory_range){thread->stack.start + at, 256, .out = bytes + at},

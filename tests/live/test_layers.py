@@ -12,6 +12,8 @@ LIBRARY_HEADERS = {
     "zstd": r"zstd.*",
     "libbpf": r"bpf/.*",
     "libelf": r"(gelf|libelf)\.h",
+    "libdw": r"elfutils/libdw.*|dwarf\.h",
+    "libdebuginfod": r"elfutils/debuginfod\.h",
     "libunwind": r"libunwind.*",
     "capstone": r"capstone.*",
 }

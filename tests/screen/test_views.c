@@ -12,7 +12,7 @@ static void a_process_is_the_sum_of_its_threads(void **state)
         *state, "4121 www orders R 3 1.5M ██▒░░░░░░░░░ 40.0 10.0 250.0 ~150.0 400 800k 1.2M 1.50");
     assert_shows(*state, "running 0.93 ▒ queued 0.90 ░ blocked 4.17");
     assert_shows(*state, "orders (4121): where it waits");
-    assert_shows(*state, "57.7% ~1.5s 2 threads lock start_thread > serve > cache_lookup");
+    assert_shows(*state, "57.7% ~1.5s 2 threads lock serve > cache_lookup");
     assert_shows(*state, "38.5% 1s 1 idle poll main > epoll_wait > ep_poll [k]");
 }
 
@@ -74,7 +74,7 @@ static void a_cut_stack_says_so_and_outlasts_its_process(void **state)
     screen_type(screen, "s\n");
     shop_begin(screen->fake, 200);
     screen_show(screen);
-    assert_shows(screen, "[cut] the outer frames");
+    assert_shows(screen, "[cut] some outer frames");
     assert_shows(screen, "Nothing waited here");
 }
 

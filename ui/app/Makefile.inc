@@ -3,6 +3,7 @@ libperftop_a_SOURCES += \
 	ui/app/draw.c \
 	ui/app/header.c ui/app/header.h \
 	ui/app/input.c \
+	ui/app/late_frames.c ui/app/late_frames.h \
 	ui/app/playhead.c ui/app/playhead.h \
 	ui/app/prompt.c ui/app/prompt.h \
 	ui/app/screen_loop.c ui/app/screen_loop.h \

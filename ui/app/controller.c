@@ -128,7 +128,7 @@ static int write_save(void *argument, struct error *error)
 {
     struct save *save = argument;
 
-    return file_set_save(save->options, save->path, save->source, error);
+    return file_set_save(save->options, save->is_live, save->path, save->source, error);
 }
 
 static void end_save(struct controller *controller, struct save *save, int result)
@@ -179,6 +179,7 @@ static struct save *add_save(struct controller *controller, const char *path)
             continue;
         *save = (struct save){.path = mem_strdup(path),
                               .options = controller->options,
+                              .is_live = !controller->snapshot,
                               .job = {.run = write_save, .argument = save, .target_fd = -1}};
         return save;
     }

@@ -9,6 +9,7 @@
 
 #include "options/options.h"
 #include "run/output.h"
+#include "ui/app/late_frames.h"
 #include "ui/app/playhead.h"
 #include "ui/app/ui.h"
 #include "ui/term/terminal.h"
@@ -23,6 +24,7 @@ struct snapshot_range;
 struct save {
     char *path; // NULL if this one is free
     const struct options *options;
+    bool is_live;
     struct source *source; // NULL while it waits for a completed interval
     struct job_thread job;
 };
@@ -33,6 +35,7 @@ struct controller {
     struct terminal *terminal; // NULL once the screen has ended
     struct ui *ui;
     struct playhead playhead;
+    struct late_frames late_frames; // while the terminal is open
     struct filter filter;
     int signal_fd;
     sigset_t usual_signals;          // the mask of the thread that made it

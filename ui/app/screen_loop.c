@@ -34,6 +34,8 @@ enum screen_fd {
     FD_SCREEN,
     FD_SIGNALS,
     FD_RUN,
+    FD_SOURCES,
+    FD_NAMES,
     FD_SAVES,
     FD_COUNT = FD_SAVES + MAX_SAVES,
 };
@@ -80,7 +82,8 @@ static void take_items(struct controller *controller)
 
 static void update_ui(struct controller *controller)
 {
-    ui_show(controller->ui, controller->playhead.shown, &controller->playhead.position);
+    ui_show(controller->ui, late_frames_name(&controller->late_frames, controller->playhead.shown),
+            &controller->playhead.position);
 }
 
 // False if there were none.
@@ -108,7 +111,11 @@ static void update_annotation(struct controller *controller)
     if (request.annotate.function || controller->annotating)
         output_ask(&controller->output, request, NULL);
     controller->annotating = request.annotate.function;
-    annotate_show(view, annotation, controller->ui->scene.position.paused);
+
+    const struct annotation *resolved =
+        resolve_annotation(controller->late_frames.sources, annotation);
+    annotate_show(view, resolved, controller->ui->scene.position.paused);
+    annotation_unref(resolved);
     annotation_unref(annotation);
 }
 
@@ -131,6 +138,8 @@ static void draw(struct controller *controller, bool after_keys)
     bool renewed = !after_keys && clock_now_ns() >= controller->next_renewal_ns &&
                    playhead_renew_total(&controller->playhead);
 
+    if (late_frames_advance(&controller->late_frames))
+        view_invalidate(controller->ui->tabs[controller->ui->tab].view);
     update_ui(controller);
     if (controller->history)
         update_annotation(controller);
@@ -185,16 +194,23 @@ static void refresh_file(struct controller *controller)
     controller->next_look_ns = clock_now_ns() + FILE_REFRESH_NS;
 }
 
-// Only a snapshot that plays or grows needs a timer: otherwise nothing wakes the screen between
-// intervals.
-static int wait_for_events(const struct controller *controller, struct pollfd *watched,
+// Only a snapshot that plays or grows, and debug files that are being read, need a timer: otherwise
+// nothing wakes the screen between intervals.
+static int wait_for_events(struct controller *controller, struct pollfd *watched,
                            const sigset_t *mask, struct error *error)
 {
     uint64_t now_ns = clock_now_ns();
     uint64_t due_ns = MIN(is_playing(controller) ? controller->next_step_ns : UINT64_MAX,
                           is_growing(controller) ? controller->next_look_ns : UINT64_MAX);
-    struct timespec timeout = clock_timespec(MAX(due_ns, now_ns) - now_ns);
+    struct late_frames *late = &controller->late_frames;
 
+    if (late_frames_is_busy(late))
+        due_ns = MIN(due_ns, now_ns + DEBUGINFO_POLL_MS * NS_PER_MS);
+    watched[FD_SOURCES] = (struct pollfd){debuginfo_fd(late->sources), .events = POLLIN};
+    watched[FD_NAMES] =
+        (struct pollfd){late->names ? debuginfo_fd(late->names) : -1, .events = POLLIN};
+
+    struct timespec timeout = clock_timespec(MAX(due_ns, now_ns) - now_ns);
     FOR_EACH (one, watched, FD_COUNT)
         one->revents = 0;
     if (ppoll(watched, FD_COUNT, due_ns != UINT64_MAX ? &timeout : NULL, mask) < 0 &&
@@ -254,7 +270,11 @@ static uint64_t run_screen(struct controller *controller)
 
     fail(controller, result, &error);
     if (result >= 0) {
+        late_frames_init(&controller->late_frames, controller->options, !controller->snapshot);
+        controller->ui->scene.sources = controller->late_frames.sources;
         interact(controller);
+        controller->ui->scene.sources = NULL;
+        late_frames_deinit(&controller->late_frames);
         terminal_close(controller->terminal);
         controller->terminal = NULL;
     }

@@ -11,6 +11,9 @@
 
 #define WIDTH_FOR_ADDRESSES 70
 #define WIDTH_FOR_BYTES 110
+#define WIDTH_FOR_SOURCE_AND_ADDRESSES 100
+#define WIDTH_FOR_ALL 135
+#define SOURCE_WIDTH 21
 #define HOT_PERCENT 10
 #define LINES_ABOVE_HOTTEST 8
 
@@ -18,6 +21,7 @@ struct annotate_view {
     char *function;
     pid_t pid;
     const struct annotation *annotation; // NULL until it comes
+    bool has_sources;
 };
 
 // A row's key is its line's address, and its name what a search looks in.
@@ -48,11 +52,28 @@ static void fill(struct view *view, const struct scene *scene)
     view->pinned |= most_weight > 0;
 }
 
+static bool has_sources(const struct view *view)
+{
+    return ((struct annotate_view *)view->own)->has_sources;
+}
+
+static bool shows_addresses(const struct view *view)
+{
+    return view->width >=
+           (has_sources(view) ? WIDTH_FOR_SOURCE_AND_ADDRESSES : WIDTH_FOR_ADDRESSES);
+}
+
+static bool shows_bytes(const struct view *view)
+{
+    return view->width >= (has_sources(view) ? WIDTH_FOR_ALL : WIDTH_FOR_BYTES);
+}
+
 static void draw_heading(const struct view *view, struct pen pen)
 {
-    pen_printf(&pen, STYLE_HEADING, " SHARE%% %s  OFFSET  %sINSTRUCTION",
-               view->width >= WIDTH_FOR_ADDRESSES ? "         ADDRESS" : "",
-               view->width >= WIDTH_FOR_BYTES ? "BYTES                  " : "");
+    pen_printf(&pen, STYLE_HEADING, " SHARE%% %s  OFFSET  %s%-*sINSTRUCTION",
+               shows_addresses(view) ? "         ADDRESS" : "",
+               shows_bytes(view) ? "BYTES                  " : "",
+               has_sources(view) ? SOURCE_WIDTH + 1 : 0, has_sources(view) ? "SOURCE" : "");
 }
 
 static void draw_row(const struct view *view, const struct row *row, struct pen pen)
@@ -72,11 +93,17 @@ static void draw_row(const struct view *view, const struct row *row, struct pen 
     snprintf(offset, sizeof(offset), "+0x%" PRIx64,
              line->address - annotation->lines.items[0].address);
     pen_printf(&pen, style, " %6s ", annotation_words_share(annotation, line).text);
-    if (view->width >= WIDTH_FOR_ADDRESSES)
+    if (shows_addresses(view))
         pen_printf(&pen, STYLE_DIM, "%16" PRIx64, line->address);
     pen_printf(&pen, STYLE_DIM, " %7s  ", offset);
-    if (view->width >= WIDTH_FOR_BYTES)
+    if (shows_bytes(view))
         pen_printf(&pen, STYLE_DIM, "%-22s ", annotation_words_bytes(line).text);
+    if (has_sources(view)) {
+        struct pen cell = pen_take(&pen, SOURCE_WIDTH);
+
+        pen_tail(&cell, STYLE_ACCENT, annotation_words_source(line).text);
+        pen_take(&pen, 1);
+    }
     pen_text(&pen, line->patched ? STYLE_WARNING : style, row->name);
 }
 
@@ -204,8 +231,10 @@ void annotate_show(struct view *view, const struct annotation *annotation, bool 
 {
     struct annotate_view *own = view->type == &view_annotate ? view->own : NULL;
 
-    if (!own || !annotation || annotation == own->annotation || (own->annotation && paused))
+    if (!own || !annotation || annotation == own->annotation ||
+        (own->annotation && paused && (own->has_sources || !annotation_has_sources(annotation))))
         return;
+    own->has_sources = annotation_has_sources(annotation);
     view_invalidate(view);
     annotation_unref(own->annotation);
     own->annotation = annotation_ref(annotation);

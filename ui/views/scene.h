@@ -29,7 +29,10 @@ struct position {
     struct timeline timeline;
 };
 
+struct debuginfo;
+
 struct scene {
+    struct debuginfo *sources; // of the lines on the page of a stack; may be NULL
     const struct session *session;
     const struct interval *interval; // NULL until the first one comes
     struct summary summary;          // of that interval

@@ -39,7 +39,8 @@ static int compare_stacks(const struct stack *a, const struct stack *b)
 
 static int compare_waits(const void *left, const void *right)
 {
-    const struct wait *a = left, *b = right;
+    const struct wait *a = &(*(struct wait_total *const *)left)->wait;
+    const struct wait *b = &(*(struct wait_total *const *)right)->wait;
 
     RETURN_IF_ORDERED(COMPARE(b->ns, a->ns));
     RETURN_IF_ORDERED(COMPARE(a->cause.kind, b->cause.kind));
@@ -76,7 +77,7 @@ static int compare_stays(const void *a, const void *b)
 
 static bool has_cause(const void *wait, const void *cause)
 {
-    return cause_equal(&((const struct wait *)wait)->cause, cause);
+    return cause_equal(&((const struct wait_total *)wait)->wait.cause, cause);
 }
 
 static bool is_detailed(const struct cause *cause)
@@ -84,36 +85,35 @@ static bool is_detailed(const struct cause *cause)
     return cause->stack || cause->object;
 }
 
-static struct wait *wait_for(struct thread_total *sums, const struct cause *cause)
+static struct wait_total *wait_for(struct thread_total *sums, const struct cause *cause)
 {
     uint64_t hash = cause_hash(cause);
-    struct wait *wait = table_find(&sums->waits, hash, has_cause, cause);
+    struct wait_total *sum = table_find(&sums->waits, hash, has_cause, cause);
 
-    if (!wait) {
-        wait = NEW(struct wait);
-        wait->cause = *cause;
-        cause_ref(cause);
-        table_add(&sums->waits, hash, wait);
+    if (!sum) {
+        sum = wait_total_create(cause);
+        table_add(&sums->waits, hash, sum);
         sums->detail_count += is_detailed(cause);
     }
-    return wait;
+    return sum;
 }
 
 // The sum for the wait at that position in its thread.
-static struct wait *wait_at(struct thread_total *sums, size_t position, struct cause cause)
+static struct wait_total *wait_at(struct thread_total *sums, size_t position, struct cause cause)
 {
-    struct wait **recent = &sums->recent[position % THREAD_TOTAL_RECENT_WAITS];
+    struct wait_total **recent = &sums->recent[position % THREAD_TOTAL_RECENT_WAITS];
 
     cause.holder = 0;
-    if (!*recent || !cause_equal(&(*recent)->cause, &cause))
+    if (!*recent || !cause_equal(&(*recent)->wait.cause, &cause))
         *recent = wait_for(sums, &cause);
     return *recent;
 }
 
-static void free_wait(struct wait *wait)
+static void add_time(struct thread_total *sums, struct wait_total *sum, const struct stack *stack,
+                     uint64_t ns)
 {
-    cause_unref(&wait->cause);
-    free(wait);
+    wait_total_add(sum, sum->wait.cause.stack ? stack : NULL, ns, !sums->lacks_room,
+                   &sums->place_count);
 }
 
 static void release_peer(const struct peer *peer)
@@ -218,37 +218,37 @@ static struct usage *usage_in(struct thread_total *sums, uint64_t cgroup_id)
 static void settle_sleep(struct thread_total *sums)
 {
     if (sums->slept_ns && sums->open) {
-        sums->open->ns += sums->slept_ns;
+        add_time(sums, sums->open, sums->open_stack, sums->slept_ns);
         usage_in(sums, sums->latest.cgroup_id)->blocked_ns += sums->slept_ns;
     }
     sums->slept_ns = 0;
 }
 
-static bool is_stackless(const struct wait *wait, const struct cause *to)
+static bool is_stackless(const struct wait_total *sum, const struct cause *to)
 {
-    return wait && wait->ns && !wait->cause.stack && wait->cause.kind == to->kind;
+    return sum && sum->wait.ns && !sum->wait.cause.stack && sum->wait.cause.kind == to->kind;
 }
 
 // The wait without a stack that the earlier time of `cause` was most likely charged to: the one
 // that was left open, or else one in its cgroup.
 static struct wait *find_stackless(const struct thread_total *sums, const struct cause *cause)
 {
-    struct wait *best = NULL;
-    struct wait *wait;
+    struct wait_total *best = NULL;
+    struct wait_total *sum;
 
     if (is_stackless(sums->open, cause))
-        return sums->open;
-    TABLE_FOR_EACH (wait, &sums->waits) {
-        if (!is_stackless(wait, cause))
+        return &sums->open->wait;
+    TABLE_FOR_EACH (sum, &sums->waits) {
+        if (!is_stackless(sum, cause))
             continue;
 
-        int nearer = best ? (wait->cause.cgroup_id == cause->cgroup_id) -
-                                (best->cause.cgroup_id == cause->cgroup_id)
+        int nearer = best ? (sum->wait.cause.cgroup_id == cause->cgroup_id) -
+                                (best->wait.cause.cgroup_id == cause->cgroup_id)
                           : 1;
-        if (nearer > 0 || (!nearer && compare_waits(wait, best) < 0))
-            best = wait;
+        if (nearer > 0 || (!nearer && compare_waits(&sum, &best) < 0))
+            best = sum;
     }
-    return best;
+    return best ? &best->wait : NULL;
 }
 
 // A stack that came late takes over the time that earlier intervals showed as [no stack].
@@ -267,9 +267,8 @@ static void move_earlier(struct thread_total *sums, const struct wait *wait)
         // The time keeps the cgroup that it was spent in.
         cause.cgroup_id = from->cause.cgroup_id;
 
-        struct wait *to = wait_for(sums, &cause);
+        add_time(sums, wait_for(sums, &cause), cause.stack, ns);
         from->ns -= ns;
-        to->ns += ns;
         left_ns -= ns;
     }
 }
@@ -293,9 +292,9 @@ uint64_t length_counts_median_ns(const struct length_counts *lengths)
     return ((uint64_t)(bucket - 64 * shift + 1) << shift) - 1;
 }
 
-static bool can_fold_wait(const struct thread_total *sums, const struct wait *wait)
+static bool can_fold_wait(const struct thread_total *sums, const struct wait_total *sum)
 {
-    return wait != sums->open && is_detailed(&wait->cause);
+    return sum != sums->open && is_detailed(&sum->wait.cause);
 }
 
 static bool can_fold_peer(const struct peer *peer)
@@ -311,11 +310,11 @@ static void count_length(struct length_counts *lengths, uint64_t ns)
 
 void thread_total_count_details(const struct thread_total *sums, struct length_counts *lengths)
 {
-    const struct wait *wait;
+    const struct wait_total *sum;
 
-    TABLE_FOR_EACH (wait, &sums->waits)
-        if (can_fold_wait(sums, wait))
-            count_length(lengths, wait->ns);
+    TABLE_FOR_EACH (sum, &sums->waits)
+        if (can_fold_wait(sums, sum))
+            count_length(lengths, sum->wait.ns);
     VECTOR_FOR_EACH (peer, &sums->peers)
         if (can_fold_peer(peer))
             count_length(lengths, peer->ns);
@@ -338,23 +337,29 @@ static bool take_if(bool wanted, void *value, struct removal *sweep)
 
 static bool take_short_wait(void *value, void *context)
 {
-    const struct wait *wait = value;
+    const struct wait_total *sum = value;
     struct removal *sweep = context;
 
-    return take_if(wait->ns <= sweep->longest_ns && can_fold_wait(sweep->sums, wait), value, sweep);
+    return take_if(sum->wait.ns <= sweep->longest_ns && can_fold_wait(sweep->sums, sum), value,
+                   sweep);
 }
 
-// `wait` has left the table.
-static void merge_wait(struct thread_total *sums, struct wait *wait, const struct cause *into)
+// `old` has left the table.
+static void merge_wait(struct thread_total *sums, struct wait_total *old, const struct cause *into)
 {
-    struct wait *sum = wait_for(sums, into);
+    struct wait_total *sum = wait_for(sums, into);
+    struct wait *parts = mem_alloc(wait_total_count(old), sizeof(*parts));
+    size_t count = wait_total_read(old, NULL, parts, NULL);
 
-    sum->ns += wait->ns;
-    if (sums->open == wait)
+    sums->place_count -= old->places.count;
+    FOR_EACH (part, parts, count)
+        add_time(sums, sum, part->cause.stack, part->ns);
+    free(parts);
+    if (sums->open == old)
         sums->open = sum;
-    sums->detail_count -= is_detailed(&wait->cause);
+    sums->detail_count -= is_detailed(&old->wait.cause);
     memset(sums->recent, 0, sizeof(sums->recent));
-    free_wait(wait);
+    wait_total_destroy(old);
 }
 
 static void fold_peers(struct thread_total *sums, uint64_t longest_ns)
@@ -393,7 +398,7 @@ void thread_total_fold_details(struct thread_total *sums, uint64_t longest_ns)
 
     table_sweep(&sums->waits, take_short_wait, &sweep);
     VECTOR_FOR_EACH (taken, &sweep.taken) {
-        struct cause plainer = ((struct wait *)*taken)->cause;
+        struct cause plainer = ((struct wait_total *)*taken)->wait.cause;
 
         if (!plainer.object)
             plainer.stack = NULL;
@@ -417,8 +422,8 @@ static bool take_moved_wait(void *value, void *context)
 {
     struct removal *sweep = context;
 
-    return take_if(table_get(sweep->successors, ((struct wait *)value)->cause.cgroup_id), value,
-                   sweep);
+    return take_if(table_get(sweep->successors, ((struct wait_total *)value)->wait.cause.cgroup_id),
+                   value, sweep);
 }
 
 static bool take_moved_stay(void *value, void *context)
@@ -436,7 +441,7 @@ void thread_total_move_cgroups(struct thread_total *sums, const struct table *su
     sums->latest.cgroup_id = cgroup_table_successor(successors, sums->latest.cgroup_id);
     table_sweep(&sums->waits, take_moved_wait, &sweep);
     VECTOR_FOR_EACH (taken, &sweep.taken) {
-        struct cause moved = ((struct wait *)*taken)->cause;
+        struct cause moved = ((struct wait_total *)*taken)->wait.cause;
 
         moved.cgroup_id = cgroup_table_successor(successors, moved.cgroup_id);
         merge_wait(sums, *taken, &moved);
@@ -462,10 +467,15 @@ void thread_total_add(struct thread_total *sums, const struct thread *thread)
             move_earlier(sums, wait);
     sums->open = NULL;
     for (uint32_t i = 0; i < thread->wait_count; i++) {
-        struct wait *sum = wait_at(sums, i, thread->waits[i].cause);
+        const struct stack *stack = thread->waits[i].cause.stack;
+        struct wait_total *sum = wait_at(sums, i, thread->waits[i].cause);
 
-        sum->ns += thread->waits[i].ns;
+        add_time(sums, sum, stack, thread->waits[i].ns);
         if (i + 1 == thread->open_wait) {
+            if (stack != sums->open_stack) {
+                stack_unref(sums->open_stack);
+                sums->open_stack = stack_ref(stack);
+            }
             sums->open = sum;
             sums->holder = thread->waits[i].cause.holder;
         }
@@ -494,34 +504,45 @@ void thread_total_add(struct thread_total *sums, const struct thread *thread)
     sums->latest.exited = thread->exited;
 }
 
-static void *copy_sorted(const struct table *table, struct arena *arena, size_t size,
-                         int (*compare)(const void *, const void *))
+static struct stay *read_stays(const struct thread_total *sums, struct arena *arena)
 {
-    char *items = arena_alloc(arena, table->count, size);
+    struct stay *stays = ARENA_NEW(arena, struct stay, sums->stays.count);
+    const struct stay *stay;
     size_t count = 0;
-    const void *value;
 
-    TABLE_FOR_EACH (value, table)
-        memcpy(items + size * count++, value, size);
-    mem_sort(items, count, size, compare);
-    return items;
+    TABLE_FOR_EACH (stay, &sums->stays)
+        stays[count++] = *stay;
+    mem_sort(stays, count, sizeof(*stays), compare_stays);
+    return stays;
 }
 
 static void read_waits(const struct thread_total *sums, struct arena *arena, struct thread *out)
 {
-    struct wait *waits = copy_sorted(&sums->waits, arena, sizeof(*waits), compare_waits);
+    struct wait_total **order = mem_alloc(sums->waits.count, sizeof(struct wait_total *)), *sum;
+    size_t count = 0, room = 0;
 
-    for (size_t i = 0; i < sums->waits.count; i++) {
-        bool open = sums->open && cause_equal(&waits[i].cause, &sums->open->cause);
+    TABLE_FOR_EACH (sum, &sums->waits) {
+        order[count++] = sum;
+        room += wait_total_count(sum);
+    }
+    mem_sort((void *)order, count, sizeof(struct wait_total *), compare_waits);
 
-        if (open)
-            waits[i].cause.holder = sums->holder;
-        if (waits[i].ns || open)
-            waits[out->wait_count++] = waits[i];
-        if (open)
-            out->open_wait = out->wait_count;
+    struct wait *waits = ARENA_NEW(arena, struct wait, room);
+    FOR_EACH (each, order, count) {
+        struct wait *first = waits + out->wait_count;
+        size_t open_index = 0;
+        size_t added = wait_total_read(*each, *each == sums->open ? &sums->open_stack : NULL, first,
+                                       &open_index);
+
+        if (*each == sums->open) {
+            out->open_wait = out->wait_count + open_index + 1;
+            FOR_EACH (wait, first, added)
+                wait->cause.holder = sums->holder;
+        }
+        out->wait_count += added;
     }
     out->waits = waits;
+    free((void *)order);
 }
 
 void thread_total_read(struct thread_total *sums, struct arena *arena, struct thread *out)
@@ -535,7 +556,7 @@ void thread_total_read(struct thread_total *sums, struct arena *arena, struct th
     TABLE_FOR_EACH (stay, &sums->stays)
         usage_add(usage, &stay->usage);
     if (sums->stays.count > 1 || !table_get(&sums->stays, out->cgroup_id)) {
-        out->stays = copy_sorted(&sums->stays, arena, sizeof(struct stay), compare_stays);
+        out->stays = read_stays(sums, arena);
         out->stay_count = sums->stays.count;
     }
     if (sums->latency)
@@ -551,11 +572,12 @@ void thread_total_read(struct thread_total *sums, struct arena *arena, struct th
 
 void thread_total_deinit(struct thread_total *sums)
 {
-    struct wait *wait;
+    struct wait_total *wait;
     struct stay *stay;
 
     TABLE_FOR_EACH (wait, &sums->waits)
-        free_wait(wait);
+        wait_total_destroy(wait);
+    stack_unref(sums->open_stack);
     VECTOR_FOR_EACH (peer, &sums->peers)
         release_peer(peer);
     TABLE_FOR_EACH (stay, &sums->stays)

@@ -4,8 +4,7 @@
 // It holds its own references to texts and stacks.
 #pragma once
 
-#include "base/mem.h"
-#include "model/interval.h"
+#include "analysis/totals/wait_total.h"
 
 // A detail is a peer, or a wait with a stack or an object. Past this many in one thread,
 // the shorter half is folded.
@@ -17,20 +16,23 @@
 #define THREAD_TOTAL_RECENT_WAITS 8
 
 struct thread_total {
-    struct thread latest; // without its amounts
-    struct wait *open;    // in `waits`; NULL for none
-    uint64_t slept_ns;    // more time in the open wait, which is not yet in the sums
-    pid_t holder;         // of the open wait; the sums have none, or each holder would split one
+    struct thread latest;           // without its amounts
+    struct wait_total *open;        // in `waits`; NULL for none
+    const struct stack *open_stack; // equal to that one's
+    uint64_t slept_ns;              // more time in the open wait, which is not yet in the sums
+    pid_t holder; // of the open wait; the sums have none, or each holder would split one
     struct table waits;
     // A thread tends to repeat its waits in the same order, so these spare most look-ups.
-    struct wait *recent[THREAD_TOTAL_RECENT_WAITS];
+    struct wait_total *recent[THREAD_TOTAL_RECENT_WAITS];
     VECTOR(struct peer) peers; // side by side, as they are many and short-lived
     struct table peer_index;   // of the first so many of them, filled when needed
     struct table stays;
     struct stay *recent_stay;
     struct latency *latency;
     size_t detail_count;
-    bool overflowed; // some details were folded
+    size_t place_count; // of its waits
+    bool lacks_room;    // for more places; its owner sets this
+    bool overflowed;    // some details were folded
 };
 
 void thread_total_deinit(struct thread_total *sums);

@@ -36,6 +36,7 @@ struct total {
     size_t max_details;
     size_t exited_count;
     size_t detail_count; // of all threads
+    size_t place_count;  // ever made
     uint64_t made_serials;
     bool overflowed;
     const struct text *exited_threads;
@@ -107,8 +108,12 @@ static uint64_t serial_for_fold(struct total *total, uint64_t serial, bool exite
 
 static void add_to_sums(struct total *total, struct thread_total *sums, const struct thread *thread)
 {
+    size_t place_count = sums->place_count;
+
     total->detail_count -= sums->detail_count;
+    sums->lacks_room = total->place_count >= TOTAL_MAX_PLACES;
     thread_total_add(sums, thread);
+    total->place_count += sums->place_count - MIN(place_count, sums->place_count);
     total->detail_count += sums->detail_count;
     total->overflowed |= sums->overflowed;
 }
@@ -409,7 +414,7 @@ static bool slept_on(struct sleep_test *test, const struct thread_total *sums,
     if (!sums->open)
         return false;
 
-    struct cause cause = sums->open->cause;
+    struct cause cause = sums->open->wait.cause;
 
     cause.holder = sums->holder;
     return sleeper_slept_on(test, &sums->latest, &cause, thread);

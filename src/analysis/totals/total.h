@@ -20,6 +20,9 @@
 // Past this many details (see thread_total.h) beside one for each thread, the shorter half is
 // folded.
 #define TOTAL_MAX_DETAILS 131072
+// Past this many stacks that differ from another only in their addresses, further ones show no
+// line for the frames that differ.
+#define TOTAL_MAX_PLACES 65536
 
 struct total;
 

@@ -252,6 +252,13 @@ const struct annotation *annotate(struct ip_histogram *histogram, struct symbols
         builder.result->problem = text_from(error.message);
         return builder.result;
     }
+    if (builder.chosen.site.module) {
+        struct module *module = builder.chosen.site.module;
+
+        builder.result->first =
+            frame_ref(module_frame(module, elf_layout_offset(&module->layout, builder.text.start)));
+        builder.result->pid = module->pid;
+    }
     gather_hits(&builder);
     disassemble(&builder);
     count_samples(&builder);

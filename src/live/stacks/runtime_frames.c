@@ -97,7 +97,7 @@ static void lengthen_stack(struct runtime_reading *reading)
             .out = bytes + at};
     memory_gather(reading->reader->memory, ranges, count);
     if (ranges->is_read && still_waits(&reading->moment))
-        *stack = (struct stack_memory){stack->start, bytes, LONG_STACK_BYTES};
+        *stack = (struct stack_memory){stack->start, bytes, .size = LONG_STACK_BYTES};
 }
 
 void runtime_reading_of_capture(struct runtime_reading *reading, struct runtime_frames *frames,

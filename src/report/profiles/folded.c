@@ -21,6 +21,7 @@ struct folded_line {
 struct folded_lines {
     struct table by_frames;
     VECTOR(struct folded_line *) list;
+    bool has_samples;
 };
 
 // The caller frees it.
@@ -39,7 +40,8 @@ static char *join_frames(const struct flame_sample *sample)
             fputc(';', out);
         escape_write(out, frame->name, separators);
     }
-    if (sample->cause->estimated)
+    // Readers take the last frame for the function that ran.
+    if (sample->cause->estimated && sample->cause->kind != KIND_RUN)
         fputs(";[estimated]", out);
     if (fclose(out))
         mem_exhausted();
@@ -67,6 +69,7 @@ static void add_sample(const struct flame_sample *sample, void *context)
         VECTOR_PUSH(&lines->list, line);
     }
     line->ns += sample->ns;
+    lines->has_samples |= sample->cause->estimated && sample->cause->kind == KIND_RUN;
 }
 
 static int compare_frames(const void *a, const void *b)
@@ -75,13 +78,13 @@ static int compare_frames(const void *a, const void *b)
                   (*(struct folded_line *const *)b)->frames);
 }
 
-void folded_write(FILE *out, const struct interval *interval, enum flame_kind kind)
+void folded_write(FILE *out, const struct interval *interval, struct flame_query query)
 {
     struct folded_lines lines = {0};
     struct summary summary;
     uint64_t carried_ns = NS_PER_US / 2;
 
-    flame_walk(interval, &(struct flame_query){.kind = kind}, add_sample, &lines);
+    flame_walk(interval, &query, add_sample, &lines);
     VECTOR_SORT(&lines.list, compare_frames);
     VECTOR_FOR_EACH (line, &lines.list) {
         // What one line's rounding leaves goes to the next, so the sum is right.
@@ -96,6 +99,8 @@ void folded_write(FILE *out, const struct interval *interval, enum flame_kind ki
     summary_init(&summary, interval);
     if (summary.losses[0])
         fprintf(out, "[%s] 0\n", summary.losses);
+    if (lines.has_samples)
+        fputs("[run time is estimated from samples] 0\n", out);
     VECTOR_FREE(&lines.list);
     table_deinit(&lines.by_frames);
 }

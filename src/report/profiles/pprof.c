@@ -35,13 +35,17 @@ enum pprof_field {
     LOCATION_MAPPING = 2,
     LOCATION_LINE = 4,
     LINE_FUNCTION = 1,
+    LINE_NUMBER = 2,
     FUNCTION_ID = 1,
     FUNCTION_NAME = 2,
+    FUNCTION_FILE = 4,
 };
 
 #define WIRE_VARINT 0
 #define WIRE_BYTES 2
 #define ONLY_MAPPING 1
+// Ids from here on are not the indexes of strings.
+#define FIRST_PLACE_ID (UINT64_C(1) << 32)
 #define GZIP_WINDOW_BITS (15 + 16)
 #define GZIP_MEMORY_LEVEL 8
 
@@ -63,6 +67,9 @@ struct profile {
     z_stream gzip;
     struct message pending;
     struct table strings;
+    bool with_lines;
+    struct table places;    // the frames that have locations of their own, by their hash
+    struct table functions; // the ids of theirs
     struct arena arena;
 };
 
@@ -167,6 +174,59 @@ static uint64_t location_of(struct profile *profile, const char *name)
     return id;
 }
 
+static uint64_t function_of(struct profile *profile, const struct frame *frame)
+{
+    uint64_t name = intern(profile, text_chars(frame->name))->index;
+    uint64_t file = intern(profile, text_chars(frame->file))->index;
+    uint64_t id = (file + 1) * FIRST_PLACE_ID + name;
+    struct message function = {0};
+
+    if (table_get(&profile->functions, id))
+        return id;
+    table_add_key(&profile->functions, id);
+    put_number(&function, FUNCTION_ID, id);
+    put_number(&function, FUNCTION_NAME, name);
+    put_number(&function, FUNCTION_FILE, file);
+    put_message(&profile->pending, PROFILE_FUNCTION, &function);
+    return id;
+}
+
+struct place {
+    const struct frame *frame;
+    uint64_t id;
+};
+
+static bool has_frame(const void *place, const void *frame)
+{
+    return frame_equal(((const struct place *)place)->frame, frame);
+}
+
+// A location lists its inlined calls innermost first.
+static uint64_t location_of_place(struct profile *profile, const struct frame *frame)
+{
+    struct place *place = table_find(&profile->places, frame->hash, has_frame, frame);
+    struct message location = {0};
+
+    if (place)
+        return place->id;
+    place = ARENA_NEW(&profile->arena, struct place, 1);
+    *place = (struct place){frame, FIRST_PLACE_ID + profile->places.count};
+    table_add(&profile->places, frame->hash, place);
+    put_number(&location, LOCATION_ID, place->id);
+    put_number(&location, LOCATION_MAPPING, ONLY_MAPPING);
+    for (const struct frame *done = NULL; done != frame;) {
+        const struct frame *next = frame;
+
+        while (next->inlined_call != done)
+            next = next->inlined_call;
+        put_pair(&location, LOCATION_LINE, LINE_FUNCTION, function_of(profile, next), LINE_NUMBER,
+                 next->line);
+        done = next;
+    }
+    put_message(&profile->pending, PROFILE_LOCATION, &location);
+    return place->id;
+}
+
 static void put_labels(struct profile *profile, struct message *message,
                        const struct flame_sample *sample)
 {
@@ -212,11 +272,18 @@ static void put_sample(const struct flame_sample *sample, void *context)
     struct profile *profile = context;
     struct flame_frame path[FLAME_MAX_PATH];
     struct message message = {0};
+    const struct stack *stack = sample->cause->stack;
+    size_t count = flame_path(sample, path), first_frame = count - stack_depth(stack);
 
     // The innermost comes first. The thread's name is a label, not a frame.
-    for (size_t i = flame_path(sample, path); i-- > 0;)
-        if (path[i].role != FLAME_COMM)
-            put_number(&message, SAMPLE_LOCATION, location_of(profile, path[i].name));
+    for (size_t i = count; i-- > 1;) {
+        const struct frame *frame = i >= first_frame ? stack->frames[i - first_frame] : NULL;
+
+        put_number(&message, SAMPLE_LOCATION,
+                   profile->with_lines && frame && (frame->file || frame->inlined_call)
+                       ? location_of_place(profile, frame)
+                       : location_of(profile, path[i].name));
+    }
     put_number(&message, SAMPLE_VALUE, sample->ns);
     put_labels(profile, &message, sample);
     put_message(&profile->pending, PROFILE_SAMPLE, &message);
@@ -246,9 +313,9 @@ static void put_header(struct profile *profile, enum flame_kind kind)
     remarks_deinit(&remarks);
 }
 
-void pprof_write(FILE *out, const struct interval *interval, enum flame_kind kind)
+void pprof_write(FILE *out, const struct interval *interval, enum flame_kind kind, bool with_lines)
 {
-    struct profile profile = {.out = out, .interval = interval};
+    struct profile profile = {.out = out, .interval = interval, .with_lines = with_lines};
 
     if (deflateInit2(&profile.gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS,
                      GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
@@ -259,5 +326,7 @@ void pprof_write(FILE *out, const struct interval *interval, enum flame_kind kin
     deflateEnd(&profile.gzip);
     VECTOR_FREE(&profile.pending.bytes);
     table_deinit(&profile.strings);
+    table_deinit(&profile.places);
+    table_deinit(&profile.functions);
     arena_deinit(&profile.arena);
 }

@@ -91,13 +91,13 @@ static void put_remarks(FILE *out, const struct remarks *remarks)
     }
 }
 
-void svg_write(FILE *out, const struct interval *interval, enum flame_kind kind)
+void svg_write(FILE *out, const struct interval *interval, struct flame_query query)
 {
     struct remarks remarks;
     struct flame flame;
 
-    flame_init(&flame, interval, &(struct flame_query){.kind = kind});
-    remarks_init(&remarks, interval, kind);
+    flame_init(&flame, interval, &query);
+    remarks_init(&remarks, interval, query.kind);
 
     struct cutoff cutoff = find_cutoff(&flame);
 
@@ -113,7 +113,8 @@ void svg_write(FILE *out, const struct interval *interval, enum flame_kind kind)
             "<?xml version='1.0' encoding='UTF-8'?>\n"
             "<svg xmlns='http://www.w3.org/2000/svg' width='100%%' height='%zu'>\n"
             "<title>perftop: %s time</title>\n%s",
-            top + ((size_t)cutoff.rows + 1) * ROW_HEIGHT, flame_kind_name(kind), svg_controls);
+            top + ((size_t)cutoff.rows + 1) * ROW_HEIGHT, flame_kind_name(query.kind),
+            svg_controls);
     put_remarks(out, &remarks);
     fprintf(out, "<svg id='frames' x='1%%' y='%zu' width='98%%'>\n", top);
     FOR_EACH (node, flame.nodes, flame.count)

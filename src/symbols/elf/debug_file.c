@@ -62,12 +62,9 @@ static bool has_checksum(const struct debug_search *search, const struct file *f
 
 static bool is_same_build(const struct debug_search *search, const struct file *file)
 {
-    const struct elf_layout *own = search->query->layout, *other = search->found;
-
-    if (!own->build_id_size)
+    if (!search->query->layout->build_id_size)
         return *search->link && has_checksum(search, file);
-    return other->build_id_size == own->build_id_size &&
-           !memcmp(other->build_id, own->build_id, own->build_id_size);
+    return elf_layout_same_build_id(search->query->layout, search->found);
 }
 
 static struct file *find(struct helper_call *call, const void *bytes)
@@ -88,7 +85,8 @@ static struct file *try_path(const struct debug_search *search, pid_t root, char
     struct file *file =
         file_search(search->query->helper, (struct resource){0}, find, &request, sizeof(request));
     if (file && elf_layout_read_any(file, search->found) &&
-        search->found->parts[search->query->wanted].size && is_same_build(search, file))
+        (search->query->wanted == ELF_PARTS || search->found->parts[search->query->wanted].size) &&
+        is_same_build(search, file))
         return file;
     file_unref(file);
     return NULL;

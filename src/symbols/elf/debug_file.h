@@ -10,7 +10,7 @@ struct debug_query {
     const struct elf_layout *layout; // its own, or one with that build id alone
     const char *path;                // its own
     pid_t pid;                       // that maps it, or 0
-    enum elf_part wanted;
+    enum elf_part wanted;            // ELF_PARTS for none in particular
     off_t
         max_checksummed_bytes; // without a build id, all of a candidate is read; 0 for the default
 };

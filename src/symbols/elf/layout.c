@@ -92,10 +92,10 @@ static struct elf_range section_range(Elf *elf, size_t index)
 static void take_section(const GElf_Shdr *header, enum elf_part part, struct elf_layout *layout)
 {
     bool is_compressed = header->sh_flags & SHF_COMPRESSED;
+    bool is_readable = header->sh_type != SHT_NOBITS && (!is_compressed || part >= ELF_DEBUG_FRAME);
 
-    if (header->sh_type == SHT_NOBITS || (is_compressed && part < ELF_DEBUG_FRAME))
-        return;
-    layout->parts[part] = (struct elf_range){header->sh_addr, header->sh_offset, header->sh_size};
+    layout->parts[part] =
+        (struct elf_range){header->sh_addr, header->sh_offset, is_readable ? header->sh_size : 0};
     if (part == ELF_DEBUG_FRAME)
         layout->has_compressed_frames = is_compressed;
 }
@@ -256,4 +256,10 @@ bool elf_layout_is_in_plt(const struct elf_layout *layout, uint64_t address)
         if (address - stubs->address < stubs->size)
             return true;
     return false;
+}
+
+bool elf_layout_same_build_id(const struct elf_layout *a, const struct elf_layout *b)
+{
+    return a->build_id_size == b->build_id_size &&
+           !memcmp(a->build_id, b->build_id, a->build_id_size);
 }

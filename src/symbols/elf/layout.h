@@ -75,3 +75,5 @@ const struct elf_segment *elf_layout_segment(const struct elf_layout *layout, ui
 // The file offset of an address. If it has none, an offset at which every read fails.
 uint64_t elf_layout_offset(const struct elf_layout *layout, uint64_t address);
 bool elf_layout_is_in_plt(const struct elf_layout *layout, uint64_t address);
+// Also true if neither has one.
+bool elf_layout_same_build_id(const struct elf_layout *a, const struct elf_layout *b);

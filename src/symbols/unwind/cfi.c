@@ -65,6 +65,18 @@ static int get_dyn_info_list_addr(unw_addr_space_t space, unw_word_t *address, v
     return -UNW_ENOINFO;
 }
 
+// libunwind reads 64 bits at a time. What it computes is right in its lower half.
+static bool read_pair(const struct stack_memory *memory, uint64_t address, uint64_t *out)
+{
+    uint64_t upper = 0;
+
+    stack_memory_read(memory, address + 4, &upper);
+    if (!stack_memory_read(memory, address, out))
+        return false;
+    *out |= upper << 32;
+    return true;
+}
+
 static int access_mem(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int write,
                       void *argument)
 {
@@ -81,6 +93,8 @@ static int access_mem(unw_addr_space_t space, unw_word_t address, unw_word_t *va
             memcpy(value, frame->program->bytes + at, MIN(8, frame->program->size - at));
         return 0;
     }
+    if (frame->memory && frame->program->is_32_bit)
+        return read_pair(frame->memory, (uint32_t)address, value) ? 0 : -UNW_EINVAL;
     if (frame->memory)
         return stack_memory_read(frame->memory, address, value) ? 0 : -UNW_EINVAL;
     *value = address | PROBE_LOADED;
@@ -149,7 +163,7 @@ enum step cfi_step(struct cfi *cfi, const struct cfi_program *program,
         int own = i == ARCH_SP || i == ARCH_PC ? i : own_number(program, i);
 
         if (unw_get_reg(&cursor, i == ARCH_PC ? UNW_REG_IP : i, &value) == 0)
-            registers_set(caller, own, value);
+            registers_set(caller, own, memory && program->is_32_bit ? (uint32_t)value : value);
     }
     return STEP_TAKEN;
 }

@@ -118,4 +118,5 @@ def time_for(thread, **wanted):
 
 def native_names(stack):
     """Of a run with --lines: the frames that a native unwinder sees too, user and then kernel."""
-    return [frame["name"] for frame in stack["frames"] if frame["language"] == "native"]
+    return [frame["name"] for frame in stack["frames"]
+            if frame["language"] == "native" and not frame["inlined"]]

@@ -96,8 +96,10 @@ static void frames_and_kept_waits_come_back_whole(void **state)
 
     assert_int_equal(source->ops->total(source, source->ops->range(source), &got, NULL), 0);
     waits = got->processes[0].threads[0].waits;
-    assert_int_equal(got->processes[0].threads[0].wait_count, 1);
-    assert_int_equal(waits[0].ns, 500 * NS_PER_MS);
+    assert_int_equal(got->processes[0].threads[0].wait_count, 2);
+    assert_true(cause_equal(&waits[0].cause, &waits[1].cause));
+    assert_false(stack_identical(waits[0].cause.stack, waits[1].cause.stack));
+    assert_int_equal(waits[0].ns + waits[1].ns, 500 * NS_PER_MS);
     interval_unref(got);
     interval_unref(wanted);
     history_destroy(history);

@@ -15,3 +15,5 @@ UNIT_TESTS += tests/unit/symbols/test_text
 tests_unit_symbols_test_text_SOURCES = tests/unit/symbols/test_text.c
 UNIT_TESTS += tests/unit/symbols/test_frames
 tests_unit_symbols_test_frames_SOURCES = tests/unit/symbols/test_frames.c $(SUBJECT_SOURCES)
+UNIT_TESTS += tests/unit/symbols/test_inference
+tests_unit_symbols_test_inference_SOURCES = tests/unit/symbols/test_inference.c

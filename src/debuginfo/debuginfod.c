@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "debuginfo/debuginfod.h"
+
+#include <dlfcn.h>
+#include <elfutils/debuginfod.h>
+#include <errno.h>
+
+#include "base/mem.h"
+#include "config.h"
+
+#ifdef STATIC_BINARY
+
+int debuginfod_fetch(const uint8_t *build_id, size_t size, fetch_progress *progress)
+{
+    (void)build_id, (void)size, (void)progress;
+    return -ELIBACC;
+}
+
+#else
+
+#define LOADED(library, name) ((__typeof__(&(name)))dlsym((library), #name))
+
+static fetch_progress *report;
+
+static int note_progress(debuginfod_client *client, long bytes, long all_bytes)
+{
+    (void)client;
+    // Until the size is known, the first counts the library's own rounds.
+    report(all_bytes > 0 ? MAX(bytes, 0) : 0, MAX(all_bytes, 0));
+    return 0;
+}
+
+// It is loaded only now, since it brings thirty more libraries with it.
+int debuginfod_fetch(const uint8_t *build_id, size_t size, fetch_progress *progress)
+{
+    void *library = dlopen("libdebuginfod.so.1", RTLD_NOW);
+    debuginfod_client *client = library ? LOADED(library, debuginfod_begin)() : NULL;
+
+    if (!client)
+        return -ELIBACC;
+    report = progress;
+    LOADED(library, debuginfod_set_progressfn)(client, note_progress);
+
+    int fd = LOADED(library, debuginfod_find_debuginfo)(client, build_id, (int)size, NULL);
+    LOADED(library, debuginfod_end)(client);
+    return fd;
+}
+
+#endif
