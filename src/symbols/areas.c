@@ -186,3 +186,19 @@ const struct area *areas_find(const struct areas *areas, uint64_t address)
 
     return area && address < area->end ? area : NULL;
 }
+
+bool area_load_bias(const struct area *area, uint64_t *bias)
+{
+    const struct elf_layout *layout = &area->module->layout;
+
+    FOR_EACH (segment, layout->segments, layout->segment_count) {
+        const struct elf_range *range = &segment->range;
+
+        if (segment->executable && area->file_offset < range->offset + range->size &&
+            range->offset < area->file_offset + (area->end - area->start)) {
+            *bias = area->start - area->file_offset + range->offset - range->address;
+            return true;
+        }
+    }
+    return false;
+}

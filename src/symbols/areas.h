@@ -4,6 +4,7 @@
 // It is a copy-on-write treap, so a change takes logarithmic time and a fork constant time.
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -13,6 +14,9 @@ struct area {
     uint64_t file_offset;
     struct module *module; // NULL for generated code
 };
+
+// What the loader added to the ELF addresses of the area's module.
+bool area_load_bias(const struct area *area, uint64_t *bias);
 
 // All zeros is an empty set.
 struct areas {

@@ -31,9 +31,6 @@ struct space {
 // Remembers the area if its module has a more telling mark than any other.
 void space_note_mark(struct space *space, const struct area *area);
 
-// What the loader added to the ELF addresses of the area's module.
-bool area_load_bias(const struct area *area, uint64_t *bias);
-
 // Some JITs keep their code in a file, which they then delete.
 static inline bool area_is_generated(const struct area *area)
 {

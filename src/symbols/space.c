@@ -86,6 +86,7 @@ void space_note_mark(struct space *space, const struct area *area)
 static void map_between(struct space *space, const struct mapping *mapping,
                         const struct mapping *before, const struct mapping *after)
 {
+    struct module_cache *modules = &space->symbols->modules;
     struct mapping named = *mapping;
 
     if (mapping->start >= mapping->end)
@@ -94,18 +95,18 @@ static void map_between(struct space *space, const struct mapping *mapping,
 
     bool is_vdso_32 = !named.inode && !strcmp(named.path, "[vdso]") && named.start <= UINT32_MAX;
     struct area area = {mapping->start, mapping->end, mapping->inode ? mapping->file_offset : 0,
-                        is_vdso_32 ? text_copy_vdso_32(space, &named) : NULL};
+                        is_vdso_32 ? text_copy_vdso_32(modules, space->pid, &named) : NULL};
 
     if (!area.module)
-        area.module = module_cache_get(&space->symbols->modules, space->pid, &named);
+        area.module = module_cache_get(modules, space->pid, &named);
     if (!area.module)
-        text_copy_recognise(space, &area, before);
+        text_copy_recognise(modules, space->pid, &space->areas, &area, before);
     if (!area.module && after)
-        text_copy_recognise(space, &area, after);
+        text_copy_recognise(modules, space->pid, &space->areas, &area, after);
     if (areas_count(&space->areas) >= MAX_AREAS)
         space_unmap(space, mapping->start, mapping->end);
     if (areas_count(&space->areas) >= MAX_AREAS) {
-        space->symbols->modules.lost++;
+        modules->lost++;
         return;
     }
     areas_add(&space->areas, area);
@@ -245,22 +246,6 @@ int space_read_proc(struct space *space)
             result = read_through_thread(space, (pid_t)strtol(entry->d_name, NULL, 10));
     closedir(threads);
     return result;
-}
-
-bool area_load_bias(const struct area *area, uint64_t *bias)
-{
-    const struct elf_layout *layout = &area->module->layout;
-
-    FOR_EACH (segment, layout->segments, layout->segment_count) {
-        const struct elf_range *range = &segment->range;
-
-        if (segment->executable && area->file_offset < range->offset + range->size &&
-            range->offset < area->file_offset + (area->end - area->start)) {
-            *bias = area->start - area->file_offset + range->offset - range->address;
-            return true;
-        }
-    }
-    return false;
 }
 
 // NULL if that file is gone.

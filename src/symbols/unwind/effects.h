@@ -27,7 +27,7 @@ struct effect {
     int64_t offset;
 };
 
-enum flow {
+enum instruction_flow {
     FLOW_END, // a trap, a jump to an unknown place, or no known instruction
     FLOW_NEXT,
     FLOW_CALL,
@@ -37,7 +37,7 @@ enum flow {
 };
 
 struct effects {
-    enum flow flow;
+    enum instruction_flow flow;
     size_t size; // of the instruction
     uint64_t target;
     size_t count;

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "symbols/unwind/rule.h"
 
-#include <string.h>
-
 #include "base/mem.h"
 
 struct unwind_rule *rule_create(void)
@@ -59,12 +57,11 @@ static bool read_far(const struct far_stack *far, uint64_t address, uint64_t *ou
     return false;
 }
 
-bool stack_memory_read(const struct stack_memory *memory, uint64_t address, uint64_t *out)
+bool stack_memory_read_elsewhere(const struct stack_memory *memory, uint64_t address, uint64_t *out)
 {
     if (memory->is_32_bit)
         return read_within(memory->start, memory->bytes, memory->size, address, 4, out);
-    return read_within(memory->start, memory->bytes, memory->size, address, sizeof(*out), out) ||
-           read_within(memory->start - RED_ZONE_BYTES, memory->red_zone, RED_ZONE_BYTES, address,
+    return read_within(memory->start - RED_ZONE_BYTES, memory->red_zone, RED_ZONE_BYTES, address,
                        sizeof(*out), out) ||
            (memory->far && read_far(memory->far, address, out));
 }

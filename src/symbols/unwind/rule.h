@@ -5,6 +5,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <string.h>
 
 #include "bpf/contract/far_stack.h"
 #include "symbols/elf/arch.h"
@@ -68,6 +69,18 @@ struct stack_memory {
     bool is_32_bit;              // its words are
 };
 
-bool stack_memory_read(const struct stack_memory *memory, uint64_t address, uint64_t *out);
+bool stack_memory_read_elsewhere(const struct stack_memory *memory, uint64_t address,
+                                 uint64_t *out);
+
+static inline bool stack_memory_read(const struct stack_memory *memory, uint64_t address,
+                                     uint64_t *out)
+{
+    if (memory->is_32_bit || memory->size < sizeof(*out) ||
+        address - memory->start > memory->size - sizeof(*out))
+        return stack_memory_read_elsewhere(memory, address, out);
+    memcpy(out, memory->bytes + (address - memory->start), sizeof(*out));
+    return true;
+}
+
 void rule_apply_moves(const struct unwind_rule *rule, const struct stack_memory *memory,
                       const struct registers *callee, struct registers *caller);
