@@ -28,9 +28,9 @@ bool frame_is_in_library(const struct frame *frame)
                            "org.hibernate.", "org.eclipse.", "org.postgresql.", "com.mysql.",
                            "com.zaxxer.", "com.google.common.", "io.netty.", "okhttp3.", "okio.");
     return frame->language == LANGUAGE_GO &&
-           STARTS_WITH(name, "runtime.", "internal/", "sync.", "syscall.", "os.", "os/", "time.",
-                       "net.", "net/", "io.", "bufio.", "crypto/", "database/sql.", "context.",
-                       "golang.org/x/");
+           STARTS_WITH(name, "runtime.", "runtime/", "vendor/", "internal/", "sync.", "syscall.",
+                       "os.", "os/", "time.", "net.", "net/", "io.", "bufio.", "crypto/",
+                       "database/sql.", "context.", "golang.org/x/");
 }
 
 bool fold_hides(const struct stack *stack, size_t managed_depth, size_t index)

@@ -132,7 +132,8 @@ const struct frame *debuginfo_frame(struct debuginfo *debuginfo, const struct fr
         return frame_ref(frame);
     if (is_unnamed && answer->name)
         fields.name = answer->name;
-    if (answer->place) {
+    // The debug file may describe either of two functions that share their code.
+    if (answer->place && !strstr(text_chars(fields.name), FRAME_SHARED_MARK)) {
         fields.file = answer->place->file;
         fields.line = answer->place->line;
         fields.inlined_call = answer->place->inlined_call;
@@ -281,7 +282,9 @@ static const char *explain(const struct debuginfo *debuginfo, enum lack lack)
 {
     static const char *const reasons[LACK_COUNT] = {
         [LACK_FILE] = "no debug file was found; install it, or use --debug-dir or --debuginfod",
-        [LACK_PART] = "a .dwo or dwz file that the debug file refers to is missing; install it",
+        [LACK_PART] = "a .dwo or dwz file that the debug file refers to is missing, or its owner "
+                      "cannot read it; install it",
+        [LACK_SAME_BUILD] = "the file in --debug-dir is of another build; compare the build ids",
         [LACK_DOWNLOAD] = "the download failed; check DEBUGINFOD_URLS",
         [LACK_LIBRARY] = "libdebuginfod cannot be loaded; install libdebuginfod1",
         [LACK_SOUND_FILE] = "the debug file is damaged, too large, or compressed with zstd",
@@ -339,7 +342,14 @@ void debuginfo_take_notes(struct debuginfo *debuginfo, debuginfo_notes *notes)
             continue;
         if (inquiry->is_fetching) {
             describe_download(&words, inquiry);
-            VECTOR_PUSH(notes, text_printf("no %s yet: %s", missing, words.text));
+            if (clock_now_ns() < inquiry->fetched_ns + SERVER_PATIENCE_NS)
+                VECTOR_PUSH(notes, text_printf("no %s yet: %s", missing, words.text));
+            else
+                VECTOR_PUSH(
+                    notes,
+                    text_printf(
+                        "no %s for %.100s: the server does not answer; check DEBUGINFOD_URLS",
+                        missing, base_name(inquiry)));
         } else if (inquiry->lack ? is_notable(debuginfo, inquiry) : inquiry_is_pending(inquiry)) {
             VECTOR_PUSH(&lists[inquiry->lack], inquiry);
         }

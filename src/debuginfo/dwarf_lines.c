@@ -12,12 +12,17 @@ struct die_range {
     Dwarf_Die die;
 };
 
+// The first range stands for all code that was dropped.
 static void add_ranges(die_ranges *ranges, Dwarf_Die *die)
 {
     Dwarf_Addr base, start, end;
 
+    if (!ranges->count)
+        VECTOR_PUSH(ranges, (struct die_range){0});
     for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
-        if (start >= LEAST_CODE_ADDRESS && start < end)
+        if (start < LEAST_CODE_ADDRESS)
+            ranges->items[0].end = MAX(ranges->items[0].end, end);
+        else if (start < end)
             VECTOR_PUSH(ranges, (struct die_range){start, end, *die});
 }
 
@@ -33,7 +38,8 @@ static Dwarf_Die *find_in(const die_ranges *ranges, uint64_t address)
 {
     size_t count = COUNT_UP_TO(ranges->items, ranges->count, start, address);
 
-    return count && address < ranges->items[count - 1].end ? &ranges->items[count - 1].die : NULL;
+    return count > 1 && address < ranges->items[count - 1].end ? &ranges->items[count - 1].die
+                                                               : NULL;
 }
 
 // libdw's own lookup needs .debug_aranges, which clang does not write.
@@ -124,7 +130,8 @@ size_t dwarf_lines_find(struct dwarf_lines *lines, uint64_t address,
     size_t count = 1;
     int number = 0;
 
-    if (!functions)
+    // libdw mixes the lines of dropped code with those of the code that has its addresses.
+    if (!functions || (functions->count && address <= functions->items[0].end))
         return 0;
 
     // Assembly may have lines and no functions.

@@ -75,7 +75,18 @@ static bool has_other_root(int root)
            (own.st_dev != other.st_dev || own.st_ino != other.st_ino);
 }
 
-static bool find_in_places(const struct module_files *files, const struct debug_query *query,
+static bool is_other_build(const char *path, const struct elf_layout *build)
+{
+    struct file *file = file_reopen(file_locate(FILE_OWN_ROOT, path, true));
+    struct elf_layout layout;
+    bool is_other =
+        file && elf_layout_read_any(file, &layout) && !elf_layout_same_build_id(&layout, build);
+
+    file_unref(file);
+    return is_other;
+}
+
+static bool find_in_places(struct module_files *files, const struct debug_query *query,
                            struct elf_file *out)
 {
     const char *name = base_name(query->path);
@@ -95,6 +106,8 @@ static bool find_in_places(const struct module_files *files, const struct debug_
         FOR_EACH (path, paths, ARRAY_LEN(paths)) {
             if (!out->file)
                 out->file = debug_file_open_at(query, *path, &out->layout);
+            if (!out->file && !strncmp(base_name(*path), name, strlen(name)))
+                files->saw_other_build |= is_other_build(*path, query->layout);
             free(*path);
         }
     }
@@ -148,11 +161,11 @@ void module_files_find(struct module_files *files)
     if (job->wants_lines)
         find_part(files, &build, ELF_DEBUG_LINE, &files->dwarf);
     if (!needed->file && fetch(files, &build, needed))
-        needed->is_foreign = false;
+        files->is_fetched = needed->is_foreign = true;
     if (!files->symbols.file)
         files->symbols = files->dwarf;
     if (!needed->file && !files->lack)
-        files->lack = LACK_FILE;
+        files->lack = files->saw_other_build ? LACK_SAME_BUILD : LACK_FILE;
 }
 
 // Where a name that is relative to the debug file leads. The caller frees it.

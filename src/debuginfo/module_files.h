@@ -23,6 +23,8 @@ struct module_files {
     struct elf_file own, symbols, dwarf;
     int root; // of the job's process, or -1
     enum lack lack;
+    bool is_fetched;
+    bool saw_other_build; // under its name, in one of the places
 };
 
 // Set the first group, and zero the rest. It reads no DWARF, and may need privileges.

@@ -38,6 +38,7 @@ enum lack {
     LACK_NONE,
     LACK_FILE,
     LACK_PART, // a .dwo file, or the file that dwz has made
+    LACK_SAME_BUILD,
     LACK_DOWNLOAD,
     LACK_LIBRARY,
     LACK_SOUND_FILE,

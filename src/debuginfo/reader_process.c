@@ -82,11 +82,12 @@ static void limit_resources(void)
 #endif
 }
 
-// libdw opens whatever paths a file names. Root in a container is not this machine's.
-static void become_owner(const struct elf_file *dwarf)
+// libdw opens whatever paths a file names. Root in a container or on a server is not this
+// machine's.
+static void become_owner(const struct elf_file *elf)
 {
-    uid_t uid = dwarf->is_foreign ? NOBODY : dwarf->file->status.st_uid;
-    gid_t gid = dwarf->is_foreign ? NOBODY : dwarf->file->status.st_gid;
+    uid_t uid = elf->is_foreign || !elf->file ? NOBODY : elf->file->status.st_uid;
+    gid_t gid = elf->is_foreign || !elf->file ? NOBODY : elf->file->status.st_gid;
     pid_t parent = getppid();
 
     if (!geteuid() && uid && (setgroups(0, NULL) || setgid(gid ?: NOBODY) || setuid(uid)))
@@ -104,10 +105,17 @@ static void open_module(struct module_reader *reader)
     size_t unpacked_bytes;
 
     module_files_find(files);
-    if (files->dwarf.file)
-        become_owner(&files->dwarf);
 
+    const struct elf_file *parsed = files->dwarf.file ? &files->dwarf
+                                    : symbols->file   ? symbols
+                                                      : own;
+    if (!files->is_fetched)
+        become_owner(parsed);
+
+    // This may fetch a dwz file too, into the user's cache.
     Dwarf *dwarf = module_files_open_dwarf(files);
+    if (files->is_fetched)
+        become_owner(parsed);
     send_or_exit((uint8_t[]){MESSAGE_FETCHED}, 1);
     if (files->lack)
         send_lack(files->lack);

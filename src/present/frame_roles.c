@@ -80,13 +80,16 @@ static size_t count_above_c_library(const struct stack *stack)
 // Up to the function that a goroutine was started for, past the compiler's wrappers; else 0.
 static size_t goroutine_entry_count(const struct stack *stack)
 {
-    if (!stack->user_count || !has_name(stack->frames[0], "runtime.goexit"))
+    if (!stack->user_count || stack->frames[0]->language != LANGUAGE_GO || stack->cut)
         return 0;
-    for (size_t i = 1; i < stack->user_count; i++) {
+
+    // A condensed stack begins after it.
+    size_t first = has_name(stack->frames[0], "runtime.goexit");
+    for (size_t i = first; i < stack->user_count; i++) {
         const char *name = text_chars(stack->frames[i]->name);
 
         if (has_name(stack->frames[i], "runtime.*"))
-            return i > 1 ? i : 0;
+            return i > first ? i : 0;
         if (!strstr(name, ".gowrap") && !strstr(name, ".func"))
             return i + 1;
     }
@@ -129,8 +132,9 @@ size_t stack_startup_count(const struct stack *stack)
 
     for (size_t i = 0; i + 1 < own && i < MAX_STARTUP_FRAMES; i++) {
         const struct frame *frame = stack->frames[i];
-        // A stripped program's entry point has no name.
-        bool is_entry = !i && frame_is_unnamed(frame) && only_starts(stack->frames[1]);
+        // Neither a stripped program's entry point nor musl's clone() has a name.
+        bool is_entry = i <= 1 && frame_is_unnamed(stack->frames[0]) &&
+                        (only_starts(stack->frames[1]) || has_name(stack->frames[1], "start"));
 
         if ((i == count && (is_entry || only_starts(frame))) ||
             strstr(text_chars(frame->name), "__rust_begin_short_backtrace"))

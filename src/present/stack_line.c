@@ -26,7 +26,7 @@ static const char *brief_name(const struct frame *frame)
     return dot ? dot + 1 : name;
 }
 
-static size_t shstack_own_count(const struct stack *stack)
+static size_t shown_count(const struct stack *stack)
 {
     size_t count = stack_own_count(stack);
 
@@ -112,9 +112,9 @@ static void skip_shared(const struct stack *a, size_t *a_count, const struct sta
 static void mark_difference(struct stack_marks *marks, const struct stack *stack,
                             const struct stack *other)
 {
-    size_t shown = shstack_own_count(stack);
+    size_t shown = shown_count(stack);
     size_t mine = shown;
-    size_t theirs = shstack_own_count(other);
+    size_t theirs = shown_count(other);
 
     skip_shared(stack, &mine, other, &theirs);
     if (mine && (!marks->caller || mine < marks->caller))
@@ -192,7 +192,7 @@ static void write_line(struct stack_line *line, const struct stack *stack, struc
         return;
     }
 
-    size_t count = shstack_own_count(stack);
+    size_t count = shown_count(stack);
     if (stack->kernel_count || marks.callee)
         write_callee(line, stack, marks.callee);
     // On a short line, the program's own frames say more than the kernel's, and then the library's.

@@ -32,6 +32,15 @@ static size_t read_code(void *context, uint64_t address, uint8_t *out, size_t si
     return file_read_some(module->file, elf_layout_offset(&module->layout, address), out, size);
 }
 
+static uint64_t function_end(void *module, uint64_t address)
+{
+    struct symbol_match function;
+
+    return module_find_symbol(module, address - 1, &function) && function.size
+               ? function.address + function.size
+               : 0;
+}
+
 static void add_inferred_move(struct unwind_rule *rule, unsigned target,
                               struct inferred_value value)
 {
@@ -48,15 +57,15 @@ static void add_inferred_move(struct unwind_rule *rule, unsigned target,
 static bool infer_rule(struct module *module, uint64_t address, bool is_return,
                        struct unwind_rule *rule)
 {
-    const struct inference inference = {MACHINE_NATIVE, read_code, module, address + is_return,
-                                        is_return};
+    const struct inference inference = {MACHINE_NATIVE,      read_code, module,
+                                        address + is_return, is_return, function_end};
     struct symbol_match function;
     struct inferred_frame frame;
 
     if (module->layout.is_32_bit)
         return false;
+    module_load_symbols(module, module->status.st_size <= MAX_AWAITED_FILE_BYTES);
     if (!infer_from_epilogue(&inference, &frame)) {
-        module_load_symbols(module, module->status.st_size <= MAX_AWAITED_FILE_BYTES);
         // A function's cold part is entered with its frame already made.
         if (!module_find_symbol(module, address, &function) || strstr(function.name, ".cold") ||
             !infer_from_prologue(&inference, function.address, &frame))

@@ -72,6 +72,9 @@ bool trace_ends_outside_glibc(const struct trace *trace)
 {
     const struct module *module = trace && trace->count ? trace->frames[0].module : NULL;
 
+    // A 32-bit program enters the kernel through the vDSO.
+    if (module && !strncmp(module_base_name(module), "[vdso", 5))
+        module = trace->count > 1 ? trace->frames[1].module : NULL;
     return module && module->is_elf && !module->layout.has_glibc_tag;
 }
 

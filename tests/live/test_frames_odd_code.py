@@ -148,6 +148,41 @@ def test_stubs_of_every_linker(perftop, spawn, directory):
     watch.until(has_seen_all)
 
 
+COLD_PARTS = """#include <unistd.h>
+#define N __attribute__((noinline))
+volatile int v = 1, w;
+N __attribute__((noreturn, cold)) void fatal(void) { usleep(50000); _exit(0); }
+N __attribute__((cold)) void warn(void) { w++; }
+N void check(void) { if (v) fatal(); w++; }
+N void other(void) { volatile int b[4]; b[0] = 1; if (w) warn(); w += b[0]; }
+N void middle(void) { check(); w++; }
+N void outer(void) { middle(); w++; }
+int main(void) { other(); outer(); w++; }
+"""
+
+
+@pytest.mark.parametrize("flags", [[], ["-s"]], ids=str)
+def test_a_call_that_never_returns_does_not_borrow_the_next_frame(perftop, directory, flags):
+    (directory / "cold.c").write_text(COLD_PARTS)
+    sleeps = []
+    for tables in [], NO_TABLES:
+        total = perftop.total("--", gcc(directory / f"cold{len(tables)}", *tables, *flags,
+                                        directory / "cold.c"))
+        sleeps.append(longest_wait(total, total["processes"][0]["pid"]))
+    assert not sleeps[0]["cut"]
+    assert sleeps[1]["cut"] or len(sleeps[1]["user"]) == len(sleeps[0]["user"])
+
+
+def test_the_c_librarys_aliases_are_not_folded_functions(perftop, directory):
+    (directory / "aliases.c").write_text(
+        "#include <stdlib.h>\n#include <time.h>\nint main(void) { while (clock() < 200000)\n"
+        "for (int i = 0; i < 99; i++) { free(malloc(9)); mktime(&(struct tm){0}); } }\n")
+    total = perftop.total("-F", 997, "--", gcc(directory / "aliases", "-fno-builtin", "-static",
+                                               directory / "aliases.c"))
+    names = {name for stack in every_stack(total, "run") for name in stack["user"]}
+    assert "mktime" in names and not any("[or " in name for name in names), names
+
+
 def test_folded_functions_say_that_they_are_shared(perftop, directory):
     source = directory / "twins.c"
     source.write_text("#include <unistd.h>\n" + "".join(

@@ -223,7 +223,19 @@ def test_snapshot_gets_its_names_and_lines_later(perftop, terminal, directory, s
     terminal.start("report", "server.ptop", "--debug-dir", stripped_recording)
     terminal.wait_for("main > serve")
     build(stripped_recording, "-O1")
-    check_no_lines(perftop.report("server.ptop", "--lines", "--debug-dir", "debug"), "program")
+    check_no_lines(perftop.report("server.ptop", "--lines", "--debug-dir", "debug"),
+                   "program: the file in --debug-dir is of another build")
+
+
+@pytest.mark.parametrize("linker", ["bfd", "gold"])
+def test_lines_of_dropped_code_are_never_shown(perftop, directory, linker):
+    source = directory / "dropped.c"
+    source.write_text("#include <unistd.h>\nint main(void) { return usleep(50000) + 1 > 9; }\n"
+                      "volatile int v;\nvoid unused(void) {\n" + "v += 3;\n" * 2000 + "}\n")
+    program = gcc(directory / "dropped", "-g", "-ffunction-sections", "-Wl,--gc-sections", "-pie",
+                  f"-fuse-ld={linker}", source)
+    (stack,) = sleeps(perftop.total("--lines", "--", program))
+    assert [frame["line"] for frame in stack["frames"] if frame["name"] == "main"] in ([2], [None])
 
 
 @pytest.fixture

@@ -22,7 +22,7 @@ SYNC_WAITS = {
     "semaphore": ("condition", "tickets", "idle"),
     "sleep": ("sleep", None, "idle"),
 }
-# musl has no unwind tables, so nothing shows how deep in a call these are.
+# musl's shared library has no unwind tables, so nothing shows how deep in a call these are.
 ON_MUSL = {"semaphore": ("condition", "tickets", "unsure"), "sleep": ("sleep", None, "unsure")}
 
 
@@ -74,7 +74,7 @@ def test_musl_has_its_own_conventions(perftop, spawn, directory, flags):
     pid = int(open(f"/proc/{outer.pid}/task/{outer.pid}/children").read())
     waits = waits_of(perftop, pid)
     # Its plain mutex records no owner, so nothing shows that main holds others up.
-    assert_sync_waits(waits, SYNC_WAITS | ON_MUSL, join=("unsure", None))
+    assert_sync_waits(waits, SYNC_WAITS | ({} if flags else ON_MUSL), join=("unsure", None))
     assert {wait["holder"] for wait in waits.values()} == {None}
 
 

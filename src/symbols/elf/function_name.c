@@ -10,21 +10,23 @@
 // The different functions that have one address.
 struct twins {
     struct text_pool names;
-    bool has_ifunc;
+    bool are_aliases;
 };
 
-// Only a name tells a function of its own from a further name for the same one. The latter is weak
-// or reserved, or differs in a suffix.
+// Only a name tells a function of its own from a further name for the same one. The latter is
+// reserved, or differs in a suffix.
 static void note_twin(void *context, struct symbol_match *symbol, bool is_ifunc)
 {
     struct twins *twins = context;
     char *name = symbol->name;
 
-    twins->has_ifunc |= is_ifunc;
+    // The C library gives a function several public names, and then also a weak or a reserved one.
+    twins->are_aliases |=
+        is_ifunc || !strncmp(name, "__", 2) || (symbol->is_weak && !symbol_is_mangled(name));
     if (!symbol_is_mangled(name)) {
         size_t length = strcspn(name, ".");
 
-        if (symbol->is_weak || name[0] == '_')
+        if (name[0] == '_')
             return;
         name[length - (length > 2 && !strncmp(name + length - 2, "64", 2) ? 2 : 0)] = '\0';
     }
@@ -47,7 +49,7 @@ static const struct text *add_twins(const struct text *name, const struct symbol
             !strncmp(other->chars, name->chars, MAX(other->length, strcspn(name->chars, ".["))))
             other = twin;
 
-    size_t count = twins.has_ifunc ? 0 : twins.names.texts.count;
+    size_t count = twins.are_aliases ? 0 : twins.names.texts.count;
     if (count == 2)
         whole = text_printf("%s" FRAME_SHARED_MARK "%s]", name->chars, other->chars);
     else if (count > 2)

@@ -12,6 +12,7 @@
 #define MAX_OFFSET (1 << 30)
 #define WORD 8
 #define CALL_ALIGNMENT 16
+#define SHORT_JUMP_BYTES 128
 
 static const struct inferred_value unknown = {.base = FRAME_OTHER};
 
@@ -24,6 +25,7 @@ struct path {
     uint64_t address;
     struct inferred_value registers[FRAME_OTHER];
     bool has_called;
+    uint64_t called_until; // the address after its last call
     struct inferred_value first_call_sp;
     size_t store_count;
     struct store stores[MAX_STORES];
@@ -133,6 +135,22 @@ static void note_call(struct path *path)
     if (!path->has_called)
         path->first_call_sp = path->registers[FRAME_SP];
     path->has_called = true;
+    path->called_until = path->address;
+}
+
+// A call that never returns may be followed by another function, whose frame is different. Cold
+// parts stand in a row before the hot ones, and each ends in such a call or in a jump to its own.
+static bool may_leave_function(const struct path_search *search, const struct path *path,
+                               const struct effects *next)
+{
+    const struct inference *inference = search->inference;
+
+    if (!search->ends_at_return || path->address != path->called_until || !inference->function_end)
+        return false;
+
+    uint64_t end = inference->function_end(inference->context, path->address);
+    return end ? path->address >= end
+               : next->flow == FLOW_JUMP && next->target > path->address + SHORT_JUMP_BYTES;
 }
 
 // True if it has arrived.
@@ -151,6 +169,8 @@ static bool follow(struct path_search *search, struct path *path)
         struct effects effects =
             effects_decode(search->disassembler, inference->machine, code, size, path->address);
 
+        if (may_leave_function(search, path, &effects))
+            return false;
         if (effects.flow == FLOW_RETURN)
             return search->ends_at_return && frame_at_return(inference, path, &frame);
         if (effects.flow == FLOW_END || !apply(path, &effects))

@@ -28,6 +28,8 @@ struct inference {
     void *context;
     uint64_t address;
     bool is_return; // a call has been made just before the address
+    // Of the function that has the byte before this address; 0 if no symbol tells. May be NULL.
+    uint64_t (*function_end)(void *context, uint64_t address);
 };
 
 bool infer_from_epilogue(const struct inference *inference, struct inferred_frame *out);

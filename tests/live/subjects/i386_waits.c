@@ -2,6 +2,10 @@
 // A 32-bit program that needs no 32-bit C library. It makes the one wait that WAIT names, with the
 // calls and the mutex of i386's glibc.
 #if defined(__i386__) && defined(WAIT)
+// The note by which glibc marks its programs.
+__asm__(".pushsection .note.ABI-tag, \"a\", @note\n"
+        ".balign 4\n.long 4, 16, 1\n.asciz \"GNU\"\n.long 0, 3, 2, 0\n.popsection");
+
 enum {
     READ = 3,
     WRITE = 4,
