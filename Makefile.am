@@ -87,7 +87,7 @@ ui/term/terminfo.c: ui/term/make-terminfo Makefile
 
 man1_MANS = man/perftop.1
 EXTRA_DIST += man/perftop.1.in completion/perftop
-CLEANFILES += man/perftop.1 contrib/installed/perftop-metrics.service
+CLEANFILES += man/perftop.1 $(examples_DATA)
 
 man/perftop.1: man/perftop.1.in Makefile
 	@$(MKDIR_P) $(@D)
@@ -101,7 +101,7 @@ doc_DATA = README.md
 pagesdir = $(docdir)/docs
 pages_DATA = $(wildcard $(srcdir)/docs/*.md)
 examplesdir = $(docdir)/contrib
-examples_DATA = contrib/installed/perftop-metrics.service
+examples_DATA = contrib/installed/perftop-metrics.service contrib/installed/perftop-recorder.service
 
 contrib/installed/%: contrib/% Makefile
 	@$(MKDIR_P) $(@D)

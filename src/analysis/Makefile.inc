@@ -3,6 +3,7 @@ libperftop_a_SOURCES += \
 	src/analysis/cause_tree.c src/analysis/cause_tree.h \
 	src/analysis/cgroup_label.c src/analysis/cgroup_label.h \
 	src/analysis/cgroup_spec.c src/analysis/cgroup_spec.h \
+	src/analysis/critical_path.c src/analysis/critical_path.h \
 	src/analysis/diff.c src/analysis/diff.h \
 	src/analysis/flame.c src/analysis/flame.h \
 	src/analysis/fold.c src/analysis/fold.h \

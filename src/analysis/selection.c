@@ -332,10 +332,12 @@ static void select_single_waits(const struct selection *selection, const struct 
                                 struct interval *to, struct chain_set *chains)
 {
     struct kept_wait *waits = ARENA_NEW(&to->arena, struct kept_wait, from->kept_wait_count);
+    struct stall *stalls = ARENA_NEW(&to->arena, struct stall, from->stall_count);
     struct table serials = {0};
 
     FOR_EACH (process, to->processes,
-              from->kept_wait_count || from->link_count ? to->process_count : 0)
+              from->kept_wait_count || from->link_count || from->stall_count ? to->process_count
+                                                                             : 0)
         FOR_EACH (thread, process->threads, process->thread_count)
             table_add_key(&serials, thread->serial);
     FOR_EACH (wait, from->kept_waits, from->kept_wait_count)
@@ -343,6 +345,11 @@ static void select_single_waits(const struct selection *selection, const struct 
             passes(&selection->cgroups, wait->cause.cgroup_id))
             waits[to->kept_wait_count++] = *wait;
     to->kept_waits = waits;
+    FOR_EACH (stall, from->stalls, from->stall_count)
+        if (is_listed(&stall->victim, &serials) &&
+            passes(&selection->cgroups, stall->victim.cause.cgroup_id))
+            stalls[to->stall_count++] = *stall;
+    to->stalls = stalls;
     chain_set_add_chains(chains, from->links, from->link_count, is_listed, &serials);
     chain_set_read(chains, to);
     table_deinit(&serials);

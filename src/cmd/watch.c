@@ -18,6 +18,7 @@
 #include "report/format.h"
 #include "run/file_set.h"
 #include "run/loop.h"
+#include "run/recorder.h"
 #include "ui/app/screen_loop.h"
 
 // A command that got the same Ctrl-C has this long to end, so that its status can be passed on.
@@ -29,6 +30,7 @@ struct watch_run {
     bool screen;
     struct measurement *measurement; // NULL unless it is for watch_measure()
     struct file_set *files;
+    struct recorder *recorder; // may be NULL
     struct command *command;
     struct producer *producer;
     struct controller *controller;
@@ -82,10 +84,14 @@ static int prepare(struct watch_run *watch, struct error *error)
     if (!result)
         result = file_set_create(watch->options, true, !watch->screen && !watch->measurement,
                                  &watch->files, error);
+    if (!result && watch->options->when_stalled_ns)
+        result = recorder_create(watch->options, &watch->recorder, error);
     if (!result && watch->options->command)
         result = create_command(watch, error);
     if (result)
         return result;
+    if (watch->recorder)
+        signals_count_usr1();
     watch->loop.signal_fd = signals_watch(error);
     if (watch->loop.signal_fd < 0)
         return watch->loop.signal_fd;
@@ -111,6 +117,8 @@ static void set_up_loop(struct watch_run *watch)
     loop->wants_total = watch->measurement;
     loop->outlasts_outputs = watch->measurement || options->annotate;
     file_set_attach(watch->files, loop);
+    if (watch->recorder)
+        recorder_attach(watch->recorder, loop);
     if (watch->screen)
         watch->controller = screen_loop_attach(loop, watch->producer->session, options,
                                                watch->files, watch->command);
@@ -241,6 +249,7 @@ static void watch_deinit(struct watch_run *watch)
     controller_destroy(watch->controller);
     command_destroy(watch->command);
     file_set_destroy(watch->files);
+    recorder_destroy(watch->recorder);
     annotation_unref(watch->annotation);
     interval_unref(watch->loop.total);
     VECTOR_FREE(&watch->loop.outputs);
@@ -289,6 +298,7 @@ const struct subcommand subcommand_watch = {
                 "  sudo perftop --total -- make -j8      where a build's time went\n"
                 "  sudo perftop --format json -n 10      ten intervals, for a script\n"
                 "  sudo perftop -b -o now.ptop           record until Ctrl-C\n"
+                "  sudo perftop --when-stalled 200ms -o s.ptop   record only around stalls\n"
                 "  perftop report now.ptop               look at it later, without root\n",
     .watches = true,
     .run = watch_main,

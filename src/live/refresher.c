@@ -98,6 +98,7 @@ int refresher_init(struct refresher *refresher, const struct refresher_options *
         stacks_thread_await(refresher->stacks_thread, 0);
     }
     thread_table_reap(&refresher->thread_table, clock_now_ns());
+    refresher->command_pid = options->command_pid;
     if (options->command_pid)
         status = live_filter_mark_command(&refresher->thread_table, options->command_pid, error);
     if (!status)
@@ -452,6 +453,7 @@ int refresher_refresh(struct refresher *refresher, const struct refresher_reques
     interval->start_ns = thread_table->scope.interval_start_ns - refresher->session_start_ns;
     interval->elapsed_ns = cut_ns - thread_table->scope.interval_start_ns;
     interval->end_realtime_ns = realtime_at(cut_ns);
+    interval->command_pid = refresher->command_pid;
     thread_table_update(thread_table, cut_ns);
     region_passes_take(refresher->regions, interval);
     cpu_rows_take(&refresher->cpus, refresher->records, &refresher->events, cut_ns, interval);

@@ -50,6 +50,7 @@ struct refresher {
 
     bool all_have_exited; // of the pids or tids that the filter names
 
+    pid_t command_pid;
     uint64_t session_start_ns;
     uint64_t boot_realtime_ns;
     uint64_t next_trim_age_ns;

@@ -14,4 +14,5 @@ libperftop_a_SOURCES += \
 	src/model/session.c src/model/session.h \
 	src/model/source.h \
 	src/model/stack.c src/model/stack.h \
+	src/model/stalls.c src/model/stalls.h \
 	src/model/usage.c src/model/usage.h

@@ -15,6 +15,7 @@ struct interval *interval_create_like(const struct interval *model)
     interval->lost = model->lost;
     interval->self_ns = model->self_ns;
     interval->hooks_ns = model->hooks_ns;
+    interval->command_pid = model->command_pid;
     interval->filter = model->filter;
     return interval;
 }
@@ -74,6 +75,7 @@ struct interval *interval_copy(const struct interval *model)
     COPY_ARRAY(copy, model, regions, region_count);
     COPY_ARRAY(copy, model, kept_waits, kept_wait_count);
     COPY_ARRAY(copy, model, links, link_count);
+    COPY_ARRAY(copy, model, stalls, stall_count);
     COPY_ARRAY(copy, model, goroutines, goroutine_group_count);
     FOR_EACH (cpu, (struct cpu *)copy->cpus, copy->cpu_count)
         if (cpu->usage)

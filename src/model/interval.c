@@ -46,6 +46,13 @@ static void hold_link(const struct chain_link *link, bool take)
     hold_cause(&link->cause, take);
 }
 
+static void hold_stall(const struct stall *stall, bool take)
+{
+    hold_link(&stall->victim, take);
+    hold_link(&stall->culprit, take);
+    hold_link(&stall->root, take);
+}
+
 // Threads that sleep alike mostly share their name and their wait, and one reference serves all.
 static void hold_thread(const struct thread *thread, const struct thread *before, bool take)
 {
@@ -83,6 +90,8 @@ static void hold_contents(const struct interval *interval, bool take)
     }
     FOR_EACH (link, interval->links, interval->link_count)
         hold_link(link, take);
+    FOR_EACH (stall, interval->stalls, interval->stall_count)
+        hold_stall(stall, take);
     FOR_EACH (group, interval->goroutines, interval->goroutine_group_count)
         hold_cause(&group->cause, take);
     FOR_EACH (region, interval->regions, interval->region_count) {
@@ -246,4 +255,14 @@ void chain_link_ref(const struct chain_link *link)
 void chain_link_unref(const struct chain_link *link)
 {
     hold_link(link, false);
+}
+
+void stall_ref(const struct stall *stall)
+{
+    hold_stall(stall, true);
+}
+
+void stall_unref(const struct stall *stall)
+{
+    hold_stall(stall, false);
 }

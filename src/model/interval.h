@@ -113,6 +113,19 @@ struct chain_link {
     uint64_t ns;
 };
 
+#define MAX_STALLS 1024 // in one span
+
+// One stall, blocked or queued, as it happened. Its links lead nowhere: `next` is 0 in each.
+struct stall {
+    // Its since_ns and ns are the stall's start and length. Without has_since, it began before
+    // that.
+    struct chain_link victim;
+    struct chain_link culprit; // the other side; its thread_serial is 0 if none is known
+    struct chain_link root;    // likewise, where the chain goes on from the culprit
+    uint64_t start_realtime_ns;
+    bool is_unfinished; // its end was not seen
+};
+
 // The part of a thread's time that it spent in one cgroup.
 struct stay {
     uint64_t cgroup_id;
@@ -245,6 +258,7 @@ struct interval {
     struct losses lost;
     uint64_t self_ns;  // perftop's own CPU time; may be UNKNOWN
     uint64_t hooks_ns; // an estimate of the time in its kernel hooks; may be UNKNOWN
+    pid_t command_pid; // of the command that perftop ran; 0 for none
 
     const struct text *filter;       // in words, such as "cgroup /shop"; NULL for none
     const struct text *const *notes; // what is unavailable and why, a line each
@@ -264,6 +278,8 @@ struct interval {
     size_t kept_wait_count;
     const struct chain_link *links; // of the stalled waits whose other side was found
     size_t link_count;
+    const struct stall *stalls; // the longest, longest first
+    size_t stall_count;
     const struct goroutine_group *goroutines; // each process's together, stalls first
     size_t goroutine_group_count;
 };
@@ -322,3 +338,5 @@ void cause_ref(const struct cause *cause);
 void cause_unref(const struct cause *cause);
 void chain_link_ref(const struct chain_link *link);
 void chain_link_unref(const struct chain_link *link);
+void stall_ref(const struct stall *stall);
+void stall_unref(const struct stall *stall);

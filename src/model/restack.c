@@ -111,6 +111,11 @@ const struct interval *interval_restack(const struct interval *interval, stack_r
             restack_thread(&work, process, thread);
     FOR_EACH (link, (struct chain_link *)copy->links, copy->link_count)
         restack(&work, &link->cause.stack, NULL, link->pid);
+    FOR_EACH (stall, (struct stall *)copy->stalls, copy->stall_count) {
+        restack(&work, &stall->victim.cause.stack, NULL, stall->victim.pid);
+        restack(&work, &stall->culprit.cause.stack, NULL, stall->culprit.pid);
+        restack(&work, &stall->root.cause.stack, NULL, stall->root.pid);
+    }
     FOR_EACH (group, (struct goroutine_group *)copy->goroutines, copy->goroutine_group_count)
         restack(&work, &group->cause.stack, NULL, group->pid);
     FOR_EACH (wait, (struct kept_wait *)copy->kept_waits, copy->kept_wait_count) {

@@ -47,3 +47,8 @@ bool session_event_is_clock(const struct session_event *event)
 {
     return !event->attr && strstr(text_chars(event->name), "-clock");
 }
+
+bool session_keeps_stalls(const struct session *session)
+{
+    return strcmp(text_chars(session->version), "0.1.0") != 0;
+}

@@ -30,3 +30,5 @@ void session_unref(const struct session *session);
 int session_find_event(const struct session *session, const char *name);
 // Whether it counts nanoseconds of run time.
 bool session_event_is_clock(const struct session_event *event);
+// Version 0.1.0 did not, so its lack of stalls says nothing.
+bool session_keeps_stalls(const struct session *session);

@@ -22,6 +22,9 @@
 #define MAX_OUTPUTS 16
 #define MAX_DEBUG_DIRS 64
 #define MAX_PIECES 1000
+#define DEFAULT_BEFORE_NS (30 * NS_PER_S)
+#define DEFAULT_AFTER_NS (5 * NS_PER_S)
+#define MAX_WINDOW_NS (3600 * NS_PER_S)
 #define MAX_REPEATS 100000
 #define MAX_ITERATIONS 1000000000
 #define MAX_THREADS_LIMIT 4194304 // the kernel's PID_MAX_LIMIT
@@ -164,7 +167,7 @@ static int set_format(struct options *options, const char *typed, struct error *
 
     if (!result && earlier && earlier != options->format)
         return error_set(error, -EINVAL, "standard output takes one format; use -o FILE%s as well",
-                         options->format->ending);
+                         options->format->ending ?: ".ptop");
     return result;
 }
 
@@ -211,6 +214,32 @@ static int set_stacks(struct options *options, const char *typed, struct error *
     }
     list_stacks(kinds, sizeof(kinds));
     return error_set(error, -EINVAL, "there is no kind '%.64s'; use one of %s", typed, kinds);
+}
+
+static int set_when_stalled(struct options *options, const char *typed, struct error *error)
+{
+    return parse_duration(typed, &options->when_stalled_ns, error);
+}
+
+static int set_window(struct options *options, uint64_t *ns, const char *typed, struct error *error)
+{
+    int result = parse_offset(typed, ns, error);
+
+    options->window_given = true;
+    if (!result && *ns > MAX_WINDOW_NS)
+        return error_set(error, -ERANGE, "'%.64s' is more than 1h; for so long, record all with -o",
+                         typed);
+    return result;
+}
+
+static int set_before(struct options *options, const char *typed, struct error *error)
+{
+    return set_window(options, &options->before_ns, typed, error);
+}
+
+static int set_after(struct options *options, const char *typed, struct error *error)
+{
+    return set_window(options, &options->after_ns, typed, error);
 }
 
 static int set_max_size(struct options *options, const char *typed, struct error *error)
@@ -318,7 +347,15 @@ static const struct option_type option_types[] = {
     {"max-size", 0, FOR_WATCH, "SIZE",
      "start a new snapshot at this size, such as 100M; the older ones become FILE.1, FILE.2, ...",
      .set = set_max_size},
-    {"keep", 0, FOR_WATCH, "N", "with --max-size: keep N files in all (default: 5)",
+    {"when-stalled", 0, FOR_WATCH, "TIME",
+     "implies -b; with -o FILE.ptop, write only around a single stall this long, a deadlock or "
+     "SIGUSR1, to FILE-DATE-TIME.ptop",
+     .set = set_when_stalled},
+    {"before", 0, FOR_WATCH, "TIME", "with --when-stalled: keep this much before it (default: 30s)",
+     .set = set_before},
+    {"after", 0, FOR_WATCH, "TIME", "and this much after it (default: 5s)", .set = set_after},
+    {"keep", 0, FOR_WATCH, "N",
+     "keep N files in all (default: 5 with --max-size, 20 with --when-stalled)",
      COUNT(pieces, MAX_PIECES)},
     {"from", 0, FOR_REPORT | FOR_DIFF | FOR_WHY, "TIME",
      "start here: 90s after the snapshot's start, -5m before its end, 14:02 or "
@@ -482,12 +519,37 @@ static int parse_arguments(struct parser *parser)
     return result;
 }
 
-static bool writes_snapshot(const struct options *options)
+static size_t count_snapshots(const struct options *options)
+{
+    size_t count = 0;
+
+    VECTOR_FOR_EACH (path, &options->outputs)
+        count += !format_for_path(*path);
+    return count;
+}
+
+const char *options_recorder_path(const struct options *options)
 {
     VECTOR_FOR_EACH (path, &options->outputs)
-        if (!format_for_path(*path))
-            return true;
-    return false;
+        if (options->when_stalled_ns && !format_for_path(*path))
+            return *path;
+    return NULL;
+}
+
+static int check_files(const struct options *options, struct error *error)
+{
+    if (options->when_stalled_ns && count_snapshots(options) != 1)
+        return error_set(
+            error, -EINVAL,
+            "--when-stalled names its files after one snapshot; give one -o FILE.ptop");
+    if (options->window_given && !options->when_stalled_ns)
+        return error_set(error, -EINVAL,
+                         "--before and --after are times around a stall; add --when-stalled TIME");
+    if (options->max_bytes && !count_snapshots(options))
+        return error_set(error, -EINVAL, "--max-size has no snapshot to rotate; add -o FILE.ptop");
+    if (options->pieces && !options->max_bytes && !options->when_stalled_ns)
+        return error_set(error, -EINVAL, "--keep counts rotated files; add --max-size SIZE");
+    return 0;
 }
 
 static int check_debuginfod(struct error *error)
@@ -518,10 +580,8 @@ static int check_together(const struct options *options, enum option_scope scope
         return error_set(error, -EINVAL,
                          "-p and -t would hide the command, which is a new process; "
                          "to watch them for a while, use --duration instead");
-    if (options->max_bytes && !writes_snapshot(options))
-        return error_set(error, -EINVAL, "--max-size has no snapshot to rotate; add -o FILE.ptop");
-    if (options->pieces && !options->max_bytes)
-        return error_set(error, -EINVAL, "--keep counts rotated files; add --max-size SIZE");
+    if (check_files(options, error))
+        return -EINVAL;
     if (options->annotate && options->format && options->format != format_default() &&
         strcmp(options->format->name, "json") != 0)
         return error_set(error, -EINVAL, "an annotation cannot be written as %s; use text or json",
@@ -540,11 +600,14 @@ int options_parse(struct options *options, enum option_scope scope, char *const 
                   struct error *error)
 {
     *options = (struct options){.delay_ns = NS_PER_S,
+                                .before_ns = DEFAULT_BEFORE_NS,
+                                .after_ns = DEFAULT_AFTER_NS,
                                 .cpu_share = DEFAULT_CPU_SHARE * MAX(get_nprocs() / 16.0, 1)};
 
     int result = parse_arguments(&(struct parser){options, scope, arguments, error});
 
-    options->batch |= options->format || options->total || options->annotate;
+    options->batch |=
+        options->format || options->total || options->annotate || options->when_stalled_ns;
     if (options->annotate && !options->sample_hz)
         options->sample_hz = ANNOTATE_HZ;
     return result || options->help || options->version ? result

@@ -16,6 +16,8 @@
 #include "present/columns.h"
 
 #define DEFAULT_PIECES 5
+#define DEFAULT_STALL_FILES 20
+#define DEFAULT_STALL_FILE_BYTES (UINT64_C(64) << 20)
 #define DEFAULT_CPU_SHARE 0.02 // of one CPU, for each 16 that the machine has
 
 struct format;
@@ -45,7 +47,7 @@ struct options {
     const char *annotate; // a function's name; NULL for none
     uint64_t max_threads; // 0: follow the machine
 
-    bool batch; // also set by --format and --total
+    bool batch; // also set by --format, --total and --when-stalled
     bool total;
     bool threads;
     bool group;
@@ -57,8 +59,12 @@ struct options {
     const struct format *format; // NULL unless --format was given
     enum flame_kind stacks;
     VECTOR(const char *) outputs;
-    uint64_t max_bytes; // of one piece of a snapshot; 0: no limit
-    uint64_t pieces;    // how many are kept; 0: DEFAULT_PIECES
+    uint64_t max_bytes;       // of one piece of a snapshot; 0: no limit
+    uint64_t pieces;          // how many are kept; 0: the default
+    uint64_t when_stalled_ns; // 0: a snapshot gets every interval
+    uint64_t before_ns;
+    uint64_t after_ns;
+    bool window_given;
     struct time_spec from;
     struct time_spec to;
 
@@ -88,5 +94,7 @@ bool options_need_debuginfo(const struct options *options, bool is_live);
 // Whether --sort and --columns name columns that this session has.
 int options_check_table(const struct options *options, const struct session *session,
                         struct error *error);
+// The output that --when-stalled writes; NULL without that.
+const char *options_recorder_path(const struct options *options);
 // The screen rather than batch.
 bool options_want_screen(const struct options *options);

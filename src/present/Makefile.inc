@@ -14,5 +14,7 @@ libperftop_a_SOURCES += \
 	src/present/rows.c src/present/rows.h \
 	src/present/stack_line.c src/present/stack_line.h \
 	src/present/stack_places.c src/present/stack_places.h \
+	src/present/stall_words.c src/present/stall_words.h \
+	src/present/step_words.c src/present/step_words.h \
 	src/present/summary.c src/present/summary.h \
 	src/present/wait_sums.c src/present/wait_sums.h

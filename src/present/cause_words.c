@@ -199,6 +199,16 @@ static void add_in_plural(struct phrase *phrase, const char *words)
                    words + length);
 }
 
+void explain_link_of(struct phrase *phrase, const struct chain_link *link, size_t thread_count)
+{
+    struct phrase doing = {0};
+
+    add_doing(thread_count > 1 ? &doing : phrase, link, link_object(link));
+    if (thread_count > 1)
+        add_in_plural(phrase, doing.text);
+    add_place(phrase, link);
+}
+
 void explain_node(struct phrase *phrase, const struct cause_node *node)
 {
     struct phrase doing = {0};
@@ -217,17 +227,11 @@ void explain_node(struct phrase *phrase, const struct cause_node *node)
 void explain_goroutines(struct phrase *phrase, const struct goroutine_group *group)
 {
     const struct chain_link link = {.cause = group->cause};
-    struct phrase doing = {0};
 
     phrase_add(phrase, "%s", group->cause.estimated ? "~" : "");
     phrase_add_count(phrase, group->count, "goroutine");
     phrase_add(phrase, " ");
-    add_doing(&doing, &link, NULL);
-    if (group->count > 1)
-        add_in_plural(phrase, doing.text);
-    else
-        phrase_add(phrase, "%s", doing.text);
-    add_place(phrase, &link);
+    explain_link_of(phrase, &link, group->count);
 }
 
 bool explain_part(struct phrase *phrase, const struct chain_link *waiter)

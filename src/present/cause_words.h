@@ -13,6 +13,8 @@ void explain_limit(struct phrase *phrase, const struct text *limit);
 void explain_link_name(struct phrase *phrase, const struct chain_link *link);
 // Such as "awaits a reply from 127.0.0.1:8080, in checkout".
 void explain_link(struct phrase *phrase, const struct chain_link *link);
+// The same, of that many threads.
+void explain_link_of(struct phrase *phrase, const struct chain_link *link, size_t thread_count);
 // What the other side is to this waiter, such as "holds the lock cache_mutex". False if the wait
 // says nothing of that.
 bool explain_part(struct phrase *phrase, const struct chain_link *waiter);

@@ -346,3 +346,8 @@ void row_describe(const struct row *row, char *out, size_t size)
     else
         snprintf(out, size, "%s", name);
 }
+
+const char *rows_keep(struct row_list *rows, const char *string)
+{
+    return arena_copy(&rows->arena, string, strlen(string) + 1, 1);
+}

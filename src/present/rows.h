@@ -5,6 +5,7 @@
 #pragma once
 
 #include "analysis/cause_tree.h"
+#include "analysis/critical_path.h"
 #include "analysis/scope.h"
 #include "base/mem.h"
 #include "model/goroutines.h"
@@ -82,6 +83,9 @@ struct row {
     const struct ending *ending; // of its process, or of the last one that was killed; may be NULL
     const struct root_cause *root_of; // whose root it is; may be NULL
     const struct cause_node *node;    // of a row below a root, in the tree of causes
+    const struct stall *stall;        // in the list of stalls
+    const struct chain_link *link;    // the thread of that stall which the row is about
+    const struct life *life;          // among a command's steps
     const char *why;                  // outside text; NULL until rows_explain()
     struct stall_sum stalls;
     uint64_t branches;     // in a tree: bit N is set if a later sibling follows at depth N + 1
@@ -107,6 +111,8 @@ struct row_list {
 // Empties the list, but keeps its room.
 void rows_clear(struct row_list *rows);
 void rows_deinit(struct row_list *rows);
+// A copy that lasts as long as the rows.
+const char *rows_keep(struct row_list *rows, const char *string);
 
 // Within a cgroup's scope, these count only the time that was spent there.
 void rows_add_processes(struct row_list *rows, const struct interval *interval, struct scope scope);

@@ -85,3 +85,26 @@ int signals_watch(struct error *error)
     signals_ignore_write_errors();
     return request_fd;
 }
+
+static atomic_uint usr1_count;
+
+static void on_usr1(int number)
+{
+    (void)number;
+    usr1_count++;
+}
+
+void signals_count_usr1(void)
+{
+    sigset_t handled;
+
+    sigemptyset(&handled);
+    sigaddset(&handled, SIGUSR1);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_usr1, .sa_flags = SA_RESTART}, NULL);
+    pthread_sigmask(SIG_UNBLOCK, &handled, NULL);
+}
+
+unsigned signals_usr1_count(void)
+{
+    return usr1_count;
+}

@@ -18,3 +18,7 @@ bool signals_came(void);
 _Noreturn void signals_die(void);
 // Only the write errors, for a subcommand that has nothing to finish.
 void signals_ignore_write_errors(void);
+
+// From now on SIGUSR1 is counted, and does not end the process.
+void signals_count_usr1(void);
+unsigned signals_usr1_count(void);

@@ -60,6 +60,19 @@ static int write_pprof(FILE *out, const struct interval *interval, struct format
     return 0;
 }
 
+static int write_trace(FILE *out, const struct interval *interval, struct formatter *formatter,
+                       struct error *error)
+{
+    (void)error;
+    trace_file_add(&formatter->trace, out, interval, formatter->table.with_lines);
+    return 0;
+}
+
+static void finish_trace(FILE *out, struct formatter *formatter)
+{
+    trace_file_finish(&formatter->trace, out);
+}
+
 static int write_why(FILE *out, const struct interval *interval, struct formatter *formatter,
                      struct error *error)
 {
@@ -82,6 +95,8 @@ static const struct format formats[] = {
     {"pprof", ".pb.gz", .has_stacks = true, .binary = true, .write_total = write_pprof},
     {"prometheus", ".prom", .for_collector = true, .write = prometheus_write,
      .write_total = prometheus_write},
+    // A file with any other ending has always been a snapshot, and stays one.
+    {"trace", NULL, .has_stacks = true, .write = write_trace, .finish = finish_trace},
 };
 
 const struct format *format_default(void)
@@ -95,8 +110,9 @@ void format_list(char *out, size_t size, bool endings)
     FOR_EACH (format, formats, ARRAY_LEN(formats)) {
         size_t used = strlen(out);
 
-        snprintf(out + used, size - used, "%s%s", used ? ", " : "",
-                 endings ? format->ending : format->name);
+        if (!endings || format->ending)
+            snprintf(out + used, size - used, "%s%s", used ? ", " : "",
+                     endings ? format->ending : format->name);
     }
 }
 
@@ -123,7 +139,7 @@ static bool ends_in(const char *path, const char *ending)
 const struct format *format_for_path(const char *path)
 {
     FOR_EACH (format, formats, ARRAY_LEN(formats))
-        if (ends_in(path, format->ending))
+        if (format->ending && ends_in(path, format->ending))
             return format;
     return NULL;
 }

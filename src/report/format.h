@@ -7,6 +7,7 @@
 #include "analysis/flame.h"
 #include "present/columns.h"
 #include "report/metrics.h"
+#include "report/trace.h"
 
 // What the user chose for the formats, and what one output remembers between its intervals.
 // Set the choices, which are borrowed, and zero the rest.
@@ -15,11 +16,13 @@ struct formatter {
     enum flame_kind stacks;
     bool has_heading;
     struct metrics metrics;
+    struct trace_file trace;
 };
 
 static inline void formatter_deinit(struct formatter *formatter)
 {
     metrics_deinit(&formatter->metrics);
+    trace_file_deinit(&formatter->trace);
 }
 
 // The caller checks the stream.
@@ -31,14 +34,16 @@ format_writer prometheus_write;
 
 struct format {
     const char *name;
-    const char *ending;
-    bool for_people; // other text may stand between its lines
+    const char *ending; // NULL if none chooses it
+    bool for_people;    // other text may stand between its lines
     bool binary;
     bool has_stacks;
     // Each writing supersedes the last: a file is replaced, and any user's collector may read it.
     bool for_collector;
     format_writer *write; // NULL if it is written only once, for the whole run
-    format_writer *write_total;
+    format_writer
+        *write_total; // NULL if it takes each interval, even of a snapshot or with --total
+    void (*finish)(FILE *out, struct formatter *formatter); // after the last; may be NULL
 };
 
 // The text of `perftop why`. No option or ending chooses it.

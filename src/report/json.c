@@ -9,6 +9,7 @@
 #include "model/goroutines.h"
 #include "report/json_causes.h"
 #include "report/json_waits.h"
+#include "report/steps.h"
 #include "report/syntax/json_writer.h"
 
 // It changes only when a key changes its meaning or goes away.
@@ -165,65 +166,10 @@ static void write_peers(struct json *json, const char *key, const struct thread 
     VECTOR_FREE(&peers);
 }
 
-static void write_limit(struct json *json, const struct text *limit)
-{
-    char setting[128];
-
-    snprintf(setting, sizeof(setting), "%.*s", limit_setting_length(limit), text_chars(limit));
-    json_string(json, "limit", limit_path(limit));
-    json_string(json, "limit_setting", setting[0] ? setting : NULL);
-}
-
 struct writing {
     struct link_index links;
     bool with_lines;
 };
-
-static void write_other_side(struct json *json, struct waits_for other)
-{
-    if (!other.tid) {
-        json_null(json, "waits_for");
-        return;
-    }
-    json_open(json, "waits_for", '{');
-    json_id(json, "pid", other.pid);
-    json_id(json, "tid", other.tid);
-    json_text(json, "comm", other.comm);
-    json_bool(json, "guessed", other.guessed);
-    json_close(json, '}');
-}
-
-static void write_verdict(struct json *json, const struct cause *cause)
-{
-    json_string(json, "verdict",
-                cause->kind == KIND_BLOCKED && cause->reason ? verdict_name(cause_verdict(cause))
-                                                             : NULL);
-    json_string(json, "detail", detail_name(cause->detail));
-}
-
-static void write_wait(struct json *json, const struct writing *writing, const struct wait *wait,
-                       bool open, struct waits_for other)
-{
-    const struct cause *cause = &wait->cause;
-
-    json_open(json, NULL, '{');
-    json_string(json, "kind", time_kind_name(cause->kind));
-    json_number(json, "ns", wait->ns);
-    json_string(json, "reason", reason_name(cause->reason));
-    json_text(json, "object", cause->object);
-    json_id(json, "holder", cause->holder);
-    json_id(json, "cgroup_id", cause->cgroup_id);
-    json_bool(json, "estimated", cause->estimated);
-    json_bool(json, "idle", cause->idle);
-    write_verdict(json, cause);
-    write_limit(json, cause->limit);
-    write_other_side(json, other);
-    json_bool(json, "open", open);
-    json_write_frames(json, cause->stack);
-    if (writing->with_lines)
-        json_write_lines(json, cause->stack);
-    json_close(json, '}');
-}
 
 // Waits that differ only in their frames' addresses stand side by side. Without lines they are
 // written as one.
@@ -244,9 +190,13 @@ static void write_waits(struct json *json, const struct writing *writing,
             sum.ns += wait->ns;
             is_open |= wait == open;
         }
-        if (sum.ns)
-            write_wait(json, writing, &sum, is_open,
-                       waits_for_find(&writing->links, process, thread, &sum.cause));
+        if (!sum.ns)
+            continue;
+        json_open(json, NULL, '{');
+        json_write_wait(json, &sum, is_open,
+                        waits_for_find(&writing->links, process, thread, &sum.cause),
+                        writing->with_lines);
+        json_close(json, '}');
     }
     json_close(json, ']');
 }
@@ -288,7 +238,7 @@ static void write_ending(struct json *json, const struct ending *ending)
     json_number(json, "code", ending->signal ? UNKNOWN : ending->code);
     json_id(json, "signal", ending->signal);
     json_bool(json, "oom", ending->oom);
-    write_limit(json, ending->limit);
+    json_write_limit(json, ending->limit);
     json_close(json, '}');
 }
 
@@ -309,7 +259,7 @@ static void write_goroutines(struct json *json, const struct writing *writing,
         json_bool(json, "estimated", group->cause.estimated);
         json_string(json, "kind", time_kind_name(group->cause.kind));
         json_string(json, "reason", reason_name(group->cause.reason));
-        write_verdict(json, &group->cause);
+        json_write_verdict(json, &group->cause);
         json_write_frames(json, group->cause.stack);
         if (writing->with_lines)
             json_write_lines(json, group->cause.stack);
@@ -473,6 +423,8 @@ void json_write(FILE *out, const struct interval *interval, bool with_lines)
     write_functions(&json, interval);
     json_write_regions(&json, interval);
     json_write_causes(&json, interval);
+    json_write_stalls(&json, interval, with_lines);
+    steps_write_json(&json, interval);
     link_index_deinit(&writing.links);
     json_close(&json, '}');
     fputc('\n', out);

@@ -7,3 +7,5 @@
 
 // "causes", as a member of an object that is open.
 void json_write_causes(struct json *json, const struct interval *interval);
+// The key "stalls".
+void json_write_stalls(struct json *json, const struct interval *interval, bool with_lines);

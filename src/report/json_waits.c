@@ -4,6 +4,7 @@
 #include "analysis/rollup.h"
 #include "analysis/stall_sum.h"
 #include "base/mem.h"
+#include "report/json_frames.h"
 
 static void add_wait(struct wait_figures *figures, const struct wait *wait)
 {
@@ -110,4 +111,57 @@ void json_waits_of(struct json *json, const struct thread *threads, size_t count
             add_wait(&figures, wait);
     }
     json_wait_figures(json, &figures);
+}
+
+void json_write_limit(struct json *json, const struct text *limit)
+{
+    char setting[128];
+
+    snprintf(setting, sizeof(setting), "%.*s", limit_setting_length(limit), text_chars(limit));
+    json_string(json, "limit", limit_path(limit));
+    json_string(json, "limit_setting", setting[0] ? setting : NULL);
+}
+
+static void write_other_side(struct json *json, struct waits_for other)
+{
+    if (!other.tid) {
+        json_null(json, "waits_for");
+        return;
+    }
+    json_open(json, "waits_for", '{');
+    json_id(json, "pid", other.pid);
+    json_id(json, "tid", other.tid);
+    json_text(json, "comm", other.comm);
+    json_bool(json, "guessed", other.guessed);
+    json_close(json, '}');
+}
+
+void json_write_verdict(struct json *json, const struct cause *cause)
+{
+    json_string(json, "verdict",
+                cause->kind == KIND_BLOCKED && cause->reason ? verdict_name(cause_verdict(cause))
+                                                             : NULL);
+    json_string(json, "detail", detail_name(cause->detail));
+}
+
+void json_write_wait(struct json *json, const struct wait *wait, bool open, struct waits_for other,
+                     bool with_lines)
+{
+    const struct cause *cause = &wait->cause;
+
+    json_string(json, "kind", time_kind_name(cause->kind));
+    json_number(json, "ns", wait->ns);
+    json_string(json, "reason", reason_name(cause->reason));
+    json_text(json, "object", cause->object);
+    json_id(json, "holder", cause->holder);
+    json_id(json, "cgroup_id", cause->cgroup_id);
+    json_bool(json, "estimated", cause->estimated);
+    json_bool(json, "idle", cause->idle);
+    json_write_verdict(json, cause);
+    json_write_limit(json, cause->limit);
+    write_other_side(json, other);
+    json_bool(json, "open", open);
+    json_write_frames(json, cause->stack);
+    if (with_lines)
+        json_write_lines(json, cause->stack);
 }

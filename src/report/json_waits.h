@@ -3,6 +3,7 @@
 // latency.
 #pragma once
 
+#include "analysis/other_sides.h"
 #include "model/interval.h"
 #include "report/syntax/json_writer.h"
 
@@ -21,3 +22,11 @@ void json_buckets(struct json *json, const struct histogram *histogram);
 void json_wait_figures(struct json *json, const struct wait_figures *figures);
 // The figures of these threads together.
 void json_waits_of(struct json *json, const struct thread *threads, size_t count);
+
+// The keys of one of a thread's "stacks", as members of an object that is open.
+void json_write_wait(struct json *json, const struct wait *wait, bool open, struct waits_for other,
+                     bool with_lines);
+// "limit" and "limit_setting".
+void json_write_limit(struct json *json, const struct text *limit);
+// "verdict" and "detail".
+void json_write_verdict(struct json *json, const struct cause *cause);

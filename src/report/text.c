@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "report/text.h"
 
-#include <sys/ioctl.h>
-
 #include "base/printable.h"
 #include "present/explain.h"
 #include "present/frame_roles.h"
@@ -11,6 +9,8 @@
 #include "present/row_order.h"
 #include "present/stack_places.h"
 #include "present/summary.h"
+#include "report/line_width.h"
+#include "report/steps.h"
 #include "report/why.h"
 
 #define MAX_PADDED_WIDTH 64 // a longer value is written whole, and pushes the rest of its row
@@ -20,7 +20,9 @@
 #define PLACED_FRAMES 3
 #define PLACES_EACH 3
 #define PLACE_INDENT "                              "
-#define LINE_WIDTH 130 // of a wait, unless a terminal says otherwise
+// A command with more processes than this gets a total that fits a screen.
+#define MAX_WHOLE_PROCESSES 5
+#define BRIEF_ROWS 3
 
 static void put_line(FILE *out, const char *label, const char *string)
 {
@@ -108,13 +110,6 @@ static void write_row(FILE *out, const struct layout *layout, const int *widths,
             fprintf(out, "%*s", MAX(spare, 0) - before + 1, "");
     }
     fputc('\n', out);
-}
-
-static int line_width(FILE *out)
-{
-    struct winsize size;
-
-    return ioctl(fileno(out), TIOCGWINSZ, &size) || !size.ws_col ? LINE_WIDTH : size.ws_col;
 }
 
 // The source lines of the program's innermost frames.
@@ -223,28 +218,60 @@ static void write_hot_functions(FILE *out, const struct interval *interval)
     hot_deinit(&hot);
 }
 
+static void write_table(FILE *out, const struct layout *layout, const struct row_list *rows)
+{
+    int widths[MAX_COLUMNS] = {0};
+
+    for (size_t i = 0; i < layout->count; i++)
+        widths[i] = measure_column(&layout->columns[i], rows);
+    write_row(out, layout, widths, NULL);
+    VECTOR_FOR_EACH (row, rows)
+        write_row(out, layout, widths, row);
+}
+
+// Whoever shapes the table wants all of it.
+static bool is_brief(const struct interval *total, const struct table_options *options)
+{
+    return total->command_pid && total->process_count > MAX_WHOLE_PROCESSES && !options->threads &&
+           !options->group && !options->sort && !options->with_lines;
+}
+
+static void write_brief_table(FILE *out, const struct layout *layout, struct row_list rows)
+{
+    size_t count = rows.count;
+
+    rows.count = MIN(count, BRIEF_ROWS);
+    fputc('\n', out);
+    write_table(out, layout, &rows);
+    fprintf(out, "and %zu more; --sort run lists them all with their waits, and -g by command\n",
+            count - rows.count);
+}
+
 static int write_interval(FILE *out, const struct interval *interval,
                           const struct table_options *options, bool with_waits, struct error *error)
 {
-    int widths[MAX_COLUMNS] = {0};
+    bool brief = with_waits && is_brief(interval, options);
     struct row_list rows = {0};
     struct layout layout;
-    int result = rows_make_table(&rows, &layout, interval, options, error);
+    int result = rows_make_table(&rows, &layout, interval,
+                                 brief ? &(struct table_options){.sort = "run"} : options, error);
 
     if (result < 0)
         return result;
-    for (size_t i = 0; i < layout.count; i++)
-        widths[i] = measure_column(&layout.columns[i], &rows);
-
     write_summary(out, interval);
-    if (with_waits)
-        why_write_lead(out, interval);
-    write_row(out, &layout, widths, NULL);
-    VECTOR_FOR_EACH (row, &rows)
-        write_row(out, &layout, widths, row);
-    fputc('\n', out);
+    if (with_waits) {
+        steps_write_path(out, interval);
+        steps_write_bars(out, interval);
+        (brief ? why_write_first : why_write_lead)(out, interval);
+    }
+    if (brief) {
+        write_brief_table(out, &layout, rows);
+    } else {
+        write_table(out, &layout, &rows);
+        fputc('\n', out);
+    }
     text_write_regions(out, interval, options->threads);
-    for (size_t i = 0; with_waits && i < rows.count; i++)
+    for (size_t i = 0; with_waits && !brief && i < rows.count; i++)
         if (i < WAIT_PROCESSES || rows.items[i].tone > TONE_WAITING)
             write_waits_of(out, &rows.items[i], options->with_lines);
     if (with_waits)

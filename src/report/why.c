@@ -4,12 +4,17 @@
 #include "base/printable.h"
 #include "model/goroutines.h"
 #include "present/explain.h"
+#include "present/stall_words.h"
 #include "present/summary.h"
+#include "report/steps.h"
 
 #define LISTED_CAUSES 5
 #define LISTED_NODES 8
 #define MAX_NAME_WIDTH 40
 #define INDENT 3
+#define LISTED_STALLS 3
+// A busy machine has shorter ones all the time.
+#define NOTABLE_STALL_NS (50 * NS_PER_MS)
 
 static void write_line(FILE *out, const struct phrase *phrase)
 {
@@ -112,6 +117,53 @@ static void write_goroutines(FILE *out, const struct interval *interval)
     }
 }
 
+// One that lasts all through the span is among the causes, and has no moment to point to.
+static bool is_notable(const struct interval *interval, const struct stall *stall)
+{
+    return stall->victim.ns >= NOTABLE_STALL_NS &&
+           !(stall->victim.open && stall->victim.since_ns <= (int64_t)interval->start_ns);
+}
+
+static bool has_notable_stalls(const struct interval *interval)
+{
+    FOR_EACH (stall, interval->stalls, interval->stall_count)
+        if (is_notable(interval, stall))
+            return true;
+    return false;
+}
+
+static void write_stall_event(FILE *out, const struct stall_event *event, bool with_day)
+{
+    const struct stall *longest = event->stalls.items[0];
+    struct phrase victims = {0}, culprit = {0}, root = {0};
+    int indent = fprintf(out, "%*s%s %7s  ", INDENT, "", stall_clock(longest, with_day).text,
+                         stall_length(longest).text);
+
+    explain_victims(&victims, event);
+    write_line(out, &victims);
+    phrase_add(&culprit, "%*s", indent, "");
+    root = culprit;
+    if (explain_culprit(&culprit, event->chief))
+        write_line(out, &culprit);
+    if (explain_stall_root(&root, event->chief))
+        write_line(out, &root);
+}
+
+static void write_stalls(FILE *out, const struct interval *interval)
+{
+    stall_events events = stall_events_find(interval->stalls, interval->stall_count);
+    size_t count = 0;
+
+    VECTOR_FOR_EACH (event, &events) {
+        if (count == LISTED_STALLS || !is_notable(interval, event->stalls.items[0]))
+            continue;
+        if (!count++)
+            fputs("\nThe longest single stalls:\n", out);
+        write_stall_event(out, event, stalls_need_days(interval));
+    }
+    stall_events_deinit(&events);
+}
+
 static void write_headline(FILE *out, const struct root_causes *causes)
 {
     const struct interval *interval = causes->interval;
@@ -125,6 +177,8 @@ static void write_headline(FILE *out, const struct root_causes *causes)
     phrase_add(&line, ": ");
     if (!causes->list.count && has_stalled_goroutines(interval))
         phrase_add(&line, "no thread is stalled, but goroutines are.");
+    else if (!causes->list.count && has_notable_stalls(interval))
+        phrase_add(&line, "nothing is stalled for much of the time, but there were stalls.");
     else
         explain_root_causes(&line, causes);
     if (!causes->list.count)
@@ -157,9 +211,11 @@ void why_write(FILE *out, const struct interval *interval)
 
     root_causes_init(&causes, interval);
     write_headline(out, &causes);
+    steps_write_path(out, interval);
     if (causes.list.count)
         fputc('\n', out);
     write_causes(out, &causes);
+    write_stalls(out, interval);
     write_goroutines(out, interval);
     why_write_kills(out, interval);
     root_causes_deinit(&causes);
@@ -178,8 +234,25 @@ void why_write_lead(FILE *out, const struct interval *interval)
         write_line(out, &line);
         write_causes(out, &causes);
     }
+    write_stalls(out, interval);
     write_goroutines(out, interval);
-    if (causes.list.count || has_stalled_goroutines(interval))
+    if (causes.list.count || (interval->command_pid && interval->process_count > 1) ||
+        has_notable_stalls(interval) || has_stalled_goroutines(interval))
         fputc('\n', out);
+    root_causes_deinit(&causes);
+}
+
+void why_write_first(FILE *out, const struct interval *interval)
+{
+    struct root_causes causes;
+    struct phrase line = {0};
+
+    root_causes_init(&causes, interval);
+    if (causes.list.count && causes.list.items->stalled_ns >= interval->elapsed_ns / 2) {
+        phrase_add(&line, "The worst stall: ");
+        explain_root_cause(&line, &causes, causes.list.items);
+        fputc('\n', out);
+        write_line(out, &line);
+    }
     root_causes_deinit(&causes);
 }

@@ -12,3 +12,6 @@ void why_write(FILE *out, const struct interval *interval);
 void why_write_lead(FILE *out, const struct interval *interval);
 // A line for each series of kills that is worth one.
 void why_write_kills(FILE *out, const struct interval *interval);
+// Only the worst cause, in one line after an empty one. Nothing unless its victims have waited for
+// half as long as the span.
+void why_write_first(FILE *out, const struct interval *interval);

@@ -110,7 +110,8 @@ int file_set_create(const struct options *options, bool is_live, bool batch, str
     files->options = options;
     files->is_live = is_live;
     for (size_t i = 0; i < options->outputs.count && !result; i++)
-        result = add_output(files, options->outputs.items[i], NULL, true, error);
+        if (options->outputs.items[i] != options_recorder_path(options))
+            result = add_output(files, options->outputs.items[i], NULL, true, error);
     // An annotation has standard output to itself.
     if (!result && batch && !options->annotate && (options->format || !options->outputs.count))
         result = add_output(files, STANDARD_OUTPUT,
@@ -224,7 +225,10 @@ static int complete(struct target *target, const struct interval *total, struct 
 {
     int result = 0;
 
-    if (target->format && total)
+    if (target->format && target->format->finish && !target->closed) {
+        target->format->finish(new_file_stream(target->file), &target->formatter);
+        result = new_file_publish(target->file, error);
+    } else if (target->format && total && !target->closed)
         result = write_format(target, target->format->write_total, total, true, error);
     else if (target->writer)
         result = writer_finish(target->writer, error) ?: new_file_publish(target->file, error);
@@ -261,10 +265,15 @@ static int write_run(void *argument, struct error *error)
     return result;
 }
 
+static bool takes_each(const struct target *target)
+{
+    return !target->format || !target->format->write_total;
+}
+
 void file_set_attach(struct file_set *files, struct loop *loop)
 {
     VECTOR_FOR_EACH (target, &files->list) {
-        bool takes_total = target->format && (!target->format->write || files->options->total);
+        bool takes_total = !takes_each(target) && (!target->format->write || files->options->total);
         int fd = is_stdout(target) ? STDOUT_FILENO : new_file_fd(target->file);
 
         target->output = (struct output){
@@ -277,10 +286,10 @@ void file_set_attach(struct file_set *files, struct loop *loop)
     }
 }
 
-static bool has_open_snapshot(const struct file_set *files)
+static bool needs_each_interval(const struct file_set *files)
 {
     VECTOR_FOR_EACH (target, &files->list)
-        if (!target->closed && !target->format)
+        if (!target->closed && takes_each(target))
             return true;
     return false;
 }
@@ -292,7 +301,7 @@ int file_set_export(struct file_set *files, struct source *source, const struct 
     struct error later; // every file is tried, and the first failure is reported
     int failure = 0;
 
-    for (uint64_t i = 0; i < range.count && has_open_snapshot(files); i++) {
+    for (uint64_t i = 0; i < range.count && needs_each_interval(files); i++) {
         const struct interval *interval;
         int result = source->ops->load(source, range.first + i, &interval, error);
 
@@ -300,9 +309,13 @@ int file_set_export(struct file_set *files, struct source *source, const struct 
             return result;
         interval = selection_narrow(selection, interval);
         VECTOR_FOR_EACH (target, &files->list) {
-            if (target->format || target->closed)
+            struct error *words = failure ? &later : error;
+
+            if (!takes_each(target) || target->closed)
                 continue;
-            result = write_snapshot(target, interval, false, failure ? &later : error);
+            result = target->format
+                         ? write_format(target, target->format->write, interval, true, words)
+                         : write_snapshot(target, interval, false, words);
             failure = failure ?: result;
         }
         interval_unref(interval);
@@ -335,7 +348,7 @@ int file_set_save(const struct options *options, bool is_live, const char *path,
 
     int result = add_output(files, path, NULL, false, error);
 
-    if (!result && !has_open_snapshot(files))
+    if (!result && !needs_each_interval(files))
         result = source->ops->total(source, range, &total, error);
     if (!result)
         result = file_set_export(files, source, total, NULL, error);

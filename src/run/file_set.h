@@ -19,8 +19,8 @@ int file_set_create(const struct options *options, bool is_live, bool batch, str
 // Adds an output to the loop for each, which then writes on its own thread. A reader that leaves is
 // not a failure.
 void file_set_attach(struct file_set *files, struct loop *loop);
-// Writes what is already recorded, on the caller's thread: snapshots get each
-// interval of the source, and formats get its total. selection may be NULL.
+// Writes what is already recorded, on the caller's thread: snapshots and traces get each
+// interval of the source, and other formats get its total. selection may be NULL.
 int file_set_export(struct file_set *files, struct source *source, const struct interval *total,
                     const struct selection *selection, struct error *error);
 // Accepts NULL.

@@ -18,6 +18,9 @@ struct history {
     size_t max_bytes;
     uint64_t first_offered; // a copy hides the intervals before this one
     size_t later_bytes;     // of the newest segment, after its first block
+    uint64_t max_age_ns;    // 0 for none
+    uint64_t era_start_ns;  // an era is that long, and begins a segment
+    uint64_t era_first;
 };
 
 static ssize_t read_memory(struct block_store *store, uint64_t offset, void *out, size_t size)
@@ -131,8 +134,26 @@ static void note_activity(struct playback *playback, const struct interval *newe
     playback->activities.items[playback->activities.count - 1] = activity_over(sum, newest);
 }
 
+void history_limit_age(struct history *history, uint64_t age_ns)
+{
+    history->max_age_ns = age_ns;
+}
+
+static void begin_era(struct history *history, uint64_t start_ns)
+{
+    while (history->playback.segments.count > 1 &&
+           history->playback.segments.items[1].first <= history->era_first)
+        forget_oldest(history);
+    encoder_end_segment(&history->encoder);
+    history->era_start_ns = start_ns;
+    history->era_first = history->playback.end;
+}
+
 int history_append(struct history *history, const struct interval *interval, struct error *error)
 {
+    if (history->max_age_ns && interval->start_ns >= history->era_start_ns + history->max_age_ns)
+        begin_era(history, interval->start_ns);
+
     const struct block_label *label = &history->encoder.label;
     size_t start = history->blocks.size;
 

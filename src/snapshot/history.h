@@ -14,6 +14,9 @@ struct history *history_create(const struct session *session, size_t max_bytes);
 // Accepts NULL.
 void history_destroy(struct history *history);
 
+// It also forgets what is older than this, by the time that it is twice as old.
+void history_limit_age(struct history *history, uint64_t age_ns);
+
 // Borrowed. Its destroy() is history_destroy(). Loading the newest interval costs nothing.
 struct source *history_source(struct history *history);
 // Its intervals from `first` on, for another thread to read and destroy. It copies only bytes.

@@ -22,7 +22,7 @@ import runtime_cost
 import snapshot_cost
 import stack_cost
 import switch_cost
-from monitor_cost import Trial, costs, offcputime_us_per_s
+from monitor_cost import Trial, costs, offcputime_us_per_s, recorder_us_per_s
 from programs import BenchError, Span
 
 # Takes one figure.
@@ -109,6 +109,10 @@ LINES = (
     Line("runtime-go", "whole cost beside 100,000 goroutines",
          Trial(runtime_cost.go).figure("whole_us_per_s"), Peer("the budget", CPU, lambda: 20_000),
          Fraction(1)),
+    Line("recorder", "whole cost with --when-stalled, at 5,000 waits a second",
+         partial(recorder_us_per_s, "workers", 50, 0),
+         Peer("the screen", CPU, beside("perftop", "workers", 50, 0).figure("whole_us_per_s")),
+         Fraction(11, 10)),
     hooks("quiet", "workers", 1, 0),
     hooks("1000", "workers", 10, 0),
     hooks("30000", "workers", 300, 0),

@@ -141,6 +141,19 @@ def costs_beside(monitor: str, load: contextlib.AbstractContextManager[object]) 
                          (cpu_ns + hooked_ns) / 1000 / seconds, shown.memory_bytes() / MB)
 
 
+RECORDER = ["--when-stalled", "10s", "-o"]
+
+
+def recorder_us_per_s(*load: object) -> float:
+    """The whole cost of a flight recorder that nothing sets off."""
+    with (timed_by_kernel(), workload(*load), tempfile.TemporaryDirectory() as folder,
+          screen([BUILD / "perftop", *RECORDER, f"{folder}/s.ptop"]) as shown):
+        shown.drain(SETTLE_S + 1.1)
+        before_ns = shown.cpu_ns() + hooks_ns(shown.pid)
+        shown.drain(Span.seconds)
+        return (shown.cpu_ns() + hooks_ns(shown.pid) - before_ns) / 1000 / Span.seconds
+
+
 def offcputime_us_per_s(*load: object) -> float:
     """Its process sleeps until the end, so its hooks are all that it costs."""
     with (timed_by_kernel(), workload(*load),

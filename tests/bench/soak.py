@@ -1,6 +1,7 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Watches the screen's memory and CPU time through minutes of fork, exec and cgroup churn."""
+"""Watches the memory and CPU time of the screen and of an armed flight recorder, through minutes of
+fork, exec and cgroup churn."""
 
 import argparse
 import contextlib
@@ -8,12 +9,13 @@ import itertools
 import os
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from monitor_cost import MB, screen
+from monitor_cost import MB, RECORDER, screen
 from programs import BUILD, cgroup2_mount
 
 # Each turn: a new cgroup, and in it a shell with a new name and command line, and its child.
@@ -54,13 +56,19 @@ def main() -> int:
     top = cgroup2_mount() / f"perftop-soak-{os.getpid()}"
     top.mkdir()
     try:
-        with screen([BUILD / "perftop", "-G", top]) as shown, churn(top, options.rate) as turns:
-            print("minute  turns  memory  CPU")
+        argv: list[object] = [BUILD / "perftop", "-G", top]
+        with (tempfile.TemporaryDirectory() as folder, screen(argv) as shown,
+              screen([*argv, *RECORDER, f"{folder}/s.ptop"]) as recorder,
+              churn(top, options.rate) as turns):
+            print("minute  turns         screen       recorder")
             for minute in range(1, options.minutes + 1):
-                before_ns = shown.cpu_ns()
+                before_ns = {one: one.cpu_ns() for one in (shown, recorder)}
                 shown.drain(60)
-                print(f"{minute:6} {turns[0]:6} {shown.memory_bytes() / MB:4.1f} MB "
-                      f"{(shown.cpu_ns() - before_ns) / 60e7:4.1f}%", flush=True)
+                print(f"{minute:6} {turns[0]:6}", *(
+                    f"{one.memory_bytes() / MB:5.1f} MB {(one.cpu_ns() - ns) / 60e7:4.1f}%"
+                    for one, ns in before_ns.items()), flush=True)
+            if os.listdir(folder):
+                sys.exit(f"the recorder wrote {os.listdir(folder)}, though nothing stalled")
     finally:
         top.rmdir()
     return 0

@@ -14,6 +14,7 @@ import pytest
 
 from browser import Browser
 from harness import formats, results
+from harness.hiccup import WORKERS, Hiccup, check_trace_sums
 from harness.machine import NOBODY, TIMEOUT_S
 from harness.waiting import wait_until
 
@@ -134,3 +135,38 @@ def test_the_flame_graph_zooms_and_searches(recording, directory, spawn):
         assert browser.seen("Runtime.exceptionThrown") == []
         assert [sent["request"]["url"] for sent in browser.seen("Network.requestWillBeSent")] == \
             [(directory / "t.svg").as_uri()]
+
+
+# What the Performance panel of Chromium's DevTools does with a file.
+PARSE_TRACE = """(async events => {
+    const Trace = await import('./models/trace/trace.js');
+    const model = Trace.TraceModel.Model.createWithAllHandlers(
+        {...Trace.Types.Configuration.defaults(), showAllEvents: true});
+    await model.parse(events);
+    const data = model.parsedTrace().data;
+    const threads = [...data.Renderer.processes.values()].flatMap(one => [...one.threads.values()]);
+    return {slices: threads.flatMap(thread => thread.entries), names: threads.map(one => one.name),
+            flows: data.Flows.flows.map(flow => flow.map(event => [event.name, event.tid])),
+            pairs: Trace.Helpers.Trace.createMatchedSortedSyntheticEvents(
+                events.filter(event => event.cat == 'summed')
+            ).map(pair => pair.args.data.beginEvent)};
+})(%s)"""
+
+
+def test_chromiums_trace_engine_agrees_with_the_json(perftop, spawn, directory):
+    service = Hiccup(spawn, directory)
+    watch = perftop.watch("-p", service.pid)
+    service.stall("sleep")
+    service.stall("run")
+    watch.fresh()
+    total = watch.stop()
+    events = json.loads(perftop.run("report", watch.snapshot, "--format", "trace").stdout)
+    with contextlib.closing(Browser(spawn, directory)) as browser:
+        browser.call("Page.navigate", url="devtools://devtools/bundled/devtools_app.html")
+        wait_until(lambda: browser.evaluate("location.protocol + document.readyState") ==
+                   "devtools:complete", "DevTools")
+        parsed = browser.evaluate(PARSE_TRACE % json.dumps(events["traceEvents"]))
+    check_trace_sums(parsed["slices"] + parsed["pairs"], total)
+    assert parsed["names"].count("svc") == WORKERS + 1
+    assert any(flow[0] == ["wakes", service.pid] and flow[1][0] == "woken"
+               for flow in parsed["flows"]), parsed["flows"]

@@ -2,11 +2,13 @@
 """What earlier releases recorded still reads as it did."""
 
 import hashlib
+import json
 import re
 from collections import Counter
 
 import pytest
 
+from harness.hiccup import check_trace_sums
 from harness.machine import CHECKOUT
 
 FIXTURES = CHECKOUT / "tests/fixtures"
@@ -16,7 +18,7 @@ REPORTS = [line.split(maxsplit=1) for line in (FIXTURES / "shop.sha256").read_te
 # What later releases have added: keys of JSON, and the causes before the table of a text total.
 # All else keeps its bytes.
 ADDED = re.compile(rb',"(verdict|detail|limit|limit_setting|ended|exit|goroutines)":(null|"\w+")'
-                   rb'|,"name":null|,"waits_for":(null|\{.*?\})|,"causes":\[.*\](?=\}$)'
+                   rb'|,"name":null|,"waits_for":(null|\{.*?\})|,"causes":\[.*(?=\}$)'
                    rb'|\n\d+ threads in \d+ processes are stalled, for .*\n(.+\n)+\n')
 # A stack on one line of text is an abridgement for people, and may be abridged otherwise.
 ABRIDGED = re.compile(rb"^(  +[\d.]+% +~?[\d.]+[num]?s  \S+) .*", re.M)
@@ -45,4 +47,11 @@ def test_report_has_the_bytes_of_the_first_release(perftop, checksum, options):
 def test_every_format_is_compared(perftop):
     usage = perftop.run("report", "--help").stdout
     formats = re.findall(r"\w+", re.search(r"output's format:(.*?)\n +--", usage, re.S)[1])
-    assert set(formats) == {options.split()[1] for _, options in REPORTS}
+    assert set(formats) - {"trace"} == {options.split()[1] for _, options in REPORTS}
+
+
+def test_the_first_releases_recording_has_a_trace_and_no_list_of_stalls(perftop):
+    total = perftop.report(FIXTURES / "shop.ptop")
+    assert total["stalls"] is None
+    trace = perftop.run("report", FIXTURES / "shop.ptop", "--format", "trace").stdout
+    check_trace_sums(json.loads(trace)["traceEvents"], total)

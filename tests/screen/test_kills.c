@@ -41,7 +41,7 @@ static void watch(struct screen *screen, uint64_t seconds, const char *comm, str
 {
     const struct interval *interval = stage(screen->fake, seconds, comm, ending, count);
 
-    ui_note_kills(screen->ui, interval);
+    ui_note_interval(screen->ui, interval);
     show(screen, interval);
 }
 

@@ -234,6 +234,13 @@ char *fake_dump(const struct interval *interval)
         put_process(out, process);
     FOR_EACH (link, interval->links, interval->link_count)
         put_link(out, link);
+    FOR_EACH (stall, interval->stalls, interval->stall_count) {
+        put_link(out, &stall->victim);
+        put_link(out, &stall->culprit);
+        put_link(out, &stall->root);
+        NUMBER(stall, start_realtime_ns);
+        NUMBER(stall, is_unfinished);
+    }
     fputc('\n', out);
     fclose(out);
     return dump;

@@ -433,6 +433,32 @@ static void add_chains(struct world *world, const struct process *process)
                 add_chain(world, process, thread, wait);
 }
 
+// The longest come first, as the lengths fall.
+static void add_stalls(struct world *world, struct interval *interval)
+{
+    struct stall *stalls = ARENA_NEW(&interval->arena, struct stall, interval->link_count);
+    uint64_t ns = interval->elapsed_ns;
+
+    FOR_EACH (link, interval->links, MIN(interval->link_count, 8)) {
+        struct stall *stall = &stalls[interval->stall_count];
+
+        if (!link->ns || !link->next)
+            continue;
+        *stall =
+            (struct stall){*link, interval->links[link->next - 1],
+                           .start_realtime_ns = interval->end_realtime_ns - interval->elapsed_ns};
+        ns -= 1 + below(world, ns / 4);
+        stall->victim.ns = ns;
+        stall->victim.since_ns = (int64_t)interval->start_ns;
+        stall->is_unfinished = link->open;
+        if (stall->culprit.next)
+            stall->root = interval->links[stall->culprit.next - 1];
+        stall->victim.next = stall->culprit.next = stall->root.next = 0;
+        interval->stall_count++;
+    }
+    interval->stalls = stalls;
+}
+
 static int compare_processes(const void *a, const void *b)
 {
     return COMPARE(((const struct process *)a)->serial, ((const struct process *)b)->serial);
@@ -455,6 +481,7 @@ const struct interval *world_next(struct world *world)
     mem_sort(processes, count, sizeof(*processes), compare_processes);
     FOR_EACH (process, processes, count)
         add_chains(world, process);
+    add_stalls(world, interval);
     interval->processes = processes;
     interval->process_count = count;
     world->tick++;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "present/stall_words.h"
 #include "ui/app/ui.h"
 #include "ui/views/annotate.h"
 #include "ui/views/follow.h"
@@ -36,7 +37,44 @@ static void arrive(struct ui *ui, struct followed followed)
         ui_say(ui, followed.view ? STYLE_PLAIN : STYLE_WARNING, "%s", followed.words.text);
 }
 
-static void open_row(struct ui *ui)
+static void show_tab(struct ui *ui, const struct view_type *type)
+{
+    FOR_EACH (tab, ui->tabs, ui->tab_count)
+        if (tab->type == type)
+            ui->tab = tab - ui->tabs;
+}
+
+// Shows the processes of the interval that has the stall's middle, with that of the row selected.
+static struct ui_request go_to_stall(struct ui *ui, const struct row *row)
+{
+    const struct timeline *timeline = &ui->scene.position.timeline;
+    const struct stall *stall = row->stall;
+    uint64_t middle_ns = stall->start_realtime_ns + stall->victim.ns / 2;
+    struct ui_request request = {.seeks = true};
+
+    if (!timeline_find_moment(timeline, middle_ns, &request.index) ||
+        (request.index && request.index == timeline->range.first &&
+         !ui->scene.position.file_name)) {
+        ui_say(ui, STYLE_WARNING, "That moment is no longer in memory; --when-stalled keeps such.");
+        return (struct ui_request){0};
+    }
+    ui_say(ui, STYLE_PLAIN, "%s, for %s: %s. %s goes back to the stalls.",
+           stall_clock(stall, false).text, stall_length(stall).text, row->name,
+           action_keys(ACTION_STALLS, 1).text);
+    view_move(ui_view(ui), 0);
+    show_tab(ui, &view_processes);
+
+    struct tab *tab = &ui->tabs[ui->tab];
+    while (tab->view->outer)
+        tab->view = view_close(tab->view);
+    tab->view->selected_key =
+        ui->scene.table.threads ? row->link->thread_serial : row->link->process_serial;
+    tab->view->pinned = true;
+    view_invalidate(tab->view);
+    return request;
+}
+
+static struct ui_request open_row(struct ui *ui)
 {
     const struct view *view = ui_view(ui);
     const struct row *row = view_selection(view);
@@ -46,6 +84,7 @@ static void open_row(struct ui *ui)
         open_as(ui, inner);
     else if (row && view->type == &view_causes)
         arrive(ui, follow_open_cause(ui_view(ui), &ui->scene));
+    return row && row->stall ? go_to_stall(ui, row) : (struct ui_request){0};
 }
 
 static void open_detail(struct ui *ui, const struct view_type *type)
@@ -58,7 +97,12 @@ static void open_detail(struct ui *ui, const struct view_type *type)
 
 static void open_stacks(struct ui *ui)
 {
-    open_detail(ui, &view_stacks);
+    const struct row *row = view_selection(ui_view(ui));
+
+    if (row && row->stall)
+        arrive(ui, follow_open_stall(ui_view(ui)));
+    else
+        open_detail(ui, &view_stacks);
 }
 
 // Lengths are kept by thread and not by stack, so a list of stacks opens those of all its threads.
@@ -102,9 +146,35 @@ static void follow(struct ui *ui)
 
 static void show_causes(struct ui *ui)
 {
-    FOR_EACH (tab, ui->tabs, ui->tab_count)
-        if (tab->type == &view_causes)
-            ui->tab = tab - ui->tabs;
+    show_tab(ui, &view_causes);
+}
+
+static void show_stalls(struct ui *ui)
+{
+    show_tab(ui, &view_stalls);
+}
+
+static struct ui_request seek_spike(struct ui *ui, int direction)
+{
+    struct ui_request request = {0};
+
+    request.seeks = timeline_find_spike(&ui->scene.position, direction, &request.index);
+    if (!request.seeks)
+        ui_say(ui, STYLE_WARNING, "The timeline has no %s spike; %s looks %s.",
+               direction > 0 ? "later" : "earlier",
+               action_keys(direction > 0 ? ACTION_PREVIOUS_SPIKE : ACTION_NEXT_SPIKE, 1).text,
+               direction > 0 ? "back" : "ahead");
+    return request;
+}
+
+static struct ui_request seek_next_spike(struct ui *ui)
+{
+    return seek_spike(ui, 1);
+}
+
+static struct ui_request seek_previous_spike(struct ui *ui)
+{
+    return seek_spike(ui, -1);
 }
 
 static struct ui_request widen(struct ui *ui)
@@ -329,12 +399,15 @@ static const struct handler {
     [ACTION_PAGE_DOWN] = {.step = move_pages, .distance = 1},
     [ACTION_FIRST] = {.step = move_rows, .distance = -INT_MAX},
     [ACTION_LAST] = {.step = move_rows, .distance = INT_MAX},
-    [ACTION_OPEN] = {.run = open_row},
+    [ACTION_OPEN] = {.request = open_row},
     [ACTION_BACK] = {.run = go_back},
     [ACTION_STACKS] = {.run = open_stacks},
     [ACTION_GOROUTINES] = {.run = open_goroutines},
     [ACTION_UNFOLD] = {.run = toggle_fold},
     [ACTION_CAUSES] = {.run = show_causes},
+    [ACTION_STALLS] = {.run = show_stalls},
+    [ACTION_NEXT_SPIKE] = {.request = seek_next_spike},
+    [ACTION_PREVIOUS_SPIKE] = {.request = seek_previous_spike},
     [ACTION_FOLLOW] = {.run = follow},
     [ACTION_WIDEN] = {.request = widen},
     [ACTION_LATENCY] = {.run = open_latency},
@@ -417,7 +490,8 @@ static struct ui_request answer(struct ui *ui, int key)
     return (struct ui_request){0};
 }
 
-static void click(struct ui *ui, int x, int y)
+// True if it asks to open the selected row.
+static bool click(struct ui *ui, int x, int y)
 {
     struct view *view = ui_view(ui);
     int line = y - view->body.top;
@@ -425,18 +499,18 @@ static void click(struct ui *ui, int x, int y)
     FOR_EACH (tab, ui->tabs, ui->tab_count) {
         if (y == tab->place.y && x >= tab->place.x && x < tab->place.end) {
             change_tab(ui, (int)(tab - ui->tabs) - (int)ui->tab);
-            return;
+            return false;
         }
     }
     if (line == -1)
         table_sort_at(view, x);
     if (line < 0 || line >= view->body.height || view->top + line >= view->rows.count ||
         view->type->is_text)
-        return;
+        return false;
     if (view->pinned && view->top + line == view->selected)
-        open_row(ui);
-    else
-        view_move(view, (long)(view->top + line) - (long)view->selected);
+        return true;
+    view_move(view, (long)(view->top + line) - (long)view->selected);
+    return false;
 }
 
 struct ui_request ui_handle(struct ui *ui, struct input input)
@@ -455,9 +529,9 @@ struct ui_request ui_handle(struct ui *ui, struct input input)
     struct view *view = ui_view(ui);
     if (view->type->handle && view->type->handle(view, input))
         return (struct ui_request){0};
-    if (input.key == INPUT_CLICK)
-        click(ui, input.x, input.y);
-    else if (input.key == INPUT_WHEEL_UP || input.key == INPUT_WHEEL_DOWN)
+    if (input.key == INPUT_CLICK && click(ui, input.x, input.y))
+        return open_row(ui);
+    if (input.key == INPUT_WHEEL_UP || input.key == INPUT_WHEEL_DOWN)
         move_rows(ui, input.key == INPUT_WHEEL_UP ? -WHEEL_ROWS : WHEEL_ROWS);
     return act(ui, key_action(input.key));
 }

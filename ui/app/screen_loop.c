@@ -62,7 +62,7 @@ static void take_item(struct controller *controller, struct output_item item)
     } else if (history_append(controller->history, item.interval, &error) < 0) {
         ui_say(controller->ui, STYLE_ALARM, "%s", error.message);
     } else {
-        ui_note_kills(controller->ui, item.interval);
+        ui_note_interval(controller->ui, item.interval);
         playhead_arrived(&controller->playhead, item.interval);
     }
     if (item.event == OUTPUT_COMPLETED || item.event == OUTPUT_END)

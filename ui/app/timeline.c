@@ -13,6 +13,9 @@
 #define MIN_GRAPH_WIDTH 16
 #define MIN_SCREEN_HEIGHT 18
 #define THOUSANDTHS 1000
+// A spike rises above the median by this many threads, and by this part of the way to the highest.
+#define LEAST_SPIKE 0.1F
+#define SPIKE_PART 4
 
 static float runnable(const struct activity *activity)
 {
@@ -125,10 +128,11 @@ static void draw_axis(const struct position *position, struct pen pen)
                timeline->growing ? "+" : "");
     if (mark >= 0)
         pen_text(&axis, STYLE_ACCENT, "^");
-    snprintf(hint, sizeof(hint), " %s %s step  %s %s leap  %s %s ends ",
+    snprintf(hint, sizeof(hint), " %s %s step  %s %s leap  %s %s ends  %s spike ",
              action_keys(ACTION_EARLIER, 1).text, action_keys(ACTION_LATER, 1).text,
              action_keys(ACTION_MUCH_EARLIER, 1).text, action_keys(ACTION_MUCH_LATER, 1).text,
-             action_keys(ACTION_EARLIEST, 1).text, action_keys(ACTION_LATEST, 1).text);
+             action_keys(ACTION_EARLIEST, 1).text, action_keys(ACTION_LATEST, 1).text,
+             action_keys(ACTION_NEXT_SPIKE, 1).text);
     if (timeline->unfiltered)
         pen_text(wider, STYLE_WARNING, " graphs are unfiltered ");
     if ((int)strlen(hint) <= pen_room(wider))
@@ -165,4 +169,72 @@ bool timeline_find(const struct timeline *timeline, struct timeline_place place,
     *index =
         line < ARRAY_LEN(graphs) ? find_peak(timeline, &graphs[line], range).index : range.first;
     return true;
+}
+
+bool timeline_find_moment(const struct timeline *timeline, uint64_t realtime_ns, uint64_t *index)
+{
+    const struct source_range range = timeline->range;
+
+    for (*index = range.first; timeline->source && holds(range, *index); ++*index) {
+        const struct activity *activity = timeline->source->ops->activity(timeline->source, *index);
+
+        if (activity && activity->end_realtime_ns >= realtime_ns)
+            return true;
+    }
+    return false;
+}
+
+static int compare_levels(const void *a, const void *b)
+{
+    return COMPARE(*(const float *)a, *(const float *)b);
+}
+
+static float level_at(const struct timeline *timeline, const struct graph *graph, uint64_t index)
+{
+    return find_peak(timeline, graph, (struct source_range){index, 1}).threads;
+}
+
+static float spike_threshold(const struct timeline *timeline, const struct graph *graph)
+{
+    size_t count = timeline->range.count;
+    float *levels = mem_alloc(count, sizeof(*levels));
+
+    for (size_t i = 0; i < count; i++)
+        levels[i] = level_at(timeline, graph, timeline->range.first + i);
+    mem_sort(levels, count, sizeof(*levels), compare_levels);
+
+    float usual = MAX(levels[(count - 1) / 2], 0);
+    float threshold = usual + MAX((levels[count - 1] - usual) / SPIKE_PART, LEAST_SPIKE);
+    free(levels);
+    return threshold;
+}
+
+bool timeline_find_spike(const struct position *position, int direction, uint64_t *index)
+{
+    const struct timeline *timeline = &position->timeline;
+    const struct source_range range = timeline->range;
+
+    if (!timeline->source || !range.count)
+        return false;
+
+    const struct graph *graph = &graphs[1];
+    if (find_peak(timeline, graph, range).threads < spike_threshold(timeline, graph))
+        graph = &graphs[0];
+
+    float threshold = spike_threshold(timeline, graph);
+    uint64_t at = !position->total ? timeline->index
+                  : direction > 0  ? range.first
+                                   : range.first + range.count - 1;
+    uint64_t count = 0;
+
+    while (!position->total && holds(range, at) && level_at(timeline, graph, at) >= threshold)
+        at += direction;
+    while (holds(range, at) && level_at(timeline, graph, at) < threshold)
+        at += direction;
+    for (; holds(range, at) && level_at(timeline, graph, at) >= threshold; at += direction)
+        count++;
+    *index = find_peak(timeline, graph,
+                       (struct source_range){direction > 0 ? at - count : at + 1, count})
+                 .index;
+    return count;
 }

@@ -9,8 +9,9 @@
 #define KILLS_SHOWN_NS (600 * NS_PER_S)
 
 static const struct view_type *const tab_types[] = {&view_processes, &view_cgroups, &view_cpus,
-                                                    &view_waits,     &view_regions, &view_causes};
-_Static_assert(ARRAY_LEN(tab_types) <= MAX_TABS, "raise MAX_TABS");
+                                                    &view_waits,     &view_regions, &view_causes,
+                                                    &view_stalls};
+_Static_assert(ARRAY_LEN(tab_types) < MAX_TABS, "raise MAX_TABS; a command adds one");
 
 struct ui *ui_create(const struct session *session, const struct table_options *options)
 {
@@ -31,7 +32,8 @@ void ui_destroy(struct ui *ui)
     interval_unref(ui->scene.interval);
     kill_list_deinit(&ui->scene.kills);
     kill_list_deinit(&ui->scene.recent_kills);
-    text_unref(ui->kills_filter);
+    stall_list_deinit(&ui->scene.stalls);
+    text_unref(ui->run_filter);
     free(ui);
 }
 
@@ -50,6 +52,26 @@ struct view *ui_view(struct ui *ui)
     return view;
 }
 
+// What outlasts its interval is forgotten with the filter that it was seen under.
+static void follow_filter(struct ui *ui, const struct interval *interval)
+{
+    if (text_equal(interval->filter, ui->run_filter))
+        return;
+    text_assign(&ui->run_filter, interval->filter);
+    kill_list_deinit(&ui->scene.recent_kills);
+    stall_list_deinit(&ui->scene.stalls);
+}
+
+// A file opens on its total, which has the stalls of all its intervals.
+static void take_stalls_of_file(struct ui *ui, const struct interval *interval)
+{
+    follow_filter(ui, interval);
+    if (ui->scene.position.total)
+        stall_list_deinit(&ui->scene.stalls);
+    if (!ui->scene.stalls.all.count)
+        stall_list_add_interval(&ui->scene.stalls, interval);
+}
+
 void ui_show(struct ui *ui, const struct interval *interval, const struct position *position)
 {
     ui->scene.position = *position;
@@ -64,17 +86,19 @@ void ui_show(struct ui *ui, const struct interval *interval, const struct positi
         summary_init(&ui->scene.summary, interval);
         kill_list_add(&ui->scene.kills, interval);
         root_causes_init(&ui->scene.causes, interval);
+        if (position->file_name)
+            take_stalls_of_file(ui, interval);
+        if (interval->command_pid && ui->tab_count == ARRAY_LEN(tab_types))
+            ui->tabs[ui->tab_count++] = (struct tab){&view_steps, .view = view_create(&view_steps)};
     }
 }
 
-void ui_note_kills(struct ui *ui, const struct interval *interval)
+void ui_note_interval(struct ui *ui, const struct interval *interval)
 {
     struct kill_list *kills = &ui->scene.recent_kills;
 
-    if (!text_equal(interval->filter, ui->kills_filter)) {
-        text_assign(&ui->kills_filter, interval->filter);
-        kill_list_deinit(kills);
-    }
+    follow_filter(ui, interval);
+    stall_list_add_interval(&ui->scene.stalls, interval);
     kill_list_forget(kills,
                      interval->end_realtime_ns - MIN(KILLS_SHOWN_NS, interval->end_realtime_ns));
     kill_list_add(kills, interval);

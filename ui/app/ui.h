@@ -22,7 +22,7 @@ struct ui {
     size_t tab;
     int width;
     struct timeline_place timeline;
-    const struct text *kills_filter; // under which the scene's recent kills were counted
+    const struct text *run_filter; // under which the scene's recent kills and stalls were gathered
 
     enum action asking; // whose answer the prompt is for; ACTION_NONE while it is closed
     struct prompt prompt;
@@ -55,7 +55,7 @@ void ui_destroy(struct ui *ui);
 // Takes a reference. The interval may be NULL, before the first one.
 void ui_show(struct ui *ui, const struct interval *interval, const struct position *position);
 // For each interval of the live machine, once, whether it is shown or not.
-void ui_note_kills(struct ui *ui, const struct interval *interval);
+void ui_note_interval(struct ui *ui, const struct interval *interval);
 struct ui_request ui_handle(struct ui *ui, struct input input);
 // Onto a grid that was just reset.
 void ui_draw(struct ui *ui, struct grid *grid);

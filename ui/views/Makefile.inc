@@ -14,6 +14,8 @@ libperftop_a_SOURCES += \
 	ui/views/lines.c ui/views/lines.h \
 	ui/views/regions.c \
 	ui/views/scene.h \
+	ui/views/stalls.c \
+	ui/views/steps.c \
 	ui/views/table.c ui/views/table.h \
 	ui/views/tasks.c \
 	ui/views/view.c ui/views/view.h \

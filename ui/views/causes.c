@@ -1,18 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // The root causes, worst first, each as a tree from its root to its victims.
 
-#include <string.h>
-
 #include "base/hash.h"
 #include "ui/views/table.h"
 
 #define FIGURES_WIDTH 17
 #define NARROW 60
-
-static const char *keep(struct row_list *rows, const struct phrase *phrase)
-{
-    return arena_copy(&rows->arena, phrase->text, strlen(phrase->text) + 1, 1);
-}
 
 static void add_node(struct row_list *rows, struct row row, const struct cause_node *node)
 {
@@ -22,8 +15,8 @@ static void add_node(struct row_list *rows, struct row row, const struct cause_n
     explain_node_name(&name, node);
     explain_node(&doing, node);
     row.key = hash_mix(row.key, node->key);
-    row.name = keep(rows, &name);
-    row.why = keep(rows, &doing);
+    row.name = rows_keep(rows, name.text);
+    row.why = rows_keep(rows, doing.text);
     row.node = arena_copy(&rows->arena, node, 1, sizeof(*node));
     row.depth = node->depth;
     row.branches = node->branches;
@@ -38,7 +31,7 @@ static void fill(struct view *view, const struct scene *scene)
         struct row row = {.key = cause->key, .interval = scene->interval, .root_of = cause};
 
         explain_root(&root, &scene->causes, cause);
-        row.name = keep(&view->rows, &root);
+        row.name = rows_keep(&view->rows, root.text);
         VECTOR_PUSH(&view->rows, row);
         VECTOR_FOR_EACH (node, &tree)
             add_node(&view->rows, row, node);

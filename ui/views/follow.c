@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "present/explain.h"
+#include "present/stall_words.h"
 
 #define TRIED_WAITS 8
 // A wait or a peer with less than this part of the first one's time does not explain it.
@@ -305,6 +306,26 @@ struct followed follow_open_cause(struct view *view, const struct scene *scene)
     return open_member(view, scene, row->node ? row->node->link : row->root_of->root);
 }
 
+static struct followed open_stall_link(struct view *view, const struct chain_link *link)
+{
+    const struct stall *stall = view_selection(view)->stall;
+    struct phrase words = {0};
+
+    phrase_add(&words, "At %s: %s", stall_clock(stall, false).text, describe_link(link).text);
+    if (!link->cause.stack)
+        phrase_add(&words, " It has no stack of that time%s.",
+                   link->cause.kind == KIND_RUN ? "; -F HZ samples threads as they run" : "");
+
+    struct view *opened = open_stack(view, link->cause.stack, text_chars(link->comm), &words);
+    opened->dead_end = true;
+    return (struct followed){.view = opened};
+}
+
+struct followed follow_open_stall(struct view *view)
+{
+    return open_stall_link(view, view_selection(view)->link);
+}
+
 struct followed follow_wait(struct view *view, const struct scene *scene)
 {
     const struct row *row = view_selection(view);
@@ -316,6 +337,12 @@ struct followed follow_wait(struct view *view, const struct scene *scene)
                    ? open_member(view, scene,
                                  link_next(scene->causes.shares.links.items, row->node->link))
                    : follow_open_cause(view, scene);
+    // The rows below an event's own are its culprit and its root.
+    if (row && row->stall) {
+        bool has_next = view->selected + 1 < view->rows.count && row[1].stall == row->stall;
+
+        return open_stall_link(view, row[has_next].link);
+    }
     if (view->link)
         return follow_link(view, view->link_interval, view->link);
     if (row && row->wait)

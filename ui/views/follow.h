@@ -16,3 +16,5 @@ struct followed {
 struct followed follow_wait(struct view *view, const struct scene *scene);
 // Opens the selected row of the Causes view.
 struct followed follow_open_cause(struct view *view, const struct scene *scene);
+// Opens the stack of the thread that the selected row of the Stalls view is about.
+struct followed follow_open_stall(struct view *view);

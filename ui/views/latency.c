@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // How long a row's waits were, who ended them, and who had its CPU.
 #include "present/explain.h"
+#include "present/stall_words.h"
 #include "ui/views/lines.h"
 
 #define LISTED_PEERS 10
@@ -46,6 +47,28 @@ static void add_peers(struct view *view, const struct interval *interval, const 
     VECTOR_FREE(&sums);
 }
 
+// The longest blocked time is mostly an idle one.
+static void add_longest_stall(struct view *view, const struct scene *scene)
+{
+    struct scope_walk walk = {.interval = scene->interval, .scope = view->scope};
+    struct table serials = {0};
+
+    while (scene->interval->stall_count && scope_next(&walk))
+        table_add_key(&serials, walk.thread->serial);
+    FOR_EACH (stall, scene->interval->stalls, scene->interval->stall_count) {
+        struct phrase line = {0};
+
+        if (!table_get(&serials, stall->victim.thread_serial))
+            continue;
+        phrase_add(&line, "longest %s, at %s: ", stall_length(stall).text,
+                   stall_clock(stall, false).text);
+        explain_link(&line, &stall->victim);
+        lines_add(view, " stall    ", STYLE_WARNING, line.text);
+        break;
+    }
+    table_deinit(&serials);
+}
+
 static void fill(struct view *view, const struct scene *scene)
 {
     struct scope_walk walk = {.interval = scene->interval, .scope = view->scope};
@@ -56,6 +79,7 @@ static void fill(struct view *view, const struct scene *scene)
             latency_add(&latency, walk.thread->latency);
     add_quantiles(view, " queued   ", &latency.queued);
     add_quantiles(view, " blocked  ", &latency.blocked);
+    add_longest_stall(view, scene);
     add_peers(view, scene->interval, "Woken by", PEER_WAKER);
     add_peers(view, scene->interval, "Preempted by", PEER_PREEMPTOR);
     lines_add_histogram(view, "Queued times", STYLE_QUEUED, &latency.queued);

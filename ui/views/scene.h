@@ -5,6 +5,7 @@
 #include "analysis/kills.h"
 #include "analysis/root_causes.h"
 #include "model/source.h"
+#include "model/stalls.h"
 #include "present/columns.h"
 #include "present/summary.h"
 
@@ -39,6 +40,7 @@ struct scene {
     struct kill_list kills;          // in that interval
     struct root_causes causes;       // likewise
     struct kill_list recent_kills;   // of the live machine, which outlast their intervals
+    struct stall_list stalls;        // of the whole run or file, whichever interval is shown
     struct position position;
     struct table_options table;
     bool hide_kernel;

@@ -46,6 +46,8 @@ extern const struct view_type view_cpus;
 extern const struct view_type view_waits;
 extern const struct view_type view_regions;
 extern const struct view_type view_causes;
+extern const struct view_type view_stalls;
+extern const struct view_type view_steps;
 extern const struct view_type view_waiters;
 extern const struct view_type view_latency;
 extern const struct view_type view_stacks;

@@ -104,6 +104,7 @@ void span_total_add(struct span_total *span, const struct interval *interval)
     text_assign(&sum->filter, interval->filter);
     sum->elapsed_ns += interval->elapsed_ns;
     sum->end_realtime_ns = interval->end_realtime_ns;
+    sum->command_pid = interval->command_pid;
     sum->lost.stacks += interval->lost.stacks;
     sum->lost.threads += interval->lost.threads;
     sum->lost.events += interval->lost.events;
@@ -118,6 +119,7 @@ void span_total_add(struct span_total *span, const struct interval *interval)
     goroutine_list_deinit(&span->goroutines);
     FOR_EACH (group, interval->goroutines, interval->goroutine_group_count)
         goroutine_list_add(&span->goroutines, group);
+    stall_list_add_interval(&span->stalls, interval);
     chain_set_add_interval(&span->chains, interval);
     if (span->chains.overflowed)
         span_total_note(span, "there are too many chains of waits, so the briefest name no other "
@@ -148,6 +150,7 @@ struct interval *span_total_read(const struct span_total *span)
                                       sizeof(struct goroutine_group));
     interval->goroutine_group_count = span->goroutines.count;
     chain_set_read(&span->chains, interval);
+    stall_list_read(&span->stalls, interval);
     return interval;
 }
 
@@ -163,6 +166,7 @@ void span_total_deinit(struct span_total *span)
     region_sum_deinit(&span->regions);
     goroutine_list_deinit(&span->goroutines);
     chain_set_deinit(&span->chains);
+    stall_list_deinit(&span->stalls);
     text_unref(span->sum.filter);
     session_unref(span->sum.session);
 }

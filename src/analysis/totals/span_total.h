@@ -7,6 +7,7 @@
 #include "model/chain_set.h"
 #include "model/goroutines.h"
 #include "model/region_sums.h"
+#include "model/stalls.h"
 
 // Past these, the oldest are forgotten.
 #define SPAN_TOTAL_MAX_NOTES 32
@@ -25,6 +26,7 @@ struct span_total {
     VECTOR(struct deadlock) deadlocks;
     struct region_sum regions;
     struct chain_set chains;
+    struct stall_list stalls;
     struct goroutine_list goroutines; // of the last interval
 };
 

@@ -5,4 +5,5 @@ libperftop_a_SOURCES += \
 	src/live/chains/open_waits.c src/live/chains/open_waits.h \
 	src/live/chains/other_side.h \
 	src/live/chains/search.c src/live/chains/search.h \
-	src/live/chains/servers.c src/live/chains/servers.h
+	src/live/chains/servers.c src/live/chains/servers.h \
+	src/live/chains/stall_finder.c src/live/chains/stall_finder.h

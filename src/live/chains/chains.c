@@ -38,6 +38,7 @@ struct round {
 void chains_deinit(struct chains *chains)
 {
     open_waits_deinit(&chains->open_waits);
+    stall_finder_deinit(&chains->stalls);
     chain_set_deinit(&chains->set);
     VECTOR_FREE(&chains->wanted.targets);
     VECTOR_FREE(&chains->changed);
@@ -300,19 +301,12 @@ static struct chain_link link_of(struct round *round, const struct chain_step *s
     const struct tracked_thread *thread = episode->thread;
     const struct tracked_thread *child = step->awaited_child;
     bool is_waiting = episode->is_open && episode->cause.kind == KIND_BLOCKED;
-    struct chain_link link = {
-        .pid = thread->process->facts.pid,
-        .tid = thread->tid,
-        .open = episode->is_open,
-        .has_since = is_waiting && episode->began_ns != thread->enrolled_ns,
-        .thread_serial = thread->serial,
-        .process_serial = thread->process->facts.serial,
-        .comm = thread->comm,
-        .process_comm = thread->process->facts.comm,
-        .cause = episode->cause,
-        .object = step->lead ? step->lead->address : NULL,
-    };
+    struct chain_link link = link_of_thread(thread);
 
+    link.open = episode->is_open;
+    link.has_since = is_waiting && episode->began_ns != thread->enrolled_ns;
+    link.cause = episode->cause;
+    link.object = step->lead ? step->lead->address : NULL;
     if (link.has_since)
         link.since_ns = (int64_t)(episode->began_ns - round->input->session_start_ns);
     if (child) {
@@ -346,6 +340,28 @@ static void add_links(struct round *round, const struct chain *chain, uint64_t w
     }
 }
 
+static void offer_stall(struct round *round, const struct chain *chain)
+{
+    const struct chain_step *first = chain->steps, *last = &chain->steps[chain->count - 1];
+
+    if (!stall_finder_wants(&round->chains->stalls, &first->episode,
+                            chain->count > 1 ? last->episode.thread : NULL))
+        return;
+
+    struct stall stall = {.victim = link_of(round, first)};
+    if (chain->count > 1) {
+        stall.culprit = link_of(round, first + 1);
+        stall.victim.guessed = first->guessed || first[1].episode.is_stand_in;
+    }
+    if (chain->count > 2) {
+        stall.root = link_of(round, last);
+        FOR_EACH (step, first + 1, chain->count - 2)
+            stall.culprit.guessed |= step->guessed || step[1].episode.is_stand_in;
+    }
+    (chain->count > 2 ? &stall.root : &stall.culprit)->closes_cycle = chain->closes_cycle;
+    stall_finder_add(&round->chains->stalls, &first->episode, stall);
+}
+
 static void follow_lead(struct round *round, const struct episode *episode, const struct lead *lead,
                         size_t lead_count)
 {
@@ -357,8 +373,11 @@ static void follow_lead(struct round *round, const struct episode *episode, cons
     extend(round, &chain);
     find_awaited_replies(round, &chain);
     trim_calm_end(&chain);
+    if (!episode_is_stall(&chain.steps[0].episode))
+        return;
+    offer_stall(round, &chain);
     // Beside a lead that is followed, one that leads nowhere has to keep its share.
-    if (episode_is_stall(&chain.steps[0].episode) && (chain.count > 1 || lead_count > 1))
+    if (chain.count > 1 || lead_count > 1)
         add_links(round, &chain, MAX(episode->weight_ns / lead_count, 1));
 }
 
@@ -420,6 +439,7 @@ bool chains_follow(struct chains *chains, const struct chains_input *input)
 
     chain_set_deinit(&chains->set);
     chains->deadlocks.count = 0;
+    stall_finder_begin_round(&chains->stalls);
     arena_deinit(&chains->arena);
     chains->arena = (struct arena){0};
     VECTOR_FOR_EACH (thread, &table->active)
@@ -455,6 +475,7 @@ void chains_finish(struct chains *chains, const struct chains_input *input,
                    struct interval *interval)
 {
     chain_set_read(&chains->set, interval);
+    stall_finder_finish(&chains->stalls, input->thread_table, input->session_start_ns, interval);
     if (chains->deadlocks.count) {
         FOR_EACH (deadlock, interval->deadlocks, interval->deadlock_count)
             VECTOR_PUSH(&chains->deadlocks, *deadlock);

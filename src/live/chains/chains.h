@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Follows each stalled wait from one other side to the next, and gives an interval its chains. For
-// the totals thread.
+// Follows each stalled wait from one other side to the next, and gives an interval its chains and
+// its longest stalls. For the totals thread.
 //
 // It also corrects two verdicts. A wait that may be for a reply is a stall if the other side
 // is seen to be held up by the request, and so is each wait of a deadlock between processes.
 #pragma once
 
 #include "live/chains/open_waits.h"
+#include "live/chains/stall_finder.h"
 #include "live/stacks/stacks_thread.h"
 #include "live/threads/changed_verdicts.h"
 #include "model/chain_set.h"
@@ -15,6 +16,7 @@
 struct chains {
     struct open_waits open_waits;
     struct chain_set set;
+    struct stall_finder stalls;
     struct flush_request wanted; // what the last round lacked
     struct changed_verdicts changed;
     VECTOR(struct deadlock) deadlocks;

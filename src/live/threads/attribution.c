@@ -651,8 +651,8 @@ void attribution_tidy(struct attribution *attribution, const struct thread_state
         VECTOR_FREE(&attribution->resolved_waits);
 }
 
-const struct cause *attribution_open_cause(const struct attribution *attribution,
-                                           const struct thread_state *state)
+const struct cause *attribution_open_causes(const struct attribution *attribution,
+                                            const struct thread_state *state)
 {
     const struct cause *causes =
         attribution->open.start_ns == state->since_ns ? attribution->open.causes : NULL;
@@ -660,6 +660,14 @@ const struct cause *attribution_open_cause(const struct attribution *attribution
     VECTOR_FOR_EACH (resolved, &attribution->resolved_waits)
         if (resolved->wait.span.start_ns == state->since_ns)
             causes = resolved->causes;
+    return causes;
+}
+
+const struct cause *attribution_open_cause(const struct attribution *attribution,
+                                           const struct thread_state *state)
+{
+    const struct cause *causes = attribution_open_causes(attribution, state);
+
     return causes && causes->stack && state->phase == PHASE_BLOCKED ? &causes[KIND_BLOCKED] : NULL;
 }
 

@@ -78,3 +78,6 @@ const struct cause *attribution_open_cause(const struct attribution *attribution
 // Changes that cause, from this interval on.
 void attribution_rejudge_open(struct attribution *attribution, const struct thread_state *state,
                               enum verdict verdict, enum detail detail);
+// Those of both parts of the open wait, by kind; NULL if they are unknown.
+const struct cause *attribution_open_causes(const struct attribution *attribution,
+                                            const struct thread_state *state);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "report/syntax/json_writer.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -145,4 +146,10 @@ void json_time(struct json *json, const char *key, uint64_t realtime_ns)
     struct amount stamp = amount_utc(realtime_ns);
 
     json_string(json, key, stamp.text[0] ? stamp.text : NULL);
+}
+
+void json_thousandths(struct json *json, const char *key, uint64_t value)
+{
+    begin_value(json, key);
+    fprintf(json->out, "%" PRIu64 ".%03" PRIu64, value / 1000, value % 1000);
 }

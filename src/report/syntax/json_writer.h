@@ -29,6 +29,8 @@ void json_number(struct json *json, const char *key, uint64_t value);
 void json_real(struct json *json, const char *key, double value);
 // 0 is null.
 void json_id(struct json *json, const char *key, uint64_t id);
+// A thousandth of the value, exactly.
+void json_thousandths(struct json *json, const char *key, uint64_t value);
 // NULL is null. The output is ASCII, and a byte that is not UTF-8 becomes U+FFFD.
 void json_string(struct json *json, const char *key, const char *string);
 void json_text(struct json *json, const char *key, const struct text *text);

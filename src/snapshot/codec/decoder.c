@@ -339,6 +339,8 @@ const struct interval *decoder_interval(const struct decoder *decoder)
     interval->kept_wait_count = span->kept_wait_count;
     interval->links = arena_copy(arena, span->links, span->link_count, sizeof(struct chain_link));
     interval->link_count = span->link_count;
+    interval->stalls = arena_copy(arena, span->stalls, span->stall_count, sizeof(struct stall));
+    interval->stall_count = span->stall_count;
     interval->goroutines = arena_copy(arena, span->goroutines, span->goroutine_group_count,
                                       sizeof(struct goroutine_group));
     interval->goroutine_group_count = span->goroutine_group_count;

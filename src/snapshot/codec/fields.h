@@ -131,5 +131,12 @@ enum field {
     FIELD_GOROUTINE_GROUPS = 100,
     FIELD_GOROUTINE_COUNT = 101,
     FIELD_GOROUTINE_CAUSE = 102,
+
+    // Single stalls, whose links are in the fields of chains.
+    FIELD_STALL_COUNT = 103,
+    FIELD_STALL_FLAGS = 104,
+    FIELD_STALL_TIME = 105,
+    FIELD_STALL_CGROUP = 106,
+    FIELD_COMMAND_PID = 107,
     FIELD_END,
 };

@@ -282,6 +282,27 @@ static void record_goroutines(struct coder *coder, struct interval *span)
     }
 }
 
+static void record_stall(struct coder *coder, const struct interval *span, struct stall *stall)
+{
+    struct chain_link *victim = &stall->victim;
+    bool has_culprit = stall->culprit.thread_serial;
+    bool has_root = stall->root.thread_serial;
+
+    CODER_FLAGS(coder, FIELD_STALL_FLAGS, &has_culprit, &has_root, &stall->is_unfinished);
+    record_link(coder, victim, 1);
+    coder_check(coder, victim->ns <= INT64_MAX, "a stall is too long");
+    if (!victim->has_since)
+        victim->since_ns = (int64_t)coder_step(coder, FIELD_LINK_SINCE, victim->since_ns);
+    victim->cause.cgroup_id = coder_step(coder, FIELD_STALL_CGROUP, victim->cause.cgroup_id);
+    stall->start_realtime_ns =
+        coder_near(coder, FIELD_STALL_TIME, stall->start_realtime_ns,
+                   span->end_realtime_ns - span->start_ns - span->elapsed_ns + victim->since_ns);
+    if (has_culprit)
+        record_link(coder, &stall->culprit, 1);
+    if (has_root)
+        record_link(coder, &stall->root, 1);
+}
+
 void record_span(struct coder *coder, struct interval *span)
 {
     span->lost.stacks = coder_u64(coder, FIELD_SPAN, span->lost.stacks);
@@ -311,6 +332,12 @@ void record_span(struct coder *coder, struct interval *span)
         record_kept_wait(coder, wait);
     record_links(coder, span);
     record_goroutines(coder, span);
+
+    struct stall *stalls =
+        LIST(coder, FIELD_STALL_COUNT, span->stalls, span->stall_count, MAX_STALLS, struct stall);
+    FOR_EACH (stall, stalls, span->stall_count)
+        record_stall(coder, span, stall);
+    span->command_pid = checked_id(coder, coder_u64(coder, FIELD_COMMAND_PID, span->command_pid));
 }
 
 void record_cgroup(struct coder *coder, struct cgroup *cgroup)

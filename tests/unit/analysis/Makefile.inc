@@ -14,3 +14,5 @@ UNIT_TESTS += tests/unit/analysis/test_chains
 tests_unit_analysis_test_chains_SOURCES = tests/unit/analysis/test_chains.c
 UNIT_TESTS += tests/unit/analysis/test_causes
 tests_unit_analysis_test_causes_SOURCES = tests/unit/analysis/test_causes.c
+UNIT_TESTS += tests/unit/analysis/test_timeline
+tests_unit_analysis_test_timeline_SOURCES = tests/unit/analysis/test_timeline.c

@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "present/step_words.h"
+
+const char *life_command(const struct life *life)
+{
+    return text_chars(life->process->command_line ?: life->process->comm);
+}
+
+const char *life_doing(const struct life *life)
+{
+    const struct thread *busiest = life->process->threads;
+    uint64_t reason_ns[REASON_COUNT] = {0};
+    enum reason longest = REASON_UNKNOWN;
+
+    FOR_EACH (thread, life->process->threads, life->process->thread_count)
+        if (thread->usage->run_ns > busiest->usage->run_ns)
+            busiest = thread;
+    FOR_EACH (wait, busiest->waits, busiest->wait_count) {
+        enum reason reason = wait->cause.reason;
+
+        if (wait->cause.kind != KIND_BLOCKED)
+            continue;
+        reason_ns[reason] += wait->ns;
+        longest = reason_ns[reason] > reason_ns[longest] ? reason : longest;
+    }
+
+    const struct usage *usage = busiest->usage;
+    // The time that it waited for children is theirs.
+    bool is_childrens =
+        longest == REASON_CHILD && life->critical_ns && life->critical_ns < reason_ns[longest] / 2;
+    if (!is_childrens && reason_ns[longest] > MAX(usage->run_ns, usage->queued_ns))
+        return reason_name(longest) ?: "blocked";
+    return usage->queued_ns > usage->run_ns ? "queued" : "running";
+}
+
+void explain_step(struct phrase *phrase, const struct critical_step *step)
+{
+    if (step->count > 1)
+        phrase_add(phrase, "%zu runs of %s, such as ", step->count,
+                   text_chars(step->life->process->comm));
+    phrase_add(phrase, "%s", life_command(step->life));
+}
+
+struct life_bar life_bar(const struct critical_path *path, const struct life *life, int width)
+{
+    const struct life *command = path->lives.items;
+    double cells_per_ns = (double)width / (double)MAX(path->wall_ns, 1);
+    double from = ((double)life->from_ns - (double)command->from_ns) * cells_per_ns;
+    double to = ((double)life->to_ns - (double)command->from_ns) * cells_per_ns;
+    int first = (int)MAX(MIN(from + 0.5, width - 1), 0);
+
+    return (struct life_bar){first, (int)MAX(MIN(to + 0.5, width), first + 1)};
+}
+
+bool life_is_critical(const struct life *life)
+{
+    return life->critical_ns > (life->to_ns - life->from_ns) / 2;
+}
