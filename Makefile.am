@@ -35,6 +35,7 @@ include src/debuginfo/Makefile.inc
 include src/doctor/Makefile.inc
 include src/live/Makefile.inc
 include src/live/chains/Makefile.inc
+include src/live/machine/Makefile.inc
 include src/live/maps/Makefile.inc
 include src/live/sampling/Makefile.inc
 include src/live/stacks/Makefile.inc
@@ -63,6 +64,7 @@ include src/verdicts/Makefile.inc
 include ui/app/Makefile.inc
 include ui/term/Makefile.inc
 include ui/views/Makefile.inc
+include ui/views/time/Makefile.inc
 if TESTS_ENABLED
 include tests/Makefile.inc
 endif
@@ -99,7 +101,7 @@ completion_DATA = completion/perftop
 # Laid out as in the source, so that the pages' links to each other hold.
 doc_DATA = README.md
 pagesdir = $(docdir)/docs
-pages_DATA = $(wildcard $(srcdir)/docs/*.md)
+pages_DATA = $(wildcard $(srcdir)/docs/*.md) docs/screen.svg
 examplesdir = $(docdir)/contrib
 examples_DATA = contrib/installed/perftop-metrics.service contrib/installed/perftop-recorder.service
 

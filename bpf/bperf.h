@@ -31,11 +31,31 @@ static __always_inline bool read_event_words(__u64 address, __u64 now, struct bp
     return words.state == PERF_EVENT_STATE_ACTIVE;
 }
 
+static __always_inline bool read_io(struct task_struct *task, __u32 event, __u64 now,
+                                    struct bperf_reading *out)
+{
+    if (!bpf_core_field_exists(task->ioac.read_bytes))
+        return false;
+    *out = (struct bperf_reading){
+        event == read_bytes_event ? task->ioac.read_bytes : task->ioac.write_bytes, now, now};
+    return true;
+}
+
+// A task's account is its own, so the baseline is that of the task which gets the CPU.
+static __always_inline void take_io_baseline(struct cpu_record *cpu, struct task_struct *task,
+                                             __u32 event, __u64 now)
+{
+    if (event < BPERF_MAX_EVENTS && read_io(task, event, now, &cpu->baselines[event]))
+        cpu->valid_baselines |= 1 << event;
+}
+
 static __always_inline bool read_event(struct cpu_record *cpu, __u32 event, __u64 now,
                                        struct bperf_reading *out)
 {
     __u32 index = bpf_get_smp_processor_id() * event_count + event;
 
+    if (event == read_bytes_event || event == write_bytes_event)
+        return read_io(bpf_get_current_task_btf(), event, now, out);
     if (cpu->event_addresses[event])
         return read_event_words(cpu->event_addresses[event], now, out);
     if (has_read_value)
@@ -123,6 +143,10 @@ static __always_inline void cpu_end(struct cpu_record *cpu, __u32 slot, struct t
         cpu->state.run_ns += now - cpu->state.since_ns;
     else if (watched && event_count)
         bperf_charge(cpu, slot, now);
+    if (watched) {
+        take_io_baseline(cpu, task, read_bytes_event, now);
+        take_io_baseline(cpu, task, write_bytes_event, now);
+    }
     cpu->state.since_ns = now;
     cpu->state.busy = task->pid != 0;
     cpu->state.watching = watched;

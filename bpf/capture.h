@@ -116,6 +116,7 @@ static __always_inline void capture_command(struct capture *capture, struct user
     if (bytes > COMMAND_LINE_BYTES)
         bytes = COMMAND_LINE_BYTES;
     capture->argument_bytes = task->mm->arg_end - start;
+    capture->argument_address = start;
     if (!reads_memory_here(memory))
         capture->unread.command = (struct user_range){start, bytes};
     else if (!read_user(capture->command, bytes, start, memory))

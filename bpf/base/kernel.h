@@ -307,6 +307,10 @@ struct task_struct {
     struct {
         __u64 last_arrival;
     } sched_info;
+    struct {
+        __u64 read_bytes;
+        __u64 write_bytes;
+    } ioac;
     struct restart_block restart_block;
     struct raw_spinlock pi_lock;
     struct task_struct *real_parent;

@@ -26,6 +26,9 @@ enum scratch_user {
 
 // Fixed before loading, so the verifier removes the code that they rule out.
 const volatile __u32 event_count;
+// The indexes of the events that are read from the task, and not from perf.
+const volatile __u32 read_bytes_event = BPERF_MAX_EVENTS;
+const volatile __u32 write_bytes_event = BPERF_MAX_EVENTS;
 const volatile bool has_read_value;
 const volatile bool has_atomics;        // other than a plain add
 const volatile bool iterator_may_sleep; // such a kernel has bpf_loop() too

@@ -393,6 +393,7 @@ struct capture {
     __u16 flags;
     __u16 command_bytes;
     __u32 argument_bytes; // of those; the rest is the environment, into which a title may run
+    __u64 argument_address;
     char command[COMMAND_LINE_BYTES];
     struct unread_memory unread;
 

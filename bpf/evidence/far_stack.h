@@ -11,7 +11,7 @@
 // A stack that seems deeper is a coroutine's, whose end is unknown.
 #define DEEPEST_STACK_BYTES (256 << 20)
 // The C library keeps no frame pointers, and may have saved the program's among these words.
-#define SEARCHED_WORDS 256
+#define FAR_SEARCHED_WORDS 256
 #define CONVINCING_RECORDS 3
 
 #define SIGURG 23
@@ -148,7 +148,7 @@ static __always_inline long copy_record(__u64 index, const struct far_walk *walk
 
     (void)index;
     if (address % sizeof(__u64) || address - cursor->sp >= cursor->end - cursor->sp) {
-        if (cursor->chain_length >= CONVINCING_RECORDS || cursor->searched == SEARCHED_WORDS)
+        if (cursor->chain_length >= CONVINCING_RECORDS || cursor->searched == FAR_SEARCHED_WORDS)
             return 1;
         cursor->chain_length = 0;
         cursor->next = far_read(walk, is_current, cursor->sp + cursor->searched++ * sizeof(__u64),
@@ -233,7 +233,7 @@ static __always_inline bool far_walk(struct far_walk *walk, bool is_current, con
     walk->out->window_start = start - start % COPY_STEP;
     FAR_LOOP(FAR_WINDOW_BYTES / COPY_STEP, copy_window);
     if (!has_left)
-        FAR_LOOP(SEARCHED_WORDS + 2 * FAR_RECORDS, copy_record);
+        FAR_LOOP(FAR_SEARCHED_WORDS + 2 * FAR_RECORDS, copy_record);
     return true;
 }
 

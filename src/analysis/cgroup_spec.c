@@ -96,7 +96,7 @@ static const struct form {
     {"id:", fits_id, "give the inode of a cgroup2 directory, as stat -c %i prints it"},
     {"unit:", fits_unit, "give a unit's name as systemctl prints it"},
     {"container:", fits_container,
-     "give the first digits of the container's id; only LXC and systemd machines go by name"},
+     "give the first digits of the container's id, or its name as the Cgroups view shows it"},
     {"/", fits_mounted_path, "give a cgroup v2 path, as on the 0:: line of /proc/PID/cgroup"},
     {"", fits_word, "give a path, id:INODE, unit:NAME or container:PREFIX"},
 };

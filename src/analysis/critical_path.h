@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // The processes of a command in time, and those that its wall time went to.
 //
-// From the command's end it walks back. A process is taken to have waited for the child that ended
-// last before that moment, and so on from that child's start. What is left is its own time, of
-// which it passes on the share that it was blocked until another of these processes woke it.
+// From a process's end it walks back: the process is taken to have waited for the child that ended
+// last before that moment, and so on from that child's start. A child counts only for the time that
+// it needed, which leaves out its waits for a parent or a sibling: so a pipeline's last stage, or a
+// server that is killed at the end, gives way to the children beside it.
 #pragma once
 
 #include "base/mem.h"
@@ -14,7 +15,8 @@ struct life {
     uint64_t from_ns; // from the span's start, and within the span
     uint64_t to_ns;
     uint64_t critical_ns;
-    uint32_t depth; // below the command
+    uint64_t children_ns; // of its life, the time that those on the path lived
+    uint32_t depth;       // below the command
 };
 
 // One process, or all the brief ones of one command.

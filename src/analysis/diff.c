@@ -227,6 +227,37 @@ static void rank_waits(const struct diff *diff, diff_waits *waits)
     VECTOR_SORT(waits, compare_waits);
 }
 
+static void match_regions(struct diff *diff, enum diff_side side)
+{
+    FOR_EACH (region, diff->totals[side]->regions, diff->totals[side]->region_count) {
+        size_t i = 0;
+
+        while (i < diff->regions.count && !text_equal(diff->regions.items[i].name, region->name))
+            i++;
+        if (i == diff->regions.count)
+            VECTOR_PUSH(&diff->regions, (struct diff_region){.name = region->name});
+        diff->regions.items[i].passes[side] = &region->passes;
+    }
+}
+
+struct pass_times diff_region_times(const struct diff_region *region)
+{
+    static const struct passes none;
+    struct pass_times times;
+
+    for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
+        const struct passes *passes = region->passes[side] ?: &none;
+
+        times.count[side] = region->passes[side] ? passes->count : UNKNOWN;
+        times.wall_ns[side] = scale_rounded(passes->wall_ns, 1, passes->count);
+        times.p99_ns[side] = histogram_quantile_ns(&passes->lengths, 0.99);
+        times.run_ns[side] = scale_rounded(passes->usage.run_ns, 1, passes->count);
+        times.queued_ns[side] = scale_rounded(passes->usage.queued_ns, 1, passes->count);
+        times.blocked_ns[side] = scale_rounded(passes->usage.blocked_ns, 1, passes->count);
+    }
+    return times;
+}
+
 void diff_init(struct diff *diff, const struct interval *old, const struct interval *new)
 {
     struct diff_builder builder = {.diff = diff};
@@ -244,6 +275,8 @@ void diff_init(struct diff *diff, const struct interval *old, const struct inter
     table_deinit(&builder.commands);
     table_deinit(&builder.reasons);
     table_deinit(&builder.stacks);
+    match_regions(diff, DIFF_OLD);
+    match_regions(diff, DIFF_NEW);
 }
 
 void diff_deinit(struct diff *diff)
@@ -251,5 +284,6 @@ void diff_deinit(struct diff *diff)
     VECTOR_FREE(&diff->commands);
     VECTOR_FREE(&diff->reasons);
     VECTOR_FREE(&diff->stacks);
+    VECTOR_FREE(&diff->regions);
     arena_deinit(&diff->arena);
 }

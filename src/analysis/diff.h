@@ -55,6 +55,21 @@ struct diff_wait {
 
 typedef VECTOR(struct diff_wait *) diff_waits;
 
+// The regions of one name. A side that lacks it has NULL.
+struct diff_region {
+    const struct text *name;
+    const struct passes *passes[DIFF_SIDES];
+};
+
+// A time of the mean pass on each side; UNKNOWN without a pass.
+struct pass_times {
+    uint64_t wall_ns[DIFF_SIDES], p99_ns[DIFF_SIDES], run_ns[DIFF_SIDES], queued_ns[DIFF_SIDES],
+        blocked_ns[DIFF_SIDES];
+    uint64_t count[DIFF_SIDES];
+};
+
+struct pass_times diff_region_times(const struct diff_region *region);
+
 // Each list has the greatest change first, then the unknown ones, then waits that are no stall.
 struct diff {
     const struct interval *totals[DIFF_SIDES];
@@ -63,6 +78,7 @@ struct diff {
     VECTOR(struct diff_command *) commands;
     diff_waits reasons;
     diff_waits stacks;
+    VECTOR(struct diff_region) regions; // in the order in which they were named
     struct arena arena;
 };
 

@@ -219,6 +219,7 @@ static void add_sample(const struct flame_sample *sample, void *context)
     leaf->ns += sample->ns;
     leaf->kind_ns[cause->kind] += sample->ns;
     leaf->idle_ns += cause_is_idle(cause) ? sample->ns : 0;
+    leaf->stalled_ns += cause_is_stall(cause) ? sample->ns : 0;
     leaf->estimated |= cause->estimated;
 }
 
@@ -230,6 +231,7 @@ static void add_to_parent(const struct branch *branch)
     for (int kind = 0; kind < KIND_COUNT; kind++)
         parent->kind_ns[kind] += branch->node.kind_ns[kind];
     parent->idle_ns += branch->node.idle_ns;
+    parent->stalled_ns += branch->node.stalled_ns;
     parent->estimated |= branch->node.estimated;
     parent->size += branch->node.size;
 }

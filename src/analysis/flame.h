@@ -72,6 +72,7 @@ struct flame_node {
     uint64_t ns;
     uint64_t kind_ns[KIND_COUNT];
     uint64_t idle_ns;
+    uint64_t stalled_ns;
     uint32_t index; // in the flame's nodes
     uint32_t size;  // of its subtree, itself included, which starts at that index
     uint32_t depth;

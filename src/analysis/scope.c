@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "analysis/scope.h"
 
+#include <string.h>
+
 #include "base/hash.h"
 #include "base/mem.h"
 
@@ -101,4 +103,18 @@ bool scope_next(struct scope_walk *walk)
         if (!process)
             return false;
     }
+}
+
+bool process_has_v1_group(const struct process *process, uint64_t id)
+{
+    FOR_EACH (group, process->v1_groups, V1_HIERARCHIES) {
+        const char *name = text_chars(*group);
+
+        for (const char *end = strchr(name, '/'); end && *end;) {
+            end = strchrnul(end + 1, '/');
+            if (hash_bytes(name, end - name) == id)
+                return true;
+        }
+    }
+    return false;
 }

@@ -25,6 +25,7 @@ struct scope {
     uint64_t command_key; // process_command_key()
     uint64_t idle_key;    // thread_idle_key()
     uint64_t wait_key;    // threads that had a wait with this key, at GRAIN_OBJECT
+    uint64_t v1_group;    // the id of its state
 };
 
 // A scope, applied to one interval. It remembers its last cgroup, which the next thread most likely
@@ -39,9 +40,13 @@ struct scope_walk {
     const struct thread *thread;
 };
 
+// Whether it is in the group of v1 that has this id, or below that.
+bool process_has_v1_group(const struct process *process, uint64_t id);
+
 static inline bool scope_has_process(const struct scope *scope, const struct process *process)
 {
     return (!scope->process_serial || scope->process_serial == process->serial) &&
+           (!scope->v1_group || process_has_v1_group(process, scope->v1_group)) &&
            (!scope->command_key || scope->command_key == process_command_key(process));
 }
 

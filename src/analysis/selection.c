@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "analysis/cgroup_spec.h"
-#include "analysis/rollup.h"
+#include "analysis/scope.h"
 #include "model/chain_set.h"
 #include "model/copy.h"
 #include "model/goroutines.h"
@@ -69,6 +69,20 @@ static int resolve_pids(struct selection *selection, const struct interval *whol
 
         if (result)
             return result;
+    }
+    VECTOR_FOR_EACH (name, &selection->filter.names) {
+        bool found = false;
+
+        FOR_EACH (process, whole->processes, whole->process_count) {
+            if (filter_name_matches(*name, process->comm)) {
+                table_add_key(&selection->processes, process->serial);
+                found = true;
+            }
+        }
+        if (!found)
+            return error_set(error, -ESRCH,
+                             "the snapshot has no process '%.64s'; leave out -p to list them",
+                             *name);
     }
     // Processes that were there from the start need not follow their parents.
     while (selection->filter.children && before != selection->processes.count) {
@@ -182,7 +196,7 @@ static int check_some_pass(struct selection *selection, const struct interval *w
             FOR_EACH (thread, process->threads, process->thread_count)
                 some |= overlap_of(selection, thread) != OVERLAP_NONE;
     }
-    if (folded && (selection->filter.pids.count || selection->filter.tids.count))
+    if (folded && (filter_has_processes(&selection->filter) || selection->filter.tids.count))
         VECTOR_PUSH(&selection->notes, text_from("folded exited threads are not matched by id; "
                                                  "narrow the span with --from and --to"));
     if (some)
@@ -327,6 +341,23 @@ static bool is_listed(const struct chain_link *link, const void *serials)
     return table_get(serials, link->thread_serial);
 }
 
+static bool has_member(const struct interval *selected, uint64_t id)
+{
+    FOR_EACH (process, selected->processes, selected->process_count)
+        if (process_has_v1_group(process, id))
+            return true;
+    return false;
+}
+
+static bool has_descendant(const struct interval *from, const struct interval *selected,
+                           uint64_t id)
+{
+    FOR_EACH (process, selected->processes, selected->process_count)
+        if (cgroup_is_within(from, process->cgroup_id, id))
+            return true;
+    return false;
+}
+
 // A chain stays whole, since a selected thread's other side is named whoever it is.
 static void select_single_waits(const struct selection *selection, const struct interval *from,
                                 struct interval *to, struct chain_set *chains)
@@ -350,6 +381,12 @@ static void select_single_waits(const struct selection *selection, const struct 
             passes(&selection->cgroups, stall->victim.cause.cgroup_id))
             stalls[to->stall_count++] = *stall;
     to->stalls = stalls;
+
+    struct group_state *groups = ARENA_NEW(&to->arena, struct group_state, from->group_count);
+    FOR_EACH (group, from->groups, from->group_count)
+        if (group->v1_name ? has_member(to, group->id) : has_descendant(from, to, group->id))
+            groups[to->group_count++] = *group;
+    to->groups = groups;
     chain_set_add_chains(chains, from->links, from->link_count, is_listed, &serials);
     chain_set_read(chains, to);
     table_deinit(&serials);

@@ -74,14 +74,16 @@ static int select_side(const struct filter *filter, const struct interval *const
     int result = 0;
 
     KEEP_FOUND(pids)
+    KEEP_FOUND(names)
     KEEP_FOUND(tids)
     KEEP_FOUND(cgroups)
-    if (result >= 0 && !own.pids.count == !filter->pids.count &&
+    if (result >= 0 && filter_has_processes(&own) == filter_has_processes(filter) &&
         !own.tids.count == !filter->tids.count && !own.cgroups.count == !filter->cgroups.count) {
         result = selection_create(&own, totals[side], out, error);
         result = means_absent(result) ? 0 : result;
     }
     VECTOR_FREE(&own.pids);
+    VECTOR_FREE(&own.names);
     VECTOR_FREE(&own.tids);
     VECTOR_FREE(&own.cgroups);
     return MIN(result, 0);

@@ -1,28 +1,47 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "cmd/live_producer.h"
 
+#include <string.h>
+
 #include "base/clock.h"
 #include "live/live.h"
-#include "options/settings.h"
 #include "process/privilege.h"
+#include "report/format.h"
 
 // Soon enough to feel immediate, long enough for the first figures to mean something.
 #define FIRST_SCREEN_NS (100 * NS_PER_MS)
 
-int live_producer_create(const struct options *options, bool for_screen, pid_t command_pid,
-                         struct producer **out, struct error *error)
+// What is not shown is not measured.
+static bool shows_io(const struct options *options, bool for_screen,
+                     const struct settings *settings)
 {
-    struct settings settings;
-    int result = settings_load(&settings, error);
+    if (columns_need_io(options->columns) || columns_need_io(options->sort))
+        return true;
+    if (!for_screen || options->columns || (options->events_given && !options->events.count))
+        return false;
+    return !settings->screen[SETTING_COLUMNS] || columns_need_io(settings->screen[SETTING_COLUMNS]);
+}
 
-    if (result)
-        return result;
+static bool writes_groups(const struct options *options)
+{
+    bool any = options->format && !strcmp(options->format->name, "json");
 
+    VECTOR_FOR_EACH (path, &options->outputs)
+        any |= !format_for_path(*path) || !strcmp(format_for_path(*path)->name, "json");
+    // A recorder is meant to cost no more than the screen.
+    return any && !options->when_stalled_ns;
+}
+
+int live_producer_create(const struct options *options, bool for_screen, pid_t command_pid,
+                         const struct settings *settings, struct producer **out,
+                         struct error *error)
+{
     // -n counts whole intervals.
     bool quick_start = for_screen && !options->iterations;
     FILE *diagnostics = options->verbose ? stderr : NULL;
     const struct live_options live_options = {
         .refresher = {.events = options->events_given ? &options->events : NULL,
+                      .counts_io = shows_io(options, for_screen, settings),
                       .filter = &options->filter,
                       .regions = options->regions.items,
                       .region_count = options->regions.count,
@@ -33,16 +52,15 @@ int live_producer_create(const struct options *options, bool for_screen, pid_t c
                       .interrupt_isolated = options->interrupt_isolated,
                       .max_threads = options->max_threads,
                       .diagnostics = diagnostics},
+        .wants_groups = writes_groups(options),
         .first_delay_ns = quick_start ? MIN(options->delay_ns, FIRST_SCREEN_NS) : 0,
         .iterations = options->iterations,
         .duration_ns = options->duration_ns,
         .sampling = {options->sample_hz, options->call_graph, .diagnostics = diagnostics},
-        .user_rules = {settings.stall_frames, settings.idle_frames},
+        .user_rules = {settings->stall_frames, settings->idle_frames},
         .raise_privileges = privilege_raise,
         .lower_privileges = privilege_lower,
     };
 
-    result = live_create(&live_options, out, error);
-    settings_deinit(&settings);
-    return result;
+    return live_create(&live_options, out, error);
 }

@@ -4,8 +4,10 @@
 
 #include "model/producer.h"
 #include "options/options.h"
+#include "options/settings.h"
 
 // Time 0 is on return, so release the command after this. `command_pid` is a child that has not
 // yet called exec, or 0. It borrows the options.
 int live_producer_create(const struct options *options, bool for_screen, pid_t command_pid,
-                         struct producer **out, struct error *error);
+                         const struct settings *settings, struct producer **out,
+                         struct error *error);

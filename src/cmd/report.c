@@ -61,6 +61,7 @@ static int report_main(const struct options *options)
     int status = STATUS_OK;
 
     signals_ignore_write_errors();
+    file_set_warn_of_names(options);
     if (snapshot_range_open(&snapshot, path, &options->from, &options->to, &error))
         return message_fail(&error, STATUS_FAILED);
     if (check_options(options, &snapshot, &error))

@@ -10,12 +10,13 @@
 #include "base/job_thread.h"
 #include "cmd/subcommand.h"
 #include "cmd/watch.h"
-#include "live/threads/cgroup_mount.h"
+#include "live/machine/cgroup_mount.h"
 #include "live/threads/region_passes.h"
 #include "process/message.h"
 #include "process/privilege.h"
 #include "process/signals.h"
 #include "report/format.h"
+#include "run/new_file.h"
 
 #define SOFTWARE_DEFAULTS "task-clock,context-switches,cpu-migrations,page-faults"
 #define SUBJECT_MAX 512
@@ -102,7 +103,8 @@ static void describe_subject(const struct options *options, char out[SUBJECT_MAX
 
     snprintf(out, SUBJECT_MAX, "%s", filter ? filter->chars : "system wide");
     text_unref(filter);
-    for (char *const *word = options->command; word && *word && used < SUBJECT_MAX; word++)
+    for (char *const *word = options_command_is_timer(options) ? NULL : options->command;
+         word && *word && used < SUBJECT_MAX; word++)
         used += snprintf(out + used, SUBJECT_MAX - used, "%s%s", used ? " " : "", *word);
 }
 
@@ -118,6 +120,7 @@ struct printout {
     const struct options *options;
     const struct stat_summary *summary;
     bool lacks_pmu;
+    struct new_file *file; // of -o; may be NULL
 };
 
 static int write_summary(void *argument, struct error *error)
@@ -125,7 +128,9 @@ static int write_summary(void *argument, struct error *error)
     const struct printout *printout = argument;
     const struct options *options = printout->options;
     const struct stat_summary *summary = printout->summary;
-    FILE *out = options->format ? stdout : stderr;
+    FILE *out = printout->file    ? new_file_stream(printout->file)
+                : options->format ? stdout
+                                  : stderr;
     char subject[SUBJECT_MAX];
 
     if (printout->lacks_pmu && !options->separator)
@@ -142,6 +147,8 @@ static int write_summary(void *argument, struct error *error)
         message_print("%" PRIu64 " threads and %" PRIu64 " events were missed; the figures may be "
                       "too low",
                       summary->lost.threads, summary->lost.events);
+    if (printout->file)
+        return new_file_publish(printout->file, error);
     if ((!fflush(out) && !ferror(out)) || errno == EPIPE)
         return 0;
     return error_set(error, -EIO, "cannot write the statistics: %m; redirect them elsewhere");
@@ -170,23 +177,28 @@ static int stat_main(const struct options *given)
     int failure = options.command ? STATUS_FAILED_BESIDE_COMMAND : STATUS_FAILED;
     bool lacks_pmu = !options.events_given && !choose_default_events(&options);
     struct stat_summary summary = {0};
+    struct new_file *file = NULL;
     struct error error;
 
     if (check_usage(&options, &error))
         return message_fail(&error, STATUS_USAGE);
+    if (options.stat_path && new_file_create(options.stat_path, true, &file, &error))
+        return message_fail(&error, failure);
 
     int status = add_cgroups(&summary, &options.filter, &error) ? message_fail(&error, failure)
                                                                 : measure_runs(&options, &summary);
-    if (summary.last && print_summary(&(struct printout){&options, &summary, lacks_pmu}, &error))
+    if (summary.last &&
+        print_summary(&(struct printout){&options, &summary, lacks_pmu, file}, &error))
         status = message_fail(&error, failure);
     stat_deinit(&summary);
+    new_file_destroy(file);
     return status;
 }
 
 const struct subcommand subcommand_stat = {
     .name = "stat",
     .scope = FOR_STAT,
-    .usage = "[OPTIONS] [-- COMMAND...]",
+    .usage = "[OPTIONS] [[--] COMMAND...]",
     .summary = "Prints counters as perf stat does, with the time spent running, queued and\n"
                "blocked, and the top reasons for waiting. Without a COMMAND it counts until\n"
                "Ctrl-C. It writes to standard error, or with --format to standard output.\n"

@@ -86,9 +86,6 @@ static int refuse_operands(const struct subcommand *subcommand, const struct opt
 {
     if (!subcommand->name)
         explain_stray_word(options->operands.items[0]);
-    else if (subcommand->scope & FOR_STAT)
-        message_print("unexpected argument '%.64s'; to run a command, put -- before it",
-                      options->operands.items[0]);
     else
         message_print("too %s arguments; use: perftop %s %s",
                       options->operands.count < subcommand->operand_count ? "few" : "many",
@@ -108,6 +105,9 @@ int subcommand_main(char *const *arguments)
     struct options options;
     struct error error;
     int status;
+
+    if (arguments[0] && !strcmp(arguments[0], "help"))
+        return print_about(find_subcommand(arguments[1]), &(struct options){.help = true});
 
     // A tracepoint's name is looked up in tracefs, which is root's.
     if (subcommand->watches)

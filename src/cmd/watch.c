@@ -30,6 +30,7 @@ struct watch_run {
     bool screen;
     struct measurement *measurement; // NULL unless it is for watch_measure()
     struct file_set *files;
+    struct settings settings;
     struct recorder *recorder; // may be NULL
     struct command *command;
     struct producer *producer;
@@ -48,6 +49,7 @@ static int check_columns_early(const struct options *options, struct error *erro
 
     if (!options->events_given)
         event_list_parse(&events, "cycles,instructions,page-faults", NULL);
+    event_list_parse(&events, EVENTS_OF_IO, NULL);
     FOR_EACH (event, events.events, MIN(events.count, MAX_EVENTS))
         session->events[session->event_count++].name = text_from(event->name);
 
@@ -98,9 +100,13 @@ static int prepare(struct watch_run *watch, struct error *error)
     // Threads exist from here on, so nothing is forked any more.
     result = message_start_queue(watch->screen && isatty(STDERR_FILENO), error);
     if (!result)
+        result = settings_load(&watch->settings, error);
+    if (!result)
         result = live_producer_create(watch->options, watch->screen,
-                                      watch->command ? command_pid(watch->command) : 0,
-                                      &watch->producer, error);
+                                      watch->command && !options_command_is_timer(watch->options)
+                                          ? command_pid(watch->command)
+                                          : 0,
+                                      &watch->settings, &watch->producer, error);
     // Released now, the command would be left running with nobody watching.
     if (!result && watch->command && signals_came())
         return error_set(error, -EINTR, "interrupted while starting; the command was not run");
@@ -120,7 +126,7 @@ static void set_up_loop(struct watch_run *watch)
     if (watch->recorder)
         recorder_attach(watch->recorder, loop);
     if (watch->screen)
-        watch->controller = screen_loop_attach(loop, watch->producer->session, options,
+        watch->controller = screen_loop_attach(loop, watch->producer, options, &watch->settings,
                                                watch->files, watch->command);
 }
 
@@ -220,6 +226,7 @@ static int run(struct watch_run *watch)
     struct error error;
 
     message_on_exhaustion(failure_status(watch));
+    file_set_warn_of_names(watch->options);
     if (prepare(watch, &error))
         return message_fail(&error, failure_status(watch));
     if (options_check_table(watch->options, watch->producer->session, &error))
@@ -250,6 +257,7 @@ static void watch_deinit(struct watch_run *watch)
     command_destroy(watch->command);
     file_set_destroy(watch->files);
     recorder_destroy(watch->recorder);
+    settings_deinit(&watch->settings);
     annotation_unref(watch->annotation);
     interval_unref(watch->loop.total);
     VECTOR_FREE(&watch->loop.outputs);

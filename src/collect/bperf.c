@@ -54,6 +54,9 @@ static int open_cpu(struct bperf *bperf, int cpu, struct error *error)
     bperf->cpus_reopened = true;
     close_cpu(bperf, cpu);
     for (size_t i = 0; i < programs->events.count; i++) {
+        if (programs->events.events[i].origin != EVENT_FROM_PERF)
+            continue;
+
         uint32_t index = cpu * programs->events.count + i;
         int fd = event_open_on_core(&programs->events.events[i], cpu, core_pmu,
                                     is_verbose ? programs->diagnostics : NULL, error);

@@ -70,6 +70,12 @@ static void configure(struct programs *programs, const struct collector_options 
     uint32_t events = MAX(programs->events.count, 1);
 
     bpf->rodata->event_count = programs->events.count;
+    for (size_t i = 0; i < programs->events.count; i++) {
+        if (programs->events.events[i].origin == EVENT_FROM_READS)
+            bpf->rodata->read_bytes_event = i;
+        if (programs->events.events[i].origin == EVENT_FROM_WRITES)
+            bpf->rodata->write_bytes_event = i;
+    }
     fallbacks_configure(bpf);
     memcpy((void *)bpf->rodata->call_operands, options->call_operands, SYSTEM_CALLS);
     bpf->bss->awaits_launch = options->awaits_launch;
@@ -301,7 +307,7 @@ int collector_create(const struct collector_options *options, struct collector *
                                        ? MIN(options->max_threads, COLLECTOR_MAX_THREADS)
                                        : capacity_for_machine(cpus);
     FOR_EACH (event, options->events->events, options->events->count)
-        if (event->origin == EVENT_FROM_PERF)
+        if (event_is_charged(event))
             collector->programs.events.events[collector->programs.events.count++] = *event;
 
     int status = start(collector, options, error);

@@ -13,8 +13,8 @@
 #include "base/optional_capabilities.h"
 #include "collect/support.h"
 #include "doctor/test_process.h"
+#include "live/machine/cgroup_mount.h"
 #include "live/refresher.h"
-#include "live/threads/cgroup_mount.h"
 #include "symbols/files/file.h"
 #include "symbols/kernel/kallsyms.h"
 

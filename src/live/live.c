@@ -48,6 +48,7 @@ struct live {
     struct channel *events;
     struct channel *filter_answers;
     atomic_uint_fast64_t focus_serial; // not a request, since it need not wake the thread
+    atomic_bool shows_groups;          // likewise
     struct error failure;
 
     // The totals thread's, once it has started.
@@ -85,9 +86,9 @@ static int refresh(struct live *live, enum producer_event type)
 {
     bool interactive = live->options.refresher.interactive;
     uint64_t patience_ns = interactive ? SCREEN_PATIENCE_NS : BATCH_PATIENCE_NS;
-    struct refresher_request request = {live->delay_ns, live->focus_serial,
-                                        MIN(patience_ns, live->delay_ns / 2),
-                                        type != PRODUCER_INTERVAL};
+    struct refresher_request request = {
+        live->delay_ns, live->focus_serial, MIN(patience_ns, live->delay_ns / 2),
+        type != PRODUCER_INTERVAL, live->shows_groups || live->options.wants_groups};
     const struct interval *interval;
     int status = refresher_refresh(&live->refresher, &request, &interval, &live->failure);
 
@@ -311,6 +312,7 @@ static int pass_request(struct producer *producer, const struct producer_request
         return set_sampling(live, asked, error);
     case PRODUCER_SET_FOCUS:
         live->focus_serial = asked->focus_serial;
+        live->shows_groups = asked->shows_groups;
         break;
     case PRODUCER_ANNOTATE:
         *asked->annotate.out =

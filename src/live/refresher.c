@@ -46,6 +46,9 @@ static int open_machine(struct refresher *refresher, const struct refresher_opti
         refresher->events = *options->events;
     else
         lacks_pmu = !event_list_default(&refresher->events);
+    // A list that is full goes without.
+    if (options->counts_io)
+        event_list_parse(&refresher->events, EVENTS_OF_IO, NULL);
 
     int status = collector_create(&collecting, &refresher->collector, error);
     if (status)
@@ -135,6 +138,8 @@ void refresher_deinit(struct refresher *refresher)
     locks_deinit(&refresher->locks);
     thread_table_deinit(&refresher->thread_table);
     cpu_rows_deinit(&refresher->cpus);
+    machine_reader_deinit(&refresher->machine);
+    group_reader_deinit(&refresher->groups);
     procfs_deinit(&refresher->procfs);
     session_unref(refresher->session);
     if (may_unload)
@@ -305,6 +310,7 @@ void refresher_prime(struct refresher *refresher, uint64_t delay_ns)
     thread_table_update(&refresher->thread_table, cut_ns);
     thread_table_end_interval(&refresher->thread_table, cut_ns);
     cpu_rows_take(&refresher->cpus, refresher->records, &refresher->events, cut_ns, NULL);
+    machine_reader_take(&refresher->machine, NULL);
     take_costs(refresher, &before);
     // Threads that found no place at the start are still missing.
     refresher->lost.threads = 0;
@@ -457,6 +463,7 @@ int refresher_refresh(struct refresher *refresher, const struct refresher_reques
     thread_table_update(thread_table, cut_ns);
     region_passes_take(refresher->regions, interval);
     cpu_rows_take(&refresher->cpus, refresher->records, &refresher->events, cut_ns, interval);
+    machine_reader_take(&refresher->machine, &interval->machine);
 
     uint64_t young_ns = MAX(MIN(refresher->results.status.quantum_ns, MAX_YOUNG_QUANTUM_NS),
                             request->delay_ns / YOUNG_WAIT_FRACTION);
@@ -474,6 +481,8 @@ int refresher_refresh(struct refresher *refresher, const struct refresher_reques
                                                 refresher->session_start_ns,
                                                 refresher->boot_realtime_ns},
                        interval);
+    if (request->wants_groups)
+        group_reader_fill(&refresher->groups, interval);
     interval_set_goroutines(interval, refresher->results.goroutines.items,
                             refresher->results.goroutines.count);
     refresher->all_have_exited = live_filter_has_exited(&refresher->live_filter, thread_table);
@@ -482,5 +491,7 @@ int refresher_refresh(struct refresher *refresher, const struct refresher_reques
     *out = interval_seal(interval);
     thread_table_end_interval(thread_table, cut_ns);
     return_free_memory(refresher, cut_ns);
+    // A failure leaves the members as they were, for the next refresh to try again.
+    live_filter_follow_members(&refresher->live_filter, thread_table, NULL);
     return 0;
 }

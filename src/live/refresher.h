@@ -6,6 +6,8 @@
 #pragma once
 
 #include "live/chains/chains.h"
+#include "live/machine/group_reader.h"
+#include "live/machine/machine_reader.h"
 #include "live/stacks/stacks_thread.h"
 #include "live/threads/cpu_rows.h"
 #include "live/threads/live_filter.h"
@@ -15,6 +17,7 @@
 #include "live/threads/sample_router.h"
 
 struct refresher_options {
+    bool counts_io;                  // beside the events
     const struct event_list *events; // NULL: the default for this machine
     const struct filter *filter;     // never NULL
     const char *const *regions;      // specs, as typed
@@ -50,6 +53,8 @@ struct refresher {
 
     bool all_have_exited; // of the pids or tids that the filter names
 
+    struct machine_reader machine;
+    struct group_reader groups;
     pid_t command_pid;
     uint64_t session_start_ns;
     uint64_t boot_realtime_ns;
@@ -66,6 +71,7 @@ struct refresher_request {
     uint64_t focus_serial;
     uint64_t patience_ns; // how long stacks may hold the interval up
     bool complete;        // with the stack of every open wait, however long that takes
+    bool wants_groups;    // the use, limits and names of cgroups, and those of v1
 };
 
 // The refresher needs refresher_deinit() whether this succeeds or not.

@@ -7,6 +7,7 @@ libperftop_a_SOURCES += \
 	src/model/frame.c src/model/frame.h \
 	src/model/goroutines.c src/model/goroutines.h \
 	src/model/interval.c src/model/interval.h \
+	src/model/machine.h \
 	src/model/producer.h \
 	src/model/reason.c src/model/reason.h \
 	src/model/region_sums.c src/model/region_sums.h \

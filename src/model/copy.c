@@ -16,6 +16,7 @@ struct interval *interval_create_like(const struct interval *model)
     interval->self_ns = model->self_ns;
     interval->hooks_ns = model->hooks_ns;
     interval->command_pid = model->command_pid;
+    interval->machine = model->machine;
     interval->filter = model->filter;
     return interval;
 }
@@ -71,6 +72,7 @@ struct interval *interval_copy(const struct interval *model)
     copy->deadlocks = deadlocks_copy(arena, model->deadlocks, model->deadlock_count);
     COPY_ARRAY(copy, model, cpus, cpu_count);
     COPY_ARRAY(copy, model, cgroups, cgroup_count);
+    COPY_ARRAY(copy, model, groups, group_count);
     COPY_ARRAY(copy, model, processes, process_count);
     COPY_ARRAY(copy, model, regions, region_count);
     COPY_ARRAY(copy, model, kept_waits, kept_wait_count);
@@ -109,6 +111,8 @@ void process_hold(struct process *held, const struct process *process)
     hold_text(held->command_line, next.command_line);
     hold_text(held->user, next.user);
     hold_text(held->ending.limit, next.ending.limit);
+    for (int i = 0; i < V1_HIERARCHIES; i++)
+        hold_text(held->v1_groups[i], next.v1_groups[i]);
     next.threads = NULL;
     next.thread_count = 0;
     *held = next;

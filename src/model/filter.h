@@ -10,6 +10,7 @@
 
 struct filter {
     VECTOR(pid_t) pids;
+    VECTOR(char *) names; // of processes, which unite with the pids
     VECTOR(pid_t) tids;
     bool children;          // pids include their descendants
     VECTOR(char *) cgroups; // as typed: each source resolves them in its own way
@@ -21,3 +22,11 @@ void filter_copy(struct filter *to, const struct filter *from);
 bool filter_is_empty(const struct filter *filter);
 // Such as "pid 12,34, cgroup /shop"; NULL for an empty filter. The caller owns the reference.
 const struct text *filter_describe(const struct filter *filter);
+
+static inline bool filter_has_processes(const struct filter *filter)
+{
+    return filter->pids.count || filter->names.count;
+}
+
+// As pgrep -x matches: the kernel keeps only the start of a long name.
+bool filter_name_matches(const char *name, const struct text *comm);

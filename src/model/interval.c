@@ -73,11 +73,17 @@ static void hold_contents(const struct interval *interval, bool take)
         hold_text(*note, take);
     FOR_EACH (cgroup, interval->cgroups, interval->cgroup_count)
         hold_text(cgroup->path, take);
+    FOR_EACH (group, interval->groups, interval->group_count) {
+        hold_text(group->v1_name, take);
+        hold_text(group->name, take);
+    }
     FOR_EACH (process, interval->processes, interval->process_count) {
         hold_text(process->comm, take);
         hold_text(process->command_line, take);
         hold_text(process->user, take);
         hold_text(process->ending.limit, take);
+        FOR_EACH (group, process->v1_groups, V1_HIERARCHIES)
+            hold_text(*group, take);
         FOR_EACH (thread, process->threads, process->thread_count)
             hold_thread(thread, thread == process->threads ? NULL : thread - 1, take);
     }
@@ -109,6 +115,8 @@ struct interval *interval_create(const struct session *session)
     interval->session = session_ref(session);
     interval->self_ns = UNKNOWN;
     interval->hooks_ns = UNKNOWN;
+    FOR_EACH (figure, interval->machine.of, MACHINE_FIGURES)
+        *figure = UNKNOWN;
     return interval;
 }
 
@@ -265,4 +273,11 @@ void stall_ref(const struct stall *stall)
 void stall_unref(const struct stall *stall)
 {
     hold_stall(stall, false);
+}
+
+const struct group_state *interval_find_group(const struct interval *interval, uint64_t id)
+{
+    size_t count = COUNT_UP_TO(interval->groups, interval->group_count, id, id);
+
+    return count && interval->groups[count - 1].id == id ? &interval->groups[count - 1] : NULL;
 }

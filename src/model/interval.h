@@ -13,6 +13,7 @@
 
 #include "base/arena.h"
 #include "model/ending.h"
+#include "model/machine.h"
 #include "model/reason.h"
 #include "model/session.h"
 #include "model/stack.h"
@@ -172,6 +173,7 @@ struct process {
     struct ending
         ending;         // in a row for many, of the last; it has one only if all were killed alike
     uint64_t rss_bytes; // may be UNKNOWN
+    const struct text *v1_groups[V1_HIERARCHIES]; // as a v1_name; NULL for the root, or if unread
     uint64_t cgroup_id;
     const struct thread *threads; // at least one, by rising serial
     size_t thread_count;
@@ -259,6 +261,7 @@ struct interval {
     uint64_t self_ns;  // perftop's own CPU time; may be UNKNOWN
     uint64_t hooks_ns; // an estimate of the time in its kernel hooks; may be UNKNOWN
     pid_t command_pid; // of the command that perftop ran; 0 for none
+    struct machine_figures machine;
 
     const struct text *filter;       // in words, such as "cgroup /shop"; NULL for none
     const struct text *const *notes; // what is unavailable and why, a line each
@@ -268,6 +271,8 @@ struct interval {
     size_t cpu_count;
     const struct cgroup *cgroups; // each one that is referred to, and its ancestors, by rising id
     size_t cgroup_count;
+    const struct group_state *groups; // by rising id; none unless an output shows them
+    size_t group_count;
     const struct process *processes; // by rising serial
     size_t process_count;
     const struct deadlock *deadlocks;
@@ -292,6 +297,7 @@ void interval_unref(const struct interval *interval);
 
 // NULL if it has none with that id.
 const struct cgroup *interval_find_cgroup(const struct interval *interval, uint64_t id);
+const struct group_state *interval_find_group(const struct interval *interval, uint64_t id);
 
 bool cause_equal(const struct cause *a, const struct cause *b);
 uint64_t cause_hash(const struct cause *cause);

@@ -39,7 +39,10 @@ struct producer_request {
             pid_t tid;
         } sampling;
         uint64_t delay_ns;
-        uint64_t focus_serial; // the process whose stacks are fetched first; 0 for none
+        struct {
+            uint64_t focus_serial; // the process whose stacks are fetched first; 0 for none
+            bool shows_groups;
+        };
         struct {
             const char *function; // kept up to date until another is named, or NULL is
             pid_t pid;            // if not 0, it decides among functions of one name

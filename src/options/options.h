@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// The command line. A new option is one entry of the table in options.c, which drives both parsing
-// and --help.
+// The command line. A new option is one entry of the table in option_table.c.
 //
 // Strings are borrowed from argv or from `strings`; the options own their filter and vectors.
 #pragma once
@@ -51,6 +50,8 @@ struct options {
     bool total;
     bool threads;
     bool group;
+    bool tree;
+    bool region_rows;
     bool lines;
     bool debuginfod;
     VECTOR(const char *) debug_dirs;
@@ -70,6 +71,9 @@ struct options {
 
     uint64_t repeat;       // 0 is once
     const char *separator; // NULL for aligned text
+    const char *stat_path; // where stat writes; NULL for a standard stream
+    bool all_cpus;
+    bool json;
 
     bool interrupt_isolated;
     bool verbose;
@@ -83,6 +87,8 @@ struct options {
 // arguments ends in NULL, and starts after the subcommand. Call options_deinit() even on an error.
 int options_parse(struct options *options, enum option_scope scope, char *const *arguments,
                   struct error *error);
+// The options own the string from now on.
+const char *options_keep_string(struct options *options, char *string);
 void options_deinit(struct options *options);
 void options_print_help(FILE *out, enum option_scope scope);
 
@@ -96,5 +102,7 @@ int options_check_table(const struct options *options, const struct session *ses
                         struct error *error);
 // The output that --when-stalled writes; NULL without that.
 const char *options_recorder_path(const struct options *options);
+// Whether the command only says for how long something else is watched, as in perf stat.
+bool options_command_is_timer(const struct options *options);
 // The screen rather than batch.
 bool options_want_screen(const struct options *options);

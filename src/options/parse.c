@@ -303,14 +303,35 @@ static int parse_ids(const char *typed, id_list *ids, const char *kind, struct e
 #define PARSE_INTO(vector, typed, kind, error)                                                     \
     ({                                                                                             \
         id_list ids = {(vector)->items, (vector)->count, (vector)->capacity};                      \
-        int result = parse_ids(typed, &ids, kind, error);                                          \
+        int parsed = parse_ids(typed, &ids, kind, error);                                          \
         *(vector) = (__typeof__(*(vector))){ids.items, ids.count, ids.capacity};                   \
-        result;                                                                                    \
+        parsed;                                                                                    \
     })
 
 int parse_pids(const char *typed, struct filter *filter, struct error *error)
 {
-    return PARSE_INTO(&filter->pids, typed, "pid", error);
+    const char *first = typed + strspn(typed, ID_SEPARATORS);
+
+    // What begins like a number is a mistyped one.
+    if (!*first || strchr("0123456789+-$", *first))
+        return PARSE_INTO(&filter->pids, typed, "pid", error);
+
+    char *list = mem_strdup(first), *rest;
+    int result = 0;
+
+    for (const char *word = strtok_r(list, ",", &rest); word && !result;
+         word = strtok_r(NULL, ",", &rest)) {
+        if (strchr("0123456789", *skip_blanks(word)))
+            result = PARSE_INTO(&filter->pids, word, "pid", error);
+        else if (filter->names.count == FILTER_MAX_VALUES)
+            result =
+                error_set(error, -E2BIG, "more than %d names; filter by cgroup or user instead",
+                          FILTER_MAX_VALUES);
+        else
+            VECTOR_PUSH(&filter->names, parse_trim(word));
+    }
+    free(list);
+    return result;
 }
 
 int parse_tids(const char *typed, struct filter *filter, struct error *error)
@@ -342,11 +363,18 @@ char *parse_path(const char *typed)
     return mem_printf("%s%s", home && *home ? home : "~", typed + 1);
 }
 
-// The heading counts as a name, with or without its percent sign.
+// The heading counts as a name, with or without its percent sign, and so do top's names.
 static const char *column_name(const char *word)
 {
+    static const char *const habits[][2] = {{"cpu,%cpu,cpu%,pcpu", "run"},
+                                            {"mem,%mem,mem%,memory,res", "rss"},
+                                            {"args,cmd", "cmdline"},
+                                            {"comm,name", "command"}};
     const struct column_type *type;
 
+    FOR_EACH (habit, habits, ARRAY_LEN(habits))
+        if (columns_have((*habit)[0], word))
+            return (*habit)[1];
     for (size_t i = 0; (type = column_type_at(i)); i++) {
         size_t stem = strcspn(type->title, "%");
 

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -21,10 +22,16 @@
 // What follows a kernel frame where perftop shows one.
 #define KERNEL_MARK " [k]"
 
+static const char *const screen_keys[SCREEN_SETTINGS] = {"columns", "sort", "theme"};
+
 void settings_deinit(struct settings *settings)
 {
     text_assign(&settings->stall_frames, NULL);
     text_assign(&settings->idle_frames, NULL);
+    FOR_EACH (value, settings->screen, SCREEN_SETTINGS)
+        free(*value);
+    free(settings->path);
+    *settings = (struct settings){0};
 }
 
 static char *trim(char *text)
@@ -128,8 +135,16 @@ static const char *parse_line(struct settings *settings, char *line)
     const struct text **frames = !strcasecmp(key, "stall")  ? &settings->stall_frames
                                  : !strcasecmp(key, "idle") ? &settings->idle_frames
                                                             : NULL;
+    for (int i = 0; i < SCREEN_SETTINGS; i++) {
+        if (!strcasecmp(key, screen_keys[i])) {
+            free(settings->screen[i]);
+            settings->screen[i] = *name ? parse_columns(name) : NULL;
+            return NULL;
+        }
+    }
     if (!frames)
-        return "there is no such setting; write stall = FRAME or idle = FRAME";
+        return "there is no such setting; write stall = FRAME or idle = FRAME, or set columns, "
+               "sort or theme";
 
     const char *problem = check_frame(frame, name != written);
     if (problem)
@@ -213,7 +228,10 @@ static int find_and_read(void *settings, struct error *error)
         result =
             error_set(error, -EACCES, "cannot open %.300s; make it readable, or remove it", path);
     }
-    free(path);
+    if (result)
+        free(path);
+    else
+        ((struct settings *)settings)->path = path;
     return result;
 }
 
@@ -238,4 +256,84 @@ int settings_load(struct settings *settings, struct error *error)
     *settings = loaded;
     loaded = (struct settings){0};
     return result ? error_set(error, result, "%s", job.error.message) : 0;
+}
+
+struct saving {
+    const char *path;
+    const char *const *values;
+};
+
+static bool is_replaced(const char *line, const char *const *values)
+{
+    line += strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) ? 0 : strlen(BYTE_ORDER_MARK);
+    line += strspn(line, BLANKS);
+    for (int i = 0; i < SCREEN_SETTINGS; i++) {
+        size_t length = strlen(screen_keys[i]);
+
+        if (values[i] && !strncasecmp(line, screen_keys[i], length) &&
+            line[length + strspn(line + length, BLANKS)] == '=')
+            return true;
+    }
+    return false;
+}
+
+static void write_settings(FILE *out, const char *old, const char *const *values)
+{
+    const char *ending = strstr(old, "\r\n") ? "\r\n" : "\n";
+
+    while (*old) {
+        int length = (int)strcspn(old, "\r\n");
+
+        if (!is_replaced(old, values))
+            fprintf(out, "%.*s%s", length, old, ending);
+        old += length;
+        old += !strncmp(old, "\r\n", 2) ? 2 : *old != '\0';
+    }
+    for (int i = 0; i < SCREEN_SETTINGS; i++)
+        if (values[i])
+            fprintf(out, "%s = %s%s", screen_keys[i], values[i], ending);
+}
+
+// In a child, which frees nothing. A link, as to a repository of dotfiles, stays one.
+static int rewrite(const void *argument)
+{
+    const struct saving *saving = argument;
+    char *path = realpath(saving->path, NULL) ?: mem_strdup(saving->path);
+    char *old = mem_alloc(1, SETTINGS_MAX_BYTES + 2);
+    char *temporary = mem_printf("%s.XXXXXX", path);
+    struct stat status = {.st_mode = S_IRUSR | S_IWUSR};
+
+    for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        mkdir(path, S_IRWXU);
+    }
+
+    int fd = open(path, O_RDWR | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (fd < 0 ? errno != ENOENT : fstat(fd, &status) || read(fd, old, SETTINGS_MAX_BYTES + 1) < 0)
+        return -errno;
+    if (fd >= 0 && (!S_ISREG(status.st_mode) || strlen(old) != (size_t)status.st_size))
+        return -EINVAL;
+
+    FILE *out = fdopen(mkostemp(temporary, O_CLOEXEC), "w");
+    if (!out)
+        return -errno;
+    write_settings(out, old, saving->values);
+    if (!fchmod(fileno(out), status.st_mode & ACCESSPERMS) && !fflush(out) && !fsync(fileno(out)) &&
+        !rename(temporary, path))
+        return 0;
+
+    int failure = -errno;
+    unlink(temporary);
+    return failure;
+}
+
+int settings_save(const char *path, const char *const values[SCREEN_SETTINGS], struct error *error)
+{
+    int result = path ? invoker_run(rewrite, &(struct saving){path, values}, PATIENCE_MS) : -ENOENT;
+
+    return result ? error_set(error, result,
+                              "cannot remember the screen's settings in %.300s: %s; mend that, or "
+                              "set XDG_CONFIG_HOME",
+                              path ?: "your home", strerror(-result))
+                  : 0;
 }

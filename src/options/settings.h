@@ -7,8 +7,19 @@
 
 #define SETTINGS_MAX_BYTES 65536
 
-// All zeros is none. Each is a pattern of frames as in runtimes/wait_rule.h, or NULL.
+// What the screen remembers. Only the screen checks and uses these.
+enum screen_setting {
+    SETTING_COLUMNS,
+    SETTING_SORT,
+    SETTING_THEME,
+    SCREEN_SETTINGS,
+};
+
+// All zeros is none.
 struct settings {
+    char *path;                    // where the file is, or would be; NULL if that is unknown
+    char *screen[SCREEN_SETTINGS]; // lists of words between commas, or NULL
+    // Each is a pattern of frames as in runtimes/wait_rule.h, or NULL.
     const struct text *stall_frames;
     const struct text *idle_frames;
 };
@@ -19,3 +30,6 @@ int settings_load(struct settings *settings, struct error *error);
 int settings_parse(struct settings *settings, const char *name, const char *bytes, size_t size,
                    struct error *error);
 void settings_deinit(struct settings *settings);
+// Sets those of `values` that are not NULL in the file, with the invoking user's own rights. Its
+// other lines stay.
+int settings_save(const char *path, const char *const values[SCREEN_SETTINGS], struct error *error);

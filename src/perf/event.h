@@ -11,15 +11,18 @@
 
 #define EVENT_LIST_MAX 12
 #define EVENT_NAME_MAX 96
+#define EVENTS_OF_IO "read-bytes,write-bytes"
 #define EVENT_NO_PMU_NOTE "no cycles, instructions or IPC: this machine offers no hardware counters"
 #define PMU_ROOT "/sys/bus/event_source/devices"
 
-// Where a count comes from. The kernel's own events for the last two would mislead: a per-CPU
-// clock is wall time, and context-switches ticks after the hook that reads it.
+// Where a count comes from. The kernel's own events for run time and switches would mislead: a
+// per-CPU clock is wall time, and context-switches ticks after the hook that reads it.
 enum event_origin {
     EVENT_FROM_PERF,
     EVENT_FROM_RUN_TIME,
     EVENT_FROM_SWITCHES,
+    EVENT_FROM_READS, // the task's own account of its storage I/O
+    EVENT_FROM_WRITES,
 };
 
 struct event {
@@ -29,6 +32,12 @@ struct event {
     bool names_core_pmu; // so on a hybrid machine, only one kind of core has it
     struct perf_event_attr attr;
 };
+
+// Whether the kernel's hooks keep a count of it.
+static inline bool event_is_charged(const struct event *event)
+{
+    return event->origin != EVENT_FROM_RUN_TIME && event->origin != EVENT_FROM_SWITCHES;
+}
 
 struct event_list {
     struct event events[EVENT_LIST_MAX];

@@ -41,6 +41,8 @@ static const struct generic_event generic_events[] = {
     {"alignment-faults", NULL, SOFTWARE(ALIGNMENT_FAULTS, PERF)},
     {"emulation-faults", NULL, SOFTWARE(EMULATION_FAULTS, PERF)},
     {"cgroup-switches", NULL, SOFTWARE(CGROUP_SWITCHES, PERF)},
+    {"read-bytes", NULL, SOFTWARE(DUMMY, READS)},
+    {"write-bytes", NULL, SOFTWARE(DUMMY, WRITES)},
 };
 
 // Indexed by the kernel's numbers. The first spelling is the usual one.

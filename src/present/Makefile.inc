@@ -8,6 +8,7 @@ libperftop_a_SOURCES += \
 	src/present/headline.c src/present/headline.h \
 	src/present/hot_figures.h \
 	src/present/phrase.c src/present/phrase.h \
+	src/present/reason_help.c src/present/reason_help.h \
 	src/present/region_table.c src/present/region_table.h \
 	src/present/row_groups.c \
 	src/present/row_order.c src/present/row_order.h \

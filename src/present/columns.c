@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/clock.h"
+
 #define MAX_NAME 256
 
 static struct value number(uint64_t amount)
@@ -59,6 +61,37 @@ static struct value get_cgroup(const struct row *row)
 static struct value get_label(const struct row *row)
 {
     return text(row->label);
+}
+
+static struct value get_command_line(const struct row *row)
+{
+    return text(row->process && row->process->command_line && !row->folded
+                    ? row->process->command_line->chars
+                    : NULL);
+}
+
+static struct value use_of(const struct row *row, uint64_t use, enum group_figure limit)
+{
+    return (struct value){.number = use, .limit = row->group ? row->group->of[limit] : UNKNOWN};
+}
+
+static struct value get_memory_use(const struct row *row)
+{
+    return use_of(row, row->group ? row->group->of[GROUP_MEMORY_BYTES] : UNKNOWN,
+                  GROUP_MEMORY_LIMIT);
+}
+
+static struct value get_task_use(const struct row *row)
+{
+    return use_of(row, row->group ? row->group->of[GROUP_TASKS] : UNKNOWN, GROUP_TASK_LIMIT);
+}
+
+static struct value get_cpu_use(const struct row *row)
+{
+    struct value value = use_of(row, row->usage->run_ns, GROUP_CPU_LIMIT);
+
+    value.limit = scale_rounded(value.limit, row->interval->elapsed_ns, NS_PER_S);
+    return value;
 }
 
 static struct value get_rss(const struct row *row)
@@ -147,6 +180,14 @@ static struct value get_event_percent(const struct row *row, const unsigned *eve
     return divide_events(row, events, 100000);
 }
 
+static struct value get_event_rate(const struct row *row, const unsigned *events)
+{
+    struct value value = get_event(row, events);
+
+    value.number = scale_rounded(value.number, NS_PER_S, row->interval->elapsed_ns);
+    return value;
+}
+
 static struct value get_event_per_ns(const struct row *row, const unsigned *events)
 {
     struct value value = get_event(row, events);
@@ -184,9 +225,9 @@ static const struct column_type types[] = {
     COLUMN("user", "USER", UNIT_TEXT, 8, 44, get_user, "effective user"),
     COLUMN("command", "COMMAND", UNIT_TEXT, 15, 99, get_name, "name of the process or thread"),
     COLUMN("state", "S", UNIT_LETTER, 1, 45, get_state, "state at the end, as in ps; X has exited"),
-    COLUMN("threads", "THR", UNIT_COUNT, 4, 58, get_threads, "living threads"),
+    COLUMN("threads", "THR", UNIT_COUNT, 4, 46, get_threads, "living threads"),
     COLUMN("cgroup", "CGROUP", UNIT_PATH, 12, 10, get_cgroup, "control group"),
-    COLUMN("rss", "RSS", UNIT_BYTES, 5, 43, get_rss, "resident memory of the process"),
+    COLUMN("rss", "RSS", UNIT_BYTES, 5, 62, get_rss, "resident memory of the process"),
     COLUMN("time", "TIME", UNIT_SPLIT, 12, 60, get_time, "run, queued and blocked, in proportion"),
     COLUMN("run", "RUN%", UNIT_SHARE, 6, 90, get_run, "time on a CPU; 100 is one thread throughout"),
     COLUMN("queued", "QUEUE%", UNIT_SHARE, 6, 80, get_queued, "time ready to run, without a CPU"),
@@ -194,6 +235,10 @@ static const struct column_type types[] = {
     COLUMN("stalled", "STALL%", UNIT_SHARE, 6, 82, get_stalled, "time asleep that is not plain "
            "waiting for work; ~ if some is sampled or has no stack"),
     COLUMN("switches", "SWITCH", UNIT_COUNT, 6, 20, get_switches, "context switches in the span"),
+    COLUMN("read", "READ/S", UNIT_BYTES, 6, 34, NULL, "bytes a second that it had read from storage",
+           .derive = get_event_rate, .needs = {"read-bytes"}),
+    COLUMN("write", "WRITE/S", UNIT_BYTES, 7, 34, NULL, "bytes a second that it wrote for storage",
+           .derive = get_event_rate, .needs = {"write-bytes"}),
     COLUMN("ipc", "IPC", UNIT_MILLI, 5, 48, NULL, "instructions per cycle",
            .derive = get_event_ratio, .needs = {"instructions", "cycles"},
            .phrase = "insn per cycle"),
@@ -206,10 +251,17 @@ static const struct column_type types[] = {
     MISS_RATE("dtlb-miss-rate", "TLBMISS%", "dTLB-load-misses", "dTLB-loads", "dTLB loads"),
     COLUMN("why", "WHY", UNIT_WHY, 12, 92, get_why, "what holds it up the most; it sorts by "
            "deadlocks, roots of stalls, stalled and queued time, then run time"),
+    COLUMN("cmdline", "CMDLINE", UNIT_TEXT, 24, 25, get_command_line, "the whole command line"),
     COLUMN("tree", "CGROUP", UNIT_TREE, 24, 99, get_name, "control group, with all below it",
            .view_only = true),
     COLUMN("label", "LABEL", UNIT_TEXT, 24, 65, get_label, "its systemd unit, container or pod",
            .view_only = true),
+    COLUMN("memory-use", "MEM/MAX", UNIT_USE, 7, 81, get_memory_use, "a cgroup's memory, page cache "
+           "included, and its limit", .use_unit = UNIT_BYTES, .view_only = true),
+    COLUMN("cpu-use", "RUN%/MAX", UNIT_USE, 8, 90, get_cpu_use, "its time on a CPU, and its quota",
+           .use_unit = UNIT_SHARE, .view_only = true),
+    COLUMN("task-use", "PIDS/MAX", UNIT_USE, 8, 32, get_task_use, "its tasks, and their limit",
+           .use_unit = UNIT_COUNT, .view_only = true),
     COLUMN("cpu", "CPU", UNIT_ID, 4, 99, get_cpu, "the CPU's number", .view_only = true),
     COLUMN("busy", "BUSY%", UNIT_SHARE, 6, 80, get_busy, "time that any thread, watched or not, "
            "had the CPU", .view_only = true),
@@ -272,7 +324,7 @@ static int refuse_name(const struct session *session, const char *name, struct e
     size_t used = 0;
 
     FOR_EACH (type, types, ARRAY_LEN(types))
-        if (!type->view_only && bind_type(type, session, &unused))
+        if (!type->view_only && (columns_need_io(type->name) || bind_type(type, session, &unused)))
             used += snprintf(known + used, sizeof(known) - used, " %s", type->name);
     for (unsigned i = 0; i < session->event_count && used < sizeof(known); i++)
         used += snprintf(known + used, sizeof(known) - used, " %s", event_column(session, i).name);
@@ -368,6 +420,17 @@ static struct amount format_number(const struct column_type *type, const struct 
     }
 }
 
+static const char *format_use(const struct column_type *type, const struct row *row,
+                              struct value value, struct amount *buffer)
+{
+    const struct column_type part = {.unit = type->use_unit};
+
+    snprintf(buffer->text, sizeof(buffer->text), "%.15s%s%.15s",
+             format_number(&part, row, value.number, false).text, value.limit == UNKNOWN ? "" : "/",
+             value.limit == UNKNOWN ? "" : format_number(&part, row, value.limit, false).text);
+    return buffer->text;
+}
+
 const char *column_format(const struct column *column, const struct row *row, bool exact,
                           struct amount *buffer)
 {
@@ -377,6 +440,8 @@ const char *column_format(const struct column *column, const struct row *row, bo
         return "-";
     if (column_is_text(column))
         return *value.text ? value.text : "\"\"";
+    if (column->type->unit == UNIT_USE)
+        return format_use(column->type, row, value, buffer);
     snprintf(buffer->text, sizeof(buffer->text), "%s%.30s", value.estimated ? "~" : "",
              format_number(column->type, row, value.number, exact).text);
     return buffer->text;
@@ -404,12 +469,27 @@ bool layout_has_unit(const struct layout *layout, enum unit unit)
     return false;
 }
 
+bool columns_have(const char *names, const char *wanted)
+{
+    for (char name[MAX_NAME]; next_name(&names, name);)
+        if (!strcasecmp(name, wanted))
+            return true;
+    return false;
+}
+
+bool columns_need_io(const char *names)
+{
+    return columns_have(names, "read") || columns_have(names, "write");
+}
+
+// Storage I/O has columns of its own.
 static void add_events(struct layout *layout, const struct session *session)
 {
     for (unsigned i = 0; i < session->event_count && layout->count < MAX_COLUMNS; i++)
-        layout->columns[layout->count++] = event_column(session, i);
+        if (!columns_have("read-bytes,write-bytes", text_chars(session->events[i].name)))
+            layout->columns[layout->count++] = event_column(session, i);
     FOR_EACH (type, types, ARRAY_LEN(types))
-        if (type->needs[0] && layout->count < MAX_COLUMNS)
+        if (type->phrase && layout->count < MAX_COLUMNS)
             layout->count += bind_type(type, session, &layout->columns[layout->count]);
 }
 
@@ -420,8 +500,10 @@ void layout_add_available(struct layout *layout, const struct session *session, 
 
         if (type)
             layout->count += bind_type(type, session, &layout->columns[layout->count]);
-        else if (!strcmp(name, "*"))
+        else if (!strcasecmp(name, ALL_COUNTERS))
             add_events(layout, session);
+        else
+            layout->count += !column_find(session, name, &layout->columns[layout->count], NULL);
     }
 }
 
@@ -437,7 +519,8 @@ int layout_init(struct layout *layout, const struct table_options *options,
                                                                  : "pid,user,state,threads");
         // These two are last, since they may hold spaces.
         layout_add_available(layout, session,
-                             "rss,run,queued,blocked,stalled,switches,*,command,why");
+                             "rss,run,queued,blocked,stalled,switches," ALL_COUNTERS
+                             ",command,why");
     }
     for (char name[MAX_NAME]; next_name(&names, name); layout->count++) {
         if (layout->count == MAX_COLUMNS)

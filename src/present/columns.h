@@ -7,6 +7,7 @@
 #include "present/rows.h"
 
 #define MAX_COLUMNS 32
+#define ALL_COUNTERS "counters"
 
 enum unit {
     UNIT_TEXT,
@@ -20,6 +21,7 @@ enum unit {
     UNIT_COUNT, // occurrences within the span
     UNIT_MILLI, // a ratio, in thousandths
     UNIT_SPLIT, // the bar of run, queued and blocked; its number is run + queued
+    UNIT_USE,   // a number, which reads as that against its limit
 };
 
 // What a row has in a column.
@@ -27,6 +29,7 @@ struct value {
     const char *text; // for text units: outside text, borrowed from the row; NULL if unknown
     uint64_t number;  // for the others; may be UNKNOWN
     bool estimated;
+    uint64_t limit; // for UNIT_USE; may be UNKNOWN
 };
 
 struct column_type {
@@ -41,6 +44,7 @@ struct column_type {
     struct value (*derive)(const struct row *row, const unsigned *events);
     const char *needs[2]; // the events that it is derived from
     const char *phrase;   // what follows such a value in `perftop stat`
+    enum unit use_unit;   // of a UNIT_USE
     bool view_only;       // it belongs to the rows of one view, so --columns does not offer it
 };
 
@@ -77,6 +81,10 @@ bool column_equal(const struct column *a, const struct column *b);
 int layout_init(struct layout *layout, const struct table_options *options,
                 const struct session *session, struct error *error);
 bool layout_has_unit(const struct layout *layout, enum unit unit);
-// Appends those of a list of names that this session has. "*" stands for its events, and what
-// is derived from them.
+// Appends those of a list of names that this session has. ALL_COUNTERS stands for its events, and
+// what is derived from them.
 void layout_add_available(struct layout *layout, const struct session *session, const char *names);
+// Whether the list of names has a column of storage I/O. It may be NULL.
+bool columns_need_io(const char *names);
+// Whether it has this name.
+bool columns_have(const char *names, const char *wanted);

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/hash.h"
 #include "present/explain.h"
 
 // Every value is read once, before the comparisons.
@@ -121,6 +122,17 @@ struct node {
     bool placed;
 };
 
+static uint64_t parent_key(const struct row *row)
+{
+    const char *slash = row->name ? strrchr(row->name, '/') : NULL;
+
+    if (row->process)
+        return row->process->parent_serial;
+    if (row->cgroup)
+        return row->cgroup->parent_id;
+    return slash ? hash_bytes(row->name, slash - row->name) : 0;
+}
+
 static void link_nodes(const struct row_list *rows, struct node *nodes)
 {
     struct table by_id = {0};
@@ -128,7 +140,7 @@ static void link_nodes(const struct row_list *rows, struct node *nodes)
     for (size_t i = 0; i < rows->count; i++)
         table_add(&by_id, rows->items[i].key, &nodes[i]);
     for (size_t i = rows->count; i--;) {
-        struct node *parent = table_get(&by_id, rows->items[i].cgroup->parent_id);
+        struct node *parent = table_get(&by_id, parent_key(&rows->items[i]));
 
         nodes[i].parent = parent ? parent : &nodes[rows->count];
         nodes[i].sibling = nodes[i].parent->child;
@@ -141,7 +153,7 @@ static struct row tree_row(struct row row, const struct node *node, size_t depth
 {
     const char *slash = row.name ? strrchr(row.name, '/') : NULL;
 
-    if (depth && slash && slash[1])
+    if (depth && slash && slash[1] && !row.process)
         row.name = slash + 1;
     row.depth = MIN(depth, 64);
     for (; depth && depth <= 64; node = node->parent, depth--)
@@ -179,6 +191,18 @@ void rows_make_tree(struct row_list *rows)
     rows->capacity = rows->count + 1;
 }
 
+static void indent_as_tree(struct row_list *rows)
+{
+    rows_make_tree(rows);
+    VECTOR_FOR_EACH (row, rows) {
+        char *name = mem_printf("%*s%s%s", row->depth ? 2 * (row->depth - 1) : 0, "",
+                                row->depth ? "`- " : "", row->name ?: "-");
+
+        row->name = rows_keep(rows, name);
+        free(name);
+    }
+}
+
 int rows_make_table(struct row_list *rows, struct layout *layout, const struct interval *interval,
                     const struct table_options *options, struct error *error)
 {
@@ -194,6 +218,8 @@ int rows_make_table(struct row_list *rows, struct layout *layout, const struct i
     if (layout_has_unit(layout, UNIT_WHY))
         rows_explain(rows, (struct scope){0}, 0, rows->count);
     rows_sort(rows, &layout->sort, false);
+    if (table_is_tree(options))
+        indent_as_tree(rows);
     // The rows have their words and their order, and outlast the causes.
     VECTOR_FOR_EACH (row, rows)
         row->root_of = NULL;

@@ -7,7 +7,7 @@
 // Amounts fall, and names and ids rise. Unknown values come last either way, and among equal ones
 // the busier row comes first.
 void rows_sort(struct row_list *rows, const struct column *column, bool reverse);
-// Puts each of rows_add_cgroups()'s rows below its parent, with its short name. Siblings keep their
+// Puts each process or cgroup below its parent, a cgroup with its short name. Siblings keep their
 // order.
 void rows_make_tree(struct row_list *rows);
 // The columns and the sorted rows of a whole interval, for text and CSV.

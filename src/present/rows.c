@@ -22,12 +22,23 @@ static const char *known_chars(const struct text *text)
     return text ? text->chars : NULL;
 }
 
+// Such as "postgres: checkpointer", which tells it from the others of that name.
+static bool has_title(const struct process *process)
+{
+    size_t length = process->comm ? process->comm->length : 0;
+    const char *line = text_chars(process->command_line);
+
+    return length && !strncmp(line, process->comm->chars, length) &&
+           !strncmp(line + length, ": ", 2);
+}
+
 static const char *process_name(struct row_list *rows, const struct process *process)
 {
     char name[128];
 
     if (!process->folded_count)
-        return known_chars(process->comm);
+        return rows->has_whole_names && has_title(process) ? process->command_line->chars
+                                                           : known_chars(process->comm);
     snprintf(name, sizeof(name), "%.64s (%u exited)", text_chars(process->comm),
              process->folded_count);
     return arena_copy(&rows->arena, name, strlen(name) + 1, 1);
@@ -221,6 +232,7 @@ void rows_add_cgroups(struct row_list *rows, const struct interval *interval)
             .interval = interval,
             .usage = arena_copy(&rows->arena, &sum->usage, 1, sizeof(sum->usage)),
             .cgroup = cgroup,
+            .group = interval_find_group(interval, cgroup->id),
             .thread_count = sum->thread_count,
         };
 
@@ -271,10 +283,31 @@ bool row_is_idle(const struct row *row)
                          row_span_ns(row));
 }
 
+void rows_add_v1_groups(struct row_list *rows, const struct interval *interval)
+{
+    FOR_EACH (group, interval->groups, interval->group_count) {
+        if (!group->v1_name)
+            continue;
+
+        struct scope_walk walk = {interval, .scope.v1_group = group->id};
+        struct usage *usage = ARENA_NEW(&rows->arena, struct usage, 1);
+        struct row row = {group->id, group->v1_name->chars, interval, usage, .group = group};
+
+        while (scope_next(&walk)) {
+            usage_add(usage, walk.thread->usage);
+            row.thread_count += !walk.thread->exited;
+            add_stalls(&row, &walk, walk.thread);
+        }
+        VECTOR_PUSH(rows, row);
+    }
+}
+
 const char *row_cgroup_path(const struct row *row)
 {
     const struct cgroup *cgroup = row->cgroup;
 
+    if (row->group && row->group->v1_name)
+        return row->group->v1_name->chars;
     if (row->process)
         cgroup = interval_find_cgroup(row->interval, row->thread ? row->thread->cgroup_id
                                                                  : row->process->cgroup_id);
@@ -285,6 +318,8 @@ struct scope row_scope(const struct row *row, struct scope outer)
 {
     if (row->cgroup)
         outer.cgroup_id = row->cgroup->id;
+    else if (row->group)
+        outer.v1_group = row->group->id;
     if (row->process)
         outer.process_serial = row->process->serial;
     if (row->thread)
@@ -323,7 +358,7 @@ bool row_matches(const struct row *row, const char *word)
         return true;
     if (row->wait)
         return cause_matches(&row->wait->cause, word);
-    if (row->cgroup)
+    if (row->cgroup || row->group)
         return contains(row->label, word);
     if (row->cpu)
         return row->cpu->number == id;
@@ -335,6 +370,11 @@ bool row_matches(const struct row *row, const char *word)
 
 void row_describe(const struct row *row, char *out, size_t size)
 {
+    if (row->process && !row->thread && !row->folded && has_title(row->process)) {
+        snprintf(out, size, "%s (%d)", row->process->comm->chars, row->process->pid);
+        return;
+    }
+
     const char *name = row->cgroup ? row_cgroup_path(row) : row->name;
 
     if (!name)

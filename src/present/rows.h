@@ -11,15 +11,21 @@
 #include "model/goroutines.h"
 #include "present/stack_line.h"
 
-// -H, --group, --sort, --columns and --lines, as typed and borrowed. All zeros is the default
-// table.
+// -H, --group, --sort, --columns, --lines and --tree, as typed and borrowed. All zeros is the
+// default table.
 struct table_options {
     bool threads;
     const char *sort;    // a column's name, in any letter case
     const char *columns; // names, separated by commas
     bool group;
     bool with_lines;
+    bool tree;
 };
+
+static inline bool table_is_tree(const struct table_options *options)
+{
+    return options->tree && !options->threads && !options->group;
+}
 
 // The waits that one row stands for; see wait_sums.h.
 struct wait_sum {
@@ -75,8 +81,9 @@ struct row {
     const struct usage *usage;     // NULL if unknown
     const struct process *process; // of a process or a thread
     const struct thread *thread;
-    const struct cgroup *cgroup; // only of a cgroup's own row
-    const char *label;           // that cgroup's unit, container or pod; may be NULL
+    const struct cgroup *cgroup;     // only of a cgroup's own row
+    const char *label;               // that cgroup's unit, container or pod; may be NULL
+    const struct group_state *group; // of a cgroup's row, v1 or v2; may be NULL
     const struct cpu *cpu;
     struct wait_sum *wait;
     const struct cause *holds;   // of a thread: another's wait for a lock that it holds
@@ -119,6 +126,7 @@ void rows_add_processes(struct row_list *rows, const struct interval *interval, 
 void rows_add_threads(struct row_list *rows, const struct interval *interval, struct scope scope);
 // Each is named by its whole path.
 void rows_add_cgroups(struct row_list *rows, const struct interval *interval);
+void rows_add_v1_groups(struct row_list *rows, const struct interval *interval);
 void rows_add_cpus(struct row_list *rows, const struct interval *interval);
 // Makes one row of the processes of each command, with their count.
 void rows_fold_commands(struct row_list *rows);

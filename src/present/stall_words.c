@@ -56,7 +56,11 @@ void explain_victims(struct phrase *phrase, const struct stall_event *event)
     }
     if (alike.count > 1) {
         phrase_add(phrase, "%s%zu threads of ",
-                   event->thread_count >= SURE_VICTIMS ? "at least " : "", alike.count);
+                   event->thread_count == SURE_VICTIMS ||
+                           event->thread_count >= (size_t)2 * SURE_VICTIMS
+                       ? "at least "
+                       : "",
+                   alike.count);
         chief.tid = 0;
     }
     explain_link_name(phrase, &chief);

@@ -18,17 +18,26 @@ const char *life_doing(const struct life *life)
     FOR_EACH (wait, busiest->waits, busiest->wait_count) {
         enum reason reason = wait->cause.reason;
 
-        if (wait->cause.kind != KIND_BLOCKED)
-            continue;
-        reason_ns[reason] += wait->ns;
-        longest = reason_ns[reason] > reason_ns[longest] ? reason : longest;
+        reason_ns[reason] += wait->cause.kind == KIND_BLOCKED ? wait->ns : 0;
     }
 
+    // The time that it waited for children is theirs, however it waited.
+    static const enum reason for_children[] = {REASON_CHILD, REASON_SIGNAL, REASON_POLL,
+                                               REASON_PIPE};
+    uint64_t theirs_ns = life->children_ns;
+    FOR_EACH (reason, for_children, ARRAY_LEN(for_children)) {
+        uint64_t ns = MIN(theirs_ns, reason_ns[*reason]);
+
+        reason_ns[*reason] -= ns;
+        theirs_ns -= ns;
+    }
+    for (enum reason reason = 0; reason < REASON_COUNT; reason++)
+        longest = reason_ns[reason] > reason_ns[longest] ? reason : longest;
+
+    // And it is on the path only for what it has not spent waiting for a sibling.
     const struct usage *usage = busiest->usage;
-    // The time that it waited for children is theirs.
-    bool is_childrens =
-        longest == REASON_CHILD && life->critical_ns && life->critical_ns < reason_ns[longest] / 2;
-    if (!is_childrens && reason_ns[longest] > MAX(usage->run_ns, usage->queued_ns))
+    uint64_t runnable_ns = usage->run_ns + usage->queued_ns;
+    if (reason_ns[longest] > runnable_ns && life->critical_ns > 2 * runnable_ns)
         return reason_name(longest) ?: "blocked";
     return usage->queued_ns > usage->run_ns ? "queued" : "running";
 }

@@ -3,15 +3,21 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <grp.h>
 #include <limits.h>
 #include <linux/magic.h>
+#include <poll.h>
+#include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
+#include <sys/wait.h>
 #include <unistd.h>
+
+#include "base/capabilities.h"
 
 #define MAX_LINKS 40 // as in the kernel
 #define DIRECTORY_FLAGS (O_PATH | O_DIRECTORY | O_CLOEXEC)
@@ -119,4 +125,41 @@ int invoker_open_directory(const char *path)
         directory = next;
     }
     return directory;
+}
+
+static int become_invoker(void)
+{
+    struct invoker invoker = invoker_get();
+
+    if (invoker.uid != getuid() &&
+        (setgroups(0, NULL) || setgid(invoker.gid) || setuid(invoker.uid)))
+        return -errno;
+    return invoker.uid ? capabilities_set((struct capabilities){0}) : 0;
+}
+
+int invoker_run(int (*function)(const void *argument), const void *argument, int patience_ms)
+{
+    int ends[2], result = -ETIMEDOUT;
+
+    if (pipe2(ends, O_CLOEXEC))
+        return -errno;
+
+    pid_t child = fork();
+    if (!child) {
+        result = become_invoker() ?: function(argument);
+        _exit(write(ends[1], &result, sizeof(result)) < 0);
+    }
+    result = child < 0 ? -errno : result;
+    close(ends[1]);
+    if (child > 0 &&
+        TEMP_FAILURE_RETRY(poll(&(struct pollfd){ends[0], POLLIN, 0}, 1, patience_ms)) == 1 &&
+        read(ends[0], &result, sizeof(result)) != sizeof(result))
+        result = -EIO;
+    close(ends[0]);
+    if (child > 0) {
+        kill(child, SIGKILL);
+        // A mount that hangs can keep it from dying.
+        TEMP_FAILURE_RETRY(waitpid(child, NULL, result == -ETIMEDOUT ? WNOHANG : 0));
+    }
+    return result;
 }

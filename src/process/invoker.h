@@ -18,3 +18,6 @@ void invoker_give(int fd);
 // An O_PATH descriptor, or a negative errno: -EXDEV if the way leads through a symbolic link of a
 // user who is not trusted.
 int invoker_open_directory(const char *path);
+// Calls the function in a child that has only the invoker's own rights. Returns its result, which
+// is 0 or a negative errno, or -ETIMEDOUT.
+int invoker_run(int (*function)(const void *argument), const void *argument, int patience_ms);

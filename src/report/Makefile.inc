@@ -8,6 +8,7 @@ libperftop_a_SOURCES += \
 	src/report/json.c src/report/json.h \
 	src/report/json_causes.c src/report/json_causes.h \
 	src/report/json_frames.c src/report/json_frames.h \
+	src/report/json_machine.c src/report/json_machine.h \
 	src/report/json_waits.c src/report/json_waits.h \
 	src/report/line_width.h \
 	src/report/metrics.c src/report/metrics.h \

@@ -28,7 +28,7 @@ static char *field_name(const struct column *column)
     case UNIT_SHARE:
         return mem_printf("%s_ns", column->name);
     case UNIT_BYTES:
-        return mem_printf("%s_bytes", column->name);
+        return mem_printf("%s_bytes%s", column->name, column->type->derive ? "_per_s" : "");
     case UNIT_SPLIT:
         return mem_strdup("runnable_ns");
     default:
@@ -91,9 +91,55 @@ static void write_row(FILE *out, const struct layout *layout, const struct row *
     free(estimated);
 }
 
+static void put_number(FILE *out, uint64_t number)
+{
+    fprintf(out, ",%s", number == UNKNOWN ? "" : amount_exact(number).text);
+}
+
+static void write_regions(FILE *out, const struct interval *interval, bool has_heading)
+{
+    const struct session *session = interval->session;
+
+    if (!has_heading) {
+        fputs("region,passes,abandoned,wall_ns,p50_ns,p99_ns,max_ns,run_ns,queued_ns,blocked_ns,",
+              out);
+        FOR_EACH (event, session->events, session->event_count) {
+            put_text(out, text_chars(event->name));
+            fputc(',', out);
+        }
+        fputs("time,elapsed_ns,lost_events\n", out);
+    }
+    FOR_EACH (region, interval->regions, interval->region_count) {
+        const struct passes *passes = &region->passes;
+        const uint64_t numbers[] = {passes->count,
+                                    passes->abandoned,
+                                    passes->wall_ns,
+                                    histogram_quantile_ns(&passes->lengths, 0.5),
+                                    histogram_quantile_ns(&passes->lengths, 0.99),
+                                    passes->count ? passes->lengths.longest_ns : UNKNOWN,
+                                    passes->usage.run_ns,
+                                    passes->usage.queued_ns,
+                                    passes->usage.blocked_ns};
+
+        put_text(out, text_chars(region->name));
+        FOR_EACH (number, numbers, ARRAY_LEN(numbers))
+            put_number(out, *number);
+        for (unsigned i = 0; i < session->event_count; i++)
+            put_number(out, usage_count(&passes->usage, i));
+        fprintf(out, ",%s,%" PRIu64 ",%" PRIu64 "\n", amount_utc(interval->end_realtime_ns).text,
+                interval->elapsed_ns, interval->lost.events);
+    }
+}
+
 int csv_write(FILE *out, const struct interval *interval, struct formatter *formatter,
               struct error *error)
 {
+    if (formatter->has_region_rows) {
+        write_regions(out, interval, formatter->has_heading);
+        formatter->has_heading = true;
+        return 0;
+    }
+
     struct amount time = amount_utc(interval->end_realtime_ns);
     struct row_list rows = {0};
     struct layout layout;

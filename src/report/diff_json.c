@@ -102,6 +102,21 @@ static void write_waits(struct json *json, const char *key, const diff_waits *wa
     json_close(json, ']');
 }
 
+static void write_region(struct json *json, const struct diff_region *region)
+{
+    const struct pass_times times = diff_region_times(region);
+
+    json_open(json, NULL, '{');
+    json_text(json, "name", region->name);
+    write_pair(json, "count", times.count);
+    write_pair(json, "wall_ns_per_pass", times.wall_ns);
+    write_pair(json, "run_ns_per_pass", times.run_ns);
+    write_pair(json, "queued_ns_per_pass", times.queued_ns);
+    write_pair(json, "blocked_ns_per_pass", times.blocked_ns);
+    write_pair(json, "p99_ns", times.p99_ns);
+    json_close(json, '}');
+}
+
 void diff_write_json(FILE *out, const struct diff *diff, const char *const names[DIFF_SIDES])
 {
     struct json json = {.out = out};
@@ -116,6 +131,10 @@ void diff_write_json(FILE *out, const struct diff *diff, const char *const names
     json_close(&json, ']');
     write_waits(&json, "reasons", &diff->reasons);
     write_waits(&json, "stacks", &diff->stacks);
+    json_open(&json, "regions", '[');
+    VECTOR_FOR_EACH (region, &diff->regions)
+        write_region(&json, region);
+    json_close(&json, ']');
     json_close(&json, '}');
     fputc('\n', out);
 }

@@ -135,6 +135,27 @@ static void write_waits(FILE *out, const char *title, const diff_waits *waits)
     end_table(out, changed);
 }
 
+static void write_regions(FILE *out, const struct diff *diff)
+{
+    if (diff->regions.count)
+        fputs("\nRegions: the mean pass\n      PASSES    WALL     RUN  QUEUED BLOCKED    ~P99\n",
+              out);
+    VECTOR_FOR_EACH (region, &diff->regions) {
+        const struct pass_times times = diff_region_times(region);
+
+        for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
+            fprintf(out, "%s %8s %7s %7s %7s %7s %7s  ", side == DIFF_OLD ? "old" : "new",
+                    amount_exact(times.count[side]).text, amount_duration(times.wall_ns[side]).text,
+                    amount_duration(times.run_ns[side]).text,
+                    amount_duration(times.queued_ns[side]).text,
+                    amount_duration(times.blocked_ns[side]).text,
+                    amount_duration(times.p99_ns[side]).text);
+            printable_write(out, text_chars(region->name));
+            fputc('\n', out);
+        }
+    }
+}
+
 void diff_write_text(FILE *out, const struct diff *diff, const char *const names[DIFF_SIDES])
 {
     write_side(out, "old", names[DIFF_OLD], diff->totals[DIFF_OLD]);
@@ -143,4 +164,5 @@ void diff_write_text(FILE *out, const struct diff *diff, const char *const names
     write_commands(out, diff);
     write_waits(out, "Reasons", &diff->reasons);
     write_waits(out, "Stacks", &diff->stacks);
+    write_regions(out, diff);
 }

@@ -14,6 +14,7 @@
 struct formatter {
     struct table_options table;
     enum flame_kind stacks;
+    bool has_region_rows; // in CSV
     bool has_heading;
     struct metrics metrics;
     struct trace_file trace;

@@ -8,6 +8,7 @@
 #include "base/mem.h"
 #include "model/goroutines.h"
 #include "report/json_causes.h"
+#include "report/json_machine.h"
 #include "report/json_waits.h"
 #include "report/steps.h"
 #include "report/syntax/json_writer.h"
@@ -70,6 +71,7 @@ static void write_cgroups(struct json *json, const struct interval *interval)
         json_id(json, "parent_id", interval->cgroups[i].parent_id);
         write_usage(json, interval->session, &sums[i].usage);
         json_wait_figures(json, &waits[i]);
+        json_write_group_state(json, interval_find_group(interval, interval->cgroups[i].id));
         json_close(json, '}');
     }
     json_close(json, ']');
@@ -425,6 +427,7 @@ void json_write(FILE *out, const struct interval *interval, bool with_lines)
     json_write_causes(&json, interval);
     json_write_stalls(&json, interval, with_lines);
     steps_write_json(&json, interval);
+    json_write_machine(&json, interval);
     link_index_deinit(&writing.links);
     json_close(&json, '}');
     fputc('\n', out);

@@ -216,6 +216,8 @@ void metrics_add(struct metrics *metrics, const struct interval *interval)
         VECTOR_SORT(&groups->list, compare_names);
     }
     free(addition.cgroups);
+    for (size_t i = 0; i < MIN(interval->region_count, REGION_MAX); i++)
+        passes_add(&metrics->passes[i], &interval->regions[i].passes);
 }
 
 void metrics_deinit(struct metrics *metrics)

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/mem.h"
 #include "model/interval.h"
+#include "model/region_sums.h"
 
 // Of cgroups, and of commands. Further ones share the group METRICS_OTHER.
 #define METRICS_MAX_GROUPS 500
@@ -50,7 +51,8 @@ struct metrics_groups {
 struct metrics {
     struct metrics_groups groups[GROUPING_COUNT];
     struct losses lost;
-    bool has_verdicts; // some group has had one
+    struct passes passes[REGION_MAX]; // in the order of the regions
+    bool has_verdicts;                // some group has had one
     uint64_t elapsed_ns;
 };
 

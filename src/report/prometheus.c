@@ -164,6 +164,36 @@ static void write_family(FILE *out, const struct metrics *metrics, const struct 
     free(metric);
 }
 
+static void put_passes(const struct series *series, const struct passes *passes)
+{
+    begin_sample(series, "outcome", "completed");
+    put_count(series->out, "}", passes->count);
+    begin_sample(series, "outcome", "abandoned");
+    put_count(series->out, "}", passes->abandoned);
+}
+
+static void write_regions(FILE *out, const struct metrics *metrics, const struct interval *latest)
+{
+    static const char *const names[] = {"perftop_region_passes_total",
+                                        "perftop_region_time_seconds_total"};
+    static const char *const helps[] = {"Passes through a region.",
+                                        "Time of the passes that were completed."};
+
+    for (size_t family = 0; family < ARRAY_LEN(names) && latest->region_count; family++) {
+        describe(out, names[family], "counter", helps[family]);
+        for (size_t i = 0; i < MIN(latest->region_count, REGION_MAX); i++) {
+            const struct metrics_group group = {(char *)text_chars(latest->regions[i].name),
+                                                .usage = metrics->passes[i].usage};
+            const struct series series = {out, latest->session, names[family], "region", &group};
+
+            if (family)
+                put_states(&series);
+            else
+                put_passes(&series, &metrics->passes[i]);
+        }
+    }
+}
+
 int prometheus_write(FILE *out, const struct interval *latest, struct formatter *formatter,
                      struct error *error)
 {
@@ -190,5 +220,6 @@ int prometheus_write(FILE *out, const struct interval *latest, struct formatter 
         if (metrics->has_verdicts)
             write_family(out, metrics, latest->session, grouping, &verdict_family);
     }
+    write_regions(out, metrics, latest);
     return 0;
 }

@@ -6,7 +6,7 @@
 #include "present/step_words.h"
 #include "report/line_width.h"
 
-#define LISTED_STEPS 4
+#define LISTED_STEPS 3
 #define LISTED_LIVES 6
 #define BAR_WIDTH 30
 #define LEAST_WORDS_WIDTH 20
@@ -24,19 +24,30 @@ static void put_clipped(FILE *out, const char *words, int used)
 
 static void write_path(FILE *out, const struct critical_path *path)
 {
+    uint64_t left_ns = path->wall_ns;
+
     fprintf(out, "\nThe critical path: where %s of wall time went%s\n",
             amount_duration(path->wall_ns).text,
             path->is_partial ? " (the earliest processes count as their parents)" : "");
-    FOR_EACH (step, path->steps.items, MIN(path->steps.count, LISTED_STEPS)) {
+    VECTOR_FOR_EACH (step, &path->steps) {
         struct phrase words = {0};
+        size_t left = path->steps.count - (step - path->steps.items);
 
-        if (step->ns < path->wall_ns / 100)
-            break;
+        if (left_ns < path->wall_ns / 100)
+            return;
+        if (step - path->steps.items == LISTED_STEPS) {
+            fprintf(out, "  %5s%% %7s  in %zu more, which --format json lists\n",
+                    amount_percent(left_ns, path->wall_ns).text, amount_duration(left_ns).text,
+                    left);
+            return;
+        }
         explain_step(&words, step);
         put_clipped(out, words.text,
-                    fprintf(out, "  %5s%% %7s  %-11s ",
+                    fprintf(out, "  %5s%% %7s  %-11s %7d  ",
                             amount_percent(step->ns, path->wall_ns).text,
-                            amount_duration(step->ns).text, life_doing(step->life)));
+                            amount_duration(step->ns).text, life_doing(step->life),
+                            step->life->process->pid));
+        left_ns -= MIN(step->ns, left_ns);
     }
 }
 

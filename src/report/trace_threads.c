@@ -7,7 +7,7 @@
 #define SUMMED_WAITS 5
 
 // A wait, or as much of it as lies in the intervals so far.
-struct slice {
+struct drawn_wait {
     uint64_t thread_serial;
     struct track track;
     uint64_t from_ns;
@@ -20,7 +20,7 @@ struct slice {
     const struct kept_wait *woken; // if its waker is known
 };
 
-typedef VECTOR(struct slice) slice_list;
+typedef VECTOR(struct drawn_wait) slice_list;
 
 static void write_cause(struct trace_events *events, const struct cause *cause)
 {
@@ -39,7 +39,7 @@ static void write_cause(struct trace_events *events, const struct cause *cause)
 
 // From the wake-up to when the thread runs. An arrow needs a slice at each end, and Chromium needs
 // the two to differ in time.
-static void write_arrow(struct trace_events *events, const struct slice *slice)
+static void write_arrow(struct trace_events *events, const struct drawn_wait *slice)
 {
     const struct peer *waker = &slice->woken->other;
     const struct track ends[] = {{waker->pid, waker->tid}, slice->track};
@@ -63,7 +63,7 @@ static void write_arrow(struct trace_events *events, const struct slice *slice)
     }
 }
 
-static void write_slice(struct trace_events *events, const struct slice *slice)
+static void write_slice(struct trace_events *events, const struct drawn_wait *slice)
 {
     const struct cause *cause = &slice->cause;
     struct json *json = &events->json;
@@ -90,7 +90,7 @@ static void write_slice(struct trace_events *events, const struct slice *slice)
         write_arrow(events, slice);
 }
 
-static void add_slice(slice_list *slices, const struct interval *interval, struct slice slice)
+static void add_slice(slice_list *slices, const struct interval *interval, struct drawn_wait slice)
 {
     slice.began_earlier = slice.from_ns < interval->start_ns || !slice.from_ns;
     slice.from_ns = MAX(slice.from_ns, interval->start_ns);
@@ -101,7 +101,7 @@ static void add_slice(slice_list *slices, const struct interval *interval, struc
 
 static int compare_slices(const void *a, const void *b)
 {
-    const struct slice *first = a, *second = b;
+    const struct drawn_wait *first = a, *second = b;
 
     return COMPARE(first->thread_serial, second->thread_serial)
                ?: COMPARE(first->from_ns, second->from_ns)
@@ -115,20 +115,20 @@ static slice_list list_slices(const struct interval *interval)
 
     FOR_EACH (stall, interval->stalls, interval->stall_count)
         add_slice(&slices, interval,
-                  (struct slice){stall->victim.thread_serial,
-                                 .from_ns = MAX(stall->victim.since_ns, 0),
-                                 .to_ns = MAX(stall_end_ns(stall), 0), .cause = stall->victim.cause,
-                                 .is_open = stall->victim.open, .stall = stall});
+                  (struct drawn_wait){
+                      stall->victim.thread_serial, .from_ns = MAX(stall->victim.since_ns, 0),
+                      .to_ns = MAX(stall_end_ns(stall), 0), .cause = stall->victim.cause,
+                      .is_open = stall->victim.open, .stall = stall});
     FOR_EACH (wait, interval->kept_waits, interval->kept_wait_count) {
         bool is_blocked = wait->cause.kind == KIND_BLOCKED;
 
-        add_slice(
-            &slices, interval,
-            (struct slice){wait->thread_serial, .from_ns = wait->start_ns, .to_ns = wait->woken_ns,
-                           .cause = is_blocked ? wait->cause : (struct cause){.kind = KIND_BLOCKED},
-                           .woken = is_blocked && wait->other.comm ? wait : NULL});
         add_slice(&slices, interval,
-                  (struct slice){
+                  (struct drawn_wait){
+                      wait->thread_serial, .from_ns = wait->start_ns, .to_ns = wait->woken_ns,
+                      .cause = is_blocked ? wait->cause : (struct cause){.kind = KIND_BLOCKED},
+                      .woken = is_blocked && wait->other.comm ? wait : NULL});
+        add_slice(&slices, interval,
+                  (struct drawn_wait){
                       wait->thread_serial, .from_ns = wait->woken_ns, .to_ns = wait->end_ns,
                       .cause = is_blocked ? (struct cause){.kind = KIND_QUEUED} : wait->cause});
     }
@@ -138,7 +138,7 @@ static slice_list list_slices(const struct interval *interval)
 
 static void drop_open(void *slice)
 {
-    cause_unref(&((struct slice *)slice)->cause);
+    cause_unref(&((struct drawn_wait *)slice)->cause);
     free(slice);
 }
 
@@ -146,8 +146,8 @@ static void drop_open(void *slice)
 struct track_work {
     struct trace_events *events;
     struct track track;
-    struct slice *earlier; // the wait that was open at its start, until that is dealt with
-    struct slice *open;    // at its end
+    struct drawn_wait *earlier; // the wait that was open at its start, until that is dealt with
+    struct drawn_wait *open;    // at its end
     uint64_t drawn_until_ns;
     uint64_t left_ns[KIND_QUEUED + 1];
 };
@@ -161,9 +161,9 @@ static void flush_earlier(struct track_work *work)
     work->earlier = NULL;
 }
 
-static void draw(struct track_work *work, struct slice slice)
+static void draw(struct track_work *work, struct drawn_wait slice)
 {
-    struct slice *earlier = work->earlier;
+    struct drawn_wait *earlier = work->earlier;
     uint64_t *left_ns =
         &work->left_ns[slice.cause.kind != KIND_BLOCKED ? KIND_QUEUED : KIND_BLOCKED];
 
@@ -185,7 +185,7 @@ static void draw(struct track_work *work, struct slice slice)
         earlier = NULL;
     }
     if (slice.is_open) {
-        work->open = NEW(struct slice);
+        work->open = NEW(struct drawn_wait);
         *work->open = slice;
         work->open->stall = NULL;
         work->open->woken = NULL;
@@ -254,7 +254,7 @@ static void draw_thread(struct track_work *work, const struct interval *interval
     const struct wait *open = thread_open_wait(thread);
 
     for (; at < end; at++) {
-        struct slice slice = slices->items[at];
+        struct drawn_wait slice = slices->items[at];
 
         if (slice.stall && at + 1 < end && slices->items[at + 1].from_ns == slice.from_ns)
             slice.woken = slices->items[++at].woken;
@@ -262,11 +262,11 @@ static void draw_thread(struct track_work *work, const struct interval *interval
     }
     // When an open wait for a CPU began is known only of a stall.
     if (open && open->cause.kind == KIND_BLOCKED)
-        draw(work, (struct slice){thread->serial,
-                                  .from_ns = MAX(thread->open_since_ns, interval->start_ns),
-                                  .to_ns = interval->start_ns + interval->elapsed_ns,
-                                  .cause = open->cause, .is_open = true,
-                                  .began_earlier = thread->open_since_ns <= interval->start_ns});
+        draw(work,
+             (struct drawn_wait){
+                 thread->serial, .from_ns = MAX(thread->open_since_ns, interval->start_ns),
+                 .to_ns = interval->start_ns + interval->elapsed_ns, .cause = open->cause,
+                 .is_open = true, .began_earlier = thread->open_since_ns <= interval->start_ns});
     flush_earlier(work);
     write_summed(work, interval, thread);
 }
@@ -302,7 +302,7 @@ void trace_threads_add(struct trace_threads *threads, struct trace_events *event
 
 void trace_threads_finish(struct trace_threads *threads, struct trace_events *events)
 {
-    const struct slice *slice;
+    const struct drawn_wait *slice;
 
     TABLE_FOR_EACH (slice, &threads->open)
         write_slice(events, slice);

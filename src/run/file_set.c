@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "debuginfo/resolve.h"
+#include "process/message.h"
 #include "report/format.h"
 #include "run/loop.h"
 #include "run/new_file.h"
@@ -77,13 +78,14 @@ static int add_output(struct file_set *files, const char *path, const struct for
                       bool may_wait, struct error *error)
 {
     const struct options *options = files->options;
-    struct target target = {
-        .path = path,
-        .max_bytes = options->max_bytes,
-        .pieces = options->pieces ?: DEFAULT_PIECES,
-        .format = format ? format : format_for_path(path),
-        .formatter = {.table = options_table(options), .stacks = options->stacks},
-        .is_live = files->is_live};
+    struct target target = {.path = path,
+                            .max_bytes = options->max_bytes,
+                            .pieces = options->pieces ?: DEFAULT_PIECES,
+                            .format = format ? format : format_for_path(path),
+                            .formatter = {.table = options_table(options),
+                                          .stacks = options->stacks,
+                                          .has_region_rows = options->region_rows},
+                            .is_live = files->is_live};
     int result = new_file_create(path, may_wait, &target.file, error);
 
     if (result)
@@ -384,4 +386,21 @@ bool file_set_reserves_stdout(const struct file_set *files)
         if (is_stdout(target) && !(target->format && target->format->for_people))
             return true;
     return false;
+}
+
+void file_set_warn_of_names(const struct options *options)
+{
+    VECTOR_FOR_EACH (path, &options->outputs) {
+        const char *ending = strrchr(basename(*path), '.') ?: "";
+
+        if (columns_have("%CPU,%MEM,+%CPU,+%MEM,RES,PID,TIME,TIME+", *path))
+            message_print("-o names a file, so this writes a snapshot to '%s'; to sort, use --sort",
+                          *path);
+        else if (columns_have(".log,.html,.htm,.out,.text,.trace,.pprof,.png,.tsv,.yaml,.xml",
+                              ending))
+            message_print(
+                "%.300s will be a binary snapshot, for perftop report; for another format, "
+                "use an ending that --help lists, or --format",
+                *path);
+    }
 }

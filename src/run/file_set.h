@@ -35,3 +35,5 @@ bool file_set_reserves_stdout(const struct file_set *files);
 // names. Of the options, only those that shape a format matter.
 int file_set_save(const struct options *options, bool is_live, const char *path,
                   struct source *source, struct error *error);
+// Prints a line for each -o that names a snapshot, and looks as if it were meant otherwise.
+void file_set_warn_of_names(const struct options *options);

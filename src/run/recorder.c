@@ -159,6 +159,8 @@ static void find_deadlocks(struct recorder *recorder, const struct interval *int
             continue;
         phrase_add(&trigger.words, "%s  ", amount_clock(trigger.realtime_ns, "%T").text);
         explain_deadlock(&trigger.words, interval, deadlock);
+        // Its own stall has most likely fired just before.
+        trigger.count = !sum->to_ns && !recorder->file;
         merge_trigger(sum, &trigger);
     }
 }
@@ -303,18 +305,25 @@ static int take_interval(struct recorder *recorder, const struct interval *inter
     return close_file(recorder, error);
 }
 
+// A disk that is full now may have room for the next stall, so a failure only ends that file.
 static int record(void *argument, struct error *error)
 {
     struct recorder *recorder = argument;
     struct output_item item;
-    int result = 0;
+    int failure = 0;
 
-    while (!result && output_receive(&recorder->output, &item, CHANNEL_NO_DEADLINE) &&
+    while (output_receive(&recorder->output, &item, CHANNEL_NO_DEADLINE) &&
            item.event != OUTPUT_END) {
-        result = take_interval(recorder, item.interval, error);
+        int result = take_interval(recorder, item.interval, error);
+
         interval_unref(item.interval);
+        if (!result)
+            continue;
+        message_print("a stall is not recorded: %s", error->message);
+        drop_file(recorder);
+        failure = result;
     }
-    return result || !recorder->file ? result : close_file(recorder, error);
+    return (recorder->file ? close_file(recorder, error) : 0) ?: failure;
 }
 
 void recorder_attach(struct recorder *recorder, struct loop *loop)

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "symbols/files/process_memory.h"
 #include "symbols/internal.h"
 
 #define MAX_NAMED_RESOURCES 3
@@ -153,4 +154,12 @@ const struct text *symbols_note(struct symbols *symbols)
                         : text_from("cannot start the process that reads files, so user frames are "
                                     "missing; check 'ulimit -u' and 'ulimit -n'");
     return symbols->note;
+}
+
+bool symbols_read_memory(struct symbols *symbols, pid_t pid, uint64_t address, void *out,
+                         uint32_t size)
+{
+    struct memory_range range = {address, size, .out = out};
+
+    return !process_memory_read(symbols->modules.context.helper, pid, &range, 1) && range.is_read;
 }

@@ -34,3 +34,6 @@ uint64_t symbols_lost(const struct symbols *symbols);
 pid_t symbols_take_marked(struct symbols *symbols);
 // The helper's CPU time. Any thread may ask.
 uint64_t symbols_helper_cpu_ns(const struct symbols *symbols);
+// Through the helper, as process_memory_read() does. False unless it got them all.
+bool symbols_read_memory(struct symbols *symbols, pid_t pid, uint64_t address, void *out,
+                         uint32_t size);

@@ -21,7 +21,7 @@ DOCS = "share/doc/perftop"
 INSTALLED = {"bin/perftop", "share/man/man1/perftop.1", "share/bash-completion/completions/perftop",
              f"{DOCS}/README.md", f"{DOCS}/contrib/perftop-metrics.service",
              f"{DOCS}/contrib/perftop-recorder.service",
-             *(f"{DOCS}/docs/{page.name}" for page in CHECKOUT.glob("docs/*.md"))}
+             *(f"{DOCS}/docs/{page.name}" for page in CHECKOUT.glob("docs/*.*"))}
 MAKE = ["make", "-s", f"-j{os.cpu_count()}"]
 
 

@@ -28,7 +28,7 @@ from harness.terminal import Terminal
 def pytest_configure():
     """Under nohup or in the background these are ignored, and every child would inherit that."""
     # The settings of whoever runs the tests must not change a verdict.
-    os.environ["XDG_CONFIG_HOME"] = "/nonexistent"
+    os.environ["XDG_CONFIG_HOME"] = "/dev/null"
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP):
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, signal.SIG_DFL)

@@ -262,5 +262,5 @@ def test_the_screen_folds_the_interpreter(terminal, spawn):
     terminal.wait_for("WAIT, and its stack")
     terminal.press("Enter")
     terminal.wait_for(r"user  look_up \(.*service.py:\d+\)", "u unfolds", without="_PyEval")
-    terminal.press("u")
+    terminal.press("U")
     terminal.wait_for("user  _PyEval_EvalFrameDefault")

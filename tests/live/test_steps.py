@@ -29,7 +29,7 @@ def test_a_serial_step_leads_a_parallel_build(perftop, terminal, directory):
 
     text = perftop.run("report", "b.ptop", "-b").stdout
     assert len(text.splitlines()) <= 24
-    assert re.search(r"\n\nThe critical path: .*\n +[\d.]+% +\S+ +running +/usr/bin/python3 -c", text)
+    assert re.search(r"\n\nThe critical path: .*\n +[\d.]+% +\S+ +running +\d+ +/usr/bin/python3 -c", text)
     assert re.search(r"\| *#{8,} *\| +\S+  /usr/bin/python3", text)
     assert perftop.run("report", "b.ptop", "-b", "--sort", "run").stdout.count(" cc1 ") >= 6
 
@@ -43,6 +43,11 @@ def test_a_serial_step_leads_a_parallel_build(perftop, terminal, directory):
     ("head -c 15000000 /dev/urandom | gzip | wc -c", "gzip"),
     ("sleep 0.1 & sleep 0.4 & wait", "sleep 0.4"),
     ("sleep 0.3; sleep 0.05; :", "sleep 0.3"),
+    ("{ sleep 0.05; sleep 0.4; :; } | cat", "sleep 0.4"),
+    ("sleep 5 & sleep 0.3; kill $!; wait", "sleep 0.3"),
+    ("flock L sleep 0.5 & sleep 0.05; flock L sleep 0.02; wait", "sleep 0.5"),
+    ("for i in 1 2 3 4 5 6; do sleep 0.05; done; sleep 0.08; :", "sleep 0.05"),
+    ("sleep 0.3 & exec /usr/bin/python3 -c 'import time; time.sleep(0.4)'", "/usr/bin/python3"),
     # It outlives the command, and the next one is not waited for.
     ("sleep 0.6 >&- 2>&- & sleep 0.3; :", "sleep 0.3"),
     ("sleep 0.25 & i=0; while [ $i -lt 300000 ]; do i=$((i + 1)); done", "sh -c"),

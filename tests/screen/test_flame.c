@@ -6,7 +6,7 @@
 #include "tests/screen/screen.h"
 
 // Above it, the worst cause names a frame too.
-#define GRAPH_TOP 4
+#define GRAPH_TOP 6
 
 static void open_orders(struct screen *screen)
 {
@@ -25,7 +25,7 @@ static void frames_are_as_wide_as_their_time(void **state)
     // 1 s of 2.6 s on 120 columns.
     const struct cell *line = grid_line(&screen->grid, screen_find(screen, "░orders ░~worker"));
     assert_int_equal(line[46].code, U'░');
-    assert_int_equal(line[47].style, STYLE_FRAME_BLOCKED);
+    assert_int_equal(line[47].style, STYLE_FRAME_STALLED + 1);
     assert_shows(screen, "▒[no");
     assert_shows(screen, "ep_poll [k]");
     screen_type(screen, "ss");

@@ -49,7 +49,7 @@ static int column_of(struct screen *screen, int y, uint32_t code)
 
 static void assert_one_aligned_row_each(struct screen *screen)
 {
-    screen_resize(screen, 140, 50);
+    screen_resize(screen, 180, 50);
     show_hostile(screen);
     assert_sound(&screen->grid);
 
@@ -134,7 +134,7 @@ static void one_busy_cpu_is_seen_among_any_number(void **state)
     for (size_t count = 17; count <= 1024; count += count < 300 ? 1 : 181) {
         show_cpus(*state, count);
 
-        int load = screen_find(*state, "running");
+        int load = screen_find(*state, "load");
         assert_in_range(load, 2, 5);
         assert_int_equal(screen_find(*state, "█"), load - 1);
     }

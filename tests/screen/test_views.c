@@ -7,9 +7,9 @@
 
 static void a_process_is_the_sum_of_its_threads(void **state)
 {
-    screen_resize(*state, 180, 30);
+    screen_resize(*state, 240, 30);
     assert_selected(
-        *state, "4121 www orders R 3 1.5M ██▒░░░░░░░░░ 40.0 10.0 250.0 ~150.0 400 800k 1.2M 1.50");
+        *state, "4121 www orders R 3 1.5M ██▒▓▓▓▓▓░░░░ 40.0 10.0 250.0 ~150.0 400 800k 1.2M 1.50");
     assert_shows(*state, "running 0.93 ▒ queued 0.90 ░ blocked 4.17");
     assert_shows(*state, "orders (4121): where it waits");
     assert_shows(*state, "57.7% ~1.5s 2 threads lock serve > cache_lookup");
@@ -29,7 +29,8 @@ static void what_is_unknown_or_estimated_is_marked(void **state)
     screen_resize(screen, 180, 30);
     screen_show(screen);
     assert_shows(screen, "self - hooks ~1.9% lost 7");
-    assert_shows(screen, "lost: 7 stacks, 0 threads, 0 events filter cgroup /shop");
+    assert_shows(screen, "lost: 7 stacks, 0 threads, 0 events");
+    assert_shows(screen, "filter cgroup /shop");
     assert_shows(screen, "note: no PMU here");
     assert_shows(screen, "~800k 600k ~0.75");
     assert_shows(screen, "kthreadd S 1 - ");
@@ -38,6 +39,7 @@ static void what_is_unknown_or_estimated_is_marked(void **state)
 
 static void enter_leads_from_a_cgroup_to_one_stack_and_escape_back(void **state)
 {
+    screen_resize(*state, 140, 30);
     screen_type(*state, "\tj");
     assert_selected(*state, "├─ shop 4 ");
     assert_shows(*state, "│ └─ web 3 ");
@@ -104,7 +106,7 @@ static void the_selection_follows_its_row(void **state)
     screen_type(screen, "R");
     assert_true(screen_find(screen, "ffmpeg") < screen_find(screen, "redis-server"));
     assert_selected(screen, "redis-server");
-    screen_type(screen, "R>");
+    screen_type(screen, "R>>");
     assert_shows(screen, "PID▲");
     assert_int_equal(ui_focus(screen->ui), 3310);
 }

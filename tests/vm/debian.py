@@ -17,7 +17,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from guests import Architecture, Guest, GuestError
+from guests import WITHOUT_BTF, Architecture, Guest, GuestError
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "perftop"
@@ -27,10 +27,21 @@ BOOT_MODULES = ("virtio_pci", "virtio_blk", "virtio_console", "crc32c_generic", 
 # What tests load for themselves, unless the kernel has it built in.
 TEST_MODULES = ("loop", "fuse", "nfsv3")
 DISK_SIZE = "2G"
+SMALL_KERNEL = Path(__file__).resolve().with_name("small-kernel.config")
+
+
+def sources_of(suite: str, directory: Path) -> str:
+    """Settings for another release of Debian, from the mirror that the host has its own from."""
+    mirrors = subprocess.run(["apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian"],
+                             capture_output=True, text=True, check=True).stdout.split()
+    if not mirrors:
+        raise GuestError("apt knows no source of Debian; add one, and run apt-get update")
+    (directory / "sources.list").write_text(f"deb {mirrors[0]} {suite} main\n")
+    return f'Dir::Etc::SourceList "{directory}/sources.list"; Dir::Etc::SourceParts "/dev/null";'
 
 
 class Apt:
-    def __init__(self, architecture: Architecture, directory: Path) -> None:
+    def __init__(self, architecture: Architecture, directory: Path, suite: str = "") -> None:
         self._archives = directory / "archives"
         self._config = directory / "apt.conf"
         for name in ("lists", "archives"):
@@ -49,7 +60,7 @@ class Apt:
             Dir::Cache "{directory}";
             Dir::State "{directory}";
             Dir::State::status "{directory}/status";
-            """)
+            """ + (sources_of(suite, directory) if suite else ""))
         # One source that is out of reach need not hold any of our packages.
         self._update = subprocess.run(["apt-get", "-c", self._config, "-qq", "update"],
                                       capture_output=True, text=True)
@@ -114,13 +125,32 @@ def modules_in_load_order(tree: Path, wanted: tuple[str, ...]) -> dict[str, byte
     return ordered
 
 
+def build_without_btf(guest: Guest, result: Path, scratch: Path) -> None:
+    subprocess.run([CHECKOUT / "scripts/install-packages", "kernel"], check=True)
+    name = f"linux-source-{guest.series}"
+    Apt(guest.architecture, scratch).unpack([name], scratch / "tree", dependencies=False)
+    subprocess.run(["tar", "xf", scratch / f"tree/usr/src/{name}.tar.xz"], cwd=scratch, check=True)
+    make = ["make", "-s", f"-j{os.cpu_count()}", "-C", str(scratch / name)]
+    subprocess.run([*make, f"KCONFIG_ALLCONFIG={SMALL_KERNEL}", "allnoconfig"], check=True)
+    subprocess.run([*make, "bzImage"], stdout=sys.stderr, check=True)
+    shutil.copy(scratch / name / "arch/x86/boot/bzImage", result / "vmlinuz")
+    subprocess.run(["pahole", f"--btf_encode_detached={result}/btf", scratch / name / "vmlinux"],
+                   check=True)
+    for folder in "modules", *(f"test-modules/{module}" for module in TEST_MODULES):
+        (result / folder).mkdir(parents=True)
+
+
 def kernel(guest: Guest) -> Path:
     """A directory with `vmlinuz` and `modules/`, whose files sort in the order of loading.
 
-    `test-modules/NAME/` is the same for each of TEST_MODULES.
+    `test-modules/NAME/` is the same for each of TEST_MODULES. A kernel without BTF has `btf`.
     """
+    if guest.flavour == WITHOUT_BTF:
+        return cached(f"linux-{guest.kernel_name}", SMALL_KERNEL.read_text(),
+                      lambda result, scratch: build_without_btf(guest, result, scratch))
+
     def make(result: Path, scratch: Path) -> None:
-        apt = Apt(guest.architecture, scratch)
+        apt = Apt(guest.architecture, scratch, guest.suite)
         package = apt.newest(rf"linux-image-{re.escape(guest.series)}\.\d[^ ]*"
                              rf"-{guest.flavour}-{guest.architecture.debian}")
         tree = scratch / "tree"

@@ -14,6 +14,8 @@ WITH_PMU = f"-cpu cortex-a57 {IN_TURNS} -icount shift=0,sleep=off"
 WITHOUT_PMU = f"-cpu cortex-a57,pmu=off {IN_PARALLEL}"
 
 ALL_BUT_PMU = "(guest or guest_only) and not emulated_pmu"
+# Debian has no such kernel, so it is built from Debian's source.
+WITHOUT_BTF = "nobtf"
 
 
 class GuestError(Exception):
@@ -35,9 +37,10 @@ class Guest:
     emulation: str
     marks: str
     possible_cpus: int = 2
-    flavour: str = "cloud"  # as in the name of Debian's package
+    flavour: str = "cloud"  # as in the name of Debian's package, or WITHOUT_BTF
     suffix: str = ""
     timeout_s: int = 3600
+    suite: str = ""  # of Debian, if the kernel is not from the host's
 
     @property
     def kernel_name(self) -> str:
@@ -63,6 +66,8 @@ GUESTS = {guest.name: guest for guest in (
     Guest("6.1", AMD64, IN_TURNS, ALL_BUT_PMU),
     Guest("6.12", AMD64, IN_TURNS, ALL_BUT_PMU, possible_cpus=16),
     Guest("6.12", AMD64, IN_TURNS, ALL_BUT_PMU, possible_cpus=16, flavour="rt"),
+    Guest("6.1", AMD64, IN_TURNS, "raw_hooks", flavour=WITHOUT_BTF),
+    Guest("5.10", AMD64, IN_TURNS, "raw_hooks", suite="bullseye"),
     # Its interrupt controller serves no more CPUs.
     Guest("6.1", ARM64, WITHOUT_PMU, ALL_BUT_PMU, possible_cpus=8),
     Guest("6.1", ARM64, WITH_PMU, "emulated_pmu", suffix="-pmu"),

@@ -58,6 +58,9 @@ def make_initramfs(guest: Guest, build: Path, command: list[str], scratch: Path)
     payload = tree / "payload" / INSIDE.name
     copy_payload(build, payload)
     shutil.copytree(debian.kernel(guest) / "test-modules", payload / "modules")
+    if (btf := debian.kernel(guest) / "btf").exists():
+        (tree / "payload/boot").mkdir()
+        shutil.copy(btf, tree / "payload/boot/vmlinux.btf")
     environment = {**ENVIRONMENT, "PERFTOP_GUEST_NAME": guest.name, "CI": os.environ.get("CI", "")}
     settings = [f"{name}={value}" for name, value in environment.items()]
     (payload / "command").write_text(

@@ -44,6 +44,9 @@ static int filter_pids(struct controller *controller, const char *typed, struct 
     struct filter filter = {0};
 
     filter_copy(&filter, &controller->filter);
+    VECTOR_FOR_EACH (name, &filter.names)
+        free(*name);
+    filter.names.count = 0;
     filter.pids.count = 0;
     filter.tids.count = 0;
     return change_filter(controller, &filter,
@@ -63,11 +66,35 @@ static int filter_cgroup(struct controller *controller, const char *typed, struc
     return change_filter(controller, &filter, 0, error);
 }
 
+static int filter_user(struct controller *controller, const char *typed, struct error *error)
+{
+    struct filter filter = {0};
+
+    filter_copy(&filter, &controller->filter);
+    free(filter.user);
+    filter.user = is_blank(typed) ? NULL : mem_strdup(typed);
+    return change_filter(controller, &filter, 0, error);
+}
+
+static int control_process(struct controller *controller, struct ui_request request,
+                           struct error *error)
+{
+    bool is_signal = request.action == ACTION_SIGNAL;
+    int result = (is_signal ? control_signal : control_renice)(request.target, request.text, error);
+
+    if (!result)
+        ui_say(controller->ui, STYLE_PLAIN,
+               is_signal ? "Sent %.20s to %d." : "Added %.20s to the nice of %d.", request.text,
+               request.target.tid ?: request.target.pid);
+    return result;
+}
+
 // Kinds of filter intersect, so only a plain list of pids can be extended. Any other is cleared.
 static int widen_filter(struct controller *controller, const char *pid, struct error *error)
 {
     const struct filter *old = &controller->filter;
-    bool listed = old->pids.count && !old->tids.count && !old->cgroups.count && !old->user;
+    bool listed =
+        filter_has_processes(old) && !old->tids.count && !old->cgroups.count && !old->user;
     struct filter filter = {0};
 
     if (listed)
@@ -138,7 +165,7 @@ static void end_save(struct controller *controller, struct save *save, int resul
         controller->save_failed_ns = clock_now_ns();
         ui_say(controller->ui, STYLE_ALARM, "%s", controller->save_error.message);
     } else if (controller->terminal) {
-        ui_say(controller->ui, STYLE_RUN, "Saved %s", save->path);
+        ui_say(controller->ui, STYLE_PLAIN, "Saved %s", save->path);
     } else {
         message_print("saved %s", save->path);
     }
@@ -297,6 +324,11 @@ static int dispatch(struct controller *controller, struct ui_request request, st
         return filter_pids(controller, request.text, error);
     case ACTION_FILTER_CGROUP:
         return filter_cgroup(controller, request.text, error);
+    case ACTION_FILTER_USER:
+        return filter_user(controller, request.text, error);
+    case ACTION_SIGNAL:
+    case ACTION_NICER:
+        return control_process(controller, request, error);
     case ACTION_WIDEN:
         return widen_filter(controller, request.text, error);
     case ACTION_DELAY:
@@ -353,6 +385,7 @@ void controller_destroy(struct controller *controller)
     VECTOR_FREE(&controller->overdue_probes);
     playhead_deinit(&controller->playhead);
     filter_deinit(&controller->filter);
+    free(controller->remembered.path);
     interval_unref(controller->total);
     history_destroy(controller->history);
     free(controller);

@@ -11,6 +11,7 @@
 #include "run/output.h"
 #include "ui/app/late_frames.h"
 #include "ui/app/playhead.h"
+#include "ui/app/remembered.h"
 #include "ui/app/ui.h"
 #include "ui/term/terminal.h"
 
@@ -34,6 +35,7 @@ struct controller {
     const struct options *options;
     struct terminal *terminal; // NULL once the screen has ended
     struct ui *ui;
+    struct remembered remembered;
     struct playhead playhead;
     struct late_frames late_frames; // while the terminal is open
     struct filter filter;
@@ -50,6 +52,7 @@ struct controller {
     struct history *history;      // NULL for a snapshot
     const struct interval *total; // of a command, from the end of the run
     uint64_t focus_serial;        // as the producer knows it
+    bool shows_groups;            // likewise
     bool annotating;              // the producer keeps an annotation up to date
     bool sampling_toggled;        // from what the command line asked for
     bool run_failed;

@@ -134,7 +134,9 @@ void ui_draw(struct ui *ui, struct grid *grid)
     else
         draw_hints(view, footer);
     ui->timeline = timeline_draw(&ui->scene.position, &screen);
-    header_draw(&ui->scene, &screen);
+    // Help needs the room, to open on one page.
+    if (view->type != &view_help || screen.height >= 40)
+        header_draw(&ui->scene, &screen);
     draw_tabs(ui, view, band_pen(band_take_top(&screen, screen.height > 2), 0));
 
     // A message takes its lines from the pane, so that the rows above stay where they are.
@@ -149,6 +151,7 @@ void ui_draw(struct ui *ui, struct grid *grid)
     int view_lines = screen.height - pane_lines;
 
     draw_message(ui, &screen);
+    header_draw_notices(&ui->scene, &screen);
     if (view->type->draw)
         view->type->draw(view, band_take_top(&screen, view_lines));
     else

@@ -9,7 +9,9 @@
 #include "base/printable.h"
 #include "present/explain.h"
 #include "present/summary.h"
+#include "ui/app/machine_lines.h"
 #include "ui/term/keys.h"
+#include "ui/views/view.h"
 
 #define METER_MIN_WIDTH 19
 #define METER_MAX_WIDTH 60
@@ -90,8 +92,8 @@ static void draw_title(struct pen pen, const struct scene *scene, const struct s
 
 static void draw_load(struct pen pen, const struct summary *summary)
 {
-    // The first three figures are also the legend of the bars.
-    static const enum style styles[] = {STYLE_RUN, STYLE_QUEUED, STYLE_BLOCKED};
+    // The first four figures are also the legend of the bars.
+    static const enum style styles[] = {STYLE_RUN, STYLE_QUEUED, STYLE_DIM, STYLE_STALLED};
 
     for (size_t i = 0; i < ARRAY_LEN(summary->load); i++) {
         if (i < ARRAY_LEN(styles) && pen_room(&pen) >= figure_width(&summary->load[i])) {
@@ -157,10 +159,7 @@ static void draw_level(struct pen *pen, const struct interval *interval, size_t 
     if (percent < 0)
         pen_text(pen, STYLE_DIM, "?");
     else
-        pen_glyphs(pen,
-                   percent < 5    ? STYLE_DIM
-                   : percent < 90 ? STYLE_RUN
-                                  : STYLE_WARNING,
+        pen_glyphs(pen, percent < 5 ? STYLE_DIM : STYLE_RUN,
                    GLYPH_LEVEL + MIN(percent * GLYPH_LEVELS / 100, GLYPH_LEVELS - 1), 1);
 }
 
@@ -210,16 +209,34 @@ static void draw_meters(const struct interval *interval, struct band *screen, in
     }
 }
 
-static void draw_notes(const struct interval *interval, struct band *screen, size_t most_lines)
+static bool is_standing(const struct scene *scene, const struct text *note)
 {
-    size_t shown = MIN(interval->note_count, most_lines);
+    return table_get(&scene->standing_notes, text_hash(note));
+}
 
-    for (size_t i = 0; i < shown; i++) {
-        struct pen pen = band_pen(band_take_top(screen, 1), 0);
+static size_t count_standing(const struct scene *scene)
+{
+    size_t count = 0;
 
-        if (i + 1 == shown && shown < interval->note_count)
-            pen_printf(&pen, STYLE_WARNING, "(%zu more in help) ", interval->note_count - shown);
-        pen_printf(&pen, STYLE_DIM, "note: %s", text_chars(interval->notes[i]));
+    FOR_EACH (note, scene->interval->notes, scene->interval->note_count)
+        count += is_standing(scene, *note);
+    return count;
+}
+
+static void draw_notes(const struct scene *scene, struct band *screen, size_t most_lines)
+{
+    const struct interval *interval = scene->interval;
+    size_t left = interval->note_count - count_standing(scene);
+
+    FOR_EACH (note, interval->notes, interval->note_count) {
+        if (!most_lines || is_standing(scene, *note))
+            continue;
+
+        struct pen pen = band_pen(band_take_bottom(screen, 1), 0);
+        if (--left && most_lines == 1)
+            pen_printf(&pen, STYLE_WARNING, "(%zu more in help) ", left);
+        pen_printf(&pen, STYLE_DIM, "note: %s", text_chars(*note));
+        most_lines--;
     }
 }
 
@@ -237,19 +254,25 @@ static void draw_kills(const struct scene *scene, struct band *screen, size_t mo
         most_lines--;
         explain_kills(&phrase, series);
 
-        struct pen pen = band_pen(band_take_top(screen, 1), 0);
+        struct pen pen = band_pen(band_take_bottom(screen, 1), 0);
         pen_text(&pen, STYLE_ALARM, phrase.text);
     }
 }
 
 // It has its line even when all is calm, so that the table stays where it is.
-static void draw_worst_cause(const struct root_causes *causes, struct pen pen)
+static void draw_worst_cause(const struct scene *scene, struct pen pen)
 {
+    const struct root_causes *causes = &scene->causes;
     struct phrase phrase = {0};
     char more[80];
 
     if (!causes->list.count) {
         pen_text(&pen, STYLE_DIM, "Nothing is stalled.");
+        if (count_standing(scene) && pen.end >= ROOM_FOR_HINT) {
+            phrase_add(&phrase, "%s: ", action_keys(ACTION_HELP, 1).text);
+            phrase_add_count(&phrase, count_standing(scene), "note");
+            pen_right(&pen, STYLE_DIM, phrase.text);
+        }
         return;
     }
 
@@ -267,7 +290,7 @@ static void draw_worst_cause(const struct root_causes *causes, struct pen pen)
         phrase = (struct phrase){0};
         explain_root(&phrase, causes, worst);
     }
-    pen_text(&words, worst->deadlock ? STYLE_ALARM : STYLE_WARNING, phrase.text);
+    pen_text(&words, style_of_root(worst), phrase.text);
     pen_text(&pen, STYLE_DIM, more);
 }
 
@@ -282,19 +305,31 @@ void header_draw(const struct scene *scene, struct band *screen)
     if (!interval || height < 8)
         return;
     draw_meters(interval, screen, MIN(screen->grid->height / 6, 4));
+    if (height >= 16)
+        machine_lines_draw(
+            scene, band_take_top(screen, height >= 28 && screen->grid->width >= 84 ? 2 : 1));
     draw_load(band_pen(band_take_top(screen, 1), 0), summary);
-    if (interval->filter || summary->losses[0]) {
+    if (interval->filter) {
         struct pen pen = band_pen(band_take_top(screen, 1), 0);
 
-        if (summary->losses[0])
-            pen_printf(&pen, STYLE_ALARM, "%s  ", summary->losses);
-        if (interval->filter) {
-            pen_text(&pen, STYLE_DIM, "filter ");
-            pen_text(&pen, STYLE_WARNING, interval->filter->chars);
-        }
+        pen_text(&pen, STYLE_DIM, "filter ");
+        pen_text(&pen, STYLE_WARNING, interval->filter->chars);
     }
-    draw_kills(scene, screen, height < 12 ? 0 : height < 24 ? 1 : 2);
-    draw_notes(interval, screen, height < 12 ? 0 : height < 30 ? 1 : 2);
     if (height >= 12)
-        draw_worst_cause(&scene->causes, band_pen(band_take_top(screen, 1), 0));
+        draw_worst_cause(scene, band_pen(band_take_top(screen, 1), 0));
+}
+
+void header_draw_notices(const struct scene *scene, struct band *screen)
+{
+    int height = screen->grid->height;
+
+    if (!scene->interval || height < 9)
+        return;
+    draw_notes(scene, screen, height < 13 ? 0 : height < 31 ? 1 : 2);
+    if (scene->summary.losses[0]) {
+        struct pen pen = band_pen(band_take_bottom(screen, 1), 0);
+
+        pen_text(&pen, STYLE_ALARM, scene->summary.losses);
+    }
+    draw_kills(scene, screen, height < 13 ? 0 : height < 25 ? 1 : 2);
 }

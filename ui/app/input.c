@@ -6,11 +6,10 @@
 
 #include "base/clock.h"
 #include "present/stall_words.h"
-#include "ui/app/ui.h"
+#include "ui/app/arrange.h"
 #include "ui/views/annotate.h"
 #include "ui/views/follow.h"
 #include "ui/views/goroutines.h"
-#include "ui/views/table.h"
 
 #define WHEEL_ROWS 3
 
@@ -84,6 +83,10 @@ static struct ui_request open_row(struct ui *ui)
         open_as(ui, inner);
     else if (row && view->type == &view_causes)
         arrive(ui, follow_open_cause(ui_view(ui), &ui->scene));
+    else if (view->type == &view_columns)
+        arrange_toggle_column(ui);
+    else if (!row || !row->stall)
+        ui_say(ui, STYLE_WARNING, "There is nothing inside this. Esc goes back.");
     return row && row->stall ? go_to_stall(ui, row) : (struct ui_request){0};
 }
 
@@ -93,6 +96,8 @@ static void open_detail(struct ui *ui, const struct view_type *type)
 
     if (view->type->shows_waits && view_selection(view))
         open_as(ui, type);
+    else if (view->type != type)
+        ui_say(ui, STYLE_WARNING, "That needs a process, a thread or a cgroup to be selected.");
 }
 
 static void open_stacks(struct ui *ui)
@@ -118,15 +123,6 @@ static void open_goroutines(struct ui *ui)
     } else if (view->type != &view_goroutines) {
         ui_say(ui, STYLE_WARNING, "Select a living Go process to see its goroutines.");
     }
-}
-
-static void toggle_fold(struct ui *ui)
-{
-    ui->scene.unfolded = !ui->scene.unfolded;
-    ui_say(ui, STYLE_PLAIN,
-           "Whole stacks, flame graphs and functions now %s interpreters' own frames.",
-           ui->scene.unfolded ? "show" : "leave out");
-    ui_invalidate(ui);
 }
 
 static void open_latency(struct ui *ui)
@@ -159,7 +155,9 @@ static struct ui_request seek_spike(struct ui *ui, int direction)
     struct ui_request request = {0};
 
     request.seeks = timeline_find_spike(&ui->scene.position, direction, &request.index);
-    if (!request.seeks)
+    if (request.seeks)
+        ui_view(ui)->pinned = false;
+    else
         ui_say(ui, STYLE_WARNING, "The timeline has no %s spike; %s looks %s.",
                direction > 0 ? "later" : "earlier",
                action_keys(direction > 0 ? ACTION_PREVIOUS_SPIKE : ACTION_NEXT_SPIKE, 1).text,
@@ -181,8 +179,10 @@ static struct ui_request widen(struct ui *ui)
 {
     struct view *view = ui_view(ui);
 
-    if (!view->unwatched_pid)
+    if (!view->unwatched_pid) {
+        ui_say(ui, STYLE_WARNING, "+ widens the filter after o has led outside it.");
         return (struct ui_request){0};
+    }
     ui->widened_pid = amount_exact(view->unwatched_pid);
     view->unwatched_pid = 0;
     view_invalidate(view);
@@ -288,6 +288,7 @@ static void toggle_help(struct ui *ui)
     if (!close_help(ui)) {
         struct view *help = view_create(&view_help);
 
+        help_explain_selection(help, ui_view(ui));
         help->outer = tab->view;
         tab->view = help;
     }
@@ -297,51 +298,6 @@ static void change_tab(struct ui *ui, int distance)
 {
     close_help(ui);
     ui->tab = (size_t)((long)(ui->tab + ui->tab_count) + distance) % ui->tab_count;
-}
-
-static void sort_next(struct ui *ui, int direction)
-{
-    table_sort_next(ui_view(ui), direction);
-}
-
-static void reverse(struct ui *ui)
-{
-    struct view *view = ui_view(ui);
-
-    view->reverse = !view->reverse;
-    view_invalidate(view);
-}
-
-static void toggle_threads(struct ui *ui)
-{
-    struct view *view = ui_view(ui);
-    const struct row *row = view_selection(view);
-
-    ui->scene.table.threads = !ui->scene.table.threads || ui->scene.table.group;
-    ui->scene.table.group = false;
-    // The selection stays with its process.
-    if (row && row->process && view->type == &view_processes)
-        view->selected_key = row->thread ? row->process->serial : row->process->threads[0].serial;
-    ui_invalidate(ui);
-}
-
-static void toggle_group(struct ui *ui)
-{
-    ui->scene.table.group = !ui->scene.table.group;
-    ui->scene.table.threads = false;
-    ui_invalidate(ui);
-}
-
-static void toggle_kernel(struct ui *ui)
-{
-    ui->scene.hide_kernel = !ui->scene.hide_kernel;
-    ui_invalidate(ui);
-}
-
-static void toggle_idle(struct ui *ui)
-{
-    ui->scene.hide_idle = !ui->scene.hide_idle;
-    ui_invalidate(ui);
 }
 
 static void ask_search(struct ui *ui)
@@ -366,6 +322,54 @@ static void ask_cgroup(struct ui *ui)
     prompt_init(&ui->prompt, "Cgroup filter (empty for all)", "");
     if (path)
         snprintf(ui->prompt.completion, PROMPT_SIZE, "%s", path);
+}
+
+static void ask_user(struct ui *ui)
+{
+    const struct row *row = view_selection(ui_view(ui));
+
+    prompt_init(&ui->prompt, "User filter (empty for all)", "");
+    if (row && row->process)
+        snprintf(ui->prompt.completion, PROMPT_SIZE, "%s", text_chars(row->process->user));
+}
+
+// The question names the process, and the answer goes to that one wherever the rows move meanwhile.
+static void ask_about_process(struct ui *ui, enum action action, const char *verb,
+                              const char *offer)
+{
+    const struct row *row = view_selection(ui_view(ui));
+    const struct process *process = row && !row->folded && !row->wait ? row->process : NULL;
+    bool is_of_thread = process && row->thread && action != ACTION_SIGNAL;
+
+    if (ui->scene.position.file_name) {
+        ui_say(ui, STYLE_WARNING, "That is for the live machine, and this is a snapshot.");
+    } else if (!process || process->exited || !process->pid) {
+        ui_say(ui, STYLE_WARNING, "Select one living process for that.");
+    } else {
+        ui->target = (struct control_target){process->pid, is_of_thread ? row->thread->tid : 0,
+                                             process->started_realtime_ns};
+        snprintf(ui->question, sizeof(ui->question), "%s %.15s (%d)? Enter or Esc", verb,
+                 text_chars(is_of_thread ? row->thread->comm : process->comm),
+                 ui->target.tid ?: process->pid);
+        prompt_init(&ui->prompt, ui->question, offer);
+        ui->asking = action;
+        ui->confirming = false;
+    }
+}
+
+static void ask_signal(struct ui *ui)
+{
+    ask_about_process(ui, ACTION_SIGNAL, "Signal", "TERM");
+}
+
+static void ask_nice(struct ui *ui, int change)
+{
+    ask_about_process(ui, ACTION_NICER, "Change the nice of", change > 0 ? "+1" : "-1");
+}
+
+static void show_cpus(struct ui *ui)
+{
+    show_tab(ui, &view_cpus);
 }
 
 static void ask_delay(struct ui *ui)
@@ -403,7 +407,7 @@ static const struct handler {
     [ACTION_BACK] = {.run = go_back},
     [ACTION_STACKS] = {.run = open_stacks},
     [ACTION_GOROUTINES] = {.run = open_goroutines},
-    [ACTION_UNFOLD] = {.run = toggle_fold},
+    [ACTION_UNFOLD] = {.run = arrange_fold},
     [ACTION_CAUSES] = {.run = show_causes},
     [ACTION_STALLS] = {.run = show_stalls},
     [ACTION_NEXT_SPIKE] = {.request = seek_next_spike},
@@ -411,7 +415,7 @@ static const struct handler {
     [ACTION_FOLLOW] = {.run = follow},
     [ACTION_WIDEN] = {.request = widen},
     [ACTION_LATENCY] = {.run = open_latency},
-    [ACTION_GROUP] = {.run = toggle_group},
+    [ACTION_GROUP] = {.run = arrange_group},
     [ACTION_FLAME] = {.run = open_flame},
     [ACTION_SAMPLE] = {.request = sample},
     [ACTION_HOT] = {.run = open_hot},
@@ -421,12 +425,22 @@ static const struct handler {
     [ACTION_SEARCH] = {.ask = ask_search},
     [ACTION_FILTER_PIDS] = {.ask = ask_pids},
     [ACTION_FILTER_CGROUP] = {.ask = ask_cgroup},
-    [ACTION_SORT_LEFT] = {.step = sort_next, .distance = -1},
-    [ACTION_SORT_RIGHT] = {.step = sort_next, .distance = 1},
-    [ACTION_REVERSE] = {.run = reverse},
-    [ACTION_THREADS] = {.run = toggle_threads},
-    [ACTION_KERNEL] = {.run = toggle_kernel},
-    [ACTION_IDLE] = {.run = toggle_idle},
+    [ACTION_FILTER_USER] = {.ask = ask_user},
+    [ACTION_SORT_BY_RUN] = {.run = arrange_sort_by_run},
+    [ACTION_SORT_BY_MEMORY] = {.run = arrange_sort_by_memory},
+    [ACTION_TREE] = {.run = arrange_tree},
+    [ACTION_CPUS] = {.run = show_cpus},
+    [ACTION_COLUMNS] = {.run = arrange_columns},
+    [ACTION_THEME] = {.run = arrange_theme},
+    [ACTION_SIGNAL] = {.run = ask_signal},
+    [ACTION_LESS_NICE] = {.step = ask_nice, .distance = -1},
+    [ACTION_NICER] = {.step = ask_nice, .distance = 1},
+    [ACTION_SORT_LEFT] = {.step = arrange_sort_next, .distance = -1},
+    [ACTION_SORT_RIGHT] = {.step = arrange_sort_next, .distance = 1},
+    [ACTION_REVERSE] = {.run = arrange_reverse},
+    [ACTION_THREADS] = {.run = arrange_threads},
+    [ACTION_KERNEL] = {.run = arrange_kernel},
+    [ACTION_IDLE] = {.run = arrange_idle},
     [ACTION_DELAY] = {.ask = ask_delay},
     [ACTION_SAVE] = {.ask = ask_file_name},
     [ACTION_HELP] = {.run = toggle_help},
@@ -484,7 +498,8 @@ static struct ui_request answer(struct ui *ui, int key)
     else if (key == INPUT_ENTER && asking == ACTION_ANNOTATE)
         open_annotation(ui, ui->prompt.text);
     else if (key == INPUT_ENTER)
-        return (struct ui_request){asking, ui->prompt.text, .confirmed = ui->confirming};
+        return (struct ui_request){asking, ui->prompt.text, .confirmed = ui->confirming,
+                                   .target = ui->target};
     else if (prompt_edit(&ui->prompt, key))
         ui->confirming = false;
     return (struct ui_request){0};
@@ -503,7 +518,7 @@ static bool click(struct ui *ui, int x, int y)
         }
     }
     if (line == -1)
-        table_sort_at(view, x);
+        arrange_sort_at(ui, x);
     if (line < 0 || line >= view->body.height || view->top + line >= view->rows.count ||
         view->type->is_text)
         return false;
@@ -533,5 +548,10 @@ struct ui_request ui_handle(struct ui *ui, struct input input)
         return open_row(ui);
     if (input.key == INPUT_WHEEL_UP || input.key == INPUT_WHEEL_DOWN)
         move_rows(ui, input.key == INPUT_WHEEL_UP ? -WHEEL_ROWS : WHEEL_ROWS);
+    if (input.key == ' ' && view->type == &view_columns)
+        return open_row(ui);
+    if (!key_action(input.key) && key_label(input.key).text[0])
+        ui_say(ui, STYLE_WARNING, "%s does nothing here. ? lists the keys.",
+               key_label(input.key).text);
     return act(ui, key_action(input.key));
 }

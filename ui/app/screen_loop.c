@@ -121,12 +121,16 @@ static void update_annotation(struct controller *controller)
 
 static void update_focus(struct controller *controller)
 {
-    const struct producer_request request = {PRODUCER_SET_FOCUS,
-                                             .focus_serial = ui_focus(controller->ui)};
+    const struct ui *ui = controller->ui;
+    const struct producer_request request = {PRODUCER_SET_FOCUS, .focus_serial = ui_focus(ui),
+                                             .shows_groups =
+                                                 ui->tabs[ui->tab].type == &view_cgroups};
 
-    if (request.focus_serial != controller->focus_serial)
+    if (request.focus_serial != controller->focus_serial ||
+        request.shows_groups != controller->shows_groups)
         output_ask(&controller->output, request, NULL);
     controller->focus_serial = request.focus_serial;
+    controller->shows_groups = request.shows_groups;
 }
 
 // Summing a large total and making its rows or its flame graph can take far more than the budget
@@ -143,6 +147,7 @@ static void draw(struct controller *controller, bool after_keys)
     update_ui(controller);
     if (controller->history)
         update_annotation(controller);
+    terminal_set_theme(controller->terminal, controller->ui->scene.choices.theme);
     ui_draw(controller->ui, terminal_begin(controller->terminal));
     if (renewed) {
         uint64_t spent_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
@@ -277,6 +282,7 @@ static uint64_t run_screen(struct controller *controller)
         late_frames_deinit(&controller->late_frames);
         terminal_close(controller->terminal);
         controller->terminal = NULL;
+        remembered_save(&controller->remembered, &controller->ui->scene.choices);
     }
     return clock_now_ns();
 }
@@ -356,12 +362,15 @@ static void give_terminal_back(struct output *output)
     message_release();
 }
 
-struct controller *screen_loop_attach(struct loop *loop, const struct session *session,
-                                      const struct options *options, const struct file_set *files,
+struct controller *screen_loop_attach(struct loop *loop, const struct producer *producer,
+                                      const struct options *options,
+                                      const struct settings *settings, const struct file_set *files,
                                       struct command *command)
 {
+    const struct session *session = producer->session;
     const struct table_options table = options_table(options);
     struct controller *controller = create(options, loop->signal_fd);
+    const char *note;
 
     controller->files = files;
     controller->command = command;
@@ -376,10 +385,26 @@ struct controller *screen_loop_attach(struct loop *loop, const struct session *s
     // The history's reference keeps the session for the ui, once the producer is gone.
     controller->history = history_create(session, HISTORY_DEFAULT_BYTES);
     controller->ui = ui_create(session, &table);
+    for (size_t i = 0; (note = producer->ops->note(producer, i)); i++)
+        ui_add_standing_note(controller->ui, note);
+    remembered_load(&controller->remembered, settings, controller->ui);
     playhead_init_live(&controller->playhead, history_source(controller->history),
                        options->delay_ns);
     VECTOR_PUSH(&loop->outputs, &controller->output);
     return controller;
+}
+
+// The rules in the settings are not for a snapshot, so a mistake among them does not stop it.
+static void set_up_for_file(struct controller *controller)
+{
+    struct settings settings;
+    struct error error;
+
+    ui_add_standing_note(controller->ui, EVENT_NO_PMU_NOTE);
+    if (settings_load(&settings, &error))
+        ui_say(controller->ui, STYLE_WARNING, "%s", error.message);
+    remembered_load(&controller->remembered, &settings, controller->ui);
+    settings_deinit(&settings);
 }
 
 int screen_loop_run_file(struct snapshot_range *snapshot, const struct options *options,
@@ -400,6 +425,7 @@ int screen_loop_run_file(struct snapshot_range *snapshot, const struct options *
     }
     if (!result) {
         controller->ui = ui_create(controller->playhead.shown->session, &table);
+        set_up_for_file(controller);
         result = finish(controller, run_screen(controller), error);
     }
     controller_destroy(controller);

@@ -12,8 +12,9 @@
 // Adds the screen to a run's outputs, where it has a thread of its own. A run that ends by itself,
 // with its command or at a limit, leaves its total on standard output. `command` may be NULL. The
 // caller destroys the controller after the run.
-struct controller *screen_loop_attach(struct loop *loop, const struct session *session,
-                                      const struct options *options, const struct file_set *files,
+struct controller *screen_loop_attach(struct loop *loop, const struct producer *producer,
+                                      const struct options *options,
+                                      const struct settings *settings, const struct file_set *files,
                                       struct command *command);
 // On the caller's thread. Opens on the total, and follows a file that grows.
 int screen_loop_run_file(struct snapshot_range *snapshot, const struct options *options,

@@ -31,7 +31,7 @@ static const struct graph {
     const char *label;
     enum style style;
     float (*threads)(const struct activity *activity);
-} graphs[] = {{"runnable", STYLE_RUN, runnable}, {"stalled", STYLE_BLOCKED, stalled}};
+} graphs[] = {{"runnable", STYLE_RUN, runnable}, {"stalled", STYLE_STALLED, stalled}};
 
 // A column holds many intervals, or shares one with its neighbours.
 static struct source_range column_range(const struct timeline *timeline, int column, int width)

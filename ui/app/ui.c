@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "ui/app/ui.h"
@@ -33,6 +34,7 @@ void ui_destroy(struct ui *ui)
     kill_list_deinit(&ui->scene.kills);
     kill_list_deinit(&ui->scene.recent_kills);
     stall_list_deinit(&ui->scene.stalls);
+    table_deinit(&ui->scene.standing_notes);
     text_unref(ui->run_filter);
     free(ui);
 }
@@ -102,6 +104,13 @@ void ui_note_interval(struct ui *ui, const struct interval *interval)
     kill_list_forget(kills,
                      interval->end_realtime_ns - MIN(KILLS_SHOWN_NS, interval->end_realtime_ns));
     kill_list_add(kills, interval);
+
+    struct machine_history *history = &ui->scene.history;
+    if (history->count == MACHINE_HISTORY)
+        memmove(history->moments, history->moments + 1,
+                --history->count * sizeof(*history->moments));
+    history->moments[history->count++] =
+        (struct machine_moment){interval->machine, interval->elapsed_ns};
 }
 
 void ui_say(struct ui *ui, enum style style, const char *format, ...)
@@ -127,4 +136,12 @@ uint64_t ui_focus(const struct ui *ui)
     const struct row *row = view_selection(view);
 
     return row && row->process ? row->process->serial : view->scope.process_serial;
+}
+
+void ui_add_standing_note(struct ui *ui, const char *note)
+{
+    const struct text *text = text_from(note);
+
+    table_add_key(&ui->scene.standing_notes, text_hash(text));
+    text_unref(text);
 }

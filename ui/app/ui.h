@@ -3,6 +3,7 @@
 // requests for the controller come out. Only the screen's thread uses it.
 #pragma once
 
+#include "process/control.h"
 #include "ui/app/prompt.h"
 #include "ui/app/timeline.h"
 #include "ui/views/view.h"
@@ -27,7 +28,9 @@ struct ui {
     enum action asking; // whose answer the prompt is for; ACTION_NONE while it is closed
     struct prompt prompt;
     bool confirming;
-    struct amount widened_pid; // the text of the last ACTION_WIDEN
+    struct amount widened_pid;    // the text of the last ACTION_WIDEN
+    struct control_target target; // of the signal or the nice value that is asked for
+    char question[160];
 
     char message[1024];
     enum style message_style;
@@ -44,6 +47,7 @@ struct ui_request {
         pid_t pid;
         pid_t tid;
     } subject;
+    struct control_target target;
     bool seeks; // instead of an action: show the interval of this index
     uint64_t index;
 };
@@ -56,6 +60,8 @@ void ui_destroy(struct ui *ui);
 void ui_show(struct ui *ui, const struct interval *interval, const struct position *position);
 // For each interval of the live machine, once, whether it is shown or not.
 void ui_note_interval(struct ui *ui, const struct interval *interval);
+// Such a note is in the help, and takes no line.
+void ui_add_standing_note(struct ui *ui, const char *note);
 struct ui_request ui_handle(struct ui *ui, struct input input);
 // Onto a grid that was just reset.
 void ui_draw(struct ui *ui, struct grid *grid);

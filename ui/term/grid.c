@@ -15,6 +15,7 @@ static const struct {
     [GLYPH_RUN] = {U'█', '#'},
     [GLYPH_QUEUED] = {U'▒', '+'},
     [GLYPH_BLOCKED] = {U'░', '.'},
+    [GLYPH_STALLED] = {U'▓', '!'},
     [GLYPH_METER] = {U'■', '|'},
     [GLYPH_METER_OTHER] = {U'□', ':'},
     [GLYPH_RULE] = {U'─', '-'},

@@ -19,7 +19,7 @@ static const struct binding bindings[ACTION_COUNT] = {
                      7},
     [ACTION_STACKS] = {{'s'}, "all the stacks of the selected row", "stacks", 2},
     [ACTION_GOROUTINES] = {{'G'}, "the goroutines of a Go process, by their stacks", NULL, 0},
-    [ACTION_UNFOLD] = {{'u'}, "unfold or fold an interpreter's own frames", NULL, 0},
+    [ACTION_UNFOLD] = {{'U'}, "unfold or fold an interpreter's own frames", NULL, 0},
     [ACTION_CAUSES] = {{'C'}, "the root causes of the stalls, each with its victims", NULL, 0},
     [ACTION_STALLS] = {{'S'}, "the longest single stalls, and when they were", NULL, 0},
     [ACTION_FOLLOW] = {{'o'},
@@ -34,12 +34,25 @@ static const struct binding bindings[ACTION_COUNT] = {
     [ACTION_ANNOTATE] = {{'a'}, "a function's instructions, with their samples", NULL, 0},
     [ACTION_NEXT_VIEW] = {{INPUT_TAB}, "the next view", "view", 4},
     [ACTION_PREVIOUS_VIEW] = {{INPUT_BACK_TAB}, "the previous view", NULL, 0},
-    [ACTION_SEARCH] = {{'/'}, "search names, ids, users, paths and frames", "search", 6},
+    [ACTION_SEARCH] = {{'/', INPUT_F3, INPUT_F4},
+                       "search names, ids, users, paths and frames",
+                       "search",
+                       6},
     [ACTION_FILTER_PIDS] = {{'p'}, "set the pid filter", "pid", 3},
     [ACTION_FILTER_CGROUP] = {{'c'}, "set the cgroup filter", "cgroup", 3},
     [ACTION_SORT_LEFT] = {{'<'}, "sort by the column to the left", NULL, 0},
     [ACTION_SORT_RIGHT] = {{'>', INPUT_F6}, "sort by the column to the right", "sort", 1},
     [ACTION_REVERSE] = {{'R'}, "reverse the order", NULL, 0},
+    [ACTION_FILTER_USER] = {{'u'}, "set the user filter", NULL, 0},
+    [ACTION_SORT_BY_RUN] = {{'P'}, "sort by time on a CPU", NULL, 0},
+    [ACTION_SORT_BY_MEMORY] = {{'M'}, "sort by memory", NULL, 0},
+    [ACTION_TREE] = {{'t', INPUT_F5}, "each process below its parent, or a plain list", "tree", 1},
+    [ACTION_CPUS] = {{'1'}, "the table of CPUs", NULL, 0},
+    [ACTION_COLUMNS] = {{INPUT_F2, 'e'}, "choose the columns", "columns", 1},
+    [ACTION_THEME] = {{'Z'}, "the next theme: auto, dark, light or mono", NULL, 0},
+    [ACTION_SIGNAL] = {{INPUT_F9, 'x'}, "send a signal, as your own user", "kill", 1},
+    [ACTION_LESS_NICE] = {{INPUT_F7}, "lower the nice value", NULL, 0},
+    [ACTION_NICER] = {{INPUT_F8}, "raise it", NULL, 0},
     [ACTION_THREADS] = {{'H'}, "all threads, or processes", NULL, 0},
     [ACTION_KERNEL] = {{'K'}, "hide or show kernel threads", NULL, 0},
     [ACTION_IDLE] = {{'i'}, "hide or show what is idle", NULL, 0},
@@ -80,7 +93,14 @@ static const struct {
     {INPUT_BACKSPACE, "Backspace"},
     {INPUT_BACK_TAB, "Shift-Tab"},
     {INPUT_F1, "F1"},
+    {INPUT_F2, "F2"},
+    {INPUT_F3, "F3"},
+    {INPUT_F4, "F4"},
+    {INPUT_F5, "F5"},
     {INPUT_F6, "F6"},
+    {INPUT_F7, "F7"},
+    {INPUT_F8, "F8"},
+    {INPUT_F9, "F9"},
     {INPUT_F10, "F10"},
     {INPUT_CONTROL('L'), "Ctrl-L"},
 };
@@ -99,6 +119,16 @@ const struct binding *action_binding(enum action action)
     return &bindings[action];
 }
 
+struct key_names key_label(int key)
+{
+    struct key_names name = {{(char)(key > ' ' && key <= '~' ? key : 0)}};
+
+    FOR_EACH (named, names, ARRAY_LEN(names))
+        if (named->key == key)
+            snprintf(name.text, sizeof(name.text), "%s", named->name);
+    return name;
+}
+
 struct key_names action_keys(enum action action, size_t most)
 {
     const struct binding *binding = &bindings[action];
@@ -106,13 +136,8 @@ struct key_names action_keys(enum action action, size_t most)
     size_t used = 0;
 
     for (size_t i = 0; i < MIN(most, ARRAY_LEN(binding->keys)) && binding->keys[i]; i++) {
-        char letter[] = {(char)binding->keys[i], '\0'};
-        const char *name = letter;
-
-        FOR_EACH (named, names, ARRAY_LEN(names))
-            if (named->key == binding->keys[i])
-                name = named->name;
-        used += snprintf(all.text + used, sizeof(all.text) - used, "%s%s", i ? " " : "", name);
+        used += snprintf(all.text + used, sizeof(all.text) - used, "%s%s", i ? " " : "",
+                         key_label(binding->keys[i]).text);
     }
     return all;
 }

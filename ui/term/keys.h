@@ -21,7 +21,14 @@ enum key {
     INPUT_BACKSPACE,
     INPUT_BACK_TAB,
     INPUT_F1,
+    INPUT_F2,
+    INPUT_F3,
+    INPUT_F4,
+    INPUT_F5,
     INPUT_F6,
+    INPUT_F7,
+    INPUT_F8,
+    INPUT_F9,
     INPUT_F10,
     INPUT_WHEEL_UP,
     INPUT_WHEEL_DOWN,
@@ -63,9 +70,19 @@ enum action {
     ACTION_SEARCH,
     ACTION_FILTER_PIDS,
     ACTION_FILTER_CGROUP,
+    ACTION_FILTER_USER,
     ACTION_SORT_LEFT,
     ACTION_SORT_RIGHT,
     ACTION_REVERSE,
+    ACTION_SORT_BY_RUN,
+    ACTION_SORT_BY_MEMORY,
+    ACTION_TREE,
+    ACTION_CPUS,
+    ACTION_COLUMNS,
+    ACTION_THEME,
+    ACTION_SIGNAL,
+    ACTION_LESS_NICE,
+    ACTION_NICER,
     ACTION_THREADS,
     ACTION_KERNEL,
     ACTION_IDLE,
@@ -104,3 +121,5 @@ struct key_names {
 
 // The names of the action's first `most` keys.
 struct key_names action_keys(enum action action, size_t most);
+// Of any key; empty for one that cannot be named.
+struct key_names key_label(int key);

@@ -18,45 +18,15 @@
 #define FALLBACK_TYPE "vt100" // which every terminal of today understands
 #define ESCAPE_DELAY_MS 25
 #define MAX_SIDE 2048
-#define DEFAULT_COLOUR (-1)
 
 struct terminal {
     FILE *input;
     SCREEN *screen;
-    bool colour;
+    bool has_colour;
+    enum theme theme; // that is in force
+    attr_t attributes[STYLE_COUNT];
     struct grid grid;
     struct grid shown;
-};
-
-// Only the eight basic colours and the terminal's own background, so that any theme works.
-static const struct {
-    short foreground;
-    short background;
-    attr_t with_colour;
-    attr_t without;
-} looks[STYLE_COUNT] = {
-    [STYLE_PLAIN] = {DEFAULT_COLOUR, DEFAULT_COLOUR, A_NORMAL, A_NORMAL},
-    [STYLE_DIM] = {DEFAULT_COLOUR, DEFAULT_COLOUR, A_DIM, A_DIM},
-    [STYLE_STRONG] = {DEFAULT_COLOUR, DEFAULT_COLOUR, A_BOLD, A_BOLD},
-    [STYLE_ACCENT] = {COLOR_CYAN, DEFAULT_COLOUR, A_BOLD, A_BOLD},
-    [STYLE_WARNING] = {COLOR_YELLOW, DEFAULT_COLOUR, A_NORMAL, A_BOLD},
-    [STYLE_ALARM] = {COLOR_RED, DEFAULT_COLOUR, A_BOLD, A_BOLD},
-    [STYLE_RUN] = {COLOR_GREEN, DEFAULT_COLOUR, A_NORMAL, A_NORMAL},
-    [STYLE_QUEUED] = {COLOR_YELLOW, DEFAULT_COLOUR, A_NORMAL, A_NORMAL},
-    [STYLE_BLOCKED] = {COLOR_BLUE, DEFAULT_COLOUR, A_BOLD, A_NORMAL},
-    [STYLE_OTHER] = {COLOR_GREEN, DEFAULT_COLOUR, A_DIM, A_DIM},
-    [STYLE_KERNEL] = {COLOR_MAGENTA, DEFAULT_COLOUR, A_NORMAL, A_NORMAL},
-    [STYLE_HEADING] = {COLOR_BLACK, COLOR_WHITE, A_NORMAL, A_UNDERLINE},
-    [STYLE_SORTED] = {COLOR_BLACK, COLOR_GREEN, A_NORMAL, A_REVERSE | A_BOLD},
-    [STYLE_SELECTED] = {COLOR_BLACK, COLOR_CYAN, A_NORMAL, A_REVERSE},
-    [STYLE_BADGE] = {COLOR_BLACK, COLOR_YELLOW, A_NORMAL, A_REVERSE},
-    [STYLE_FRAME_BLOCKED] = {COLOR_WHITE, COLOR_BLUE, A_BOLD, A_UNDERLINE},
-    [STYLE_FRAME_QUEUED] = {COLOR_BLACK, COLOR_YELLOW, A_NORMAL, A_UNDERLINE},
-    [STYLE_FRAME_RUN] = {COLOR_BLACK, COLOR_GREEN, A_NORMAL, A_UNDERLINE},
-    [STYLE_FRAME_KERNEL] = {COLOR_WHITE, COLOR_MAGENTA, A_BOLD, A_UNDERLINE},
-    [STYLE_FRAME_IDLE] = {DEFAULT_COLOUR, DEFAULT_COLOUR, A_DIM | A_UNDERLINE, A_DIM | A_UNDERLINE},
-    [STYLE_FRAME_IDLE_KERNEL] = {COLOR_MAGENTA, DEFAULT_COLOUR, A_UNDERLINE, A_DIM | A_UNDERLINE},
-    [STYLE_FRAME_MATCH] = {COLOR_WHITE, COLOR_RED, A_BOLD, A_BOLD | A_UNDERLINE},
 };
 
 // With each key, what terminals send for it when their description is wrong or is the fallback.
@@ -75,7 +45,14 @@ static const struct {
     {KEY_END, INPUT_END, {"\033[F", "\033OF", "\033[4~", "\033[8~"}},
     {KEY_BTAB, INPUT_BACK_TAB, {"\033[Z"}},
     {KEY_F(1), INPUT_F1, {"\033OP", "\033[11~"}},
+    {KEY_F(2), INPUT_F2, {"\033OQ", "\033[12~"}},
+    {KEY_F(3), INPUT_F3, {"\033OR", "\033[13~"}},
+    {KEY_F(4), INPUT_F4, {"\033OS", "\033[14~"}},
+    {KEY_F(5), INPUT_F5, {"\033[15~"}},
     {KEY_F(6), INPUT_F6, {"\033[17~"}},
+    {KEY_F(7), INPUT_F7, {"\033[18~"}},
+    {KEY_F(8), INPUT_F8, {"\033[19~"}},
+    {KEY_F(9), INPUT_F9, {"\033[20~"}},
     {KEY_F(10), INPUT_F10, {"\033[21~"}},
     {KEY_BACKSPACE, INPUT_BACKSPACE, {NULL}},
     {0x7f, INPUT_BACKSPACE, {NULL}},
@@ -147,14 +124,42 @@ static FILE *open_input(void)
     return input;
 }
 
+static void apply_theme(struct terminal *terminal, enum theme theme)
+{
+    terminal->theme = theme;
+    for (short style = 0; style < (short)STYLE_COUNT; style++) {
+        struct look look = theme_look(theme, style);
+
+        terminal->attributes[style] = (look.emphasis & EMPHASIS_BOLD ? A_BOLD : 0) |
+                                      (look.emphasis & EMPHASIS_DIM ? A_DIM : 0) |
+                                      (look.emphasis & EMPHASIS_UNDERLINE ? A_UNDERLINE : 0) |
+                                      (look.emphasis & EMPHASIS_REVERSE ? A_REVERSE : 0);
+        if (style && terminal->has_colour)
+            init_pair(style, look.foreground, look.background);
+    }
+}
+
+void terminal_set_theme(struct terminal *terminal, enum theme theme)
+{
+    if (!terminal->has_colour)
+        theme = THEME_MONO;
+    else if (theme != THEME_MONO && COLORS < 256)
+        theme = THEME_DARK;
+    if (theme == terminal->theme)
+        return;
+    apply_theme(terminal, theme);
+    terminal_invalidate(terminal);
+}
+
 static void set_up_colour(struct terminal *terminal)
 {
     const char *refusal = getenv("NO_COLOR");
 
-    terminal->colour = !(refusal && *refusal) && has_colors() && start_color() == OK &&
-                       use_default_colors() == OK && COLOR_PAIRS > STYLE_COUNT;
-    for (short style = 1; terminal->colour && style < STYLE_COUNT; style++)
-        init_pair(style, looks[style].foreground, looks[style].background);
+    terminal->has_colour = !(refusal && *refusal) && has_colors() && start_color() == OK &&
+                           use_default_colors() == OK && COLOR_PAIRS > STYLE_COUNT;
+    apply_theme(terminal, !terminal->has_colour ? THEME_MONO
+                          : COLORS < 256        ? THEME_DARK
+                                                : THEME_AUTO);
 }
 
 static void set_up_input(void)
@@ -337,10 +342,9 @@ static void write_cells(const struct terminal *terminal, int y, int first, int e
             continue;
         if (count && is_same_cell(cell, cell - 1))
             line[count] = line[count - 1];
-        else if (terminal->colour)
-            setcchar(&line[count], characters, looks[style].with_colour, style, NULL);
         else
-            setcchar(&line[count], characters, looks[style].without, 0, NULL);
+            setcchar(&line[count], characters, terminal->attributes[style],
+                     (short)(terminal->theme == THEME_MONO ? 0 : style), NULL);
         count++;
     }
     mvadd_wchnstr(y, first, line, count);

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "ui/term/grid.h"
 #include "ui/term/keys.h"
+#include "ui/term/theme.h"
 
 struct terminal;
 
@@ -29,3 +30,5 @@ struct grid *terminal_begin(struct terminal *terminal);
 void terminal_flush(struct terminal *terminal);
 // Makes the next flush write everything.
 void terminal_invalidate(struct terminal *terminal);
+// As far as the terminal can show it.
+void terminal_set_theme(struct terminal *terminal, enum theme theme);

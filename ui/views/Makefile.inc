@@ -2,6 +2,7 @@ libperftop_a_SOURCES += \
 	ui/views/annotate.c ui/views/annotate.h \
 	ui/views/causes.c \
 	ui/views/cgroups.c \
+	ui/views/chooser.c ui/views/chooser.h \
 	ui/views/cpus.c \
 	ui/views/flame.c ui/views/flame.h \
 	ui/views/flame_draw.c \
@@ -10,12 +11,9 @@ libperftop_a_SOURCES += \
 	ui/views/goroutines.c ui/views/goroutines.h \
 	ui/views/help.c \
 	ui/views/hot.c \
-	ui/views/latency.c \
 	ui/views/lines.c ui/views/lines.h \
 	ui/views/regions.c \
 	ui/views/scene.h \
-	ui/views/stalls.c \
-	ui/views/steps.c \
 	ui/views/table.c ui/views/table.h \
 	ui/views/tasks.c \
 	ui/views/view.c ui/views/view.h \

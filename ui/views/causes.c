@@ -58,7 +58,7 @@ static void draw_row(const struct view *view, const struct row *row, struct pen 
                amount_duration(node ? node->ns : cause->stalled_ns).text,
                node ? node->thread_count : cause->victim_count);
     if (!node) {
-        pen_text(&pen, cause->deadlock ? STYLE_ALARM : STYLE_WARNING, row->name);
+        pen_text(&pen, style_of_root(cause), row->name);
         return;
     }
     table_draw_branches(&pen, row);

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // The tree of cgroups, each with all that is below it.
-#include <string.h>
-
 #include "analysis/cgroup_label.h"
 #include "present/row_order.h"
 #include "ui/views/view.h"
@@ -13,32 +11,61 @@ static bool has_labels(const struct interval *interval)
     FOR_EACH (cgroup, interval->cgroups, interval->cgroup_count)
         if (cgroup_label(text_chars(cgroup->path), label))
             return true;
+    FOR_EACH (group, interval->groups, interval->group_count)
+        if (group->v1_name && cgroup_label(group->v1_name->chars, label))
+            return true;
+    return false;
+}
+
+static bool has_figure(const struct interval *interval, enum group_figure figure)
+{
+    FOR_EACH (group, interval ? interval->groups : NULL, interval->group_count)
+        if (group->of[figure] != UNKNOWN)
+            return true;
     return false;
 }
 
 static void choose_columns(struct layout *layout, const struct scene *scene)
 {
-    layout_add_available(layout, scene->session,
-                         scene->interval && has_labels(scene->interval) ? "tree,label" : "tree");
-    layout_add_available(layout, scene->session,
-                         "threads,time,run,queued,blocked,stalled,switches,*,why");
-    column_find(scene->session, "run", &layout->sort, NULL);
+    const struct session *session = scene->session;
+    const struct interval *interval = scene->interval;
+
+    layout_add_available(layout, session, interval && has_labels(interval) ? "tree,label" : "tree");
+    layout_add_available(layout, session, "threads,time");
+    layout_add_available(layout, session,
+                         has_figure(interval, GROUP_CPU_LIMIT) ? "cpu-use" : "run");
+    layout->sort = layout->columns[layout->count - 1];
+    layout_add_available(layout, session, "queued,blocked,stalled");
+    if (has_figure(interval, GROUP_MEMORY_BYTES))
+        layout_add_available(layout, session, "memory-use");
+    if (has_figure(interval, GROUP_TASK_LIMIT))
+        layout_add_available(layout, session, "task-use");
+    layout_add_available(layout, session, "read,write,switches," ALL_COUNTERS ",why");
 }
 
 static void fill(struct view *view, const struct scene *scene)
 {
     rows_add_cgroups(&view->rows, scene->interval);
+    rows_add_v1_groups(&view->rows, scene->interval);
     VECTOR_FOR_EACH (row, &view->rows) {
         char label[CGROUP_LABEL_SIZE];
 
-        if (cgroup_label(text_chars(row->cgroup->path), label))
-            row->label = arena_copy(&view->rows.arena, label, strlen(label) + 1, 1);
+        if (row->group && row->group->name)
+            row->label = row->group->name->chars;
+        else if (cgroup_label(row->name, label))
+            row->label = rows_keep(&view->rows, label);
     }
+}
+
+static void arrange(struct row_list *rows, const struct scene *scene)
+{
+    (void)scene;
+    rows_make_tree(rows);
 }
 
 static const struct view_type *inner(const struct row *row)
 {
-    return row->cgroup ? &view_processes : NULL;
+    return row->cgroup || row->group ? &view_processes : NULL;
 }
 
 const struct view_type view_cgroups = {
@@ -46,7 +73,7 @@ const struct view_type view_cgroups = {
     .empty = "No cgroup is known in this span.",
     .fill = fill,
     .choose_columns = choose_columns,
-    .arrange = rows_make_tree,
+    .arrange = arrange,
     .inner = inner,
     .shows_waits = true,
 };

@@ -4,7 +4,7 @@
 
 static void choose_columns(struct layout *layout, const struct scene *scene)
 {
-    layout_add_available(layout, scene->session, "cpu,busy,steal,run,switches,*");
+    layout_add_available(layout, scene->session, "cpu,busy,steal,run,switches,counters");
     layout->sort = layout->columns[0];
 }
 

@@ -36,6 +36,11 @@ struct flame_extent flame_view_extent(const struct view *view, const struct flam
         (int)MIN(width, scale_rounded(start_ns + node->ns, width, zoom->ns))};
 }
 
+static bool is_stalled(const struct flame_node *node)
+{
+    return node->stalled_ns > node->ns / 2;
+}
+
 static enum style frame_style(const struct view *view, const struct flame_node *node)
 {
     const struct flame_view *graph = view->own;
@@ -45,9 +50,13 @@ static enum style frame_style(const struct view *view, const struct flame_node *
         return STYLE_SELECTED;
     if (flame_matches(node, view->search))
         return STYLE_FRAME_MATCH;
-    if (node->frame.role == FLAME_KERNEL)
-        return idle ? STYLE_FRAME_IDLE_KERNEL : STYLE_FRAME_KERNEL;
-    return idle ? STYLE_FRAME_IDLE : looks[flame_main_kind(node)].style;
+    if (idle)
+        return node->frame.role == FLAME_KERNEL ? STYLE_FRAME_IDLE_KERNEL : STYLE_FRAME_IDLE;
+
+    enum style style = node->frame.role == FLAME_KERNEL ? STYLE_FRAME_KERNEL
+                       : is_stalled(node)               ? STYLE_FRAME_STALLED
+                                                        : looks[flame_main_kind(node)].style;
+    return style + node->depth % 2;
 }
 
 // The first cell parts a frame from its neighbour, and tells its kind without colour.
@@ -65,7 +74,8 @@ static void draw_frame(const struct view *view, const struct flame_node *node,
 
     bool stands_out = style == STYLE_SELECTED || style == STYLE_FRAME_MATCH;
     if (pen_room(&pen) > 1 || !stands_out)
-        pen_glyphs(&pen, looks[kind].edge_style, looks[kind].edge, 1);
+        pen_glyphs(&pen, is_stalled(node) ? STYLE_STALLED : looks[kind].edge_style,
+                   looks[kind].edge, 1);
     if (stands_out && flame_matches(node, view->search))
         pen_text(&pen, style, "*");
     if (node->estimated && pen_room(&pen) > 3)
@@ -179,7 +189,8 @@ static void draw_figures(const struct flame_view *graph, struct pen pen)
     for (enum time_kind kind = 0; kind < KIND_COUNT; kind++) {
         if (node->kind_ns[kind]) {
             pen_take(&pen, 2);
-            pen_glyphs(&pen, looks[kind].edge_style, looks[kind].edge, 1);
+            pen_glyphs(&pen, is_stalled(node) ? STYLE_STALLED : looks[kind].edge_style,
+                       looks[kind].edge, 1);
             pen_printf(&pen, STYLE_PLAIN, " %s %s", time_kind_name(kind),
                        amount_duration(node->kind_ns[kind]).text);
         }

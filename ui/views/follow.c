@@ -318,6 +318,7 @@ static struct followed open_stall_link(struct view *view, const struct chain_lin
 
     struct view *opened = open_stack(view, link->cause.stack, text_chars(link->comm), &words);
     opened->dead_end = true;
+    opened->explanation_realtime_ns = stall->start_realtime_ns;
     return (struct followed){.view = opened};
 }
 

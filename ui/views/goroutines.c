@@ -57,7 +57,7 @@ static void draw_row(const struct view *view, const struct row *row, struct pen 
     (void)view;
     phrase_add(&count, "%s%s", cause->estimated ? "~" : "",
                amount_exact(row->wait->thread_count).text);
-    pen_printf(&pen, cause->estimated ? STYLE_WARNING : plain, "%10s  ", count.text);
+    pen_printf(&pen, plain, "%10s  ", count.text);
     pen_printf(&pen,
                cause->kind == KIND_RUN      ? STYLE_RUN
                : cause->kind == KIND_QUEUED ? STYLE_QUEUED

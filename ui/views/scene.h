@@ -8,6 +8,7 @@
 #include "model/stalls.h"
 #include "present/columns.h"
 #include "present/summary.h"
+#include "ui/term/theme.h"
 
 // The intervals that the user can move along.
 struct timeline {
@@ -30,6 +31,24 @@ struct position {
     struct timeline timeline;
 };
 
+#define MACHINE_HISTORY 24
+
+// The latest intervals of the live machine, oldest first.
+struct machine_history {
+    struct machine_moment {
+        struct machine_figures figures;
+        uint64_t elapsed_ns;
+    } moments[MACHINE_HISTORY];
+    size_t count;
+};
+
+// What the user has chosen on the screen, and the settings file remembers.
+struct choices {
+    char columns[512]; // names between commas; empty for the default
+    char sort[128];    // a column's name, after a minus if it is reversed; likewise
+    enum theme theme;
+};
+
 struct debuginfo;
 
 struct scene {
@@ -43,6 +62,9 @@ struct scene {
     struct stall_list stalls;        // of the whole run or file, whichever interval is shown
     struct position position;
     struct table_options table;
+    struct choices choices;
+    struct machine_history history;
+    struct table standing_notes; // the hashes of those that hold for the whole run
     bool hide_kernel;
     bool hide_idle;
     bool unfolded; // the frames of interpreters are shown

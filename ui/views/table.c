@@ -10,7 +10,13 @@
 #define INDENT 3       // for each level of a tree
 #define GAP 1          // after each column; in the heading it holds the sort arrow
 #define WHY_PERCENT 43 // of the screen, so that the columns hold still as its words change
-#define WHY_WIDTH 50
+#define WHY_WIDTH 47
+// From this width on, WHY leaves room for a counter and for titles.
+#define MIDDLE 100
+#define BESIDE_WHY 65
+#define TITLED_WIDTH 22
+#define FIRST_COUNTER_KEEP 79
+#define NEARLY_FULL 0.9
 #define NARROW 50 // below it, WHY yields a little so that RUN% fits
 #define LEAST_CLAUSE_WIDTH 14
 
@@ -25,26 +31,42 @@ static int needed_width(const struct view *view, const struct column *column, bo
 
     int width = MAX(printable_width(title), column->type->width);
     if (column->type->unit == UNIT_WHY)
-        width = MAX(width, MIN(view->width * WHY_PERCENT / 100, WHY_WIDTH) -
+        width = MAX(width, MIN(view->width < MIDDLE ? view->width * WHY_PERCENT / 100
+                                                    : view->width - BESIDE_WHY,
+                               WHY_WIDTH) -
                                (view->width < NARROW ? 2 : 0));
     for (size_t i = 0; i < visible; i++) {
         const struct row *row = &view->rows.items[view->top + i];
-        int indent = column->type->unit == UNIT_TREE ? INDENT * row->depth : 0;
         const char *text = column_format(column, row, false, &buffer);
+        int indent = text == row->name ? INDENT * row->depth : 0;
 
         // A folded row's name ends in its count.
         if (!column_is_text(column) || whole_text || (row->folded && text == row->name))
             width = MAX(width, indent + printable_width(text));
+        else if (text == row->name && row->process && (indent || view->width >= MIDDLE))
+            width = MAX(width, MIN(indent + printable_width(text), TITLED_WIDTH + indent / 2));
     }
     return width;
+}
+
+// The one that stays longest: IPC, or else the first event.
+static const struct column *chief_counter(const struct layout *layout)
+{
+    const struct column *chief = NULL;
+
+    FOR_EACH (column, layout->columns, layout->count)
+        if (column->type->name ? !strcmp(column->name, "ipc") : !chief)
+            chief = column;
+    return chief;
 }
 
 static int keep(const struct view *view, size_t index)
 {
     const struct column *column = &view->layout.columns[index];
 
-    return column_equal(column, &view->layout.sort) ? MAX(column->type->keep, 95)
-                                                    : column->type->keep;
+    if (column_equal(column, &view->layout.sort))
+        return MAX(column->type->keep, 95);
+    return column == chief_counter(&view->layout) ? FIRST_COUNTER_KEEP : column->type->keep;
 }
 
 // Returns the room that is left, which is negative only beside a single column.
@@ -83,7 +105,10 @@ static void place_columns(struct view *view, int width)
         struct placement *place = &view->placements[i];
 
         if (place->width && column_is_text(column)) {
-            int growth = MIN(room, needed_width(view, column, true) - place->width);
+            // A title may be as long as a command line, and must leave room for the rest.
+            bool is_name = !strcmp(column->name, "command");
+            int growth = MIN(is_name ? MIN(room, MAX(room / 2, 4)) : room,
+                             needed_width(view, column, true) - place->width);
 
             place->width = MAX(1, place->width + growth);
             room -= growth;
@@ -120,6 +145,11 @@ static void draw_heading(const struct view *view, struct pen pen)
     }
 }
 
+static bool is_stalled(const struct row *row)
+{
+    return time_matters(row->stalls.stalled_ns, row->interval->elapsed_ns);
+}
+
 static void draw_split(struct pen *pen, const struct row *row)
 {
     int cells[KIND_COUNT];
@@ -129,7 +159,15 @@ static void draw_split(struct pen *pen, const struct row *row)
     split_cells(row->usage, row->interval->elapsed_ns, pen_room(pen), cells);
     pen_glyphs(pen, STYLE_RUN, GLYPH_RUN, cells[KIND_RUN]);
     pen_glyphs(pen, STYLE_QUEUED, GLYPH_QUEUED, cells[KIND_QUEUED]);
-    pen_glyphs(pen, STYLE_BLOCKED, GLYPH_BLOCKED, cells[KIND_BLOCKED]);
+
+    // One stalled thread among a hundred idle ones still gets a cell.
+    int stalled = (int)MIN(
+        scale_rounded(row->stalls.stalled_ns, cells[KIND_BLOCKED], MAX(row->usage->blocked_ns, 1)),
+        (uint64_t)cells[KIND_BLOCKED]);
+    if (!stalled && cells[KIND_BLOCKED] && is_stalled(row))
+        stalled = 1;
+    pen_glyphs(pen, STYLE_STALLED, GLYPH_STALLED, stalled);
+    pen_glyphs(pen, STYLE_DIM, GLYPH_BLOCKED, cells[KIND_BLOCKED] - stalled);
 }
 
 void table_draw_branches(struct pen *pen, const struct row *row)
@@ -152,7 +190,7 @@ static enum style cell_style(const struct column *column, const struct row *row)
 {
     static const enum style tones[] = {
         [TONE_CALM] = STYLE_DIM,         [TONE_WAITING] = STYLE_PLAIN,
-        [TONE_QUEUED] = STYLE_QUEUED,    [TONE_STALLED] = STYLE_STRONG,
+        [TONE_QUEUED] = STYLE_QUEUED,    [TONE_STALLED] = STYLE_STALLED,
         [TONE_DEADLOCKED] = STYLE_ALARM,
     };
     struct value value = column_value(column, row);
@@ -172,12 +210,21 @@ static enum style cell_style(const struct column *column, const struct row *row)
         return row->usage && row->usage->run_ns ? STYLE_STRONG : STYLE_PLAIN;
     }
     if (unit == UNIT_LETTER)
-        return value.number == 'R' ? STYLE_RUN : value.number == 'D' ? STYLE_ALARM : STYLE_DIM;
+        return value.number == 'R' ? STYLE_RUN : value.number == 'D' ? STYLE_STALLED : STYLE_DIM;
     if (column_is_text(column))
         return unit == UNIT_PATH ? STYLE_DIM : STYLE_PLAIN;
     if (value.number == UNKNOWN || (!value.number && unit != UNIT_ID))
         return STYLE_DIM;
-    return value.estimated ? STYLE_WARNING : STYLE_PLAIN;
+    if (unit == UNIT_USE && (double)value.number >= NEARLY_FULL * (double)value.limit)
+        return STYLE_ALARM;
+    if (unit != UNIT_SHARE)
+        return STYLE_PLAIN;
+    if (!time_matters(value.number, row->interval->elapsed_ns))
+        return STYLE_DIM;
+    return !strcmp(column->name, "stalled")  ? STYLE_STALLED
+           : !strcmp(column->name, "queued") ? STYLE_QUEUED
+           : !strcmp(column->name, "run")    ? STYLE_RUN
+                                             : STYLE_PLAIN;
 }
 
 // Leaves out the last clause if next to nothing of it would fit, in place of cutting it short.
@@ -186,6 +233,16 @@ static void draw_clauses(struct pen *pen, enum style style, const char *text)
     char kept[WHY_WIDTH * 8];
 
     snprintf(kept, sizeof(kept), "%s", text);
+
+    // An address says less than whatever follows it.
+    char *address = strstr(kept, " 0x");
+    if (address && printable_width(text) > pen_room(pen)) {
+        const char *rest = address + 1 + strcspn(address + 1, " ,");
+
+        memmove(address, rest, strlen(rest) + 1);
+        pen_text(pen, style, kept);
+        return;
+    }
 
     char *comma = strrchr(kept, ',');
     if (comma && printable_width(text) > pen_room(pen)) {
@@ -203,7 +260,7 @@ static void draw_cell(struct pen pen, const struct column *column, const struct 
     struct amount buffer;
     const char *text = column_format(column, row, false, &buffer);
 
-    if (unit == UNIT_TREE)
+    if (text == row->name)
         table_draw_branches(&pen, row);
     if (unit == UNIT_SPLIT && row->usage)
         draw_split(&pen, row);
@@ -230,6 +287,7 @@ static void draw_row(const struct view *view, const struct row *row, struct pen 
 static void sort_by(struct view *view, size_t index, bool reverse)
 {
     view->layout.sort = view->layout.columns[index];
+    view->is_sorted_by_user = true;
     view->reverse = reverse;
     view_invalidate(view);
 }
@@ -245,6 +303,17 @@ void table_sort_next(struct view *view, int direction)
     while (at + 1 < count && !column_equal(&view->layout.columns[at], &view->layout.sort))
         at++;
     sort_by(view, (at + (direction < 0 ? count - 1 : 1)) % count, false);
+}
+
+bool table_sort_by_name(struct view *view, const char *names)
+{
+    for (size_t i = 0; i < view->layout.count; i++) {
+        if (columns_have(names, view->layout.columns[i].name)) {
+            sort_by(view, i, false);
+            return true;
+        }
+    }
+    return false;
 }
 
 void table_sort_at(struct view *view, int x)

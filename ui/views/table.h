@@ -13,3 +13,5 @@ void table_sort_next(struct view *view, int direction);
 void table_sort_at(struct view *view, int x);
 // The lines that lead to a row of a tree.
 void table_draw_branches(struct pen *pen, const struct row *row);
+// By the first of its columns that is among these names. False if there is none.
+bool table_sort_by_name(struct view *view, const char *names);

@@ -1,36 +1,63 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // Processes, and the threads of one process or of all.
-#include "ui/views/view.h"
+#include "present/row_order.h"
+#include "ui/views/chooser.h"
 
-#define MEASUREMENTS "time,run,queued,blocked,stalled,switches,*,cgroup,why"
-#define ALL_THREADS "tid,pid,user,command,state," MEASUREMENTS
-
-static void choose(struct layout *layout, const struct scene *scene, const char *defaults)
+// Of the columns that were chosen for processes, a list of threads has the others.
+static void drop_columns(struct layout *layout, const char *names)
 {
+    size_t kept = 0;
+
+    FOR_EACH (column, layout->columns, layout->count)
+        if (!columns_have(names, column->name))
+            layout->columns[kept++] = *column;
+    layout->count = kept;
+}
+
+// `unwanted` is NULL for processes.
+static void choose(struct layout *layout, const struct scene *scene, const char *unwanted)
+{
+    const char *sort = scene->choices.sort;
+
     // The command line was checked against this session, so this cannot fail.
     layout_init(layout, &scene->table, scene->session, NULL);
-    if (!scene->table.columns) {
-        layout->count = 0;
-        layout_add_available(layout, scene->session, defaults);
+    if (!scene->table.sort && sort[0]) {
+        struct column remembered;
+
+        if (!column_find(scene->session, sort + (sort[0] == '-'), &remembered, NULL))
+            layout->sort = remembered;
     }
-}
-
-static void choose_for_processes(struct layout *layout, const struct scene *scene)
-{
-    choose(layout, scene,
-           scene->table.threads && !scene->table.group
-               ? ALL_THREADS
-               : "pid,user,command,state,threads,rss," MEASUREMENTS);
-}
-
-static void choose_for_threads(struct layout *layout, const struct scene *scene)
-{
-    choose(layout, scene, "tid,command,state," MEASUREMENTS);
+    if (scene->table.columns)
+        return;
+    layout->count = 0;
+    if (unwanted)
+        layout_add_available(layout, scene->session, "tid");
+    layout_add_available(layout, scene->session, chooser_columns(scene));
+    drop_columns(layout, unwanted);
 }
 
 static void choose_for_waiters(struct layout *layout, const struct scene *scene)
 {
-    choose(layout, scene, ALL_THREADS);
+    choose(layout, scene, "threads,rss,cmdline");
+}
+
+static void choose_for_processes(struct layout *layout, const struct scene *scene)
+{
+    if (scene->table.threads && !scene->table.group)
+        choose_for_waiters(layout, scene);
+    else
+        choose(layout, scene, NULL);
+}
+
+static void choose_for_threads(struct layout *layout, const struct scene *scene)
+{
+    choose(layout, scene, "pid,user,threads,rss,cmdline");
+}
+
+static void arrange(struct row_list *rows, const struct scene *scene)
+{
+    if (table_is_tree(&scene->table))
+        rows_make_tree(rows);
 }
 
 static void fill_waiters(struct view *view, const struct scene *scene)
@@ -62,6 +89,7 @@ const struct view_type view_processes = {
     .empty = "No watched process lived in this span.",
     .fill = fill_processes,
     .choose_columns = choose_for_processes,
+    .arrange = arrange,
     .inner = inner,
     .shows_waits = true,
 };

@@ -45,7 +45,8 @@ static bool selects_threads(const struct view *view)
 {
     const struct row *row = view_selection(view);
 
-    return row && !row->cpu && !row->wait && view->type != &view_hot && view->type != &view_causes;
+    return row && !row->cpu && !row->wait && !row->stall && view->type != &view_hot &&
+           view->type != &view_causes && view->type != &view_columns;
 }
 
 struct scope view_subject(const struct view *view)
@@ -136,8 +137,10 @@ static void choose_columns(struct view *view, const struct scene *scene)
 
     view->layout.count = 0;
     view->type->choose_columns(&view->layout, scene);
-    if (sort.type)
+    if (view->is_sorted_by_user)
         view->layout.sort = sort;
+    else if (!scene->table.sort && view->type->shows_waits && view->type != &view_cgroups)
+        view->reverse = scene->choices.sort[0] == '-';
 }
 
 void view_fill(struct view *view, const struct scene *scene, int width)
@@ -159,7 +162,7 @@ void view_fill(struct view *view, const struct scene *scene, int width)
     if (type->choose_columns)
         rows_sort(&view->rows, &view->layout.sort, view->reverse);
     if (type->arrange && !view->search[0])
-        type->arrange(&view->rows);
+        type->arrange(&view->rows, scene);
     restore_selection(view);
 }
 

@@ -19,7 +19,7 @@ struct view_type {
     // For a table: its columns, and the one that it is sorted by at first.
     void (*choose_columns)(struct layout *layout, const struct scene *scene);
     // Reorders the sorted rows, unless a search has thinned them. May be NULL.
-    void (*arrange)(struct row_list *rows);
+    void (*arrange)(struct row_list *rows, const struct scene *scene);
     // In place of a table: a fixed heading or one that is drawn, and the rows.
     const char *heading;
     void (*draw_heading)(const struct view *view, struct pen pen);
@@ -48,6 +48,7 @@ extern const struct view_type view_regions;
 extern const struct view_type view_causes;
 extern const struct view_type view_stalls;
 extern const struct view_type view_steps;
+extern const struct view_type view_columns;
 extern const struct view_type view_waiters;
 extern const struct view_type view_latency;
 extern const struct view_type view_stacks;
@@ -55,6 +56,8 @@ extern const struct view_type view_flame;
 extern const struct view_type view_hot;
 extern const struct view_type view_frames;
 extern const struct view_type view_help;
+// Has the help page say what the reason of the row that is selected in `view` means.
+void help_explain_selection(struct view *help, const struct view *view);
 
 // Where a column was last drawn.
 struct placement {
@@ -90,6 +93,7 @@ struct view {
     struct layout layout;
     struct placement placements[MAX_COLUMNS];
     bool reverse;
+    bool is_sorted_by_user;
     char search[256];
 
     struct row_list rows;
@@ -123,3 +127,16 @@ void view_fill(struct view *view, const struct scene *scene, int width);
 // NULL if there are no rows.
 const struct row *view_selection(const struct view *view);
 void view_move(struct view *view, long distance);
+
+static inline enum style style_of_cause(const struct cause *cause)
+{
+    if (cause->kind != KIND_BLOCKED)
+        return cause->kind == KIND_RUN ? STYLE_RUN : STYLE_QUEUED;
+    return cause_is_stall(cause) ? STYLE_STALLED : STYLE_BLOCKED;
+}
+
+// That of its victims.
+static inline enum style style_of_root(const struct root_cause *cause)
+{
+    return cause->deadlock ? STYLE_ALARM : style_of_cause(&cause->chain->cause);
+}

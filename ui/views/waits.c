@@ -12,6 +12,7 @@
 #define REASON_WIDTH 11
 #define WAITS_BEFORE_PEERS 4
 #define MAX_WAIT_WIDTH 36
+#define FUNCTION_WIDTH 24
 
 static bool counts_threads(const struct view *view, const struct pen *pen)
 {
@@ -37,19 +38,20 @@ static void draw_wait(const struct row *row, struct pen *pen)
     struct phrase object = {0};
     int start = pen->x;
 
-    pen_printf(pen,
-               unless_idle(wait, wait->cause.kind == KIND_QUEUED ? STYLE_QUEUED : STYLE_BLOCKED),
-               "%s ", row->name);
-    // An idle wait's object is mostly an address, and the stack needs the room.
-    if (!wait_sum_is_idle(wait) || pen->end >= ROOMY)
+    pen_printf(pen, unless_idle(wait, style_of_cause(&wait->cause)), "%s ", row->name);
+    // An address says little, nor does an idle wait's object, and the stack needs the room.
+    if (pen->end >= ROOMY ||
+        (!wait_sum_is_idle(wait) && strncmp(text_chars(wait->cause.object), "0x", 2) != 0))
         explain_object(&object, &wait->cause);
     if (object.text[0]) {
-        // A detail or a limit says more than the stack.
-        int most = wait->cause.detail || wait->cause.limit ? pen_room(pen)
-                                                           : MAX(MAX_WAIT_WIDTH, pen_room(pen) / 2);
+        // A detail or a limit says more than the stack, and more than the address that ends it.
+        bool is_sentence = wait->cause.detail || wait->cause.limit;
+        int most = !is_sentence        ? MAX(MAX_WAIT_WIDTH, pen_room(pen) / 2)
+                   : wait->cause.limit ? pen_room(pen)
+                                       : MAX(pen_room(pen) - FUNCTION_WIDTH, pen_room(pen) / 2);
         struct pen cell = pen_take(pen, MIN(printable_width(object.text), most));
 
-        pen_tail(&cell, unless_idle(wait, STYLE_STRONG), object.text);
+        (is_sentence ? pen_text : pen_tail)(&cell, unless_idle(wait, STYLE_STRONG), object.text);
         pen_take(pen, 1);
     }
     if (wait->blocks && wait->cause.idle)
@@ -68,8 +70,7 @@ static void draw_row(const struct view *view, const struct row *row, struct pen 
 
     pen_printf(&pen, unless_idle(wait, STYLE_STRONG), "%5s%% ",
                amount_percent(wait->ns, wait->all_ns).text);
-    pen_printf(&pen, unless_idle(wait, wait->estimated ? STYLE_WARNING : STYLE_PLAIN), "%7s  ",
-               wait_sum_duration(wait).text);
+    pen_printf(&pen, unless_idle(wait, STYLE_PLAIN), "%7s  ", wait_sum_duration(wait).text);
     if (counts_threads(view, &pen))
         pen_printf(&pen, STYLE_DIM, "%3zu %-7s  ", wait->thread_count,
                    wait_sum_is_idle(wait)    ? "idle"

@@ -91,6 +91,20 @@ static void add_deadlock(struct span_total *span, const struct deadlock *deadloc
     VECTOR_PUSH(&span->deadlocks, copy);
 }
 
+static void set_groups(struct span_total *span, const struct group_state *groups, size_t count)
+{
+    VECTOR_FOR_EACH (group, &span->groups) {
+        text_unref(group->v1_name);
+        text_unref(group->name);
+    }
+    span->groups.count = 0;
+    FOR_EACH (group, groups, count) {
+        text_ref(group->v1_name);
+        text_ref(group->name);
+        VECTOR_PUSH(&span->groups, *group);
+    }
+}
+
 void span_total_add(struct span_total *span, const struct interval *interval)
 {
     struct interval *sum = &span->sum;
@@ -105,6 +119,14 @@ void span_total_add(struct span_total *span, const struct interval *interval)
     sum->elapsed_ns += interval->elapsed_ns;
     sum->end_realtime_ns = interval->end_realtime_ns;
     sum->command_pid = interval->command_pid;
+    for (int i = 0; i < MACHINE_FIGURES; i++) {
+        if (i < MACHINE_FIRST_SUM)
+            sum->machine.of[i] = interval->machine.of[i];
+        else
+            add_known(&sum->machine.of[i], interval->machine.of[i]);
+    }
+    if (interval->group_count)
+        set_groups(span, interval->groups, interval->group_count);
     sum->lost.stacks += interval->lost.stacks;
     sum->lost.threads += interval->lost.threads;
     sum->lost.events += interval->lost.events;
@@ -151,6 +173,9 @@ struct interval *span_total_read(const struct span_total *span)
     interval->goroutine_group_count = span->goroutines.count;
     chain_set_read(&span->chains, interval);
     stall_list_read(&span->stalls, interval);
+    interval->groups =
+        arena_copy(arena, span->groups.items, span->groups.count, sizeof(struct group_state));
+    interval->group_count = span->groups.count;
     return interval;
 }
 
@@ -167,6 +192,8 @@ void span_total_deinit(struct span_total *span)
     goroutine_list_deinit(&span->goroutines);
     chain_set_deinit(&span->chains);
     stall_list_deinit(&span->stalls);
+    set_groups(span, NULL, 0);
+    VECTOR_FREE(&span->groups);
     text_unref(span->sum.filter);
     session_unref(span->sum.session);
 }

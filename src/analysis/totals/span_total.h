@@ -27,7 +27,8 @@ struct span_total {
     struct region_sum regions;
     struct chain_set chains;
     struct stall_list stalls;
-    struct goroutine_list goroutines; // of the last interval
+    struct goroutine_list goroutines;  // of the last interval
+    VECTOR(struct group_state) groups; // of the last that has any
 };
 
 void span_total_deinit(struct span_total *span);

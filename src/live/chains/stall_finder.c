@@ -211,18 +211,33 @@ static void add_unfollowed(struct stall_finder *finder, const struct thread_tabl
                                .is_open = true});
 }
 
-// A refresh sees only its own part of a wait, so the culprit is that of the longest part.
+// A thread that runs may have no stack yet.
+static bool does_alike(const struct chain_link *a, const struct chain_link *b)
+{
+    return a->thread_serial == b->thread_serial && a->cause.kind == b->cause.kind &&
+           (a->cause.kind == KIND_RUN || stack_equal(a->cause.stack, b->cause.stack));
+}
+
+// A refresh sees only its own part of a wait. Parts that agree add up and others cancel, so what
+// took more than half of the wait is what remains.
 static void take_over(struct found_stall *found, const struct found_stall *earlier)
 {
     struct stall old = found->stall, *stall = &found->stall;
     const struct chain_link *runner = stall_root(&old);
+    bool agrees = old.culprit.thread_serial == earlier->stall.culprit.thread_serial &&
+                  does_alike(runner, stall_root(&earlier->stall));
+    bool earlier_wins = earlier->explained_ns > found->explained_ns;
 
-    if (earlier->explained_ns <= found->explained_ns)
+    if (agrees)
+        found->explained_ns += earlier->explained_ns;
+    else
+        found->explained_ns = earlier_wins ? earlier->explained_ns - found->explained_ns
+                                           : found->explained_ns - earlier->explained_ns;
+    if (!earlier_wins)
         return;
     stall->culprit = earlier->stall.culprit;
     stall->root = earlier->stall.root;
     stall->victim.guessed = earlier->stall.victim.guessed;
-    found->explained_ns = earlier->explained_ns;
 
     // Where a thread has run shows only when it ends the wait.
     struct chain_link *root = stall->root.thread_serial ? &stall->root : &stall->culprit;

@@ -12,7 +12,7 @@
 struct found_stall {
     struct stall stall;    // with its references; its times are on the monotonic clock
     uint64_t key;          // of its root or resource
-    uint64_t explained_ns; // the part of it in which the culprit was seen
+    uint64_t explained_ns; // by how much the culprit's time outweighs any other's
 };
 
 // All zeros is ready for use.

@@ -2,6 +2,7 @@ libperftop_a_SOURCES += \
 	src/live/stacks/annotation_builder.c src/live/stacks/annotation_builder.h \
 	src/live/stacks/budget.c src/live/stacks/budget.h \
 	src/live/stacks/census_keeper.c src/live/stacks/census_keeper.h \
+	src/live/stacks/command_lines.c src/live/stacks/command_lines.h \
 	src/live/stacks/goroutine_counter.c src/live/stacks/goroutine_counter.h \
 	src/live/stacks/ip_histogram.c src/live/stacks/ip_histogram.h \
 	src/live/stacks/kernel_stacks.c src/live/stacks/kernel_stacks.h \

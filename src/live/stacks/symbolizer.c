@@ -109,6 +109,7 @@ void symbolizer_deinit(struct symbolizer *symbolizer)
     ip_histogram_deinit(&symbolizer->histogram);
     stack_pool_deinit(&symbolizer->stacks);
     wait_details_deinit(&symbolizer->details);
+    command_lines_deinit(&symbolizer->command_lines);
     VECTOR_FREE(&symbolizer->early_waits);
     goroutine_counter_deinit(&symbolizer->goroutines);
     runtime_frames_deinit(&symbolizer->runtimes);
@@ -350,6 +351,8 @@ static void take_wait(struct symbolizer *symbolizer, const struct capture *captu
     wait_details_from_capture(&symbolizer->details, capture, space, unnamed.stack.trace,
                               runtime_reading_lock(&reading, &lock) ? &lock : NULL,
                               &unnamed.resolved, &unnamed.findings);
+    command_lines_complete(&symbolizer->command_lines, symbolizer->symbols, capture,
+                           &unnamed.resolved.command_line);
     unnamed.resolved.holds_gil = unnamed.findings.slept && runtime_reading_holds_gil(&reading);
     unnamed.resolved.thread_name = text_ref(runtime_reading_thread_name(&reading));
     // A routine would go on standing for later waits with frames that it lacks.
@@ -369,6 +372,8 @@ void symbolizer_take(struct symbolizer *symbolizer, const struct capture *captur
 
         wait_details_from_capture(&symbolizer->details, capture, NULL, NULL, NULL, &resolved,
                                   &(struct wait_findings){0});
+        command_lines_complete(&symbolizer->command_lines, symbolizer->symbols, capture,
+                               &resolved.command_line);
         VECTOR_PUSH(&symbolizer->named, resolved);
     } else {
         take_wait(symbolizer, capture);

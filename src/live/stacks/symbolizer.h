@@ -7,6 +7,7 @@
 #include "collect/capture_source.h"
 #include "live/maps/mappings.h"
 #include "live/sampling/sample_list.h"
+#include "live/stacks/command_lines.h"
 #include "live/stacks/goroutine_counter.h"
 #include "live/stacks/ip_histogram.h"
 #include "live/stacks/runtime_frames.h"
@@ -25,6 +26,7 @@ struct symbolizer {
     struct mappings *mappings;
     struct kernel_stacks kernel;
     struct wait_details details;
+    struct command_lines command_lines;
     struct runtime_frames runtimes;
     struct goroutine_counter goroutines;
     // Open waits that were copied before the kernel side knew their runtime. While may_refetch is

@@ -1,7 +1,6 @@
 libperftop_a_SOURCES += \
 	src/live/threads/assemble.c src/live/threads/assemble.h \
 	src/live/threads/attribution.c src/live/threads/attribution.h \
-	src/live/threads/cgroup_mount.c src/live/threads/cgroup_mount.h \
 	src/live/threads/cgroup_tree.c src/live/threads/cgroup_tree.h \
 	src/live/threads/changed_verdicts.c src/live/threads/changed_verdicts.h \
 	src/live/threads/cpu_rows.c src/live/threads/cpu_rows.h \

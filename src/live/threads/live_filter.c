@@ -6,7 +6,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "live/threads/cgroup_mount.h"
+#include "live/machine/cgroup_mount.h"
+#include "live/machine/v1_groups.h"
 #include "live/threads/users.h"
 
 // Each round marks what was forked during the one before. Forks inherit marks, so two are the rule.
@@ -24,6 +25,9 @@ void live_filter_deinit(struct live_filter *live_filter)
     VECTOR_FOR_EACH (cgroup, &live_filter->cgroups)
         text_unref(cgroup->path);
     VECTOR_FREE(&live_filter->cgroups);
+    VECTOR_FOR_EACH (directory, &live_filter->v1_directories)
+        free(*directory);
+    VECTOR_FREE(&live_filter->v1_directories);
     text_unref(live_filter->description);
     VECTOR_FOR_EACH (note, &live_filter->notes)
         text_unref(*note);
@@ -86,6 +90,82 @@ static int resolve_tasks(struct live_filter *live_filter, const struct filter *f
     return 0;
 }
 
+static int resolve_names(struct live_filter *live_filter, const struct filter *filter,
+                         const struct thread_table *thread_table, struct error *error)
+{
+    VECTOR_FOR_EACH (name, &filter->names) {
+        bool found = false;
+
+        VECTOR_FOR_EACH (process, &thread_table->processes) {
+            if ((*process)->living_threads && (*process)->facts.pid &&
+                filter_name_matches(*name, (*process)->facts.comm)) {
+                table_add_key(&live_filter->processes, (*process)->facts.serial);
+                found = true;
+            }
+        }
+        if (!found)
+            return error_set(
+                error, -ESRCH,
+                "no process is called '%.64s'; give a pid, or a name as ps -e prints it", *name);
+    }
+    return 0;
+}
+
+static void note_member(void *pids, pid_t pid)
+{
+    table_add_key(pids, pid);
+}
+
+static void note_members(void *pids, const char *path, int directory)
+{
+    (void)path;
+    v1_visit_members(directory, note_member, pids);
+}
+
+// Returns whether they have changed.
+static bool find_members(struct live_filter *live_filter, const struct thread_table *thread_table)
+{
+    struct table pids = {0}, members = {0};
+    bool changed = false;
+
+    VECTOR_FOR_EACH (directory, &live_filter->v1_directories)
+        v1_walk(*directory, "", note_members, &pids);
+    VECTOR_FOR_EACH (process, &thread_table->processes) {
+        bool is_member = (*process)->living_threads && table_get(&pids, (*process)->facts.pid);
+
+        if (is_member)
+            table_add_key(&members, (*process)->facts.serial);
+        VECTOR_FOR_EACH (thread, &(*process)->threads)
+            changed |= !(*thread)->exited && is_member != !!((*thread)->marks & MARK_PID);
+    }
+    table_deinit(&pids);
+    table_deinit(&live_filter->processes);
+    live_filter->processes = members;
+    return changed;
+}
+
+static int resolve_v1_groups(struct live_filter *live_filter, const struct filter *filter,
+                             const struct thread_table *thread_table, struct error *error)
+{
+    VECTOR_FOR_EACH (spec, &filter->cgroups) {
+        char *directory;
+        int status = v1_find(*spec, &directory, error);
+
+        if (status)
+            return status;
+        if (directory)
+            VECTOR_PUSH(&live_filter->v1_directories, directory);
+    }
+    if (!live_filter->v1_directories.count)
+        return 0;
+    if (live_filter->v1_directories.count < filter->cgroups.count || filter_has_processes(filter))
+        return error_set(
+            error, -EINVAL,
+            "a cgroup of v1 does not combine with one of v2, or with -p; give it alone");
+    find_members(live_filter, thread_table);
+    return 0;
+}
+
 static int resolve_cgroups(struct live_filter *live_filter, const struct filter *filter,
                            struct error *error)
 {
@@ -117,6 +197,10 @@ int live_filter_resolve(struct live_filter *live_filter, const struct filter *fi
 
     int status = resolve_tasks(live_filter, filter, thread_table, error);
     if (!status)
+        status = resolve_names(live_filter, filter, thread_table, error);
+    if (!status)
+        status = resolve_v1_groups(live_filter, filter, thread_table, error);
+    if (!status && !live_filter->v1_directories.count)
         status = resolve_cgroups(live_filter, filter, error);
     if (!status && filter->user)
         status = users_find(filter->user,
@@ -173,7 +257,8 @@ bool live_filter_has_exited(const struct live_filter *live_filter,
                             const struct thread_table *thread_table)
 {
     uint8_t marks =
-        (live_filter->processes.count ? MARK_PID : 0) | (live_filter->threads.count ? MARK_TID : 0);
+        (live_filter->processes.count && !live_filter->v1_directories.count ? MARK_PID : 0) |
+        (live_filter->threads.count ? MARK_TID : 0);
     uint8_t living = 0;
 
     for (size_t i = 0; i < thread_table->by_slot.count && (living & marks) != marks; i++)
@@ -186,11 +271,13 @@ int live_filter_apply(struct live_filter *live_filter, struct thread_table *thre
 {
     struct tracked_filter *in_force = &thread_table->scope.filter;
     uint64_t cgroup_ids[FILTER_MAX_CGROUPS];
+    bool is_of_v1 = live_filter->v1_directories.count;
 
     in_force->required_marks = (in_force->required_marks & MARK_COMMAND) |
-                               (live_filter->processes.count ? MARK_PID : 0) |
+                               (live_filter->processes.count || is_of_v1 ? MARK_PID : 0) |
                                (live_filter->threads.count ? MARK_TID : 0);
-    in_force->marks_for_children = MARK_COMMAND | (live_filter->children ? MARK_PID : 0);
+    in_force->marks_for_children =
+        MARK_COMMAND | (live_filter->children || is_of_v1 ? MARK_PID : 0);
     in_force->by_uid = live_filter->by_uid;
     in_force->uid = live_filter->uid;
     table_deinit(&in_force->cgroups);
@@ -227,4 +314,12 @@ int live_filter_apply(struct live_filter *live_filter, struct thread_table *thre
     }
     thread_table_rewatch(thread_table);
     return 0;
+}
+
+int live_filter_follow_members(struct live_filter *live_filter, struct thread_table *thread_table,
+                               struct error *error)
+{
+    return live_filter->v1_directories.count && find_members(live_filter, thread_table)
+               ? live_filter_apply(live_filter, thread_table, error)
+               : 0;
 }

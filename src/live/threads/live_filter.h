@@ -15,6 +15,7 @@ struct live_filter {
     VECTOR(struct filter_cgroup) cgroups;
     const struct text *description;
     VECTOR(const struct text *) notes;
+    VECTOR(char *) v1_directories; // whose members are the processes
 };
 
 // The thread table must be up to date. Fails, leaving *live_filter empty, if the filter names
@@ -30,3 +31,6 @@ bool live_filter_has_exited(const struct live_filter *live_filter,
 // The thread table borrows from the filter until the next one is applied.
 int live_filter_apply(struct live_filter *live_filter, struct thread_table *thread_table,
                       struct error *error);
+// Brings the members of v1 groups up to date, since the kernel's hooks do not follow those.
+int live_filter_follow_members(struct live_filter *live_filter, struct thread_table *thread_table,
+                               struct error *error);

@@ -27,7 +27,7 @@ void thread_table_init(struct thread_table *thread_table, struct record_source *
     *thread_table = (struct thread_table){.records = records, .scope.events = events};
     thread_table->scope.interval_start_ns = UINT64_MAX;
     FOR_EACH (event, events->events, events->count)
-        thread_table->counted_events += event->origin == EVENT_FROM_PERF;
+        thread_table->counted_events += event_is_charged(event);
     cgroup_tree_init(&thread_table->scope.cgroups, records->root_cgroup_id);
 }
 

@@ -28,7 +28,7 @@ void tracked_take_counts(struct usage *usage, const struct event_list *events,
     for (size_t i = 0; i < events->count; i++) {
         struct count *count = &usage->counts[i];
 
-        if (events->events[i].origin != EVENT_FROM_PERF) {
+        if (!event_is_charged(&events->events[i])) {
             count->raw =
                 events->events[i].origin == EVENT_FROM_SWITCHES ? usage->switches : usage->run_ns;
             continue;

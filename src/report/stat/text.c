@@ -156,7 +156,7 @@ static bool derive_metric(const struct session *session, const struct usage *usa
 {
     struct layout layout = {0};
 
-    layout_add_available(&layout, session, "*");
+    layout_add_available(&layout, session, ALL_COUNTERS);
     FOR_EACH (column, layout.columns, layout.count) {
         if (!column->type->needs[0] || column->events[0] != event)
             continue;

@@ -341,6 +341,9 @@ const struct interval *decoder_interval(const struct decoder *decoder)
     interval->link_count = span->link_count;
     interval->stalls = arena_copy(arena, span->stalls, span->stall_count, sizeof(struct stall));
     interval->stall_count = span->stall_count;
+    interval->groups =
+        arena_copy(arena, span->groups, span->group_count, sizeof(struct group_state));
+    interval->group_count = span->group_count;
     interval->goroutines = arena_copy(arena, span->goroutines, span->goroutine_group_count,
                                       sizeof(struct goroutine_group));
     interval->goroutine_group_count = span->goroutine_group_count;

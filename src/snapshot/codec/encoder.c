@@ -93,6 +93,8 @@ static bool is_described_alike(const struct process *a, const struct process *b)
            a->uid == b->uid && a->folded_count == b->folded_count && a->cgroup_id == b->cgroup_id &&
            a->started_realtime_ns == b->started_realtime_ns && text_equal(a->comm, b->comm) &&
            text_equal(a->command_line, b->command_line) && text_equal(a->user, b->user) &&
+           text_equal(a->v1_groups[V1_MEMORY], b->v1_groups[V1_MEMORY]) &&
+           text_equal(a->v1_groups[V1_CPU], b->v1_groups[V1_CPU]) &&
            a->ending.realtime_ns == b->ending.realtime_ns &&
            ending_is_like(&a->ending, &b->ending) && text_equal(a->ending.limit, b->ending.limit);
 }

@@ -138,5 +138,11 @@ enum field {
     FIELD_STALL_TIME = 105,
     FIELD_STALL_CGROUP = 106,
     FIELD_COMMAND_PID = 107,
+
+    // The machine, and the states of cgroups.
+    FIELD_MACHINE = 108,
+    FIELD_GROUP = 109,
+    FIELD_GROUP_FIGURES = 110,
+    FIELD_PROCESS_V1_GROUPS = 111,
     FIELD_END,
 };

@@ -303,6 +303,22 @@ static void record_stall(struct coder *coder, const struct interval *span, struc
         record_link(coder, &stall->root, 1);
 }
 
+static void record_groups(struct coder *coder, struct interval *span)
+{
+    struct group_state *groups = LIST(coder, FIELD_GROUP, span->groups, span->group_count,
+                                      MAX_GROUP_STATES, struct group_state);
+
+    FOR_EACH (group, groups, span->group_count) {
+        group->id = coder_step(coder, FIELD_GROUP, group->id);
+        coder_check(coder, group == groups || group[-1].id <= group->id,
+                    "cgroups are out of order");
+        group->v1_name = coder_text(coder, FIELD_GROUP, group->v1_name);
+        group->name = coder_text(coder, FIELD_GROUP, group->name);
+        FOR_EACH (figure, group->of, GROUP_FIGURES)
+            *figure = coder_known(coder, FIELD_GROUP_FIGURES, *figure);
+    }
+}
+
 void record_span(struct coder *coder, struct interval *span)
 {
     span->lost.stacks = coder_u64(coder, FIELD_SPAN, span->lost.stacks);
@@ -338,6 +354,9 @@ void record_span(struct coder *coder, struct interval *span)
     FOR_EACH (stall, stalls, span->stall_count)
         record_stall(coder, span, stall);
     span->command_pid = checked_id(coder, coder_u64(coder, FIELD_COMMAND_PID, span->command_pid));
+    FOR_EACH (figure, span->machine.of, MACHINE_FIGURES)
+        *figure = coder_known(coder, FIELD_MACHINE, *figure);
+    record_groups(coder, span);
 }
 
 void record_cgroup(struct coder *coder, struct cgroup *cgroup)
@@ -381,6 +400,8 @@ void record_process(struct coder *coder, struct process *process, bool *describe
     process->started_realtime_ns =
         coder_step(coder, FIELD_PROCESS_STARTED, process->started_realtime_ns);
     process->cgroup_id = coder_step(coder, FIELD_PROCESS_CGROUP, process->cgroup_id);
+    FOR_EACH (group, process->v1_groups, V1_HIERARCHIES)
+        *group = coder_text(coder, FIELD_PROCESS_V1_GROUPS, *group);
     record_ending(coder, &process->ending);
 }
 

@@ -54,14 +54,16 @@ class Terminal:
     def _on_pane(self, command, *args):
         return self.tmux(command, "-t", f"run{self._sessions}:", *args)
 
-    def start(self, *args, user=None, env=None, columns=140, rows=40):
+    def start(self, *args, user=None, env=None, under=(), columns=140, rows=40):
         """Runs perftop in a new window, which later calls act on and which outlives it."""
         if user is None:
             argv = [self._perftop.path, *args]
         else:
             argv = as_user(user, [self._perftop.public_path(), *args])
-        settings = {**sanitizer_settings(self._directory), **(env or {})}
-        command = shlex.join(["env", *(f"{k}={v}" for k, v in settings.items()), *map(str, argv)])
+        settings = {"XDG_CONFIG_HOME": self._directory / f"config-{self._sessions}",
+                    **sanitizer_settings(self._directory), **(env or {})}
+        command = shlex.join(["env", *(f"{k}={v}" for k, v in settings.items()),
+                              *map(str, [*under, *argv])])
         self._sessions += 1
         self.tmux("new-session", "-d", "-s", f"run{self._sessions}", "-x", columns, "-y", rows,
                   "-c", self._directory,

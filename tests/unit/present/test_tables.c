@@ -87,8 +87,8 @@ static void columns_are_found_in_any_case_or_refused(void **state)
     assert_non_null(strstr(error.message, "-e instructions,cycles"));
     options.columns = "pid,,run";
     assert_int_equal(layout_init(&layout, &options, fake_session(*state), &error), -EINVAL);
-    assert_non_null(strstr(error.message, "switches ipc"));
-    assert_non_null(strstr(error.message, "why cycles instructions"));
+    assert_non_null(strstr(error.message, "switches read write ipc"));
+    assert_non_null(strstr(error.message, "why cmdline cycles instructions"));
     session_unref(other);
 }
 

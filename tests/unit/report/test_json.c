@@ -138,7 +138,7 @@ static void the_model_is_written_with_null_for_unknown(void **state)
     FOR_EACH (part, expected, ARRAY_LEN(expected))
         if (!strstr(written, *part))
             fail_msg("%s is not in %s", *part, written);
-    assert_null(strstr(written, "disk"));
+    assert_null(strstr(written, "\"disk\""));
 
     // The cgroup, the process and the thread.
     const char *at = written;

@@ -75,9 +75,7 @@ static void draw_row(const struct view *view, const struct row *row, struct pen 
 {
     const struct stall *stall = row->stall;
     bool is_head = stall && !row->depth;
-    enum style style = !is_head                                  ? STYLE_PLAIN
-                       : stall->victim.cause.kind == KIND_QUEUED ? STYLE_QUEUED
-                                                                 : STYLE_WARNING;
+    enum style style = is_head ? style_of_cause(&row->link->cause) : STYLE_PLAIN;
 
     pen_printf(&pen, STYLE_DIM, " %-*s", clock_width(view),
                is_head ? stall_clock(stall, stalls_need_days(view->own)).text : "");

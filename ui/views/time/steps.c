@@ -66,7 +66,7 @@ static void draw_row(const struct view *view, const struct row *row, struct pen 
                amount_percent(life->critical_ns, path->wall_ns).text,
                amount_duration(life->to_ns - life->from_ns).text);
     pen_take(&axis, bar.first);
-    pen_glyphs(&axis, is_critical ? STYLE_WARNING : STYLE_DIM, is_critical ? GLYPH_RUN : GLYPH_RULE,
+    pen_glyphs(&axis, is_critical ? STYLE_ACCENT : STYLE_DIM, is_critical ? GLYPH_RUN : GLYPH_RULE,
                bar.end - bar.first);
     pen_take(&pen, 2 + (int)MIN(life->depth, MAX_INDENT));
     pen_text(&pen, is_critical ? STYLE_STRONG : STYLE_PLAIN, row->name);

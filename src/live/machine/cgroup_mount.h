@@ -13,6 +13,9 @@ struct cgroup_mount {
 };
 
 void cgroup_mount_deinit(struct cgroup_mount *mount);
+// A descriptor of the mount, or a negative errno. *root is the group at its top; the caller frees
+// it.
+int cgroup_mount_open(char **root, struct error *error);
 // spec is any form of cgroup_spec.h, or the path of a cgroup2 directory wherever it is mounted.
 int cgroup_mount_find(struct cgroup_mount *mount, const char *spec, uint64_t *id,
                       struct error *error);

@@ -1,16 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "live/threads/cgroup_mount.h"
+#include "live/machine/cgroup_mount.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <linux/mount.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <unistd.h>
+
+#include "live/machine/container_names.h"
 
 void cgroup_mount_deinit(struct cgroup_mount *mount)
 {
@@ -95,38 +98,65 @@ static void list_children(struct cgroup_mount *mount, int top, const char *paren
     closedir(directory);
 }
 
-static int walk(struct cgroup_mount *mount, struct error *error)
+int cgroup_mount_open(char **root, struct error *error)
 {
-    struct stat status;
-    char *root;
     char *point;
 
-    if (!find_mount(&root, &point))
+    if (!find_mount(root, &point))
         return error_set(error, -ENOENT,
                          "no cgroup2 file system is mounted; mount one, as with mount -t cgroup2 "
                          "none /sys/fs/cgroup/unified");
 
-    // A private copy of the mount lacks whatever has been mounted inside it.
-    int top = open_tree(AT_FDCWD, point, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+    // A private copy of the mount lacks whatever has been mounted inside it. glibc has no wrapper
+    // before 2.36.
+    int top = (int)syscall(SYS_open_tree, AT_FDCWD, point, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
     if (top < 0)
         top = open(point, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (top < 0)
+        top = error_set(error, -errno, "cannot read the cgroups in %s: %m; run as root", point);
+    free(point);
+    return top;
+}
 
-    int result = 0;
-    if (top < 0 || fstat(top, &status)) {
-        result = error_set(error, -errno, "cannot read the cgroups in %s: %s; run as root", point,
-                           strerror(errno));
-    } else {
+static int walk(struct cgroup_mount *mount, struct error *error)
+{
+    struct stat status = {0};
+    char *root;
+    int top = cgroup_mount_open(&root, error);
+
+    if (top >= 0) {
+        fstat(top, &status);
         VECTOR_PUSH(&mount->groups,
                     (struct cgroup_candidate){.id = status.st_ino, .path = mem_strdup(root)});
         for (size_t i = 0; i < mount->groups.count; i++)
             list_children(mount, top, mount->groups.items[i].path, strlen(root));
         mount->walked = true;
-    }
-    if (top >= 0)
         close(top);
+    }
     free(root);
-    free(point);
-    return result;
+    return MIN(top, 0);
+}
+
+// False unless exactly one container or pod has that name, or ends in it after a slash.
+static bool match_by_name(struct cgroup_mount *mount, const char *spec)
+{
+    const char *wanted =
+        strncmp(spec, "container:", strlen("container:")) ? spec : strchr(spec, ':') + 1;
+    struct cgroup_candidate *found = NULL;
+    size_t count = 0;
+
+    VECTOR_FOR_EACH (group, &mount->groups) {
+        const struct text *name = container_name_find(group->path);
+
+        if (name && (!strcmp(name->chars, wanted) || !strcmp(basename(name->chars), wanted))) {
+            found = group;
+            count++;
+        }
+        text_unref(name);
+    }
+    if (count == 1)
+        found->matched = true;
+    return count == 1;
 }
 
 int cgroup_mount_find(struct cgroup_mount *mount, const char *spec, uint64_t *id,
@@ -142,7 +172,7 @@ int cgroup_mount_find(struct cgroup_mount *mount, const char *spec, uint64_t *id
         }
         if (kind.f_type == CGROUP_SUPER_MAGIC)
             return error_set(error, -EINVAL,
-                             "%s is in a cgroup v1 hierarchy, and perftop follows v2; give the "
+                             "%s is in a cgroup v1 hierarchy, which has no rows here; give the "
                              "path after 0:: in /proc/PID/cgroup, or use -p",
                              spec);
     }
@@ -150,6 +180,8 @@ int cgroup_mount_find(struct cgroup_mount *mount, const char *spec, uint64_t *id
     int result = mount->walked ? 0 : walk(mount, error);
     if (!result)
         result = cgroup_spec_match(spec, mount->groups.items, mount->groups.count, error);
+    if (result == -ENOENT && match_by_name(mount, spec))
+        result = 0;
     VECTOR_FOR_EACH (group, &mount->groups) {
         if (group->matched)
             *id = group->id;

@@ -63,7 +63,7 @@ static void add_longest_stall(struct view *view, const struct scene *scene)
         phrase_add(&line, "longest %s, at %s: ", stall_length(stall).text,
                    stall_clock(stall, false).text);
         explain_link(&line, &stall->victim);
-        lines_add(view, " stall    ", STYLE_WARNING, line.text);
+        lines_add(view, " stall    ", STYLE_STALLED, line.text);
         break;
     }
     table_deinit(&serials);
