@@ -282,8 +282,7 @@ static const char *explain(const struct debuginfo *debuginfo, enum lack lack)
 {
     static const char *const reasons[LACK_COUNT] = {
         [LACK_FILE] = "no debug file was found; install it, or use --debug-dir or --debuginfod",
-        [LACK_PART] = "a .dwo or dwz file that the debug file refers to is missing, or its owner "
-                      "cannot read it; install it",
+        [LACK_PART] = "its .dwo or dwz file is missing, or its owner cannot read that; install it",
         [LACK_SAME_BUILD] = "the file in --debug-dir is of another build; compare the build ids",
         [LACK_DOWNLOAD] = "the download failed; check DEBUGINFOD_URLS",
         [LACK_LIBRARY] = "libdebuginfod cannot be loaded; install libdebuginfod1",

@@ -58,9 +58,10 @@ const struct stack *stack_create_like(const struct stack *model, const struct fr
 const struct stack *stack_common(const struct stack *a, const struct stack *b)
 {
     const struct frame *frames[STACK_MAX_FRAMES];
+    size_t depth = stack_depth(a);
     bool differs = false;
 
-    for (size_t i = 0; i < stack_depth(a); i++) {
+    for (size_t i = 0; i < depth; i++) {
         struct frame fields = *a->frames[i];
 
         if (fields.offset == FRAME_SEVERAL_PLACES || frame_equal(a->frames[i], b->frames[i])) {
@@ -75,7 +76,7 @@ const struct stack *stack_common(const struct stack *a, const struct stack *b)
     }
 
     const struct stack *common = differs ? stack_create_like(a, frames) : stack_ref(a);
-    for (size_t i = 0; i < stack_depth(a); i++)
+    for (size_t i = 0; i < depth; i++)
         frame_unref(frames[i]);
     return common;
 }

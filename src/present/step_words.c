@@ -12,9 +12,9 @@ const char *life_doing(const struct life *life)
     uint64_t reason_ns[REASON_COUNT] = {0};
     enum reason longest = REASON_UNKNOWN;
 
-    FOR_EACH (thread, life->process->threads, life->process->thread_count)
-        if (thread->usage->run_ns > busiest->usage->run_ns)
-            busiest = thread;
+    for (size_t i = 1; i < life->process->thread_count; i++)
+        if (life->process->threads[i].usage->run_ns > busiest->usage->run_ns)
+            busiest = &life->process->threads[i];
     FOR_EACH (wait, busiest->waits, busiest->wait_count) {
         enum reason reason = wait->cause.reason;
 

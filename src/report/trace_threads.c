@@ -253,7 +253,7 @@ static void draw_thread(struct track_work *work, const struct interval *interval
     size_t at = COUNT_UP_TO(slices->items, end, thread_serial, thread->serial - 1);
     const struct wait *open = thread_open_wait(thread);
 
-    for (; at < end; at++) {
+    for (; slices->items && at < end; at++) {
         struct drawn_wait slice = slices->items[at];
 
         if (slice.stall && at + 1 < end && slices->items[at + 1].from_ns == slice.from_ns)

@@ -15,10 +15,11 @@ FIXTURES = CHECKOUT / "tests/fixtures"
 # Version 0.1.0 recorded shop.ptop, with sampling, a region and a deadlock. Each line of this file
 # is the checksum of what that version's `report` printed for it, made comparable, and the options.
 REPORTS = [line.split(maxsplit=1) for line in (FIXTURES / "shop.sha256").read_text().splitlines()]
-# What later releases have added: keys of JSON, metrics of regions, and the causes before the table of a text total.
-# All else keeps its bytes.
+# What later releases have added: keys of JSON, metrics of regions, and the causes before the table
+# of a text total. All else keeps its bytes.
 ADDED = re.compile(rb',"(verdict|detail|limit|limit_setting|ended|exit|goroutines)":(null|"\w+")'
-                   rb'|,"(memory_bytes|memory_limit_bytes|cpu_limit_ns_per_s|tasks|task_limit)":null'
+                   rb'|,"(memory_bytes|memory_limit_bytes|cpu_limit_ns_per_s|tasks|task_limit)'
+                   rb'":null'
                    rb'|(# (HELP|TYPE) )?perftop_region_.*\n'
                    rb'|,"name":null|,"waits_for":(null|\{.*?\})|,"causes":\[.*(?=\}$)'
                    rb'|\n\d+ threads in \d+ processes are stalled, for .*\n(.+\n)+\n')

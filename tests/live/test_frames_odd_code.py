@@ -17,7 +17,7 @@ CHAIN_FRAMES = ["main", "g", "f", "nanosleep"]
 
 def build_odd_code(path, *flags):
     return gcc(path, "-pthread", "-fno-builtin", "-fno-optimize-sibling-calls",
-               "-fno-omit-frame-pointer", *flags, SUBJECTS / "odd_code.c")
+               "-fno-omit-frame-pointer", "-D_GNU_SOURCE", *flags, SUBJECTS / "odd_code.c")
 
 
 @pytest.fixture(scope="module")
@@ -53,8 +53,10 @@ def test_rules_that_are_only_in_debug_frame(perftop, spawn, directory):
     packed = chain_program(directory / "packed", "-m32", "-g", "-gz", *NO_TABLES)
     wide = chain_program(directory / "wide", "-g", *NO_TABLES)
     tool("objcopy", "--only-keep-debug", inside, directory / "split.debug")
-    tool("objcopy", "--strip-all", "--add-gnu-debuglink=split.debug", inside, "split", cwd=directory)
-    children = [start_sleeping(spawn([path])) for path in (inside, packed, wide, directory / "split")]
+    tool("objcopy", "--strip-all", "--add-gnu-debuglink=split.debug", inside, "split",
+         cwd=directory)
+    children = [start_sleeping(spawn([path]))
+                for path in (inside, packed, wide, directory / "split")]
     total = glance(perftop, *(child.pid for child in children))
     for child in children:
         assert below(longest_wait(total, child.pid), "main", 3) == CHAIN_FRAMES[:3], child.argv
@@ -187,10 +189,12 @@ def test_folded_functions_say_that_they_are_shared(perftop, directory):
     source = directory / "twins.c"
     source.write_text("#include <unistd.h>\n" + "".join(
         f"__attribute__((noipa)) int {name}(void) {{ return usleep(20000) + 1; }}\n"
-        for name in ("erase", "save")) + "int main(int n) { return (n > 9 ? erase() : save()) - 1; }")
+        for name in ("erase",
+                     "save")) + "int main(int n) { return (n > 9 ? erase() : save()) - 1; }")
     require_program("ld.lld", "lld")
     for flags, name in ([], "save"), (["-Wl,--icf=all"], "save [or erase]"):
-        program = gcc(directory / "twins", "-w", "-ffunction-sections", "-fuse-ld=lld", *flags, source)
+        program = gcc(directory / "twins", "-w", "-ffunction-sections", "-fuse-ld=lld", *flags,
+                      source)
         total = perftop.total("--region", f"{program}:erase", "--", program)
         assert below(longest_wait(total, total["processes"][0]["pid"]), "main", 2) == ["main", name]
         assert total["regions"][0]["count"] == len(flags)
@@ -233,7 +237,8 @@ def test_go_off_its_own_stack(perftop, spawn, directory, tmp_path_factory, go):
               "CGO_ENABLED": "1", "CC": "gcc"})
     child = started(spawn, directory / "switcher")
     for stack in waits_through(perftop, child, "drive"):
-        assert not stack["cut"] and in_order(stack["user"], "main.query", "runtime.cgocall", "drive")
+        assert not stack["cut"] and in_order(stack["user"], "main.query", "runtime.cgocall",
+                                             "drive")
 
     samples = sampled(perftop, child.pid, seconds=1)
     check_roots("Go", samples)
@@ -256,9 +261,11 @@ NODE_WORK = """
     const fib = n => n < 2 ? n : fib(n - 1) + fib(n - 2);
     console.log("{}");
     (function work() {
-        const text = JSON.stringify(Array.from({length: 2000}, (_, n) => ({n, s: `${fib(n % 12)}`})));
+        const text = JSON.stringify(
+            Array.from({length: 2000}, (_, n) => ({n, s: `${fib(n % 12)}`})));
         JSON.parse(text).sort((a, b) => a.s.localeCompare(b.s));
-        text.match(/[1-5]+0/g), zlib.gzipSync(text), crypto.createHash("sha256").update(text).digest();
+        text.match(/[1-5]+0/g), zlib.gzipSync(text);
+        crypto.createHash("sha256").update(text).digest();
         setImmediate(work);
     })();"""
 

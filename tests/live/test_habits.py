@@ -26,7 +26,8 @@ def sleeper(spawn, directory):
 
 
 def test_a_process_goes_by_its_name(perftop, sleeper):
-    assert pids(perftop.total("-p", sleeper.name, "-n", 1, "-d", 0.01, "-o", "s.ptop")) == {sleeper.pid}
+    assert pids(perftop.total("-p", sleeper.name, "-n", 1, "-d", 0.01, "-o",
+                              "s.ptop")) == {sleeper.pid}
     assert pids(perftop.report("s.ptop", "-p", sleeper.name[:15])) == {sleeper.pid}
     assert "no process is called 'nap'" in perftop.run("-b", "-p", "nap", status=1).stderr
 
@@ -58,7 +59,8 @@ def test_help_is_a_word_too(perftop):
 def test_stat_takes_perfs_forms(perftop, sleeper, directory):
     assert "for 'sh -c exit'" in perftop.run("stat", "sh", "-c", "exit").stderr
     timed = perftop.run("stat", "-p", sleeper.pid, "-o", "out", "--", "sleep", 0.1)
-    assert "stats" not in timed.stderr and f"for 'pid {sleeper.pid}'" in (directory / "out").read_text()
+    assert "stats" not in timed.stderr
+    assert f"for 'pid {sleeper.pid}'" in (directory / "out").read_text()
     assert "system wide" in perftop.run("stat", "-a", "true").stderr
     assert json.loads(perftop.run("stat", "-j", "--timeout", 50, "-p", sleeper.pid).stdout)
 
@@ -68,7 +70,8 @@ def test_tree(perftop, terminal, spawn):
     child.read()
     options = ["-p", child.pid, "--children", "-d", 0.1]
     wait_until(lambda: perftop.run(*options, "-b", "-n", 1, "--tree", "--columns", "command")
-               .stdout.split("COMMAND\n")[1].split("\n")[:3] == ["sh", "`- sh", "  `- cat"], "the tree")
+               .stdout.split("COMMAND\n")[1].split("\n")[:3] == ["sh", "`- sh", "  `- cat"],
+               "the tree")
     terminal.start(*options)
     terminal.wait_for("cat")
     terminal.press("F5")
@@ -142,7 +145,8 @@ def test_a_signal_never_reaches_the_next_owner_of_a_pid(perftop, terminal, direc
     terminal.press("F9")
     terminal.wait_for(r"Signal python3 \(500\)")
     (directory / "first.go").touch()
-    wait_until(lambda: (directory / "second").exists() and (directory / "second").read_text() == "500",
+    wait_until(lambda: (directory / "second").exists()
+               and (directory / "second").read_text() == "500",
                "the pid's reuse")
     terminal.press("Enter")
     terminal.wait_for("nothing was done")
@@ -167,7 +171,8 @@ def test_choices_are_remembered_and_batch_ignores_them(perftop, terminal, sleepe
     terminal.press("q")
     terminal.wait_for_exit()
     lines = file.read_bytes().split(b"\r\n")
-    assert lines[:2] == [b"# mine", b"idle = doze"] and lines[3:] == [b"sort = -run", b"theme = mono", b""]
+    assert lines[:2] == [b"# mine", b"idle = doze"] and lines[3:] == [b"sort = -run",
+                                                                      b"theme = mono", b""]
     terminal.start("-p", sleeper.pid, env=env)
     terminal.wait_for("RUN%▲", without="USER")
     assert heading in perftop.run(*batch, env=env).stdout
@@ -190,7 +195,8 @@ def test_regions_reach_csv_prometheus_and_diff(perftop, directory):
     (row,) = csv.DictReader((directory / "r.csv").open())
     assert row["passes"] == "5" and int(row["blocked_ns"]) >= 100_000_000
     assert ':step",outcome="completed"} 5\n' in (directory / "r.prom").read_text()
-    (region,) = json.loads(perftop.run("diff", "old.ptop", "new.ptop", "--format", "json").stdout)["regions"]
+    (region,) = json.loads(perftop.run("diff", "old.ptop", "new.ptop", "--format",
+                                       "json").stdout)["regions"]
     assert region["count"] == {"old": 5, "new": 5}
     assert region["blocked_ns_per_pass"]["new"] >= 20_000_000 > region["blocked_ns_per_pass"]["old"]
     assert "Regions: the mean pass" in perftop.run("diff", "old.ptop", "new.ptop").stdout

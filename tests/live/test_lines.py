@@ -121,14 +121,16 @@ def test_program_in_other_mounts_that_was_deleted(perftop, spawn, directory):
 def test_damaged_debug_information_costs_only_the_lines(perftop, directory):
     program = build(directory / "program")
     perftop.run("-b", "-o", "run.ptop", "--", program, 1)
-    sections = re.findall(r"\.debug_\w+ +PROGBITS +\w+ (\w+) (\w+)", tool("readelf", "-SW", program))
+    sections = re.findall(r"\.debug_\w+ +PROGBITS +\w+ (\w+) (\w+)",
+                          tool("readelf", "-SW", program))
     whole, chance = program.read_bytes(), random.Random(1)
     for _ in range(20):
         damaged = bytearray(whole)
         for offset, size in chance.choices(sections, k=20):
             damaged[int(offset, 16) + chance.randrange(int(size, 16))] = chance.randrange(256)
         program.write_bytes(damaged)
-        assert all("serve" in stack["user"] for stack in sleeps(perftop.report("run.ptop", "--lines")))
+        assert all("serve" in stack["user"]
+                   for stack in sleeps(perftop.report("run.ptop", "--lines")))
 
 
 def test_a_debug_file_that_hangs_is_given_up(perftop, mount, directory):
@@ -164,10 +166,12 @@ def test_nothing_is_read_unless_it_is_asked_for(perftop, directory):
 
 def test_every_format(perftop, directory):
     perftop.run("-b", "-o", "run.ptop", "--", build(directory / "program"), 2)
-    perftop.run("report", "run.ptop", "--lines", *(word for ending in ("folded", "svg", "pb.gz", "txt")
-                                                   for word in ("-o", f"out.{ending}")))
+    perftop.run("report", "run.ptop", "--lines",
+                *(word for ending in ("folded", "svg", "pb.gz", "txt")
+                  for word in ("-o", f"out.{ending}")))
     long = f"fetch (inliner.c:{LINE['long']}, inlined)"
-    assert f";serve (inliner.c:{LINE['serve']});{long};doze (" in (directory / "out.folded").read_text()
+    folded = (directory / "out.folded").read_text()
+    assert f";serve (inliner.c:{LINE['serve']});{long};doze (" in folded
     assert long in (directory / "out.svg").read_text()
     assert re.search(rf"serve \(.*\)  6\d\.\d%\n +fetch \({FILE}:{LINE['long']}, inlined\)",
                      (directory / "out.txt").read_text())
@@ -179,7 +183,8 @@ def test_annotation(perftop, directory):
     program = build(directory / "program")
     annotation = perftop.json("--annotate", "serve", "--lines", "--", program, 1).intervals[-1]
     calls = [line for line in annotation["instructions"] if line["target"] == "usleep@plt"]
-    assert [(c["file"], c["line"], c["inlined"]) for c in calls] == [(FILE, LINE["doze"], "doze")] * 2
+    assert [(c["file"], c["line"], c["inlined"])
+            for c in calls] == [(FILE, LINE["doze"], "doze")] * 2
 
 
 def test_page_of_a_stack_and_its_annotation(terminal, spawn, directory):
@@ -189,7 +194,8 @@ def test_page_of_a_stack_and_its_annotation(terminal, spawn, directory):
     terminal.wait_for("main > serve")
     terminal.press("s", "Enter")
     terminal.wait_for(rf"main \({FILE}:{LINE['main']}\)",
-                      rf"user +serve .* [56]\d\.\d% of the time\n.* fetch .*:{LINE['long']}, inlined",
+                      rf"user +serve .* [56]\d\.\d% of the time\n"
+                      rf".* fetch .*:{LINE['long']}, inlined",
                       rf"or +serve .*\n.* fetch .*:{LINE['short']}, inlined")
     terminal.press("a", "/")
     terminal.type("serve")
@@ -289,7 +295,7 @@ def test_debuginfod_needs_a_server(perftop):
 
 
 def peer_frames(path, offsets):
-    """For each offset: the file's name and the line of each frame, and the names of inlined ones."""
+    """For each offset: the file and the line of each frame, and the names of inlined ones."""
     text = tool("addr2line", "-a", "-i", "-f", "-e", path, *map(hex, offsets))
     for part in re.split(r"^0x\w+\n", text, flags=re.M)[1:]:
         places = re.findall(r"^(.*)\n(?:.*/)?(.*?):(\d+|\?)", part, re.M)[::-1]

@@ -138,7 +138,8 @@ def test_a_cgroup_shows_its_use_against_its_limits(limited, perftop, terminal, s
 def test_containers_and_pods_go_by_name(perftop, spawn, cgroup):
     pod, ids = "0f8fad5b-d9cb-469f-a165-70867728950e", [digit * 64 for digit in "abc"]
     files = in_private_mounts(f"""mount -t tmpfs none /var/lib; mount -t tmpfs none /var/log
-        mkdir -p /var/lib/docker/containers/{ids[0]} /var/log/containers /var/log/pods/prod_cart_{pod}
+        mkdir -p /var/lib/docker/containers/{ids[0]} /var/log/containers
+        mkdir -p /var/log/pods/prod_cart_{pod}
         mkdir -p /var/lib/containers/storage/overlay-containers
         echo '{{"Config":{{"Labels":{{"Name":"/no"}}}},"Name":"/shop-db","Driver":"overlay2"}}' \
             > /var/lib/docker/containers/{ids[0]}/config.v2.json
@@ -162,5 +163,6 @@ def test_a_long_command_line_is_whole_or_keeps_both_ends(perftop, spawn, size):
     argv = ["sh", "-c", "echo {}; read x", "p" * size, "shop.BillingServer"]
     child = spawn(argv)
     child.read()
-    line = find_process(perftop.total("-p", child.pid, "-n", 2, "-d", 0.05), pid=child.pid)["command_line"]
+    line = find_process(perftop.total("-p", child.pid, "-n", 2, "-d", 0.05),
+                        pid=child.pid)["command_line"]
     assert line == " ".join(argv) or (size > 32768 and "p...p" in line and line.endswith(argv[-1]))

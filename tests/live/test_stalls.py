@@ -33,7 +33,8 @@ def start_ns(stall):
 
 
 def lock_stalls(span):
-    return [stall for stall in span["stalls"] if stall["reason"] == "lock" and stall["ns"] > 50 * MS]
+    return [stall
+            for stall in span["stalls"] if stall["reason"] == "lock" and stall["ns"] > 50 * MS]
 
 
 # At the shorter delay each stall spans several intervals.
@@ -86,7 +87,8 @@ def test_a_wait_for_the_cpu_names_who_had_it(perftop, spawn):
 def test_why_and_the_screen_lead_to_the_moment(perftop, terminal, service):
     snapshot, total, _ = record_both(perftop, service, 0.1)
     holder = rf"svc \({service.pid}\) holds the lock conf_mu, and "
-    lines = [rf"\d\d:\d\d:\d\d\.\d{{3}} +\d+ms +4 threads of svc \({service.pid}\) wait for the lock",
+    lines = [rf"\d\d:\d\d:\d\d\.\d{{3}} +\d+ms +4 threads of svc \({service.pid}\) "
+             "wait for the lock",
              holder + "sleeps, in fetch_config", holder + "is running"]
     text = perftop.run("why", snapshot).stdout.split("The longest single stalls:")[1]
     assert all(re.search(line, text) for line in lines), text

@@ -29,7 +29,8 @@ def test_a_serial_step_leads_a_parallel_build(perftop, terminal, directory):
 
     text = perftop.run("report", "b.ptop", "-b").stdout
     assert len(text.splitlines()) <= 24
-    assert re.search(r"\n\nThe critical path: .*\n +[\d.]+% +\S+ +running +\d+ +/usr/bin/python3 -c", text)
+    assert re.search(r"\n\nThe critical path: .*\n"
+                     r" +[\d.]+% +\S+ +running +\d+ +/usr/bin/python3 -c", text)
     assert re.search(r"\| *#{8,} *\| +\S+  /usr/bin/python3", text)
     assert perftop.run("report", "b.ptop", "-b", "--sort", "run").stdout.count(" cc1 ") >= 6
 

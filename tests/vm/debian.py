@@ -32,7 +32,8 @@ SMALL_KERNEL = Path(__file__).resolve().with_name("small-kernel.config")
 
 def sources_of(suite: str, directory: Path) -> str:
     """Settings for another release of Debian, from the mirror that the host has its own from."""
-    mirrors = subprocess.run(["apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian"],
+    mirrors = subprocess.run(["apt-get", "indextargets", "--format", "$(REPO_URI)",
+                              "Label: Debian"],
                              capture_output=True, text=True, check=True).stdout.split()
     if not mirrors:
         raise GuestError("apt knows no source of Debian; add one, and run apt-get update")

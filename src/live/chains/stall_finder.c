@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "live/chains/stall_finder.h"
 
-#define TRIMMED_AT (4 * (MAX_ENDED_STALLS + MAX_OPEN_STALLS))
+#define TRIMMED_AT ((size_t)4 * (MAX_ENDED_STALLS + MAX_OPEN_STALLS))
 
 struct open_tally {
     size_t count;

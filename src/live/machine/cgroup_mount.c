@@ -124,7 +124,7 @@ static int walk(struct cgroup_mount *mount, struct error *error)
     char *root;
     int top = cgroup_mount_open(&root, error);
 
-    if (top >= 0) {
+    if (root && top >= 0) {
         fstat(top, &status);
         VECTOR_PUSH(&mount->groups,
                     (struct cgroup_candidate){.id = status.st_ino, .path = mem_strdup(root)});

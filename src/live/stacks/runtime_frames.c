@@ -116,7 +116,7 @@ void runtime_reading_of_capture(struct runtime_reading *reading, struct runtime_
         .own_tid = is_wait ? capture->own_tid : 0,
         .still_waits = capture->type == CAPTURE_OPEN_WAIT ? still_waits : NULL,
         .registers = (const uint64_t *)capture->registers,
-        .stack = {registers.values[ARCH_SP], capture->stack, capture->stack_bytes},
+        .stack = {registers.values[ARCH_SP], capture->stack, .size = capture->stack_bytes},
     };
     if (is_wait && capture->wait.booking & BOOKED_AFTER_SLEEP &&
         call_kind_of(&capture->call) == CALL_FUTEX)

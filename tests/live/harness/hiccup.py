@@ -11,7 +11,8 @@ WORKERS = 4
 
 class Hiccup:
     def __init__(self, spawn, directory):
-        self.child = spawn([gcc(directory / "svc", "-pthread", SUBJECTS / "hiccup.c")])
+        program = gcc(directory / "svc", "-pthread", "-D_GNU_SOURCE", SUBJECTS / "hiccup.c")
+        self.child = spawn([program])
         self.child.read()
         self.pid = self.child.pid
 

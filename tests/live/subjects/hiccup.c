@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // Holds a lock that four workers want, in the way that each line of its input names. Each worker
 // prints when it began to wait, and for how long.
-#define _GNU_SOURCE
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdio.h>

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // odd_code CASE [paused]: for x86-64. Runs or waits below serve(), in code that is hard to unwind
 // or to name. If paused, it first waits for a line.
-#define _GNU_SOURCE
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>

@@ -44,7 +44,7 @@ static void test_the_longest_events_outlast_any_number_of_others(void **state)
             crowd[victim] = stall_of(1 + victim, 999, i * NS_PER_S, ns);
         lengths[i] = crowd[0];
         stall_list_add_interval(&list, &(struct interval){.stalls = crowd, .stall_count = count});
-        assert_true(list.all.count <= 2 * MAX_STALLS);
+        assert_true(list.all.count <= 2UL * MAX_STALLS);
     }
 
     const struct interval *total = read_list(fake, &list);
