@@ -17,8 +17,7 @@ static const struct habit {
     unsigned scopes;
     const char *instead;
 } habits[] = {
-    {"-c", FOR_WATCH | FOR_REPORT,
-     "for whole command lines, use --columns pid,run,cmdline; on the screen, F2"},
+    {"-c", FOR_WATCH | FOR_REPORT, "for whole command lines, use --columns pid,run,cmdline"},
     {"-w", FOR_WATCH | FOR_REPORT, "rows of text are never cut, so leave it out"},
     {"-1", FOR_WATCH | FOR_REPORT,
      "each CPU has its meter already, and the key 1 shows their table"},

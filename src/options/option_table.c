@@ -96,6 +96,7 @@ static int set_timeout(struct options *options, const char *typed, struct error 
     char *time = mem_printf("%s%s", typed, typed[strspn(typed, "0123456789")] ? "" : "ms");
     int result = parse_duration(time, &options->duration_ns, error);
 
+    options->timeout_given = true;
     free(time);
     return result;
 }
@@ -388,15 +389,30 @@ static size_t count_snapshots(const struct options *options)
     return count;
 }
 
+static bool writes_csv(const struct options *options)
+{
+    bool any = options->format && !strcmp(options->format->name, "csv");
+
+    VECTOR_FOR_EACH (path, &options->outputs)
+        any |= format_for_path(*path) && !strcmp(format_for_path(*path)->name, "csv");
+    return any;
+}
+
 static int check_files(const struct options *options, struct error *error)
 {
     if (options->when_stalled_ns && count_snapshots(options) != 1)
         return error_set(
             error, -EINVAL,
             "--when-stalled names its files after one snapshot; give one -o FILE.ptop");
+    if (options->region_rows && !writes_csv(options))
+        return error_set(error, -EINVAL, "--region-rows is for CSV; add --format csv");
     if (options->window_given && !options->when_stalled_ns)
         return error_set(error, -EINVAL,
                          "--before and --after are times around a stall; add --when-stalled TIME");
+    if (options->timeout_given && options->command)
+        return error_set(
+            error, -EINVAL,
+            "perftop never ends a command; drop --timeout, and give: -- timeout SECONDS COMMAND");
     if (options->max_bytes && !count_snapshots(options))
         return error_set(error, -EINVAL, "--max-size has no snapshot to rotate; add -o FILE.ptop");
     if (options->pieces && !options->max_bytes && !options->when_stalled_ns)

@@ -72,6 +72,7 @@ struct options {
     uint64_t repeat;       // 0 is once
     const char *separator; // NULL for aligned text
     const char *stat_path; // where stat writes; NULL for a standard stream
+    bool timeout_given;
     bool all_cpus;
     bool json;
 

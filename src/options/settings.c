@@ -125,7 +125,7 @@ static const char *parse_line(struct settings *settings, char *line)
     if (!*trim(line))
         return NULL;
     if (!value)
-        return "it has no =; write stall = FRAME or idle = FRAME";
+        return "it has no =; write NAME = VALUE, as in theme = light or stall = FRAME";
     *value++ = '\0';
 
     const char *key = trim(line);

@@ -58,7 +58,8 @@ struct column {
 struct layout {
     struct column columns[MAX_COLUMNS];
     size_t count;
-    struct column sort; // need not be among the columns
+    struct column sort;    // need not be among the columns
+    const char *favourite; // the name of one that a narrow screen keeps; may be NULL
 };
 
 // The types in the order of help, NULL past the last. Events are not among them.

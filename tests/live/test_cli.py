@@ -36,7 +36,7 @@ def idler(workload):
     (["record", "--", "true"], "perftop -b -o FILE"),
     (["ls", "-l"], "put -- before it"),
     (["-p", "12", "34"], "-p 12,34"),
-    (["-p", "nginx"], "'nginx' is not a pid"),
+    (["-b", "--region-rows"], "is for CSV"),
     (["-p"], "-p needs a value"),
     (["-o", "-b"], "-o needs a value"),
     (["--total=yes"], "takes no value"),

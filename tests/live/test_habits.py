@@ -112,7 +112,7 @@ def test_signals_and_nice_are_confirmed_and_the_users_own(terminal, spawn, sleep
     terminal.press("F7", "Enter")
     terminal.wait_for("use sudo renice")
     terminal.press("F9")
-    terminal.wait_for(rf"Signal sh \({theirs.pid}\)")
+    terminal.wait_for(rf"signal to sh \({theirs.pid}\)")
     terminal.press("Escape")
     terminal.wait_for("quit")
     assert theirs.running() and os.getpriority(os.PRIO_PROCESS, theirs.pid) == nice + 1
@@ -143,7 +143,7 @@ def test_a_signal_never_reaches_the_next_owner_of_a_pid(perftop, terminal, direc
         '/usr/bin/python3 reuser.py & until [ -s first ]; do :; done; exec "$@"', "sh"])
     terminal.wait_for("500 +root")
     terminal.press("F9")
-    terminal.wait_for(r"Signal python3 \(500\)")
+    terminal.wait_for(r"signal to python3 \(500\)")
     (directory / "first.go").touch()
     wait_until(lambda: (directory / "second").exists()
                and (directory / "second").read_text() == "500",
@@ -177,10 +177,21 @@ def test_choices_are_remembered_and_batch_ignores_them(perftop, terminal, sleepe
     terminal.wait_for("RUN%▲", without="USER")
     assert heading in perftop.run(*batch, env=env).stdout
 
-    file.write_text("columns = pid, comand\n")
+    file.write_text("columns = why, pid, comand, rss\n")
     perftop.run(*batch, env=env)
     terminal.start("-p", sleeper.pid, env=env)
-    terminal.wait_for("no column 'comand'", "USER")
+    terminal.wait_for("no column 'comand'", "RSS", without="USER")
+    terminal.press("F2", "Down", "Space", "q")
+    terminal.wait_for_exit()
+    assert file.read_text() == "columns = user,why,pid,comand,rss\n"
+
+    terminal.start("-p", sleeper.pid, "--columns", "pid,run", env=env)
+    terminal.wait_for("RUN%")
+    terminal.press("F2", "Down", "Space", "F2")
+    terminal.wait_for("USER")
+    terminal.press("q")
+    terminal.wait_for_exit()
+    assert file.read_text() == "columns = user,why,pid,comand,rss\n"
 
 
 def test_regions_reach_csv_prometheus_and_diff(perftop, directory):

@@ -10,6 +10,7 @@ import pytest
 from harness.cgroups import Cgroup
 from harness.frames import in_private_mounts, tool
 from harness.results import find_process, one
+from harness.waiting import wait_until
 
 MB = 1 << 20
 # Reads and writes past the page cache, and prints the kernel's own account of that.
@@ -133,6 +134,21 @@ def test_a_cgroup_shows_its_use_against_its_limits(limited, perftop, terminal, s
     terminal.wait_for("Cgroups")
     terminal.press("Tab")
     terminal.wait_for(r"perftop-test\S* .* [45]\d\.\dM/96\.0M")
+
+
+def test_a_group_has_the_time_of_its_exited_processes(limited, perftop, spawn):
+    spawn(["sh", "-c", f"echo $$ > {limited.directory}/cgroup.procs; "
+           "while :; do head -c 30M /dev/zero > /dev/null; done"])
+    wait_until(lambda: (limited.directory / "cgroup.procs").read_text(), "its move")
+    watch = perftop.watch("-G", limited.directory)
+    interval = watch.until(lambda interval: any(each["exited"] for each in interval["processes"]))
+    watch.stop()
+    if limited.is_v1:
+        exited = {each["pid"] for each in interval["processes"] if each["exited"]}
+        assert exited <= set(one(interval["cgroups_v1"], path=f"memory:{limited.path}")["pids"])
+    else:
+        assert one(interval["cgroups"], path=limited.path)["run_ns"] == sum(
+            each["run_ns"] for each in interval["processes"])
 
 
 def test_containers_and_pods_go_by_name(perftop, spawn, cgroup):

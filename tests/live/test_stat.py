@@ -169,7 +169,7 @@ def test_regions_are_summed_over_the_runs_in_every_layout(perftop):
     (["-e", "sched:sched_wakup"], 2, "did you mean sched:sched_wakeup?"),
     (["-r", "2"], 2, "nothing to repeat"),
     (["--format", "svg"], 2, "text or json"),
-    (["true"], 2, "put -- before it"),
+    (["--timeout", "300", "true"], 2, "never ends a command"),
 ])
 def test_exit_statuses(perftop, args, status, says):
     run = perftop.run("stat", *args, status=status)

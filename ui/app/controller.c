@@ -84,8 +84,8 @@ static int control_process(struct controller *controller, struct ui_request requ
 
     if (!result)
         ui_say(controller->ui, STYLE_PLAIN,
-               is_signal ? "Sent %.20s to %d." : "Added %.20s to the nice of %d.", request.text,
-               request.target.tid ?: request.target.pid);
+               is_signal ? "Sent %.20s to %d." : "Added %.20s to the nice of %d, within -20 to 19.",
+               request.text, request.target.tid ?: request.target.pid);
     return result;
 }
 

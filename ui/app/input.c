@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "analysis/cause_tree.h"
 #include "base/clock.h"
 #include "present/stall_words.h"
 #include "ui/app/arrange.h"
@@ -333,18 +334,31 @@ static void ask_user(struct ui *ui)
         snprintf(ui->prompt.completion, PROMPT_SIZE, "%s", text_chars(row->process->user));
 }
 
+// A row of causes stands for the process that it begins with.
+static const struct process *process_of(const struct row *row)
+{
+    if (row->process || !row->root_of)
+        return row->folded || row->wait ? NULL : row->process;
+
+    const struct chain_link *link = row->node ? row->node->link : row->root_of->root;
+    FOR_EACH (process, row->interval->processes, row->interval->process_count)
+        if (process->serial == link->process_serial)
+            return process;
+    return NULL;
+}
+
 // The question names the process, and the answer goes to that one wherever the rows move meanwhile.
 static void ask_about_process(struct ui *ui, enum action action, const char *verb,
                               const char *offer)
 {
     const struct row *row = view_selection(ui_view(ui));
-    const struct process *process = row && !row->folded && !row->wait ? row->process : NULL;
+    const struct process *process = row ? process_of(row) : NULL;
     bool is_of_thread = process && row->thread && action != ACTION_SIGNAL;
 
     if (ui->scene.position.file_name) {
         ui_say(ui, STYLE_WARNING, "That is for the live machine, and this is a snapshot.");
     } else if (!process || process->exited || !process->pid) {
-        ui_say(ui, STYLE_WARNING, "Select one living process for that.");
+        ui_say(ui, STYLE_WARNING, "Select one living process for that, in Processes.");
     } else {
         ui->target = (struct control_target){process->pid, is_of_thread ? row->thread->tid : 0,
                                              process->started_realtime_ns};
@@ -359,12 +373,12 @@ static void ask_about_process(struct ui *ui, enum action action, const char *ver
 
 static void ask_signal(struct ui *ui)
 {
-    ask_about_process(ui, ACTION_SIGNAL, "Signal", "TERM");
+    ask_about_process(ui, ACTION_SIGNAL, "Which signal to", "TERM");
 }
 
 static void ask_nice(struct ui *ui, int change)
 {
-    ask_about_process(ui, ACTION_NICER, "Change the nice of", change > 0 ? "+1" : "-1");
+    ask_about_process(ui, ACTION_NICER, "Add how much to the nice of", change > 0 ? "+1" : "-1");
 }
 
 static void show_cpus(struct ui *ui)

@@ -25,11 +25,14 @@ static void load_columns(struct ui *ui, const char *path, const char *names)
     while ((name = strsep(&rest, ",")) &&
            (is_column(&ui->scene, name) || !strcasecmp(name, ALL_COUNTERS)))
         continue;
-    if (name || strlen(names) >= sizeof(ui->scene.choices.columns))
-        ui_say(ui, STYLE_WARNING, "%.300s: there is no column '%.64s'; F2 chooses them.", path,
-               name ?: names);
+    if (strlen(names) >= sizeof(ui->scene.choices.columns))
+        ui_say(ui, STYLE_WARNING, "%.300s: the list of columns is too long; shorten it.", path);
     else
         snprintf(ui->scene.choices.columns, sizeof(ui->scene.choices.columns), "%s", names);
+    // It stays in the list, since another machine may have that event.
+    if (name)
+        ui_say(ui, STYLE_WARNING, "%.300s: this run has no column '%.64s'; F2 chooses them.", path,
+               name);
     free(copy);
 }
 
@@ -63,7 +66,9 @@ void remembered_save(const struct remembered *remembered, const struct choices *
 {
     const struct choices *old = &remembered->at_start;
     const char *const values[SCREEN_SETTINGS] = {
-        [SETTING_COLUMNS] = strcmp(old->columns, choices->columns) ? choices->columns : NULL,
+        [SETTING_COLUMNS] = !choices->are_columns_given && strcmp(old->columns, choices->columns)
+                                ? choices->columns
+                                : NULL,
         [SETTING_SORT] = strcmp(old->sort, choices->sort) ? choices->sort : NULL,
         [SETTING_THEME] = old->theme != choices->theme ? theme_name(choices->theme) : NULL,
     };

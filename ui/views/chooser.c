@@ -20,19 +20,54 @@ const char *chooser_columns(const struct scene *scene)
                                             : DEFAULT_COLUMNS;
 }
 
+static size_t place_of(const char *name)
+{
+    size_t place = 0;
+
+    while (place < ARRAY_LEN(offered) && strcasecmp(offered[place], name) != 0)
+        place++;
+    return place;
+}
+
+// The others keep their order, and those that are not offered here stay too. The caller frees it.
+static char *toggled(const char *names, const char *name)
+{
+    char *copy = mem_strdup(names), *rest = copy;
+    char *list = mem_alloc(1, strlen(names) + strlen(name) + 3), *end = list;
+    bool is_due = !columns_have(names, name);
+
+    for (const char *each; (each = strsep(&rest, ","));) {
+        if (is_due && place_of(each) > place_of(name) && place_of(each) < ARRAY_LEN(offered)) {
+            end += sprintf(end, ",%s", name);
+            is_due = false;
+        }
+        if (strcasecmp(each, name) != 0)
+            end += sprintf(end, ",%s", each);
+    }
+    if (is_due)
+        sprintf(end, ",%s", name);
+    free(copy);
+    return memmove(list, list + 1, strlen(list));
+}
+
 const char *chooser_toggle(const struct view *view, struct scene *scene)
 {
     const char *name = view_selection(view)->name;
-    char chosen[sizeof(scene->choices.columns)] = "";
-    size_t used = 0;
+    char *chosen = scene->choices.columns;
 
-    if (!strcmp(name, "command"))
+    if (!strcmp(name, "command") && columns_have(chooser_columns(scene), name))
         return "A row needs its name, so that column stays.";
-    FOR_EACH (each, offered, ARRAY_LEN(offered))
-        if (!strcmp(*each, "command") ||
-            columns_have(chooser_columns(scene), *each) != !strcmp(*each, name))
-            used += snprintf(chosen + used, sizeof(chosen) - used, "%s%s", used ? "," : "", *each);
-    memcpy(scene->choices.columns, chosen, sizeof(chosen));
+
+    char *list = toggled(chooser_columns(scene), name);
+    bool fits = strlen(list) < sizeof(scene->choices.columns);
+
+    if (fits)
+        memcpy(chosen, list, strlen(list) + 1);
+    free(list);
+    if (!fits)
+        return "The list of columns is too long; hide another first.";
+    scene->choices.are_columns_given |= scene->table.columns != NULL;
+    scene->choices.last_column = name;
     scene->table.columns = NULL;
     if (columns_need_io(name) && columns_have(chosen, name) &&
         session_find_event(scene->session, "read-bytes") < 0)
@@ -70,7 +105,7 @@ const struct view_type view_columns = {
     .title = "Columns",
     .empty = "",
     .fill = fill,
-    .heading = "COLUMNS: Enter or Space shows or hides one. A narrow screen leaves some out",
+    .heading = "COLUMNS: Space shows or hides one. If not all fit, the last one ticked stays",
     .draw_row = draw_row,
     .needs_no_interval = true,
 };

@@ -47,6 +47,8 @@ struct choices {
     char columns[512]; // names between commas; empty for the default
     char sort[128];    // a column's name, after a minus if it is reversed; likewise
     enum theme theme;
+    bool are_columns_given;  // they began as --columns, which is for one run
+    const char *last_column; // that was ticked; may be NULL
 };
 
 struct debuginfo;

@@ -7,9 +7,10 @@
 #include "base/printable.h"
 
 #define TITLE_SIZE 40
-#define INDENT 3       // for each level of a tree
-#define GAP 1          // after each column; in the heading it holds the sort arrow
-#define WHY_PERCENT 43 // of the screen, so that the columns hold still as its words change
+#define INDENT 3               // for each level of a tree
+#define GAP 1                  // after each column; in the heading it holds the sort arrow
+#define LIMITED_MEMORY_KEEP 84 // above STALL%
+#define WHY_PERCENT 43         // of the screen, so that the columns hold still as its words change
 #define WHY_WIDTH 47
 // From this width on, WHY leaves room for a counter and for titles.
 #define MIDDLE 100
@@ -60,12 +61,24 @@ static const struct column *chief_counter(const struct layout *layout)
     return chief;
 }
 
+static bool has_memory_limit(const struct view *view)
+{
+    VECTOR_FOR_EACH (row, &view->rows)
+        if (row->group && row->group->of[GROUP_MEMORY_LIMIT] != UNKNOWN)
+            return true;
+    return false;
+}
+
 static int keep(const struct view *view, size_t index)
 {
     const struct column *column = &view->layout.columns[index];
 
     if (column_equal(column, &view->layout.sort))
         return MAX(column->type->keep, 95);
+    if (view->layout.favourite && !strcmp(view->layout.favourite, column->name))
+        return MAX(column->type->keep, 94);
+    if (column->type->use_unit == UNIT_BYTES && has_memory_limit(view))
+        return LIMITED_MEMORY_KEEP;
     return column == chief_counter(&view->layout) ? FIRST_COUNTER_KEEP : column->type->keep;
 }
 

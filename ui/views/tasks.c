@@ -34,6 +34,7 @@ static void choose(struct layout *layout, const struct scene *scene, const char 
         layout_add_available(layout, scene->session, "tid");
     layout_add_available(layout, scene->session, chooser_columns(scene));
     drop_columns(layout, unwanted);
+    layout->favourite = scene->choices.last_column;
 }
 
 static void choose_for_waiters(struct layout *layout, const struct scene *scene)

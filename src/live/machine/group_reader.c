@@ -24,6 +24,10 @@ struct known_name {
     uint64_t first_ns, sought_ns, used_ns;
 };
 
+struct membership {
+    const struct text *groups[V1_HIERARCHIES];
+};
+
 struct group_work {
     struct group_reader *reader;
     struct interval *interval;
@@ -40,6 +44,13 @@ static void free_name(void *known)
     free(known);
 }
 
+static void free_membership(void *membership)
+{
+    FOR_EACH (group, ((struct membership *)membership)->groups, V1_HIERARCHIES)
+        text_unref(*group);
+    free(membership);
+}
+
 void group_reader_deinit(struct group_reader *reader)
 {
     if (reader->has_looked && reader->top >= 0)
@@ -48,6 +59,7 @@ void group_reader_deinit(struct group_reader *reader)
     FOR_EACH (top, reader->v1_tops, V1_HIERARCHIES)
         free(*top);
     table_deinit_with(&reader->names, free_name);
+    table_deinit_with(&reader->memberships, free_membership);
     text_pool_deinit(&reader->texts);
 }
 
@@ -129,15 +141,40 @@ static void note_member(void *context, pid_t pid)
 {
     struct group_work *work = context;
     struct process *process = table_get(&work->processes, pid);
-    const char *name = work->v1_name->chars;
 
-    if (!process)
-        return;
-    process->v1_groups[work->hierarchy] = work->v1_name;
+    if (process)
+        process->v1_groups[work->hierarchy] = work->v1_name;
+}
+
+static void note_inhabited(struct group_work *work, const char *name)
+{
     for (const char *end = strchr(name, '/'); end && *end;) {
         end = strchrnul(end + 1, '/');
         table_add_key(&work->inhabited, hash_bytes(name, end - name));
     }
+}
+
+// No group lists a process that has exited. It stays where it was last seen, or where its parent
+// is.
+static void complete_memberships(struct group_work *work)
+{
+    struct table now = {0};
+
+    FOR_EACH (process, (struct process *)work->interval->processes, work->interval->process_count) {
+        const struct membership *known = table_get(&work->reader->memberships, process->serial)
+                                             ?: table_get(&now, process->parent_serial);
+        struct membership *membership = NEW(struct membership);
+
+        for (int i = 0; i < V1_HIERARCHIES; i++) {
+            if (process->exited && known)
+                process->v1_groups[i] = known->groups[i];
+            membership->groups[i] = text_ref(process->v1_groups[i]);
+            note_inhabited(work, text_chars(process->v1_groups[i]));
+        }
+        table_add(&now, process->serial, membership);
+    }
+    table_deinit_with(&work->reader->memberships, free_membership);
+    work->reader->memberships = now;
 }
 
 static void read_v1(void *context, const char *path, int directory)
@@ -196,6 +233,8 @@ void group_reader_fill(struct group_reader *reader, struct interval *interval)
     for (; work.hierarchy < V1_HIERARCHIES; work.hierarchy++)
         if (reader->v1_tops[work.hierarchy])
             v1_walk(reader->v1_tops[work.hierarchy], "", read_v1, &work);
+    if (reader->v1_tops[V1_MEMORY] || reader->v1_tops[V1_CPU])
+        complete_memberships(&work);
     VECTOR_SORT(&work.states, compare_ids);
 
     struct group_state *states = ARENA_NEW(&interval->arena, struct group_state, work.states.count);

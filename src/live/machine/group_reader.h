@@ -11,7 +11,8 @@ struct group_reader {
     int top;        // of cgroup2; may be -1
     char *top_path; // which group that is
     char *v1_tops[V1_HIERARCHIES];
-    struct table names; // by the hash of a path
+    struct table names;       // by the hash of a path
+    struct table memberships; // of the last interval's processes in v1, by serial
     struct text_pool texts;
 };
 
