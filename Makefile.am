@@ -37,6 +37,7 @@ include src/live/Makefile.inc
 include src/live/chains/Makefile.inc
 include src/live/machine/Makefile.inc
 include src/live/maps/Makefile.inc
+include src/live/polled/Makefile.inc
 include src/live/sampling/Makefile.inc
 include src/live/stacks/Makefile.inc
 include src/live/threads/Makefile.inc

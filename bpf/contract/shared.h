@@ -318,6 +318,7 @@ enum capture_flag {
     CAPTURE_HAS_PYTHON = 256,
     CAPTURE_HAS_FAR = 512,
     CAPTURE_HAS_RED_ZONE = 1024,
+    CAPTURE_NAMES_KERNEL = 2048, // it is from /proc, and has kernel_names
 };
 
 // Where a system call's arguments name what it waits on. User space fills in the table.
@@ -408,7 +409,11 @@ struct capture {
     struct preemptor_list preemptors;
     __u16 kernel_frames;
     __u32 stack_bytes;
-    __u64 kernel[CAPTURE_KERNEL_FRAMES]; // innermost first
+    // Innermost first. Each name ends in a line feed.
+    union {
+        __u64 kernel[CAPTURE_KERNEL_FRAMES];
+        char kernel_names[CAPTURE_KERNEL_FRAMES * sizeof(__u64)];
+    };
     // The iterator's frames leave out the scheduler's functions, but its stack's first words hold
     // their return addresses.
     __u64 scheduler_words[CAPTURE_SCHEDULER_WORDS];

@@ -40,7 +40,8 @@ int live_producer_create(const struct options *options, bool for_screen, pid_t c
     bool quick_start = for_screen && !options->iterations;
     FILE *diagnostics = options->verbose ? stderr : NULL;
     const struct live_options live_options = {
-        .refresher = {.events = options->events_given ? &options->events : NULL,
+        .refresher = {.is_polled = options->no_bpf,
+                      .events = options->events_given ? &options->events : NULL,
                       .counts_io = shows_io(options, for_screen, settings),
                       .filter = &options->filter,
                       .regions = options->regions.items,
@@ -52,6 +53,7 @@ int live_producer_create(const struct options *options, bool for_screen, pid_t c
                       .interrupt_isolated = options->interrupt_isolated,
                       .max_threads = options->max_threads,
                       .diagnostics = diagnostics},
+        .may_poll = for_screen && !options_need_bpf(options),
         .wants_groups = writes_groups(options),
         .first_delay_ns = quick_start ? MIN(options->delay_ns, FIRST_SCREEN_NS) : 0,
         .iterations = options->iterations,

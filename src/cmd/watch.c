@@ -299,7 +299,7 @@ const struct subcommand subcommand_watch = {
     .summary = "Shows how long each thread runs, is queued for a CPU and is blocked, and where\n"
                "it waits. On a terminal it is interactive: press ? for the keys. With a COMMAND,\n"
                "it watches that and its descendants until the command exits. Needs root, or\n"
-               "CAP_BPF and CAP_PERFMON.",
+               "CAP_BPF and CAP_PERFMON; without them the screen shows what /proc tells.",
     .examples = "  sudo perftop                          the whole machine\n"
                 "  sudo perftop -p \"$(pgrep nginx)\" -H   some processes, thread by thread\n"
                 "  sudo perftop -G /system.slice         a cgroup and all below it\n"

@@ -1,7 +1,8 @@
 libperftop_a_SOURCES += \
 	src/collect/bperf.c src/collect/bperf.h \
+	src/collect/bpf_captures.c src/collect/bpf_captures.h \
 	src/collect/bpf_records.c src/collect/bpf_records.h \
-	src/collect/capture_source.c src/collect/capture_source.h \
+	src/collect/capture_source.h \
 	src/collect/census.c src/collect/census.h \
 	src/collect/collector.c src/collect/collector.h \
 	src/collect/fallbacks.c src/collect/fallbacks.h \

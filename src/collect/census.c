@@ -66,6 +66,11 @@ static int iterate(int program_fd, struct census *census)
     return status;
 }
 
+int census_taker_list(const struct census_taker *taker, struct census *census)
+{
+    return taker->program_fd > 0 ? iterate(taker->program_fd, census) : taker->program_fd;
+}
+
 static int compare_owners(const void *first, const void *second)
 {
     const struct endpoint_owner *a = first;
@@ -74,13 +79,13 @@ static int compare_owners(const void *first, const void *second)
     return COMPARE(a->id, b->id) ?: COMPARE(a->process_key, b->process_key);
 }
 
-const struct census *census_take(struct census_taker *taker)
+const struct census *census_take(struct capture_source *source)
 {
     struct census *census = NEW(struct census);
 
     refs_init(&census->refs);
     census->began_ns = clock_now_ns();
-    census->status = taker->program_fd > 0 ? iterate(taker->program_fd, census) : taker->program_fd;
+    census->status = source->ops->list_owners(source, census);
     VECTOR_SORT(&census->owners, compare_owners);
     return census;
 }

@@ -4,7 +4,7 @@
 
 #include "base/mem.h"
 #include "base/refs.h"
-#include "bpf/contract/endpoints.h"
+#include "collect/capture_source.h"
 
 #define CENSUS_MAX_ENDPOINTS 262144
 
@@ -15,17 +15,17 @@ struct census {
     VECTOR(struct endpoint_owner) owners; // by id
 };
 
-// For one thread. All zeros is ready for use.
+// Lists owners with an iterator, for one thread. All zeros is ready for use.
 struct census_taker {
     int program_fd; // 0 until it has been loaded, or a negative errno
 };
 
-// Takes tens of milliseconds the first time, and nothing after that.
 void census_taker_load(struct census_taker *taker);
 void census_taker_deinit(struct census_taker *taker);
+int census_taker_list(const struct census_taker *taker, struct census *census);
 
 // The caller owns one reference.
-const struct census *census_take(struct census_taker *taker);
+const struct census *census_take(struct capture_source *source);
 // These accept NULL.
 const struct census *census_ref(const struct census *census);
 void census_unref(const struct census *census);

@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/test_switch.h"
+#include "collect/bpf_captures.h"
 #include "collect/bpf_records.h"
 #include "collect/fallbacks.h"
 #include "collect/stack_hook.h"
@@ -162,8 +163,8 @@ static int prepare_maps(struct collector *collector)
     if (!status)
         status = bpf_records_init(&collector->records, programs, &collector->bperf);
     if (!status)
-        status = capture_source_create(programs, &collector->hook, has_tid_iterator,
-                                       &collector->captures);
+        status =
+            bpf_captures_create(programs, &collector->hook, has_tid_iterator, &collector->captures);
     FOR_EACH (quantum_ns, programs->control->quanta_ns, PACES)
         *quantum_ns = NS_PER_MS;
     // No thread is watched until the filter is set.
@@ -322,7 +323,7 @@ void collector_destroy(struct collector *collector)
 {
     if (!collector)
         return;
-    capture_source_destroy(collector->captures);
+    bpf_captures_destroy(collector->captures);
     bpf_records_deinit(&collector->records);
     stack_hook_deinit(&collector->hook);
     programs_unload(&collector->programs);

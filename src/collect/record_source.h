@@ -110,4 +110,6 @@ struct record_source {
     int notice_fd;           // readable when the notices should be drained before the next cut
     const struct cpu_list *online_cpus; // as of the last cut
     bool cpu_has_arrived;               // one came online, or went and returned, before that cut
+    bool is_polled;         // it has only totals at each cut, and no CPU's share of them
+    bool lacks_other_users; // it has only the threads of perftop's own user
 };

@@ -259,6 +259,9 @@ static int set_sampling(struct live *live, const struct producer_request *asked,
     struct sampler_options options = live->options.sampling;
     struct sampler *sampler = NULL;
 
+    if (live->refresher.polled)
+        return error_set(error, -EPERM,
+                         "sampling needs BPF; run perftop with sudo, and without --no-bpf");
     options.hz = asked->sampling.hz;
     options.scope =
         (struct sample_scope){asked->sampling.cgroup_id, asked->sampling.pid, asked->sampling.tid};
@@ -374,13 +377,16 @@ static int attach(struct live *live, struct error *error)
         status = start_sampling(live, error);
     if (status) {
         // Missing privileges replace the message, since no other remedy would help without them.
-        support_check_privileges(error);
+        if (!live->options.refresher.is_polled)
+            support_check_privileges(error);
         return status;
     }
     VECTOR_FOR_EACH (note, &live->refresher.live_filter.notes)
         VECTOR_PUSH(&live->notes, text_ref(*note));
-    VECTOR_FOR_EACH (note, &live->refresher.notes)
-        VECTOR_PUSH(&live->notes, text_ref(*note));
+    // A screen only counts these, but must show that it is polled.
+    for (size_t i = live->refresher.polled && live->options.refresher.interactive;
+         i < live->refresher.notes.count; i++)
+        VECTOR_PUSH(&live->notes, text_ref(live->refresher.notes.items[i]));
     return support_check_spare_descriptors(error);
 }
 
@@ -405,6 +411,9 @@ int live_create(const struct live_options *options, struct producer **out, struc
     live->options = *options;
     live->delay_ns = options->refresher.delay_ns;
     options->raise_privileges();
+    if (options->may_poll && (support_check_privileges(NULL) || support_check_btf(NULL)))
+        live->options.refresher.is_polled = true;
+
     int status = attach(live, error);
     if (!status) {
         stacks_thread_set_user_rules(live->refresher.stacks_thread, options->user_rules);

@@ -10,6 +10,7 @@
 
 struct live_options {
     struct refresher_options refresher;
+    bool may_poll;           // turn to /proc if the user or the kernel lacks what BPF needs
     bool wants_groups;       // in every interval, and not only while the screen shows them
     uint64_t first_delay_ns; // the first interval's length; 0 for the usual one
     uint64_t iterations;     // 0: no limit

@@ -27,6 +27,34 @@ static void add_note(struct refresher *refresher, const char *note)
     VECTOR_PUSH(&refresher->notes, text_from(note));
 }
 
+static int open_threads(struct refresher *refresher, const struct refresher_options *options,
+                        struct capture_source *captures, struct error *error)
+{
+    thread_table_init(&refresher->thread_table, refresher->records, &refresher->events);
+    return stacks_thread_create(captures, options->diagnostics,
+                                options->cpu_share > 0 ? options->cpu_share : BUDGET_BASE_SHARE,
+                                &refresher->stacks_thread, error);
+}
+
+static int open_proc(struct refresher *refresher, const struct refresher_options *options,
+                     struct error *error)
+{
+    int status = polled_records_create(&refresher->polled, error);
+
+    if (status)
+        return status;
+    refresher->records = polled_records_source(refresher->polled);
+    refresher->polled_captures = polled_captures_create(refresher->polled);
+    add_note(refresher, refresher->records->lacks_other_users
+                            ? "your processes only; sudo adds all others, short waits and counters"
+                            : "from /proc alone; BPF adds short waits, wakers and counters");
+    add_note(refresher, "/proc is read once an interval: stacks are samples, a thread's last "
+                        "interval is missed, and sockets name no peer");
+    if (polled_captures_note())
+        add_note(refresher, polled_captures_note());
+    return open_threads(refresher, options, refresher->polled_captures, error);
+}
+
 static int open_machine(struct refresher *refresher, const struct refresher_options *options,
                         struct error *error)
 {
@@ -54,10 +82,7 @@ static int open_machine(struct refresher *refresher, const struct refresher_opti
     if (status)
         return status;
     refresher->records = collector_records(refresher->collector);
-    thread_table_init(&refresher->thread_table, refresher->records, &refresher->events);
-    status = stacks_thread_create(collector_captures(refresher->collector), options->diagnostics,
-                                  options->cpu_share > 0 ? options->cpu_share : BUDGET_BASE_SHARE,
-                                  &refresher->stacks_thread, error);
+    status = open_threads(refresher, options, collector_captures(refresher->collector), error);
     if (status)
         return status;
     if (lacks_pmu)
@@ -90,7 +115,8 @@ int refresher_init(struct refresher *refresher, const struct refresher_options *
 
     int status = procfs_check(error);
     if (!status)
-        status = open_machine(refresher, options, error);
+        status = options->is_polled ? open_proc(refresher, options, error)
+                                    : open_machine(refresher, options, error);
     if (status)
         return status;
     // Batch output is worth the wait for the kernel's symbols: a burst at the start finds them
@@ -142,8 +168,11 @@ void refresher_deinit(struct refresher *refresher)
     group_reader_deinit(&refresher->groups);
     procfs_deinit(&refresher->procfs);
     session_unref(refresher->session);
-    if (may_unload)
-        collector_destroy(refresher->collector);
+    if (!may_unload)
+        return;
+    collector_destroy(refresher->collector);
+    free(refresher->polled_captures);
+    polled_records_destroy(refresher->polled);
 }
 
 int refresher_set_filter(struct refresher *refresher, struct live_filter *live_filter,
@@ -164,7 +193,7 @@ void refresher_set_sampler(struct refresher *refresher, struct sampler *sampler)
     stacks_thread_set_sampler(refresher->stacks_thread, sampler);
 }
 
-static const struct session *describe_session(const struct event_list *events,
+static const struct session *describe_session(const struct event_list *events, bool is_polled,
                                               uint64_t started_realtime_ns)
 {
     struct session *session = session_create();
@@ -175,6 +204,7 @@ static const struct session *describe_session(const struct event_list *events,
     session->host = text_from(machine.nodename);
     session->kernel = text_from(machine.release);
     session->architecture = text_from(machine.machine);
+    session->is_polled = is_polled;
     session->started_realtime_ns = started_realtime_ns;
     FOR_EACH (event, events->events, events->count)
         session->events[session->event_count++] = (struct session_event){
@@ -296,7 +326,8 @@ int refresher_start(struct refresher *refresher, struct error *error)
     if (status)
         return status;
     refresher->session_start_ns = cut_ns;
-    refresher->session = describe_session(&refresher->events, realtime_at(cut_ns));
+    refresher->session =
+        describe_session(&refresher->events, refresher->polled, realtime_at(cut_ns));
     refresher->boot_realtime_ns =
         clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_BOOTTIME) + clock_offsets.boot_ns;
     return 0;
@@ -370,6 +401,8 @@ static void follow_waits(struct refresher *refresher, const struct refresher_req
     }
     locks_find_deadlocks(&refresher->locks, interval);
     chains_finish(&refresher->chains, &input, interval);
+    if (!session_keeps_stalls(refresher->session))
+        interval->stall_count = 0;
 }
 
 // NULL if all is well.
@@ -467,8 +500,9 @@ int refresher_refresh(struct refresher *refresher, const struct refresher_reques
 
     uint64_t young_ns = MAX(MIN(refresher->results.status.quantum_ns, MAX_YOUNG_QUANTUM_NS),
                             request->delay_ns / YOUNG_WAIT_FRACTION);
-    request_stacks(refresher, request, request->complete ? cut_ns : cut_ns - MIN(young_ns, cut_ns),
-                   cut_ns);
+    // No wait that ends by itself has a stack if it is polled.
+    bool wants_all = request->complete || refresher->polled;
+    request_stacks(refresher, request, wants_all ? cut_ns : cut_ns - MIN(young_ns, cut_ns), cut_ns);
     procfs_refresh_rss(&refresher->procfs, thread_table, cut_ns);
     bool is_flushed = stacks_thread_await(refresher->stacks_thread,
                                           request->complete ? 0 : cut_ns + request->patience_ns);

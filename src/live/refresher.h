@@ -8,6 +8,7 @@
 #include "live/chains/chains.h"
 #include "live/machine/group_reader.h"
 #include "live/machine/machine_reader.h"
+#include "live/polled/polled_captures.h"
 #include "live/stacks/stacks_thread.h"
 #include "live/threads/cpu_rows.h"
 #include "live/threads/live_filter.h"
@@ -17,6 +18,7 @@
 #include "live/threads/sample_router.h"
 
 struct refresher_options {
+    bool is_polled;                  // from /proc alone: without counters, regions or a command
     bool counts_io;                  // beside the events
     const struct event_list *events; // NULL: the default for this machine
     const struct filter *filter;     // never NULL
@@ -36,7 +38,9 @@ struct refresher_options {
 
 struct refresher {
     struct event_list events;
-    struct collector *collector;
+    struct collector *collector; // NULL if it is polled
+    struct polled_records *polled;
+    struct capture_source *polled_captures;
     struct record_source *records;
     struct stacks_thread *stacks_thread;
     struct thread_table thread_table;

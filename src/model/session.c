@@ -50,5 +50,5 @@ bool session_event_is_clock(const struct session_event *event)
 
 bool session_keeps_stalls(const struct session *session)
 {
-    return strcmp(text_chars(session->version), "0.1.0") != 0;
+    return !session->is_polled && strcmp(text_chars(session->version), "0.1.0") != 0;
 }

@@ -18,6 +18,7 @@ struct session {
     const struct text *kernel;
     const struct text *architecture;
     uint64_t started_realtime_ns; // the wall clock at offset 0
+    bool is_polled; // from /proc: no wait was seen to end, so it has no latencies or wakers
     unsigned event_count;
     struct session_event events[MAX_EVENTS];
 };
@@ -30,5 +31,5 @@ void session_unref(const struct session *session);
 int session_find_event(const struct session *session, const char *name);
 // Whether it counts nanoseconds of run time.
 bool session_event_is_clock(const struct session_event *event);
-// Version 0.1.0 did not, so its lack of stalls says nothing.
+// Version 0.1.0 did not, nor does polling, so their lack of stalls says nothing.
 bool session_keeps_stalls(const struct session *session);

@@ -370,6 +370,8 @@ static const struct option_type option_types[] = {
      "2026-03-01T14:02:11Z",
      .set = set_from},
     {"to", 0, FOR_REPORT | FOR_DIFF | FOR_WHY, "TIME", "end here", .set = set_to},
+    {"no-bpf", 0, FOR_WATCH | FOR_WHY, NULL, "work from /proc alone, as any user can",
+     FLAG(no_bpf)},
     {"interrupt-isolated", 0, FOR_WATCH | FOR_STAT, NULL,
      "read the counters of isolated CPUs at each refresh too", FLAG(interrupt_isolated)},
     {"max-threads", 0, FOR_WATCH | FOR_STAT | FOR_WHY, "N",
@@ -389,22 +391,44 @@ static size_t count_snapshots(const struct options *options)
     return count;
 }
 
-static bool writes_csv(const struct options *options)
+static bool is_named(const struct format *format, const char *name)
 {
-    bool any = options->format && !strcmp(options->format->name, "csv");
+    return format && !strcmp(format->name, name);
+}
+
+static bool writes(const struct options *options, const char *format)
+{
+    bool any = is_named(options->format, format);
 
     VECTOR_FOR_EACH (path, &options->outputs)
-        any |= format_for_path(*path) && !strcmp(format_for_path(*path)->name, "csv");
+        any |= is_named(format_for_path(*path), format);
     return any;
+}
+
+const char *options_need_bpf(const struct options *options)
+{
+    if (options->command)
+        return "a command's short-lived processes";
+    if (options->sample_hz || options->annotate)
+        return "samples of running code";
+    if (options->regions.count)
+        return "regions";
+    if (options->events.count || columns_need_io(options->columns) ||
+        columns_need_io(options->sort))
+        return "counters";
+    return options->when_stalled_ns || writes(options, "trace") ? "single stalls" : NULL;
 }
 
 static int check_files(const struct options *options, struct error *error)
 {
+    if (options->no_bpf && options_need_bpf(options))
+        return error_set(error, -EINVAL, "/proc does not show %s; drop --no-bpf, and use sudo",
+                         options_need_bpf(options));
     if (options->when_stalled_ns && count_snapshots(options) != 1)
         return error_set(
             error, -EINVAL,
             "--when-stalled names its files after one snapshot; give one -o FILE.ptop");
-    if (options->region_rows && !writes_csv(options))
+    if (options->region_rows && !writes(options, "csv"))
         return error_set(error, -EINVAL, "--region-rows is for CSV; add --format csv");
     if (options->window_given && !options->when_stalled_ns)
         return error_set(error, -EINVAL,

@@ -76,6 +76,7 @@ struct options {
     bool all_cpus;
     bool json;
 
+    bool no_bpf;
     bool interrupt_isolated;
     bool verbose;
     bool help;
@@ -107,3 +108,5 @@ const char *options_recorder_path(const struct options *options);
 bool options_command_is_timer(const struct options *options);
 // The screen rather than batch.
 bool options_want_screen(const struct options *options);
+// The first thing asked for that /proc alone cannot give, in words; NULL if there is none.
+const char *options_need_bpf(const struct options *options);

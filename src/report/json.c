@@ -70,7 +70,7 @@ static void write_cgroups(struct json *json, const struct interval *interval)
         json_string(json, "label", cgroup_label(text_chars(interval->cgroups[i].path), label));
         json_id(json, "parent_id", interval->cgroups[i].parent_id);
         write_usage(json, interval->session, &sums[i].usage);
-        json_wait_figures(json, &waits[i]);
+        json_wait_figures(json, interval->session, &waits[i]);
         json_write_group_state(json, interval_find_group(interval, interval->cgroups[i].id));
         json_close(json, '}');
     }
@@ -219,11 +219,16 @@ static void write_thread(struct json *json, const struct writing *writing,
     json_string(json, "state", thread->state ? state : NULL);
     json_id(json, "cgroup_id", thread->cgroup_id);
     write_usage(json, interval->session, thread->usage);
-    json_waits_of(json, thread, 1);
+    json_waits_of(json, interval->session, thread, 1);
     json_number(json, "waiting_ns", open ? end_ns - MIN(end_ns, thread->open_since_ns) : UNKNOWN);
     json_bool(json, "waiting_at_least", open && !thread->open_since_ns);
-    write_peers(json, "wakers", thread, PEER_WAKER);
-    write_peers(json, "preemptors", thread, PEER_PREEMPTOR);
+    if (interval->session->is_polled) {
+        json_null(json, "wakers");
+        json_null(json, "preemptors");
+    } else {
+        write_peers(json, "wakers", thread, PEER_WAKER);
+        write_peers(json, "preemptors", thread, PEER_PREEMPTOR);
+    }
     write_waits(json, writing, process, thread, open);
     json_close(json, '}');
 }
@@ -296,7 +301,7 @@ static void write_process(struct json *json, const struct writing *writing,
     json_close(json, '}');
     process_usage(process, &usage);
     write_usage(json, interval->session, &usage);
-    json_waits_of(json, process->threads, process->thread_count);
+    json_waits_of(json, writing->links.interval->session, process->threads, process->thread_count);
     write_goroutines(json, writing, process);
     json_open(json, "threads", '[');
     FOR_EACH (thread, process->threads, process->thread_count)

@@ -87,7 +87,8 @@ static void write_histogram(struct json *json, const char *key, const struct his
     json_close(json, '}');
 }
 
-void json_wait_figures(struct json *json, const struct wait_figures *figures)
+void json_wait_figures(struct json *json, const struct session *session,
+                       const struct wait_figures *figures)
 {
     json_open(json, "reasons", '{');
     for (enum reason reason = 0; reason < REASON_COUNT; reason++)
@@ -95,13 +96,18 @@ void json_wait_figures(struct json *json, const struct wait_figures *figures)
             json_number(json, reason_name(reason), figures->reason_ns[reason]);
     json_close(json, '}');
     json_number(json, "stalled_ns", figures->stalled_ns);
+    if (session->is_polled) {
+        json_null(json, "latency");
+        return;
+    }
     json_open(json, "latency", '{');
     write_histogram(json, "queued", &figures->latency.queued);
     write_histogram(json, "blocked", &figures->latency.blocked);
     json_close(json, '}');
 }
 
-void json_waits_of(struct json *json, const struct thread *threads, size_t count)
+void json_waits_of(struct json *json, const struct session *session, const struct thread *threads,
+                   size_t count)
 {
     struct wait_figures figures = {0};
 
@@ -110,7 +116,7 @@ void json_waits_of(struct json *json, const struct thread *threads, size_t count
         FOR_EACH (wait, thread->waits, thread->wait_count)
             add_wait(&figures, wait);
     }
-    json_wait_figures(json, &figures);
+    json_wait_figures(json, session, &figures);
 }
 
 void json_write_limit(struct json *json, const struct text *limit)

@@ -19,9 +19,11 @@ struct wait_figures *cgroup_wait_figures_create(const struct interval *interval)
 
 // The key "histogram", with the buckets that are not empty.
 void json_buckets(struct json *json, const struct histogram *histogram);
-void json_wait_figures(struct json *json, const struct wait_figures *figures);
+void json_wait_figures(struct json *json, const struct session *session,
+                       const struct wait_figures *figures);
 // The figures of these threads together.
-void json_waits_of(struct json *json, const struct thread *threads, size_t count);
+void json_waits_of(struct json *json, const struct session *session, const struct thread *threads,
+                   size_t count);
 
 // The keys of one of a thread's "stacks", as members of an object that is open.
 void json_write_wait(struct json *json, const struct wait *wait, bool open, struct waits_for other,

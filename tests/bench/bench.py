@@ -127,6 +127,11 @@ LINES = (
          beside("perftop", "crowd", 1_000, 10).figure("cpu_us_per_s"),
          Peer("htop", CPU, beside("htop", "crowd", 1_000, 10).figure("cpu_us_per_s")),
          Fraction(1, 2)),
+    *(Line(f"no-bpf-{name}", f"CPU time with --no-bpf and 1,000 threads that {what}",
+           beside("perftop --no-bpf", "crowd", 1_000, rate).figure("cpu_us_per_s"),
+           Peer("htop", CPU, beside("htop", "crowd", 1_000, rate).figure("cpu_us_per_s")),
+           Fraction(1))
+      for name, what, rate in (("sleepers", "sleep", 0), ("wakers", "wake 10 times a second", 10))),
     *(Line(f"growth-{name}", f"{what} with 20,000 sleeping threads", MANY.figure(figure),
            Peer("2,000 threads", unit, FEW.figure(figure)), None)
       for name, what, figure, unit in (

@@ -108,8 +108,8 @@ def screen(argv: list[object]) -> Iterator[Screen]:
 
 def command(monitor: str) -> tuple[list[object], bytes]:
     """With a refresh of one second; and a sign that its first numbers are on the screen."""
-    if monitor == "perftop":
-        return [BUILD / "perftop"], rb"threads\D{1,40}(\d+m\D*)?\d"
+    if monitor.startswith("perftop"):
+        return [BUILD / "perftop", *monitor.split()[1:]], rb"threads\D{1,40}(\d+m\D*)?\d"
     if monitor == "htop":
         return [installed("htop", "htop"), "-d", 10], rb"thr"
     if monitor == "top":
@@ -123,14 +123,14 @@ def costs(monitor: str, load: tuple[object, ...]) -> Costs:
 
 def costs_beside(monitor: str, load: contextlib.AbstractContextManager[object]) -> Costs:
     argv, first_numbers = command(monitor)
-    seconds = Span.seconds if monitor == "perftop" else Span.of_peer()
+    seconds = Span.seconds if monitor.startswith("perftop") else Span.of_peer()
     with timed_by_kernel(), load:
         began = time.monotonic()
         with screen(argv) as shown:
             shown.await_text(first_numbers)
             first_screen_ms = 1000 * (time.monotonic() - began)
             # Half a refresh off the beat, so that the span holds a whole number of them.
-            shown.drain((SETTLE_S if monitor == "perftop" else 2) + 0.6)
+            shown.drain((SETTLE_S if monitor.startswith("perftop") else 2) + 0.6)
             cpu_ns, hooked_ns = shown.cpu_ns(), hooks_ns(shown.pid)
             if not shown.drain(seconds):
                 raise BenchError(f"{monitor} drew nothing in {seconds} s")

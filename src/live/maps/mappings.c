@@ -6,7 +6,7 @@
 
 struct mappings {
     struct space_history history;
-    struct sideband *sideband;
+    struct sideband *sideband; // NULL if it is polled
     struct kernel_symbols *kernel;
     uint64_t drained_ns;
 };
@@ -16,7 +16,8 @@ static void catch_up(void *context)
     struct mappings *mappings = context;
 
     mappings->drained_ns = clock_now_ns();
-    sideband_drain(mappings->sideband);
+    if (mappings->sideband)
+        sideband_drain(mappings->sideband);
     mappings->history.busy_ns += clock_now_ns() - mappings->drained_ns;
 }
 
@@ -24,16 +25,18 @@ int mappings_create(const struct mappings_options *options, struct mappings **ou
                     struct error *error)
 {
     struct mappings *mappings = NEW(struct mappings);
-    int result =
-        sideband_create(&mappings->history.changes, options->kernel, &mappings->sideband, error);
+    int result = options->is_polled ? 0
+                                    : sideband_create(&mappings->history.changes, options->kernel,
+                                                      &mappings->sideband, error);
 
     if (result < 0) {
         free(mappings);
         return result;
     }
-    if (options->diagnostics)
+    if (options->diagnostics && mappings->sideband)
         sideband_describe(mappings->sideband, options->diagnostics);
     mappings->kernel = options->kernel;
+    mappings->history.is_polled = options->is_polled;
     mappings->history.symbols = options->symbols;
     mappings->history.is_watched = options->is_watched;
     mappings->history.watch_context = options->context;
@@ -47,14 +50,15 @@ void mappings_destroy(struct mappings *mappings)
 {
     if (!mappings)
         return;
-    sideband_destroy(mappings->sideband);
+    if (mappings->sideband)
+        sideband_destroy(mappings->sideband);
     space_history_deinit(&mappings->history);
     free(mappings);
 }
 
 int mappings_fd(const struct mappings *mappings)
 {
-    return sideband_fd(mappings->sideband);
+    return mappings->sideband ? sideband_fd(mappings->sideband) : -1;
 }
 
 void mappings_advance(struct mappings *mappings, uint64_t time_ns)
@@ -86,13 +90,14 @@ void mappings_kernel_at(struct mappings *mappings, uint64_t time_ns)
 
 void mappings_reopen(struct mappings *mappings)
 {
-    sideband_reopen(mappings->sideband);
+    if (mappings->sideband)
+        sideband_reopen(mappings->sideband);
 }
 
 uint64_t mappings_lost(const struct mappings *mappings)
 {
-    return sideband_lost(mappings->sideband) + mappings->history.changes.dropped +
-           symbols_lost(mappings->history.symbols);
+    return (mappings->sideband ? sideband_lost(mappings->sideband) : 0) +
+           mappings->history.changes.dropped + symbols_lost(mappings->history.symbols);
 }
 
 void mappings_set_lazy(struct mappings *mappings, bool is_lazy)

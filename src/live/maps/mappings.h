@@ -20,6 +20,7 @@ struct mappings_options {
     void *context;
     struct kernel_symbols *kernel; // is told of code that comes, goes or changes; may be NULL
     FILE *diagnostics;             // may be NULL
+    bool is_polled;                // without records, a space is read again when its map changes
 };
 
 int mappings_create(const struct mappings_options *options, struct mappings **out,

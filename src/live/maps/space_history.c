@@ -4,11 +4,16 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
+
+#include "base/hash.h"
 
 // An unwatched process that maps more than this is left to be read from /proc.
 #define MAX_DEFERRED 64
 // An exit record may be lost, so now and then a sweep checks every process.
 #define SWEEPS_PER_FULL_SWEEP 64
+// The stacks of one process are taken together, and share one look at its polled map.
+#define POLLED_MAP_LIFE_NS (20 * NS_PER_MS)
 
 // A process with no entry is unknown, and is read from /proc when it is needed.
 struct process_space {
@@ -21,6 +26,8 @@ struct process_space {
     bool thread_exited;
     bool leader_exited;
     uint64_t gone_ns; // when it was found to be gone
+    uint64_t polled_ns;
+    uint64_t code_hash; // of its executable mappings then
 };
 
 static void process_destroy(void *value)
@@ -247,14 +254,46 @@ void space_history_advance(struct space_history *history, uint64_t time_ns)
     }
 }
 
+static uint64_t hash_code_mappings(pid_t tid)
+{
+    char *line = mem_printf("/proc/%d/maps", tid);
+    size_t size = strlen(line) + 1;
+    FILE *maps = fopen(line, "re");
+    uint64_t hash = 0;
+
+    for (ssize_t length; maps && (length = getline(&line, &size, maps)) > 0;)
+        if (strstr(line, "xp ") || strstr(line, "xs "))
+            hash = hash_mix(hash, hash_bytes(line, (size_t)length));
+    if (maps)
+        fclose(maps);
+    free(line);
+    return hash;
+}
+
+static void poll_process(struct space_history *history, pid_t pid, pid_t tid)
+{
+    struct process_space *process = find(history, pid);
+
+    if (process && clock_now_ns() < process->polled_ns + POLLED_MAP_LIFE_NS)
+        return;
+
+    uint64_t hash = hash_code_mappings(tid);
+    if (!process || process->code_hash != hash)
+        process = read_process(history, pid, tid);
+    process->code_hash = hash;
+    process->polled_ns = clock_now_ns();
+}
+
 struct space *space_history_at(struct space_history *history, pid_t pid, pid_t tid,
                                uint64_t time_ns, bool may_read_proc)
 {
     struct process_space *process;
 
     space_history_advance(history, time_ns);
-    if (pid <= 0 || time_ns <= history->gap_until_ns)
+    if (pid <= 0 || time_ns <= history->gap_until_ns || (history->is_polled && !may_read_proc))
         return NULL;
+    if (history->is_polled)
+        poll_process(history, pid, tid);
     process = find(history, pid);
     if (!process && may_read_proc)
         process = read_process(history, pid, tid);

@@ -21,6 +21,7 @@ struct space_history {
     // Adds to `changes` all that has happened until now.
     void (*catch_up)(void *context);
     void *context;
+    bool is_polled; // no changes come, so only the present can be asked for
 
     bool is_lazy; // as in mappings_set_lazy()
     struct map_changes changes;

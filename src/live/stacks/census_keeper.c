@@ -12,7 +12,6 @@
 
 void census_keeper_deinit(struct census_keeper *keeper)
 {
-    census_taker_deinit(&keeper->taker);
     census_unref(keeper->latest);
     table_deinit(&keeper->sought);
 }
@@ -53,7 +52,8 @@ void census_keeper_note(struct census_keeper *keeper, const struct resolved_wait
             keeper->need = MAX(keeper->need, need);
 }
 
-bool census_keeper_renew(struct census_keeper *keeper, enum census_need need)
+bool census_keeper_renew(struct census_keeper *keeper, struct capture_source *source,
+                         enum census_need need)
 {
     keeper->need = MAX(keeper->need, need);
     if (!keeper->need)
@@ -66,11 +66,12 @@ bool census_keeper_renew(struct census_keeper *keeper, enum census_need need)
 
     if (debt_ns > (is_needed ? BURST_NS : BURST_NS / 4))
         return false;
-    census_taker_load(&keeper->taker);
+    if (source->ops->hooks)
+        source->ops->hooks->prepare_census(source);
 
     uint64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     census_unref(keeper->latest);
-    keeper->latest = census_take(&keeper->taker);
+    keeper->latest = census_take(source);
     cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
     keeper->debt_ns =
         is_needed ? debt_ns + cpu_ns

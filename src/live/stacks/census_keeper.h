@@ -15,7 +15,6 @@ enum census_need {
 
 // All zeros is ready for use.
 struct census_keeper {
-    struct census_taker taker;
     const struct census *latest; // may be NULL
     enum census_need need;
     struct table sought; // ids for which one has been asked already
@@ -25,4 +24,5 @@ struct census_keeper {
 void census_keeper_deinit(struct census_keeper *keeper);
 void census_keeper_note(struct census_keeper *keeper, const struct resolved_wait *resolved);
 // Takes one, and returns true, if it is needed and can be afforded. A need that is not met stays.
-bool census_keeper_renew(struct census_keeper *keeper, enum census_need need);
+bool census_keeper_renew(struct census_keeper *keeper, struct capture_source *source,
+                         enum census_need need);

@@ -254,3 +254,22 @@ const struct kernel_stack *kernel_stacks_name(struct kernel_stacks *stacks, cons
     table_add(&stacks->cache, hash, cached);
     return &cached->stack;
 }
+
+struct kernel_stack kernel_stacks_of_names(struct kernel_stacks *stacks, const char *names)
+{
+    struct kernel_stack stack = {0};
+
+    for (const char *end = strrchr(names, '\n'); end && stack.count < CAPTURE_KERNEL_FRAMES;) {
+        const char *before = memrchr(names, '\n', (size_t)(end - names));
+        const char *start = before ? before + 1 : names;
+        const struct text *name = text_create(start, (size_t)(end - start));
+
+        stack.frames[stack.count++] = frame_intern(
+            &stacks->frames, (struct frame){.name = name, .language = LANGUAGE_NATIVE});
+        text_unref(name);
+        end = before;
+    }
+    if (!stack.count)
+        stack.frames[stack.count++] = stacks->unresolved;
+    return stack;
+}

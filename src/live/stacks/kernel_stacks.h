@@ -37,6 +37,8 @@ const struct frame *kernel_stacks_frame(struct kernel_stacks *stacks, uint64_t a
 // The result lasts until the next call; the frames in it, until deinit.
 const struct kernel_stack *kernel_stacks_name(struct kernel_stacks *stacks, const __u64 *addresses,
                                               size_t count);
+// From names, innermost first, each ending in a line feed.
+struct kernel_stack kernel_stacks_of_names(struct kernel_stacks *stacks, const char *names);
 // How many of the first addresses belong to an interrupt that landed at the end of a switch. All of
 // them, if it landed elsewhere.
 size_t kernel_stacks_count_interrupt_frames(struct kernel_stacks *stacks, const __u64 *addresses,

@@ -43,7 +43,9 @@ static void begin(struct runtime_reading *reading, struct space *space, pid_t pi
         return;
     process.pid = pid;
     reading->moment.python = NULL;
-    reading->predates_kernel = capture_source_add_python(frames->captures, &process);
+
+    const struct capture_hook_ops *hooks = frames->captures->ops->hooks;
+    reading->predates_kernel = hooks && hooks->add_python(frames->captures, &process);
     if (!reading->predates_kernel)
         runtime_processes_lack_kernel(&frames->processes);
 }
@@ -77,8 +79,9 @@ bool runtime_frames_has_young(const struct runtime_frames *frames)
 static bool still_waits(const struct thread_moment *moment)
 {
     const struct runtime_reading *reading = (const struct runtime_reading *)moment;
+    const struct capture_source *captures = reading->frames->captures;
 
-    return capture_source_still_waits(reading->frames->captures, reading->capture);
+    return captures->ops->still_waits(captures, reading->capture);
 }
 
 // A native method can have a buffer that is larger than the whole copy, as Java 11's sockets do.

@@ -51,6 +51,7 @@ struct annotation_answer {
 
 struct stacks_thread {
     struct capture_source *captures;
+    const struct capture_hook_ops *hooks; // the source's; may be NULL
     pthread_t thread;
     atomic_uint_fast64_t progress;
     atomic_bool stopping;
@@ -105,12 +106,14 @@ static void steer(struct stacks_thread *stacks)
     // Samples come at the rate that the user chose, and excluded threads at the machine's. Neither
     // may starve the watched waits of their stacks.
     budget_steer(budget, now_ns,
-                 stacks_thread_self_cpu_ns(stacks) + capture_source_spent_ns(stacks->captures) -
+                 stacks_thread_self_cpu_ns(stacks) +
+                     (stacks->hooks ? stacks->hooks->spent_ns(stacks->captures) : 0) -
                      stacks->sampling_cpu_ns - stacks->excluded_cpu_ns -
                      stacks->excluded_mappings_ns,
                  stacks->interval_ns);
     mappings_set_lazy(stacks->symbolizer.mappings, budget_is_overspent(budget));
-    capture_source_set_quanta(stacks->captures, budget->quanta_ns, budget_is_overspent(budget));
+    if (stacks->hooks)
+        stacks->hooks->set_quanta(stacks->captures, budget->quanta_ns, budget_is_overspent(budget));
 }
 
 static void take_sample(void *context, const struct record *record, enum call_graph graph,
@@ -156,7 +159,8 @@ static void drain(struct stacks_thread *stacks)
     struct symbolizer *symbolizer = &stacks->symbolizer;
 
     stacks->settled_ns = now_ns - NS_PER_MS;
-    capture_source_drain(stacks->captures, take_capture, stacks);
+    if (stacks->hooks)
+        stacks->hooks->drain(stacks->captures, take_capture, stacks);
     drain_samples(stacks, now_ns);
     mappings_advance(symbolizer->mappings, stacks->settled_ns);
     runtime_frames_meet_newcomers(&symbolizer->runtimes, symbolizer->symbols, symbolizer->mappings,
@@ -165,8 +169,8 @@ static void drain(struct stacks_thread *stacks)
 
 static double fetch_cost(const struct stacks_thread *stacks, size_t count, size_t thread_count)
 {
-    return budget_fetch_cost(count,
-                             capture_source_fetch_work(stacks->captures, count, thread_count));
+    return budget_fetch_cost(
+        count, stacks->captures->ops->fetch_work(stacks->captures, count, thread_count));
 }
 
 static int compare_unknown_since(const void *a, const void *b)
@@ -203,10 +207,11 @@ static void fetch_targets(struct stacks_thread *stacks, const struct fetch_targe
     struct symbolizer *symbolizer = &stacks->symbolizer;
 
     symbolizer->may_refetch = true;
-    capture_source_fetch(stacks->captures, targets, count, thread_count, take_capture, stacks);
+    stacks->captures->ops->fetch(stacks->captures, targets, count, thread_count, take_capture,
+                                 stacks);
     symbolizer->may_refetch = false;
-    capture_source_fetch(stacks->captures, symbolizer->early_waits.items,
-                         symbolizer->early_waits.count, thread_count, take_capture, stacks);
+    stacks->captures->ops->fetch(stacks->captures, symbolizer->early_waits.items,
+                                 symbolizer->early_waits.count, thread_count, take_capture, stacks);
     VECTOR_FREE(&symbolizer->early_waits);
 }
 
@@ -338,7 +343,7 @@ static void publish_results(struct stacks_thread *stacks)
 // After the stacks have been published, since a census can take long.
 static void renew_census(struct stacks_thread *stacks)
 {
-    if (census_keeper_renew(&stacks->census_keeper, stacks->census_need))
+    if (census_keeper_renew(&stacks->census_keeper, stacks->captures, stacks->census_need))
         publish_results(stacks);
     stacks->census_need = CENSUS_NOT_NEEDED;
 }
@@ -362,7 +367,8 @@ static void *run(void *argument)
     };
     struct pollfd sources[SOURCES] = {
         [REQUESTS] = {.fd = channel_fd(stacks->requests), .events = POLLIN},
-        [CAPTURES] = {.fd = capture_source_fd(stacks->captures), .events = POLLIN},
+        [CAPTURES] = {.fd = stacks->hooks ? stacks->hooks->fd(stacks->captures) : -1,
+                      .events = POLLIN},
         [SAMPLES] = {.events = POLLIN},
         [MAPPINGS] = {.fd = mappings_fd(stacks->symbolizer.mappings), .events = POLLIN},
     };
@@ -373,7 +379,8 @@ static void *run(void *argument)
     background_prioritize("perftop-stacks");
     // The helper is a fork, and keeps a copy of whatever memory is in use when it starts.
     symbols_poll(stacks->symbolizer.symbols);
-    kernel_stacks_warm(&stacks->symbolizer.kernel);
+    if (stacks->hooks)
+        kernel_stacks_warm(&stacks->symbolizer.kernel);
     while (!atomic_load(&stacks->stopping)) {
         int pause_ms =
             budget_is_overspent(&stacks->budget) ? OVER_BUDGET_MAPPING_PAUSE_MS : MAPPING_PAUSE_MS;
@@ -465,6 +472,7 @@ int stacks_thread_create(struct capture_source *captures, FILE *diagnostics, dou
     struct stacks_thread *stacks = NEW(struct stacks_thread);
 
     stacks->captures = captures;
+    stacks->hooks = captures->ops->hooks;
     stacks->interval_ns = NS_PER_S;
     budget_init(&stacks->budget, cpu_share, clock_now_ns(),
                 clock_read_ns(CLOCK_PROCESS_CPUTIME_ID));

@@ -46,9 +46,9 @@ struct unnamed {
 
 static bool is_watched(void *context, pid_t pid)
 {
-    const struct symbolizer *symbolizer = context;
+    const struct capture_source *captures = ((const struct symbolizer *)context)->captures;
 
-    return capture_source_watches_pid(symbolizer->captures, pid);
+    return !captures->ops->hooks || captures->ops->hooks->watches_pid(captures, pid);
 }
 
 int symbolizer_init(struct symbolizer *symbolizer, struct capture_source *captures,
@@ -61,7 +61,8 @@ int symbolizer_init(struct symbolizer *symbolizer, struct capture_source *captur
     kernel_stacks_init(&symbolizer->kernel);
     symbolizer->histogram.kernel = symbolizer->kernel.symbols;
     return mappings_create(&(struct mappings_options){symbolizer->symbols, is_watched, symbolizer,
-                                                      symbolizer->kernel.symbols, diagnostics},
+                                                      symbolizer->kernel.symbols, diagnostics,
+                                                      !captures->ops->hooks},
                            &symbolizer->mappings, error);
 }
 
@@ -332,11 +333,14 @@ static void take_wait(struct symbolizer *symbolizer, const struct capture *captu
     struct unnamed unnamed = {
         .tid = capture->task.tid,
         .stack.kernel =
-            *kernel_stacks_name(&symbolizer->kernel, capture->kernel + own, frames - own),
+            capture->flags & CAPTURE_NAMES_KERNEL
+                ? kernel_stacks_of_names(&symbolizer->kernel, capture->kernel_names)
+                : *kernel_stacks_name(&symbolizer->kernel, capture->kernel + own, frames - own),
     };
 
     // Only a thread in state D can be waiting for one of the kernel's locks.
-    if (capture->type == CAPTURE_OPEN_WAIT && capture->letter == 'D')
+    if (capture->type == CAPTURE_OPEN_WAIT && capture->letter == 'D' &&
+        !(capture->flags & CAPTURE_NAMES_KERNEL))
         kernel_stacks_find_scheduler_frames(&symbolizer->kernel, capture->scheduler_words,
                                             CAPTURE_SCHEDULER_WORDS, &unnamed.stack.kernel);
     if (capture->type == CAPTURE_ENDED_WAIT)

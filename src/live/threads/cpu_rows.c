@@ -74,6 +74,8 @@ void cpu_rows_take(struct cpu_rows *rows, struct record_source *records,
         extend_to_cut(&now.reading.state, cut_ns);
         if (interval && now.online) {
             cpus[interval->cpu_count] = make_row(interval, events, &now, before);
+            if (records->is_polled)
+                cpus[interval->cpu_count].usage = NULL;
             cpus[interval->cpu_count++].number = i;
             interval->cpus = cpus;
         }

@@ -58,6 +58,8 @@ static int explain_missing(const struct thread_table *thread_table, pid_t id, co
                          "%d has no place in the thread table, which holds all the machine's "
                          "threads; raise --max-threads",
                          id);
+    if (thread_table->records->lacks_other_users && id > 0 && getpgid(id) >= 0)
+        return error_set(error, -EPERM, "%d is another user's; run perftop with sudo", id);
     return error_set(error, -ESRCH, "no %s %d; %s", what, id, remedy);
 }
 
@@ -103,6 +105,11 @@ static int resolve_names(struct live_filter *live_filter, const struct filter *f
                 found = true;
             }
         }
+        if (!found && thread_table->records->lacks_other_users)
+            return error_set(
+                error, -ESRCH,
+                "no process of yours is called '%.64s'; run perftop with sudo for those of others",
+                *name);
         if (!found)
             return error_set(
                 error, -ESRCH,
@@ -208,6 +215,10 @@ int live_filter_resolve(struct live_filter *live_filter, const struct filter *fi
                                 ? USER_PATIENCE_AT_START_NS
                                 : USER_PATIENCE_NS,
                             &live_filter->uid, error);
+    if (!status && filter->user && thread_table->records->lacks_other_users &&
+        live_filter->uid != geteuid())
+        status =
+            error_set(error, -EPERM, "another user's processes need root; run perftop with sudo");
     if (status)
         live_filter_deinit(live_filter);
     return status;

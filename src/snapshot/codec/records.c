@@ -49,6 +49,7 @@ void record_session(struct coder *coder, struct session *session)
         event->attr = coder_text(coder, FIELD_EVENT, event->attr);
         coder_check(coder, event->name, "an event has no name");
     }
+    session->is_polled = coder_upto(coder, FIELD_SESSION_POLLED, session->is_polled, 1);
 }
 
 static void record_usage(struct coder *coder, const struct interval *span, struct usage *usage)

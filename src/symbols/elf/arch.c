@@ -26,6 +26,12 @@ bool arch_load_registers(const uint64_t *words, struct registers *out)
     return is_native;
 }
 
+void arch_store_position(uint64_t stack_pointer, uint64_t pc, uint64_t *words)
+{
+    words[slots[ARCH_SP].pt_regs] = stack_pointer;
+    words[slots[ARCH_PC].pt_regs] = pc;
+}
+
 int32_t arch_signal_slot(unsigned number)
 {
     return UCONTEXT_GREGS + 8 * slots[number].gregs;
@@ -84,6 +90,12 @@ bool arch_load_registers(const uint64_t *words, struct registers *out)
     for (unsigned i = 0; i < ARCH_REGISTERS; i++)
         registers_set(out, i, words[i]);
     return !(words[PT_REGS_PSTATE] & PSTATE_32_BIT);
+}
+
+void arch_store_position(uint64_t stack_pointer, uint64_t pc, uint64_t *words)
+{
+    words[ARCH_SP] = stack_pointer;
+    words[ARCH_PC] = pc;
 }
 
 int32_t arch_signal_slot(unsigned number)

@@ -53,6 +53,8 @@ static inline void registers_set(struct registers *registers, unsigned number, u
 
 // From the kernel's pt_regs. False for a 32-bit thread.
 bool arch_load_registers(const uint64_t *words, struct registers *out);
+// The reverse, for a native thread of which only these two are known.
+void arch_store_position(uint64_t stack_pointer, uint64_t pc, uint64_t *words);
 // Where a signal frame keeps a register, from the stack pointer at its trampoline.
 int32_t arch_signal_slot(unsigned number);
 

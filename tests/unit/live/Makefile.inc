@@ -22,3 +22,5 @@ UNIT_TESTS += tests/unit/live/test_locks
 tests_unit_live_test_locks_SOURCES = tests/unit/live/test_locks.c
 UNIT_TESTS += tests/unit/live/test_routines
 tests_unit_live_test_routines_SOURCES = tests/unit/live/test_routines.c
+UNIT_TESTS += tests/unit/live/test_polled
+tests_unit_live_test_polled_SOURCES = tests/unit/live/test_polled.c

@@ -74,6 +74,11 @@ static void fill(struct view *view, const struct scene *scene)
     struct scope_walk walk = {.interval = scene->interval, .scope = view->scope};
     struct latency latency = {0};
 
+    if (scene->session->is_polled) {
+        lines_add(view, " ", STYLE_DIM,
+                  "/proc shows neither the lengths of waits nor wakers. They need sudo.");
+        return;
+    }
     while (scope_next(&walk))
         if (scope_has_cgroup(&walk, walk.thread->cgroup_id))
             latency_add(&latency, walk.thread->latency);

@@ -54,9 +54,12 @@ static void fill(struct view *view, const struct scene *scene)
         add_event(view, event);
     stall_events_deinit(&events);
     if (!session_keeps_stalls(scene->session))
-        VECTOR_PUSH(&view->rows,
-                    (struct row){.name = "Version 0.1.0 recorded this, and kept no single stalls.",
-                                 .interval = all});
+        VECTOR_PUSH(
+            &view->rows,
+            (struct row){.name = scene->session->is_polled
+                                     ? "/proc shows no single stalls. They need sudo."
+                                     : "Version 0.1.0 recorded this, and kept no single stalls.",
+                         .interval = all});
 }
 
 static int clock_width(const struct view *view)

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "collect/capture_source.h"
+#include "collect/bpf_captures.h"
 
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "collect/census.h"
 #include "collect/ring_reader.h"
 #include "collect/stack_hook.h"
 #include "collect/unread_memory.h"
@@ -15,7 +16,9 @@
 // A thread that no iterator reaches is left out of this many fetches.
 #define UNREACHED_FETCHES 100
 
-struct capture_source {
+struct bpf_captures {
+    struct capture_source base;
+    struct census_taker census_taker;
     struct programs *programs;
     struct stack_hook *hook;
     struct ring_reader ring;
@@ -26,32 +29,16 @@ struct capture_source {
     struct capture completed;
 };
 
-int capture_source_create(struct programs *programs, struct stack_hook *hook, bool has_tid_iterator,
-                          struct capture_source **out)
+static int wakeup_fd(const struct capture_source *base)
 {
-    struct capture_source *source = *out = NEW(struct capture_source);
+    const struct bpf_captures *source = (const struct bpf_captures *)base;
 
-    source->programs = programs;
-    source->hook = hook;
-    source->lacks_tid_iterator = !has_tid_iterator;
-    return ring_reader_init(&source->ring, programs->bpf->maps.stack_ring);
-}
-
-void capture_source_destroy(struct capture_source *source)
-{
-    if (source)
-        ring_reader_deinit(&source->ring);
-    free(source);
-}
-
-int capture_source_fd(const struct capture_source *source)
-{
     return source->ring.wakeup_fd;
 }
 
 static void on_capture(void *context, const void *record, size_t size)
 {
-    struct capture_source *source = context;
+    struct bpf_captures *source = context;
     const struct capture *capture = record;
 
     if (capture->flags & CAPTURE_LEFT_UNREAD) {
@@ -63,13 +50,15 @@ static void on_capture(void *context, const void *record, size_t size)
 
 static void drain(void *context)
 {
-    struct capture_source *source = context;
+    struct bpf_captures *source = context;
 
     ring_reader_drain(&source->ring, on_capture, source);
 }
 
-void capture_source_drain(struct capture_source *source, capture_handler *take, void *context)
+static void drain_ring(struct capture_source *base, capture_handler *take, void *context)
 {
+    struct bpf_captures *source = (struct bpf_captures *)base;
+
     source->take = take;
     source->context = context;
     stack_hook_revive(source->hook);
@@ -77,9 +66,10 @@ void capture_source_drain(struct capture_source *source, capture_handler *take, 
 }
 
 // Every CPU has the control in its cache, so it is written only to change it.
-void capture_source_set_quanta(struct capture_source *source, const uint64_t quanta_ns[PACES],
-                               bool over_budget)
+static void set_quanta(struct capture_source *base, const uint64_t quanta_ns[PACES],
+                       bool over_budget)
 {
+    struct bpf_captures *source = (struct bpf_captures *)base;
     struct control *control = source->programs->control;
 
     if (control->over_budget != over_budget)
@@ -89,18 +79,23 @@ void capture_source_set_quanta(struct capture_source *source, const uint64_t qua
             __atomic_store_n(&control->quanta_ns[pace], quanta_ns[pace], __ATOMIC_RELAXED);
 }
 
-uint64_t capture_source_spent_ns(const struct capture_source *source)
+static uint64_t spent_ns(const struct capture_source *base)
 {
+    const struct bpf_captures *source = (const struct bpf_captures *)base;
+
     return programs_sum_stats(source->programs).capture_ns;
 }
 
-bool capture_source_watches_pid(const struct capture_source *source, pid_t pid)
+static bool watches_pid(const struct capture_source *base, pid_t pid)
 {
+    const struct bpf_captures *source = (const struct bpf_captures *)base;
+
     return source->programs->bpf->bss->watched_pid_hints[(uint32_t)pid % WATCHED_PID_HINTS];
 }
 
-bool capture_source_add_python(struct capture_source *source, const struct python_process *process)
+static bool add_python(struct capture_source *base, const struct python_process *process)
 {
+    struct bpf_captures *source = (struct bpf_captures *)base;
     struct python_process *entry =
         &source->programs->pythons->processes[process->pid % PYTHON_PROCESSES];
 
@@ -113,23 +108,25 @@ bool capture_source_add_python(struct capture_source *source, const struct pytho
     return source->programs->bpf->rodata->iterator_may_sleep;
 }
 
-bool capture_source_still_waits(const struct capture_source *source, const struct capture *capture)
+static bool still_waits(const struct capture_source *base, const struct capture *capture)
 {
+    const struct bpf_captures *source = (const struct bpf_captures *)base;
     struct thread_reading now;
 
     return programs_read_thread(source->programs, capture->wait.slot, false, &now) &&
            now.state.phase == PHASE_BLOCKED && now.state.since_ns == capture->wait.span.start_ns;
 }
 
-uint64_t capture_source_fetch_work(const struct capture_source *source, size_t count,
-                                   size_t thread_count)
+static uint64_t fetch_work(const struct capture_source *base, size_t count, size_t thread_count)
 {
+    const struct bpf_captures *source = (const struct bpf_captures *)base;
+
     if (!count)
         return 0;
     return source->lacks_tid_iterator ? thread_count : MIN(count * WORK_PER_VISIT, thread_count);
 }
 
-static int iterate(struct capture_source *source, pid_t tid)
+static int iterate(struct bpf_captures *source, pid_t tid)
 {
     return programs_iterate(source->programs, source->programs->bpf->progs.fetch_open_waits, tid,
                             drain, source);
@@ -137,7 +134,7 @@ static int iterate(struct capture_source *source, pid_t tid)
 
 // -EOPNOTSUPP if the iterator did not reach the thread, and may be one of those that accept a tid
 // and visit none.
-static int visit(struct capture_source *source, const struct fetch_target *target)
+static int visit(struct bpf_captures *source, const struct fetch_target *target)
 {
     struct thread_record *record = &source->programs->threads[target->slot];
     uint32_t sequence = record->sequence;
@@ -158,8 +155,8 @@ static bool is_requested(const struct thread_record *record)
     return record->fetch == FETCH_WHOLE || record->fetch == FETCH_ANYHOW;
 }
 
-static size_t count_requested(const struct capture_source *source,
-                              const struct fetch_target *targets, size_t count)
+static size_t count_requested(const struct bpf_captures *source, const struct fetch_target *targets,
+                              size_t count)
 {
     size_t requested = 0;
 
@@ -168,12 +165,11 @@ static size_t count_requested(const struct capture_source *source,
     return requested;
 }
 
-static void fetch_requested(struct capture_source *source, const struct fetch_target *targets,
+static void fetch_requested(struct bpf_captures *source, const struct fetch_target *targets,
                             size_t count, size_t thread_count)
 {
     size_t requested = count_requested(source, targets, count);
-    bool passes_over_all =
-        capture_source_fetch_work(source, requested, thread_count) >= thread_count;
+    bool passes_over_all = fetch_work(&source->base, requested, thread_count) >= thread_count;
     struct thread_record *records = source->programs->threads;
     struct thread_record *missed = NULL;
     int status = 0;
@@ -198,18 +194,19 @@ static void fetch_requested(struct capture_source *source, const struct fetch_ta
         source->programs->lost_stacks += count_requested(source, targets, count);
 }
 
-void capture_source_fetch(struct capture_source *source, const struct fetch_target *targets,
-                          size_t count, size_t thread_count, capture_handler *take, void *context)
+static void fetch(struct capture_source *base, const struct fetch_target *targets, size_t count,
+                  size_t thread_count, capture_handler *take, void *context)
 {
+    struct bpf_captures *source = (struct bpf_captures *)base;
     struct thread_record *records = source->programs->threads;
     bool retry = false;
 
     source->take = take;
     source->context = context;
     FOR_EACH (target, targets, count) {
-        __u8 *fetch = &records[target->slot].fetch;
+        __u8 *request = &records[target->slot].fetch;
 
-        *fetch = *fetch > FETCH_UNREACHED ? *fetch - 1 : FETCH_WHOLE;
+        *request = *request > FETCH_UNREACHED ? *request - 1 : FETCH_WHOLE;
     }
     fetch_requested(source, targets, count, thread_count);
     // The iterator marks those whose memory map was locked. They are tried again after a pause.
@@ -222,4 +219,42 @@ void capture_source_fetch(struct capture_source *source, const struct fetch_targ
         return;
     usleep(MAP_LOCK_PAUSE_US);
     fetch_requested(source, targets, count, thread_count);
+}
+
+static void prepare_census(struct capture_source *base)
+{
+    census_taker_load(&((struct bpf_captures *)base)->census_taker);
+}
+
+static int list_owners(struct capture_source *base, struct census *census)
+{
+    return census_taker_list(&((struct bpf_captures *)base)->census_taker, census);
+}
+
+int bpf_captures_create(struct programs *programs, struct stack_hook *hook, bool has_tid_iterator,
+                        struct capture_source **out)
+{
+    static const struct capture_hook_ops hooks = {wakeup_fd,   drain_ring, set_quanta,    spent_ns,
+                                                  watches_pid, add_python, prepare_census};
+    static const struct capture_source_ops ops = {still_waits, fetch, fetch_work, list_owners,
+                                                  &hooks};
+    struct bpf_captures *source = NEW(struct bpf_captures);
+
+    *out = &source->base;
+    source->base.ops = &ops;
+    source->programs = programs;
+    source->hook = hook;
+    source->lacks_tid_iterator = !has_tid_iterator;
+    return ring_reader_init(&source->ring, programs->bpf->maps.stack_ring);
+}
+
+void bpf_captures_destroy(struct capture_source *base)
+{
+    struct bpf_captures *source = (struct bpf_captures *)base;
+
+    if (!source)
+        return;
+    census_taker_deinit(&source->census_taker);
+    ring_reader_deinit(&source->ring);
+    free(source);
 }

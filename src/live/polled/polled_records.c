@@ -1,0 +1,504 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "live/polled/polled_records.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/capabilities.h"
+#include "base/clock.h"
+#include "live/polled/polled_cgroups.h"
+#include "live/polled/polled_time.h"
+
+#define MAX_THREADS (4U << 20) // the kernel's own limit on pids
+// A start is known only to a tick, and a scan takes time.
+#define BIRTH_TOLERANCE_NS (100 * NS_PER_MS)
+
+struct process_record {
+    struct polled_process id;
+    struct task_origin origin;
+    uint64_t scan; // the last that found a thread of it
+};
+
+struct polled_thread {
+    struct record_summary summary;
+    struct thread_identity identity;
+    struct thread_state state;
+    struct polled_time time;
+    uint64_t sampled_ns; // as in struct polled_wait
+    uint64_t scan;       // the last that found it
+    uint32_t slot;
+};
+
+struct polled_records {
+    struct record_source source;
+    int proc;
+    bool sees_all;
+    struct cpu_list online_cpus;
+    struct polled_cgroups cgroups;
+    VECTOR(uint64_t) busy_ns; // by CPU
+
+    pthread_mutex_t mutex; // for the rest, against the stacks thread's reads
+    VECTOR(struct polled_thread *) slots;
+    VECTOR(uint32_t) free_slots;
+    struct table threads;   // the living, by tid
+    struct table processes; // by pid
+    uint64_t last_key;
+    uint64_t scan;
+    uint64_t cut_ns;
+    uint64_t last_cut_ns;
+};
+
+// One thread as a scan finds it.
+struct sighting {
+    int tasks; // its process's directory of them
+    struct process_record *process;
+    uint64_t cgroup_id;
+    pid_t tid;
+    struct task_times times;
+    struct task_status status;
+};
+
+static struct polled_thread *take_slot(struct polled_records *records)
+{
+    if (records->free_slots.count)
+        return records->slots.items[records->free_slots.items[--records->free_slots.count]];
+
+    struct polled_thread *thread = NEW(struct polled_thread);
+    thread->slot = records->slots.count;
+    VECTOR_PUSH(&records->slots, thread);
+    return thread;
+}
+
+// One that was born since the last cut has all of its time counted, and any other from now on.
+static struct polled_thread *enroll(struct polled_records *records, const struct sighting *seen)
+{
+    struct polled_thread *thread = take_slot(records);
+    uint64_t suspended_ns = clock_read_ns(CLOCK_BOOTTIME) - clock_offsets.boot_ns - clock_now_ns();
+    uint64_t enrolled_ns = records->cut_ns;
+    struct task_origin origin;
+
+    thread->time = (struct polled_time){seen->times, seen->status, 0};
+    if (records->last_cut_ns && task_read_origin(seen->tasks, seen->tid, &origin) &&
+        origin.start_boot_ns - suspended_ns + BIRTH_TOLERANCE_NS > records->last_cut_ns) {
+        enrolled_ns =
+            MIN(MAX(origin.start_boot_ns - suspended_ns, records->last_cut_ns), records->cut_ns);
+        thread->time = (struct polled_time){.status.letter = 'R'};
+    }
+    thread->summary.is_used = true;
+    thread->state.since_ns = enrolled_ns;
+    thread->identity = (struct thread_identity){
+        .process_key = seen->process->id.key,
+        .process_start_boot_ns = seen->process->origin.start_boot_ns,
+        .enrolled_ns = enrolled_ns,
+        .pid = seen->process->id.pid,
+        .tid = seen->tid,
+        .kernel = seen->process->origin.is_kernel,
+    };
+    table_add(&records->threads, seen->tid, thread);
+    return thread;
+}
+
+// The totals of a thread that has slept through some cuts stand at the first of them.
+static void catch_up(struct thread_state *state, uint64_t time_ns)
+{
+    if (state->since_ns >= time_ns)
+        return;
+    state->blocked_ns += time_ns - state->since_ns;
+    state->since_ns = time_ns;
+}
+
+static void identify(struct polled_thread *thread, const struct sighting *seen)
+{
+    struct thread_identity *identity = &thread->identity;
+    const struct task_status *status = &seen->status;
+
+    thread->summary.version.renames += identity->ppid != status->ppid ||
+                                       identity->uid != status->uid ||
+                                       thread->state.cgroup_id != seen->cgroup_id ||
+                                       memcmp(identity->comm, status->comm, COMM_BYTES) != 0;
+    identity->ppid = status->ppid;
+    identity->uid = status->uid;
+    identity->own_tid = status->own_tid ?: seen->tid;
+    memcpy(identity->comm, status->comm, COMM_BYTES);
+    thread->state.cgroup_id = seen->cgroup_id;
+}
+
+// Totals that fall are those of a later thread with the same tid.
+static bool is_same_thread(const struct polled_thread *thread, const struct sighting *seen)
+{
+    const struct polled_time *last = &thread->time;
+
+    return thread->identity.process_key == seen->process->id.key &&
+           seen->times.run_ns >= last->times.run_ns &&
+           seen->times.queued_ns >= last->times.queued_ns &&
+           seen->status.sleeps >= last->status.sleeps &&
+           seen->status.preemptions >= last->status.preemptions;
+}
+
+static void note_thread(struct polled_records *records, const struct sighting *seen)
+{
+    struct polled_thread *thread = table_get(&records->threads, seen->tid) ?: enroll(records, seen);
+    struct thread_state *state = &thread->state;
+
+    if (!is_same_thread(thread, seen))
+        return;
+    thread->scan = seen->process->scan = records->scan;
+    thread->sampled_ns = 0;
+    identify(thread, seen);
+    if (state->phase == PHASE_BLOCKED && state->letter == seen->status.letter &&
+        thread->time.times.timeslices == seen->times.timeslices)
+        return;
+    catch_up(state, records->last_cut_ns);
+    thread->sampled_ns = polled_time_advance(&thread->time, &seen->times, &seen->status,
+                                             records->cut_ns - state->since_ns, state);
+    state->short_blocked_ns += thread->sampled_ns;
+    state->since_ns = records->cut_ns;
+    state->letter = seen->status.letter;
+    state->phase = state->letter == 'R' ? PHASE_RUNNING : PHASE_BLOCKED;
+    thread->summary.version.sequence++;
+}
+
+static struct process_record *meet_process(struct polled_records *records, pid_t pid)
+{
+    struct process_record *process = table_get(&records->processes, pid);
+    struct task_origin origin;
+    char path[32];
+
+    // The whole process's file would add up all of its threads.
+    snprintf(path, sizeof(path), "%d/task", pid);
+
+    int tasks = process ? -1 : openat(records->proc, path, O_PATH | O_CLOEXEC);
+    if (tasks >= 0 && task_read_origin(tasks, pid, &origin)) {
+        process = NEW(struct process_record);
+        *process = (struct process_record){{pid, ++records->last_key}, origin, 0};
+        table_add(&records->processes, pid, process);
+    }
+    if (tasks >= 0)
+        close(tasks);
+    return process;
+}
+
+static DIR *open_directory(int parent, const char *path)
+{
+    int fd = openat(parent, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    return fd < 0 ? NULL : fdopendir(fd);
+}
+
+// 0 at the end.
+static pid_t next_id(DIR *directory)
+{
+    for (const struct dirent *entry; (entry = readdir(directory));)
+        if (entry->d_name[0] > '0' && entry->d_name[0] <= '9')
+            return (pid_t)strtol(entry->d_name, NULL, 10);
+    return 0;
+}
+
+static void scan_process(struct polled_records *records, pid_t pid)
+{
+    struct stat owner;
+    char path[32];
+
+    snprintf(path, sizeof(path), "%d/task", pid);
+    if (!records->sees_all &&
+        (fstatat(records->proc, path, &owner, 0) || owner.st_uid != geteuid()))
+        return;
+
+    struct sighting seen = {.process = meet_process(records, pid),
+                            .cgroup_id =
+                                polled_cgroups_find(&records->cgroups, records->proc, pid)};
+    DIR *tasks = seen.process && seen.cgroup_id ? open_directory(records->proc, path) : NULL;
+
+    if (!tasks)
+        return;
+    seen.tasks = dirfd(tasks);
+    while ((seen.tid = next_id(tasks)))
+        if (task_read_times(seen.tasks, seen.tid, &seen.times) &&
+            task_read_status(seen.tasks, seen.tid, &seen.status) && seen.status.letter != 'Z' &&
+            seen.status.letter != 'X')
+            note_thread(records, &seen);
+    closedir(tasks);
+}
+
+// Its time since the last cut is not known.
+static bool drop_thread_if_gone(void *value, void *context)
+{
+    const struct polled_records *records = context;
+    struct polled_thread *thread = value;
+
+    if (thread->scan == records->scan)
+        return false;
+    catch_up(&thread->state, records->last_cut_ns);
+    thread->state.phase = PHASE_DEAD;
+    thread->summary.is_dead = true;
+    thread->summary.version.sequence++;
+    return true;
+}
+
+static bool drop_process_if_gone(void *value, void *context)
+{
+    bool is_gone =
+        ((struct process_record *)value)->scan != ((struct polled_records *)context)->scan;
+
+    if (is_gone)
+        free(value);
+    return is_gone;
+}
+
+static void read_busy_times(struct polled_records *records)
+{
+    FILE *file = fopen("/proc/stat", "re");
+    uint64_t tick_ns = NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
+    char line[512];
+
+    while (file && fgets(line, sizeof(line), file) && !strncmp(line, "cpu", 3)) {
+        // User, nice, system, idle, iowait, irq and softirq.
+        static const bool is_busy[] = {true, true, true, false, false, true, true};
+        char *field = line + 3;
+        size_t cpu = *field == ' ' ? SIZE_MAX : strtoul(field, &field, 10);
+        uint64_t ticks = 0;
+
+        if (cpu > CPUS_MAX_NUMBER)
+            continue;
+        FOR_EACH (counts, is_busy, ARRAY_LEN(is_busy))
+            ticks += strtoull(field, &field, 10) * *counts;
+        while (records->busy_ns.count <= cpu)
+            VECTOR_PUSH(&records->busy_ns, 0);
+        records->busy_ns.items[cpu] = ticks * tick_ns;
+    }
+    if (file)
+        fclose(file);
+}
+
+static int cut(struct record_source *source, uint64_t *cut_ns, struct error *error)
+{
+    struct polled_records *records = (struct polled_records *)source;
+    DIR *all = open_directory(records->proc, ".");
+
+    if (!all)
+        return error_set(error, -errno, "cannot list /proc: %m; raise the limit on open files");
+    pthread_mutex_lock(&records->mutex);
+    records->last_cut_ns = records->cut_ns;
+    *cut_ns = records->cut_ns = clock_now_ns();
+    records->scan++;
+    read_busy_times(records);
+    for (pid_t pid; (pid = next_id(all));)
+        scan_process(records, pid);
+    table_sweep(&records->threads, drop_thread_if_gone, records);
+    table_sweep(&records->processes, drop_process_if_gone, records);
+    pthread_mutex_unlock(&records->mutex);
+    closedir(all);
+    cpu_list_deinit(&records->online_cpus);
+    cpu_list_read(&records->online_cpus, CPUS_ONLINE);
+    return 0;
+}
+
+static struct polled_thread *thread_in(struct record_source *source, uint32_t slot)
+{
+    const struct polled_records *records = (struct polled_records *)source;
+
+    return slot < records->slots.count ? records->slots.items[slot] : NULL;
+}
+
+static void read_summaries(struct record_source *source, uint32_t first_slot, uint32_t count,
+                           struct record_summary *out)
+{
+    for (uint32_t i = 0; i < count; i++) {
+        const struct polled_thread *thread = thread_in(source, first_slot + i);
+
+        out[i] = thread ? thread->summary : (struct record_summary){0};
+    }
+}
+
+static bool read_thread(struct record_source *source, uint32_t slot, bool at_cut,
+                        struct thread_reading *out)
+{
+    const struct polled_thread *thread = thread_in(source, slot);
+
+    (void)at_cut;
+    if (!thread || !thread->summary.is_used)
+        return false;
+
+    const struct process_record *parent =
+        table_get(&((struct polled_records *)source)->processes, thread->identity.ppid);
+    *out = (struct thread_reading){thread->state, thread->identity, .is_latest = true};
+    out->identity.parent_key = parent ? parent->id.key : 0;
+    return true;
+}
+
+static void read_cpu(struct record_source *source, int cpu, struct cpu_reading *out)
+{
+    const struct polled_records *records = (struct polled_records *)source;
+
+    *out = (struct cpu_reading){
+        .state.busy_ns = (size_t)cpu < records->busy_ns.count ? records->busy_ns.items[cpu] : 0};
+}
+
+static void read_stats(struct record_source *source, struct record_stats *out)
+{
+    (void)source;
+    *out = (struct record_stats){0};
+}
+
+static void drain_notices(struct record_source *source, notice_handler *take, void *context)
+{
+    struct polled_cgroups *cgroups = &((struct polled_records *)source)->cgroups;
+
+    VECTOR_FOR_EACH (notice, &cgroups->notices)
+        take(context, notice);
+    VECTOR_FREE(&cgroups->notices);
+}
+
+static void free_slot(struct record_source *source, uint32_t slot)
+{
+    struct polled_records *records = (struct polled_records *)source;
+    struct polled_thread *thread = records->slots.items[slot];
+
+    pthread_mutex_lock(&records->mutex);
+    *thread =
+        (struct polled_thread){.summary.generation = thread->summary.generation + 1, .slot = slot};
+    pthread_mutex_unlock(&records->mutex);
+    VECTOR_PUSH(&records->free_slots, slot);
+}
+
+static int release_slots(struct record_source *source)
+{
+    (void)source;
+    return 0;
+}
+
+static void set_marks(struct record_source *source, uint32_t slot, uint8_t marks)
+{
+    ((struct polled_records *)source)->slots.items[slot]->summary.marks = marks;
+}
+
+// All threads are read alike, and the totals thread asks only for the stacks of watched ones.
+static int set_filter(struct record_source *source, const struct record_filter *filter,
+                      struct error *error)
+{
+    (void)source, (void)filter, (void)error;
+    return 0;
+}
+
+static void replace_cgroup(struct record_source *source, uint64_t old_id, uint64_t new_id)
+{
+    (void)source, (void)old_id, (void)new_id;
+}
+
+static void forget_cgroup(struct record_source *source, uint64_t id)
+{
+    polled_cgroups_forget(&((struct polled_records *)source)->cgroups, id);
+}
+
+int polled_records_create(struct polled_records **out, struct error *error)
+{
+    // No record has lengths or routines, so nothing asks for them.
+    static const struct record_source_ops ops = {
+        .cut = cut,
+        .read_summaries = read_summaries,
+        .read_thread = read_thread,
+        .read_cpu = read_cpu,
+        .read_stats = read_stats,
+        .drain_notices = drain_notices,
+        .free_slot = free_slot,
+        .release_slots = release_slots,
+        .set_marks = set_marks,
+        .set_filter = set_filter,
+        .replace_cgroup = replace_cgroup,
+        .forget_cgroup = forget_cgroup,
+    };
+    struct polled_records *records = *out = NEW(struct polled_records);
+    struct task_times own;
+    uint64_t cut_ns;
+
+    pthread_mutex_init(&records->mutex, NULL);
+    records->sees_all = !geteuid() || capability_is_effective(CAP_SYS_PTRACE);
+    records->source = (struct record_source){
+        .ops = &ops,
+        .capacity = MAX_THREADS,
+        .root_cgroup_id = polled_cgroups_init(&records->cgroups),
+        .notice_fd = -1,
+        .online_cpus = &records->online_cpus,
+        .is_polled = true,
+        .lacks_other_users = !records->sees_all,
+    };
+    records->proc = open("/proc", O_PATH | O_CLOEXEC);
+    if (!task_read_times(records->proc, getpid(), &own) || !own.timeslices)
+        return error_set(error, -ENOTSUP,
+                         "/proc/PID/schedstat has no times on this kernel; boot one built with "
+                         "CONFIG_SCHED_INFO");
+    return cut(&records->source, &cut_ns, error);
+}
+
+void polled_records_destroy(struct polled_records *records)
+{
+    if (!records)
+        return;
+    VECTOR_FOR_EACH (thread, &records->slots)
+        free(*thread);
+    VECTOR_FREE(&records->slots);
+    VECTOR_FREE(&records->free_slots);
+    VECTOR_FREE(&records->busy_ns);
+    table_deinit(&records->threads);
+    table_deinit_with(&records->processes, free);
+    polled_cgroups_deinit(&records->cgroups);
+    cpu_list_deinit(&records->online_cpus);
+    pthread_mutex_destroy(&records->mutex);
+    if (records->proc >= 0)
+        close(records->proc);
+    free(records);
+}
+
+struct record_source *polled_records_source(struct polled_records *records)
+{
+    return &records->source;
+}
+
+int polled_records_proc(const struct polled_records *records)
+{
+    return records->proc;
+}
+
+bool polled_records_read_wait(struct polled_records *records, uint32_t slot,
+                              struct polled_wait *out)
+{
+    pthread_mutex_lock(&records->mutex);
+
+    const struct polled_thread *thread = thread_in(&records->source, slot);
+    bool lives = thread && thread->summary.is_used && !thread->summary.is_dead;
+
+    if (lives) {
+        *out = (struct polled_wait){
+            .task = {slot, thread->summary.generation, thread->identity.pid,
+                     .tid = thread->identity.tid},
+            .own_tid = thread->identity.own_tid,
+            .is_kernel = thread->identity.kernel,
+            .is_blocked = thread->state.phase == PHASE_BLOCKED,
+            .since_ns = thread->state.since_ns,
+            .timeslices = thread->time.times.timeslices,
+            .sampled_ns = thread->sampled_ns,
+        };
+        memcpy(out->task.comm, thread->identity.comm, COMM_BYTES);
+    }
+    pthread_mutex_unlock(&records->mutex);
+    return lives;
+}
+
+polled_process_list polled_records_list_processes(struct polled_records *records)
+{
+    polled_process_list list = {0};
+    const struct process_record *process;
+
+    pthread_mutex_lock(&records->mutex);
+    TABLE_FOR_EACH (process, &records->processes)
+        if (!process->origin.is_kernel)
+            VECTOR_PUSH(&list, process->id);
+    pthread_mutex_unlock(&records->mutex);
+    return list;
+}
