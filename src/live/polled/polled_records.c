@@ -55,7 +55,7 @@ struct polled_records {
 };
 
 // One thread as a scan finds it.
-struct sighting {
+struct task_sighting {
     int tasks; // its process's directory of them
     struct process_record *process;
     uint64_t cgroup_id;
@@ -76,7 +76,8 @@ static struct polled_thread *take_slot(struct polled_records *records)
 }
 
 // One that was born since the last cut has all of its time counted, and any other from now on.
-static struct polled_thread *enroll(struct polled_records *records, const struct sighting *seen)
+static struct polled_thread *enroll(struct polled_records *records,
+                                    const struct task_sighting *seen)
 {
     struct polled_thread *thread = take_slot(records);
     uint64_t suspended_ns = clock_read_ns(CLOCK_BOOTTIME) - clock_offsets.boot_ns - clock_now_ns();
@@ -113,7 +114,7 @@ static void catch_up(struct thread_state *state, uint64_t time_ns)
     state->since_ns = time_ns;
 }
 
-static void identify(struct polled_thread *thread, const struct sighting *seen)
+static void identify(struct polled_thread *thread, const struct task_sighting *seen)
 {
     struct thread_identity *identity = &thread->identity;
     const struct task_status *status = &seen->status;
@@ -130,7 +131,7 @@ static void identify(struct polled_thread *thread, const struct sighting *seen)
 }
 
 // Totals that fall are those of a later thread with the same tid.
-static bool is_same_thread(const struct polled_thread *thread, const struct sighting *seen)
+static bool is_same_thread(const struct polled_thread *thread, const struct task_sighting *seen)
 {
     const struct polled_time *last = &thread->time;
 
@@ -141,7 +142,7 @@ static bool is_same_thread(const struct polled_thread *thread, const struct sigh
            seen->status.preemptions >= last->status.preemptions;
 }
 
-static void note_thread(struct polled_records *records, const struct sighting *seen)
+static void note_thread(struct polled_records *records, const struct task_sighting *seen)
 {
     struct polled_thread *thread = table_get(&records->threads, seen->tid) ?: enroll(records, seen);
     struct thread_state *state = &thread->state;
@@ -210,9 +211,9 @@ static void scan_process(struct polled_records *records, pid_t pid)
         (fstatat(records->proc, path, &owner, 0) || owner.st_uid != geteuid()))
         return;
 
-    struct sighting seen = {.process = meet_process(records, pid),
-                            .cgroup_id =
-                                polled_cgroups_find(&records->cgroups, records->proc, pid)};
+    struct task_sighting seen = {.process = meet_process(records, pid),
+                                 .cgroup_id =
+                                     polled_cgroups_find(&records->cgroups, records->proc, pid)};
     DIR *tasks = seen.process && seen.cgroup_id ? open_directory(records->proc, path) : NULL;
 
     if (!tasks)

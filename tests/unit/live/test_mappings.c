@@ -82,7 +82,7 @@ static int tear_down(void **state)
 
 static void follow(struct fixture *fixture)
 {
-    struct mappings_options options = {fixture->symbols, is_watched, fixture, NULL, NULL};
+    struct mappings_options options = {fixture->symbols, is_watched, .context = fixture};
     struct error error;
 
     skip_unless_root();
