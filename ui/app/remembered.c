@@ -66,9 +66,10 @@ void remembered_save(const struct remembered *remembered, const struct choices *
 {
     const struct choices *old = &remembered->at_start;
     const char *const values[SCREEN_SETTINGS] = {
-        [SETTING_COLUMNS] = !choices->are_columns_given && strcmp(old->columns, choices->columns)
-                                ? choices->columns
-                                : NULL,
+        [SETTING_COLUMNS] =
+            !choices->are_columns_given && strcmp(old->columns, choices->columns) != 0
+                ? choices->columns
+                : NULL,
         [SETTING_SORT] = strcmp(old->sort, choices->sort) ? choices->sort : NULL,
         [SETTING_THEME] = old->theme != choices->theme ? theme_name(choices->theme) : NULL,
     };
