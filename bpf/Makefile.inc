@@ -36,7 +36,7 @@ BPF_PARTS = \
 	bpf/switches.h \
 	bpf/threads.h \
 	bpf/throttle.h
-BPF_OBJECTS = bpf/census bpf/perftop bpf/regions bpf/sampling
+BPF_OBJECTS = bpf/census bpf/census_raw bpf/perftop bpf/perftop_raw bpf/regions bpf/sampling
 EXTRA_DIST += bpf/census.bpf.c bpf/perftop.bpf.c bpf/regions.bpf.c bpf/sampling.bpf.c $(BPF_PARTS)
 CLEANFILES += $(BPF_OBJECTS:=.debug.o) $(BPF_OBJECTS:=.bpf.o) $(BPF_OBJECTS:=.skel.h)
 
@@ -46,11 +46,15 @@ BPF_CFLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Wall -Wextra $(WERROR) \
 	$(LIBBPF_CFLAGS) -idirafter /usr/include/$(MULTIARCH)
 
 # Linking drops the DWARF, and keeps the BTF that CO-RE needs.
+MAKE_SKELETON = $(MKDIR_P) bpf && \
+	$(CLANG) $(BPF_CFLAGS) $(2) -c $< -o bpf/$(1).debug.o && \
+	$(BPFTOOL) gen object bpf/$(1).bpf.o bpf/$(1).debug.o && \
+	$(BPFTOOL) gen skeleton bpf/$(1).bpf.o name $(1)_bpf > $@.new && mv $@.new $@
+
+bpf/%_raw.skel.h: bpf/%.bpf.c $(BPF_PARTS)
+	$(AM_V_GEN)$(call MAKE_SKELETON,$*_raw,-DRAW_HOOKS)
+
 bpf/%.skel.h: bpf/%.bpf.c $(BPF_PARTS)
-	@$(MKDIR_P) bpf
-	$(AM_V_GEN)$(CLANG) $(BPF_CFLAGS) -c $(srcdir)/bpf/$*.bpf.c -o bpf/$*.debug.o
-	$(AM_V_at)$(BPFTOOL) gen object bpf/$*.bpf.o bpf/$*.debug.o
-	$(AM_V_at)$(BPFTOOL) gen skeleton bpf/$*.bpf.o name $*_bpf > $@.new
-	$(AM_V_at)mv $@.new $@
+	$(AM_V_GEN)$(call MAKE_SKELETON,$*)
 
 skeletons: $(BPF_OBJECTS:=.skel.h)

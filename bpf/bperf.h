@@ -36,8 +36,9 @@ static __always_inline bool read_io(struct task_struct *task, __u32 event, __u64
 {
     if (!bpf_core_field_exists(task->ioac.read_bytes))
         return false;
-    *out = (struct bperf_reading){
-        event == read_bytes_event ? task->ioac.read_bytes : task->ioac.write_bytes, now, now};
+    *out = (struct bperf_reading){event == read_bytes_event ? FIELD(task, ioac.read_bytes)
+                                                            : FIELD(task, ioac.write_bytes),
+                                  now, now};
     return true;
 }
 
@@ -55,7 +56,7 @@ static __always_inline bool read_event(struct cpu_record *cpu, __u32 event, __u6
     __u32 index = bpf_get_smp_processor_id() * event_count + event;
 
     if (event == read_bytes_event || event == write_bytes_event)
-        return read_io(bpf_get_current_task_btf(), event, now, out);
+        return read_io(current_task(), event, now, out);
     if (cpu->event_addresses[event])
         return read_event_words(cpu->event_addresses[event], now, out);
     if (has_read_value)
@@ -96,7 +97,7 @@ static __always_inline struct bperf_count take_count(struct cpu_record *cpu, __u
 
 // Charges the CPU and the thread in `slot` if the CPU was watching; else only takes the baselines.
 // Global, so that its loop is verified once.
-__noinline int bperf_charge(struct cpu_record *cpu, __u32 slot, __u64 now)
+TAKES_POINTERS int bperf_charge(struct cpu_record *cpu, __u32 slot, __u64 now)
 {
     struct bperf_counter *thread = element(&counters, slot);
 
@@ -148,7 +149,7 @@ static __always_inline void cpu_end(struct cpu_record *cpu, __u32 slot, struct t
         take_io_baseline(cpu, task, write_bytes_event, now);
     }
     cpu->state.since_ns = now;
-    cpu->state.busy = task->pid != 0;
+    cpu->state.busy = FIELD(task, pid) != 0;
     cpu->state.watching = watched;
     cpu->current_task = (__u64)task;
     cpu->current_slot = slot;

@@ -17,7 +17,7 @@
 
 static __always_inline bool has_user_half(struct task_struct *task)
 {
-    return task->mm && !(task->flags & (PF_KTHREAD | PF_IO_WORKER));
+    return FIELD(task, mm) && !(FIELD(task, flags) & (PF_KTHREAD | PF_IO_WORKER));
 }
 
 // A page that cannot be read becomes zeros: the middle of a big buffer may never have been touched.
@@ -77,12 +77,12 @@ static __always_inline void capture_begin(struct capture *capture, enum capture_
     capture->own_tid = record->identity.own_tid;
     capture->letter = record->state.letter;
     name_task(&capture->task, task_slot);
-    capture->flags = task->flags & (PF_KTHREAD | PF_IO_WORKER) ? CAPTURE_KERNEL_THREAD : 0;
-    if (!task->pid)
+    capture->flags = FIELD(task, flags) & (PF_KTHREAD | PF_IO_WORKER) ? CAPTURE_KERNEL_THREAD : 0;
+    if (!FIELD(task, pid))
         capture->flags |= CAPTURE_ON_IDLE_CPU;
     if (BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait))
         capture->flags |= CAPTURE_IN_IOWAIT;
-    if (has_user_half(task) && mmap_lock_is_contended(task->mm))
+    if (has_user_half(task) && mmap_lock_is_contended(FIELD(task, mm)))
         capture->flags |= CAPTURE_MAP_LOCKED;
     capture->command_bytes = 0;
     capture->stack_bytes = 0;
@@ -110,12 +110,12 @@ static __always_inline void capture_command(struct capture *capture, struct user
     if (!has_user_half(task) || !may_read_user(capture, memory))
         return;
 
-    __u64 start = task->mm->arg_start;
-    __u64 bytes = task->mm->env_end - start;
+    __u64 start = FIELD(task, mm, arg_start);
+    __u64 bytes = FIELD(task, mm, env_end) - start;
 
     if (bytes > COMMAND_LINE_BYTES)
         bytes = COMMAND_LINE_BYTES;
-    capture->argument_bytes = task->mm->arg_end - start;
+    capture->argument_bytes = FIELD(task, mm, arg_end) - start;
     capture->argument_address = start;
     if (!reads_memory_here(memory))
         capture->unread.command = (struct user_range){start, bytes};
@@ -128,6 +128,12 @@ static __always_inline void capture_command(struct capture *capture, struct user
 static __always_inline void capture_kernel_stack(struct capture *capture, void *context,
                                                  struct user_memory memory)
 {
+    if (IS_RAW && !memory.is_current) {
+        capture->flags |= CAPTURE_NAMES_KERNEL;
+        capture->kernel_frames = 0;
+        return;
+    }
+
     long bytes = memory.is_current
                      ? bpf_get_stack(context, capture->kernel, sizeof(capture->kernel), 0)
                      : bpf_get_task_stack(memory.task, capture->kernel, sizeof(capture->kernel), 0);
@@ -142,7 +148,7 @@ static __always_inline void capture_user_stack(struct capture *capture, struct u
     if (!has_user_half(task))
         return;
 
-    void *pt_regs = (void *)bpf_task_pt_regs(task);
+    void *pt_regs = user_registers_of(task);
     if (bpf_probe_read_kernel(capture->registers, USER_REGISTER_COUNT * sizeof(__u64), pt_regs)) {
         capture->flags |= CAPTURE_USER_UNREADABLE;
         return;
@@ -185,7 +191,8 @@ static __always_inline __u64 capture_sequel(struct capture *capture, struct user
                                memory.is_current ? (void *)memory.bounce : &other_python_cursor,
                                &sequel_of(capture)->python};
 
-    if (!iterator_may_sleep || !(capture->flags & CAPTURE_HAS_USER) || capture->call.is_32_bit)
+    if (!has_sleepable_iterator() || !(capture->flags & CAPTURE_HAS_USER) ||
+        capture->call.is_32_bit)
         return 0;
     if (!walk.process) {
         capture_far_stack(capture, memory);
@@ -198,8 +205,8 @@ static __always_inline __u64 capture_sequel(struct capture *capture, struct user
 
 // Who had this CPU from woken_ns on, latest first. Idle timeslices count as covered, but get no
 // entry.
-__noinline int capture_preemptors(struct cpu_record *cpu, struct preemptor_list *list,
-                                  __u64 woken_ns)
+TAKES_POINTERS int capture_preemptors(struct cpu_record *cpu, struct preemptor_list *list,
+                                      __u64 woken_ns)
 {
     if (!cpu || !list)
         return 0;
@@ -287,7 +294,7 @@ static __always_inline struct capture *scratch_for(enum scratch_user user,
     struct capture *capture =
         element(&scratch, 1 + bpf_get_smp_processor_id() * SCRATCH_PER_CPU + user);
 
-    *memory = (struct user_memory){bpf_get_current_task_btf(), true, bounce_buffer_for(user)};
+    *memory = (struct user_memory){current_task(), true, bounce_buffer_for(user)};
     if (capture && memory->bounce &&
         bpf_ringbuf_query(&stack_ring, BPF_RB_AVAIL_DATA) <=
             stack_ring_bytes - sizeof(struct capture))
@@ -414,7 +421,8 @@ static __always_inline void capture_exec(const struct thread_record *record, __u
     ADD_TO_STATS(capture_ns, bpf_ktime_get_ns() - capture->time_ns);
 }
 
-// Runs in a task iterator. The stack counts only if the thread stayed off the CPU.
+// Runs in a task iterator, or with raw hooks in a call from user space. The stack counts only if
+// the thread stayed off the CPU.
 static __always_inline void capture_open_wait(struct task_struct *task,
                                               struct thread_record *record, __u32 slot)
 {
@@ -432,13 +440,13 @@ static __always_inline void capture_open_wait(struct task_struct *task,
                                          .booking = origin_of_wait(&record->state)};
     capture_begin(capture, CAPTURE_OPEN_WAIT, record, task, slot);
     // The freezer of cgroup v1 takes a sleeping thread over without a switch.
-    if (task->__state & TASK_FROZEN)
+    if (state_of(task) & TASK_FROZEN)
         capture->letter = LETTER_FROZEN;
     if (capture->flags & CAPTURE_MAP_LOCKED && request == FETCH_WHOLE) {
         record->fetch = FETCH_ANYHOW;
         return;
     }
-    if (!iterator_may_sleep && has_user_half(task) && may_read_user(capture, memory)) {
+    if (!has_sleepable_iterator() && has_user_half(task) && may_read_user(capture, memory)) {
         capture->flags |= CAPTURE_LEFT_UNREAD;
         capture->unread = (struct unread_memory){0};
     }
@@ -453,7 +461,7 @@ static __always_inline void capture_open_wait(struct task_struct *task,
         capture_sequel(capture, memory);
         bpf_probe_read_kernel(capture->scheduler_words, sizeof(capture->scheduler_words),
                               (void *)saved_kernel_sp_of(task));
-        capture->asleep_ns = last_ran_at(bpf_get_current_task_btf()) - last_ran_at(task);
+        capture->asleep_ns = last_ran_at(current_task()) - last_ran_at(task);
         if (phase == PHASE_BLOCKED)
             describe_sleep(capture, memory);
         if (!group && (phase == PHASE_QUEUED || woken_ns_of(record)))

@@ -119,6 +119,28 @@ static __always_inline void add_connection(struct sock___net *sock)
     add_entry(tcp_endpoint_id(sock, false), false, BPF_CORE_READ(sock, sk_receive_queue.qlen));
 }
 
+#ifdef RAW_HOOKS
+// Stands in for the iterator's output. User space empties it after each file.
+struct endpoint_owner written[(MAX_BATCHES + 2) * BATCH];
+__u64 written_count;
+
+static __always_inline void write_bytes(struct seq_file *output, __u64 bytes)
+{
+    __u64 index = written_count;
+
+    (void)output;
+    asm volatile("" : "+r"(index));
+    if (index <= (MAX_BATCHES + 1ULL) * BATCH &&
+        !bpf_probe_read_kernel(&written[index], bytes, found.owners))
+        written_count += found.count;
+}
+#else
+static __always_inline void write_bytes(struct seq_file *output, __u64 bytes)
+{
+    bpf_seq_write(output, found.owners, bytes);
+}
+#endif
+
 static __always_inline void write_found(struct seq_file *output)
 {
     __u64 bytes = found.count * sizeof(found.owners[0]);
@@ -128,7 +150,7 @@ static __always_inline void write_found(struct seq_file *output)
     // Linux 6.1 knows the bound only of the very register that was compared.
     asm volatile("" : "+r"(bytes));
     if (bytes)
-        bpf_seq_write(output, found.owners, bytes);
+        write_bytes(output, bytes);
     found.count = 0;
 }
 
@@ -269,13 +291,9 @@ __noinline int add_file(__u64 address, int pid)
     return 0;
 }
 
-SEC("iter/task_file")
-int list_endpoints(struct bpf_iter__task_file *context)
+static __always_inline int list_file(struct seq_file *output, struct task_struct *task,
+                                     struct file *file)
 {
-    struct seq_file *output = context->meta->seq;
-    struct task_struct *task = context->task;
-    struct file *file = context->file;
-
     if (!task || !file)
         return 0;
     found.process_key = process_key_of(task);
@@ -286,8 +304,25 @@ int list_endpoints(struct bpf_iter__task_file *context)
         if (BPF_CORE_READ(sock, __sk_common.skc_state) == STATE_LISTEN)
             write_queue(output, sock);
     } else {
-        add_file(address_of(file), task->tgid);
+        add_file(address_of(file), FIELD(task, tgid));
     }
     write_found(output);
     return 0;
 }
+
+#ifdef RAW_HOOKS
+// The arguments are the caller's descriptor for /proc/PID/fd, and a descriptor of that process.
+SEC("raw_tp")
+int list_endpoints(struct bpf_raw_tracepoint_args *context)
+{
+    struct task_struct *task = task_of_directory(context->args[0]);
+
+    return list_file(NULL, task, file_of(task, context->args[1]));
+}
+#else
+SEC("iter/task_file")
+int list_endpoints(struct bpf_iter__task_file *context)
+{
+    return list_file(context->meta->seq, context->task, context->file);
+}
+#endif

@@ -26,9 +26,9 @@ static __always_inline __u64 draw_threshold_ns(__u64 start_ns, __u64 quantum_ns)
 // Python's functions all wait on the same native stack, so `python` is a hash of its own frames.
 static __always_inline __u32 place_of(struct task_struct *task, char letter, __u64 python)
 {
-    const struct pt_regs___place *registers = (void *)bpf_task_pt_regs(task);
-    __u64 hash =
-        registers->USER_IP * 0x9e3779b97f4a7c15ULL + registers->sp + (__u64)letter + python;
+    const struct pt_regs___place *registers = user_registers_of(task);
+    __u64 hash = FIELD(registers, USER_IP) * 0x9e3779b97f4a7c15ULL + FIELD(registers, sp) +
+                 (__u64)letter + python;
 
     return hash * 0xd6e8feb86659fd93ULL >> 32 | 1;
 }
@@ -40,17 +40,19 @@ static __noinline __u64 hash_python_frames(const struct thread_record *record, _
     struct python_walk walk = {task, python_process_of(record->identity.pid),
                                .cursor = (void *)bounce_buffer_for(SCRATCH_SWITCH)};
 
-    return iterator_may_sleep && walk.process && walk.cursor ? python_walk(&walk, PYTHON_HASH, slot)
-                                                             : 0;
+    return has_sleepable_iterator() && walk.process && walk.cursor
+               ? python_walk(&walk, PYTHON_HASH, slot)
+               : 0;
 }
 
 // Of the current task. -1 if it cannot be read.
 static __noinline int read_mark(struct task_struct *task, __u64 word)
 {
-    const struct pt_regs___place *registers = (void *)bpf_task_pt_regs(task);
+    const struct pt_regs___place *registers = user_registers_of(task);
     __u16 *bounce = (void *)bounce_buffer_for(SCRATCH_SWITCH);
 
-    if (!bounce || bpf_probe_read_user(bounce, sizeof(*bounce), (__u64 *)registers->sp + word - 1))
+    if (!bounce ||
+        bpf_probe_read_user(bounce, sizeof(*bounce), (__u64 *)FIELD(registers, sp) + word - 1))
         return -1;
     return *bounce;
 }

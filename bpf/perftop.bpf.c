@@ -9,12 +9,13 @@
 #define TIMING_PERIOD 31U
 // Anything longer is a virtual CPU that was descheduled, and would count many times over.
 #define MAX_TIMED_NS 50000
+#define SMALLEST_STACK_BYTES 16384
+#define STACK_SIZES 4
+#define STACK_PADDING_BYTES 16 // on x86 with FRED
 
 char LICENSE[] SEC("license") = "GPL";
 
-__u32 slots_to_release[SLOTS_PER_RELEASE];
-
-SEC("tp_btf/sched_switch")
+TRACEPOINT("sched_switch")
 int bperf_on_sched_switch(__u64 *arguments)
 {
     struct task_struct *prev = (void *)arguments[1];
@@ -33,7 +34,7 @@ int bperf_on_sched_switch(__u64 *arguments)
         make_up_for_missed_switch(cpu, prev, moment.stamp.cuts, moment.now);
 
     struct thread_record *displaced =
-        prev->pid ? switch_out(cpu, prev, (bool)arguments[0], moment) : NULL;
+        FIELD(prev, pid) ? switch_out(cpu, prev, (bool)arguments[0], moment) : NULL;
     arrive(cpu, next, moment);
     if (displaced) {
         displaced->displaced_by = cpu->current_slot;
@@ -59,10 +60,12 @@ int bperf_on_sched_switch(__u64 *arguments)
 
 // A thread may not have switched for long when a cut is due. A busy CPU has a tick, which is one of
 // the timers that run with interrupts off, and an idle one is left alone.
-SEC("tp_btf/hrtimer_expire_entry")
+TRACEPOINT("hrtimer_expire_entry")
 int on_timer(__u64 *arguments)
 {
-    if (RARELY(control.wants_sync) && !((struct hrtimer___mode *)arguments[0])->is_soft)
+    struct hrtimer___mode *timer = (void *)arguments[0];
+
+    if (RARELY(control.wants_sync) && !FIELD(timer, is_soft))
         sync_current(event_time_now());
     return 0;
 }
@@ -87,7 +90,7 @@ int cpu_is_idle(struct bpf_raw_tracepoint_args *context)
     return task && !BPF_CORE_READ(task, pid) && task_is_on_cpu(task);
 }
 
-SEC("tp_btf/sched_waking")
+TRACEPOINT("sched_waking")
 int on_sched_waking(__u64 *arguments)
 {
     struct cpu_record *cpu = this_cpu();
@@ -136,7 +139,7 @@ static __always_inline int after_switch(void *context, bool is_preemptible)
 }
 
 // Three ways to run as a thread that has just been switched in. User space loads one.
-SEC("tp_btf/sched_exit_tp")
+TRACEPOINT("sched_exit_tp")
 int on_sched_exit(void *context)
 {
     return after_switch(context, false);
@@ -156,7 +159,7 @@ int on_schedule_return(void *context)
 
 // A fourth, which costs nothing at a switch whose wait is not chosen, but cannot see a missed
 // switch.
-SEC("tp_btf/irq_work_entry")
+TRACEPOINT("irq_work_entry")
 int on_interrupt(void *context)
 {
     struct cpu_record *cpu = this_cpu();
@@ -172,25 +175,25 @@ static __always_inline void count_if_unenrolled(__u32 slot)
         COUNT_LOSS(lost_threads);
 }
 
-SEC("tp_btf/task_newtask")
+TRACEPOINT("task_newtask")
 int on_task_newtask(__u64 *arguments)
 {
     struct task_struct *task = (void *)arguments[0];
-    struct task_struct *parent = bpf_get_current_task_btf();
+    struct task_struct *parent = current_task();
     struct thread_record *record = element(&threads, slot_of(parent));
-    __u32 inherited =
-        task->tgid == parent->tgid ? MARK_PID | MARK_COMMAND : control.marks_for_children;
+    __u32 inherited = FIELD(task, tgid) == FIELD(parent, tgid) ? MARK_PID | MARK_COMMAND
+                                                               : control.marks_for_children;
     __u32 marks = record ? record->marks & inherited : 0;
 
-    if (!task->pid)
+    if (!FIELD(task, pid))
         return 0;
-    if (task->tgid != parent->tgid)
+    if (FIELD(task, tgid) != FIELD(parent, tgid))
         python_inherit(visible_tid(task), record ? record->identity.pid : 0);
     // A record under this address belongs to a task whose death was missed.
     record = element(&threads, slot_of(task));
     struct cpu_record *cpu = this_cpu();
     __u64 now = bpf_ktime_get_ns();
-    if (record && cpu && record->identity.enrolled_ns < task->start_time) {
+    if (record && cpu && record->identity.enrolled_ns < FIELD(task, start_time)) {
         atomic_add(&cpu->stats.lost_events, 1);
         mark_dead(cpu, record, now);
     }
@@ -198,7 +201,7 @@ int on_task_newtask(__u64 *arguments)
     return 0;
 }
 
-SEC("tp_btf/task_rename")
+TRACEPOINT("task_rename")
 int on_task_rename(__u64 *arguments)
 {
     __u32 slot = slot_of((void *)arguments[0]);
@@ -212,7 +215,7 @@ int on_task_rename(__u64 *arguments)
     return 0;
 }
 
-SEC("tp_btf/sched_process_exec")
+TRACEPOINT("sched_process_exec")
 int on_exec(__u64 *arguments)
 {
     struct task_struct *task = (void *)arguments[0];
@@ -247,7 +250,7 @@ static __always_inline void sync_mover(struct event_time moment)
 }
 
 // Runs as the mover, under a spinlock, and one at a time.
-SEC("tp_btf/cgroup_attach_task")
+TRACEPOINT("cgroup_attach_task")
 int on_cgroup_attach(__u64 *arguments)
 {
     struct cgroup *cgroup = (void *)arguments[0];
@@ -255,7 +258,7 @@ int on_cgroup_attach(__u64 *arguments)
     __u32 slot = slot_of(task);
     struct thread_record *record = element(&threads, slot);
 
-    if (cgroup->root->hierarchy_id)
+    if (FIELD(cgroup, root, hierarchy_id))
         return 0;
 
     // A thread that moves itself leaves what it has counted so far in the old group. All of this
@@ -268,11 +271,11 @@ int on_cgroup_attach(__u64 *arguments)
     if (notice) {
         notice->slot = slot;
         notice->generation = record ? record->generation : 0;
-        notice->cgroup_id = cgroup->kn->id;
+        notice->cgroup_id = FIELD(cgroup, kn, id);
         notice->move.process_key = (bool)arguments[3] ? process_key_of(task) : 0;
         notice_end(notice);
     }
-    move_stamps[(__u32)task->tgid % MOVE_STAMPS] = control.stamp.moves + 1;
+    move_stamps[(__u32)FIELD(task, tgid) % MOVE_STAMPS] = control.stamp.moves + 1;
     publish(&control.stamp.moves, control.stamp.moves + 1);
     moment.stamp.both = READ_ONCE(control.stamp.both);
     sync_mover(moment);
@@ -280,7 +283,7 @@ int on_cgroup_attach(__u64 *arguments)
 }
 
 // A CPU can go and return between two refreshes, and then only this tells.
-SEC("tp_btf/cpuhp_exit")
+TRACEPOINT("cpuhp_exit")
 int on_hotplug_step(__u64 *arguments)
 {
     struct cpu_record *cpu = element(&cpus, arguments[0]);
@@ -291,15 +294,17 @@ int on_hotplug_step(__u64 *arguments)
 }
 
 // Enrolls the tasks that have not switched since the hooks were attached.
-SEC("iter/task")
-int enumerate_tasks(struct bpf_iter__task *context)
+// Without iterators, user space passes each one's directory in /proc.
+TASK_VISITOR
+int enumerate_tasks(void *context)
 {
-    struct task_struct *task = context->task;
+    struct task_struct *task =
+        IS_RAW ? task_of_directory(*(__u64 *)context) : ((struct bpf_iter__task *)context)->task;
 
-    if (!task || task->__state & TASK_DEAD || slot_of(task) != NO_SLOT)
+    if (!task || state_of(task) & TASK_DEAD || slot_of(task) != NO_SLOT)
         return 0;
 
-    __u32 waiting = task->__state & ~(TASK_WAKING | TASK_NEW) ? PHASE_BLOCKED : PHASE_QUEUED;
+    __u32 waiting = state_of(task) & ~(TASK_WAKING | TASK_NEW) ? PHASE_BLOCKED : PHASE_QUEUED;
     __u32 phase = task_is_on_cpu(task) ? PHASE_RUNNING : waiting;
     __u64 now = bpf_ktime_get_ns();
     __u32 slot = enroll(task, now, phase, 0);
@@ -308,17 +313,21 @@ int enumerate_tasks(struct bpf_iter__task *context)
 
     count_if_unenrolled(slot);
     // It may have made its last switch between the first look and the enrolment.
-    if (record && cpu && READ_ONCE(task->__state) & TASK_DEAD && !task_is_on_cpu(task))
+    if (record && cpu && state_of(task) & TASK_DEAD && !task_is_on_cpu(task))
         mark_dead(cpu, record, now);
     return 0;
 }
 
 // Takes the stacks that user space asked for. Returning 1 pauses the pass at this task.
 // User space makes it sleepable where the kernel allows.
-SEC("iter/task")
-int fetch_open_waits(struct bpf_iter__task *context)
+// Without iterators, user space passes a slot. The task outlives its last switch by a grace period.
+TASK_VISITOR
+int fetch_open_waits(void *context)
 {
-    struct task_struct *task = context->task;
+    const struct thread_record *given = IS_RAW ? element(&threads, *(__u64 *)context) : NULL;
+    struct task_struct *task = !IS_RAW ? ((struct bpf_iter__task *)context)->task
+                               : given ? (void *)given->task
+                                       : NULL;
 
     if (!task)
         return 0;
@@ -369,18 +378,55 @@ int make_cut(void *context)
     return 0;
 }
 
+// The registers lie at the top of the kernel's stack, whose size BTF does not give. Those of this
+// very call are easy to tell.
+static __always_inline bool find_user_registers(struct task_struct *task)
+{
+    for (__u32 i = 0; i < 2 * STACK_SIZES; i++) {
+        __u64 registers[USER_REGISTER_COUNT];
+        __u64 arguments[4];
+
+        control.pt_regs_offset = (SMALLEST_STACK_BYTES << i / 2) - i % 2 * STACK_PADDING_BYTES -
+                                 bpf_core_type_size(struct pt_regs___place);
+
+        void *pt_regs = user_registers_of(task);
+        bpf_probe_read_kernel(registers, sizeof(registers), pt_regs);
+        if (system_call_of(pt_regs, registers, arguments) == __NR_bpf &&
+            arguments[0] == BPF_PROG_TEST_RUN)
+            return true;
+    }
+    return false;
+}
+
+// Whether the types put what the helpers tell of the caller where it is. For raw hooks.
+SEC("raw_tp")
+int types_fit(void *context)
+{
+    struct task_struct *task = current_task();
+    __u64 ids = bpf_get_current_pid_tgid();
+    __u64 told[2] = {0}, found[2] = {0};
+
+    (void)context;
+    bpf_get_current_comm(told, sizeof(told));
+    bpf_core_read_str(found, sizeof(found), &task->comm);
+    return FIELD(task, pid) == (int)ids && FIELD(task, group_leader, pid) == (int)(ids >> 32) &&
+           upid_at(FIELD(task, thread_pid), 0).nr == (int)ids && told[0] == found[0] &&
+           FIELD(task, cgroups, dfl_cgrp, kn, id) == bpf_get_current_cgroup_id() &&
+           find_user_registers(task);
+}
+
 SEC("raw_tp")
 int learn_namespaces(void *context)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
+    struct task_struct *task = current_task();
     struct pid *pid = BPF_CORE_READ(task, thread_pid);
 
     (void)context;
     control.cut_ns = bpf_ktime_get_ns();
     control.pid_level = BPF_CORE_READ(pid, level);
     control.pid_namespace = (__u64)upid_at(pid, control.pid_level).ns;
-    control.root_cgroup_id = task->nsproxy->cgroup_ns->root_cset->dfl_cgrp->kn->id;
-    cgroup_announce(address_of(task->nsproxy->cgroup_ns->root_cset->dfl_cgrp));
+    control.root_cgroup_id = FIELD(task, nsproxy, cgroup_ns, root_cset, dfl_cgrp, kn, id);
+    cgroup_announce(address_of(FIELD(task, nsproxy, cgroup_ns, root_cset, dfl_cgrp)));
     return 0;
 }
 
@@ -389,7 +435,7 @@ int learn_namespaces(void *context)
 SEC("raw_tp")
 int learn_event_address(struct bpf_raw_tracepoint_args *context)
 {
-    struct file *file = file_of(bpf_get_current_task_btf(), context->args[0]);
+    struct file *file = file_of(current_task(), context->args[0]);
     struct cpu_record *cpu = element(&cpus, context->args[1] / event_count);
     __u64 event = context->args[1] % event_count;
 

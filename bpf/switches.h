@@ -98,7 +98,7 @@ static __always_inline void sort_out_waking(struct thread_record *record, struct
         return;
     if (now - woken_ns > EARLY_WAKING_NS ||
         (!pi_lock_is_held(task) &&
-         READ_ONCE(task->__state) & (TASK_INTERRUPTIBLE | TASK_UNINTERRUPTIBLE | TASK_RTLOCK_WAIT)))
+         state_of(task) & (TASK_INTERRUPTIBLE | TASK_UNINTERRUPTIBLE | TASK_RTLOCK_WAIT)))
         record->stale_waking_ns = woken_ns;
 }
 
@@ -131,7 +131,7 @@ static __noinline void make_up_for_missed_switch(struct cpu_record *cpu, struct 
     if (record && record->task == cpu->current_task && record->state.phase == PHASE_RUNNING &&
         record->state.since_ns == cpu->state.since_ns) {
         struct task_struct *old = (void *)record->task;
-        __u32 old_state = BPF_CORE_READ(old, __state);
+        __u32 old_state = probed_state_of(old);
         __u64 slice_ns =
             BPF_CORE_READ(old, se.sum_exec_runtime) - BPF_CORE_READ(old, se.prev_sum_exec_runtime);
 
@@ -153,7 +153,7 @@ static __noinline void make_up_for_missed_switch(struct cpu_record *cpu, struct 
         change_end(&record->sequence);
     }
     cpu->state.watching = false;
-    cpu->state.busy = task->pid != 0;
+    cpu->state.busy = FIELD(task, pid) != 0;
     cpu->state.since_ns = switched_ns;
 }
 
@@ -177,7 +177,7 @@ static __always_inline struct thread_record *switch_out(struct cpu_record *cpu,
                                                         struct event_time moment)
 {
     struct thread_record *record = running_record(cpu, task, moment.now);
-    __u32 task_state = preempted ? 0 : task->__state;
+    __u32 task_state = preempted ? 0 : state_of(task);
 
     if (RARELY(!record))
         return NULL;
@@ -186,7 +186,7 @@ static __always_inline struct thread_record *switch_out(struct cpu_record *cpu,
     record->state.switches++;
     // setuid() has no event of its own.
     if (RARELY((control.by_uid || task_state & TASK_DEAD) &&
-               task->real_cred->euid.val != record->identity.uid))
+               FIELD(task, real_cred, euid.val) != record->identity.uid))
         apply_filter(record, task);
     cpu->state.switches += cpu->state.watching;
     if (RARELY(task_state & TASK_DEAD)) {
@@ -309,7 +309,7 @@ static __always_inline void arrive(struct cpu_record *cpu, struct task_struct *t
     __u32 slot = NO_SLOT;
 
     // Every idle task has pid 0, and none has a record.
-    if (task->pid) {
+    if (FIELD(task, pid)) {
         slot = slot_of(task);
         if (RARELY(slot == NO_SLOT))
             slot = enroll(task, moment.now, PHASE_RUNNING, 0);
@@ -323,7 +323,7 @@ static __always_inline void arrive(struct cpu_record *cpu, struct task_struct *t
 // the new thread still gets its exact wait, and its stack.
 static __always_inline void check_arrival(struct cpu_record *cpu)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
+    struct task_struct *task = current_task();
 
     if (cpu->current_task == (__u64)task || !cpu->current_task)
         return;
@@ -337,7 +337,7 @@ static __always_inline void check_arrival(struct cpu_record *cpu)
 // The accounting of a switch, for a thread that stays on its CPU. The caller cannot be preempted.
 static __always_inline void sync_current(struct event_time moment)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
+    struct task_struct *task = current_task();
     struct cpu_record *cpu = this_cpu();
 
     // An odd count means that this has interrupted the same work, in check_arrival().
@@ -348,7 +348,7 @@ static __always_inline void sync_current(struct event_time moment)
     if (cpu->current_task != (__u64)task)
         make_up_for_missed_switch(cpu, task, moment.stamp.cuts, moment.now);
 
-    struct thread_record *record = task->pid ? running_record(cpu, task, moment.now) : NULL;
+    struct thread_record *record = FIELD(task, pid) ? running_record(cpu, task, moment.now) : NULL;
     if (record) {
         record_begin(record, cpu->current_slot, task, moment);
         charge_running(cpu, record, cpu->current_slot, moment.now);

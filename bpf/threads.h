@@ -12,7 +12,7 @@
 static __always_inline __u32 slot_of(struct task_struct *task)
 {
     __u64 key = (__u64)task;
-    __u32 *hint = &slot_hints[(__u16)task->pid];
+    __u32 *hint = &slot_hints[(__u16)FIELD(task, pid)];
     __u32 hinted = *hint;
     const struct thread_record *record = element(&threads, hinted);
 
@@ -72,26 +72,26 @@ static __always_inline bool is_selected(const struct thread_record *record,
 {
     return record->identity.tid &&
            (record->marks & control.required_marks) == control.required_marks &&
-           (!control.by_uid || task->real_cred->euid.val == control.uid) &&
-           (!control.by_cgroup || cgroup_is_chosen(address_of(task->cgroups->dfl_cgrp)));
+           (!control.by_uid || FIELD(task, real_cred, euid.val) == control.uid) &&
+           (!control.by_cgroup || cgroup_is_chosen(address_of(FIELD(task, cgroups, dfl_cgrp))));
 }
 
 static __always_inline void apply_filter(struct thread_record *record, struct task_struct *task)
 {
-    record->identity.uid = task->real_cred->euid.val;
+    record->identity.uid = FIELD(task, real_cred, euid.val);
     record->watched = is_selected(record, task);
 
     __u8 *hint = &watched_pid_hints[(__u16)record->identity.pid];
-    if (*hint != record->watched && (record->watched || task->pid == task->tgid))
+    if (*hint != record->watched && (record->watched || FIELD(task, pid) == FIELD(task, tgid)))
         *hint = record->watched;
 }
 
 // Rereads what changes without an event of its own.
 static __always_inline void reconsider(struct thread_record *record, struct task_struct *task)
 {
-    struct cgroup *cgroup = task->cgroups->dfl_cgrp;
-    __u64 cgroup_id = cgroup->kn->id;
-    int ppid = visible_tid(task->real_parent->group_leader);
+    struct cgroup *cgroup = FIELD(task, cgroups, dfl_cgrp);
+    __u64 cgroup_id = FIELD(cgroup, kn, id);
+    int ppid = visible_tid(FIELD(task, real_parent, group_leader));
 
     if (cgroup_id && cgroup_id != record->state.cgroup_id) {
         record->state.cgroup_id = cgroup_id;
@@ -105,12 +105,12 @@ static __always_inline void reconsider(struct thread_record *record, struct task
 static __always_inline void identify(struct thread_identity *identity, struct task_struct *task)
 {
     identity->process_key = process_key_of(task);
-    identity->parent_key = process_key_of(task->real_parent);
-    identity->process_start_boot_ns = task->group_leader->start_boottime;
-    identity->pid = visible_tid(task->group_leader);
+    identity->parent_key = process_key_of(FIELD(task, real_parent));
+    identity->process_start_boot_ns = FIELD(task, group_leader, start_boottime);
+    identity->pid = visible_tid(FIELD(task, group_leader));
     take_tids(identity, task);
     identity->ppid = 0;
-    identity->kernel = !!(task->flags & PF_KTHREAD);
+    identity->kernel = !!(FIELD(task, flags) & PF_KTHREAD);
     bpf_core_read(identity->comm, sizeof(identity->comm), &task->comm);
 }
 
@@ -147,8 +147,8 @@ static __noinline __u32 enroll(struct task_struct *task, __u64 now, __u32 phase,
     record->marks = marks;
     record->stamp.both = READ_ONCE(control.stamp.both);
     record->state.phase = phase;
-    record->state.is_newborn = phase == PHASE_QUEUED && task->__state & TASK_NEW;
-    record->state.letter = state_letter(task->__state);
+    record->state.is_newborn = phase == PHASE_QUEUED && state_of(task) & TASK_NEW;
+    record->state.letter = state_letter(state_of(task));
     record->state.since_ns = now;
     record->identity.enrolled_ns = now;
     identify(&record->identity, task);
@@ -188,7 +188,7 @@ static __always_inline void send_checkpoint(struct thread_record *record, __u32 
         return;
     notice->slot = slot;
     notice->generation = record->generation;
-    notice->cgroup_id = task->cgroups->dfl_cgrp->kn->id;
+    notice->cgroup_id = FIELD(task, cgroups, dfl_cgrp, kn, id);
     notice->checkpoint.state = record->state;
     notice->checkpoint.state.woken_ns = woken_ns_of(record);
     for (__u32 i = 0; i < event_count; i++)
@@ -217,12 +217,12 @@ static __noinline void catch_up(struct thread_record *record, __u32 slot, struct
                                 __u64 stamp_bits, __u64 now)
 {
     union stamp stamp = {.both = stamp_bits};
-    __u32 last_move = move_stamps[(__u32)task->tgid % MOVE_STAMPS];
+    __u32 last_move = move_stamps[(__u32)FIELD(task, tgid) % MOVE_STAMPS];
 
     if (record->stamp.cuts != stamp.cuts)
         save_for_cut(record, slot);
     if ((__s32)(last_move - record->stamp.moves) > 0 ||
-        task->cgroups->dfl_cgrp->kn->id != record->state.cgroup_id)
+        FIELD(task, cgroups, dfl_cgrp, kn, id) != record->state.cgroup_id)
         send_checkpoint(record, slot, task, now);
     record->stamp = stamp;
     reconsider(record, task);

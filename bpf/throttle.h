@@ -45,13 +45,13 @@ static __always_inline void note_throttling(struct cpu_record *cpu, struct task_
     if (!kernel_dates_throttling())
         return;
 
-    __u64 pelt = throttled_since_pelt(task->se.cfs_rq);
+    __u64 pelt = throttled_since_pelt(FIELD(task, se.cfs_rq));
     cpu->throttlings[pelt % RECENT_THROTTLINGS] = (struct throttling){pelt, now};
 }
 
 // The innermost group that is throttled now; or, given when a throttling began, the outermost group
 // with a limit that it covered. A global function can return no more than an int.
-__noinline int find_limiting_group(__u64 task_address, __u64 began_pelt, __u64 *out)
+TAKES_POINTERS int find_limiting_group(__u64 task_address, __u64 began_pelt, __u64 *out)
 {
     struct sched_entity *entity =
         (void *)task_address + bpf_core_field_offset(struct task_struct, se);
@@ -85,8 +85,8 @@ static __always_inline __u64 throttling_group(struct task_struct *task)
     __u64 group = 0;
 
     if (USUALLY(!kernel_has_cpu_limits() ||
-                !(bpf_core_field_exists(task->throttled) ? task->throttled
-                                                         : task->se.cfs_rq->throttle_count)))
+                !(bpf_core_field_exists(task->throttled) ? FIELD(task, throttled)
+                                                         : FIELD(task, se.cfs_rq, throttle_count))))
         return 0;
     find_limiting_group(address_of(task), 0, &group);
     return cgroup_of_group(group);
@@ -120,7 +120,7 @@ static __always_inline __u64 recently_throttling_group(struct cpu_record *cpu,
     if (bpf_core_field_exists(task->throttled) || !kernel_dates_throttling())
         return 0;
 
-    struct cfs_rq *queue = task->se.cfs_rq;
+    struct cfs_rq *queue = FIELD(task, se.cfs_rq);
     __u64 began_pelt = throttled_since_pelt(queue);
     const struct throttling *seen = &cpu->throttlings[began_pelt % RECENT_THROTTLINGS];
     // If it stopped no watched thread, only the PELT clock dates it.

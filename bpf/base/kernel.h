@@ -12,6 +12,23 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
+// With RAW_HOOKS the same source is built for a kernel that has no BTF of its own, or is older than
+// 5.15. Its verifier knows no kernel pointer's type, so each field is read through a helper.
+#ifdef RAW_HOOKS
+#define IS_RAW true
+#define FIELD(...) BPF_CORE_READ(__VA_ARGS__)
+#define TRACEPOINT(name) SEC("raw_tp/" name)
+#define TASK_VISITOR SEC("raw_tp")
+// Before Linux 5.12, a global function takes no pointer.
+#define TAKES_POINTERS static __noinline
+#else
+#define IS_RAW false
+#define FIELD(source, ...) (___arrow((source), __VA_ARGS__))
+#define TRACEPOINT(name) SEC("tp_btf/" name)
+#define TASK_VISITOR SEC("iter/task")
+#define TAKES_POINTERS __noinline
+#endif
+
 #define TASK_INTERRUPTIBLE 0x1
 #define TASK_UNINTERRUPTIBLE 0x2
 #define TASK_STOPPED 0x4
@@ -59,6 +76,9 @@ struct upid {
 
 struct pid {
     unsigned int level;
+    struct {
+        void *first;
+    } tasks[1];
     struct upid numbers[1];
 };
 
@@ -223,6 +243,11 @@ struct inode {
     unsigned long i_ino;
 };
 
+struct proc_inode {
+    struct pid *pid;
+    struct inode vfs_inode;
+};
+
 struct file {
     struct path f_path;
     struct inode *f_inode;
@@ -292,8 +317,16 @@ struct restart_block {
     };
 };
 
+// Before Linux 5.14.
+struct task_struct___old {
+    long state;
+};
+
 struct task_struct {
     unsigned int __state;
+    void *stack;
+    struct {
+    } pid_links[1];
     unsigned int flags;
     int on_cpu;
     unsigned int in_iowait : 1;
@@ -346,6 +379,8 @@ static __always_inline __u64 address_of(const void *pointer)
 {
     __u64 address = 0;
 
+    if (IS_RAW)
+        return (__u64)pointer;
     bpf_probe_read_kernel(&address, sizeof(address), &pointer);
     return address;
 }
@@ -359,10 +394,50 @@ static __always_inline __u64 kernel_word_at(__u64 address)
     return word;
 }
 
+static __always_inline struct task_struct *current_task(void)
+{
+    return IS_RAW ? (void *)bpf_get_current_task() : bpf_get_current_task_btf();
+}
+
+static __always_inline __u32 probed_state_of(struct task_struct *task)
+{
+    if (bpf_core_field_exists(task->__state))
+        return BPF_CORE_READ(task, __state);
+
+    struct task_struct___old *old = (void *)task;
+    return BPF_CORE_READ(old, state);
+}
+
+static __always_inline __u32 state_of(struct task_struct *task)
+{
+    return IS_RAW ? probed_state_of(task) : *(volatile unsigned int *)&task->__state;
+}
+
+static __always_inline struct file *file_of(struct task_struct *task, __u32 descriptor)
+{
+    struct fdtable *table = BPF_CORE_READ(task, files, fdt);
+    struct file *file = NULL;
+
+    if (descriptor < BPF_CORE_READ(table, max_fds))
+        bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + descriptor);
+    return file;
+}
+
+// The task of which the caller has a directory in /proc open; NULL once it is gone.
+static __always_inline struct task_struct *task_of_directory(__u32 descriptor)
+{
+    struct file *directory = file_of(current_task(), descriptor);
+    void *inode = BPF_CORE_READ(directory, f_inode);
+    struct proc_inode *entry = inode - bpf_core_field_offset(struct proc_inode, vfs_inode);
+    void *link = BPF_CORE_READ(entry, pid, tasks[0].first);
+
+    return link ? link - bpf_core_field_offset(struct task_struct, pid_links) : NULL;
+}
+
 // A thread that calls exec takes over both of these from its leader.
 static __always_inline __u64 process_key_of(struct task_struct *task)
 {
-    return task->group_leader->start_boottime << 22 | task->tgid;
+    return FIELD(task, group_leader, start_boottime) << 22 | FIELD(task, tgid);
 }
 
 static __always_inline bool kernel_is_preempt_rt(void)
@@ -374,9 +449,11 @@ static __always_inline bool kernel_is_preempt_rt(void)
 // negative until a writer comes.
 static __always_inline bool mmap_lock_is_contended(struct mm_struct *mm)
 {
+    struct rw_semaphore___rt *sleeping = (void *)&mm->mmap_lock;
+
     if (kernel_is_preempt_rt())
-        return ((struct rw_semaphore___rt *)&mm->mmap_lock)->rwbase.readers.counter >= 0;
-    return mm->mmap_lock.count.counter & RWSEM_WRITER_OR_WAITERS;
+        return FIELD(sleeping, rwbase.readers.counter) >= 0;
+    return FIELD(mm, mmap_lock.count.counter) & RWSEM_WRITER_OR_WAITERS;
 }
 
 // A kernel for one CPU has no such field.
@@ -442,7 +519,7 @@ static __always_inline int system_call_of(const void *pt_regs, const __u64 *regi
 
 static __always_inline __u64 saved_kernel_sp_of(struct task_struct *task)
 {
-    return task->thread.sp;
+    return FIELD(task, thread.sp);
 }
 
 static __always_inline bool is_32_bit(const __u64 *registers)
@@ -452,7 +529,7 @@ static __always_inline bool is_32_bit(const __u64 *registers)
 
 static __always_inline __u64 thread_pointer_of(struct task_struct *task)
 {
-    return task->thread.fsbase;
+    return FIELD(task, thread.fsbase);
 }
 #else
 #define USER_REGISTER_COUNT 34
@@ -478,7 +555,7 @@ static __always_inline int system_call_of(const void *pt_regs, const __u64 *regi
 
 static __always_inline __u64 saved_kernel_sp_of(struct task_struct *task)
 {
-    return task->thread.cpu_context.sp;
+    return FIELD(task, thread.cpu_context.sp);
 }
 
 static __always_inline bool is_32_bit(const __u64 *registers)
@@ -488,7 +565,7 @@ static __always_inline bool is_32_bit(const __u64 *registers)
 
 static __always_inline __u64 thread_pointer_of(struct task_struct *task)
 {
-    return task->thread.uw.tp_value;
+    return FIELD(task, thread.uw.tp_value);
 }
 #endif
 

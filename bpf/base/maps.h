@@ -24,29 +24,33 @@ enum scratch_user {
     SCRATCH_SWITCH, // has only a bounce buffer
 };
 
+// What user space shares has an initializer, so that both builds lay it out in this order.
+
 // Fixed before loading, so the verifier removes the code that they rule out.
-const volatile __u32 event_count;
+const volatile __u32 event_count = 0;
 // The indexes of the events that are read from the task, and not from perf.
 const volatile __u32 read_bytes_event = BPERF_MAX_EVENTS;
 const volatile __u32 write_bytes_event = BPERF_MAX_EVENTS;
-const volatile bool has_read_value;
-const volatile bool has_atomics;        // other than a plain add
-const volatile bool iterator_may_sleep; // such a kernel has bpf_loop() too
-const volatile __u64 stack_ring_bytes;
-const volatile __u64 notice_ring_bytes;
-const volatile __u8 call_operands[SYSTEM_CALLS];
+const volatile bool has_read_value = false;
+const volatile bool has_atomics = false;        // other than a plain add
+const volatile bool iterator_may_sleep = false; // such a kernel has bpf_loop() too
+const volatile __u64 stack_ring_bytes = 0;
+const volatile __u64 notice_ring_bytes = 0;
+const volatile __u8 call_operands[SYSTEM_CALLS] = {};
 
-struct control control;
+struct control control SEC(".bss") = {};
 // The stamp of the last move of a process, by its tgid. A collision costs one needless checkpoint.
-__u32 move_stamps[MOVE_STAMPS];
+__u32 move_stamps[MOVE_STAMPS] = {};
 // Whether a process has a watched thread, by its pid. A collision only opens a file early or late.
-__u8 watched_pid_hints[WATCHED_PID_HINTS];
+__u8 watched_pid_hints[WATCHED_PID_HINTS] = {};
 // The slot that a tid had when it was last looked up. It spares the hash table.
-__u32 slot_hints[SLOT_HINTS];
+__u32 slot_hints[SLOT_HINTS] = {};
 // How many more stacks the iterator may take before it pauses.
-__s32 fetch_allowance;
+__s32 fetch_allowance = 0;
+__u32 slots_to_release[SLOTS_PER_RELEASE] = {};
+bool awaits_launch = false; // set by user space
 // The code through which interrupts enter the kernel. Empty if the kernel does not tell.
-struct address_range interrupt_entries;
+struct address_range interrupt_entries = {};
 
 #define MAP(name, map_type, key_type, value_type, entries, flags)                                  \
     struct {                                                                                       \
@@ -91,6 +95,18 @@ struct {
     __uint(value_size, sizeof(__u32));
     __uint(max_entries, 1);
 } free_slots SEC(".maps");
+
+static __always_inline bool has_sleepable_iterator(void)
+{
+    return !IS_RAW && iterator_may_sleep;
+}
+
+// Its struct pt_regs.
+static __always_inline void *user_registers_of(struct task_struct *task)
+{
+    return IS_RAW ? BPF_CORE_READ(task, stack) + control.pt_regs_offset
+                  : (void *)bpf_task_pt_regs(task);
+}
 
 static __always_inline void *element(void *array, __u32 index)
 {

@@ -72,6 +72,7 @@ struct control {
     __u32 pid_level;
     __u64 pid_namespace;
     __u64 root_cgroup_id;
+    __u32 pt_regs_offset; // in a kernel stack; only raw hooks need it
 } __attribute__((aligned(64)));
 
 enum phase {
@@ -318,7 +319,7 @@ enum capture_flag {
     CAPTURE_HAS_PYTHON = 256,
     CAPTURE_HAS_FAR = 512,
     CAPTURE_HAS_RED_ZONE = 1024,
-    CAPTURE_NAMES_KERNEL = 2048, // it is from /proc, and has kernel_names
+    CAPTURE_NAMES_KERNEL = 2048, // it has kernel_names, which user space reads from /proc
 };
 
 // Where a system call's arguments name what it waits on. User space fills in the table.

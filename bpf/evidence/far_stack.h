@@ -65,7 +65,7 @@ struct far_walk {
 static __always_inline __u64 used_stack_bytes(struct task_struct *task, __u64 sp)
 {
     __u64 to_tls = thread_pointer_of(task) - sp;
-    __u64 to_start = task->mm->start_stack + ABOVE_FIRST_FRAME - sp;
+    __u64 to_start = FIELD(task, mm, start_stack) + ABOVE_FIRST_FRAME - sp;
 
     return to_tls < to_start ? to_tls : to_start;
 }

@@ -11,7 +11,7 @@
 #define UNLIMITED_PAGES (1ULL << 46)
 
 // Keeps this group's limit if it has less room than the one before, and then returns true.
-__noinline int note_memory_limit(struct memory_limit *limit, __u64 address)
+TAKES_POINTERS int note_memory_limit(struct memory_limit *limit, __u64 address)
 {
     struct mem_cgroup___limits *group = (void *)address;
 
@@ -33,7 +33,7 @@ __noinline int note_memory_limit(struct memory_limit *limit, __u64 address)
     return true;
 }
 
-__noinline int describe_memory_limit(struct memory_limit *limit, __u64 css_set)
+TAKES_POINTERS int describe_memory_limit(struct memory_limit *limit, __u64 css_set)
 {
     struct cgroup_subsys_state *group =
         CONTROLLER_OF(struct css_set___limits, css_set, memory_cgrp_id___limits);
@@ -51,7 +51,7 @@ __noinline int describe_memory_limit(struct memory_limit *limit, __u64 css_set)
     return 0;
 }
 
-__noinline int describe_cpu_limit(struct cpu_limit *limit, __u64 cgroup)
+TAKES_POINTERS int describe_cpu_limit(struct cpu_limit *limit, __u64 cgroup)
 {
     struct task_group___limits *group =
         CONTROLLER_OF(struct cgroup___limits, cgroup, cpu_cgrp_id___limits);
@@ -81,7 +81,7 @@ static __always_inline void describe_limits(struct capture *capture, struct user
         describe_cpu_limit(&limits->cpu, throttled_by);
     if (!(capture->wait.booking & BOOKED_AFTER_SLEEP))
         return;
-    if (task->mm && !(task->flags & (PF_KTHREAD | PF_IO_WORKER)))
+    if (FIELD(task, mm) && !(FIELD(task, flags) & (PF_KTHREAD | PF_IO_WORKER)))
         mount = describe_waited_file(capture, memory);
     if (mount)
         await_daemon(&capture->awaited, mount);

@@ -18,7 +18,7 @@ struct user_memory {
 // False in an iterator that may not sleep. User space then reads the memory afterwards.
 static __always_inline bool reads_memory_here(struct user_memory memory)
 {
-    return memory.is_current || iterator_may_sleep;
+    return memory.is_current || has_sleepable_iterator();
 }
 
 // At most COPY_STEP bytes. A failure leaves zeros.
@@ -79,17 +79,7 @@ static __always_inline void describe_socket(struct call *call, struct file *file
         describe_unix_socket(call, sock);
 }
 
-static __always_inline struct file *file_of(struct task_struct *task, __u32 descriptor)
-{
-    struct fdtable *table = BPF_CORE_READ(task, files, fdt);
-    struct file *file = NULL;
-
-    if (descriptor < BPF_CORE_READ(table, max_fds))
-        bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + descriptor);
-    return file;
-}
-
-__noinline int describe_file(struct call *call, __u64 address)
+TAKES_POINTERS int describe_file(struct call *call, __u64 address)
 {
     struct file *file = (void *)address;
 

@@ -98,7 +98,7 @@ static __always_inline bool is_frozen(struct super_block___limits *file_system)
 
 // Only the fault handler's own record on the kernel stack has the address. It is near the top, and
 // is known by a mapping of this process followed by an address inside that.
-__noinline int find_fault(struct file_place *place, __u64 stack_top, __u64 mm)
+TAKES_POINTERS int find_fault(struct file_place *place, __u64 stack_top, __u64 mm)
 {
     for (int i = 1; place && i <= SEARCHED_WORDS; i++) {
         struct vm_fault___limits *fault = (void *)(stack_top - i * sizeof(__u64));
@@ -126,7 +126,7 @@ __noinline int find_fault(struct file_place *place, __u64 stack_top, __u64 mm)
 
 // A call that has finished its lookup holds the mount only on its kernel stack. This finds one that
 // can hang: it is frozen, or FUSE's.
-__noinline int find_hanging_mount(struct file_place *place, __u64 sp, __u64 stack_top)
+TAKES_POINTERS int find_hanging_mount(struct file_place *place, __u64 sp, __u64 stack_top)
 {
     for (int i = 0; place && i < WORDS_ABOVE_A_WAIT && sp + i * sizeof(__u64) < stack_top; i++) {
         struct vfsmount___limits *mount = (void *)kernel_word_at(sp + i * sizeof(__u64));
@@ -161,7 +161,8 @@ static __always_inline void read_given_path(struct waited_file *waited, __u64 ad
         waited->source = FILE_UNKNOWN;
 }
 
-__noinline int describe_directory(struct waited_file *waited, __u64 task_address, int descriptor)
+TAKES_POINTERS int describe_directory(struct waited_file *waited, __u64 task_address,
+                                      int descriptor)
 {
     struct fs_struct___limits *fs = BPF_CORE_READ((struct task_struct___limits *)task_address, fs);
 
@@ -209,7 +210,7 @@ static __always_inline void find_file(struct capture *capture, struct user_memor
     struct waited_file *waited = &capture->limits.file;
     const struct call *call = &capture->call;
     struct task_struct *task = memory.task;
-    struct nameidata___limits *lookup = ((struct task_struct___limits *)task)->nameidata;
+    struct nameidata___limits *lookup = FIELD((struct task_struct___limits *)task, nameidata);
     enum path_arguments takes = path_arguments_of(call);
     bool has_directory = takes == TAKES_DIRECTORY_AND_PATH;
     __u64 given = has_directory ? call->arguments[1] : call->arguments[0];
@@ -230,13 +231,14 @@ static __always_inline void find_file(struct capture *capture, struct user_memor
         describe_directory(waited, address_of(task),
                            has_directory ? (int)call->arguments[0] : WORKING_DIRECTORY);
     } else if (call->number < 0) {
-        find_fault(place, address_of((void *)bpf_task_pt_regs(task)), address_of(task->mm));
+        find_fault(place, address_of(user_registers_of(task)), address_of(FIELD(task, mm)));
         waited->source = place->file ? FILE_BY_FAULT : FILE_UNKNOWN;
     }
 }
 
 // Takes what the file, or else the mount, has to say. Global, to be verified once.
-__noinline int describe_place(struct waited_file *waited, struct file_place *place, int in_iowait)
+TAKES_POINTERS int describe_place(struct waited_file *waited, struct file_place *place,
+                                  int in_iowait)
 {
     if (!waited || !place)
         return 0;
@@ -276,7 +278,7 @@ static __always_inline __u64 describe_waited_file(struct capture *capture,
     if (!place.mount && !place.file && !in_iowait &&
         (capture->letter == 'D' || waited->source == FILE_BY_PATH))
         find_hanging_mount(&place, saved_kernel_sp_of(memory.task),
-                           address_of((void *)bpf_task_pt_regs(memory.task)));
+                           address_of(user_registers_of(memory.task)));
     if (place.mount || place.file)
         describe_place(waited, &place, in_iowait);
     return place.mount;

@@ -145,7 +145,7 @@ static int doctor_main(const struct options *options)
     signals_ignore_write_errors();
     inheritance_raise_limits();
     privilege_raise();
-    checks_run(&checks, options->verbose ? stderr : NULL);
+    checks_run(&checks, options->btf_path, options->verbose ? stderr : NULL);
     privilege_drop();
     terminal->outcome = terminal_check(&terminal->problem) ? OUTCOME_FAILS : OUTCOME_WORKS;
     uname(&machine);

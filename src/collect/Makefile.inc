@@ -8,6 +8,9 @@ libperftop_a_SOURCES += \
 	src/collect/fallbacks.c src/collect/fallbacks.h \
 	src/collect/interrupters.c src/collect/interrupters.h \
 	src/collect/kernel_has.c src/collect/kernel_has.h \
+	src/collect/kernel_types.c src/collect/kernel_types.h \
+	src/collect/proc_files.c src/collect/proc_files.h \
+	src/collect/raw_hooks.c src/collect/raw_hooks.h \
 	src/collect/programs.c src/collect/programs.h \
 	src/collect/record_source.h \
 	src/collect/region_probes.c src/collect/region_probes.h \
@@ -21,4 +24,5 @@ libperftop_a_SOURCES += \
 $(patsubst %.c,%.$(OBJEXT),$(filter src/collect/%.c,$(libperftop_a_SOURCES))): bpf/perftop.skel.h
 src/collect/region_probes.$(OBJEXT): bpf/regions.skel.h
 src/collect/sample_filter.$(OBJEXT): bpf/sampling.skel.h
-src/collect/census.$(OBJEXT): bpf/census.skel.h
+src/collect/census.$(OBJEXT): bpf/census.skel.h bpf/census_raw.skel.h
+src/collect/raw_hooks.$(OBJEXT): bpf/perftop_raw.skel.h

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "collect/census.h"
+#include "collect/proc_files.h"
 #include "collect/ring_reader.h"
 #include "collect/stack_hook.h"
 #include "collect/unread_memory.h"
@@ -41,8 +42,10 @@ static void on_capture(void *context, const void *record, size_t size)
     struct bpf_captures *source = context;
     const struct capture *capture = record;
 
-    if (capture->flags & CAPTURE_LEFT_UNREAD) {
+    if (capture->flags & (CAPTURE_LEFT_UNREAD | CAPTURE_NAMES_KERNEL)) {
         capture = memcpy(&source->completed, record, MIN(size, sizeof(*capture)));
+        if (capture->flags & CAPTURE_NAMES_KERNEL)
+            proc_read_kernel_names(&source->completed);
         unread_memory_fill(source->programs, &source->completed);
     }
     source->take(source->context, capture);
@@ -121,8 +124,8 @@ static uint64_t fetch_work(const struct capture_source *base, size_t count, size
 {
     const struct bpf_captures *source = (const struct bpf_captures *)base;
 
-    if (!count)
-        return 0;
+    if (!count || source->programs->types.needs_raw_hooks)
+        return count * WORK_PER_VISIT;
     return source->lacks_tid_iterator ? thread_count : MIN(count * WORK_PER_VISIT, thread_count);
 }
 
@@ -165,9 +168,30 @@ static size_t count_requested(const struct bpf_captures *source, const struct fe
     return requested;
 }
 
+static void fetch_by_slot(struct bpf_captures *source, const struct fetch_target *targets,
+                          size_t count)
+{
+    struct programs *programs = source->programs;
+
+    FOR_EACH (target, targets, count) {
+        if (!is_requested(&programs->threads[target->slot]))
+            continue;
+        drain(source);
+        programs->bpf->bss->fetch_allowance = 1;
+        programs->lost_stacks +=
+            programs_run(programs->bpf->progs.fetch_open_waits, -1, target->slot, 0) < 0;
+    }
+    drain(source);
+}
+
 static void fetch_requested(struct bpf_captures *source, const struct fetch_target *targets,
                             size_t count, size_t thread_count)
 {
+    if (source->programs->types.needs_raw_hooks) {
+        fetch_by_slot(source, targets, count);
+        return;
+    }
+
     size_t requested = count_requested(source, targets, count);
     bool passes_over_all = fetch_work(&source->base, requested, thread_count) >= thread_count;
     struct thread_record *records = source->programs->threads;
@@ -223,7 +247,9 @@ static void fetch(struct capture_source *base, const struct fetch_target *target
 
 static void prepare_census(struct capture_source *base)
 {
-    census_taker_load(&((struct bpf_captures *)base)->census_taker);
+    struct bpf_captures *source = (struct bpf_captures *)base;
+
+    census_taker_load(&source->census_taker, &source->programs->types);
 }
 
 static int list_owners(struct capture_source *base, struct census *census)

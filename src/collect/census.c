@@ -6,16 +6,35 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "collect/proc_files.h"
 #include "collect/programs.h"
 
 #include "bpf/census.skel.h"
+#include "bpf/census_raw.skel.h"
 
 #define OWNERS_PER_READ 2048
 
-void census_taker_load(struct census_taker *taker)
+static void load_raw(struct census_taker *taker, const struct kernel_types *types)
 {
-    if (taker->program_fd > 0 || (taker->program_fd && !error_is_transient(taker->program_fd)))
+    LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = types->btf ? types->path : NULL);
+    struct census_raw_bpf *bpf = census_raw_bpf__open_opts(&options);
+
+    taker->program_fd = bpf ? census_raw_bpf__load(bpf) : -errno;
+    if (taker->program_fd)
+        census_raw_bpf__destroy(bpf);
+    else
+        taker->raw = bpf;
+}
+
+void census_taker_load(struct census_taker *taker, const struct kernel_types *types)
+{
+    if (taker->raw || taker->program_fd > 0 ||
+        (taker->program_fd && !error_is_transient(taker->program_fd)))
         return;
+    if (types->needs_raw_hooks) {
+        load_raw(taker, types);
+        return;
+    }
 
     // The program keeps its maps alive, so the rest of the object can go.
     struct census_bpf *bpf = census_bpf__open_and_load();
@@ -29,6 +48,7 @@ void census_taker_deinit(struct census_taker *taker)
 {
     if (taker->program_fd > 0)
         close(taker->program_fd);
+    census_raw_bpf__destroy(taker->raw);
 }
 
 // The kernel hands its output over in pieces of any length.
@@ -66,8 +86,43 @@ static int iterate(int program_fd, struct census *census)
     return status;
 }
 
+static int visit_files(struct census_raw_bpf *bpf, DIR *files, struct census *census)
+{
+    int status = 0;
+
+    for (int fd; !status && (fd = proc_next_number(files)) >= 0;) {
+        bpf->bss->written_count = 0;
+        status = programs_run(bpf->progs.list_endpoints, -1, dirfd(files), fd);
+        FOR_EACH (owner, bpf->bss->written, bpf->bss->written_count)
+            VECTOR_PUSH(&census->owners, *owner);
+        if (census->owners.count >= CENSUS_MAX_ENDPOINTS)
+            return -E2BIG;
+    }
+    return status;
+}
+
+static int visit_processes(struct census_raw_bpf *bpf, struct census *census)
+{
+    DIR *all = proc_open_directory(AT_FDCWD, "/proc");
+    int status = all ? 0 : -errno;
+
+    for (pid_t pid; !status && (pid = proc_next_number(all)) >= 0;) {
+        char path[32];
+
+        snprintf(path, sizeof(path), "%d/fd", pid);
+
+        DIR *files = proc_open_directory(dirfd(all), path);
+        status = visit_files(bpf, files, census);
+        proc_close_directory(files);
+    }
+    proc_close_directory(all);
+    return status;
+}
+
 int census_taker_list(const struct census_taker *taker, struct census *census)
 {
+    if (taker->raw)
+        return visit_processes(taker->raw, census);
     return taker->program_fd > 0 ? iterate(taker->program_fd, census) : taker->program_fd;
 }
 

@@ -5,6 +5,7 @@
 #include "base/mem.h"
 #include "base/refs.h"
 #include "collect/capture_source.h"
+#include "collect/kernel_types.h"
 
 #define CENSUS_MAX_ENDPOINTS 262144
 
@@ -17,10 +18,11 @@ struct census {
 
 // Lists owners with an iterator, for one thread. All zeros is ready for use.
 struct census_taker {
-    int program_fd; // 0 until it has been loaded, or a negative errno
+    int program_fd;             // 0 until it has been loaded, or a negative errno
+    struct census_raw_bpf *raw; // in place of that, with raw hooks
 };
 
-void census_taker_load(struct census_taker *taker);
+void census_taker_load(struct census_taker *taker, const struct kernel_types *types);
 void census_taker_deinit(struct census_taker *taker);
 int census_taker_list(const struct census_taker *taker, struct census *census);
 

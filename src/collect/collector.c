@@ -13,6 +13,7 @@
 #include "collect/bpf_captures.h"
 #include "collect/bpf_records.h"
 #include "collect/fallbacks.h"
+#include "collect/raw_hooks.h"
 #include "collect/stack_hook.h"
 #include "collect/support.h"
 
@@ -77,7 +78,7 @@ static void configure(struct programs *programs, const struct collector_options 
         if (programs->events.events[i].origin == EVENT_FROM_WRITES)
             bpf->rodata->write_bytes_event = i;
     }
-    fallbacks_configure(bpf);
+    fallbacks_configure(programs);
     memcpy((void *)bpf->rodata->call_operands, options->call_operands, SYSTEM_CALLS);
     bpf->bss->awaits_launch = options->awaits_launch;
     bpf->rodata->stack_ring_bytes = stack_ring_bytes(get_nprocs());
@@ -101,9 +102,10 @@ static int load_with(struct collector *collector, const struct collector_options
 {
     struct programs *programs = &collector->programs;
 
-    if (!stack_hook_is_offered(kind))
+    if (!stack_hook_is_offered(&programs->types, kind))
         return -EOPNOTSUPP;
-    programs->bpf = perftop_bpf__open();
+    programs->bpf =
+        programs->types.needs_raw_hooks ? raw_hooks_open(&programs->types) : perftop_bpf__open();
     if (!programs->bpf)
         return -errno;
     configure(programs, options);
@@ -261,10 +263,17 @@ static int attach_hooks(struct collector *collector)
 static int start(struct collector *collector, const struct collector_options *options,
                  struct error *error)
 {
-    int status = load(collector, options);
+    struct kernel_types *types = &collector->programs.types;
+    int status = kernel_types_init(types, options->btf_path, error);
 
     if (status)
+        return status;
+    status = load(collector, options);
+    if (status)
         return support_explain_failure(status, "load the BPF programs", error);
+    status = types->needs_raw_hooks ? raw_hooks_check_types(&collector->programs, error) : 0;
+    if (status)
+        return status;
     if (programs_run(collector->programs.bpf->progs.ring_lock_sleeps, -1, 0, 0) > 0)
         return error_set(error, -EOPNOTSUPP,
                          "this PREEMPT_RT kernel's BPF rings take a lock that sleeps, which could "
@@ -286,8 +295,10 @@ static int start(struct collector *collector, const struct collector_options *op
     status = attach_hooks(collector);
     if (status)
         return support_explain_failure(status, "attach to the scheduler", error);
-    status = programs_iterate(&collector->programs, collector->programs.bpf->progs.enumerate_tasks,
-                              0, NULL, NULL);
+    status = types->needs_raw_hooks
+                 ? raw_hooks_enroll_all(&collector->programs)
+                 : programs_iterate(&collector->programs,
+                                    collector->programs.bpf->progs.enumerate_tasks, 0, NULL, NULL);
     return status ? support_explain_failure(status, "list the threads", error) : 0;
 }
 
@@ -328,6 +339,7 @@ void collector_destroy(struct collector *collector)
     stack_hook_deinit(&collector->hook);
     programs_unload(&collector->programs);
     bperf_deinit(&collector->bperf);
+    kernel_types_deinit(&collector->programs.types);
     VECTOR_FREE(&collector->programs.notes);
     free(collector);
 }

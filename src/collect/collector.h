@@ -18,6 +18,7 @@ struct collector_options {
     const uint8_t *call_operands; // SYSTEM_CALLS of enum call_operand
     uint32_t max_threads;         // 0: follow the machine
     FILE *diagnostics;            // may be NULL
+    const char *btf_path;         // likewise
     bool interrupt_isolated;
     bool awaits_launch; // send a NOTICE_LAUNCH when the thread with MARK_COMMAND calls exec
 };

@@ -27,14 +27,19 @@ static bool has_tid_iterator(const struct perftop_bpf *bpf)
     return link == -EINVAL;
 }
 
-void fallbacks_configure(struct perftop_bpf *bpf)
+void fallbacks_configure(const struct programs *programs)
 {
+    struct perftop_bpf *bpf = programs->bpf;
+    bool is_raw = programs->types.needs_raw_hooks;
+
+    bpf_program__set_autoload(bpf->progs.types_fit, is_raw);
     bpf->rodata->has_read_value = !test_switch_has(TEST_SWITCH_LACKS, "read-value") &&
                                   kernel_has_usable_helper(BPF_FUNC_perf_event_read_value);
     bpf->rodata->has_atomics =
         !test_switch_has(TEST_SWITCH_LACKS, "atomics") && kernel_has_atomics();
-    bpf->rodata->iterator_may_sleep =
-        !test_switch_has(TEST_SWITCH_LACKS, "sleepable-iterator") && has_sleepable_iterator();
+    bpf->rodata->iterator_may_sleep = !is_raw &&
+                                      !test_switch_has(TEST_SWITCH_LACKS, "sleepable-iterator") &&
+                                      has_sleepable_iterator();
     if (bpf->rodata->iterator_may_sleep)
         bpf_program__set_flags(bpf->progs.fetch_open_waits, BPF_F_SLEEPABLE);
     bpf_program__set_autoload(
@@ -54,17 +59,23 @@ static void tell(struct programs *programs, const char *feature, bool is_offered
 bool fallbacks_announce(struct programs *programs)
 {
     const struct perftop_bpf *bpf = programs->bpf;
+    bool is_raw = programs->types.needs_raw_hooks;
     bool lacks_tid_iterator =
-        test_switch_has(TEST_SWITCH_LACKS, "tid-iterator") || !has_tid_iterator(bpf);
+        !is_raw && (test_switch_has(TEST_SWITCH_LACKS, "tid-iterator") || !has_tid_iterator(bpf));
 
     if (bpf_program__autoload(bpf->progs.learn_interrupt_entries))
         programs_run(bpf->progs.learn_interrupt_entries, -1, 0, 0);
     tell(programs, "addresses of interrupt entries", bpf->bss->interrupt_entries.end != 0, NULL);
     // bperf.c adds this one's note, if there are hardware events.
     tell(programs, "bpf_perf_event_read_value", bpf->rodata->has_read_value, NULL);
+    tell(programs, "typed hooks", !is_raw,
+         "on raw tracepoints, a poll() that has not returned names no socket, and Python has only "
+         "native frames");
     tell(programs, "sleepable iterators", bpf->rodata->iterator_may_sleep,
-         "a poll() that has not returned names no socket, and so counts as idle: this kernel lacks "
-         "sleepable BPF iterators (Linux 5.18)");
+         is_raw ? NULL
+                : "a poll() that has not returned names no socket, and so counts as idle: this "
+                  "kernel lacks "
+                  "sleepable BPF iterators (Linux 5.18)");
     tell(programs, "iterators over one thread", !lacks_tid_iterator,
          "stacks of open waits may come late: this kernel lacks BPF iterators over one thread "
          "(Linux 6.1)");

@@ -6,6 +6,6 @@
 #include "collect/programs.h"
 
 // Before loading.
-void fallbacks_configure(struct perftop_bpf *bpf);
+void fallbacks_configure(const struct programs *programs);
 // After loading: adds a note for each. Returns whether a task iterator can visit a single thread.
 bool fallbacks_announce(struct programs *programs);

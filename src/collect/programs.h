@@ -10,6 +10,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
+#include "collect/kernel_types.h"
 #include "collect/record_source.h"
 #include "perf/event.h"
 #include "perf/transient.h"
@@ -22,6 +23,7 @@ void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s);
 
 struct programs {
     struct perftop_bpf *bpf;
+    struct kernel_types types;
     struct control *control;
     struct thread_record *threads; // by slot
     char *counters;                // by slot, programs_counters_bytes() each

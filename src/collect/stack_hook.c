@@ -13,12 +13,14 @@ const char *stack_hook_name(enum stack_hook_kind kind)
 }
 
 // Only x86 has the tracepoint that the interrupt needs.
-bool stack_hook_is_offered(enum stack_hook_kind kind)
+bool stack_hook_is_offered(const struct kernel_types *types, enum stack_hook_kind kind)
 {
-    return kind == STACK_HOOK_TRACEPOINT  ? kernel_has_tracepoint("btf_trace_sched_exit_tp")
-           : kind == STACK_HOOK_KPROBE    ? kernel_has_kprobes()
-           : kind == STACK_HOOK_INTERRUPT ? kernel_has_tracepoint("btf_trace_irq_work_entry")
-                                          : true;
+    return kind == STACK_HOOK_TRACEPOINT
+               ? kernel_types_have_tracepoint(types, "btf_trace_sched_exit_tp")
+           : kind == STACK_HOOK_KPROBE ? kernel_has_kprobes()
+           : kind == STACK_HOOK_INTERRUPT
+               ? kernel_types_have_tracepoint(types, "btf_trace_irq_work_entry")
+               : kind != STACK_HOOK_FEXIT || !types->needs_raw_hooks;
 }
 
 void stack_hook_init(struct stack_hook *hook, const struct programs *programs,

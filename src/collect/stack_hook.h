@@ -22,7 +22,7 @@ struct stack_hook {
 };
 
 const char *stack_hook_name(enum stack_hook_kind kind);
-bool stack_hook_is_offered(enum stack_hook_kind kind);
+bool stack_hook_is_offered(const struct kernel_types *types, enum stack_hook_kind kind);
 // Before loading, since it chooses which programs to load.
 void stack_hook_init(struct stack_hook *hook, const struct programs *programs,
                      enum stack_hook_kind kind);

@@ -12,6 +12,7 @@
 #include "base/capabilities.h"
 #include "base/mem.h"
 #include "collect/kernel_has.h"
+#include "collect/kernel_types.h"
 #include "perf/event.h"
 
 #define HOST_USER_NAMESPACE_INODE 0xEFFFFFFDU
@@ -68,16 +69,13 @@ int support_check_privileges(struct error *error)
     return 0;
 }
 
-int support_check_btf(struct error *error)
+int support_check_btf(const char *given, struct error *error)
 {
-    if (!access(KERNEL_BTF_PATH, R_OK))
-        return 0;
-    if (access("/sys/kernel", F_OK))
-        return error_set(error, -ENOENT,
-                         "the kernel's BTF is out of reach without /sys/kernel; mount sysfs");
-    return error_set(error, -ENOENT,
-                     "there is no BTF in " KERNEL_BTF_PATH "; boot a kernel built with "
-                     "CONFIG_DEBUG_INFO_BTF, or show that file to the container");
+    struct kernel_types types;
+    int status = kernel_types_init(&types, given, error);
+
+    kernel_types_deinit(&types);
+    return status;
 }
 
 static int explain_descriptor_limit(struct error *error)
@@ -103,8 +101,6 @@ int support_explain_failure(int code, const char *step, struct error *error)
 {
     int status = support_check_privileges(error);
 
-    if (!status)
-        status = support_check_btf(error);
     if (status)
         return status;
     if (code == -EMFILE)

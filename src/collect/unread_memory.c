@@ -70,7 +70,8 @@ void unread_memory_fill(struct programs *programs, struct capture *whole)
 {
     struct thread_reading now;
 
-    read_memory(programs, whole);
+    if (whole->flags & CAPTURE_LEFT_UNREAD)
+        read_memory(programs, whole);
 
     bool exists = programs_read_thread(programs, whole->wait.slot, false, &now) &&
                   now.state.phase != PHASE_DEAD && now.identity.tid == whole->task.tid;

@@ -297,13 +297,14 @@ static int watch_test_process(struct trial *trial, struct error *error)
     return status;
 }
 
-static void run_trial(struct checks *checks, FILE *diagnostics)
+static void run_trial(struct checks *checks, const char *btf_path, FILE *diagnostics)
 {
     struct trial trial = {.checks = checks,
                           .options = {.events = &trial.events,
                                       .filter = &trial.filter,
                                       .delay_ns = NS_PER_S,
                                       .cpu_share = WHOLE_CPU,
+                                      .btf_path = btf_path,
                                       .diagnostics = diagnostics}};
     struct error error;
     int status = test_process_init(&trial.process, &error);
@@ -322,14 +323,13 @@ static void run_trial(struct checks *checks, FILE *diagnostics)
     checks->of[FEATURE_TIME_SPLIT] = (struct check_result){OUTCOME_FAILS, .problem = error};
 }
 
-void checks_run(struct checks *checks, FILE *diagnostics)
+void checks_run(struct checks *checks, const char *btf_path, FILE *diagnostics)
 {
     static const struct {
         enum checked_feature feature;
         int (*try)(struct error *error);
     } direct[] = {
         {FEATURE_PRIVILEGES, support_check_privileges},
-        {FEATURE_BTF, support_check_btf},
         {FEATURE_KERNEL_SYMBOLS, try_kernel_symbols},
         {FEATURE_PRIVATE_SYMBOLS, try_private_file},
         {FEATURE_CGROUP_V2, try_cgroups},
@@ -337,7 +337,8 @@ void checks_run(struct checks *checks, FILE *diagnostics)
     };
 
     *checks = (struct checks){0};
-    run_trial(checks, diagnostics);
+    run_trial(checks, btf_path, diagnostics);
+    judge(checks, FEATURE_BTF, support_check_btf(btf_path, problem_of(checks, FEATURE_BTF)));
     FOR_EACH (check, direct, ARRAY_LEN(direct))
         judge(checks, check->feature, check->try(problem_of(checks, check->feature)));
 }

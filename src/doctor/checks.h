@@ -44,5 +44,5 @@ struct checks {
     struct check_result of[FEATURE_COUNT];
 };
 
-// Call it before perftop has a second thread. diagnostics may be NULL.
-void checks_run(struct checks *checks, FILE *diagnostics);
+// Call it before perftop has a second thread. Either of the last two may be NULL.
+void checks_run(struct checks *checks, const char *btf_path, FILE *diagnostics);

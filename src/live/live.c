@@ -411,7 +411,7 @@ int live_create(const struct live_options *options, struct producer **out, struc
     live->options = *options;
     live->delay_ns = options->refresher.delay_ns;
     options->raise_privileges();
-    if (options->may_poll && (support_check_privileges(NULL) || support_check_btf(NULL)))
+    if (options->may_poll && (support_check_privileges(NULL) || support_check_btf(NULL, NULL)))
         live->options.refresher.is_polled = true;
 
     int status = attach(live, error);

@@ -64,6 +64,7 @@ static int open_machine(struct refresher *refresher, const struct refresher_opti
         .call_operands = call_operands,
         .max_threads = options->max_threads,
         .diagnostics = options->diagnostics,
+        .btf_path = options->btf_path,
         .interrupt_isolated = options->interrupt_isolated,
         .awaits_launch = options->command_pid != 0,
     };

@@ -33,6 +33,7 @@ struct refresher_options {
     double cpu_share; // of one CPU, that perftop keeps to by taking fewer stacks; 0 for the default
     bool interrupt_isolated; // read the counters of isolated CPUs at every refresh too
     uint32_t max_threads;    // 0: follow the machine
+    const char *btf_path;    // NULL: the kernel's own types, or those in a usual place
     FILE *diagnostics;       // for -v; may be NULL
 };
 

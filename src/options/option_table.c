@@ -108,6 +108,13 @@ static int set_stat_path(struct options *options, const char *typed, struct erro
     return 0;
 }
 
+static int set_btf_path(struct options *options, const char *typed, struct error *error)
+{
+    (void)error;
+    options->btf_path = options_keep_string(options, parse_path(typed));
+    return 0;
+}
+
 static int set_frequency(struct options *options, const char *typed, struct error *error)
 {
     uint64_t hz = 0;
@@ -376,6 +383,8 @@ static const struct option_type option_types[] = {
      "read the counters of isolated CPUs at each refresh too", FLAG(interrupt_isolated)},
     {"max-threads", 0, FOR_WATCH | FOR_STAT | FOR_WHY, "N",
      "make room for N threads (default: by the machine)", COUNT(max_threads, MAX_THREADS_LIMIT)},
+    {"btf", 0, FOR_WATCH | FOR_STAT | FOR_DOCTOR | FOR_WHY, "FILE",
+     "the kernel's types, where it has none of its own", .set = set_btf_path, .keeps_blanks = true},
     {"verbose", 'v', FOR_WATCH | FOR_STAT | FOR_DOCTOR | FOR_WHY, NULL,
      "print diagnostics to standard error", FLAG(verbose)},
     {"help", 'h', FOR_ALL, NULL, "print this help", FLAG(help)},
@@ -421,6 +430,8 @@ const char *options_need_bpf(const struct options *options)
 
 static int check_files(const struct options *options, struct error *error)
 {
+    if (options->no_bpf && options->btf_path)
+        return error_set(error, -EINVAL, "--btf is for BPF; drop it or --no-bpf");
     if (options->no_bpf && options_need_bpf(options))
         return error_set(error, -EINVAL, "/proc does not show %s; drop --no-bpf, and use sudo",
                          options_need_bpf(options));

@@ -76,6 +76,7 @@ struct options {
     bool all_cpus;
     bool json;
 
+    const char *btf_path;
     bool no_bpf;
     bool interrupt_isolated;
     bool verbose;

@@ -9,6 +9,7 @@
 
 #include "base/capabilities.h"
 #include "base/clock.h"
+#include "collect/proc_files.h"
 #include "live/machine/small_file.h"
 #include "live/polled/polled_files.h"
 #include "live/polled/task_files.h"
@@ -27,28 +28,6 @@ struct polled_captures {
     uint64_t timeslices; // of the thread in `capture`
     struct capture capture;
 };
-
-// Only root may read the whole stack. wchan has its innermost function outside the scheduler.
-static void read_kernel_names(int proc, struct capture *capture)
-{
-    char *names = capture->kernel_names;
-    size_t room = sizeof(capture->kernel_names);
-    char text[4096];
-
-    task_read_file(proc, capture->task.tid, "stack", text, sizeof(text));
-    for (const char *at = text; (at = strstr(at, "] "));) {
-        at += strlen("] ");
-
-        size_t length = strcspn(at, ".+\n");
-        if (length + 2 > room)
-            break;
-        names = stpcpy(mempcpy(names, at, length), "\n");
-        room -= length + 1;
-    }
-    if (!text[0] && *task_read_file(proc, capture->task.tid, "wchan", text, room - 1) > '0')
-        snprintf(names, room, "%.*s\n", (int)strcspn(text, "."), text);
-    capture->flags |= CAPTURE_NAMES_KERNEL;
-}
 
 // The file has the call's number and arguments, or -1 alone, and then the stack pointer and the pc.
 // Returns the stack pointer, or 0.
@@ -158,7 +137,7 @@ static bool read_wait(struct polled_captures *captures, const struct polled_wait
         return false;
     captures->timeslices = times.timeslices;
     capture->letter = status.letter;
-    read_kernel_names(captures->proc, capture);
+    proc_read_kernel_names(capture);
     if (status.letter == 'D' &&
         (strstr(capture->kernel_names, "mmap") || strstr(capture->kernel_names, "lock_mm")))
         capture->flags |= CAPTURE_MAP_LOCKED;

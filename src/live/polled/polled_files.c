@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "live/polled/polled_files.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -11,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/hash.h"
+#include "collect/proc_files.h"
 
 // Asks no daemon or server: a file's type and number never change.
 static bool identify_file(int directory, const char *path, struct statx *out)
@@ -81,11 +81,11 @@ static void list_pipes(int proc, const struct polled_process *process, struct ce
 
     snprintf(path, sizeof(path), "%d/fd", process->pid);
 
-    int fd = openat(proc, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *directory = fd < 0 ? NULL : fdopendir(fd);
-
+    DIR *directory = proc_open_directory(proc, path);
     if (!directory)
         return;
+
+    int fd = dirfd(directory);
     for (const struct dirent *entry;
          census->owners.count < CENSUS_MAX_ENDPOINTS && (entry = readdir(directory));) {
         struct statx file;

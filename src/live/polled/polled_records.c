@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "live/polled/polled_records.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -12,6 +11,7 @@
 
 #include "base/capabilities.h"
 #include "base/clock.h"
+#include "collect/proc_files.h"
 #include "live/polled/polled_cgroups.h"
 #include "live/polled/polled_time.h"
 
@@ -185,22 +185,6 @@ static struct process_record *meet_process(struct polled_records *records, pid_t
     return process;
 }
 
-static DIR *open_directory(int parent, const char *path)
-{
-    int fd = openat(parent, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-
-    return fd < 0 ? NULL : fdopendir(fd);
-}
-
-// 0 at the end.
-static pid_t next_id(DIR *directory)
-{
-    for (const struct dirent *entry; (entry = readdir(directory));)
-        if (entry->d_name[0] > '0' && entry->d_name[0] <= '9')
-            return (pid_t)strtol(entry->d_name, NULL, 10);
-    return 0;
-}
-
 static void scan_process(struct polled_records *records, pid_t pid)
 {
     struct stat owner;
@@ -214,12 +198,12 @@ static void scan_process(struct polled_records *records, pid_t pid)
     struct task_sighting seen = {.process = meet_process(records, pid),
                                  .cgroup_id =
                                      polled_cgroups_find(&records->cgroups, records->proc, pid)};
-    DIR *tasks = seen.process && seen.cgroup_id ? open_directory(records->proc, path) : NULL;
+    DIR *tasks = seen.process && seen.cgroup_id ? proc_open_directory(records->proc, path) : NULL;
 
     if (!tasks)
         return;
     seen.tasks = dirfd(tasks);
-    while ((seen.tid = next_id(tasks)))
+    while ((seen.tid = proc_next_number(tasks)) >= 0)
         if (task_read_times(seen.tasks, seen.tid, &seen.times) &&
             task_read_status(seen.tasks, seen.tid, &seen.status) && seen.status.letter != 'Z' &&
             seen.status.letter != 'X')
@@ -280,7 +264,7 @@ static void read_busy_times(struct polled_records *records)
 static int cut(struct record_source *source, uint64_t *cut_ns, struct error *error)
 {
     struct polled_records *records = (struct polled_records *)source;
-    DIR *all = open_directory(records->proc, ".");
+    DIR *all = proc_open_directory(records->proc, ".");
 
     if (!all)
         return error_set(error, -errno, "cannot list /proc: %m; raise the limit on open files");
@@ -289,7 +273,7 @@ static int cut(struct record_source *source, uint64_t *cut_ns, struct error *err
     *cut_ns = records->cut_ns = clock_now_ns();
     records->scan++;
     read_busy_times(records);
-    for (pid_t pid; (pid = next_id(all));)
+    for (pid_t pid; (pid = proc_next_number(all)) >= 0;)
         scan_process(records, pid);
     table_sweep(&records->threads, drop_thread_if_gone, records);
     table_sweep(&records->processes, drop_process_if_gone, records);

@@ -339,8 +339,7 @@ static void take_wait(struct symbolizer *symbolizer, const struct capture *captu
     };
 
     // Only a thread in state D can be waiting for one of the kernel's locks.
-    if (capture->type == CAPTURE_OPEN_WAIT && capture->letter == 'D' &&
-        !(capture->flags & CAPTURE_NAMES_KERNEL))
+    if (capture->type == CAPTURE_OPEN_WAIT && capture->letter == 'D')
         kernel_stacks_find_scheduler_frames(&symbolizer->kernel, capture->scheduler_words,
                                             CAPTURE_SCHEDULER_WORDS, &unnamed.stack.kernel);
     if (capture->type == CAPTURE_ENDED_WAIT)

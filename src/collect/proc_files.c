@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "collect/proc_files.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+DIR *proc_open_directory(int parent, const char *path)
+{
+    int fd = openat(parent, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    return fd < 0 ? NULL : fdopendir(fd);
+}
+
+int proc_next_number(DIR *directory)
+{
+    for (const struct dirent *entry; directory && (entry = readdir(directory));)
+        if (entry->d_name[0] >= '0' && entry->d_name[0] <= '9')
+            return (int)strtol(entry->d_name, NULL, 10);
+    return -1;
+}
+
+void proc_close_directory(DIR *directory)
+{
+    if (directory)
+        closedir(directory);
+}
+
+static char *read_text(pid_t tid, const char *name, char *out, size_t size)
+{
+    snprintf(out, size, "/proc/%d/%s", tid, name);
+
+    int fd = open(out, O_RDONLY | O_CLOEXEC);
+    ssize_t length = fd < 0 ? 0 : read(fd, out, size - 1);
+
+    out[length > 0 ? length : 0] = '\0';
+    if (fd >= 0)
+        close(fd);
+    return out;
+}
+
+// Only root may read the whole stack. wchan has its innermost function outside the scheduler.
+void proc_read_kernel_names(struct capture *capture)
+{
+    char *names = capture->kernel_names;
+    size_t room = sizeof(capture->kernel_names);
+    char text[4096];
+
+    names[0] = '\0';
+    for (const char *at = read_text(capture->task.tid, "stack", text, sizeof(text));
+         (at = strstr(at, "] "));) {
+        at += strlen("] ");
+
+        size_t length = strcspn(at, ".+\n");
+        if (length + 2 > room)
+            break;
+        names = stpcpy(mempcpy(names, at, length), "\n");
+        room -= length + 1;
+    }
+    if (!text[0] && *read_text(capture->task.tid, "wchan", text, room - 1) > '0')
+        snprintf(names, room, "%.*s\n", (int)strcspn(text, "."), text);
+    capture->flags |= CAPTURE_NAMES_KERNEL;
+}
