@@ -34,8 +34,14 @@ AC_ARG_VAR([BPFTOOL], [bpftool, which embeds the BPF programs])
 AC_PATH_PROG([CLANG], [clang])
 AS_IF([test -z "$CLANG"], [PERFTOP_MISSING([clang], [clang])])
 AC_PATH_PROG([BPFTOOL], [bpftool], [], [$PATH:/usr/sbin:/sbin])
-AS_IF([test -z "$BPFTOOL"], [PERFTOP_MISSING([bpftool], [bpftool])])
+AS_IF([test -z "$BPFTOOL"], [PERFTOP_MISSING([bpftool], [bpftool])],
+      [! "$BPFTOOL" gen help 2>&1 | grep -q 'gen object'],
+      [AC_MSG_ERROR([$BPFTOOL cannot run "gen object": it is older than Linux 5.13, or is Ubuntu's
+wrapper without a tool for this kernel. Set BPFTOOL to one that can, such as /usr/lib/linux-tools/*/bpftool])])
 
+AS_IF([test -n "$PKG_CONFIG" && $PKG_CONFIG --exists 'libbpf < 1.1'],
+      [AC_MSG_ERROR([libbpf $($PKG_CONFIG --modversion libbpf) is too old. Build 1.1 or later and set PKG_CONFIG_PATH,
+or copy the binary that scripts/build-static makes on a newer system])])
 PERFTOP_LIBRARY([LIBBPF], [libbpf >= 1.1], [libbpf-dev])
 PERFTOP_LIBRARY([CAPSTONE], [capstone], [libcapstone-dev])
 PERFTOP_LIBRARY([LIBDW], [libdw], [libdw-dev])

@@ -97,7 +97,7 @@ static __always_inline struct bperf_count take_count(struct cpu_record *cpu, __u
 
 // Charges the CPU and the thread in `slot` if the CPU was watching; else only takes the baselines.
 // Global, so that its loop is verified once.
-TAKES_POINTERS int bperf_charge(struct cpu_record *cpu, __u32 slot, __u64 now)
+__noinline int bperf_charge(struct cpu_record *cpu, __u32 slot, __u64 now)
 {
     struct bperf_counter *thread = element(&counters, slot);
 

@@ -205,8 +205,8 @@ static __always_inline __u64 capture_sequel(struct capture *capture, struct user
 
 // Who had this CPU from woken_ns on, latest first. Idle timeslices count as covered, but get no
 // entry.
-TAKES_POINTERS int capture_preemptors(struct cpu_record *cpu, struct preemptor_list *list,
-                                      __u64 woken_ns)
+__noinline int capture_preemptors(struct cpu_record *cpu, struct preemptor_list *list,
+                                  __u64 woken_ns)
 {
     if (!cpu || !list)
         return 0;

@@ -8,7 +8,7 @@
 #define LAUNCH_ATTEMPTS 3
 
 // What a read would charge to the current thread. It changes nothing, so it may be preempted.
-TAKES_POINTERS int bperf_peek(struct cpu_record *cpu, __u32 slot, struct checkpoint_notice *out)
+__noinline int bperf_peek(struct cpu_record *cpu, __u32 slot, struct checkpoint_notice *out)
 {
     struct bperf_counter *thread = element(&counters, slot);
 

@@ -51,7 +51,7 @@ static __always_inline void note_throttling(struct cpu_record *cpu, struct task_
 
 // The innermost group that is throttled now; or, given when a throttling began, the outermost group
 // with a limit that it covered. A global function can return no more than an int.
-TAKES_POINTERS int find_limiting_group(__u64 task_address, __u64 began_pelt, __u64 *out)
+__noinline int find_limiting_group(__u64 task_address, __u64 began_pelt, __u64 *out)
 {
     struct sched_entity *entity =
         (void *)task_address + bpf_core_field_offset(struct task_struct, se);

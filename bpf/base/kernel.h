@@ -19,14 +19,11 @@
 #define FIELD(...) BPF_CORE_READ(__VA_ARGS__)
 #define TRACEPOINT(name) SEC("raw_tp/" name)
 #define TASK_VISITOR SEC("raw_tp")
-// Before Linux 5.12, a global function takes no pointer.
-#define TAKES_POINTERS static __noinline
 #else
 #define IS_RAW false
 #define FIELD(source, ...) (___arrow((source), __VA_ARGS__))
 #define TRACEPOINT(name) SEC("tp_btf/" name)
 #define TASK_VISITOR SEC("iter/task")
-#define TAKES_POINTERS __noinline
 #endif
 
 #define TASK_INTERRUPTIBLE 0x1

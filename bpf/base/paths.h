@@ -28,8 +28,8 @@ static __always_inline bool path_add(struct reversed_path *path, const void *nam
 }
 
 // Up to the root of the mount's own namespace.
-TAKES_POINTERS int dentry_path_of(__u64 vfsmount_address, __u64 dentry_address,
-                                  struct reversed_path *path)
+__noinline int dentry_path_of(__u64 vfsmount_address, __u64 dentry_address,
+                              struct reversed_path *path)
 {
     struct dentry *dentry = (void *)dentry_address;
     struct mount *mount = (void *)vfsmount_address - bpf_core_field_offset(struct mount, mnt);
@@ -63,7 +63,7 @@ static __always_inline void file_path_of(__u64 address, struct reversed_path *pa
 }
 
 // In whichever hierarchy the group is: the cpu controller may be on v1.
-TAKES_POINTERS int cgroup_path_of(__u64 address, struct reversed_path *path)
+__noinline int cgroup_path_of(__u64 address, struct reversed_path *path)
 {
     struct cgroup *cgroup = (void *)address;
 

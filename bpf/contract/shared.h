@@ -320,6 +320,7 @@ enum capture_flag {
     CAPTURE_HAS_FAR = 512,
     CAPTURE_HAS_RED_ZONE = 1024,
     CAPTURE_NAMES_KERNEL = 2048, // it has kernel_names, which user space reads from /proc
+    CAPTURE_STILL_WAITED = 4096, // a sample of a wait that had not in fact ended
 };
 
 // Where a system call's arguments name what it waits on. User space fills in the table.

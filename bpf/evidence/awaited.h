@@ -36,7 +36,7 @@ static __always_inline void await_port(struct awaited_endpoint *awaited, struct 
         awaited->is_ambiguous = true;
 }
 
-TAKES_POINTERS int await_socket(struct awaited_list *list, __u64 file, __u32 wait)
+__noinline int await_socket(struct awaited_list *list, __u64 file, __u32 wait)
 {
     struct sock___net *sock = sock_of((void *)file);
     struct tcp_sock___net *tcp = (void *)sock;
@@ -63,7 +63,7 @@ TAKES_POINTERS int await_socket(struct awaited_list *list, __u64 file, __u32 wai
 }
 
 // For the descriptor of a call, if it is a pipe or the call is for a lock.
-TAKES_POINTERS int await_file(struct awaited_list *list, __u64 address, int number)
+__noinline int await_file(struct awaited_list *list, __u64 address, int number)
 {
     struct file *file = (void *)address;
     __u64 inode = (__u64)BPF_CORE_READ(file, f_inode);
@@ -86,7 +86,7 @@ TAKES_POINTERS int await_file(struct awaited_list *list, __u64 address, int numb
 }
 
 // The call's own pipe is in the list already.
-TAKES_POINTERS int await_polled(struct awaited_list *list, __u64 file, __u32 wait)
+__noinline int await_polled(struct awaited_list *list, __u64 file, __u32 wait)
 {
     if (!file_is_pipe((void *)file))
         return await_socket(list, file, wait);
@@ -94,7 +94,7 @@ TAKES_POINTERS int await_polled(struct awaited_list *list, __u64 file, __u32 wai
 }
 
 // `mount` is a struct vfsmount. FUSE's data of a mount begins with its connection.
-TAKES_POINTERS int await_daemon(struct awaited_list *list, __u64 mount)
+__noinline int await_daemon(struct awaited_list *list, __u64 mount)
 {
     struct super_block *file_system = BPF_CORE_READ((struct vfsmount *)mount, mnt_sb);
     struct awaited_endpoint *awaited =

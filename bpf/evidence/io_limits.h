@@ -34,7 +34,7 @@ static __always_inline void read_rates(struct io_rates *rates, struct throtl_grp
 
 // For one cgroup on one device. Once a wait has ended its requests have left the queue, and only
 // the time of the last release shows that they were held. That counts up to `recent_jiffies` ago.
-TAKES_POINTERS int describe_throttle(struct io_limit *limit, __u64 address, __u64 recent_jiffies)
+__noinline int describe_throttle(struct io_limit *limit, __u64 address, __u64 recent_jiffies)
 {
     struct blkcg_gq___limits *pair = (void *)address;
     struct throtl_grp___limits *group = NULL;
@@ -68,7 +68,7 @@ TAKES_POINTERS int describe_throttle(struct io_limit *limit, __u64 address, __u6
     return is_met;
 }
 
-TAKES_POINTERS int find_throttle_above(struct io_limit *limit, __u64 address, __u64 recent_jiffies)
+__noinline int find_throttle_above(struct io_limit *limit, __u64 address, __u64 recent_jiffies)
 {
     struct blkcg_gq___limits *pair = (void *)address;
 
@@ -89,8 +89,7 @@ TAKES_POINTERS int find_throttle_above(struct io_limit *limit, __u64 address, __
 }
 
 // `mount` is the struct vfsmount that it waits on, or 0. `ended_ns` is 0 for a wait that goes on.
-TAKES_POINTERS int describe_io_limit(struct io_limit *limit, __u64 css_set, __u64 mount,
-                                     __u64 ended_ns)
+__noinline int describe_io_limit(struct io_limit *limit, __u64 css_set, __u64 mount, __u64 ended_ns)
 {
     if (!kernel_has_io_limits())
         return 0;

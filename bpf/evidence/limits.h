@@ -11,7 +11,7 @@
 #define UNLIMITED_PAGES (1ULL << 46)
 
 // Keeps this group's limit if it has less room than the one before, and then returns true.
-TAKES_POINTERS int note_memory_limit(struct memory_limit *limit, __u64 address)
+__noinline int note_memory_limit(struct memory_limit *limit, __u64 address)
 {
     struct mem_cgroup___limits *group = (void *)address;
 
@@ -33,7 +33,7 @@ TAKES_POINTERS int note_memory_limit(struct memory_limit *limit, __u64 address)
     return true;
 }
 
-TAKES_POINTERS int describe_memory_limit(struct memory_limit *limit, __u64 css_set)
+__noinline int describe_memory_limit(struct memory_limit *limit, __u64 css_set)
 {
     struct cgroup_subsys_state *group =
         CONTROLLER_OF(struct css_set___limits, css_set, memory_cgrp_id___limits);
@@ -51,7 +51,7 @@ TAKES_POINTERS int describe_memory_limit(struct memory_limit *limit, __u64 css_s
     return 0;
 }
 
-TAKES_POINTERS int describe_cpu_limit(struct cpu_limit *limit, __u64 cgroup)
+__noinline int describe_cpu_limit(struct cpu_limit *limit, __u64 cgroup)
 {
     struct task_group___limits *group =
         CONTROLLER_OF(struct cgroup___limits, cgroup, cpu_cgrp_id___limits);

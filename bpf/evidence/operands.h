@@ -79,7 +79,7 @@ static __always_inline void describe_socket(struct call *call, struct file *file
         describe_unix_socket(call, sock);
 }
 
-TAKES_POINTERS int describe_file(struct call *call, __u64 address)
+__noinline int describe_file(struct call *call, __u64 address)
 {
     struct file *file = (void *)address;
 

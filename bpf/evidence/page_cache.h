@@ -54,7 +54,7 @@ __noinline int page_history_of(__u64 entry, __u64 index)
 }
 
 // The distances double, to get past a readahead window of any size.
-TAKES_POINTERS int sample_page_cache(struct waited_file *waited, __u64 file_address, __u64 index)
+__noinline int sample_page_cache(struct waited_file *waited, __u64 file_address, __u64 index)
 {
     struct address_space___limits *cache =
         BPF_CORE_READ((struct file___limits *)file_address, f_mapping);

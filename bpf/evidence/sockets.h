@@ -43,7 +43,7 @@ static __always_inline void survey_await(struct socket_survey *survey, __u64 fil
 }
 
 // Returns false once the bound is reached. These are global, so each is verified once.
-TAKES_POINTERS int survey_file(struct socket_survey *survey, __u64 address, __u32 events)
+__noinline int survey_file(struct socket_survey *survey, __u64 address, __u32 events)
 {
     struct file *file = (void *)address;
     enum socket_wait wait = SOCKET_UNKNOWN;
@@ -85,7 +85,7 @@ static __always_inline bool survey_descriptor(struct socket_survey *survey, __u3
     return survey && survey_file(survey, address_of_file(survey->task, descriptor), events);
 }
 
-TAKES_POINTERS int survey_epoll(struct socket_survey *survey, __u32 descriptor)
+__noinline int survey_epoll(struct socket_survey *survey, __u32 descriptor)
 {
     if (!survey || !bpf_core_type_exists(struct eventpoll___net))
         return 0;
@@ -107,7 +107,7 @@ TAKES_POINTERS int survey_epoll(struct socket_survey *survey, __u32 descriptor)
 }
 
 // Each word is a struct pollfd. poll() ignores a negative descriptor.
-TAKES_POINTERS int survey_poll_chunk(struct socket_survey *survey, __u32 count)
+__noinline int survey_poll_chunk(struct socket_survey *survey, __u32 count)
 {
     for (__u32 i = 0; survey && i < POLL_CHUNK_WORDS && i < count; i++)
         if ((__s32)survey->chunk[i] >= 0)
@@ -115,8 +115,8 @@ TAKES_POINTERS int survey_poll_chunk(struct socket_survey *survey, __u32 count)
     return 0;
 }
 
-TAKES_POINTERS int survey_select_word(struct socket_survey *survey, __u64 word, __u32 first,
-                                      __u32 end, __u32 events)
+__noinline int survey_select_word(struct socket_survey *survey, __u64 word, __u32 first, __u32 end,
+                                  __u32 events)
 {
     for (__u32 i = 0; i < WORD_BITS && word >> i && first + i < end; i++)
         if (word >> i & 1 && !survey_descriptor(survey, first + i, events))

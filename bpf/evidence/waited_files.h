@@ -98,7 +98,7 @@ static __always_inline bool is_frozen(struct super_block___limits *file_system)
 
 // Only the fault handler's own record on the kernel stack has the address. It is near the top, and
 // is known by a mapping of this process followed by an address inside that.
-TAKES_POINTERS int find_fault(struct file_place *place, __u64 stack_top, __u64 mm)
+__noinline int find_fault(struct file_place *place, __u64 stack_top, __u64 mm)
 {
     for (int i = 1; place && i <= SEARCHED_WORDS; i++) {
         struct vm_fault___limits *fault = (void *)(stack_top - i * sizeof(__u64));
@@ -126,7 +126,7 @@ TAKES_POINTERS int find_fault(struct file_place *place, __u64 stack_top, __u64 m
 
 // A call that has finished its lookup holds the mount only on its kernel stack. This finds one that
 // can hang: it is frozen, or FUSE's.
-TAKES_POINTERS int find_hanging_mount(struct file_place *place, __u64 sp, __u64 stack_top)
+__noinline int find_hanging_mount(struct file_place *place, __u64 sp, __u64 stack_top)
 {
     for (int i = 0; place && i < WORDS_ABOVE_A_WAIT && sp + i * sizeof(__u64) < stack_top; i++) {
         struct vfsmount___limits *mount = (void *)kernel_word_at(sp + i * sizeof(__u64));
@@ -161,8 +161,7 @@ static __always_inline void read_given_path(struct waited_file *waited, __u64 ad
         waited->source = FILE_UNKNOWN;
 }
 
-TAKES_POINTERS int describe_directory(struct waited_file *waited, __u64 task_address,
-                                      int descriptor)
+__noinline int describe_directory(struct waited_file *waited, __u64 task_address, int descriptor)
 {
     struct fs_struct___limits *fs = BPF_CORE_READ((struct task_struct___limits *)task_address, fs);
 
@@ -237,8 +236,7 @@ static __always_inline void find_file(struct capture *capture, struct user_memor
 }
 
 // Takes what the file, or else the mount, has to say. Global, to be verified once.
-TAKES_POINTERS int describe_place(struct waited_file *waited, struct file_place *place,
-                                  int in_iowait)
+__noinline int describe_place(struct waited_file *waited, struct file_place *place, int in_iowait)
 {
     if (!waited || !place)
         return 0;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "cmd/live_producer.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -65,5 +66,12 @@ int live_producer_create(const struct options *options, bool for_screen, pid_t c
         .lower_privileges = privilege_lower,
     };
 
-    return live_create(&live_options, out, error);
+    int result = live_create(&live_options, out, error);
+
+    if (result == -EPERM && !options->no_bpf && !options_need_bpf(options)) {
+        struct error cause = *error;
+
+        error_set(error, result, "%s. --no-bpf shows what /proc tells", cause.message);
+    }
+    return result;
 }

@@ -260,10 +260,10 @@ static int list_owners(struct capture_source *base, struct census *census)
 int bpf_captures_create(struct programs *programs, struct stack_hook *hook, bool has_tid_iterator,
                         struct capture_source **out)
 {
-    static const struct capture_hook_ops hooks = {wakeup_fd,   drain_ring, set_quanta,    spent_ns,
-                                                  watches_pid, add_python, prepare_census};
-    static const struct capture_source_ops ops = {still_waits, fetch, fetch_work, list_owners,
-                                                  &hooks};
+    static const struct capture_hook_ops hooks = {set_quanta, spent_ns, watches_pid, add_python,
+                                                  prepare_census};
+    static const struct capture_source_ops ops = {wakeup_fd,  drain_ring,  still_waits, fetch,
+                                                  fetch_work, list_owners, &hooks};
     struct bpf_captures *source = NEW(struct bpf_captures);
 
     *out = &source->base;

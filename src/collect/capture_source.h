@@ -21,12 +21,8 @@ struct fetch_target {
     pid_t tid;
 };
 
-// Of a source that has hooks in the kernel, and so delivers captures unasked.
+// Of a source that has hooks in the kernel.
 struct capture_hook_ops {
-    // Readable when the kernel side asks for a drain.
-    int (*fd)(const struct capture_source *source);
-    // Takes at most one ring's worth, so that a storm cannot keep it from returning.
-    void (*drain)(struct capture_source *source, capture_handler *take, void *context);
     // Over the budget, an exec does not send its command line.
     void (*set_quanta)(struct capture_source *source, const uint64_t quanta_ns[PACES],
                        bool over_budget);
@@ -41,6 +37,10 @@ struct capture_hook_ops {
 };
 
 struct capture_source_ops {
+    // Readable when it is time for a drain.
+    int (*fd)(const struct capture_source *source);
+    // Takes at most one ring's worth, so that a storm cannot keep it from returning.
+    void (*drain)(struct capture_source *source, capture_handler *take, void *context);
     // Whether the thread has not run since the capture of its open wait.
     bool (*still_waits)(const struct capture_source *source, const struct capture *capture);
     // Takes the stacks of waits that are still open. thread_count, of the whole machine, decides
@@ -51,7 +51,7 @@ struct capture_source_ops {
     uint64_t (*fetch_work)(const struct capture_source *source, size_t count, size_t thread_count);
     // Adds to the census's owners, and returns its status.
     int (*list_owners)(struct capture_source *source, struct census *census);
-    const struct capture_hook_ops *hooks; // NULL for a source that only looks when it is asked
+    const struct capture_hook_ops *hooks; // NULL for a source without any
 };
 
 struct capture_source {

@@ -41,7 +41,7 @@ int raw_hooks_check_types(const struct programs *programs, struct error *error)
     int fits = programs_run(programs->bpf->progs.types_fit, -1, 0, 0);
 
     if (fits < 0)
-        return support_explain_failure(fits, "run a BPF program, as Linux 5.10 would", error);
+        return support_explain_failure(fits, "run a BPF program", error);
     return fits ? 0 : kernel_types_refuse(&programs->types, "a task is laid out otherwise", error);
 }
 

@@ -44,14 +44,14 @@ static int open_proc(struct refresher *refresher, const struct refresher_options
     if (status)
         return status;
     refresher->records = polled_records_source(refresher->polled);
-    refresher->polled_captures = polled_captures_create(refresher->polled);
+    status = polled_captures_create(refresher->polled, &refresher->polled_captures, error);
+    if (status)
+        return status;
     add_note(refresher, refresher->records->lacks_other_users
                             ? "your processes only; sudo adds all others, short waits and counters"
                             : "from /proc alone; BPF adds short waits, wakers and counters");
     add_note(refresher, "/proc is read once an interval: stacks are samples, a thread's last "
                         "interval is missed, and sockets name no peer");
-    if (polled_captures_note())
-        add_note(refresher, polled_captures_note());
     return open_threads(refresher, options, refresher->polled_captures, error);
 }
 
@@ -172,7 +172,7 @@ void refresher_deinit(struct refresher *refresher)
     if (!may_unload)
         return;
     collector_destroy(refresher->collector);
-    free(refresher->polled_captures);
+    polled_captures_destroy(refresher->polled_captures);
     polled_records_destroy(refresher->polled);
 }
 
@@ -426,12 +426,21 @@ static void fill_notes(struct refresher *refresher, struct interval *interval)
     const struct text **notes =
         ARENA_NEW(&interval->arena, const struct text *,
                   refresher->notes.count + region_passes_note_count(refresher->regions) +
-                      refresher->live_filter.notes.count + SAMPLE_ROUTER_MAX_NOTES + 8);
+                      refresher->live_filter.notes.count + SAMPLE_ROUTER_MAX_NOTES + 10);
 
     interval->notes = notes;
     if (refresher->all_have_exited)
         notes[interval->note_count++] = text_intern_string(&refresher->thread_table.names,
                                                            "all that the filter names has exited");
+    if (refresher->polled) {
+        const char *lacks[] = {polled_records_note(refresher->polled),
+                               polled_captures_note(refresher->polled_captures)};
+
+        FOR_EACH (lack, lacks, ARRAY_LEN(lacks))
+            if (*lack)
+                notes[interval->note_count++] =
+                    text_intern_string(&refresher->thread_table.names, *lack);
+    }
     if (refresher->results.status.over_budget)
         notes[interval->note_count++] = text_intern_string(
             &refresher->thread_table.names,

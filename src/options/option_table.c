@@ -424,7 +424,7 @@ const char *options_need_bpf(const struct options *options)
         return "regions";
     if (options->events.count || columns_need_io(options->columns) ||
         columns_need_io(options->sort))
-        return "counters";
+        return "counters or storage I/O";
     return options->when_stalled_ns || writes(options, "trace") ? "single stalls" : NULL;
 }
 

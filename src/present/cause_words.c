@@ -419,3 +419,20 @@ void explain_root_causes(struct phrase *phrase, const struct root_causes *causes
     phrase_add_count(phrase, causes->list.count + causes->unlisted_count, "cause");
     phrase_add(phrase, ".");
 }
+
+void explain_polled_calm(struct phrase *out, const struct interval *interval)
+{
+    const struct thread *worst = NULL;
+
+    FOR_EACH (process, interval->processes, interval->process_count)
+        FOR_EACH (thread, process->threads, process->thread_count)
+            if (thread->usage->queued_ns >
+                (worst ? worst->usage->queued_ns : interval->elapsed_ns / 5))
+                worst = thread;
+    if (worst)
+        phrase_add(out, "%s (%d) is queued for a CPU %.0f%% of the time; sudo shows why.",
+                   text_chars(worst->comm), worst->tid,
+                   100 * (double)worst->usage->queued_ns / (double)interval->elapsed_ns);
+    else
+        phrase_add(out, "/proc shows no stall, but it can miss some.");
+}

@@ -37,3 +37,5 @@ void explain_root_causes(struct phrase *phrase, const struct root_causes *causes
 
 // Such as "1 thread" or "12 threads"; `noun` takes an s, or es after one.
 void phrase_add_count(struct phrase *phrase, size_t count, const char *noun);
+// For a span from /proc that has no cause. That proves little, and queued time never gives one.
+void explain_polled_calm(struct phrase *out, const struct interval *interval);

@@ -122,7 +122,9 @@ static struct value get_blocked(const struct row *row)
 static struct value get_stalled(const struct row *row)
 {
     return (struct value){.number = row->usage ? row->stalls.stalled_ns : UNKNOWN,
-                          .estimated = stall_sum_is_estimate(&row->stalls)};
+                          .estimated = stall_sum_is_estimate(&row->stalls) ||
+                                       (row->interval->session->is_polled && row->usage &&
+                                        row->usage->switches && row->usage->blocked_ns)};
 }
 
 // Deadlocks, then a lock's holder and kills, then stalled and queued time, then run time.

@@ -179,6 +179,8 @@ static void write_headline(FILE *out, const struct root_causes *causes)
         phrase_add(&line, "no thread is stalled, but goroutines are.");
     else if (!causes->list.count && has_notable_stalls(interval))
         phrase_add(&line, "nothing is stalled for much of the time, but there were stalls.");
+    else if (!causes->list.count && interval->session->is_polled)
+        explain_polled_calm(&line, interval);
     else
         explain_root_causes(&line, causes);
     if (!causes->list.count)
@@ -211,6 +213,13 @@ void why_write(FILE *out, const struct interval *interval)
 
     root_causes_init(&causes, interval);
     write_headline(out, &causes);
+    // Whoever reads this in a chat must know what /proc leaves out.
+    FOR_EACH (note, interval->session->is_polled ? interval->notes : NULL, interval->note_count) {
+        struct phrase line = {0};
+
+        phrase_add(&line, "note: %s", text_chars(*note));
+        write_line(out, &line);
+    }
     steps_write_path(out, interval);
     if (causes.list.count)
         fputc('\n', out);

@@ -250,8 +250,9 @@ static const struct text *write_note(const struct runtime_process *process, uint
                            "grant CAP_SYS_PTRACE",
                            type->name);
     if (process->lacks_kernel)
-        return text_printf("%s's own frames and locks are missing: they need Linux 5.18, and BPF",
-                           type->name);
+        return text_printf(
+            "%s's own frames and locks are missing: they need BPF with BTF, on Linux 5.18 or later",
+            type->name);
     if (error == -EDQUOT)
         return text_printf("some of %s's own frames and locks are missing: a process needs more "
                            "than %.0f reads a second",

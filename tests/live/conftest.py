@@ -34,6 +34,11 @@ def pytest_configure():
             signal.signal(number, signal.SIG_DFL)
 
 
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("raw_hooks") and not machine.GUEST:
+        metafunc.parametrize("perftop", [None, "raw-hooks"], indirect=True, ids=["typed", "raw"])
+
+
 def pytest_collection_modifyitems(config, items):
     offered = {"guest_only": machine.GUEST, "emulated_pmu": platform.machine() == "aarch64"}
     elsewhere = [item for item in items
@@ -85,9 +90,11 @@ def workload(spawn, directory):
 
 
 @pytest.fixture
-def perftop(spawn, directory):
+def perftop(spawn, directory, request):
     machine.require_root()
     with contextlib.closing(Perftop(spawn, directory)) as runner:
+        if getattr(request, "param", None):
+            runner.btf = "/sys/kernel/btf/vmlinux"
         yield runner
 
 

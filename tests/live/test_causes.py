@@ -88,6 +88,7 @@ def test_a_stage_that_polls_for_room_passes_the_chain_on(inquiry, spawn, cgroup)
     assert pids_of(cause["chain"]) == stages
 
 
+@pytest.mark.raw_hooks
 @pytest.mark.guest
 def test_flock_waiters_have_the_holder_and_what_it_does(inquiry, spawn, directory, cgroup):
     lock = directory / "deploy.lock"

@@ -16,6 +16,7 @@ def identity(group):
     return {"id": group.id, "path": group.path}
 
 
+@pytest.mark.raw_hooks
 @pytest.mark.guest
 def test_filter_covers_the_subtree_and_groups_made_later(perftop, workload, cgroup):
     p, sibling = cgroup.child("p"), cgroup.child("p2")
@@ -71,6 +72,7 @@ def test_short_lived_groups_keep_their_own_inode_and_path(perftop, spawn, cgroup
         assert ns(waits[pid]) >= 49 * MS
 
 
+@pytest.mark.raw_hooks
 @pytest.mark.guest
 def test_sleeping_process_that_is_moved_has_its_time_split(perftop, workload, cgroup):
     source, target = cgroup.child("source"), cgroup.child("target")

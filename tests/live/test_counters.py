@@ -14,6 +14,7 @@ def faults(row):
     return row["counters"]["page-faults"]
 
 
+@pytest.mark.raw_hooks
 @pytest.mark.guest
 def test_threads_on_one_cpu_get_their_own_faults(perftop, workload, cgroup):
     cpu, group = CPUS[-1], cgroup.child("faulter")

@@ -27,8 +27,36 @@ for line in sys.stdin:
 """
 
 
-def watch(perftop, *args):
-    return perftop.watch("--no-bpf", *args, user=NOBODY)
+# Stalled on a full pipe for 70% of every second, in step with the clock.
+PERIODIC = """
+import os, time
+reader, writer = os.pipe()
+if not os.fork():
+    while True:
+        time.sleep(1 - (time.monotonic() - 0.7) % 1)
+        os.read(reader, 1 << 20)
+print({}, flush=True)
+while True:
+    os.write(writer, bytes(65537))
+    os.read(reader, 1)
+    time.sleep(1 - time.monotonic() % 1)
+"""
+SHORT_THREADS = """
+import threading
+while True:
+    thread = threading.Thread(target=sum, args=[range(100000)])
+    thread.start()
+    thread.join()
+"""
+HIDDEN = "import ctypes; ctypes.CDLL(None).prctl(4, 0, 0, 0, 0); print({}, flush=True); input()"
+
+
+def watch(perftop, *args, **options):
+    return perftop.watch("--no-bpf", *args, user=NOBODY, **options)
+
+
+def python(spawn, source, *args):
+    return spawn(["/usr/bin/python3", "-IS", "-c", source, *args], user=NOBODY)
 
 
 def child_called(parent, comm):
@@ -37,7 +65,7 @@ def child_called(parent, comm):
 
 def test_run_and_queued_agree_with_the_threads_own_clocks(perftop, spawn, workload):
     workload("spinner", "rival", CPUS[-1], 2)
-    turns = spawn(["/usr/bin/python3", "-IS", "-c", TURNS, CPUS[-1]], user=NOBODY)
+    turns = python(spawn, TURNS, CPUS[-1])
     turns.read()
     wait_for_state(turns.pid, "S")
     watching = watch(perftop, "-p", turns.pid)
@@ -59,6 +87,7 @@ def test_the_screen_falls_back_and_names_a_pipelines_slow_stage(terminal, spawn)
     terminal.wait_for("sampling needs BPF")
 
 
+@pytest.mark.no_bpf
 def test_a_hung_thread_has_its_stack_and_the_unknown_is_null(perftop, workload, cgroup):
     idler = workload("idler", user=NOBODY)
     cgroup.child("inner").add(idler.pid)
@@ -80,7 +109,7 @@ def test_the_holder_of_a_mutex_and_of_a_file_lock(perftop, spawn, workload, dire
     holder = spawn(["flock", directory / "lock", "cat"], user=NOBODY)
     child_called(holder, "cat")
     waiter = spawn(["flock", directory / "lock", "true"], user=NOBODY)
-    contender = workload("contender", 700, user=NOBODY)
+    contender = workload("contender", 20, user=NOBODY)
     watching = watch(perftop, "-p", f"{waiter.pid},{contender.pid}")
 
     def chains(interval):
@@ -89,6 +118,29 @@ def test_the_holder_of_a_mutex_and_of_a_file_lock(perftop, spawn, workload, dire
 
     watching.until(lambda interval: chains(interval) == {
         ("file-lock", str(directory / "lock"), holder.pid), ("lock", "cache_mutex", contender.pid)})
+
+
+def test_samples_do_not_keep_step_with_a_periodic_load(perftop, spawn):
+    child = python(spawn, PERIODIC)
+    child.read()
+    watch(perftop, "-p", child.pid, delay=1).until(lambda interval: {"pipe", "sleep"} <= set(
+        find_thread(interval, tid=child.pid)["reasons"]))
+
+
+def test_what_may_hide_a_stall_is_said(perftop, spawn, workload):
+    def why(child):
+        text = perftop.run("why", "--no-bpf", "--duration", 0.5, "-p", child.pid, user=NOBODY).stdout
+        child.close()
+        assert "nothing is stalled" not in text
+        return text
+
+    hidden = python(spawn, HIDDEN)
+    hidden.read()
+    wait_for_state(hidden.pid, "S")
+    assert "some threads may not be inspected" in why(hidden)
+    assert "is queued for a CPU" in why(workload("spinner", "rival", CPUS[-1], 3, user=NOBODY))
+    churner = python(spawn, SHORT_THREADS)
+    assert f"process {churner.pid} ran more than is shown" in why(churner)
 
 
 def test_a_process_that_calls_exec_has_the_new_programs_frames(perftop, spawn, workload):
@@ -104,6 +156,7 @@ def test_a_process_that_calls_exec_has_the_new_programs_frames(perftop, spawn, w
     assert find_process(interval, pid=shell.pid)["command_line"].endswith("idler")
 
 
+@pytest.mark.no_bpf
 def test_only_ones_own_processes_are_listed(perftop, workload):
     own, roots = workload("idler", user=NOBODY), workload("idler")
     once = ["--no-bpf", "-n", 1, "-d", 0.01]

@@ -22,6 +22,7 @@ def stop_looper(looper, count):
     return [looper.read() for _ in range(count)]
 
 
+@pytest.mark.raw_hooks
 @pytest.mark.guest
 def test_split_agrees_with_the_threads_own_clocks(perftop, workload):
     turns = workload("turns", CPUS[-1], 25)
@@ -39,6 +40,7 @@ def test_split_agrees_with_the_threads_own_clocks(perftop, workload):
     assert player["queued_ns"] > own["cpu_ns"] / 10, "the rival should have held it up"
 
 
+@pytest.mark.raw_hooks
 @pytest.mark.guest
 def test_waits_that_are_open_at_either_end_of_the_watch(perftop, workload):
     sleepers = workload("sleepers")
@@ -65,6 +67,7 @@ def test_waits_that_are_open_at_either_end_of_the_watch(perftop, workload):
         assert find_thread(interval, comm="always")["blocked_ns"] == interval["elapsed_ns"]
 
 
+@pytest.mark.raw_hooks
 @pytest.mark.guest
 def test_thread_that_hung_before_a_short_watch_has_its_stack(perftop, workload):
     idler = workload("idler")

@@ -59,6 +59,7 @@ def test_limit_on_the_screen(terminal, workload, cpu_cgroup):
     terminal.wait_for(rf"^\W*{spinner.pid} .* throttled.*{cpu_cgroup.path}")
 
 
+@pytest.mark.raw_hooks
 @pytest.mark.guest
 def test_neighbour_is_named_and_a_limit_not_met_is_not_throttled(perftop, workload, cpu_cgroup):
     cpu_cgroup.limit(2 * PERIOD_US, PERIOD_US)

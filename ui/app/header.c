@@ -266,6 +266,11 @@ static void draw_worst_cause(const struct scene *scene, struct pen pen)
     struct phrase phrase = {0};
     char more[80];
 
+    if (!causes->list.count && scene->session->is_polled) {
+        explain_polled_calm(&phrase, scene->interval);
+        pen_text(&pen, STYLE_DIM, phrase.text);
+        return;
+    }
     if (!causes->list.count) {
         pen_text(&pen, STYLE_DIM, "Nothing is stalled.");
         if (count_standing(scene) && pen.end >= ROOM_FOR_HINT) {

@@ -71,6 +71,11 @@ static struct tracked_thread *present_holder(const struct episode *waiter)
     bool goes_on = thread->lock_wait.is_polled && !episode_waker(waiter) && open &&
                    text_equal(open->object, waiter->cause.object);
 
+    FOR_EACH (other,
+              waiter->ended && waiter->ended->sampled_owner ? thread->process->threads.items : NULL,
+              thread->process->threads.count)
+        if ((*other)->own_tid == waiter->ended->sampled_owner && !(*other)->exited)
+            return *other;
     return waiter->is_open || goes_on ? thread->lock_wait.holder : NULL;
 }
 

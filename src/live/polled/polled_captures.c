@@ -1,16 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "live/polled/polled_captures.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
-#include "base/capabilities.h"
 #include "base/clock.h"
+#include "base/hash.h"
 #include "collect/proc_files.h"
-#include "live/machine/small_file.h"
 #include "live/polled/polled_files.h"
 #include "live/polled/task_files.h"
 #include "symbols/elf/arch.h"
@@ -19,11 +21,15 @@
 // A capture costs about as much as an iterator's pass over this many tasks.
 #define WORK_PER_CAPTURE 100
 #define CALL_ARGUMENTS 6
+#define SAMPLE_PERIOD_NS (200 * NS_PER_MS) // on average
+#define SAMPLES_AT_ONCE 16
 
 struct polled_captures {
     struct capture_source source;
     struct polled_records *records;
     int proc;
+    int timer;
+    atomic_bool was_refused;
     uint8_t operands[SYSTEM_CALLS];
     uint64_t timeslices; // of the thread in `capture`
     struct capture capture;
@@ -77,9 +83,13 @@ static void read_operand(struct polled_captures *captures, int memory, struct ca
 
 static void read_user_side(struct polled_captures *captures, struct capture *capture)
 {
+    errno = 0;
+
     uint64_t stack_pointer = read_call(captures->proc, capture);
     char path[32];
 
+    if (errno == EPERM || errno == EACCES)
+        captures->was_refused = true;
     snprintf(path, sizeof(path), "%d/mem", capture->task.tid);
 
     int memory = stack_pointer && !(capture->flags & CAPTURE_MAP_LOCKED)
@@ -90,7 +100,6 @@ static void read_user_side(struct polled_captures *captures, struct capture *cap
     if (memory < 0)
         return;
 
-    // Unlike a copy page by page, this ends with the stack's mapping.
     ssize_t got = pread(memory, capture->stack, CAPTURE_STACK_BYTES, (off_t)stack_pointer);
     capture->stack_bytes = MAX(got, 0);
     close(memory);
@@ -131,8 +140,7 @@ static bool read_wait(struct polled_captures *captures, const struct polled_wait
     struct task_status status;
     struct task_times times;
 
-    if (!wait->is_blocked || !task_read_times(captures->proc, wait->task.tid, &times) ||
-        (!wait->sampled_ns && times.timeslices != wait->timeslices) ||
+    if (!task_read_times(captures->proc, wait->task.tid, &times) ||
         !task_read_status(captures->proc, wait->task.tid, &status) || strchr("RZX", status.letter))
         return false;
     captures->timeslices = times.timeslices;
@@ -148,25 +156,37 @@ static bool read_wait(struct polled_captures *captures, const struct polled_wait
     return still_waits(&captures->source, capture);
 }
 
-static void book(struct capture *capture, const struct polled_wait *wait)
+// All samples weigh the same. One covers the time up to end_ns, so that those of a moment overlap.
+static void book_sample(struct capture *capture, uint64_t length_ns, uint64_t end_ns)
 {
     struct booked_wait *booked = &capture->wait;
 
-    capture->type = wait->sampled_ns ? CAPTURE_ENDED_WAIT : CAPTURE_OPEN_WAIT;
-    booked->booking = BOOKED_AFTER_SLEEP;
-    booked->span.start_ns = wait->since_ns - wait->sampled_ns;
-    if (!wait->sampled_ns)
-        return;
-    booked->span.woken_ns = booked->span.end_ns = wait->since_ns;
-    booked->quantum_ns = wait->sampled_ns;
+    capture->type = CAPTURE_ENDED_WAIT;
+    capture->flags |= CAPTURE_STILL_WAITED;
+    booked->span = (struct wait_span){end_ns - length_ns, end_ns, end_ns};
+    booked->quantum_ns = SAMPLE_PERIOD_NS;
     booked->booking |= BOOKED_BLOCKED_SHORT | BOOKED_QUEUED_SHORT | BOOKED_BLOCKED_SAMPLE;
+}
+
+static struct capture *begin(struct polled_captures *captures, const struct polled_wait *wait)
+{
+    struct capture *capture = memset(&captures->capture, 0, offsetof(struct capture, stack));
+
+    capture->task = wait->task;
+    capture->wait = (struct booked_wait){
+        .span.start_ns = wait->since_ns, .slot = wait->task.slot, .booking = BOOKED_AFTER_SLEEP};
+    capture->generation = wait->task.generation;
+    capture->own_tid = wait->own_tid;
+    capture->call.number = -1;
+    capture->time_ns = clock_now_ns();
+    capture->type = CAPTURE_COMMAND;
+    return capture;
 }
 
 static void fetch(struct capture_source *source, const struct fetch_target *targets, size_t count,
                   size_t thread_count, capture_handler *take, void *context)
 {
     struct polled_captures *captures = (struct polled_captures *)source;
-    struct capture *capture = &captures->capture;
     pid_t last_pid = 0;
 
     (void)thread_count;
@@ -176,19 +196,57 @@ static void fetch(struct capture_source *source, const struct fetch_target *targ
         if (!polled_records_read_wait(captures->records, target->slot, &wait) ||
             wait.task.tid != target->tid)
             continue;
-        memset(capture, 0, offsetof(struct capture, stack));
-        capture->task = wait.task;
-        capture->wait.slot = target->slot;
-        capture->generation = wait.task.generation;
-        capture->own_tid = wait.own_tid;
-        capture->call.number = -1;
-        capture->time_ns = clock_now_ns();
-        capture->type = CAPTURE_COMMAND;
-        if (read_wait(captures, &wait))
-            book(capture, &wait);
+
+        struct capture *capture = begin(captures, &wait);
+        bool waits = wait.is_blocked && read_wait(captures, &wait);
+
+        if (waits && wait.sampled_ns)
+            book_sample(capture, MIN(wait.sampled_ns, SAMPLE_PERIOD_NS), wait.since_ns);
+        else if (waits && captures->timeslices == wait.timeslices)
+            capture->type = CAPTURE_OPEN_WAIT;
         if (wait.task.pid != last_pid && !wait.is_kernel && !(capture->flags & CAPTURE_MAP_LOCKED))
             read_command(captures->proc, capture);
         last_pid = wait.task.pid;
+        take(context, capture);
+    }
+}
+
+// At a fixed period, samples would always meet a periodic load at the same point.
+static void set_timer(const struct polled_captures *captures)
+{
+    uint64_t chance = hash_mix(clock_now_ns(), (uint64_t)getpid()) % SAMPLE_PERIOD_NS;
+    struct itimerspec timer = {.it_value = clock_timespec(SAMPLE_PERIOD_NS / 2 + chance)};
+
+    timerfd_settime(captures->timer, 0, &timer, NULL);
+}
+
+static int timer_fd(const struct capture_source *source)
+{
+    return ((const struct polled_captures *)source)->timer;
+}
+
+static void take_samples(struct capture_source *source, capture_handler *take, void *context)
+{
+    struct polled_captures *captures = (struct polled_captures *)source;
+    uint64_t now_ns = clock_now_ns();
+    uint32_t slots[SAMPLES_AT_ONCE];
+    uint64_t expirations;
+
+    if (read(captures->timer, &expirations, sizeof(expirations)) < 0)
+        return;
+    set_timer(captures);
+
+    size_t count = polled_records_list_active(captures->records, slots, ARRAY_LEN(slots));
+    FOR_EACH (slot, slots, count) {
+        struct polled_wait wait;
+
+        if (!polled_records_read_wait(captures->records, *slot, &wait))
+            continue;
+
+        struct capture *capture = begin(captures, &wait);
+        if (!read_wait(captures, &wait))
+            continue;
+        book_sample(capture, SAMPLE_PERIOD_NS / 2, now_ns);
         take(context, capture);
     }
 }
@@ -204,26 +262,35 @@ static int list_owners(struct capture_source *source, struct census *census)
     return polled_files_list_owners(((struct polled_captures *)source)->records, census);
 }
 
-struct capture_source *polled_captures_create(struct polled_records *records)
+int polled_captures_create(struct polled_records *records, struct capture_source **out,
+                           struct error *error)
 {
-    static const struct capture_source_ops ops = {still_waits, fetch, fetch_work, list_owners,
-                                                  NULL};
+    static const struct capture_source_ops ops = {timer_fd,   take_samples, still_waits, fetch,
+                                                  fetch_work, list_owners,  NULL};
     struct polled_captures *captures = NEW(struct polled_captures);
 
+    *out = &captures->source;
     captures->source.ops = &ops;
     captures->records = records;
     captures->proc = polled_records_proc(records);
     calls_fill_operands(captures->operands);
-    return &captures->source;
+    captures->timer = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+    if (captures->timer < 0)
+        return error_set(error, -errno, "cannot make a timer: %m; raise the limit on open files");
+    set_timer(captures);
+    return 0;
 }
 
-const char *polled_captures_note(void)
+void polled_captures_destroy(struct capture_source *source)
 {
-    char scope[8];
+    if (source && timer_fd(source) >= 0)
+        close(timer_fd(source));
+    free(source);
+}
 
-    small_file_read(AT_FDCWD, "/proc/sys/kernel/yama/ptrace_scope", scope, sizeof(scope));
-    if (scope[0] <= '0' || (scope[0] < '3' && capability_is_effective(CAP_SYS_PTRACE)))
-        return NULL;
-    return "user stacks, locks and files are missing: kernel.yama.ptrace_scope forbids reading "
-           "them; run perftop with sudo";
+const char *polled_captures_note(const struct capture_source *source)
+{
+    return ((const struct polled_captures *)source)->was_refused
+               ? "some threads may not be inspected, so their stalls do not show; use sudo"
+               : NULL;
 }

@@ -18,11 +18,16 @@
 #define MAX_THREADS (4U << 20) // the kernel's own limit on pids
 // A start is known only to a tick, and a scan takes time.
 #define BIRTH_TOLERANCE_NS (100 * NS_PER_MS)
+// A process's clock and those of its threads are read at different moments, and lag by a tick.
+#define LEAST_MISSED_NS (20 * NS_PER_MS)
+#define LEAST_MISSED_PART 5
 
 struct process_record {
     struct polled_process id;
     struct task_origin origin;
-    uint64_t scan; // the last that found a thread of it
+    uint64_t scan;    // the last that found a thread of it
+    uint64_t cpu_ns;  // by its clock, which includes threads that have exited; 0 before a reading
+    uint64_t seen_ns; // the run time that this scan has found in its threads
 };
 
 struct polled_thread {
@@ -30,8 +35,9 @@ struct polled_thread {
     struct thread_identity identity;
     struct thread_state state;
     struct polled_time time;
-    uint64_t sampled_ns; // as in struct polled_wait
-    uint64_t scan;       // the last that found it
+    uint64_t sampled_ns;  // as in struct polled_wait
+    uint64_t scan;        // the last that found it
+    uint64_t active_scan; // the last that found that it had run
     uint32_t slot;
 };
 
@@ -41,13 +47,18 @@ struct polled_records {
     bool sees_all;
     struct cpu_list online_cpus;
     struct polled_cgroups cgroups;
-    VECTOR(uint64_t) busy_ns; // by CPU
+    VECTOR(uint64_t) busy_ns;  // by CPU
+    uint64_t missed_processes; // a running total of those that ran much in threads not seen
+    uint64_t most_missed_ns;   // of one, in the last interval
+    char note[160];
 
     pthread_mutex_t mutex; // for the rest, against the stacks thread's reads
     VECTOR(struct polled_thread *) slots;
     VECTOR(uint32_t) free_slots;
     struct table threads;   // the living, by tid
     struct table processes; // by pid
+    uint8_t required_marks;
+    size_t active_cursor;
     uint64_t last_key;
     uint64_t scan;
     uint64_t cut_ns;
@@ -155,6 +166,8 @@ static void note_thread(struct polled_records *records, const struct task_sighti
     if (state->phase == PHASE_BLOCKED && state->letter == seen->status.letter &&
         thread->time.times.timeslices == seen->times.timeslices)
         return;
+    thread->active_scan = records->scan;
+    seen->process->seen_ns += seen->times.run_ns - thread->time.times.run_ns;
     catch_up(state, records->last_cut_ns);
     thread->sampled_ns = polled_time_advance(&thread->time, &seen->times, &seen->status,
                                              records->cut_ns - state->since_ns, state);
@@ -177,12 +190,34 @@ static struct process_record *meet_process(struct polled_records *records, pid_t
     int tasks = process ? -1 : openat(records->proc, path, O_PATH | O_CLOEXEC);
     if (tasks >= 0 && task_read_origin(tasks, pid, &origin)) {
         process = NEW(struct process_record);
-        *process = (struct process_record){{pid, ++records->last_key}, origin, 0};
+        *process = (struct process_record){{pid, ++records->last_key}, .origin = origin};
         table_add(&records->processes, pid, process);
     }
     if (tasks >= 0)
         close(tasks);
     return process;
+}
+
+static void check_for_missed_threads(struct polled_records *records, struct process_record *process)
+{
+    const struct polled_thread *leader = table_get(&records->threads, process->id.pid);
+    clockid_t clock;
+    uint64_t cpu_ns = clock_getcpuclockid(process->id.pid, &clock) ? 0 : clock_read_ns(clock);
+    uint64_t used_ns = process->cpu_ns && cpu_ns > process->cpu_ns ? cpu_ns - process->cpu_ns : 0;
+    uint64_t missed_ns = used_ns - MIN(used_ns, process->seen_ns);
+
+    process->cpu_ns = cpu_ns;
+    process->seen_ns = 0;
+    if (missed_ns < MAX(LEAST_MISSED_NS, used_ns / LEAST_MISSED_PART) ||
+        (leader && (leader->summary.marks & records->required_marks) != records->required_marks))
+        return;
+    records->missed_processes++;
+    if (missed_ns <= records->most_missed_ns)
+        return;
+    records->most_missed_ns = missed_ns;
+    snprintf(records->note, sizeof(records->note),
+             "process %d ran more than is shown, in threads that came and went; sudo shows those",
+             process->id.pid);
 }
 
 static void scan_process(struct polled_records *records, pid_t pid)
@@ -209,6 +244,7 @@ static void scan_process(struct polled_records *records, pid_t pid)
             seen.status.letter != 'X')
             note_thread(records, &seen);
     closedir(tasks);
+    check_for_missed_threads(records, seen.process);
 }
 
 // Its time since the last cut is not known.
@@ -272,6 +308,7 @@ static int cut(struct record_source *source, uint64_t *cut_ns, struct error *err
     records->last_cut_ns = records->cut_ns;
     *cut_ns = records->cut_ns = clock_now_ns();
     records->scan++;
+    records->most_missed_ns = 0;
     read_busy_times(records);
     for (pid_t pid; (pid = proc_next_number(all)) >= 0;)
         scan_process(records, pid);
@@ -327,8 +364,8 @@ static void read_cpu(struct record_source *source, int cpu, struct cpu_reading *
 
 static void read_stats(struct record_source *source, struct record_stats *out)
 {
-    (void)source;
-    *out = (struct record_stats){0};
+    *out =
+        (struct record_stats){.lost_events = ((struct polled_records *)source)->missed_processes};
 }
 
 static void drain_notices(struct record_source *source, notice_handler *take, void *context)
@@ -360,14 +397,23 @@ static int release_slots(struct record_source *source)
 
 static void set_marks(struct record_source *source, uint32_t slot, uint8_t marks)
 {
-    ((struct polled_records *)source)->slots.items[slot]->summary.marks = marks;
+    struct polled_records *records = (struct polled_records *)source;
+
+    pthread_mutex_lock(&records->mutex);
+    records->slots.items[slot]->summary.marks = marks;
+    pthread_mutex_unlock(&records->mutex);
 }
 
-// All threads are read alike, and the totals thread asks only for the stacks of watched ones.
+// All threads are read alike. The marks only spare samples of those that are not watched.
 static int set_filter(struct record_source *source, const struct record_filter *filter,
                       struct error *error)
 {
-    (void)source, (void)filter, (void)error;
+    struct polled_records *records = (struct polled_records *)source;
+
+    (void)error;
+    pthread_mutex_lock(&records->mutex);
+    records->required_marks = filter->required_marks;
+    pthread_mutex_unlock(&records->mutex);
     return 0;
 }
 
@@ -486,4 +532,26 @@ polled_process_list polled_records_list_processes(struct polled_records *records
             VECTOR_PUSH(&list, process->id);
     pthread_mutex_unlock(&records->mutex);
     return list;
+}
+
+size_t polled_records_list_active(struct polled_records *records, uint32_t *slots, size_t room)
+{
+    size_t count = 0;
+
+    pthread_mutex_lock(&records->mutex);
+    for (size_t i = 0; i < records->slots.count && count < room; i++) {
+        const struct polled_thread *thread =
+            records->slots.items[++records->active_cursor % records->slots.count];
+
+        if (thread->active_scan == records->scan && !thread->identity.kernel &&
+            (thread->summary.marks & records->required_marks) == records->required_marks)
+            slots[count++] = thread->slot;
+    }
+    pthread_mutex_unlock(&records->mutex);
+    return count;
+}
+
+const char *polled_records_note(const struct polled_records *records)
+{
+    return records->most_missed_ns ? records->note : NULL;
 }

@@ -30,8 +30,14 @@ int polled_records_create(struct polled_records **out, struct error *error);
 void polled_records_destroy(struct polled_records *records);
 struct record_source *polled_records_source(struct polled_records *records);
 
+// What the last interval lacks, for the totals thread; NULL if nothing. It lasts until the next
+// cut.
+const char *polled_records_note(const struct polled_records *records);
+
 // Any thread may call these. `proc` is a descriptor of /proc.
 int polled_records_proc(const struct polled_records *records);
 bool polled_records_read_wait(struct polled_records *records, uint32_t slot,
                               struct polled_wait *out);
+// Up to `room` threads that have run of late, beginning after those of the last call.
+size_t polled_records_list_active(struct polled_records *records, uint32_t *slots, size_t room);
 polled_process_list polled_records_list_processes(struct polled_records *records);

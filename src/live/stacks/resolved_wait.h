@@ -40,6 +40,7 @@ struct resolved_wait {
     uint32_t place; // of an ended wait, as in struct routine_setting
     uint8_t type;
     uint8_t peer_count;
+    pid_t sampled_owner;    // of its mutex, as own_tid, if it was sampled while it went on
     bool holds_gil;         // known only of an open wait
     struct cause causes[2]; // by kind
     struct return_slots slots;

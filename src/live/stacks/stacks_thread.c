@@ -159,8 +159,7 @@ static void drain(struct stacks_thread *stacks)
     struct symbolizer *symbolizer = &stacks->symbolizer;
 
     stacks->settled_ns = now_ns - NS_PER_MS;
-    if (stacks->hooks)
-        stacks->hooks->drain(stacks->captures, take_capture, stacks);
+    stacks->captures->ops->drain(stacks->captures, take_capture, stacks);
     drain_samples(stacks, now_ns);
     mappings_advance(symbolizer->mappings, stacks->settled_ns);
     runtime_frames_meet_newcomers(&symbolizer->runtimes, symbolizer->symbols, symbolizer->mappings,
@@ -367,8 +366,7 @@ static void *run(void *argument)
     };
     struct pollfd sources[SOURCES] = {
         [REQUESTS] = {.fd = channel_fd(stacks->requests), .events = POLLIN},
-        [CAPTURES] = {.fd = stacks->hooks ? stacks->hooks->fd(stacks->captures) : -1,
-                      .events = POLLIN},
+        [CAPTURES] = {.fd = stacks->captures->ops->fd(stacks->captures), .events = POLLIN},
         [SAMPLES] = {.events = POLLIN},
         [MAPPINGS] = {.fd = mappings_fd(stacks->symbolizer.mappings), .events = POLLIN},
     };

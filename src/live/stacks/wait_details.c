@@ -128,6 +128,8 @@ static void explain_call(struct wait_details *details, const struct capture *cap
     } else if (call_name_target(call, name)) {
         findings->target = own(details, name, strlen(name));
     }
+    if (resolved->lock.address && capture->flags & CAPTURE_STILL_WAITED && !outside_glibc)
+        resolved->sampled_owner = glibc_mutex_owner(call);
     // Once the wait has ended, the mutex has another owner or none.
     if (resolved->lock.address && capture->type == CAPTURE_OPEN_WAIT) {
         resolved->lock.read_ns = capture->time_ns;

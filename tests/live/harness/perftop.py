@@ -105,6 +105,7 @@ class Perftop:
 
     def __init__(self, spawn, directory):
         self.path = built("perftop")
+        self.btf = None  # a file for each run that watches
         self._spawn = spawn
         self._directory = directory
         self._children = []
@@ -127,6 +128,8 @@ class Perftop:
         path = self.public_path() if "user" in options else self.path
         if any(name.startswith("PERFTOP_TEST_") for name in options.get("env") or ()):
             path = self._with_switches(path)
+        if self.btf and str(args[0]).startswith("-"):
+            args = "--btf", self.btf, *args
         options.setdefault("cwd", self._directory)
         self._children.append(self._spawn([*under, path, *args], **options))
         return self._children[-1]
