@@ -48,6 +48,11 @@ bool session_event_is_clock(const struct session_event *event)
     return !event->attr && strstr(text_chars(event->name), "-clock");
 }
 
+bool session_event_is_io(const struct session_event *event)
+{
+    return !event->attr && strstr(text_chars(event->name), "-bytes");
+}
+
 bool session_keeps_stalls(const struct session *session)
 {
     return !session->is_polled && strcmp(text_chars(session->version), "0.1.0") != 0;

@@ -31,5 +31,7 @@ void session_unref(const struct session *session);
 int session_find_event(const struct session *session, const char *name);
 // Whether it counts nanoseconds of run time.
 bool session_event_is_clock(const struct session_event *event);
+// Whether it counts bytes of storage I/O, as the screen does unasked.
+bool session_event_is_io(const struct session_event *event);
 // Version 0.1.0 did not, nor does polling, so their lack of stalls says nothing.
 bool session_keeps_stalls(const struct session *session);

@@ -488,7 +488,7 @@ bool columns_need_io(const char *names)
 static void add_events(struct layout *layout, const struct session *session)
 {
     for (unsigned i = 0; i < session->event_count && layout->count < MAX_COLUMNS; i++)
-        if (!columns_have("read-bytes,write-bytes", text_chars(session->events[i].name)))
+        if (!session_event_is_io(&session->events[i]))
             layout->columns[layout->count++] = event_column(session, i);
     FOR_EACH (type, types, ARRAY_LEN(types))
         if (type->phrase && layout->count < MAX_COLUMNS)

@@ -59,7 +59,11 @@ static void add_counters(struct region_cells *cells, const struct interval *inte
         else
             value = each < 100 ? amount_ratio(count, passes->count) : amount_count(each);
         phrase_add(&title, "%s/PASS", text_chars(session->events[i].name));
-        add(cells, title.text, i ? 1 : 4, usage_is_scaled(&passes->usage, i), value);
+        add(cells, title.text,
+            session_event_is_io(&session->events[i]) ? 0
+            : i                                      ? 1
+                                                     : 4,
+            usage_is_scaled(&passes->usage, i), value);
     }
     layout_add_available(&derived, session, "ipc");
     if (!derived.count)

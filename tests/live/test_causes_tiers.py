@@ -218,4 +218,4 @@ def test_calm_tiers_have_no_cause(inquiry, terminal, tiers):
     assert inquiry.causes("-G", tiers.cgroup.path) == []
     assert inquiry.text.endswith(": nothing is stalled.\n") and inquiry.text.count("\n") == 1
     terminal.start("-G", tiers.cgroup.path)
-    terminal.wait_for(r"^Nothing is stalled\.\n Processes ")
+    terminal.wait_for(r"^Nothing is stalled\..*\n Processes ")

@@ -141,12 +141,20 @@ def test_tomcat_agrees_with_jstack(perftop, spawn, java, class_path, directory):
                 {"sleep": 1, "lock": 2, "socket": 2, "condition": 1} and
                 all(map(open_wait, named(interval, ""))))
 
-    interval = perftop.watch("-p", tomcat.pid, "--lines", delay=0.3).until(hanging)
+    def ask_jstack():
+        return frames_of_jstack(tool(str(Path(shutil.which(java)).resolve().with_name("jstack")),
+                                     tomcat.pid, package="default-jdk-headless"))
+
+    # Tomcat's timers come, go and change places, so jstack must say the same before and after.
+    watch = perftop.watch("-p", tomcat.pid, "--lines", delay=0.3)
+    theirs = ask_jstack()
+    for _ in range(10):
+        before, interval, theirs = theirs, watch.until(hanging), ask_jstack()
+        if before == theirs:
+            break
     ours = Counter((thread["name"], depth, frame["name"], frame["line"])
                    for thread in named(interval, "")
                    for depth, frame in enumerate(source_frames(open_wait(thread))))
-    theirs = frames_of_jstack(tool(str(Path(shutil.which(java)).resolve().with_name("jstack")),
-                                   tomcat.pid, package="default-jdk-headless"))
 
     print(f"jstack: {(ours & theirs).total()} of {theirs.total()} frames")
     assert not ours - theirs

@@ -50,6 +50,7 @@ struct resolved_wait {
     // wait's start, it can lie before perftop's.
     uint64_t last_ran_ns;
     const struct text *command_line;
+    uint64_t captured_ns;
     const struct text *thread_name; // may be NULL
     struct resolved_peer *peers;
 };

@@ -209,6 +209,7 @@ void wait_details_from_capture(struct wait_details *details, const struct captur
         .wait = capture->wait,
         .generation = capture->generation,
         .type = RESOLVED_COMMAND,
+        .captured_ns = capture->time_ns,
         .command_line = length ? own(details, command_line, length) : NULL,
     };
     if (capture->type == CAPTURE_COMMAND)

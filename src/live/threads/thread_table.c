@@ -531,8 +531,11 @@ static void meet_peer(const struct thread_table *thread_table, struct resolved_p
 void thread_table_add_resolved(struct thread_table *thread_table, struct tracked_thread *thread,
                                struct resolved_wait *resolved, uint64_t cut_ns)
 {
-    if (resolved->command_line)
+    // A stack that had to wait for its symbols can bring a command line from before an exec.
+    if (resolved->command_line && resolved->captured_ns >= thread->process->command_line_ns) {
         text_assign(&thread->process->facts.command_line, resolved->command_line);
+        thread->process->command_line_ns = resolved->captured_ns;
+    }
     if (resolved->thread_name)
         text_assign(&thread->name, resolved->thread_name);
     if (resolved->type == RESOLVED_COMMAND) {

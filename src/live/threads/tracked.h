@@ -115,7 +115,8 @@ struct tracked_process {
     uint64_t rss_read_ns;
     bool rss_stale;
     bool asked_for_command_line;
-    bool is_settled; // each of its watched threads is dormant and explained
+    uint64_t command_line_ns; // when it was captured
+    bool is_settled;          // each of its watched threads is dormant and explained
     size_t living_threads;
     // Of the last of its threads to die so far.
     uint64_t last_death_ns;
