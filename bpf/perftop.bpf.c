@@ -435,6 +435,9 @@ int learn_namespaces(void *context)
 SEC("raw_tp")
 int learn_event_address(struct bpf_raw_tracepoint_args *context)
 {
+    if (!event_count)
+        return 0;
+
     struct file *file = file_of(current_task(), context->args[0]);
     struct cpu_record *cpu = element(&cpus, context->args[1] / event_count);
     __u64 event = context->args[1] % event_count;

@@ -90,7 +90,7 @@ static int visit_files(struct census_raw_bpf *bpf, DIR *files, struct census *ce
 {
     int status = 0;
 
-    for (int fd; !status && (fd = proc_next_number(files)) >= 0;) {
+    for (int fd; !status && files && (fd = proc_next_number(files)) >= 0;) {
         bpf->bss->written_count = 0;
         status = programs_run(bpf->progs.list_endpoints, -1, dirfd(files), fd);
         FOR_EACH (owner, bpf->bss->written, bpf->bss->written_count)
@@ -106,7 +106,7 @@ static int visit_processes(struct census_raw_bpf *bpf, struct census *census)
     DIR *all = proc_open_directory(AT_FDCWD, "/proc");
     int status = all ? 0 : -errno;
 
-    for (pid_t pid; !status && (pid = proc_next_number(all)) >= 0;) {
+    for (pid_t pid; !status && all && (pid = proc_next_number(all)) >= 0;) {
         char path[32];
 
         snprintf(path, sizeof(path), "%d/fd", pid);

@@ -49,7 +49,7 @@ static int enroll_threads(const struct programs *programs, DIR *tasks)
 {
     int status = 0;
 
-    for (pid_t tid; !status && (tid = proc_next_number(tasks)) >= 0;) {
+    for (pid_t tid; !status && tasks && (tid = proc_next_number(tasks)) >= 0;) {
         char name[16];
 
         snprintf(name, sizeof(name), "%d", tid);
@@ -68,7 +68,7 @@ int raw_hooks_enroll_all(const struct programs *programs)
     DIR *all = proc_open_directory(AT_FDCWD, "/proc");
     int status = all ? 0 : -errno;
 
-    for (pid_t pid; !status && (pid = proc_next_number(all)) >= 0;) {
+    for (pid_t pid; !status && all && (pid = proc_next_number(all)) >= 0;) {
         char path[32];
 
         snprintf(path, sizeof(path), "%d/task", pid);

@@ -129,7 +129,8 @@ def test_samples_do_not_keep_step_with_a_periodic_load(perftop, spawn):
 
 def test_what_may_hide_a_stall_is_said(perftop, spawn, workload):
     def why(child):
-        text = perftop.run("why", "--no-bpf", "--duration", 0.5, "-p", child.pid, user=NOBODY).stdout
+        text = perftop.run("why", "--no-bpf", "--duration", 0.5, "-p", child.pid,
+                           user=NOBODY).stdout
         child.close()
         assert "nothing is stalled" not in text
         return text
