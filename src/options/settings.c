@@ -18,6 +18,7 @@
 // The home directory, and the name service that knows it, can be on a server that hangs.
 #define PATIENCE_MS 2000
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define BLANKS " \t"
 // What follows a kernel frame where perftop shows one.
 #define KERNEL_MARK " [k]"
@@ -137,6 +138,10 @@ static const char *parse_line(struct settings *settings, char *line)
                                                             : NULL;
     for (int i = 0; i < SCREEN_SETTINGS; i++) {
         if (!strcasecmp(key, screen_keys[i])) {
+            // As text that is copied from a web page has them.
+            for (char *at = name; (at = strstr(at, NO_BREAK_SPACE));)
+                memset(at, ' ', strlen(NO_BREAK_SPACE));
+            name = trim(name);
             free(settings->screen[i]);
             settings->screen[i] = *name ? parse_columns(name) : NULL;
             return NULL;

@@ -177,7 +177,7 @@ def test_choices_are_remembered_and_batch_ignores_them(perftop, terminal, sleepe
     terminal.wait_for("RUN%▲", without="USER")
     assert heading in perftop.run(*batch, env=env).stdout
 
-    file.write_text("columns = why, pid, comand, rss\n")
+    file.write_text("columns =\xa0why,\xa0pid, comand, rss\n")
     perftop.run(*batch, env=env)
     terminal.start("-p", sleeper.pid, env=env)
     terminal.wait_for("no column 'comand'", "RSS", without="USER")
