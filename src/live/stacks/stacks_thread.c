@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "live/stacks/stacks_thread.h"
 
+#include <errno.h>
 #include <poll.h>
+#include <semaphore.h>
 #include <stdatomic.h>
+#include <unistd.h>
 
 #include "base/background.h"
 #include "base/channel.h"
@@ -53,6 +56,7 @@ struct stacks_thread {
     struct capture_source *captures;
     const struct capture_hook_ops *hooks; // the source's; may be NULL
     pthread_t thread;
+    sem_t has_forked;
     atomic_uint_fast64_t progress;
     atomic_bool stopping;
     // Each holds one message, which its sender amends.
@@ -376,7 +380,10 @@ static void *run(void *argument)
 
     background_prioritize("perftop-stacks");
     // The helper is a fork, and keeps a copy of whatever memory is in use when it starts.
+    // So the creator waits, and holds no lock then that fork() does not know, such as a
+    // sanitizer's.
     symbols_poll(stacks->symbolizer.symbols);
+    sem_post(&stacks->has_forked);
     if (stacks->hooks)
         kernel_stacks_warm(&stacks->symbolizer.kernel);
     while (!atomic_load(&stacks->stopping)) {
@@ -472,6 +479,7 @@ int stacks_thread_create(struct capture_source *captures, FILE *diagnostics, dou
     stacks->captures = captures;
     stacks->hooks = captures->ops->hooks;
     stacks->interval_ns = NS_PER_S;
+    sem_init(&stacks->has_forked, 0, 0);
     budget_init(&stacks->budget, cpu_share, clock_now_ns(),
                 clock_read_ns(CLOCK_PROCESS_CPUTIME_ID));
 
@@ -486,6 +494,8 @@ int stacks_thread_create(struct capture_source *captures, FILE *diagnostics, dou
         status = channel_create(sizeof(struct annotation_answer), 1, &stacks->annotations, error);
     if (!status)
         status = background_start_collecting(&stacks->thread, run, stacks, error);
+    if (!status)
+        TEMP_FAILURE_RETRY(sem_wait(&stacks->has_forked));
     if (status)
         release(stacks);
     else
