@@ -76,8 +76,11 @@ class Screen:
 
     def cpu_ns(self) -> int:
         """With that of its children, such as perftop's helper."""
-        children = [int(child) for task in Path(f"/proc/{self.pid}/task").iterdir()
-                    for child in (task / "children").read_text().split()]
+        children: list[int] = []
+        for task in Path(f"/proc/{self.pid}/task").iterdir():
+            # The threads that load symbols come and go.
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                children += map(int, (task / "children").read_text().split())
         return sum(time.clock_gettime_ns(~pid << 3 | 2) for pid in (self.pid, *children))
 
     def memory_bytes(self) -> int:

@@ -21,6 +21,7 @@
 // A process's clock and those of its threads are read at different moments, and lag by a tick.
 #define LEAST_MISSED_NS (20 * NS_PER_MS)
 #define LEAST_MISSED_PART 5
+#define SCANS_PER_STATUS 4 // of a thread that has not run
 
 struct process_record {
     struct polled_process id;
@@ -164,8 +165,11 @@ static void note_thread(struct polled_records *records, const struct task_sighti
     thread->sampled_ns = 0;
     identify(thread, seen);
     if (state->phase == PHASE_BLOCKED && state->letter == seen->status.letter &&
-        thread->time.times.timeslices == seen->times.timeslices)
+        thread->time.times.timeslices == seen->times.timeslices) {
+        thread->time.times = seen->times;
+        thread->time.status = seen->status;
         return;
+    }
     thread->active_scan = records->scan;
     seen->process->seen_ns += seen->times.run_ns - thread->time.times.run_ns;
     catch_up(state, records->last_cut_ns);
@@ -220,6 +224,20 @@ static void check_for_missed_threads(struct polled_records *records, struct proc
              process->id.pid);
 }
 
+// That file is most of a scan's cost. Without a run, a thread can only be woken, renamed or
+// adopted.
+static bool read_status(const struct polled_records *records, struct task_sighting *seen)
+{
+    const struct polled_thread *thread = table_get(&records->threads, seen->tid);
+
+    if (!thread || thread->state.phase != PHASE_BLOCKED ||
+        memcmp(&thread->time.times, &seen->times, sizeof(seen->times)) != 0 ||
+        (records->scan + thread->slot) % SCANS_PER_STATUS == 0)
+        return task_read_status(seen->tasks, seen->tid, &seen->status);
+    seen->status = thread->time.status;
+    return true;
+}
+
 static void scan_process(struct polled_records *records, pid_t pid)
 {
     struct stat owner;
@@ -239,9 +257,8 @@ static void scan_process(struct polled_records *records, pid_t pid)
         return;
     seen.tasks = dirfd(tasks);
     while ((seen.tid = proc_next_number(tasks)) >= 0)
-        if (task_read_times(seen.tasks, seen.tid, &seen.times) &&
-            task_read_status(seen.tasks, seen.tid, &seen.status) && seen.status.letter != 'Z' &&
-            seen.status.letter != 'X')
+        if (task_read_times(seen.tasks, seen.tid, &seen.times) && read_status(records, &seen) &&
+            seen.status.letter != 'Z' && seen.status.letter != 'X')
             note_thread(records, &seen);
     closedir(tasks);
     check_for_missed_threads(records, seen.process);
