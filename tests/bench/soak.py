@@ -67,8 +67,9 @@ def main() -> int:
                 print(f"{minute:6} {turns[0]:6}", *(
                     f"{one.memory_bytes() / MB:5.1f} MB {(one.cpu_ns() - ns) / 60e7:4.1f}%"
                     for one, ns in before_ns.items()), flush=True)
-            if os.listdir(folder):
-                sys.exit(f"the recorder wrote {os.listdir(folder)}, though nothing stalled")
+            # Its lock on the name is no recording.
+            if written := [name for name in os.listdir(folder) if not name.endswith("-lock")]:
+                sys.exit(f"the recorder wrote {written}, though nothing stalled")
     finally:
         top.rmdir()
     return 0
