@@ -97,8 +97,9 @@ static __always_inline struct bperf_count take_count(struct cpu_record *cpu, __u
 
 // Charges the CPU and the thread in `slot` if the CPU was watching; else only takes the baselines.
 // Global, so that its loop is verified once.
-__noinline int bperf_charge(struct cpu_record *cpu, __u32 slot, __u64 now)
+__noinline int bperf_charge(__u32 slot, __u64 now)
 {
+    struct cpu_record *cpu = this_cpu();
     struct bperf_counter *thread = element(&counters, slot);
 
     if (!cpu || !thread)
@@ -143,7 +144,7 @@ static __always_inline void cpu_end(struct cpu_record *cpu, __u32 slot, struct t
     if (cpu->state.watching)
         cpu->state.run_ns += now - cpu->state.since_ns;
     else if (watched && event_count)
-        bperf_charge(cpu, slot, now);
+        bperf_charge(slot, now);
     if (watched) {
         take_io_baseline(cpu, task, read_bytes_event, now);
         take_io_baseline(cpu, task, write_bytes_event, now);

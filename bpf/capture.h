@@ -205,12 +205,15 @@ static __always_inline __u64 capture_sequel(struct capture *capture, struct user
 
 // Who had this CPU from woken_ns on, latest first. Idle timeslices count as covered, but get no
 // entry.
-__noinline int capture_preemptors(struct cpu_record *cpu, struct preemptor_list *list,
-                                  __u64 woken_ns)
+__noinline int capture_preemptors(__u32 entry, __u64 woken_ns)
 {
-    if (!cpu || !list)
+    struct capture *capture = capture_at(entry);
+    struct cpu_record *cpu = this_cpu();
+
+    if (!capture || !cpu)
         return 0;
 
+    struct preemptor_list *list = &capture->preemptors;
     __u32 latest = cpu->timeslice_count;
     __u64 until_ns = cpu->timeslices[latest % (2 * RECENT_TIMESLICES)].since_ns;
 
@@ -242,13 +245,13 @@ static __always_inline __u64 explain_queueing(struct capture *capture, struct cp
     __u64 group = record->throttled_by ?: recently_throttling_group(cpu, task, span);
 
     if (group) {
-        cgroup_path_of(group, &capture->throttled_by);
+        cgroup_path_of(group, PATH_IN(capture, throttled_by));
     } else if (span->end_ns - span->woken_ns <
                (span->woken_ns - span->start_ns) / NEGLIGIBLE_QUEUEING) {
         return 0;
     } else if (capture->wait.booking & BOOKED_AFTER_SLEEP || !record->displaced_on ||
                record->displaced_on == bpf_get_smp_processor_id() + 1) {
-        capture_preemptors(cpu, list, span->woken_ns);
+        capture_preemptors(entry_of(capture), span->woken_ns);
     } else if (record->displaced_by != NO_SLOT) {
         // It has been pulled over from another CPU, so this one's timeslices are not what it waited
         // for.
@@ -291,24 +294,26 @@ static __always_inline void capture_send_command(struct capture *capture, __u64 
 static __always_inline struct capture *scratch_for(enum scratch_user user,
                                                    struct user_memory *memory)
 {
-    struct capture *capture =
-        element(&scratch, 1 + bpf_get_smp_processor_id() * SCRATCH_PER_CPU + user);
+    __u32 index = 1 + bpf_get_smp_processor_id() * SCRATCH_PER_CPU + user;
+    struct scratch_entry *entry = element(&scratch, index);
 
     *memory = (struct user_memory){current_task(), true, bounce_buffer_for(user)};
-    if (capture && memory->bounce &&
+    if (entry && memory->bounce &&
         bpf_ringbuf_query(&stack_ring, BPF_RB_AVAIL_DATA) <=
-            stack_ring_bytes - sizeof(struct capture))
-        return capture;
+            stack_ring_bytes - sizeof(struct capture)) {
+        entry->index = index;
+        return &entry->capture;
+    }
     COUNT_LOSS(lost_stacks);
     return NULL;
 }
 
 static __always_inline void describe_sleep(struct capture *capture, struct user_memory memory)
 {
-    __u64 file = describe_operand(&capture->call, memory);
+    __u64 file = describe_operand(capture, memory);
 
     if (file)
-        await_file(&capture->awaited, file, capture->call.number);
+        await_file(entry_of(capture), file, capture->call.number);
     describe_sockets(capture, memory);
 }
 
@@ -369,10 +374,9 @@ static __always_inline void capture_ended_wait(void *context, struct cpu_record 
 
 // Whether the kernel stack in a CPU's scratch entry passes through the entry of an interrupt.
 // Global, so that its loop is verified once.
-__noinline int has_interrupt_frame(__u32 user)
+__noinline int has_interrupt_frame(__u32 entry)
 {
-    const struct capture *capture =
-        element(&scratch, 1 + bpf_get_smp_processor_id() * SCRATCH_PER_CPU + user);
+    const struct capture *capture = capture_at(entry);
 
     for (__u32 i = 0; capture && i < CAPTURE_KERNEL_FRAMES && i < capture->kernel_frames; i++)
         if (capture->kernel[i] - interrupt_entries.start <
@@ -398,7 +402,7 @@ static __always_inline void capture_waker(void *context, const struct thread_rec
     capture->last_wait = waker ? waker->routines.last : (struct routine_wait){0};
     capture_kernel_stack(capture, context, memory);
     // The thread that an interrupt has landed on has no part in the wake-up.
-    if (!has_interrupt_frame(SCRATCH_WAKER)) {
+    if (!has_interrupt_frame(entry_of(capture))) {
         capture_user_stack(capture, memory);
         capture_sequel(capture, memory);
     }
@@ -427,7 +431,7 @@ static __always_inline void capture_open_wait(struct task_struct *task,
                                               struct thread_record *record, __u32 slot)
 {
     struct user_memory memory = {.task = task};
-    struct capture *capture = element(&scratch, 0);
+    struct capture *capture = capture_at(0);
     __u32 sequence = READ_ONCE(record->sequence);
     __u8 phase = record->state.phase;
     __u8 request = record->fetch;
@@ -467,7 +471,7 @@ static __always_inline void capture_open_wait(struct task_struct *task,
         if (!group && (phase == PHASE_QUEUED || woken_ns_of(record)))
             group = throttling_group(task);
         if (group)
-            cgroup_path_of(group, &capture->throttled_by);
+            cgroup_path_of(group, PATH_IN(capture, throttled_by));
         describe_limits(capture, memory, group);
         if (other_memory.was_locked && request == FETCH_WHOLE) {
             record->fetch = FETCH_ANYHOW;

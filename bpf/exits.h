@@ -76,7 +76,7 @@ static __always_inline void send_oom_notice(struct thread_record *record, __u32 
     notice->oom.limit_pages = limit_pages;
     notice->oom.is_v1 = is_on_cgroup_v1(cgroup);
     notice->oom.with_swap = with_swap;
-    cgroup_path_of((__u64)cgroup, emptied(&notice->oom.cgroup));
+    write_cgroup_path(cgroup, emptied(&notice->oom.cgroup));
     notice_end(notice);
 }
 

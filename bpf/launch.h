@@ -8,26 +8,23 @@
 #define LAUNCH_ATTEMPTS 3
 
 // What a read would charge to the current thread. It changes nothing, so it may be preempted.
-__noinline int bperf_peek(struct cpu_record *cpu, __u32 slot, struct checkpoint_notice *out)
+__noinline __u64 bperf_peek(__u32 event)
 {
-    struct bperf_counter *thread = element(&counters, slot);
+    struct cpu_record *cpu = this_cpu();
+    struct bperf_reading reading;
 
-    if (!cpu || !thread || !out)
+    if (!cpu || event >= event_count || !cpu->state.watching ||
+        !(cpu->valid_baselines & 1 << event) || !read_event(cpu, event, 0, &reading) ||
+        reading.value < cpu->baselines[event].value)
         return 0;
-    for (__u32 i = 0; i < event_count; i++) {
-        struct bperf_reading reading;
-
-        out->counts[i] = thread[i].now;
-        if (cpu->state.watching && cpu->valid_baselines & 1 << i &&
-            read_event(cpu, i, 0, &reading) && reading.value >= cpu->baselines[i].value)
-            out->counts[i].value += reading.value - cpu->baselines[i].value;
-    }
-    return 0;
+    return reading.value - cpu->baselines[event].value;
 }
 
 static __always_inline void note_launch(struct thread_record *record, __u32 slot)
 {
-    if (!awaits_launch || !(record->marks & MARK_COMMAND))
+    struct bperf_counter *thread = element(&counters, slot);
+
+    if (!awaits_launch || !thread || !(record->marks & MARK_COMMAND))
         return;
     awaits_launch = false;
 
@@ -42,7 +39,10 @@ static __always_inline void note_launch(struct thread_record *record, __u32 slot
         notice->time_ns = bpf_ktime_get_ns();
         notice->cgroup_id = record->state.cgroup_id;
         notice->checkpoint.state = record->state;
-        bperf_peek(this_cpu(), slot, &notice->checkpoint);
+        for (__u32 i = 0; i < event_count; i++) {
+            notice->checkpoint.counts[i] = thread[i].now;
+            notice->checkpoint.counts[i].value += bperf_peek(i);
+        }
         if (READ_ONCE(record->sequence) == sequence)
             break;
     }

@@ -84,7 +84,7 @@ static __always_inline void charge_running(struct cpu_record *cpu, struct thread
     if (!cpu->state.watching)
         record->state.unread_ns += span.end_ns - span.start_ns;
     else if (event_count)
-        bperf_charge(cpu, slot, now);
+        bperf_charge(slot, now);
 }
 
 // sched_waking can fire for a thread that then never sleeps, and also just before the switch-out

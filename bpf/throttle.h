@@ -50,13 +50,14 @@ static __always_inline void note_throttling(struct cpu_record *cpu, struct task_
 }
 
 // The innermost group that is throttled now; or, given when a throttling began, the outermost group
-// with a limit that it covered. A global function can return no more than an int.
-__noinline int find_limiting_group(__u64 task_address, __u64 began_pelt, __u64 *out)
+// with a limit that it covered.
+__noinline __u64 find_limiting_group(__u64 task_address, __u64 began_pelt)
 {
     struct sched_entity *entity =
         (void *)task_address + bpf_core_field_offset(struct task_struct, se);
+    __u64 group = 0;
 
-    if (!kernel_has_cpu_limits() || !out)
+    if (!kernel_has_cpu_limits())
         return 0;
     for (int depth = 0; entity && depth < MAX_GROUP_DEPTH; depth++) {
         struct cfs_rq *queue = BPF_CORE_READ(entity, cfs_rq);
@@ -64,13 +65,13 @@ __noinline int find_limiting_group(__u64 task_address, __u64 began_pelt, __u64 *
         if (began_pelt ? BPF_CORE_READ(queue, runtime_enabled) &&
                              throttled_since_pelt(queue) - began_pelt + 1000000 < 2000000
                        : BPF_CORE_READ_BITFIELD_PROBED(queue, throttled)) {
-            *out = (__u64)BPF_CORE_READ(queue, tg);
+            group = (__u64)BPF_CORE_READ(queue, tg);
             if (!began_pelt)
                 break;
         }
         entity = BPF_CORE_READ(entity, parent);
     }
-    return 0;
+    return group;
 }
 
 static __always_inline __u64 cgroup_of_group(__u64 address)
@@ -82,14 +83,11 @@ static __always_inline __u64 cgroup_of_group(__u64 address)
 
 static __always_inline __u64 throttling_group(struct task_struct *task)
 {
-    __u64 group = 0;
-
     if (USUALLY(!kernel_has_cpu_limits() ||
                 !(bpf_core_field_exists(task->throttled) ? FIELD(task, throttled)
                                                          : FIELD(task, se.cfs_rq, throttle_count))))
         return 0;
-    find_limiting_group(address_of(task), 0, &group);
-    return cgroup_of_group(group);
+    return cgroup_of_group(find_limiting_group(address_of(task), 0));
 }
 
 // How much of a wait's queued time was throttled, given the latest throttling. The kernel remembers
@@ -126,12 +124,11 @@ static __always_inline __u64 recently_throttling_group(struct cpu_record *cpu,
     // If it stopped no watched thread, only the PELT clock dates it.
     __u64 age_ns =
         seen->pelt == began_pelt ? span->end_ns - seen->ns : now_pelt(queue) - began_pelt;
-    __u64 address = 0;
 
     if (!began_pelt || age_ns > span->end_ns)
         return 0;
-    find_limiting_group(address_of(task), began_pelt, &address);
 
+    __u64 address = find_limiting_group(address_of(task), began_pelt);
     struct task_group *group = (void *)address;
     __u64 period_ns = BPF_CORE_READ(group, cfs_bandwidth.period);
     __u64 refill_ns = BPF_CORE_READ(group, cfs_bandwidth.period_timer._softexpires);

@@ -7,12 +7,15 @@
 
 #define MOVE_STAMPS 1024
 #define SLOT_HINTS 65536
+#define WORKSPACE_BYTES 256
 
-// With room for one step past the end, which the verifier cannot rule out.
+// A global function is verified once, not at each call. Before Linux 5.12 it takes only numbers, so
+// it is given the index of the entry that it works on.
 struct scratch_entry {
     struct capture capture;
-    __u8 overhang[COPY_STEP];
-    __u64 workspace[32]; // for what would not fit on a program's stack of 512 bytes
+    __u8 overhang[COPY_STEP]; // one step past the end, which the verifier cannot rule out
+    __u64 workspace[WORKSPACE_BYTES / sizeof(__u64)]; // for what global functions share besides
+    __u32 index;
 };
 
 // Hooks can interrupt or preempt each other, but none changes its CPU, and the kernel skips one
@@ -113,6 +116,21 @@ static __always_inline void *element(void *array, __u32 index)
     return bpf_map_lookup_elem(array, &index);
 }
 
+static __always_inline struct capture *capture_at(__u32 entry)
+{
+    return element(&scratch, entry);
+}
+
+static __always_inline __u32 entry_of(const struct capture *capture)
+{
+    return ((const struct scratch_entry *)capture)->index;
+}
+
+static __always_inline void *workspace_of(struct capture *capture)
+{
+    return ((struct scratch_entry *)capture)->workspace;
+}
+
 static __always_inline struct cpu_record *this_cpu(void)
 {
     return element(&cpus, bpf_get_smp_processor_id());
@@ -160,7 +178,7 @@ static __always_inline void publish(__u32 *counter, __u32 value)
     WRITE_ONCE(*counter, value);
 #else
     // An exchange is the only barrier that BPF has; x86 orders stores without one.
-    if (has_atomics) {
+    if (!IS_RAW && has_atomics) {
         __sync_lock_test_and_set(counter, value);
     } else {
         barrier_by_locks();

@@ -6,11 +6,26 @@
 
 #define MAX_PATH_STEPS 16
 
+// Names one of a capture's paths by a number.
+#define PATH_IN(capture, member)                                                                   \
+    ((__u64)entry_of(capture) << 32 | __builtin_offsetof(struct capture, member))
+
 static __always_inline struct reversed_path *emptied(struct reversed_path *path)
 {
     path->length = 0;
     path->whole = false;
     return path;
+}
+
+static __always_inline struct reversed_path *emptied_path(__u64 name)
+{
+    void *capture = capture_at(name >> 32);
+    __u64 offset = (__u32)name;
+
+    asm volatile("" : "+r"(offset));
+    return capture && offset < __builtin_offsetof(struct capture, kernel)
+               ? emptied(capture + offset)
+               : NULL;
 }
 
 static __always_inline bool path_add(struct reversed_path *path, const void *name)
@@ -28,9 +43,9 @@ static __always_inline bool path_add(struct reversed_path *path, const void *nam
 }
 
 // Up to the root of the mount's own namespace.
-__noinline int dentry_path_of(__u64 vfsmount_address, __u64 dentry_address,
-                              struct reversed_path *path)
+__noinline int dentry_path_of(__u64 vfsmount_address, __u64 dentry_address, __u64 path_name)
 {
+    struct reversed_path *path = emptied_path(path_name);
     struct dentry *dentry = (void *)dentry_address;
     struct mount *mount = (void *)vfsmount_address - bpf_core_field_offset(struct mount, mnt);
 
@@ -54,19 +69,17 @@ __noinline int dentry_path_of(__u64 vfsmount_address, __u64 dentry_address,
     return 0;
 }
 
-static __always_inline void file_path_of(__u64 address, struct reversed_path *path)
+static __always_inline void file_path_of(__u64 address, __u64 path_name)
 {
     struct file *file = (void *)address;
 
     dentry_path_of((__u64)BPF_CORE_READ(file, f_path.mnt),
-                   (__u64)BPF_CORE_READ(file, f_path.dentry), path);
+                   (__u64)BPF_CORE_READ(file, f_path.dentry), path_name);
 }
 
 // In whichever hierarchy the group is: the cpu controller may be on v1.
-__noinline int cgroup_path_of(__u64 address, struct reversed_path *path)
+static __always_inline void write_cgroup_path(struct cgroup *cgroup, struct reversed_path *path)
 {
-    struct cgroup *cgroup = (void *)address;
-
     for (int step = 0; path && step < MAX_PATH_STEPS; step++) {
         struct cgroup *parent = BPF_CORE_READ(cgroup, self.parent, cgroup);
 
@@ -76,5 +89,10 @@ __noinline int cgroup_path_of(__u64 address, struct reversed_path *path)
             break;
         cgroup = parent;
     }
+}
+
+__noinline int cgroup_path_of(__u64 address, __u64 path_name)
+{
+    write_cgroup_path((void *)address, emptied_path(path_name));
     return 0;
 }

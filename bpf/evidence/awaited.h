@@ -8,8 +8,12 @@
 #include "bpf/evidence/syscalls.h"
 
 // NULL if the list is full.
-static __always_inline struct awaited_endpoint *add_awaited(struct awaited_list *list)
+static __always_inline struct awaited_endpoint *add_awaited(struct capture *capture)
 {
+    if (!capture)
+        return NULL;
+
+    struct awaited_list *list = &capture->awaited;
     __u64 index = list->count;
 
     asm volatile("" : "+r"(index));
@@ -36,12 +40,13 @@ static __always_inline void await_port(struct awaited_endpoint *awaited, struct 
         awaited->is_ambiguous = true;
 }
 
-__noinline int await_socket(struct awaited_list *list, __u64 file, __u32 wait)
+__noinline int await_socket(__u32 entry, __u64 file, __u32 wait)
 {
+    struct capture *capture = capture_at(entry);
     struct sock___net *sock = sock_of((void *)file);
     struct tcp_sock___net *tcp = (void *)sock;
     __u8 state = BPF_CORE_READ(sock, __sk_common.skc_state);
-    struct awaited_endpoint *awaited = list && state != STATE_LISTEN ? add_awaited(list) : NULL;
+    struct awaited_endpoint *awaited = state != STATE_LISTEN ? add_awaited(capture) : NULL;
 
     if (!awaited)
         return 0;
@@ -52,7 +57,7 @@ __noinline int await_socket(struct awaited_list *list, __u64 file, __u32 wait)
         awaited->id =
             endpoint_id(ENDPOINT_UNIX, (__u64)BPF_CORE_READ((struct unix_sock *)sock, peer));
     } else if (awaited->socket.family != FAMILY_INET && awaited->socket.family != FAMILY_INET6) {
-        list->count--;
+        capture->awaited.count--;
     } else if (BPF_CORE_READ(sock, sk_protocol) != PROTOCOL_TCP || state == STATE_SYN_SENT) {
         await_port(awaited, sock);
     } else {
@@ -63,13 +68,13 @@ __noinline int await_socket(struct awaited_list *list, __u64 file, __u32 wait)
 }
 
 // For the descriptor of a call, if it is a pipe or the call is for a lock.
-__noinline int await_file(struct awaited_list *list, __u64 address, int number)
+__noinline int await_file(__u32 entry, __u64 address, int number)
 {
     struct file *file = (void *)address;
     __u64 inode = (__u64)BPF_CORE_READ(file, f_inode);
     bool is_lock = number == __NR_flock || number == __NR_fcntl;
     struct awaited_endpoint *awaited =
-        list && (is_lock || file_is_pipe(file)) ? add_awaited(list) : NULL;
+        is_lock || file_is_pipe(file) ? add_awaited(capture_at(entry)) : NULL;
 
     if (!awaited)
         return 0;
@@ -86,19 +91,21 @@ __noinline int await_file(struct awaited_list *list, __u64 address, int number)
 }
 
 // The call's own pipe is in the list already.
-__noinline int await_polled(struct awaited_list *list, __u64 file, __u32 wait)
+__noinline int await_polled(__u32 entry, __u64 file, __u32 wait)
 {
     if (!file_is_pipe((void *)file))
-        return await_socket(list, file, wait);
-    return list && !list->count ? await_file(list, file, __NR_write) : 0;
+        return await_socket(entry, file, wait);
+
+    struct capture *capture = capture_at(entry);
+    return capture && !capture->awaited.count ? await_file(entry, file, __NR_write) : 0;
 }
 
 // `mount` is a struct vfsmount. FUSE's data of a mount begins with its connection.
-__noinline int await_daemon(struct awaited_list *list, __u64 mount)
+__noinline int await_daemon(__u32 entry, __u64 mount)
 {
     struct super_block *file_system = BPF_CORE_READ((struct vfsmount *)mount, mnt_sb);
     struct awaited_endpoint *awaited =
-        list && BPF_CORE_READ(file_system, s_magic) == FUSE_MAGIC ? add_awaited(list) : NULL;
+        BPF_CORE_READ(file_system, s_magic) == FUSE_MAGIC ? add_awaited(capture_at(entry)) : NULL;
 
     if (awaited)
         awaited->id = endpoint_id(ENDPOINT_FUSE,

@@ -34,14 +34,16 @@ static __always_inline void read_rates(struct io_rates *rates, struct throtl_grp
 
 // For one cgroup on one device. Once a wait has ended its requests have left the queue, and only
 // the time of the last release shows that they were held. That counts up to `recent_jiffies` ago.
-__noinline int describe_throttle(struct io_limit *limit, __u64 address, __u64 recent_jiffies)
+__noinline int describe_throttle(__u32 entry, __u64 address, __u64 recent_jiffies)
 {
+    struct capture *capture = capture_at(entry);
     struct blkcg_gq___limits *pair = (void *)address;
     struct throtl_grp___limits *group = NULL;
 
-    if (!limit || !kernel_has_io_limits())
+    if (!capture || !kernel_has_io_limits())
         return false;
 
+    struct io_limit *limit = &capture->limits.io;
     void *device_state = BPF_CORE_READ(pair, q, td);
 
     // Policies are numbered as they register. The throttle's data points at the device's.
@@ -68,19 +70,20 @@ __noinline int describe_throttle(struct io_limit *limit, __u64 address, __u64 re
     return is_met;
 }
 
-__noinline int find_throttle_above(struct io_limit *limit, __u64 address, __u64 recent_jiffies)
+__noinline int find_throttle_above(__u32 entry, __u64 address, __u64 recent_jiffies)
 {
+    struct capture *capture = capture_at(entry);
     struct blkcg_gq___limits *pair = (void *)address;
 
-    if (!limit || !kernel_has_io_limits())
+    if (!capture || !kernel_has_io_limits())
         return false;
     for (int depth = 0; pair && depth < MAX_IO_GROUP_DEPTH; depth++) {
-        if (describe_throttle(limit, (__u64)pair, recent_jiffies)) {
+        if (describe_throttle(entry, (__u64)pair, recent_jiffies)) {
             struct cgroup *cgroup = BPF_CORE_READ(pair, blkcg, css.cgroup);
 
-            limit->kind = LIMIT_IO;
-            limit->is_v1 = is_on_cgroup_v1(cgroup);
-            cgroup_path_of((__u64)cgroup, emptied(&limit->cgroup));
+            capture->limits.io.kind = LIMIT_IO;
+            capture->limits.io.is_v1 = is_on_cgroup_v1(cgroup);
+            cgroup_path_of((__u64)cgroup, PATH_IN(capture, limits.io.cgroup));
             return true;
         }
         pair = BPF_CORE_READ(pair, parent);
@@ -89,7 +92,7 @@ __noinline int find_throttle_above(struct io_limit *limit, __u64 address, __u64 
 }
 
 // `mount` is the struct vfsmount that it waits on, or 0. `ended_ns` is 0 for a wait that goes on.
-__noinline int describe_io_limit(struct io_limit *limit, __u64 css_set, __u64 mount, __u64 ended_ns)
+__noinline int describe_io_limit(__u32 entry, __u64 css_set, __u64 mount, __u64 ended_ns)
 {
     if (!kernel_has_io_limits())
         return 0;
@@ -109,7 +112,7 @@ __noinline int describe_io_limit(struct io_limit *limit, __u64 css_set, __u64 mo
             (void *)node - bpf_core_field_offset(struct blkcg_gq___limits, blkcg_node);
 
         if ((!device || BPF_CORE_READ(pair, q) == device) &&
-            find_throttle_above(limit, (__u64)pair, recent_jiffies))
+            find_throttle_above(entry, (__u64)pair, recent_jiffies))
             break;
         node = BPF_CORE_READ(node, next);
     }

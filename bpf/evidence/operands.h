@@ -79,12 +79,15 @@ static __always_inline void describe_socket(struct call *call, struct file *file
         describe_unix_socket(call, sock);
 }
 
-__noinline int describe_file(struct call *call, __u64 address)
+__noinline int describe_file(__u32 entry, __u64 address)
 {
+    struct capture *capture = capture_at(entry);
     struct file *file = (void *)address;
 
-    if (!call || !file)
+    if (!capture || !file)
         return 0;
+
+    struct call *call = &capture->call;
     call->has_file = true;
     call->file_mode = BPF_CORE_READ(file, f_inode, i_mode);
     call->file_inode = BPF_CORE_READ(file, f_inode, i_ino);
@@ -93,7 +96,7 @@ __noinline int describe_file(struct call *call, __u64 address)
     if ((call->file_mode & FILE_TYPE_MASK) == FILE_TYPE_SOCKET)
         describe_socket(call, file);
     else
-        file_path_of((__u64)file, &call->path);
+        file_path_of((__u64)file, PATH_IN(capture, call.path));
     return 0;
 }
 
@@ -114,8 +117,9 @@ static __always_inline bool read_first_argument(const struct call *call, struct 
 }
 
 // Returns the address of the struct file, if the call is on one.
-static __always_inline __u64 describe_operand(struct call *call, struct user_memory memory)
+static __always_inline __u64 describe_operand(struct capture *capture, struct user_memory memory)
 {
+    struct call *call = &capture->call;
     enum call_operand operand = operand_of(call);
     __u64 file = 0;
     __u32 descriptor;
@@ -129,6 +133,6 @@ static __always_inline __u64 describe_operand(struct call *call, struct user_mem
         (operand == OPERAND_POLL_ARRAY && call->arguments[1] == 1 &&
          !read_user(&descriptor, sizeof(descriptor), call->arguments[0], memory)))
         file = (__u64)file_of(memory.task, descriptor);
-    describe_file(call, file);
+    describe_file(entry_of(capture), file);
     return file;
 }

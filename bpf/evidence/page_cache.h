@@ -4,7 +4,7 @@
 // time a thread waits for it, so pages further on stand for it.
 #pragma once
 
-#include "bpf/contract/shared.h"
+#include "bpf/base/maps.h"
 #include "bpf/evidence/limit_types.h"
 
 #define XARRAY_SLOTS 64
@@ -54,18 +54,19 @@ __noinline int page_history_of(__u64 entry, __u64 index)
 }
 
 // The distances double, to get past a readahead window of any size.
-__noinline int sample_page_cache(struct waited_file *waited, __u64 file_address, __u64 index)
+__noinline int sample_page_cache(__u32 entry, __u64 file_address, __u64 index)
 {
+    struct capture *capture = capture_at(entry);
     struct address_space___limits *cache =
         BPF_CORE_READ((struct file___limits *)file_address, f_mapping);
     __u64 pages = (__u64)BPF_CORE_READ(cache, host, i_size) / page_bytes();
     __u64 head = (__u64)BPF_CORE_READ(cache, i_pages.xa_head);
 
-    for (int i = 0; waited && i < SAMPLED_PAGES && index + (1ULL << i) < pages; i++) {
+    for (int i = 0; capture && i < SAMPLED_PAGES && index + (1ULL << i) < pages; i++) {
         int history = page_history_of(head, index + (1ULL << i));
 
-        waited->evicted_pages += history == PAGE_EVICTED;
-        waited->unread_pages += history == PAGE_UNREAD;
+        capture->limits.file.evicted_pages += history == PAGE_EVICTED;
+        capture->limits.file.unread_pages += history == PAGE_UNREAD;
     }
     return 0;
 }

@@ -22,6 +22,7 @@ struct socket_survey {
     __u64 woken_us; // 0 while the wait is open
     __u64 telling_file;
     __u64 awaited_files[MAX_AWAITED];
+    __u32 entry; // whose workspace this is
     __u8 awaited_waits[MAX_AWAITED];
     __u8 awaited_count;
     __u16 waits;

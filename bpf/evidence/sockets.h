@@ -13,6 +13,13 @@
 #define POLL_READABLE 0x43  // POLLIN, POLLPRI and POLLRDNORM
 #define POLL_WRITABLE 0x104 // POLLOUT and POLLWRNORM
 
+static __always_inline struct socket_survey *survey_at(__u32 entry)
+{
+    struct capture *capture = capture_at(entry);
+
+    return capture ? workspace_of(capture) : NULL;
+}
+
 static __always_inline void survey_note(struct socket_survey *survey, enum socket_wait wait)
 {
     survey->waits |= 1 << wait;
@@ -43,8 +50,9 @@ static __always_inline void survey_await(struct socket_survey *survey, __u64 fil
 }
 
 // Returns false once the bound is reached. These are global, so each is verified once.
-__noinline int survey_file(struct socket_survey *survey, __u64 address, __u32 events)
+__noinline int survey_file(__u32 entry, __u64 address, __u32 events)
 {
+    struct socket_survey *survey = survey_at(entry);
     struct file *file = (void *)address;
     enum socket_wait wait = SOCKET_UNKNOWN;
 
@@ -82,11 +90,13 @@ __noinline __u64 address_of_file(__u64 task, __u32 descriptor)
 static __always_inline bool survey_descriptor(struct socket_survey *survey, __u32 descriptor,
                                               __u32 events)
 {
-    return survey && survey_file(survey, address_of_file(survey->task, descriptor), events);
+    return survey_file(survey->entry, address_of_file(survey->task, descriptor), events);
 }
 
-__noinline int survey_epoll(struct socket_survey *survey, __u32 descriptor)
+__noinline int survey_epoll(__u32 entry, __u32 descriptor)
 {
+    struct socket_survey *survey = survey_at(entry);
+
     if (!survey || !bpf_core_type_exists(struct eventpoll___net))
         return 0;
 
@@ -99,26 +109,28 @@ __noinline int survey_epoll(struct socket_survey *survey, __u32 descriptor)
 
     survey->is_epoll = true;
     for (int i = 0; i <= MAX_POLLED_DESCRIPTORS && item; i++) {
-        survey_file(survey, (__u64)BPF_CORE_READ(item, ffd.file),
-                    BPF_CORE_READ(item, event.events));
+        survey_file(entry, (__u64)BPF_CORE_READ(item, ffd.file), BPF_CORE_READ(item, event.events));
         item = (void *)next_epoll_item((__u64)item);
     }
     return 0;
 }
 
 // Each word is a struct pollfd. poll() ignores a negative descriptor.
-__noinline int survey_poll_chunk(struct socket_survey *survey, __u32 count)
+__noinline int survey_poll_chunk(__u32 entry, __u32 count)
 {
+    struct socket_survey *survey = survey_at(entry);
+
     for (__u32 i = 0; survey && i < POLL_CHUNK_WORDS && i < count; i++)
         if ((__s32)survey->chunk[i] >= 0)
             survey_descriptor(survey, survey->chunk[i], (__u16)(survey->chunk[i] >> 32));
     return 0;
 }
 
-__noinline int survey_select_word(struct socket_survey *survey, __u64 word, __u32 first, __u32 end,
-                                  __u32 events)
+__noinline int survey_select_word(__u32 entry, __u64 word, __u32 first, __u32 end, __u32 events)
 {
-    for (__u32 i = 0; i < WORD_BITS && word >> i && first + i < end; i++)
+    struct socket_survey *survey = survey_at(entry);
+
+    for (__u32 i = 0; survey && i < WORD_BITS && word >> i && first + i < end; i++)
         if (word >> i & 1 && !survey_descriptor(survey, first + i, events))
             break;
     return 0;
@@ -151,7 +163,7 @@ static __always_inline void survey_poll(struct socket_survey *survey, const stru
         if (!read_chunk(survey, call->arguments[0] + done * sizeof(__u64),
                         (count - done) * sizeof(__u64), memory))
             return;
-        survey_poll_chunk(survey, count - done);
+        survey_poll_chunk(survey->entry, count - done);
     }
 }
 
@@ -165,7 +177,7 @@ static __always_inline void survey_select(struct socket_survey *survey, __u64 se
         if (!read_chunk(survey, set + first / 8, (end - first + 7) / 8, memory))
             return;
         for (__u32 i = 0; i < POLL_CHUNK_WORDS; i++)
-            survey_select_word(survey, survey->chunk[i], first + i * WORD_BITS, end, events);
+            survey_select_word(survey->entry, survey->chunk[i], first + i * WORD_BITS, end, events);
     }
 }
 
@@ -191,13 +203,13 @@ static __always_inline bool is_epoll_wait(int number)
 static __always_inline void describe_sockets(struct capture *capture, struct user_memory memory)
 {
     struct call *call = &capture->call;
-    struct scratch_entry *scratch_entry = (void *)capture;
-    struct socket_survey *survey = (void *)scratch_entry->workspace;
+    struct socket_survey *survey = workspace_of(capture);
     __u32 descriptor;
 
-    _Static_assert(sizeof(*survey) <= sizeof(scratch_entry->workspace), "enlarge the workspace");
+    _Static_assert(sizeof(*survey) <= WORKSPACE_BYTES, "enlarge the workspace");
     *survey = (struct socket_survey){
         .task = address_of(memory.task),
+        .entry = entry_of(capture),
         .start_us = capture->wait.span.start_ns / 1000,
         .woken_us = capture->wait.span.woken_ns / 1000,
     };
@@ -207,7 +219,7 @@ static __always_inline void describe_sockets(struct capture *capture, struct use
         survey_select(survey, call->arguments[2], call->arguments[0], EVENT_OUT, memory);
         survey_select(survey, call->arguments[1], call->arguments[0], EVENT_IN, memory);
     } else if (is_epoll_wait(call->number)) {
-        survey_epoll(survey, call->arguments[0]);
+        survey_epoll(survey->entry, call->arguments[0]);
     } else if (call->has_file && (call->file_mode & FILE_TYPE_MASK) == FILE_TYPE_SOCKET &&
                read_first_argument(call, memory, &descriptor)) {
         // As for a receive. Any other call says by itself what it waits for.
@@ -217,7 +229,7 @@ static __always_inline void describe_sockets(struct capture *capture, struct use
     capture->sockets.waits = survey->waits;
     capture->sockets.has_several = survey->looked_at > 1;
     for (int i = 0; i < MAX_AWAITED && i < survey->awaited_count; i++)
-        await_polled(&capture->awaited, survey->awaited_files[i], survey->awaited_waits[i]);
+        await_polled(survey->entry, survey->awaited_files[i], survey->awaited_waits[i]);
     if (survey->telling_file && !call->has_file)
-        describe_file(call, survey->telling_file);
+        describe_file(survey->entry, survey->telling_file);
 }

@@ -90,6 +90,13 @@ struct file_place {
     __u64 page; // an index into the file
 };
 
+static __always_inline struct file_place *place_at(__u32 entry)
+{
+    struct capture *capture = capture_at(entry);
+
+    return capture ? workspace_of(capture) : NULL;
+}
+
 // The field has had several widths.
 static __always_inline bool is_frozen(struct super_block___limits *file_system)
 {
@@ -98,8 +105,10 @@ static __always_inline bool is_frozen(struct super_block___limits *file_system)
 
 // Only the fault handler's own record on the kernel stack has the address. It is near the top, and
 // is known by a mapping of this process followed by an address inside that.
-__noinline int find_fault(struct file_place *place, __u64 stack_top, __u64 mm)
+__noinline int find_fault(__u32 entry, __u64 stack_top, __u64 mm)
 {
+    struct file_place *place = place_at(entry);
+
     for (int i = 1; place && i <= SEARCHED_WORDS; i++) {
         struct vm_fault___limits *fault = (void *)(stack_top - i * sizeof(__u64));
         struct vm_area_struct *mapping = BPF_CORE_READ(fault, vma);
@@ -126,8 +135,10 @@ __noinline int find_fault(struct file_place *place, __u64 stack_top, __u64 mm)
 
 // A call that has finished its lookup holds the mount only on its kernel stack. This finds one that
 // can hang: it is frozen, or FUSE's.
-__noinline int find_hanging_mount(struct file_place *place, __u64 sp, __u64 stack_top)
+__noinline int find_hanging_mount(__u32 entry, __u64 sp, __u64 stack_top)
 {
+    struct file_place *place = place_at(entry);
+
     for (int i = 0; place && i < WORDS_ABOVE_A_WAIT && sp + i * sizeof(__u64) < stack_top; i++) {
         struct vfsmount___limits *mount = (void *)kernel_word_at(sp + i * sizeof(__u64));
 
@@ -161,17 +172,19 @@ static __always_inline void read_given_path(struct waited_file *waited, __u64 ad
         waited->source = FILE_UNKNOWN;
 }
 
-__noinline int describe_directory(struct waited_file *waited, __u64 task_address, int descriptor)
+__noinline int describe_directory(__u32 entry, __u64 task_address, int descriptor)
 {
+    struct capture *capture = capture_at(entry);
     struct fs_struct___limits *fs = BPF_CORE_READ((struct task_struct___limits *)task_address, fs);
 
-    if (!waited || waited->given[0] == '/')
+    if (!capture || capture->limits.file.given[0] == '/')
         return 0;
     if (descriptor == WORKING_DIRECTORY)
         dentry_path_of((__u64)BPF_CORE_READ(fs, pwd.mnt), (__u64)BPF_CORE_READ(fs, pwd.dentry),
-                       emptied(&waited->path));
+                       PATH_IN(capture, limits.file.path));
     else
-        file_path_of((__u64)file_of((void *)task_address, descriptor), emptied(&waited->path));
+        file_path_of((__u64)file_of((void *)task_address, descriptor),
+                     PATH_IN(capture, limits.file.path));
     return 0;
 }
 
@@ -219,7 +232,7 @@ static __always_inline void find_file(struct capture *capture, struct user_memor
         place->mount = (__u64)BPF_CORE_READ(lookup, path.mnt);
         bpf_probe_read_kernel_str(waited->given, GIVEN_PATH_BYTES,
                                   BPF_CORE_READ(lookup, name, name));
-        describe_directory(waited, address_of(task), BPF_CORE_READ(lookup, dfd));
+        describe_directory(entry_of(capture), address_of(task), BPF_CORE_READ(lookup, dfd));
     } else if (is_on_storage(call) || takes == TAKES_DESCRIPTOR || (has_directory && !given)) {
         waited->source = FILE_BY_DESCRIPTOR;
         find_by_descriptor(call, task, place);
@@ -227,20 +240,25 @@ static __always_inline void find_file(struct capture *capture, struct user_memor
                !(capture->flags & CAPTURE_USER_UNREADABLE && capture->flags & CAPTURE_MAP_LOCKED)) {
         waited->source = FILE_BY_PATH;
         read_given_path(waited, given, memory);
-        describe_directory(waited, address_of(task),
+        describe_directory(entry_of(capture), address_of(task),
                            has_directory ? (int)call->arguments[0] : WORKING_DIRECTORY);
     } else if (call->number < 0) {
-        find_fault(place, address_of(user_registers_of(task)), address_of(FIELD(task, mm)));
+        find_fault(entry_of(capture), address_of(user_registers_of(task)),
+                   address_of(FIELD(task, mm)));
         waited->source = place->file ? FILE_BY_FAULT : FILE_UNKNOWN;
     }
 }
 
 // Takes what the file, or else the mount, has to say. Global, to be verified once.
-__noinline int describe_place(struct waited_file *waited, struct file_place *place, int in_iowait)
+__noinline int describe_place(__u32 entry, int in_iowait)
 {
-    if (!waited || !place)
+    struct capture *capture = capture_at(entry);
+
+    if (!capture)
         return 0;
 
+    struct waited_file *waited = &capture->limits.file;
+    struct file_place *place = workspace_of(capture);
     struct file *file = (void *)place->file;
     struct vfsmount___limits *mount =
         file ? (void *)BPF_CORE_READ(file, f_path.mnt) : (void *)place->mount;
@@ -253,11 +271,12 @@ __noinline int describe_place(struct waited_file *waited, struct file_place *pla
         waited->is_frozen = true;
         waited->source = waited->source ?: FILE_BY_PATH;
         waited->given[0] = '\0';
-        dentry_path_of(place->mount, (__u64)BPF_CORE_READ(mount, mnt_root), emptied(&waited->path));
+        dentry_path_of(place->mount, (__u64)BPF_CORE_READ(mount, mnt_root),
+                       PATH_IN(capture, limits.file.path));
     } else if (place->file) {
-        file_path_of(place->file, emptied(&waited->path));
+        file_path_of(place->file, PATH_IN(capture, limits.file.path));
         if (in_iowait)
-            sample_page_cache(waited, place->file, place->page);
+            sample_page_cache(entry, place->file, place->page);
     }
     return 0;
 }
@@ -268,16 +287,17 @@ static __always_inline __u64 describe_waited_file(struct capture *capture,
 {
     struct waited_file *waited = &capture->limits.file;
     bool in_iowait = capture->flags & CAPTURE_IN_IOWAIT;
-    struct file_place place = {0};
+    struct file_place *place = workspace_of(capture);
 
+    *place = (struct file_place){0};
     waited->is_frozen = waited->evicted_pages = waited->unread_pages = waited->magic = 0;
     waited->path.length = waited->path.whole = waited->given[0] = 0;
-    find_file(capture, memory, &place);
-    if (!place.mount && !place.file && !in_iowait &&
+    find_file(capture, memory, place);
+    if (!place->mount && !place->file && !in_iowait &&
         (capture->letter == 'D' || waited->source == FILE_BY_PATH))
-        find_hanging_mount(&place, saved_kernel_sp_of(memory.task),
+        find_hanging_mount(entry_of(capture), saved_kernel_sp_of(memory.task),
                            address_of(user_registers_of(memory.task)));
-    if (place.mount || place.file)
-        describe_place(waited, &place, in_iowait);
-    return place.mount;
+    if (place->mount || place->file)
+        describe_place(entry_of(capture), in_iowait);
+    return place->mount;
 }

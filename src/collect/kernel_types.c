@@ -140,19 +140,19 @@ static int search(struct kernel_types *types, struct error *error)
                      "kernel built with CONFIG_DEBUG_INFO_BTF, or show that file to the container");
 }
 
-// By a helper of that release. Without privileges, the verifier says nothing either way.
+// By a helper of Linux 5.10, which also let user space run a program on a chosen CPU. Without
+// privileges, the verifier says nothing either way.
 static bool kernel_is_too_old(void)
 {
-    return !kernel_has_helper(BPF_FUNC_for_each_map_elem, "bpf_for_each_map_elem") &&
-           !kernel_has_usable_helper(BPF_FUNC_for_each_map_elem);
+    return !kernel_has_helper(BPF_FUNC_this_cpu_ptr, "bpf_this_cpu_ptr") &&
+           !kernel_has_usable_helper(BPF_FUNC_this_cpu_ptr);
 }
 
 int kernel_types_init(struct kernel_types *types, const char *given, struct error *error)
 {
     *types = (struct kernel_types){0};
     if (kernel_is_too_old())
-        return error_set(error, -ENOTSUP,
-                         "BPF functions that take pointers need Linux 5.13; use --no-bpf here");
+        return error_set(error, -ENOTSUP, "the hooks need Linux 5.10; use --no-bpf here");
     if (given)
         return open_file(types, given, error);
     if (access(KERNEL_BTF_PATH, R_OK))
