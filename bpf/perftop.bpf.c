@@ -425,8 +425,15 @@ int learn_namespaces(void *context)
     control.cut_ns = bpf_ktime_get_ns();
     control.pid_level = BPF_CORE_READ(pid, level);
     control.pid_namespace = (__u64)upid_at(pid, control.pid_level).ns;
-    control.root_cgroup_id = FIELD(task, nsproxy, cgroup_ns, root_cset, dfl_cgrp, kn, id);
-    cgroup_announce(address_of(FIELD(task, nsproxy, cgroup_ns, root_cset, dfl_cgrp)));
+
+    // The host's pids come with the host's paths.
+    struct cgroup *root = FIELD(task, nsproxy, cgroup_ns, root_cset, dfl_cgrp);
+    __u64 address = address_of(root);
+
+    if (!control.pid_level)
+        address = address_of(FIELD(root, root)) + bpf_core_field_offset(struct cgroup_root, cgrp);
+    control.root_cgroup_id = BPF_CORE_READ((struct cgroup *)address, kn, id);
+    cgroup_announce(address);
     return 0;
 }
 

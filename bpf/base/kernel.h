@@ -91,6 +91,8 @@ struct cgroup_subsys_state {
 
 struct cgroup_root {
     int hierarchy_id;
+    struct {
+    } cgrp;
 };
 
 struct cgroup {

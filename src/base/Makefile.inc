@@ -13,6 +13,7 @@ libperftop_a_SOURCES += \
 	src/base/optional_capabilities.c src/base/optional_capabilities.h \
 	src/base/printable.c src/base/printable.h \
 	src/base/refs.h \
+	src/base/small_file.c src/base/small_file.h \
 	src/base/table.c src/base/table.h \
 	src/base/test_switch.c src/base/test_switch.h \
 	src/base/text.c src/base/text.h \

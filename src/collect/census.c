@@ -86,43 +86,27 @@ static int iterate(int program_fd, struct census *census)
     return status;
 }
 
-static int visit_files(struct census_raw_bpf *bpf, DIR *files, struct census *census)
+struct file_visit {
+    struct census_raw_bpf *bpf;
+    struct census *census;
+};
+
+static int visit_file(void *context, int files, int fd)
 {
-    int status = 0;
+    const struct file_visit *visit = context;
 
-    for (int fd; !status && files && (fd = proc_next_number(files)) >= 0;) {
-        bpf->bss->written_count = 0;
-        status = programs_run(bpf->progs.list_endpoints, -1, dirfd(files), fd);
-        FOR_EACH (owner, bpf->bss->written, bpf->bss->written_count)
-            VECTOR_PUSH(&census->owners, *owner);
-        if (census->owners.count >= CENSUS_MAX_ENDPOINTS)
-            return -E2BIG;
-    }
-    return status;
-}
+    visit->bpf->bss->written_count = 0;
 
-static int visit_processes(struct census_raw_bpf *bpf, struct census *census)
-{
-    DIR *all = proc_open_directory(AT_FDCWD, "/proc");
-    int status = all ? 0 : -errno;
-
-    for (pid_t pid; !status && all && (pid = proc_next_number(all)) >= 0;) {
-        char path[32];
-
-        snprintf(path, sizeof(path), "%d/fd", pid);
-
-        DIR *files = proc_open_directory(dirfd(all), path);
-        status = visit_files(bpf, files, census);
-        proc_close_directory(files);
-    }
-    proc_close_directory(all);
-    return status;
+    int status = programs_run(visit->bpf->progs.list_endpoints, -1, files, fd);
+    FOR_EACH (owner, visit->bpf->bss->written, visit->bpf->bss->written_count)
+        VECTOR_PUSH(&visit->census->owners, *owner);
+    return visit->census->owners.count >= CENSUS_MAX_ENDPOINTS ? -E2BIG : status;
 }
 
 int census_taker_list(const struct census_taker *taker, struct census *census)
 {
     if (taker->raw)
-        return visit_processes(taker->raw, census);
+        return proc_visit_processes("fd", visit_file, &(struct file_visit){taker->raw, census});
     return taker->program_fd > 0 ? iterate(taker->program_fd, census) : taker->program_fd;
 }
 

@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "collect/proc_files.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
+
+#include "base/small_file.h"
 
 DIR *proc_open_directory(int parent, const char *path)
 {
@@ -28,17 +30,31 @@ void proc_close_directory(DIR *directory)
         closedir(directory);
 }
 
+int proc_visit_processes(const char *name, proc_visitor *visit, void *context)
+{
+    DIR *all = proc_open_directory(AT_FDCWD, "/proc");
+    int status = all ? 0 : -errno;
+
+    for (pid_t pid; !status && all && (pid = proc_next_number(all)) >= 0;) {
+        char path[32];
+
+        snprintf(path, sizeof(path), "%d/%s", pid, name);
+
+        DIR *directory = proc_open_directory(dirfd(all), path);
+        for (int number; !status && directory && (number = proc_next_number(directory)) >= 0;)
+            status = visit(context, dirfd(directory), number);
+        proc_close_directory(directory);
+    }
+    proc_close_directory(all);
+    return status;
+}
+
 static char *read_text(pid_t tid, const char *name, char *out, size_t size)
 {
-    snprintf(out, size, "/proc/%d/%s", tid, name);
+    char path[64];
 
-    int fd = open(out, O_RDONLY | O_CLOEXEC);
-    ssize_t length = fd < 0 ? 0 : read(fd, out, size - 1);
-
-    out[length > 0 ? length : 0] = '\0';
-    if (fd >= 0)
-        close(fd);
-    return out;
+    snprintf(path, sizeof(path), "/proc/%d/%s", tid, name);
+    return small_file_read(AT_FDCWD, path, out, size);
 }
 
 // Only root may read the whole stack. wchan has its innermost function outside the scheduler.

@@ -12,5 +12,10 @@ DIR *proc_open_directory(int parent, const char *path);
 int proc_next_number(DIR *directory);
 // Accepts NULL.
 void proc_close_directory(DIR *directory);
+
+// Visits each number in each process's directory of that name, until one gives other than 0.
+typedef int proc_visitor(void *context, int directory, int number);
+int proc_visit_processes(const char *name, proc_visitor *visit, void *context);
+
 // Fills in the capture's kernel_names, for its task.
 void proc_read_kernel_names(struct capture *capture);

@@ -45,38 +45,22 @@ int raw_hooks_check_types(const struct programs *programs, struct error *error)
     return fits ? 0 : kernel_types_refuse(&programs->types, "a task is laid out otherwise", error);
 }
 
-static int enroll_threads(const struct programs *programs, DIR *tasks)
+static int enroll_thread(void *program, int tasks, int tid)
 {
-    int status = 0;
+    char name[16];
 
-    for (pid_t tid; !status && tasks && (tid = proc_next_number(tasks)) >= 0;) {
-        char name[16];
+    snprintf(name, sizeof(name), "%d", tid);
 
-        snprintf(name, sizeof(name), "%d", tid);
+    int fd = openat(tasks, name, O_PATH | O_CLOEXEC);
+    if (fd < 0)
+        return 0;
 
-        int fd = openat(dirfd(tasks), name, O_PATH | O_CLOEXEC);
-        if (fd < 0)
-            continue;
-        status = programs_run(programs->bpf->progs.enumerate_tasks, -1, fd, 0);
-        close(fd);
-    }
+    int status = programs_run(program, -1, fd, 0);
+    close(fd);
     return status;
 }
 
 int raw_hooks_enroll_all(const struct programs *programs)
 {
-    DIR *all = proc_open_directory(AT_FDCWD, "/proc");
-    int status = all ? 0 : -errno;
-
-    for (pid_t pid; !status && all && (pid = proc_next_number(all)) >= 0;) {
-        char path[32];
-
-        snprintf(path, sizeof(path), "%d/task", pid);
-
-        DIR *tasks = proc_open_directory(dirfd(all), path);
-        status = enroll_threads(programs, tasks);
-        proc_close_directory(tasks);
-    }
-    proc_close_directory(all);
-    return status;
+    return proc_visit_processes("task", enroll_thread, programs->bpf->progs.enumerate_tasks);
 }

@@ -106,7 +106,7 @@ struct record_source_ops {
 struct record_source {
     const struct record_source_ops *ops;
     uint32_t capacity;       // in slots
-    uint64_t root_cgroup_id; // of perftop's cgroup namespace
+    uint64_t root_cgroup_id; // the group whose path is "/"
     int notice_fd;           // readable when the notices should be drained before the next cut
     const struct cpu_list *online_cpus; // as of the last cut
     bool cpu_has_arrived;               // one came online, or went and returned, before that cut

@@ -142,3 +142,36 @@ def test_process_that_joins_a_watched_group_has_exact_counts(perftop, cgroup):
     [process] = total["processes"]
     assert process["counters"]["page-faults"] > 0
     assert process["scaled"] == []
+
+
+def in_container(group, script):
+    """With the host's pids, and a cgroup namespace whose root is that group."""
+    unshare = require_program("unshare", "util-linux")
+    return group.command([unshare, "--cgroup", "--mount", "sh", "-ec", f'{script}; exec "$@"',
+                          mounts("cgroup2")[0]])
+
+
+def replace_mount(keep_in=None):
+    """As a runtime does: the usual place shows only the container's own groups."""
+    return (f'mount --bind "$0" {keep_in}; ' if keep_in else "") + \
+        'umount -l "$0"; mount -t cgroup2 none "$0"'
+
+
+@pytest.mark.parametrize("mode", [[], ["--no-bpf"]], ids=["hooks", "no-bpf"])
+@pytest.mark.parametrize("reach", ["own-mount",
+                                   pytest.param("init", marks=pytest.mark.guest_only)])
+def test_container_with_the_hosts_pids_has_the_hosts_paths(perftop, workload, cgroup, directory,
+                                                           mode, reach):
+    container, service = cgroup.child("pod").child("container"), cgroup.child("service")
+    expected = {workload("idler", cgroup=group).pid: identity(group)
+                for group in (service, container.child("inner"))}
+    under = in_container(container, replace_mount(directory if reach == "own-mount" else None))
+
+    def groups_of(*chosen):
+        total = perftop.total(*mode, *chosen, "-n", 1, "-d", 0.1, under=under)
+        return {process["pid"]: process["cgroup"] for process in total["processes"]}
+
+    assert groups_of("-p", ",".join(map(str, expected))) == expected
+    outside = {pid: group for pid, group in expected.items() if group == identity(service)}
+    assert groups_of("-G", service.path) == outside
+    assert groups_of("-G", "/../../service") == outside

@@ -4,15 +4,16 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/magic.h>
-#include <linux/mount.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/small_file.h"
+#include "live/machine/cgroup_top.h"
 #include "live/machine/container_names.h"
 
 void cgroup_mount_deinit(struct cgroup_mount *mount)
@@ -20,53 +21,6 @@ void cgroup_mount_deinit(struct cgroup_mount *mount)
     VECTOR_FOR_EACH (group, &mount->groups)
         free((char *)group->path);
     VECTOR_FREE(&mount->groups);
-}
-
-// mountinfo writes a space as \040.
-static void unescape(char *field)
-{
-    char *to = field;
-
-    for (const char *from = field; *from; to++) {
-        if (from[0] == '\\' && strspn(from + 1, "01234567") >= 3) {
-            *to = (char)((from[1] - '0') << 6 | (from[2] - '0') << 3 | (from[3] - '0'));
-            from += 4;
-        } else {
-            *to = *from++;
-        }
-    }
-    *to = '\0';
-}
-
-// Of the cgroup2 mounts, the one that shows most of the tree. The caller frees both.
-static bool find_mount(char **root, char **point)
-{
-    FILE *file = fopen("/proc/self/mountinfo", "re");
-    char *line = NULL;
-    size_t size = 0;
-
-    *root = *point = NULL;
-    while (file && getline(&line, &size, file) > 0) {
-        char *fields[5] = {0};
-        char *rest = line;
-
-        if (!strstr(line, " - cgroup2 "))
-            continue;
-        for (size_t i = 0; i < ARRAY_LEN(fields); i++)
-            fields[i] = strsep(&rest, " ");
-        if (!fields[3] || !fields[4] || (*root && strlen(*root) <= strlen(fields[3])))
-            continue;
-        unescape(fields[3]);
-        unescape(fields[4]);
-        free(*root);
-        free(*point);
-        *root = mem_strdup(fields[3]);
-        *point = mem_strdup(fields[4]);
-    }
-    free(line);
-    if (file)
-        fclose(file);
-    return *root;
 }
 
 // Lists the groups below `parent`. An entry's inode is the group's even if something is mounted on
@@ -98,31 +52,11 @@ static void list_children(struct cgroup_mount *mount, int top, const char *paren
     closedir(directory);
 }
 
-int cgroup_mount_open(char **root, struct error *error)
-{
-    char *point;
-
-    if (!find_mount(root, &point))
-        return error_set(error, -ENOENT,
-                         "no cgroup2 file system is mounted; mount one, as with mount -t cgroup2 "
-                         "none /sys/fs/cgroup/unified");
-
-    // A private copy of the mount lacks whatever has been mounted inside it. glibc has no wrapper
-    // before 2.36.
-    int top = (int)syscall(SYS_open_tree, AT_FDCWD, point, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
-    if (top < 0)
-        top = open(point, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (top < 0)
-        top = error_set(error, -errno, "cannot read the cgroups in %s: %m; run as root", point);
-    free(point);
-    return top;
-}
-
 static int walk(struct cgroup_mount *mount, struct error *error)
 {
     struct stat status = {0};
     char *root;
-    int top = cgroup_mount_open(&root, error);
+    int top = cgroup_top_open(&root, error);
 
     if (root && top >= 0) {
         fstat(top, &status);
@@ -177,9 +111,16 @@ int cgroup_mount_find(struct cgroup_mount *mount, const char *spec, uint64_t *id
                              spec);
     }
 
+    // As /proc/PID/cgroup prints a group outside perftop's namespace.
+    char *inner_root = strncmp(spec, "/..", 3) ? NULL : cgroup_mount_namespace_root();
+    char *on_host = inner_root ? cgroup_path_on_host(inner_root, spec) : NULL;
     int result = mount->walked ? 0 : walk(mount, error);
+
     if (!result)
-        result = cgroup_spec_match(spec, mount->groups.items, mount->groups.count, error);
+        result =
+            cgroup_spec_match(on_host ?: spec, mount->groups.items, mount->groups.count, error);
+    free(on_host);
+    free(inner_root);
     if (result == -ENOENT && match_by_name(mount, spec))
         result = 0;
     VECTOR_FOR_EACH (group, &mount->groups) {
@@ -198,4 +139,59 @@ const char *cgroup_mount_path(struct cgroup_mount *mount, uint64_t id)
         if (group->id == id)
             return group->path;
     return NULL;
+}
+
+static bool has_this_process(int top, const char *group)
+{
+    char *path = mem_printf(".%s/cgroup.procs", group);
+    FILE *file = fdopen(openat(top, path, O_RDONLY | O_CLOEXEC), "r");
+    bool found = false;
+
+    for (char line[16]; file && !found && fgets(line, sizeof(line), file);)
+        found = strtol(line, NULL, 10) == getpid();
+    if (file)
+        fclose(file);
+    free(path);
+    return found;
+}
+
+// The kernel does not tell. Perftop's own group has its path in the namespace as an ending.
+char *cgroup_mount_namespace_root(void)
+{
+    struct cgroup_mount mount = {0};
+    char text[4 * PATH_MAX] = "\n", *root = NULL, *top_path = NULL;
+
+    if (!cgroup_namespace_hides_host())
+        return NULL;
+    small_file_read(AT_FDCWD, "/proc/self/cgroup", text + 1, sizeof(text) - 1);
+
+    const char *own = strstr(text, "\n0::");
+    int top = own && !walk(&mount, NULL) ? cgroup_top_open(&top_path, NULL) : -1;
+    size_t own_length = own ? strcspn(own += strlen("\n0::"), "\n") : 0;
+
+    own_length *= own_length > 1;
+    VECTOR_FOR_EACH (group, &mount.groups) {
+        size_t length = group->path[1] ? strlen(group->path) : 0;
+
+        if (!root && top >= 0 && length >= own_length &&
+            !strncmp(group->path + length - own_length, own, own_length) &&
+            has_this_process(top, group->path))
+            root = mem_printf("%.*s", (int)(length - own_length), group->path);
+    }
+    if (top >= 0)
+        close(top);
+    free(top_path);
+    cgroup_mount_deinit(&mount);
+    return root;
+}
+
+char *cgroup_path_on_host(const char *namespace_root, const char *path)
+{
+    size_t kept = strlen(namespace_root);
+
+    for (; kept && !strncmp(path, "/..", 3) && (!path[3] || path[3] == '/'); path += 3)
+        kept = (size_t)((const char *)memrchr(namespace_root, '/', kept) - namespace_root);
+    if (!*path || !path[1])
+        path = kept ? "" : "/";
+    return mem_printf("%.*s%s", (int)kept, namespace_root, path);
 }

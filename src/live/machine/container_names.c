@@ -7,7 +7,7 @@
 
 #include "analysis/cgroup_label.h"
 #include "base/mem.h"
-#include "live/machine/small_file.h"
+#include "base/small_file.h"
 
 #define MAX_CONFIG_BYTES (4 << 20)
 

@@ -7,9 +7,10 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "live/machine/cgroup_mount.h"
+#include "base/mem.h"
+#include "base/small_file.h"
+#include "live/machine/cgroup_top.h"
 #include "live/machine/container_names.h"
-#include "live/machine/small_file.h"
 #include "live/machine/v1_groups.h"
 
 // v1 writes "no limit" as a number near this.
@@ -207,7 +208,7 @@ static void read_v1(void *context, const char *path, int directory)
 static void look_for_mounts(struct group_reader *reader)
 {
     reader->has_looked = true;
-    reader->top = cgroup_mount_open(&reader->top_path, NULL);
+    reader->top = cgroup_top_open(&reader->top_path, NULL);
     for (int i = 0; i < V1_HIERARCHIES; i++)
         reader->v1_tops[i] = v1_mount_point(controllers[i]);
 }

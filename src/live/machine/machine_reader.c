@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/mem.h"
-#include "live/machine/small_file.h"
+#include "base/small_file.h"
 
 #define MAX_FILE_BYTES (1 << 20)
 #define SECTOR_BYTES 512

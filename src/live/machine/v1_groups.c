@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <mntent.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/vfs.h>
@@ -15,15 +16,29 @@
 
 #define MAX_WALKED 4096
 
+// Only the root of a hierarchy has this file.
+static bool shows_whole_hierarchy(const char *point)
+{
+    char *path = mem_printf("%s/release_agent", point);
+    bool exists = !access(path, F_OK);
+
+    free(path);
+    return exists;
+}
+
+// A container may have the host's mount beside its own.
 char *v1_mount_point(const char *controller)
 {
     FILE *mounts = setmntent("/proc/self/mounts", "re");
     struct mntent entry;
     char line[4096], *point = NULL;
 
-    while (mounts && !point && getmntent_r(mounts, &entry, line, sizeof(line)))
-        if (!strcmp(entry.mnt_type, "cgroup") && hasmntopt(&entry, controller))
+    while (mounts && getmntent_r(mounts, &entry, line, sizeof(line)))
+        if (!strcmp(entry.mnt_type, "cgroup") && hasmntopt(&entry, controller) &&
+            (!point || shows_whole_hierarchy(entry.mnt_dir))) {
+            free(point);
             point = mem_strdup(entry.mnt_dir);
+        }
     if (mounts)
         endmntent(mounts);
     return point;

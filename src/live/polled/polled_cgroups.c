@@ -9,6 +9,7 @@
 
 #include "base/hash.h"
 #include "live/machine/cgroup_mount.h"
+#include "live/machine/cgroup_top.h"
 #include "live/polled/task_files.h"
 
 // The path of the root is empty.
@@ -53,7 +54,8 @@ static uint64_t announce(struct polled_cgroups *cgroups, const char *path, size_
 uint64_t polled_cgroups_init(struct polled_cgroups *cgroups)
 {
     *cgroups = (struct polled_cgroups){0};
-    cgroups->mount = cgroup_mount_open(&cgroups->root, NULL);
+    cgroups->mount = cgroup_top_open(&cgroups->root, NULL);
+    cgroups->namespace_root = cgroup_mount_namespace_root();
     return announce(cgroups, "", 0);
 }
 
@@ -62,6 +64,7 @@ void polled_cgroups_deinit(struct polled_cgroups *cgroups)
     if (cgroups->mount >= 0)
         close(cgroups->mount);
     free(cgroups->root);
+    free(cgroups->namespace_root);
     table_deinit(&cgroups->announced);
     VECTOR_FREE(&cgroups->notices);
 }
@@ -73,11 +76,14 @@ uint64_t polled_cgroups_find(struct polled_cgroups *cgroups, int proc, pid_t pid
     if (!*task_read_file(proc, pid, "cgroup", text + 1, sizeof(text) - 1))
         return 0;
 
-    const char *line = strstr(text, "\n0::");
-    const char *path = line ? line + strlen("\n0::") : "";
-    size_t length = strcspn(path, "\n");
+    char *line = strstr(text, "\n0::");
+    char *rest = line ? line + strlen("\n0::") : NULL;
+    char *path =
+        cgroup_path_on_host(cgroups->namespace_root ?: "", rest ? strsep(&rest, "\n") : "");
+    uint64_t id = announce(cgroups, path, path[1] ? strlen(path) : 0);
 
-    return announce(cgroups, path, length > 1 ? length : 0);
+    free(path);
+    return id;
 }
 
 void polled_cgroups_forget(struct polled_cgroups *cgroups, uint64_t id)

@@ -6,8 +6,9 @@
 #include "collect/record_source.h"
 
 struct polled_cgroups {
-    int mount;  // negative if there is none; ids are then made up from paths
-    char *root; // the group at the mount's top
+    int mount;            // negative if there is none; ids are then made up from paths
+    char *root;           // the group at the mount's top
+    char *namespace_root; // as cgroup_mount_namespace_root() gives it
     struct table announced;
     VECTOR(struct notice) notices; // the caller takes them
 };

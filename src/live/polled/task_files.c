@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "live/machine/small_file.h"
+#include "base/small_file.h"
 #include "model/usage.h"
 
 // With up to 65,536 supplementary groups a status can be larger still. That thread is left out.

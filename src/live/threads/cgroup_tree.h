@@ -8,7 +8,7 @@
 
 struct cgroup_tree {
     struct table nodes;
-    uint64_t root_id; // of perftop's cgroup namespace
+    uint64_t root_id; // the group whose path is "/"
     size_t count_after_sweep;
     uint32_t round;
     VECTOR(struct cgroup) listed; // in this round

@@ -7,5 +7,6 @@
 
 // Ends what it got with a NUL. Returns `out`, which is empty if the file cannot be read.
 char *small_file_read(int directory, const char *path, char *out, size_t size);
-// The number that follows `label` at the start of the text or of a line; UNKNOWN if there is none.
+// The number that follows `label` at the start of the text or of a line; UINT64_MAX if there is
+// none.
 uint64_t number_after(const char *text, const char *label);

@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "live/machine/small_file.h"
+#include "base/small_file.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-#include "model/usage.h"
 
 char *small_file_read(int directory, const char *path, char *out, size_t size)
 {
@@ -26,8 +24,8 @@ uint64_t number_after(const char *text, const char *label)
     while (at && at != text && at[-1] != '\n')
         at = strstr(at + 1, label);
     if (!at)
-        return UNKNOWN;
+        return UINT64_MAX;
     at += strlen(label);
     at += strspn(at, " \t");
-    return *at >= '0' && *at <= '9' ? strtoull(at, NULL, 10) : UNKNOWN;
+    return *at >= '0' && *at <= '9' ? strtoull(at, NULL, 10) : UINT64_MAX;
 }
