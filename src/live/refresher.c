@@ -21,6 +21,8 @@
 #define LARGE_ALLOCATION_BYTES (2 << 20)
 // Each round of following chains can fetch one more thread that is not watched.
 #define MAX_CHAIN_ROUNDS 8
+// From /proc, the threads that have run take turns at this many samples a refresh.
+#define POLLED_SAMPLES 32
 
 static void add_note(struct refresher *refresher, const char *note)
 {
@@ -50,8 +52,8 @@ static int open_proc(struct refresher *refresher, const struct refresher_options
     add_note(refresher, refresher->records->lacks_other_users
                             ? "your processes only; sudo adds all others, short waits and counters"
                             : "from /proc alone; BPF adds short waits, wakers and counters");
-    add_note(refresher, "/proc is read once an interval: stacks are samples, a thread's last "
-                        "interval is missed, and sockets name no peer");
+    add_note(refresher, "from /proc, stacks are samples, a thread's last interval is missed, and "
+                        "sockets name no peer");
     return open_threads(refresher, options, refresher->polled_captures, error);
 }
 
@@ -222,8 +224,28 @@ static uint64_t realtime_at(uint64_t monotonic_ns)
     return clock_read_ns(CLOCK_REALTIME) - (clock_now_ns() - monotonic_ns);
 }
 
+// Which open waits a refresh fetches.
+struct wait_choice {
+    uint64_t cut_ns;
+    uint64_t began_by_ns;
+    size_t turns; // a thread that has run is fetched at one refresh in this many
+    size_t turn;
+};
+
+static bool wants_open_wait(const struct tracked_thread *thread, const struct wait_choice *choice,
+                            bool unbudgeted)
+{
+    const struct thread_state *state = &thread->state;
+
+    return state->phase != PHASE_RUNNING && state->since_ns <= choice->began_by_ns &&
+           (state->since_ns < choice->cut_ns ||
+            (thread->slot + choice->turn) % choice->turns == 0) &&
+           !attribution_knows_open_wait(&thread->attribution, state) &&
+           (unbudgeted || !routines_assume(thread->attribution.routines, state, choice->cut_ns));
+}
+
 // A process that never waits is visited once all the same, for its command line.
-static void list_open_waits(struct tracked_process *process, uint64_t began_by_ns, uint64_t cut_ns,
+static void list_open_waits(struct tracked_process *process, const struct wait_choice *choice,
                             struct flush_request *flush)
 {
     bool wants_visit =
@@ -240,10 +262,7 @@ static void list_open_waits(struct tracked_process *process, uint64_t began_by_n
             (!thread->active && thread->explained && !wants_visit))
             continue;
         process->is_settled = false;
-        if (wants_visit ||
-            (state->phase != PHASE_RUNNING && state->since_ns <= began_by_ns &&
-             !attribution_knows_open_wait(&thread->attribution, state) &&
-             (flush->unbudgeted || !routines_assume(thread->attribution.routines, state, cut_ns))))
+        if (wants_visit || wants_open_wait(thread, choice, flush->unbudgeted))
             VECTOR_PUSH(&flush->targets,
                         (struct wanted_stack){{thread->slot, thread->tid}, state->since_ns});
         process->asked_for_command_line = true;
@@ -281,14 +300,17 @@ static void request_stacks(struct refresher *refresher, const struct refresher_r
 {
     const struct thread_table *thread_table = &refresher->thread_table;
     struct flush_request flush = begin_flush(refresher, request);
+    struct wait_choice choice = {cut_ns, began_by_ns, 1, refresher->turn++};
 
+    if (refresher->polled && !request->complete && cut_ns != refresher->session_start_ns)
+        choice.turns += thread_table->active.count / POLLED_SAMPLES;
     flush.cpus_changed = refresher->records->cpu_has_arrived;
     list_active(thread_table, &flush);
     locks_review(&refresher->locks, thread_table, &flush, clock_now_ns());
     for (int focused = 1; focused >= 0; focused--)
         VECTOR_FOR_EACH (process, &thread_table->processes)
             if (((*process)->facts.serial == request->focus_serial) == focused)
-                list_open_waits(*process, began_by_ns, cut_ns, &flush);
+                list_open_waits(*process, &choice, &flush);
     stacks_thread_flush(refresher->stacks_thread, &flush);
 }
 

@@ -64,6 +64,7 @@ struct refresher {
     uint64_t session_start_ns;
     uint64_t boot_realtime_ns;
     uint64_t next_trim_age_ns;
+    size_t turn; // counts refreshes
     // Running totals at the last cut.
     struct losses lost;
     uint64_t hooks_ns;

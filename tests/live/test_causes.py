@@ -244,6 +244,8 @@ def test_cpu_quota_is_the_cause_of_all_in_its_cgroup(inquiry, terminal, workload
     assert (cause["root"]["reason"], cause["root"]["limit"]) == ("throttled", cpu_cgroup.path)
     assert sorted(pids_of(cause["victims"])) == pids
     inquiry.on_screen(rf".* cgroup {re.escape(cpu_cgroup.path)} is at its limit", *chosen)
+    # In the first interval, perftop's own start can keep one of them from its CPU for longer.
+    terminal.wait_for(*(rf"^ *{pid} .* throttled" for pid in pids))
     terminal.press("o")
     terminal.wait_for(rf"No thread is behind this wait: it has met cpu.* of {cpu_cgroup.path}")
 

@@ -31,13 +31,16 @@ SMALL_KERNEL = Path(__file__).resolve().with_name("small-kernel.config")
 
 
 def sources_of(suite: str, directory: Path) -> str:
-    """Settings for another release of Debian, from the mirror that the host has its own from."""
-    mirrors = subprocess.run(["apt-get", "indextargets", "--format", "$(REPO_URI)",
-                              "Label: Debian"],
-                             capture_output=True, text=True, check=True).stdout.split()
-    if not mirrors:
+    """Settings for one release of Debian, from the mirrors that the host has its own from."""
+    lines = []
+    for label, name in ("Debian", suite), ("Debian-Security", f"{suite}-security"):
+        mirrors = subprocess.run(["apt-get", "indextargets", "--format", "$(REPO_URI)",
+                                  f"Label: {label}"],
+                                 capture_output=True, text=True, check=True).stdout.split()
+        lines += [f"deb {mirror} {name} main\n" for mirror in mirrors[:1]]
+    if not lines:
         raise GuestError("apt knows no source of Debian; add one, and run apt-get update")
-    (directory / "sources.list").write_text(f"deb {mirrors[0]} {suite} main\n")
+    (directory / "sources.list").write_text("".join(lines))
     return f'Dir::Etc::SourceList "{directory}/sources.list"; Dir::Etc::SourceParts "/dev/null";'
 
 
@@ -79,7 +82,7 @@ class Apt:
                  if re.fullmatch(pattern, name)]
         if not names:
             raise GuestError(f"apt's sources have no package like {pattern}; "
-                             f"they must include Debian 12 and its security updates\n"
+                             f"they must include Debian and its security updates\n"
                              f"{self._update.stderr}")
         return max(names, key=lambda name: [int(number) for number in re.findall(r"\d+", name)])
 
@@ -129,7 +132,8 @@ def modules_in_load_order(tree: Path, wanted: tuple[str, ...]) -> dict[str, byte
 def build_without_btf(guest: Guest, result: Path, scratch: Path) -> None:
     subprocess.run([CHECKOUT / "scripts/install-packages", "kernel"], check=True)
     name = f"linux-source-{guest.series}"
-    Apt(guest.architecture, scratch).unpack([name], scratch / "tree", dependencies=False)
+    Apt(guest.architecture, scratch, guest.suite).unpack([name], scratch / "tree",
+                                                         dependencies=False)
     subprocess.run(["tar", "xf", scratch / f"tree/usr/src/{name}.tar.xz"], cwd=scratch, check=True)
     make = ["make", "-s", f"-j{os.cpu_count()}", "-C", str(scratch / name)]
     subprocess.run([*make, f"KCONFIG_ALLCONFIG={SMALL_KERNEL}", "allnoconfig"], check=True)

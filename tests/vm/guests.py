@@ -40,7 +40,7 @@ class Guest:
     flavour: str = "cloud"  # as in the name of Debian's package, or WITHOUT_BTF
     suffix: str = ""
     timeout_s: int = 3600
-    suite: str = ""  # of Debian, if the kernel is not from the host's
+    suite: str = "bookworm"  # the release of Debian that has this kernel
 
     @property
     def kernel_name(self) -> str:

@@ -216,18 +216,21 @@ static struct followed follow_sum(struct view *view, const struct row *row, stru
 }
 
 // A limit stops a thread wherever it is, so the waits at it count together. NULL if they are less
-// than the first wait.
+// than the first wait that has a reason: one whose stack has yet to come may be at the limit too.
 static const struct row *find_wait_at_limit(const struct row_list *waits)
 {
-    const struct row *first = NULL;
+    const struct row *first = NULL, *rival = NULL;
     uint64_t ns = 0;
 
-    VECTOR_FOR_EACH (wait, waits)
+    VECTOR_FOR_EACH (wait, waits) {
+        if (!rival && wait->wait->cause.reason)
+            rival = wait;
         if (wait->wait->cause.limit) {
             first = first ?: wait;
             ns += wait->wait->ns;
         }
-    return first && ns >= waits->items->wait->ns ? first : NULL;
+    }
+    return first && rival && ns >= rival->wait->ns ? first : NULL;
 }
 
 // From the first of its waits that leads anywhere, but never from a stall to a lesser wait.

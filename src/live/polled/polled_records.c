@@ -21,7 +21,12 @@
 // A process's clock and those of its threads are read at different moments, and lag by a tick.
 #define LEAST_MISSED_NS (20 * NS_PER_MS)
 #define LEAST_MISSED_PART 5
-#define SCANS_PER_STATUS 4 // of a thread that has not run
+#define SCANS_PER_STATUS 4   // of a thread that has hardly run
+#define STATUSES_FOR_ALL 100 // in each scan, after which those that ran but little take turns
+#define LITTLE_PART 10
+// Each holds a page of the kernel's, and takes from half of the limit on open files.
+#define MAX_KEPT_FILES 4096
+#define UNKEPT_FILES 256
 
 struct process_record {
     struct polled_process id;
@@ -40,6 +45,8 @@ struct polled_thread {
     uint64_t scan;        // the last that found it
     uint64_t active_scan; // the last that found that it had run
     uint32_t slot;
+    int times_fd; // 0 if it is not kept open
+    bool has_old_status;
 };
 
 struct polled_records {
@@ -52,6 +59,8 @@ struct polled_records {
     uint64_t missed_processes; // a running total of those that ran much in threads not seen
     uint64_t most_missed_ns;   // of one, in the last interval
     char note[160];
+    int keepable_files;
+    size_t statuses_read; // in this scan, of threads that had run
 
     pthread_mutex_t mutex; // for the rest, against the stacks thread's reads
     VECTOR(struct polled_thread *) slots;
@@ -74,6 +83,7 @@ struct task_sighting {
     pid_t tid;
     struct task_times times;
     struct task_status status;
+    struct polled_thread *known; // by that tid; may be NULL
 };
 
 static struct polled_thread *take_slot(struct polled_records *records)
@@ -156,7 +166,7 @@ static bool is_same_thread(const struct polled_thread *thread, const struct task
 
 static void note_thread(struct polled_records *records, const struct task_sighting *seen)
 {
-    struct polled_thread *thread = table_get(&records->threads, seen->tid) ?: enroll(records, seen);
+    struct polled_thread *thread = seen->known ?: enroll(records, seen);
     struct thread_state *state = &thread->state;
 
     if (!is_same_thread(thread, seen))
@@ -224,15 +234,60 @@ static void check_for_missed_threads(struct polled_records *records, struct proc
              process->id.pid);
 }
 
-// That file is most of a scan's cost. Without a run, a thread can only be woken, renamed or
-// adopted.
-static bool read_status(const struct polled_records *records, struct task_sighting *seen)
+// A thread that has lived through one scan will probably see more.
+static bool read_times(struct polled_records *records, struct task_sighting *seen)
 {
-    const struct polled_thread *thread = table_get(&records->threads, seen->tid);
+    struct polled_thread *thread = seen->known;
+
+    if (thread && !thread->times_fd && records->keepable_files > 0) {
+        int fd = task_open_times(seen->tasks, seen->tid);
+
+        thread->times_fd = MAX(fd, 0);
+        records->keepable_files -= fd > 0;
+    }
+    return thread && thread->times_fd ? task_reread_times(thread->times_fd, &seen->times)
+                                      : task_read_times(seen->tasks, seen->tid, &seen->times);
+}
+
+static void close_times(struct polled_records *records, struct polled_thread *thread)
+{
+    if (!thread->times_fd)
+        return;
+    close(thread->times_fd);
+    thread->times_fd = 0;
+    records->keepable_files++;
+}
+
+// Without a run, a thread can only be woken, renamed or adopted. One that ran little between
+// sleeps is most likely asleep again.
+static bool status_can_wait(struct polled_records *records, const struct task_sighting *seen)
+{
+    const struct polled_thread *thread = seen->known;
 
     if (!thread || thread->state.phase != PHASE_BLOCKED ||
-        memcmp(&thread->time.times, &seen->times, sizeof(seen->times)) != 0 ||
         (records->scan + thread->slot) % SCANS_PER_STATUS == 0)
+        return false;
+
+    const struct task_times *last = &thread->time.times;
+    uint64_t awake_ns = seen->times.run_ns - last->run_ns + seen->times.queued_ns - last->queued_ns;
+
+    if (!awake_ns && seen->times.timeslices == last->timeslices)
+        return !thread->has_old_status;
+    return thread->state.letter == 'S' &&
+           awake_ns < (records->cut_ns - records->last_cut_ns) / LITTLE_PART &&
+           ++records->statuses_read > STATUSES_FOR_ALL;
+}
+
+// That file is most of a scan's cost.
+static bool read_status(struct polled_records *records, struct task_sighting *seen)
+{
+    struct polled_thread *thread = seen->known;
+    bool can_wait = status_can_wait(records, seen);
+
+    if (thread)
+        thread->has_old_status =
+            can_wait && seen->times.timeslices != thread->time.times.timeslices;
+    if (!can_wait)
         return task_read_status(seen->tasks, seen->tid, &seen->status);
     seen->status = thread->time.status;
     return true;
@@ -256,10 +311,12 @@ static void scan_process(struct polled_records *records, pid_t pid)
     if (!tasks)
         return;
     seen.tasks = dirfd(tasks);
-    while ((seen.tid = proc_next_number(tasks)) >= 0)
-        if (task_read_times(seen.tasks, seen.tid, &seen.times) && read_status(records, &seen) &&
+    while ((seen.tid = proc_next_number(tasks)) >= 0) {
+        seen.known = table_get(&records->threads, seen.tid);
+        if (read_times(records, &seen) && read_status(records, &seen) &&
             seen.status.letter != 'Z' && seen.status.letter != 'X')
             note_thread(records, &seen);
+    }
     closedir(tasks);
     check_for_missed_threads(records, seen.process);
 }
@@ -267,11 +324,12 @@ static void scan_process(struct polled_records *records, pid_t pid)
 // Its time since the last cut is not known.
 static bool drop_thread_if_gone(void *value, void *context)
 {
-    const struct polled_records *records = context;
+    struct polled_records *records = context;
     struct polled_thread *thread = value;
 
     if (thread->scan == records->scan)
         return false;
+    close_times(records, thread);
     catch_up(&thread->state, records->last_cut_ns);
     thread->state.phase = PHASE_DEAD;
     thread->summary.is_dead = true;
@@ -326,6 +384,7 @@ static int cut(struct record_source *source, uint64_t *cut_ns, struct error *err
     *cut_ns = records->cut_ns = clock_now_ns();
     records->scan++;
     records->most_missed_ns = 0;
+    records->statuses_read = 0;
     read_busy_times(records);
     for (pid_t pid; (pid = proc_next_number(all)) >= 0;)
         scan_process(records, pid);
@@ -466,6 +525,7 @@ int polled_records_create(struct polled_records **out, struct error *error)
     uint64_t cut_ns;
 
     pthread_mutex_init(&records->mutex, NULL);
+    records->keepable_files = MIN(MAX_KEPT_FILES, getdtablesize() / 2 - UNKEPT_FILES);
     records->sees_all = !geteuid() || capability_is_effective(CAP_SYS_PTRACE);
     records->source = (struct record_source){
         .ops = &ops,
@@ -488,8 +548,10 @@ void polled_records_destroy(struct polled_records *records)
 {
     if (!records)
         return;
-    VECTOR_FOR_EACH (thread, &records->slots)
+    VECTOR_FOR_EACH (thread, &records->slots) {
+        close_times(records, *thread);
         free(*thread);
+    }
     VECTOR_FREE(&records->slots);
     VECTOR_FREE(&records->free_slots);
     VECTOR_FREE(&records->busy_ns);

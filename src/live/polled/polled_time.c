@@ -8,8 +8,6 @@ uint64_t polled_time_advance(struct polled_time *last, const struct task_times *
                              struct thread_state *state)
 {
     bool has_arrived = times->timeslices != last->times.timeslices;
-    uint64_t switches =
-        status->sleeps - last->status.sleeps + status->preemptions - last->status.preemptions;
     uint64_t grown_ns = times->queued_ns - last->times.queued_ns;
     uint64_t repaid_ns = MIN(grown_ns, last->foreseen_ns);
     uint64_t run_ns = MIN(times->run_ns - last->times.run_ns, elapsed_ns);
@@ -20,7 +18,8 @@ uint64_t polled_time_advance(struct polled_time *last, const struct task_times *
     // A thread that never slept was not blocked, whatever the kernel has yet to add up.
     if (last->status.letter == 'R' && status->letter == 'R' &&
         status->sleeps == last->status.sleeps) {
-        bool kept_its_cpu = run_ns && !switches && !has_arrived;
+        bool kept_its_cpu =
+            run_ns && status->preemptions == last->status.preemptions && !has_arrived;
 
         run_ns += kept_its_cpu ? rest_ns : 0;
         queued_ns += kept_its_cpu ? 0 : rest_ns;
@@ -30,7 +29,8 @@ uint64_t polled_time_advance(struct polled_time *last, const struct task_times *
     state->run_ns += run_ns;
     state->queued_ns += queued_ns;
     state->blocked_ns += rest_ns;
-    state->switches += switches;
+    // The status may be an older one.
+    state->switches += times->timeslices - last->times.timeslices;
     *last = (struct polled_time){*times, *status, foreseen_ns};
     return rest_ns;
 }

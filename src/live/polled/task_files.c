@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "live/polled/task_files.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +13,7 @@
 
 // With up to 65,536 supplementary groups a status can be larger still. That thread is left out.
 #define STATUS_BYTES 32768
+#define TIMES_BYTES 96
 #define PF_KTHREAD 0x00200000
 
 // Of stat, counted from 1.
@@ -31,15 +33,34 @@ char *task_read_file(int directory, pid_t tid, const char *name, char *out, size
     return small_file_read(directory, path, out, size);
 }
 
-bool task_read_times(int directory, pid_t tid, struct task_times *out)
+static bool parse_times(char *at, struct task_times *out)
 {
-    char text[96];
-    char *at = task_read_file(directory, tid, "schedstat", text, sizeof(text));
-
     out->run_ns = strtoull(at, &at, 10);
     out->queued_ns = strtoull(at, &at, 10);
     out->timeslices = strtoull(at, &at, 10);
     return *at == '\n';
+}
+
+bool task_read_times(int directory, pid_t tid, struct task_times *out)
+{
+    char text[TIMES_BYTES];
+
+    return parse_times(task_read_file(directory, tid, "schedstat", text, sizeof(text)), out);
+}
+
+int task_open_times(int directory, pid_t tid)
+{
+    char path[32];
+
+    snprintf(path, sizeof(path), "%d/schedstat", tid);
+    return openat(directory, path, O_RDONLY | O_CLOEXEC);
+}
+
+bool task_reread_times(int fd, struct task_times *out)
+{
+    char text[TIMES_BYTES] = "";
+
+    return pread(fd, text, sizeof(text) - 1, 0) > 0 && parse_times(text, out);
 }
 
 // The last of a line's first `count` numbers.

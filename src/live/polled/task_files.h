@@ -34,6 +34,9 @@ struct task_origin {
 // `directory` is /proc or a process's task directory. These are false once the thread is gone.
 bool task_read_times(int directory, pid_t tid, struct task_times *out);
 bool task_read_status(int directory, pid_t tid, struct task_status *out);
+// To open the file costs several times as much as to read it again. Negative if that fails.
+int task_open_times(int directory, pid_t tid);
+bool task_reread_times(int fd, struct task_times *out);
 // Waits while the thread is in the middle of an exec.
 bool task_read_origin(int directory, pid_t tid, struct task_origin *out);
 // As small_file_read(), of the file of that name in the thread's directory.

@@ -38,7 +38,7 @@ class Postgres:
         self._directory = directory
         self._programs = max(Path("/usr/lib/postgresql").glob("*/bin"), default=None)
         if not self._programs:
-            pytest.skip("postgres is missing: apt-get install postgresql-15")
+            pytest.skip("postgres is missing: apt-get install postgresql")
         data = directory / "data"
         initdb = [self._programs / "initdb", "--no-sync", "--no-locale", "-U", "test", data]
         tool(*as_user(NOBODY, initdb), cwd=directory)
