@@ -71,7 +71,10 @@ AS_CASE([$host_cpu],
         [aarch64], [BPF_ARCH=arm64],
         [AC_MSG_ERROR([perftop runs on x86-64 and arm64, not on $host_cpu])])
 AC_SUBST([BPF_ARCH])
-AC_SUBST([MULTIARCH], [`$CC -print-multiarch 2>/dev/null`])
+dnl Debian keeps <asm/types.h> in a folder for each architecture, and Red Hat does not.
+AS_IF([multiarch=`$CC -print-multiarch 2>/dev/null` && test -n "$multiarch"],
+      [BPF_INCLUDES="-idirafter /usr/include/$multiarch"])
+AC_SUBST([BPF_INCLUDES])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [WERROR=-Werror])

@@ -40,10 +40,10 @@ BPF_OBJECTS = bpf/census bpf/census_raw bpf/perftop bpf/perftop_raw bpf/regions 
 EXTRA_DIST += bpf/census.bpf.c bpf/perftop.bpf.c bpf/regions.bpf.c bpf/sampling.bpf.c $(BPF_PARTS)
 CLEANFILES += $(BPF_OBJECTS:=.debug.o) $(BPF_OBJECTS:=.bpf.o) $(BPF_OBJECTS:=.skel.h)
 
-# The host's CFLAGS mean nothing to this target. <linux/types.h> needs the multiarch asm/.
+# The host's CFLAGS mean nothing to this target.
 BPF_CFLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Wall -Wextra $(WERROR) \
 	-iquote $(srcdir) -D__TARGET_ARCH_$(BPF_ARCH) -fdebug-prefix-map=$(abs_srcdir)=. \
-	$(LIBBPF_CFLAGS) -idirafter /usr/include/$(MULTIARCH)
+	$(LIBBPF_CFLAGS) $(BPF_INCLUDES)
 
 # Linking drops the DWARF, and keeps the BTF that CO-RE needs.
 MAKE_SKELETON = $(MKDIR_P) bpf && \

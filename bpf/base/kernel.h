@@ -26,6 +26,9 @@
 #define TASK_VISITOR SEC("iter/task")
 #endif
 
+// The content of a structure of which only the place is needed. Clang 19 crashes on an empty one.
+#define OPAQUE char unread
+
 #define TASK_INTERRUPTIBLE 0x1
 #define TASK_UNINTERRUPTIBLE 0x2
 #define TASK_STOPPED 0x4
@@ -92,6 +95,7 @@ struct cgroup_subsys_state {
 struct cgroup_root {
     int hierarchy_id;
     struct {
+        OPAQUE;
     } cgrp;
 };
 
@@ -128,6 +132,7 @@ struct rw_semaphore___rt {
 };
 
 struct rt_mutex_base {
+    OPAQUE;
 };
 
 struct bpf_ringbuf___sleeping {
@@ -159,6 +164,7 @@ struct thread_struct {
 };
 
 struct raw_spinlock {
+    OPAQUE;
 };
 
 struct hrtimer {
@@ -325,6 +331,7 @@ struct task_struct {
     unsigned int __state;
     void *stack;
     struct {
+        OPAQUE;
     } pid_links[1];
     unsigned int flags;
     int on_cpu;
@@ -363,6 +370,7 @@ enum perf_event_state {
 struct perf_event {
     enum perf_event_state state;
     struct {
+        OPAQUE;
     } count;
 };
 

@@ -2,7 +2,6 @@
 #include "cmd/live_producer.h"
 
 #include <errno.h>
-#include <string.h>
 
 #include "base/clock.h"
 #include "live/live.h"
@@ -25,10 +24,11 @@ static bool shows_io(const struct options *options, bool for_screen,
 
 static bool writes_groups(const struct options *options)
 {
-    bool any = options->format && !strcmp(options->format->name, "json");
+    bool any = options_write(options, "json");
 
+    // A snapshot has no format.
     VECTOR_FOR_EACH (path, &options->outputs)
-        any |= !format_for_path(*path) || !strcmp(format_for_path(*path)->name, "json");
+        any |= !format_for_path(*path);
     // A recorder is meant to cost no more than the screen.
     return any && !options->when_stalled_ns;
 }

@@ -424,8 +424,6 @@ static void follow_waits(struct refresher *refresher, const struct refresher_req
     }
     locks_find_deadlocks(&refresher->locks, interval);
     chains_finish(&refresher->chains, &input, interval);
-    if (!session_keeps_stalls(refresher->session))
-        interval->stall_count = 0;
 }
 
 // NULL if all is well.

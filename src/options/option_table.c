@@ -405,7 +405,7 @@ static bool is_named(const struct format *format, const char *name)
     return format && !strcmp(format->name, name);
 }
 
-static bool writes(const struct options *options, const char *format)
+bool options_write(const struct options *options, const char *format)
 {
     bool any = is_named(options->format, format);
 
@@ -425,7 +425,7 @@ const char *options_need_bpf(const struct options *options)
     if (options->events.count || columns_need_io(options->columns) ||
         columns_need_io(options->sort))
         return "counters or storage I/O";
-    return options->when_stalled_ns || writes(options, "trace") ? "single stalls" : NULL;
+    return options->when_stalled_ns || options_write(options, "trace") ? "single stalls" : NULL;
 }
 
 static int check_files(const struct options *options, struct error *error)
@@ -439,7 +439,7 @@ static int check_files(const struct options *options, struct error *error)
         return error_set(
             error, -EINVAL,
             "--when-stalled names its files after one snapshot; give one -o FILE.ptop");
-    if (options->region_rows && !writes(options, "csv"))
+    if (options->region_rows && !options_write(options, "csv"))
         return error_set(error, -EINVAL, "--region-rows is for CSV; add --format csv");
     if (options->window_given && !options->when_stalled_ns)
         return error_set(error, -EINVAL,

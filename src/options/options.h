@@ -109,5 +109,7 @@ const char *options_recorder_path(const struct options *options);
 bool options_command_is_timer(const struct options *options);
 // The screen rather than batch.
 bool options_want_screen(const struct options *options);
+// Whether any output has the format of that name.
+bool options_write(const struct options *options, const char *format);
 // The first thing asked for that /proc alone cannot give, in words; NULL if there is none.
 const char *options_need_bpf(const struct options *options);

@@ -171,6 +171,23 @@ static void o_takes_the_waits_at_a_limit_together(void **state)
     assert_shows(screen, "it has met cpu.max 1 of /a.");
 }
 
+static void o_prefers_a_limit_to_a_wait_without_a_reason(void **state)
+{
+    struct screen *screen = *state;
+    struct fake *fake = begin(screen);
+
+    incident_waiter(fake, 20, "shop", WAIT(REASON_PREEMPTED, .ms = 40), 0);
+    incident_wait(fake, WAIT(REASON_THROTTLED, .object = "/a", .limit = "cpu.max 1\t/a", .ms = 300),
+                  0);
+
+    struct cause *unknown = &fake_wait(fake, REASON_PREEMPTED, NULL, 600 * NS_PER_MS)->cause;
+    *unknown = (struct cause){.kind = KIND_QUEUED, .cgroup_id = unknown->cgroup_id};
+    fake_peer(fake, PEER_PREEMPTOR, 30, 30, "tar", 40 * NS_PER_MS);
+    screen_show(screen);
+    screen_type(screen, "o");
+    assert_shows(screen, "it has met cpu.max 1 of /a.");
+}
+
 static void o_leads_to_the_row_of_a_neighbour(void **state)
 {
     struct screen *screen = *state;
@@ -279,6 +296,7 @@ int main(void)
         SCREEN_TEST(o_goes_round_a_cycle_once),
         SCREEN_TEST(o_says_why_it_cannot_go_on),
         SCREEN_TEST(o_takes_the_waits_at_a_limit_together),
+        SCREEN_TEST(o_prefers_a_limit_to_a_wait_without_a_reason),
         SCREEN_TEST(o_leads_to_the_row_of_a_neighbour),
         SCREEN_TEST(a_root_outside_the_filter_is_named_and_can_be_added),
         SCREEN_TEST(a_root_is_not_dimmed_hidden_or_folded),

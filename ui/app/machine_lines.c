@@ -78,18 +78,21 @@ static struct amount pressure(const struct interval *interval, enum machine_figu
 
 static void word_briefly(struct gauge *gauge, const struct interval *interval)
 {
-    const uint64_t *of = interval->machine.of;
+    static const char *const resources[] = {"cpu", "mem", "io"};
+    const uint64_t *of = interval->machine.of, *pressures = of + MACHINE_CPU_PRESSURE_NS;
+    size_t highest = 0;
 
+    for (size_t i = 1; i < ARRAY_LEN(resources); i++)
+        if (pressures[i] != UNKNOWN && pressures[i] > pressures[highest])
+            highest = i;
     phrase_add(&gauge[1].value, "%s", amount_bytes(of[MACHINE_SWAP_USED_BYTES]).text);
     phrase_add(&gauge[2].value, "%s", amount_ratio(of[MACHINE_LOAD_1], 100).text);
-    phrase_add(&gauge[3].value, "c%s m%s i%s", pressure(interval, MACHINE_CPU_PRESSURE_NS).text,
-               pressure(interval, MACHINE_MEMORY_PRESSURE_NS).text,
-               pressure(interval, MACHINE_IO_PRESSURE_NS).text);
-    phrase_add(&gauge[4].value, "%s/%s", rate(interval, MACHINE_READ_BYTES).text,
+    phrase_add(&gauge[3].value, "%s %s", resources[highest],
+               pressure(interval, MACHINE_CPU_PRESSURE_NS + highest).text);
+    phrase_add(&gauge[4].value, "r %s w %s", rate(interval, MACHINE_READ_BYTES).text,
                rate(interval, MACHINE_WRITTEN_BYTES).text);
     phrase_add(&gauge[5].value, "%s/%s", rate(interval, MACHINE_RECEIVED_BYTES).text,
                rate(interval, MACHINE_SENT_BYTES).text);
-    gauge[3].label = "psi";
     FOR_EACH (each, gauge, 6)
         each->width = 0;
 }

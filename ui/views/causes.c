@@ -69,6 +69,8 @@ static void draw_row(const struct view *view, const struct row *row, struct pen 
 const struct view_type view_causes = {
     .title = "Causes",
     .empty = "Nothing is stalled in this span. T shows the total, and [ steps back.",
+    .empty_if_polled =
+        "/proc shows no cause in this span, but can miss one. sudo perftop sees all.",
     .fill = fill,
     .draw_heading = draw_heading,
     .draw_row = draw_row,

@@ -20,7 +20,7 @@ static const struct {
     {"CPU meters", "the whole machine; under a filter, the hollow part is not watched"},
     {"steal", "the share of all CPUs' time that the hypervisor took"},
     {"mem", "the machine's memory in use, which is all but the available, and its size"},
-    {"psi, pressure", "the share of the time in which some task waited for a CPU, memory or I/O"},
+    {"pressure", "the share of the time in which some task waited for a CPU, memory or I/O"},
     {"disk, net", "bytes a second: read and written, received and sent"},
     {"self", "perftop's own CPU time, as a share of one CPU"},
     {"hooks", "its time in the scheduler, which the watched programs pay"},

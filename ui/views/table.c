@@ -359,6 +359,8 @@ static void draw_emptiness(const struct view *view, const struct scene *scene, s
         pen_printf(&pen, STYLE_DIM, "Nothing matches '%s'. Esc ends the search.", view->search);
     else if (view->type->shows_waits && (scene->hide_idle || scene->hide_kernel))
         pen_text(&pen, STYLE_DIM, "Nothing to show. K and i bring back hidden rows.");
+    else if (scene->session->is_polled && view->type->empty_if_polled)
+        pen_text(&pen, STYLE_DIM, view->type->empty_if_polled);
     else
         pen_text(&pen, STYLE_DIM, view->type->empty);
 }

@@ -13,7 +13,8 @@ struct view;
 
 struct view_type {
     const char *title;
-    const char *empty; // said in place of no rows
+    const char *empty;           // said in place of no rows
+    const char *empty_if_polled; // may be NULL
     // Adds the rows.
     void (*fill)(struct view *view, const struct scene *scene);
     // For a table: its columns, and the one that it is sorted by at first.

@@ -344,7 +344,9 @@ static void offer_stall(struct round *round, const struct chain *chain)
 {
     const struct chain_step *first = chain->steps, *last = &chain->steps[chain->count - 1];
 
-    if (!stall_finder_wants(&round->chains->stalls, &first->episode,
+    // Samples from /proc have no true lengths.
+    if (round->input->thread_table->records->is_polled ||
+        !stall_finder_wants(&round->chains->stalls, &first->episode,
                             chain->count > 1 ? last->episode.thread : NULL))
         return;
 

@@ -55,7 +55,6 @@ struct polled_records {
     bool sees_all;
     struct cpu_list online_cpus;
     struct polled_cgroups cgroups;
-    VECTOR(uint64_t) busy_ns;  // by CPU
     uint64_t missed_processes; // a running total of those that ran much in threads not seen
     uint64_t most_missed_ns;   // of one, in the last interval
     char note[160];
@@ -347,31 +346,6 @@ static bool drop_process_if_gone(void *value, void *context)
     return is_gone;
 }
 
-static void read_busy_times(struct polled_records *records)
-{
-    FILE *file = fopen("/proc/stat", "re");
-    uint64_t tick_ns = NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
-    char line[512];
-
-    while (file && fgets(line, sizeof(line), file) && !strncmp(line, "cpu", 3)) {
-        // User, nice, system, idle, iowait, irq and softirq.
-        static const bool is_busy[] = {true, true, true, false, false, true, true};
-        char *field = line + 3;
-        size_t cpu = *field == ' ' ? SIZE_MAX : strtoul(field, &field, 10);
-        uint64_t ticks = 0;
-
-        if (cpu > CPUS_MAX_NUMBER)
-            continue;
-        FOR_EACH (counts, is_busy, ARRAY_LEN(is_busy))
-            ticks += strtoull(field, &field, 10) * *counts;
-        while (records->busy_ns.count <= cpu)
-            VECTOR_PUSH(&records->busy_ns, 0);
-        records->busy_ns.items[cpu] = ticks * tick_ns;
-    }
-    if (file)
-        fclose(file);
-}
-
 static int cut(struct record_source *source, uint64_t *cut_ns, struct error *error)
 {
     struct polled_records *records = (struct polled_records *)source;
@@ -385,7 +359,6 @@ static int cut(struct record_source *source, uint64_t *cut_ns, struct error *err
     records->scan++;
     records->most_missed_ns = 0;
     records->statuses_read = 0;
-    read_busy_times(records);
     for (pid_t pid; (pid = proc_next_number(all)) >= 0;)
         scan_process(records, pid);
     table_sweep(&records->threads, drop_thread_if_gone, records);
@@ -428,14 +401,6 @@ static bool read_thread(struct record_source *source, uint32_t slot, bool at_cut
     *out = (struct thread_reading){thread->state, thread->identity, .is_latest = true};
     out->identity.parent_key = parent ? parent->id.key : 0;
     return true;
-}
-
-static void read_cpu(struct record_source *source, int cpu, struct cpu_reading *out)
-{
-    const struct polled_records *records = (struct polled_records *)source;
-
-    *out = (struct cpu_reading){
-        .state.busy_ns = (size_t)cpu < records->busy_ns.count ? records->busy_ns.items[cpu] : 0};
 }
 
 static void read_stats(struct record_source *source, struct record_stats *out)
@@ -505,12 +470,11 @@ static void forget_cgroup(struct record_source *source, uint64_t id)
 
 int polled_records_create(struct polled_records **out, struct error *error)
 {
-    // No record has lengths or routines, so nothing asks for them.
+    // There are no lengths, routines or records of CPUs, so nothing asks for them.
     static const struct record_source_ops ops = {
         .cut = cut,
         .read_summaries = read_summaries,
         .read_thread = read_thread,
-        .read_cpu = read_cpu,
         .read_stats = read_stats,
         .drain_notices = drain_notices,
         .free_slot = free_slot,
@@ -554,7 +518,6 @@ void polled_records_destroy(struct polled_records *records)
     }
     VECTOR_FREE(&records->slots);
     VECTOR_FREE(&records->free_slots);
-    VECTOR_FREE(&records->busy_ns);
     table_deinit(&records->threads);
     table_deinit_with(&records->processes, free);
     polled_cgroups_deinit(&records->cgroups);

@@ -59,18 +59,19 @@ void cpu_rows_take(struct cpu_rows *rows, struct record_source *records,
             VECTOR_PUSH(&rows->baselines, (struct cpu_baseline){0});
 
     size_t count = rows->baselines.count;
-    uint64_t *steal_ns = mem_alloc(count, sizeof(*steal_ns));
+    struct cpu_times *times = mem_alloc(count, sizeof(*times));
     struct cpu *cpus = interval ? ARENA_NEW(&interval->arena, struct cpu, count) : NULL;
 
-    for (size_t i = 0; i < count; i++)
-        steal_ns[i] = UNKNOWN;
-    procfs_read_steal(steal_ns, count);
+    procfs_read_cpu_times(times, count);
     for (size_t i = 0; i < count; i++) {
         struct cpu_baseline *before = &rows->baselines.items[i];
-        struct cpu_baseline now = {.steal_ns = steal_ns[i],
+        struct cpu_baseline now = {.steal_ns = times[i].steal_ns,
                                    .online = cpu_list_contains(online, (int)i)};
 
-        records->ops->read_cpu(records, (int)i, &now.reading);
+        if (records->is_polled)
+            now.reading.state.busy_ns = times[i].busy_ns;
+        else
+            records->ops->read_cpu(records, (int)i, &now.reading);
         extend_to_cut(&now.reading.state, cut_ns);
         if (interval && now.online) {
             cpus[interval->cpu_count] = make_row(interval, events, &now, before);
@@ -81,5 +82,5 @@ void cpu_rows_take(struct cpu_rows *rows, struct record_source *records,
         }
         *before = now;
     }
-    free(steal_ns);
+    free(times);
 }

@@ -13,7 +13,6 @@
 #define RSS_FIRST_READS_PER_REFRESH 2048
 // Reclaim changes the RSS of a process that does not run.
 #define RSS_MAX_AGE_NS (30 * NS_PER_S)
-#define STEAL_COLUMN 8
 
 int procfs_check(struct error *error)
 {
@@ -90,24 +89,25 @@ void procfs_refresh_rss(struct procfs *procfs, struct thread_table *thread_table
     }
 }
 
-void procfs_read_steal(uint64_t *steal_ns, size_t count)
+void procfs_read_cpu_times(struct cpu_times *times, size_t count)
 {
     FILE *file = fopen("/proc/stat", "re");
     uint64_t tick_ns = NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
     char line[512];
 
+    FOR_EACH (each, times, count)
+        *each = (struct cpu_times){.steal_ns = UNKNOWN};
     while (file && fgets(line, sizeof(line), file) && !strncmp(line, "cpu", 3)) {
+        // User, nice, system, idle, iowait, irq and softirq. Steal comes next.
+        static const bool is_busy[] = {true, true, true, false, false, true, true};
         char *field = line + 3;
-        uint64_t ticks = 0;
+        size_t cpu = *field == ' ' ? SIZE_MAX : strtoul(field, &field, 10);
 
-        if (*field == ' ')
+        if (cpu >= count)
             continue;
-
-        size_t cpu = strtoul(field, &field, 10);
-        for (int column = 0; column < STEAL_COLUMN; column++)
-            ticks = strtoull(field, &field, 10);
-        if (cpu < count)
-            steal_ns[cpu] = ticks * tick_ns;
+        FOR_EACH (counts, is_busy, ARRAY_LEN(is_busy))
+            times[cpu].busy_ns += strtoull(field, &field, 10) * *counts * tick_ns;
+        times[cpu].steal_ns = strtoull(field, NULL, 10) * tick_ns;
     }
     if (file)
         fclose(file);

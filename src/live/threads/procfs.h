@@ -10,10 +10,16 @@ struct procfs {
     size_t rss_cursor;
 };
 
+// Running totals, to a tick.
+struct cpu_times {
+    uint64_t busy_ns;
+    uint64_t steal_ns; // UNKNOWN for a CPU that /proc/stat does not list
+};
+
 // Fails unless /proc shows perftop's own pid namespace.
 int procfs_check(struct error *error);
 void procfs_deinit(struct procfs *procfs);
 // Rereads the RSS of a bounded number of watched processes: in turn, those that ran or are overdue.
 void procfs_refresh_rss(struct procfs *procfs, struct thread_table *thread_table, uint64_t now_ns);
-// Fills steal_ns[cpu] with running totals, for the CPUs below `count` that /proc/stat lists.
-void procfs_read_steal(uint64_t *steal_ns, size_t count);
+// For the CPUs from 0 to below `count`.
+void procfs_read_cpu_times(struct cpu_times *times, size_t count);
