@@ -31,8 +31,12 @@ AS_IF([test "$enable_static_binary" = yes], [
 
 AC_ARG_VAR([CLANG], [compiler for the BPF programs])
 AC_ARG_VAR([BPFTOOL], [bpftool, which embeds the BPF programs])
-AC_PATH_PROG([CLANG], [clang])
-AS_IF([test -z "$CLANG"], [PERFTOP_MISSING([clang], [clang])])
+AC_CHECK_PROG([CLANG], [clang], [clang])
+AS_IF([test -z "$CLANG"], [PERFTOP_MISSING([clang], [clang])],
+      [! echo '__has_builtin(__builtin_preserve_type_info)' |
+       $CLANG -target bpf -E -P - 2>/dev/null | grep -qw 1],
+      [AC_MSG_ERROR([$CLANG is older than clang 12, or cannot compile for BPF. Install a newer one,
+and name it, as with CLANG=clang-13])])
 AC_PATH_PROG([BPFTOOL], [bpftool], [], [$PATH:/usr/sbin:/sbin])
 AS_IF([test -z "$BPFTOOL"], [PERFTOP_MISSING([bpftool], [bpftool])],
       [! "$BPFTOOL" gen help 2>&1 | grep -q 'gen object'],

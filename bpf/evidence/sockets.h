@@ -8,6 +8,7 @@
 #include "bpf/evidence/socket_waits.h"
 
 #define SELECT_DESCRIPTORS 1024
+#define EPOLL_PWAIT2 441 // on all architectures; older headers lack it
 #define WORD_BITS 64
 #define CHUNK_BITS (POLL_CHUNK_WORDS * WORD_BITS)
 #define POLL_READABLE 0x43  // POLLIN, POLLPRI and POLLRDNORM
@@ -196,7 +197,7 @@ static __always_inline bool is_epoll_wait(int number)
     if (number == __NR_epoll_wait)
         return true;
 #endif
-    return number == __NR_epoll_pwait || number == __NR_epoll_pwait2;
+    return number == __NR_epoll_pwait || number == EPOLL_PWAIT2;
 }
 
 // Runs for each captured wait that began asleep, after describe_operand().

@@ -294,7 +294,8 @@ static __always_inline __u64 describe_waited_file(struct capture *capture,
     waited->path.length = waited->path.whole = waited->given[0] = 0;
     find_file(capture, memory, place);
     if (!place->mount && !place->file && !in_iowait &&
-        (capture->letter == 'D' || waited->source == FILE_BY_PATH))
+        (capture->letter == 'D' || waited->source == FILE_BY_PATH ||
+         path_arguments_of(&capture->call) != TAKES_NO_PATH))
         find_hanging_mount(entry_of(capture), saved_kernel_sp_of(memory.task),
                            address_of(user_registers_of(memory.task)));
     if (place->mount || place->file)

@@ -8,6 +8,7 @@ libperftop_a_SOURCES += \
 	src/base/error.c src/base/error.h \
 	src/base/hash.h \
 	src/base/job_thread.c src/base/job_thread.h \
+	src/base/kernel_abi.h \
 	src/base/mem.c src/base/mem.h \
 	src/base/nearest.c src/base/nearest.h \
 	src/base/optional_capabilities.c src/base/optional_capabilities.h \

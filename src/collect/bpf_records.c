@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/kernel_abi.h"
 #include "base/test_switch.h"
 #include "collect/support.h"
 
@@ -105,11 +106,11 @@ static uint64_t skipped_runs(const struct perftop_bpf *bpf)
     uint64_t sum = 0;
 
     FOR_EACH (program, programs, ARRAY_LEN(programs)) {
-        struct bpf_prog_info info = {0};
+        uint64_t info[PROG_INFO_RECURSION_MISSES + 1] = {0};
         uint32_t size = sizeof(info);
 
-        if (!bpf_obj_get_info_by_fd(bpf_program__fd(*program), &info, &size))
-            sum += info.recursion_misses;
+        if (!bpf_obj_get_info_by_fd(bpf_program__fd(*program), info, &size))
+            sum += info[PROG_INFO_RECURSION_MISSES];
     }
     return sum;
 }

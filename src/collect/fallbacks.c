@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/kernel_abi.h"
 #include "base/test_switch.h"
 #include "collect/kernel_has.h"
 
@@ -17,8 +18,9 @@ static bool has_sleepable_iterator(void)
 // invalid; to the others that is a field too many.
 static bool has_tid_iterator(const struct perftop_bpf *bpf)
 {
-    union bpf_iter_link_info scope = {.task = {.tid = 1, .pid = 1}};
-    LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &scope, .iter_info_len = sizeof(scope));
+    struct iterator_scope scope = {.tid = 1, .pid = 1};
+    LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = (void *)&scope,
+                .iter_info_len = sizeof(scope));
     int link = RETRY_TRANSIENT(
         bpf_link_create(bpf_program__fd(bpf->progs.enumerate_tasks), 0, BPF_TRACE_ITER, &options));
 
@@ -80,6 +82,8 @@ bool fallbacks_announce(struct programs *programs)
          "stacks of open waits may come late: this kernel lacks BPF iterators over one thread "
          "(Linux 6.1)");
     tell(programs, "BPF atomics", bpf->rodata->has_atomics,
-         "each context switch costs more: this kernel lacks BPF atomics (Linux 5.18 on arm64)");
+         is_raw ? NULL
+                : "each context switch costs more: this kernel lacks BPF atomics (Linux 5.18 on "
+                  "arm64)");
     return !lacks_tid_iterator;
 }

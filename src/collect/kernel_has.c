@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/kernel_abi.h"
 #include "base/mem.h"
 #include "perf/transient.h"
 

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/hash.h"
+#include "base/kernel_abi.h"
 #include "base/mem.h"
 #include "base/table.h"
 #include "collect/kernel_has.h"

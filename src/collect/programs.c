@@ -6,6 +6,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/kernel_abi.h"
+
 #define STACKS_PER_PAUSE 256
 
 static size_t array_bytes(const struct bpf_map *map)
@@ -66,8 +68,8 @@ int programs_attach(struct bpf_link **link, const struct bpf_program *program)
 int programs_iterate(struct programs *programs, const struct bpf_program *program, pid_t tid,
                      void (*on_pause)(void *context), void *context)
 {
-    union bpf_iter_link_info scope = {.task.tid = tid};
-    LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = tid ? &scope : NULL,
+    struct iterator_scope scope = {.tid = tid};
+    LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = tid ? (void *)&scope : NULL,
                 .iter_info_len = tid ? sizeof(scope) : 0);
     int link = bpf_link_create(bpf_program__fd(program), 0, BPF_TRACE_ITER, &options);
 

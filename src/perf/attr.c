@@ -71,12 +71,11 @@ static void print_fields(FILE *out, const struct perf_event_attr *attr)
         NUMBER(exclude_host), NUMBER(exclude_guest), NUMBER(exclude_callchain_kernel),
         NUMBER(exclude_callchain_user), NUMBER(mmap2), NUMBER(comm_exec), NUMBER(use_clockid),
         NUMBER(context_switch), NUMBER(write_backward), NUMBER(namespaces), NUMBER(ksymbol),
-        NUMBER(bpf_event), NUMBER(aux_output), NUMBER(cgroup), NUMBER(text_poke), NUMBER(build_id),
-        NUMBER(inherit_thread), NUMBER(remove_on_exec), NUMBER(sigtrap),
+        NUMBER(bpf_event), NUMBER(aux_output), NUMBER(cgroup), NUMBER(text_poke),
         {attr->watermark ? "wakeup_watermark" : "wakeup_events", attr->wakeup_events, false, NULL},
         NUMBER(bp_type), MASK(branch_sample_type, branch_bits), CODE(sample_regs_user),
         NUMBER(sample_stack_user), NUMBER(clockid), CODE(sample_regs_intr), NUMBER(aux_watermark),
-        NUMBER(sample_max_stack), NUMBER(aux_sample_size), CODE(sig_data),
+        NUMBER(sample_max_stack), NUMBER(aux_sample_size),
     };
 
     FOR_EACH (field, fields, ARRAY_LEN(fields))

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/kernel_abi.h"
 #include "perf/event_kinds.h"
 
 #define MAX_SPELLINGS 5

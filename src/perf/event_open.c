@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/kernel_abi.h"
 #include "base/mem.h"
 #include "base/test_switch.h"
 #include "perf/attr.h"

@@ -5,6 +5,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/cursor.h"
+#include "base/kernel_abi.h"
 #include "base/mem.h"
 
 #define WORD sizeof(uint64_t)

@@ -11,6 +11,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/kernel_abi.h"
 #include "base/mem.h"
 #include "process/message.h"
 #include "process/privilege.h"
@@ -89,9 +90,9 @@ int relay_start(struct relay *relay)
         pid = fork();
     if (pid == 0) {
         // Holding perftop's files would keep their locks after it was killed.
-        close_range(STDERR_FILENO + 1, MIN(data[0], control[1]) - 1, 0);
-        close_range(MIN(data[0], control[1]) + 1, MAX(data[0], control[1]) - 1, 0);
-        close_range(MAX(data[0], control[1]) + 1, ~0U, 0);
+        syscall(SYS_close_range, STDERR_FILENO + 1, MIN(data[0], control[1]) - 1, 0);
+        syscall(SYS_close_range, MIN(data[0], control[1]) + 1, MAX(data[0], control[1]) - 1, 0);
+        syscall(SYS_close_range, MAX(data[0], control[1]) + 1, ~0U, 0);
         // It lives as long as the command, which may be longer than perftop.
         privilege_return_to_user();
         run_relay(data[0], control[1]);

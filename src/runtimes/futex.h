@@ -4,6 +4,7 @@
 
 #include <linux/futex.h>
 
+#include "base/kernel_abi.h"
 #include "bpf/contract/shared.h"
 #include "runtimes/wait_rule.h"
 

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "base/kernel_abi.h"
 #include "base/mem.h"
 #include "runtimes/futex.h"
 

@@ -126,6 +126,7 @@ def test_the_holder_changes_while_a_waiter_sleeps_on(perftop, spawn, directory, 
     watch.until(lambda interval: root_of(interval) == [second])
 
 
+@pytest.mark.old_kernel
 @pytest.mark.guest
 def test_each_fcntl_waiter_has_the_holder_of_its_own_range(inquiry, scene, directory, cgroup):
     staged = scene("ranges", directory / "db")
@@ -141,6 +142,7 @@ def test_each_fcntl_waiter_has_the_holder_of_its_own_range(inquiry, scene, direc
                       *watched(cgroup))
 
 
+@pytest.mark.old_kernel
 @pytest.mark.guest
 def test_clients_of_a_stuck_fuse_daemon(inquiry, mount):
     for name in "abc":
@@ -152,13 +154,15 @@ def test_clients_of_a_stuck_fuse_daemon(inquiry, mount):
         for pid in clients:
             wait_in_kernel(pid, "fuse_|request_wait_answer|lookup_slow|iterate_dir")
         chosen = "-p", ",".join(map(str, clients))
-        (cause,) = inquiry.causes(*chosen)
+        cause, *others = inquiry.causes(*chosen)
+        assert not others, [each["summary"] for each in (cause, *others)]
         inquiry.on_screen(rf"fuse_server \({mount.server.pid}\) owes FUSE an answer", *chosen)
 
     assert cause["root"]["pid"] == mount.server.pid and "main" in cause["root"]["user"]
     assert sorted(pids_of(cause["victims"])) == clients
 
 
+@pytest.mark.old_kernel
 @pytest.mark.guest
 @pytest.mark.parametrize("family, accepts", [("tcp", "accepted"), ("tcp", "queued"),
                                              ("unix", "accepted"), ("unix", "queued"),

@@ -130,6 +130,7 @@ def test_batch_run_ends_when_its_pids_have_exited(perftop, workload):
     assert any("exited" in note for note in last["notes"])
 
 
+@pytest.mark.old_kernel
 def test_command_is_not_charged_for_the_time_before_its_exec(perftop):
     total = perftop.total("--", "sleep", "0.05")
     frames = {frame for stack in threads(total)[0]["stacks"] for frame in stack["user"]}

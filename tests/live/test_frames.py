@@ -107,6 +107,7 @@ def test_callers_of_a_thread_that_is_preempted_in_the_vdso(perftop):
         assert below(stack, caller, 3) == [caller, "now_ns", "clock_gettime"]
 
 
+@pytest.mark.old_kernel
 @pytest.mark.guest
 def test_callers_of_a_signal_handler(perftop, workload):
     child = workload("framer", "signal")

@@ -87,7 +87,7 @@ def test_the_screen_falls_back_and_names_a_pipelines_slow_stage(terminal, spawn)
     terminal.wait_for("sampling needs BPF")
 
 
-@pytest.mark.no_bpf
+@pytest.mark.old_kernel
 def test_a_hung_thread_has_its_stack_and_the_unknown_is_null(perftop, workload, cgroup):
     idler = workload("idler", user=NOBODY)
     cgroup.child("inner").add(idler.pid)
@@ -157,7 +157,7 @@ def test_a_process_that_calls_exec_has_the_new_programs_frames(perftop, spawn, w
     assert find_process(interval, pid=shell.pid)["command_line"].endswith("idler")
 
 
-@pytest.mark.no_bpf
+@pytest.mark.old_kernel
 def test_only_ones_own_processes_are_listed(perftop, workload):
     own, roots = workload("idler", user=NOBODY), workload("idler")
     once = ["--no-bpf", "-n", 1, "-d", 0.01]

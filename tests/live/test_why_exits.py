@@ -96,6 +96,7 @@ def test_code_or_signal_is_what_the_parent_gets(perftop, subject, statement, sta
     assert before - 0.002 <= ended <= after + 0.1
 
 
+@pytest.mark.old_kernel
 @pytest.mark.guest
 @pytest.mark.parametrize("nested", [False, True])
 def test_oom_kill_names_the_limit(perftop, subject, limited, nested):

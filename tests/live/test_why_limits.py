@@ -145,6 +145,7 @@ while True:
 """
 
 
+@pytest.mark.old_kernel
 @pytest.mark.guest
 @pytest.mark.parametrize("way, reason", [("read", "disk"), ("mmap", "page-fault")])
 def test_file_is_reread_for_want_of_memory(perftop, memory_cgroup, disk, way, reason):
@@ -311,6 +312,7 @@ def limit_writes(group, disk, unit, value):
     return f"io.max w{unit}"
 
 
+@pytest.mark.old_kernel
 @pytest.mark.guest
 @pytest.mark.parametrize("unit, value, shown, block", [("bps", MIB, "1M", MIB // 2),
                                                        ("iops", 20, "20", 4096)])
@@ -360,6 +362,7 @@ def test_dirty_throttling(perftop, disk):
     assert (wait["reason"], wait["object"]) == ("disk", str(disk.point / "log"))
 
 
+@pytest.mark.old_kernel
 @pytest.mark.guest
 def test_frozen_file_system(perftop, disk):
     (disk.outside / "old").touch()
@@ -393,6 +396,7 @@ def test_frames_of_a_local_file_system(perftop, disk):
         "stalled", "disk", str(disk.point / "log"))
 
 
+@pytest.mark.old_kernel
 @pytest.mark.guest
 def test_open_of_a_fifo_names_it(perftop, spawn, directory):
     os.mkfifo(directory / "jobs")

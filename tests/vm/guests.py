@@ -67,7 +67,7 @@ GUESTS = {guest.name: guest for guest in (
     Guest("6.12", AMD64, IN_TURNS, ALL_BUT_PMU, possible_cpus=16),
     Guest("6.12", AMD64, IN_TURNS, ALL_BUT_PMU, possible_cpus=16, flavour="rt"),
     Guest("6.1", AMD64, IN_TURNS, "raw_hooks", flavour=WITHOUT_BTF),
-    Guest("5.10", AMD64, IN_TURNS, "raw_hooks or no_bpf", suite="bullseye"),
+    Guest("5.10", AMD64, IN_TURNS, "raw_hooks or old_kernel", suite="bullseye"),
     # Its interrupt controller serves no more CPUs.
     Guest("6.1", ARM64, WITHOUT_PMU, ALL_BUT_PMU, possible_cpus=8),
     Guest("6.1", ARM64, WITH_PMU, "emulated_pmu", suffix="-pmu"),

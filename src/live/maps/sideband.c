@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/kernel_abi.h"
 #include "perf/attr.h"
 #include "perf/cpus.h"
 #include "perf/event.h"

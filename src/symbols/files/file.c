@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/hash.h"
+#include "base/kernel_abi.h"
 #include "base/mem.h"
 
 #define HEAD_BYTES 4096

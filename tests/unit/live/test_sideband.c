@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/wait.h>
 
+#include "base/kernel_abi.h"
 #include "live/maps/sideband.h"
 #include "perf/event.h"
 

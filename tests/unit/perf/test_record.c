@@ -7,6 +7,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/clock.h"
+#include "base/kernel_abi.h"
 #include "base/mem.h"
 #include "perf/record.h"
 #include "perf/ring.h"
