@@ -57,6 +57,9 @@ PERFTOP_LIBRARY([ZLIB], [zlib], [zlib1g-dev])
 PERFTOP_LIBRARY([ZSTD], [libzstd], [libzstd-dev])
 AC_CHECK_LIB([iberty], [rust_demangle_callback], [AC_SUBST([LIBIBERTY_LIBS], [-liberty])],
              [PERFTOP_MISSING([libiberty], [libiberty-dev])])
+dnl Before glibc 2.34 these have libraries of their own.
+AC_SEARCH_LIBS([dlopen], [dl])
+AC_SEARCH_LIBS([timer_create], [rt])
 dnl Unless the binary is static, the library is loaded at run time, for a name that needs it.
 AC_CHECK_HEADER([perfmon/pfmlib.h], [], [PERFTOP_MISSING([libpfm4], [libpfm4-dev])])
 dnl This one too, and only with --debuginfod.

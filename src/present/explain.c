@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "present/explain.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -102,9 +103,19 @@ void explain_age(struct phrase *phrase, const struct interval *interval,
                amount_duration(age_ns(interval, thread)).text);
 }
 
+// Those that can end a process. glibc has their names only from 2.32.
+#define NAMED(name) [SIG##name] = #name
+static const char *const signal_names[] = {
+    NAMED(HUP),    NAMED(INT),  NAMED(QUIT), NAMED(ILL),    NAMED(TRAP), NAMED(ABRT),
+    NAMED(BUS),    NAMED(FPE),  NAMED(KILL), NAMED(USR1),   NAMED(SEGV), NAMED(USR2),
+    NAMED(PIPE),   NAMED(ALRM), NAMED(TERM), NAMED(STKFLT), NAMED(XCPU), NAMED(XFSZ),
+    NAMED(VTALRM), NAMED(PROF), NAMED(POLL), NAMED(PWR),    NAMED(SYS),
+};
+
 static void add_manner(struct phrase *phrase, const struct ending *ending, uint64_t count)
 {
-    const char *name = sigabbrev_np(ending->signal);
+    const char *name =
+        ending->signal < ARRAY_LEN(signal_names) ? signal_names[ending->signal] : NULL;
 
     if (ending->oom)
         phrase_add(phrase, "OOM-killed");

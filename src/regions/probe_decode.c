@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "regions/probe_decode.h"
 
-#include <capstone.h>
+#include <capstone/capstone.h>
 #include <string.h>
 
 #include "symbols/elf/disassembly.h"

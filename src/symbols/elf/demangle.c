@@ -11,7 +11,11 @@
 
 // Or libiberty.h declares basename() in its own way.
 #define HAVE_DECL_BASENAME 1
+#if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
+#else
+#include <demangle.h> // where Red Hat has it
+#endif
 
 // libiberty's stack use grows with the length.
 #define MAX_MANGLED_BYTES 8192

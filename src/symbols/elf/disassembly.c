@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "symbols/elf/disassembly.h"
 
-#include <capstone.h>
+#include <capstone/capstone.h>
 #include <stdio.h>
 #include <string.h>
 

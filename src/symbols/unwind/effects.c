@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "symbols/unwind/effects.h"
 
-#include <capstone.h>
+#include <capstone/capstone.h>
 
 #include "base/mem.h"
 
