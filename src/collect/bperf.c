@@ -95,7 +95,7 @@ static bool has_live_events(const struct bperf *bperf, int cpu)
 int bperf_follow_cpus(struct bperf *bperf, struct error *error)
 {
     struct cpu_list online;
-    int status = cpu_list_read(&online, CPUS_ONLINE);
+    int status = cpu_list_reread(&online, &bperf->online_file, CPUS_ONLINE);
 
     if (status)
         return status == -EMFILE ? support_explain_failure(status, "list the CPUs", error)
@@ -238,6 +238,7 @@ void bperf_deinit(struct bperf *bperf)
     for (int cpu = 0; bperf->event_fds && cpu < bperf->programs->possible_cpus; cpu++)
         close_cpu(bperf, cpu);
     free(bperf->event_fds);
+    kept_file_close(&bperf->online_file);
     cpu_list_deinit(&bperf->online);
 }
 

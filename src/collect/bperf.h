@@ -14,6 +14,7 @@ struct bperf {
     struct programs *programs;
     int *event_fds; // indexed like the perf_events map; -1 where none is open
     struct cpu_list online;
+    struct kept_file online_file;
     bool cpus_reopened;     // until the caller clears it
     size_t most_interrupts; // of other CPUs at one cut
     char slow_read_note[200];

@@ -39,6 +39,8 @@ int debuginfod_fetch(const uint8_t *build_id, size_t size, fetch_progress *progr
     if (!client)
         return -ELIBACC;
     report = progress;
+    // Newer libraries say nothing until a server has answered.
+    report(0, 0);
     LOADED(library, debuginfod_set_progressfn)(client, note_progress);
 
     int fd = LOADED(library, debuginfod_find_debuginfo)(client, build_id, (int)size, NULL);

@@ -6,6 +6,9 @@
 #include <stdio.h>
 #include <string.h>
 
+// Enough for every other one of 8,192 CPUs.
+#define MAX_LIST_BYTES 32768
+
 // Steps over a CPU number; -1 if there is none.
 static int take_number(const char **text)
 {
@@ -51,22 +54,21 @@ int cpu_list_parse(struct cpu_list *list, const char *text)
     return -EINVAL;
 }
 
-int cpu_list_read(struct cpu_list *list, const char *path)
+int cpu_list_reread(struct cpu_list *list, struct kept_file *file, const char *path)
 {
-    FILE *file = fopen(path, "re");
-    char *line = NULL;
-    size_t size = 0;
-    int result = 0;
+    char text[MAX_LIST_BYTES];
+    ssize_t length = small_file_reread(file, path, text, sizeof(text));
 
     *list = (struct cpu_list){0};
-    if (!file)
-        return -errno;
-    if (getline(&line, &size, file) >= 0)
-        result = cpu_list_parse(list, line);
-    else if (ferror(file))
-        result = -errno;
-    free(line);
-    fclose(file);
+    return length > 0 ? cpu_list_parse(list, text) : (int)length;
+}
+
+int cpu_list_read(struct cpu_list *list, const char *path)
+{
+    struct kept_file file = {0};
+    int result = cpu_list_reread(list, &file, path);
+
+    kept_file_close(&file);
     return result;
 }
 

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "base/mem.h"
+#include "base/small_file.h"
 
 #define CPUS_ONLINE "/sys/devices/system/cpu/online"
 #define CPUS_POSSIBLE "/sys/devices/system/cpu/possible"
@@ -21,6 +22,7 @@ struct cpu_list {
 // Both overwrite the list without freeing it, and leave it empty when they return a negative errno.
 // CPUS_NOHZ_FULL gives -ENOENT on a kernel that is built without it.
 int cpu_list_read(struct cpu_list *list, const char *path);
+int cpu_list_reread(struct cpu_list *list, struct kept_file *file, const char *path);
 int cpu_list_parse(struct cpu_list *list, const char *text);
 bool cpu_list_contains(const struct cpu_list *list, int cpu);
 void cpu_list_deinit(struct cpu_list *list);

@@ -21,7 +21,10 @@ __attribute__((format(printf, 1, 2))) static struct amount print(const char *for
 
 struct amount amount_exact(uint64_t number)
 {
-    return number == UNKNOWN ? print("-") : print("%" PRIu64, number);
+    // Most cells of most screens are this simple, and printf is a large part of a screen's cost.
+    if (number < 10)
+        return (struct amount){{(char)('0' + number)}};
+    return number == UNKNOWN ? (struct amount){"-"} : print("%" PRIu64, number);
 }
 
 static struct amount abbreviate(uint64_t number, double step, const char *suffix)
@@ -52,6 +55,8 @@ struct amount amount_percent(uint64_t part, uint64_t whole)
     uint64_t tenths = scale_rounded(part, 1000, whole);
     uint64_t percent = scale_rounded(part, 100, whole);
 
+    if (!tenths || tenths == 1000)
+        return tenths ? (struct amount){"100.0"} : (struct amount){"0.0"};
     if (tenths < 10000)
         return print("%" PRIu64 ".%" PRIu64, tenths / 10, tenths % 10);
     return percent < 10000000 ? amount_exact(percent) : amount_count(percent);

@@ -444,8 +444,12 @@ const char *column_format(const struct column *column, const struct row *row, bo
         return *value.text ? value.text : "\"\"";
     if (column->type->unit == UNIT_USE)
         return format_use(column->type, row, value, buffer);
-    snprintf(buffer->text, sizeof(buffer->text), "%s%.30s", value.estimated ? "~" : "",
-             format_number(column->type, row, value.number, exact).text);
+
+    struct amount number = format_number(column->type, row, value.number, exact);
+    if (value.estimated)
+        snprintf(buffer->text, sizeof(buffer->text), "~%.30s", number.text);
+    else
+        *buffer = number;
     return buffer->text;
 }
 

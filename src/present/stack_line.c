@@ -74,7 +74,7 @@ static const struct frame *frame_for_offsets(const struct frame *first, size_t c
 
 // Without an interpreter's frames and those that start every thread, and with one frame for each
 // run of offsets. The program's innermost offset stays, as all that tells its waits apart.
-static const struct stack *condense(const struct stack *whole)
+const struct stack *stack_condense(const struct stack *whole)
 {
     const struct frame *frames[STACK_MAX_FRAMES];
     const struct stack *stack = fold_stack(whole);
@@ -109,8 +109,8 @@ static void skip_shared(const struct stack *a, size_t *a_count, const struct sta
     }
 }
 
-static void mark_difference(struct stack_marks *marks, const struct stack *stack,
-                            const struct stack *other)
+void stack_marks_add(struct stack_marks *marks, const struct stack *stack,
+                     const struct stack *other)
 {
     size_t shown = shown_count(stack);
     size_t mine = shown;
@@ -126,18 +126,6 @@ static void mark_difference(struct stack_marks *marks, const struct stack *stack
     skip_shared(stack, &mine, other, &theirs);
     if (mine > shown && (!marks->callee || mine < marks->callee))
         marks->callee = mine;
-}
-
-void stack_marks_add(struct stack_marks *marks, const struct stack *stack,
-                     const struct stack *other)
-{
-    if (!stack || !other)
-        return;
-    stack = condense(stack);
-    other = condense(other);
-    mark_difference(marks, stack, other);
-    stack_unref(other);
-    stack_unref(stack);
 }
 
 // Returns its width.
@@ -224,7 +212,7 @@ static void write_line(struct stack_line *line, const struct stack *stack, struc
 void stack_line_init(struct stack_line *line, const struct stack *stack, struct stack_marks marks,
                      int width)
 {
-    stack = condense(stack);
+    stack = stack_condense(stack);
     write_line(line, stack, marks, width);
     stack_unref(stack);
 }

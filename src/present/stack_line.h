@@ -17,7 +17,9 @@ struct stack_line {
     char kernel[256]; // where the kernel put the thread to sleep; may be empty
 };
 
-// Adds what tells `stack` from `other`. Either may be NULL.
+// A new reference to the frames that one line can show.
+const struct stack *stack_condense(const struct stack *whole);
+// Adds what tells `stack` from `other`. Both are condensed.
 void stack_marks_add(struct stack_marks *marks, const struct stack *stack,
                      const struct stack *other);
 // It leaves out an interpreter's frames, and those that start a thread. Of a library's, it keeps

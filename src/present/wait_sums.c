@@ -140,17 +140,28 @@ void rows_add_waits(struct row_list *rows, const struct interval *interval, stru
     VECTOR_SORT(rows, compare_rows);
 }
 
+static bool look_alike(const struct cause *a, const struct cause *b)
+{
+    return a->stack && b->stack && a->reason == b->reason && text_equal(a->object, b->object);
+}
+
 void wait_rows_tell_apart(const struct row *rows, size_t count)
 {
-    FOR_EACH (row, rows, count) {
-        struct wait_sum *sum = row->wait;
+    const struct stack **condensed = mem_alloc(count, sizeof(const struct stack *));
 
-        sum->marks = (struct stack_marks){0};
-        FOR_EACH (other, rows, count)
-            if (other != row && other->wait->cause.reason == sum->cause.reason &&
-                text_equal(other->wait->cause.object, sum->cause.object))
-                stack_marks_add(&sum->marks, sum->cause.stack, other->wait->cause.stack);
+    for (size_t i = 0; i < count; i++) {
+        rows[i].wait->marks = (struct stack_marks){0};
+        for (size_t j = 0; j < count; j++) {
+            if (j == i || !look_alike(&rows[i].wait->cause, &rows[j].wait->cause))
+                continue;
+            condensed[i] = condensed[i] ?: stack_condense(rows[i].wait->cause.stack);
+            condensed[j] = condensed[j] ?: stack_condense(rows[j].wait->cause.stack);
+            stack_marks_add(&rows[i].wait->marks, condensed[i], condensed[j]);
+        }
     }
+    for (size_t i = 0; i < count; i++)
+        stack_unref(condensed[i]);
+    free(condensed);
 }
 
 struct amount wait_sum_duration(const struct wait_sum *sum)

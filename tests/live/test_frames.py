@@ -9,7 +9,7 @@ import pytest
 from harness.frames import (CHAIN, CHAIN_MAIN, SUBJECTS, below, chain_library, chain_program, gcc,
                             glance, in_private_mounts, longest_wait, start_sleeping, tool)
 from harness.machine import CPUS, MS, require_program, workload_path
-from harness.results import find_thread, in_order, ns, stacks, taken, threads
+from harness.results import find_thread, in_order, ns, stacks, taken, threads, user_frames
 
 OPTIMISATIONS = {"O0": ["-O0"], "O2": ["-fomit-frame-pointer"], "fp": ["-fno-omit-frame-pointer"]}
 LINKERS = {"bfd": "binutils", "gold": "binutils", "lld": "lld", "mold": "mold"}
@@ -122,7 +122,7 @@ def test_callers_of_a_signal_handler(perftop, workload):
 def test_deep_recursion_keeps_its_inner_frames(perftop, workload, depth, frame_bytes, is_cut):
     child = workload("framer", "recurse", depth, frame_bytes)
     stack = longest_wait(glance(perftop, child.pid), child.pid)
-    *outer, wait, line, read = stack["user"]
+    *outer, wait, line, read = user_frames(stack)
     assert [wait, line, read] == ["wait_here", "await_line", "read"]
     assert stack["cut"] == is_cut
     if is_cut:

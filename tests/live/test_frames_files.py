@@ -13,7 +13,7 @@ from harness.frames import (CHAIN_MAIN, below, chain_library, chain_program, gcc
                             in_private_mounts, longest_wait, start_sleeping, tids_of, tool,
                             wait_until_asleep)
 from harness.machine import workload_path
-from harness.results import find_thread, stacks
+from harness.results import find_thread, stacks, user_frames
 
 BUILD_ID = "ab" + "cd" * 19
 
@@ -138,7 +138,7 @@ def test_late_reader_takes_no_names_from_a_rewritten_program(perftop, spawn, bui
     watch.child.signal(signal.SIGCONT)
     stack = longest_wait(watch.stop(), child.pid)
     assert stack["cut"] and re.fullmatch(r"program\+0x\w+", stack["user"][0]), stack
-    assert stack["user"][1:] == ["nanosleep", "clock_nanosleep"]
+    assert user_frames(stack)[1:] == ["nanosleep", "clock_nanosleep"]
 
 
 def test_libraries_that_take_turns_at_one_address(perftop, workload, built):

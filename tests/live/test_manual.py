@@ -79,7 +79,10 @@ def complete(spawn, directory):
         "PATH": f"{directory}/bin:/usr/bin:/bin", "HOME": str(directory), "HISTFILE": "",
         "TERM": "dumb", "INPUTRC": os.devnull,
         "PS1": "prompt> ", "BASH_COMPLETION_COMPAT_DIR": os.devnull})
-    bash.send(f". {BASH_COMPLETION}; . {shlex.quote(str(CHECKOUT / 'completion/perftop'))}")
+    # From version 2.12 its older names are in the folder that is otherwise left out here.
+    for file in (BASH_COMPLETION, *Path("/etc/bash_completion.d").glob("000_bash_completion_*"),
+                 CHECKOUT / "completion/perftop"):
+        bash.send(f". {shlex.quote(str(file))}")
     bash.send("show() { local IFS=$'\\t'; echo \"$*\"; }")
 
     def offers(line):

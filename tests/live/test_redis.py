@@ -28,7 +28,7 @@ def open_process_then_thread(terminal, redis):
     terminal.answer("/", redis.cgroup.path)  # its name may not be the only one on the machine
     terminal.wait_for_rows(redis.pid)
     terminal.press("Enter")
-    terminal.wait_for(r"\bTID\b", rf"^\W*{redis.pid} +redis-server", "bio_aof_fsync")
+    terminal.wait_for(r"\bTID\b", rf"^\W*{redis.pid} +redis-server", "bio_aof")
     terminal.answer("/", "redis-server")
     terminal.press("Enter")
     terminal.wait_for("Stacks", "flushAppendOnlyFile.*fdatasync", without=r"\bTID\b")

@@ -128,7 +128,7 @@ def test_kernel_frames_stand_on_user_frames(perftop):
                           "count=100")
     thread = results.find_thread(total, comm="dd")
     reading = [stack for stack in results.stacks(thread, "run", "vfs_read")
-               if stack["user"] and "read" in stack["user"][-1] and not stack["cut"]]
+               if stack["user"] and "read" in results.user_frames(stack)[-1] and not stack["cut"]]
     assert results.ns(reading) > 0.8 * thread["run_ns"]
     assert total["functions"][0]["kernel"]
 

@@ -9,7 +9,7 @@ import pytest
 
 from harness.frames import gcc, tids_of, tool, wait_until_asleep
 from harness.machine import CHECKOUT, task_state
-from harness.results import main_wait, native_names, threads
+from harness.results import main_wait, native_names, threads, user_frames
 from harness.waiting import wait_until
 
 SUBJECTS = CHECKOUT / "tests/live/subjects"
@@ -139,5 +139,6 @@ def test_an_extensions_own_condition_is_not_the_gil(perftop, spawn, directory):
     child = spawn([sys.executable, "-ISc", CALL_EXTENSION, directory / "pool.so"])
     child.read()
     (wait,) = waits_of(perftop, child.pid).values()
-    assert "_PyEval_EvalFrameDefault" in native_names(wait)[:-len(wait["kernel"])][-5:]
+    native = user_frames({"user": native_names(wait)[:-len(wait["kernel"])]})
+    assert "_PyEval_EvalFrameDefault" in native[-5:]
     assert verdict(wait)[::2] == ("condition", "unsure")

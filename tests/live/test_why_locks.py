@@ -8,7 +8,8 @@ import pytest
 
 from harness.frames import tids_of, wait_until_asleep
 from harness.machine import require_program, task_status, workload_path
-from harness.results import find_process, find_thread, main_wait, stacks, threads, time_for
+from harness.results import (find_process, find_thread, main_wait, stacks, threads, time_for,
+                             user_frames)
 from harness.waiting import wait_until
 
 
@@ -57,7 +58,7 @@ def test_contended_mutex_on_the_screen(terminal, workload):
                                r"\b1[456] threads +lock cache_mutex", r"\b30 idle")
     assert re.search(r"PID.*\n\W*(\d+)", screen)[1] == str(contender.pid)
     terminal.press("o")
-    terminal.wait_for("holds (the lock )?cache_mutex", r"cache_lookup\n.*refresh\n.*sleep_for")
+    terminal.wait_for("holds (the lock )?cache_mutex", r"cache_lookup.*\n.*refresh.*\n.*sleep_for")
 
 
 def start_ledger(workload, *args):
@@ -180,7 +181,7 @@ def test_postgres_row_lock_stands_apart_from_idle_backends(perftop, terminal, po
     total = perftop.total("-p", sessions, "--duration", 0.2)
     for session in (holder, idle, *waiters):
         stack = main_wait(find_thread(total, tid=session.pid))
-        assert stack["user"][-1] == "epoll_wait"
+        assert user_frames(stack)[-1] == "epoll_wait"
         assert (stack["reason"], stack["object"], stack["idle"]) == (
             ("lock", "PostgreSQL row lock", False) if session in waiters else ("poll", None, True))
     assert find_process(total, pid=holder.pid)["command_line"].endswith("idle in transaction")

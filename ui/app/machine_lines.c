@@ -87,8 +87,9 @@ static void word_briefly(struct gauge *gauge, const struct interval *interval)
             highest = i;
     phrase_add(&gauge[1].value, "%s", amount_bytes(of[MACHINE_SWAP_USED_BYTES]).text);
     phrase_add(&gauge[2].value, "%s", amount_ratio(of[MACHINE_LOAD_1], 100).text);
-    phrase_add(&gauge[3].value, "%s %s", resources[highest],
-               pressure(interval, MACHINE_CPU_PRESSURE_NS + highest).text);
+    phrase_add(&gauge[3].value, "%s %s%s", resources[highest],
+               pressure(interval, MACHINE_CPU_PRESSURE_NS + highest).text,
+               pressures[highest] == UNKNOWN ? "" : "%");
     phrase_add(&gauge[4].value, "r %s w %s", rate(interval, MACHINE_READ_BYTES).text,
                rate(interval, MACHINE_WRITTEN_BYTES).text);
     phrase_add(&gauge[5].value, "%s/%s", rate(interval, MACHINE_RECEIVED_BYTES).text,

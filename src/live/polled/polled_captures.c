@@ -22,7 +22,7 @@
 #define WORK_PER_CAPTURE 100
 #define CALL_ARGUMENTS 6
 #define SAMPLE_PERIOD_NS (200 * NS_PER_MS) // on average
-#define SAMPLES_AT_ONCE 16
+#define SAMPLES_AT_ONCE 8
 
 struct polled_captures {
     struct capture_source source;

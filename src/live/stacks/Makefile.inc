@@ -10,6 +10,7 @@ libperftop_a_SOURCES += \
 	src/live/stacks/resolved_wait.c src/live/stacks/resolved_wait.h \
 	src/live/stacks/runtime_frames.c src/live/stacks/runtime_frames.h \
 	src/live/stacks/stacks_loop.c src/live/stacks/stacks_loop.h \
+	src/live/stacks/stacks_messages.h \
 	src/live/stacks/stacks_thread.c src/live/stacks/stacks_thread.h \
 	src/live/stacks/symbolizer.c src/live/stacks/symbolizer.h \
 	src/live/stacks/wait_details.c src/live/stacks/wait_details.h

@@ -19,7 +19,7 @@
 #define MIN_REFETCH_NS (250 * NS_PER_MS)
 #define MAX_REFETCH_NS (60 * NS_PER_S)
 
-uint64_t stacks_thread_self_cpu_ns(const struct stacks_thread *stacks)
+uint64_t stacks_loop_self_cpu_ns(const struct stacks_thread *stacks)
 {
     return clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) +
            symbols_helper_cpu_ns(stacks->symbolizer.symbols);
@@ -35,7 +35,7 @@ static void steer(struct stacks_thread *stacks)
     // Samples come at the rate that the user chose, and excluded threads at the machine's. Neither
     // may starve the watched waits of their stacks.
     budget_steer(budget, now_ns,
-                 stacks_thread_self_cpu_ns(stacks) +
+                 stacks_loop_self_cpu_ns(stacks) +
                      (stacks->hooks ? stacks->hooks->spent_ns(stacks->captures) : 0) -
                      stacks->sampling_cpu_ns - stacks->excluded_cpu_ns -
                      stacks->excluded_mappings_ns,

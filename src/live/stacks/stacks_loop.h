@@ -8,7 +8,7 @@
 
 #include "base/channel.h"
 #include "live/stacks/budget.h"
-#include "live/stacks/stacks_thread.h"
+#include "live/stacks/stacks_messages.h"
 #include "live/stacks/symbolizer.h"
 
 #define STOPPED UINT64_MAX
@@ -79,3 +79,5 @@ struct stacks_thread {
 
 // `argument` is the struct stacks_thread.
 void *stacks_loop_run(void *argument);
+// Of perftop and its helper process. Any thread may call it.
+uint64_t stacks_loop_self_cpu_ns(const struct stacks_thread *stacks);

@@ -121,6 +121,11 @@ bool stacks_thread_names_kernel(const struct stacks_thread *stacks)
     return stacks->symbolizer.kernel.available;
 }
 
+uint64_t stacks_thread_self_cpu_ns(const struct stacks_thread *stacks)
+{
+    return stacks_loop_self_cpu_ns(stacks);
+}
+
 void stacks_thread_set_sampler(struct stacks_thread *stacks, struct sampler *sampler)
 {
     struct stacks_request *request = channel_begin_amend(stacks->requests);

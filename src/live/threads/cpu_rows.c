@@ -13,6 +13,7 @@ struct cpu_baseline {
 void cpu_rows_deinit(struct cpu_rows *rows)
 {
     VECTOR_FREE(&rows->baselines);
+    kept_file_close(&rows->stat);
 }
 
 static void extend_to_cut(struct cpu_state *state, uint64_t cut_ns)
@@ -62,7 +63,7 @@ void cpu_rows_take(struct cpu_rows *rows, struct record_source *records,
     struct cpu_times *times = mem_alloc(count, sizeof(*times));
     struct cpu *cpus = interval ? ARENA_NEW(&interval->arena, struct cpu, count) : NULL;
 
-    procfs_read_cpu_times(times, count);
+    procfs_read_cpu_times(&rows->stat, times, count);
     for (size_t i = 0; i < count; i++) {
         struct cpu_baseline *before = &rows->baselines.items[i];
         struct cpu_baseline now = {.steal_ns = times[i].steal_ns,

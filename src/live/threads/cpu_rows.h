@@ -2,12 +2,14 @@
 // Each online CPU's part of an interval. For the totals thread. All zeros is ready for use.
 #pragma once
 
+#include "base/small_file.h"
 #include "collect/record_source.h"
 #include "model/interval.h"
 #include "perf/event.h"
 
 struct cpu_rows {
     VECTOR(struct cpu_baseline) baselines; // by CPU number
+    struct kept_file stat;
 };
 
 void cpu_rows_deinit(struct cpu_rows *rows);

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 
+#define MAX_CPU_LINE_BYTES 256
 #define RSS_READS_PER_REFRESH 256
 #define RSS_FIRST_READS_PER_REFRESH 2048
 // Reclaim changes the RSS of a process that does not run.
@@ -89,15 +90,16 @@ void procfs_refresh_rss(struct procfs *procfs, struct thread_table *thread_table
     }
 }
 
-void procfs_read_cpu_times(struct cpu_times *times, size_t count)
+void procfs_read_cpu_times(struct kept_file *file, struct cpu_times *times, size_t count)
 {
-    FILE *file = fopen("/proc/stat", "re");
     uint64_t tick_ns = NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
-    char line[512];
+    size_t size = (count + 1) * MAX_CPU_LINE_BYTES;
+    char *text = mem_resize(NULL, 1, size), *rest = text;
 
     FOR_EACH (each, times, count)
         *each = (struct cpu_times){.steal_ns = UNKNOWN};
-    while (file && fgets(line, sizeof(line), file) && !strncmp(line, "cpu", 3)) {
+    small_file_reread(file, "/proc/stat", text, size);
+    for (char *line; (line = strsep(&rest, "\n")) && !strncmp(line, "cpu", 3);) {
         // User, nice, system, idle, iowait, irq and softirq. Steal comes next.
         static const bool is_busy[] = {true, true, true, false, false, true, true};
         char *field = line + 3;
@@ -109,6 +111,5 @@ void procfs_read_cpu_times(struct cpu_times *times, size_t count)
             times[cpu].busy_ns += strtoull(field, &field, 10) * *counts * tick_ns;
         times[cpu].steal_ns = strtoull(field, NULL, 10) * tick_ns;
     }
-    if (file)
-        fclose(file);
+    free(text);
 }

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 from .machine import CHECKOUT, require_program, task_state
-from .results import find_thread, main_wait
+from .results import find_thread, main_wait, user_frames
 from .waiting import wait_until
 
 SUBJECTS = CHECKOUT / "tests/live/subjects"
@@ -83,6 +83,6 @@ def longest_wait(total, tid):
 
 def below(stack, function, count):
     """That function and what it called, as so many frames. The stack must be whole."""
-    frames = stack["user"]
+    frames = user_frames(stack)
     assert function in frames and not stack["cut"], stack
     return frames[frames.index(function):][:count]

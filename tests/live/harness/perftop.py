@@ -125,7 +125,8 @@ class Perftop:
         return copy
 
     def start(self, *args, under=(), **options):
-        path = self.public_path() if "user" in options else self.path
+        # Root in a user namespace cannot enter another user's home either.
+        path = self.public_path() if "user" in options or "-Ur" in under else self.path
         if any(name.startswith("PERFTOP_TEST_") for name in options.get("env") or ()):
             path = self._with_switches(path)
         if self.btf and str(args[0]).startswith("-"):

@@ -99,6 +99,11 @@ def taken(entries):
     return [stack for stack in entries if stack["user"] or stack["kernel"]]
 
 
+def user_frames(stack):
+    """Without those in which glibc 2.41 and later make a call that can be cancelled."""
+    return [name for name in stack["user"] if "syscall_cancel" not in name]
+
+
 def in_order(frames, *names):
     remaining = iter(frames)
     return all(name in remaining for name in names)
