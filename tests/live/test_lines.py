@@ -297,10 +297,13 @@ def test_debuginfod_needs_a_server(perftop):
 def peer_frames(path, offsets):
     """For each offset: the file and the line of each frame, and the names of inlined ones."""
     text = tool("addr2line", "-a", "-i", "-f", "-e", path, *map(hex, offsets))
-    for part in re.split(r"^0x\w+\n", text, flags=re.M)[1:]:
+    symbols = re.findall(r"^(\w+) (\w+) [tTwW] (.*)", tool("nm", "-S", path), re.M)
+    for offset, part in zip(offsets, re.split(r"^0x\w+\n", text, flags=re.M)[1:], strict=True):
         places = re.findall(r"^(.*)\n(?:.*/)?(.*?):(\d+|\?)", part, re.M)[::-1]
-        # For an inlined function without a mangled name, it repeats the outermost one's.
-        yield [(name != places[0][0] and name,
+        # For an inlined function without a mangled name, it gives the symbol around it.
+        outermost = {places[0][0], *(name for start, size, name in symbols
+                                     if 0 <= offset - int(start, 16) < int(size, 16))}
+        yield [(name not in outermost and name,
                 *((None, None) if line in ("0", "?") else (file, int(line))))
                for name, file, line in places]
 

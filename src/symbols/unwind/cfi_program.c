@@ -148,6 +148,9 @@ static bool copy_instructions(struct cfi_program *program, struct cursor cursor)
         // signature. libunwind 1.6 would give up on either.
         if (target >= ARCH_REGISTERS || code == CFA_NEGATE_RA_STATE)
             continue;
+        // i386's %edi has this number, and libunwind 1.8 would restore the stack pointer from it.
+        if (program->is_32_bit && target == ARCH_SP)
+            continue;
         program->has_expressions |= strchr(operands, 'e') != NULL;
         program->drops_return_address |= code == CFA_UNDEFINED && target == program->return_column;
         put(program, start, cursor.at - start);
