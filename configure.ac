@@ -33,12 +33,16 @@ AC_ARG_VAR([CLANG], [compiler for the BPF programs])
 AC_ARG_VAR([BPFTOOL], [bpftool, which embeds the BPF programs])
 AC_CHECK_PROG([CLANG], [clang], [clang])
 AS_IF([test -z "$CLANG"], [PERFTOP_MISSING([clang], [clang])],
+      [! $CLANG --version >/dev/null 2>&1],
+      [AC_MSG_ERROR([CLANG=$CLANG was not found. Install it, or name another])],
       [! echo '__has_builtin(__builtin_preserve_type_info)' |
        $CLANG -target bpf -E -P - 2>/dev/null | grep -qw 1],
       [AC_MSG_ERROR([$CLANG is older than clang 12, or cannot compile for BPF. Install a newer one,
 and name it, as with CLANG=clang-13])])
-AC_PATH_PROG([BPFTOOL], [bpftool], [], [$PATH:/usr/sbin:/sbin])
+AS_IF([test -z "$BPFTOOL"], [AC_PATH_PROG([BPFTOOL], [bpftool], [], [$PATH:/usr/sbin:/sbin])])
 AS_IF([test -z "$BPFTOOL"], [PERFTOP_MISSING([bpftool], [bpftool])],
+      [! command -v "$BPFTOOL" >/dev/null],
+      [AC_MSG_ERROR([BPFTOOL=$BPFTOOL was not found. Give its whole path])],
       [! "$BPFTOOL" gen help 2>&1 | grep -q 'gen object'],
       [AC_MSG_ERROR([$BPFTOOL cannot run "gen object": it is older than Linux 5.13, or is Ubuntu's
 wrapper without a tool for this kernel. Set BPFTOOL to one that can, such as /usr/lib/linux-tools/*/bpftool])])

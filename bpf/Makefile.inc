@@ -24,6 +24,7 @@ BPF_PARTS = \
 	bpf/evidence/limits.h \
 	bpf/evidence/operands.h \
 	bpf/evidence/page_cache.h \
+	bpf/evidence/poll_table.h \
 	bpf/evidence/python.h \
 	bpf/evidence/socket_peers.h \
 	bpf/evidence/socket_types.h \

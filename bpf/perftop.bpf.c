@@ -399,19 +399,22 @@ static __always_inline bool find_user_registers(struct task_struct *task)
 }
 
 // Whether the types put what the helpers tell of the caller where it is. For raw hooks.
+// arguments[0] is the caller's descriptor for its directory in /proc.
 SEC("raw_tp")
-int types_fit(void *context)
+int types_fit(struct bpf_raw_tracepoint_args *context)
 {
     struct task_struct *task = current_task();
     __u64 ids = bpf_get_current_pid_tgid();
     __u64 told[2] = {0}, found[2] = {0};
 
-    (void)context;
     bpf_get_current_comm(told, sizeof(told));
     bpf_core_read_str(found, sizeof(found), &task->comm);
     return FIELD(task, pid) == (int)ids && FIELD(task, group_leader, pid) == (int)(ids >> 32) &&
            upid_at(FIELD(task, thread_pid), 0).nr == (int)ids && told[0] == found[0] &&
            FIELD(task, cgroups, dfl_cgrp, kn, id) == bpf_get_current_cgroup_id() &&
+           FIELD(task, real_cred) && FIELD(task, real_cred) == FIELD(task, cred) &&
+           FIELD(task, real_cred, uid.val) == (__u32)bpf_get_current_uid_gid() &&
+           address_of(task_of_directory(context->args[0])) == address_of(task) &&
            find_user_registers(task);
 }
 

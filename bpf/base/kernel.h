@@ -66,6 +66,7 @@ typedef struct {
 } atomic_long_t;
 
 struct cred {
+    kuid_t uid;
     kuid_t euid;
 };
 
@@ -356,6 +357,7 @@ struct task_struct {
     struct task_struct *group_leader;
     struct pid *thread_pid;
     const struct cred *real_cred;
+    const struct cred *cred;
     struct mm_struct *mm;
     struct nsproxy *nsproxy;
     struct files_struct *files;

@@ -7,6 +7,7 @@
 #include "bpf/base/cgroups.h"
 #include "bpf/base/other_task.h"
 #include "bpf/base/paths.h"
+#include "bpf/evidence/poll_table.h"
 
 // How a program reaches a task's memory.
 struct user_memory {
@@ -116,6 +117,21 @@ static __always_inline bool read_first_argument(const struct call *call, struct 
            !read_user(argument, sizeof(*argument), call->arguments[1], memory);
 }
 
+static __always_inline struct file *only_polled_file(const struct call *call,
+                                                     struct user_memory memory)
+{
+    __u32 descriptor;
+
+    if (!reads_memory_here(memory)) {
+        struct poll_table_entry___net *first = first_poll_entry(poll_table_of(memory.task));
+
+        return BPF_CORE_READ(first, filp);
+    }
+    return read_user(&descriptor, sizeof(descriptor), call->arguments[0], memory)
+               ? NULL
+               : file_of(memory.task, descriptor);
+}
+
 // Returns the address of the struct file, if the call is on one.
 static __always_inline __u64 describe_operand(struct capture *capture, struct user_memory memory)
 {
@@ -129,10 +145,10 @@ static __always_inline __u64 describe_operand(struct capture *capture, struct us
     if (operand == OPERAND_FUTEX)
         call->has_futex_words =
             !read_user(call->futex_words, sizeof(call->futex_words), call->arguments[0], memory);
-    if (operand == OPERAND_DESCRIPTOR ||
-        (operand == OPERAND_POLL_ARRAY && call->arguments[1] == 1 &&
-         !read_user(&descriptor, sizeof(descriptor), call->arguments[0], memory)))
+    if (operand == OPERAND_DESCRIPTOR)
         file = (__u64)file_of(memory.task, descriptor);
+    if (operand == OPERAND_POLL_ARRAY && call->arguments[1] == 1)
+        file = (__u64)only_polled_file(call, memory);
     describe_file(entry_of(capture), file);
     return file;
 }

@@ -25,6 +25,7 @@
 
 struct list_head___net {
     struct list_head___net *next;
+    struct list_head___net *prev;
 };
 
 struct hlist_node___net {

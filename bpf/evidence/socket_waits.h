@@ -21,6 +21,7 @@ struct socket_survey {
     __u64 start_us;
     __u64 woken_us; // 0 while the wait is open
     __u64 telling_file;
+    __u64 previous_file; // in the kernel's table of a poll
     __u64 awaited_files[MAX_AWAITED];
     __u32 entry; // whose workspace this is
     __u8 awaited_waits[MAX_AWAITED];

@@ -13,6 +13,7 @@
 #define CHUNK_BITS (POLL_CHUNK_WORDS * WORD_BITS)
 #define POLL_READABLE 0x43  // POLLIN, POLLPRI and POLLRDNORM
 #define POLL_WRITABLE 0x104 // POLLOUT and POLLWRNORM
+#define POLL_URGENT 0x2     // POLLPRI
 
 static __always_inline struct socket_survey *survey_at(__u32 entry)
 {
@@ -137,6 +138,43 @@ __noinline int survey_select_word(__u32 entry, __u64 word, __u32 first, __u32 en
     return 0;
 }
 
+// A file that is on two queues, as a terminal is, has two entries in a row.
+__noinline int survey_poll_entries(__u32 entry, __u64 at, __u64 end)
+{
+    struct socket_survey *survey = survey_at(entry);
+
+    for (int i = 0; survey && i < MAX_POLLED_DESCRIPTORS && at < end; i++) {
+        __u64 file = (__u64)BPF_CORE_READ((struct poll_table_entry___net *)at, filp);
+
+        // select() asks every file for urgent data.
+        if (file != survey->previous_file)
+            survey_file(entry, file,
+                        BPF_CORE_READ((struct poll_table_entry___net *)at, key) & ~POLL_URGENT);
+        survey->previous_file = file;
+        at += bpf_core_type_size(struct poll_table_entry___net);
+    }
+    if (survey && at < end)
+        survey_note(survey, SOCKET_UNKNOWN);
+    return 0;
+}
+
+// The table holds its first few entries itself, and a list of pages the rest.
+static __always_inline void survey_poll_table(struct socket_survey *survey, __u64 address)
+{
+    struct poll_wqueues___net *table = (void *)address;
+    struct poll_table_page___net *page = BPF_CORE_READ(table, table);
+    __u64 first = (__u64)first_poll_entry(address);
+
+    if (!table || BPF_CORE_READ(page, next))
+        survey_note(survey, SOCKET_UNKNOWN);
+    survey_poll_entries(survey->entry, first,
+                        first + (__u64)BPF_CORE_READ(table, inline_index) *
+                                    bpf_core_type_size(struct poll_table_entry___net));
+    survey_poll_entries(survey->entry,
+                        (__u64)page + bpf_core_field_offset(struct poll_table_page___net, entries),
+                        (__u64)BPF_CORE_READ(page, entry));
+}
+
 // As much of `bytes` as fits.
 static __always_inline bool read_chunk(struct socket_survey *survey, __u64 from, __u64 bytes,
                                        struct user_memory memory)
@@ -157,7 +195,6 @@ static __always_inline void survey_poll(struct socket_survey *survey, const stru
 {
     __u32 count = call->arguments[1];
 
-    survey->has_one = count == 1;
     if (count > MAX_POLLED_DESCRIPTORS)
         survey_note(survey, SOCKET_UNKNOWN);
     for (__u32 done = 0; done < MAX_POLLED_DESCRIPTORS && done < count; done += POLL_CHUNK_WORDS) {
@@ -214,7 +251,15 @@ static __always_inline void describe_sockets(struct capture *capture, struct use
         .start_us = capture->wait.span.start_ns / 1000,
         .woken_us = capture->wait.span.woken_ns / 1000,
     };
-    if (operand_of(call) == OPERAND_POLL_ARRAY) {
+
+    bool is_poll = operand_of(call) == OPERAND_POLL_ARRAY;
+
+    survey->has_one = is_poll && (__u32)call->arguments[1] == 1;
+    if (!reads_memory_here(memory) && (is_poll || is_select(call->number))) {
+        // With no descriptors, either is a sleep.
+        if ((__u32)(is_poll ? call->arguments[1] : call->arguments[0]))
+            survey_poll_table(survey, poll_table_of(memory.task));
+    } else if (is_poll) {
         survey_poll(survey, call, memory);
     } else if (is_select(call->number)) {
         survey_select(survey, call->arguments[2], call->arguments[0], EVENT_OUT, memory);

@@ -70,14 +70,17 @@ bool fallbacks_announce(struct programs *programs)
     tell(programs, "addresses of interrupt entries", bpf->bss->interrupt_entries.end != 0, NULL);
     // bperf.c adds this one's note, if there are hardware events.
     tell(programs, "bpf_perf_event_read_value", bpf->rodata->has_read_value, NULL);
-    tell(programs, "typed hooks", !is_raw,
-         "on raw tracepoints, a poll() that has not returned names no socket, and Python has only "
-         "native frames");
+    if (programs->diagnostics && programs->types.name)
+        fprintf(programs->diagnostics, "the kernel's types: %s\n", programs->types.name);
+    tell(programs, "typed hooks", !is_raw, "on raw tracepoints, Python has only native frames");
+    if (is_raw && geteuid())
+        VECTOR_PUSH(&programs->notes,
+                    "on raw tracepoints, /proc may hide sleeping threads, holders and kernel "
+                    "frames from this user; use sudo");
     tell(programs, "sleepable iterators", bpf->rodata->iterator_may_sleep,
          is_raw ? NULL
-                : "a poll() that has not returned names no socket, and so counts as idle: this "
-                  "kernel lacks "
-                  "sleepable BPF iterators (Linux 5.18)");
+                : "Python has only native frames: this kernel lacks sleepable BPF iterators "
+                  "(Linux 5.18)");
     tell(programs, "iterators over one thread", !lacks_tid_iterator,
          "stacks of open waits may come late: this kernel lacks BPF iterators over one thread "
          "(Linux 6.1)");

@@ -43,7 +43,7 @@ void kernel_types_deinit(struct kernel_types *types)
 
 int kernel_types_refuse(const struct kernel_types *types, const char *sign, struct error *error)
 {
-    return error_set(error, -EINVAL,
+    return error_set(error, KERNEL_TYPES_MISFIT,
                      "%.200s does not match the running kernel: %s; make it from this kernel's "
                      "vmlinux with pahole --btf_encode_detached",
                      types->name ?: KERNEL_BTF_PATH, sign);
@@ -76,11 +76,12 @@ static int check_functions(const struct kernel_types *types, struct error *error
     table_deinit(&names);
     if (100 * missing <= MISSING_PERCENT * count)
         return 0;
-    snprintf(line, sizeof(line), "that lacks %zu of its %zu functions", missing, count);
+    snprintf(line, sizeof(line), "%zu of the file's %zu functions are missing", missing, count);
     return kernel_types_refuse(types, line, error);
 }
 
-static int open_file(struct kernel_types *types, const char *name, struct error *error)
+static int open_file(struct kernel_types *types, const char *name, bool is_trusted,
+                     struct error *error)
 {
     int fd = open(name, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     struct stat status;
@@ -94,9 +95,11 @@ static int open_file(struct kernel_types *types, const char *name, struct error 
     if (fstat(fd, &status) || !S_ISREG(status.st_mode))
         return error_set(error, -EINVAL, "%.200s is no plain file; give --btf a file of BTF", name);
     // Whoever writes the types chooses which of the kernel's memory the hooks read.
-    if (getuid() && (status.st_uid || status.st_mode & (S_IWGRP | S_IWOTH)))
+    if (!is_trusted && (status.st_uid || status.st_mode & (S_IWGRP | S_IWOTH)))
         return error_set(error, -EPERM,
-                         "others than root can write %.200s; give it to root, or use sudo", name);
+                         "others than root can write %.200s; give it to root, or name it with sudo "
+                         "perftop --btf",
+                         name);
 
     types->btf = btf__parse(types->path, NULL);
     if (types->btf)
@@ -114,7 +117,7 @@ static int open_file(struct kernel_types *types, const char *name, struct error 
                      name);
 }
 
-// The first file that exists gives the error, if none will do.
+// If none will do, the error is that of a vmlinux to make one from, or else of the first file.
 static int search(struct kernel_types *types, struct error *error)
 {
     struct utsname machine = {0};
@@ -124,12 +127,14 @@ static int search(struct kernel_types *types, struct error *error)
     FOR_EACH (place, usual_places, ARRAY_LEN(usual_places)) {
         char *name = mem_printf("%s%s%s", place->before, place->after ? machine.release : "",
                                 place->after ?: "");
-        int result = access(name, F_OK) ? 1 : open_file(types, name, status ? NULL : error);
+        struct error problem;
+        int result = access(name, F_OK) ? 1 : open_file(types, name, false, &problem);
 
         free(name);
         if (!result)
             return 0;
-        status = status ?: MIN(result, 0);
+        if (result < 0 && (!status || (result == -ENODATA && status != -ENODATA)))
+            status = error_set(error, result, "%s", problem.message);
     }
     if (status)
         return status;
@@ -137,8 +142,10 @@ static int search(struct kernel_types *types, struct error *error)
         return error_set(error, -ENOENT,
                          "the kernel's BTF is out of reach without /sys/kernel; mount sysfs");
     return error_set(error, -ENOENT,
-                     "there is no BTF in " KERNEL_BTF_PATH "; give a file with --btf, boot a "
-                     "kernel built with CONFIG_DEBUG_INFO_BTF, or show that file to the container");
+                     "there is no BTF in " KERNEL_BTF_PATH
+                     "; install the kernel's debug package for pahole, "
+                     "give a file with --btf, boot a kernel built with CONFIG_DEBUG_INFO_BTF, or "
+                     "show that file to the container");
 }
 
 // By a helper of Linux 5.10, which also let user space run a program on a chosen CPU. Without
@@ -155,7 +162,7 @@ int kernel_types_init(struct kernel_types *types, const char *given, struct erro
     if (kernel_is_too_old())
         return error_set(error, -ENOTSUP, "the hooks need Linux 5.10; use --no-bpf here");
     if (given)
-        return open_file(types, given, error);
+        return open_file(types, given, !getuid(), error);
     if (access(KERNEL_BTF_PATH, R_OK))
         return search(types, error);
     // It came with Linux 5.15, and is the newest thing that typed hooks need.
@@ -168,4 +175,14 @@ bool kernel_types_have_tracepoint(const struct kernel_types *types, const char *
 {
     return types->btf ? btf__find_by_name_kind(types->btf, type, BTF_KIND_TYPEDEF) > 0
                       : kernel_has_tracepoint(type);
+}
+
+int kernel_types_require_own(const struct kernel_types *types, const char *what,
+                             struct error *error)
+{
+    if (!types->needs_raw_hooks)
+        return 0;
+    return error_set(error, -ENOTSUP, "%s Linux 5.15 with BTF of its own; %s", what,
+                     types->btf && !access(KERNEL_BTF_PATH, R_OK) ? "leave out --btf"
+                                                                  : "boot such a kernel");
 }

@@ -2,9 +2,13 @@
 // Finds the description of the running kernel's types: its own BTF, or a file that stands in.
 #pragma once
 
+#include <errno.h>
 #include <stdbool.h>
 
 #include "base/error.h"
+
+// The status for another kernel's types.
+#define KERNEL_TYPES_MISFIT (-ENOEXEC)
 
 struct btf;
 
@@ -23,3 +27,6 @@ void kernel_types_deinit(struct kernel_types *types);
 // `type` is the tracepoint's name in BTF: btf_trace_NAME. True if in doubt.
 bool kernel_types_have_tracepoint(const struct kernel_types *types, const char *type);
 int kernel_types_refuse(const struct kernel_types *types, const char *sign, struct error *error);
+// Fails with a remedy if the hooks are raw ones. `what` is as in "regions need".
+int kernel_types_require_own(const struct kernel_types *types, const char *what,
+                             struct error *error);

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/mem.h"
 #include "base/small_file.h"
 
 DIR *proc_open_directory(int parent, const char *path)
@@ -30,20 +31,47 @@ void proc_close_directory(DIR *directory)
         closedir(directory);
 }
 
+// Returns false if the directory has no number in it.
+static bool visit_directory(int parent, pid_t id, const char *name, proc_visitor *visit,
+                            void *context, int *status)
+{
+    char path[32];
+    bool has_any = false;
+
+    snprintf(path, sizeof(path), "%d/%s", id, name);
+
+    DIR *directory = proc_open_directory(parent, path);
+    for (int number; !*status && directory && (number = proc_next_number(directory)) >= 0;
+         has_any = true)
+        *status = visit(context, dirfd(directory), number);
+    proc_close_directory(directory);
+    return has_any;
+}
+
+// 0 if there is none.
+static pid_t second_thread(int proc, pid_t pid)
+{
+    char path[32];
+
+    snprintf(path, sizeof(path), "%d/task", pid);
+
+    DIR *tasks = proc_open_directory(proc, path);
+    pid_t tid = proc_next_number(tasks) < 0 ? -1 : proc_next_number(tasks);
+
+    proc_close_directory(tasks);
+    return MAX(tid, 0);
+}
+
 int proc_visit_processes(const char *name, proc_visitor *visit, void *context)
 {
     DIR *all = proc_open_directory(AT_FDCWD, "/proc");
     int status = all ? 0 : -errno;
 
     for (pid_t pid; !status && all && (pid = proc_next_number(all)) >= 0;) {
-        char path[32];
-
-        snprintf(path, sizeof(path), "%d/%s", pid, name);
-
-        DIR *directory = proc_open_directory(dirfd(all), path);
-        for (int number; !status && directory && (number = proc_next_number(directory)) >= 0;)
-            status = visit(context, dirfd(directory), number);
-        proc_close_directory(directory);
+        // A first thread that has exited shows none of the process's files.
+        if (!visit_directory(dirfd(all), pid, name, visit, context, &status) &&
+            (pid = second_thread(dirfd(all), pid)))
+            visit_directory(dirfd(all), pid, name, visit, context, &status);
     }
     proc_close_directory(all);
     return status;

@@ -38,8 +38,12 @@ struct perftop_bpf *raw_hooks_open(const struct kernel_types *types)
 
 int raw_hooks_check_types(const struct programs *programs, struct error *error)
 {
-    int fits = programs_run(programs->bpf->progs.types_fit, -1, 0, 0);
+    int own = open("/proc/thread-self", O_PATH | O_CLOEXEC);
+    if (own < 0)
+        return support_explain_failure(-errno, "open /proc/thread-self", error);
 
+    int fits = programs_run(programs->bpf->progs.types_fit, -1, own, 0);
+    close(own);
     if (fits < 0)
         return support_explain_failure(fits, "run a BPF program", error);
     return fits ? 0 : kernel_types_refuse(&programs->types, "a task is laid out otherwise", error);

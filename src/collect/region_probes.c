@@ -94,10 +94,8 @@ static int load(struct region_probes *probes)
 int region_probes_create(struct collector *collector, struct region_probes **out,
                          struct error *error)
 {
-    if (collector_programs(collector)->types.needs_raw_hooks)
-        return error_set(
-            error, -ENOTSUP,
-            "regions need Linux 5.15 with BTF of its own, and no --btf; boot such a kernel");
+    if (kernel_types_require_own(&collector_programs(collector)->types, "regions need", error))
+        return -ENOTSUP;
     // libbpf would fall back on tracefs, where a probe outlives a perftop that is killed.
     if (access("/sys/bus/event_source/devices/uprobe/type", R_OK))
         return error_set(error, -ENOTSUP,

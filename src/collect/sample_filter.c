@@ -60,10 +60,8 @@ static int load(struct sampling_bpf *filter, const struct perftop_bpf *bpf, uint
 int sample_filter_create(struct collector *collector, const struct sample_scope *scope, uint32_t hz,
                          struct sample_filter **out, struct error *error)
 {
-    if (collector_programs(collector)->types.needs_raw_hooks)
-        return error_set(
-            error, -ENOTSUP,
-            "sampling needs Linux 5.15 with BTF of its own, and no --btf; boot such a kernel");
+    if (kernel_types_require_own(&collector_programs(collector)->types, "sampling needs", error))
+        return -ENOTSUP;
 
     struct sample_filter *filter = NEW(struct sample_filter);
     int status = -ENOMEM;

@@ -69,10 +69,10 @@ int support_check_privileges(struct error *error)
     return 0;
 }
 
-int support_check_btf(const char *given, struct error *error)
+int support_check_btf(struct error *error)
 {
     struct kernel_types types;
-    int status = kernel_types_init(&types, given, error);
+    int status = kernel_types_init(&types, NULL, error);
 
     kernel_types_deinit(&types);
     return status;

@@ -8,7 +8,7 @@
 
 int support_check_privileges(struct error *error);
 // `given` is the file of --btf, or NULL.
-int support_check_btf(const char *given, struct error *error);
+int support_check_btf(struct error *error);
 // Call it once all else is open: stacks and symbols need more descriptors, and fail silently.
 int support_check_spare_descriptors(struct error *error);
 // Turns a failure to load or attach into its cause and remedy. `step` follows "refused to".

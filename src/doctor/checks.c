@@ -11,6 +11,7 @@
 #include "base/capabilities.h"
 #include "base/clock.h"
 #include "base/optional_capabilities.h"
+#include "collect/kernel_types.h"
 #include "collect/support.h"
 #include "doctor/test_process.h"
 #include "live/machine/cgroup_mount.h"
@@ -321,6 +322,20 @@ static void run_trial(struct checks *checks, const char *btf_path, FILE *diagnos
         if (trial.awaited[feature])
             checks->of[feature].outcome = OUTCOME_UNTRIED;
     checks->of[FEATURE_TIME_SPLIT] = (struct check_result){OUTCOME_FAILS, .problem = error};
+    // Only the hooks can tell that a file has another layout.
+    if (status == KERNEL_TYPES_MISFIT)
+        checks->of[FEATURE_BTF] = checks->of[FEATURE_TIME_SPLIT];
+}
+
+static void try_btf(struct checks *checks, const char *path)
+{
+    struct kernel_types types;
+    int status = kernel_types_init(&types, path, problem_of(checks, FEATURE_BTF));
+
+    judge(checks, FEATURE_BTF, status);
+    if (!status && types.name)
+        describe(checks, FEATURE_BTF, types.name);
+    kernel_types_deinit(&types);
 }
 
 void checks_run(struct checks *checks, const char *btf_path, FILE *diagnostics)
@@ -338,7 +353,8 @@ void checks_run(struct checks *checks, const char *btf_path, FILE *diagnostics)
 
     *checks = (struct checks){0};
     run_trial(checks, btf_path, diagnostics);
-    judge(checks, FEATURE_BTF, support_check_btf(btf_path, problem_of(checks, FEATURE_BTF)));
+    if (checks->of[FEATURE_BTF].outcome == OUTCOME_UNTRIED)
+        try_btf(checks, btf_path);
     FOR_EACH (check, direct, ARRAY_LEN(direct))
         judge(checks, check->feature, check->try(problem_of(checks, check->feature)));
 }

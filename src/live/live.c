@@ -42,6 +42,7 @@ struct live {
     struct producer producer;
     struct live_options options;
     VECTOR(const struct text *) notes;
+    struct error btf_problem;
     pthread_t thread;
     bool started;
     struct channel *requests; // one struct live_request, which the caller amends
@@ -383,10 +384,10 @@ static int attach(struct live *live, struct error *error)
     }
     VECTOR_FOR_EACH (note, &live->refresher.live_filter.notes)
         VECTOR_PUSH(&live->notes, text_ref(*note));
-    // A screen only counts these, but must show that it is polled.
-    for (size_t i = live->refresher.polled && live->options.refresher.interactive;
-         i < live->refresher.notes.count; i++)
-        VECTOR_PUSH(&live->notes, text_ref(live->refresher.notes.items[i]));
+    if (live->refresher.polled_note && !live->options.refresher.interactive)
+        VECTOR_PUSH(&live->notes, text_from(live->refresher.polled_note));
+    VECTOR_FOR_EACH (note, &live->refresher.notes)
+        VECTOR_PUSH(&live->notes, text_ref(*note));
     return support_check_spare_descriptors(error);
 }
 
@@ -411,8 +412,12 @@ int live_create(const struct live_options *options, struct producer **out, struc
     live->options = *options;
     live->delay_ns = options->refresher.delay_ns;
     options->raise_privileges();
-    if (options->may_poll && (support_check_privileges(NULL) || support_check_btf(NULL, NULL)))
+    if (options->may_poll && support_check_privileges(NULL)) {
         live->options.refresher.is_polled = true;
+    } else if (options->may_poll && support_check_btf(&live->btf_problem)) {
+        live->options.refresher.is_polled = true;
+        live->options.refresher.why_polled = live->btf_problem.message;
+    }
 
     int status = attach(live, error);
     if (!status) {

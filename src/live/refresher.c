@@ -49,11 +49,18 @@ static int open_proc(struct refresher *refresher, const struct refresher_options
     status = polled_captures_create(refresher->polled, &refresher->polled_captures, error);
     if (status)
         return status;
-    add_note(refresher, refresher->records->lacks_other_users
-                            ? "your processes only; sudo adds all others, short waits and counters"
-                            : "from /proc alone; BPF adds short waits, wakers and counters");
+    if (options->why_polled)
+        refresher->polled_note =
+            "from /proc alone, as BPF cannot run; perftop doctor has the remedy";
+    else if (refresher->records->lacks_other_users)
+        refresher->polled_note =
+            "your processes only; sudo adds all others, short waits and counters";
+    else
+        refresher->polled_note = "from /proc alone; BPF adds short waits, wakers and counters";
     add_note(refresher, "from /proc, stacks are samples, a thread's last interval is missed, and "
                         "sockets name no peer");
+    if (options->why_polled)
+        add_note(refresher, options->why_polled);
     return open_threads(refresher, options, refresher->polled_captures, error);
 }
 
@@ -446,14 +453,14 @@ static void fill_notes(struct refresher *refresher, struct interval *interval)
     const struct text **notes =
         ARENA_NEW(&interval->arena, const struct text *,
                   refresher->notes.count + region_passes_note_count(refresher->regions) +
-                      refresher->live_filter.notes.count + SAMPLE_ROUTER_MAX_NOTES + 10);
+                      refresher->live_filter.notes.count + SAMPLE_ROUTER_MAX_NOTES + 11);
 
     interval->notes = notes;
     if (refresher->all_have_exited)
         notes[interval->note_count++] = text_intern_string(&refresher->thread_table.names,
                                                            "all that the filter names has exited");
     if (refresher->polled) {
-        const char *lacks[] = {polled_records_note(refresher->polled),
+        const char *lacks[] = {refresher->polled_note, polled_records_note(refresher->polled),
                                polled_captures_note(refresher->polled_captures)};
 
         FOR_EACH (lack, lacks, ARRAY_LEN(lacks))

@@ -19,6 +19,7 @@
 
 struct refresher_options {
     bool is_polled;                  // from /proc alone: without counters, regions or a command
+    const char *why_polled;          // what the kernel lacks; may be NULL
     bool counts_io;                  // beside the events
     const struct event_list *events; // NULL: the default for this machine
     const struct filter *filter;     // never NULL
@@ -55,6 +56,7 @@ struct refresher {
     struct sample_router sample_router;
     const struct session *session;
     VECTOR(const struct text *) notes; // those that hold for the whole run
+    const char *polled_note;           // so does this, but a screen keeps it in sight
 
     bool all_have_exited; // of the pids or tids that the filter names
 

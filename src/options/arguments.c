@@ -161,8 +161,11 @@ static int parse_letters(struct parser *parser, const char *argument)
         const struct option_type *type = find_letter(parser, *at);
         const char spelling[] = {'-', *at, '\0'};
 
+        // One of top's flags, as in -bcn1. At the start of a word it is likelier a misspelt name.
+        bool is_of_top = strchr("cw1", *at) && (argument[1] == 'b' || !at[1]);
+
         if (!type)
-            return refuse_unknown(parser, strchr("cw1", *at) && !at[1] ? spelling : argument);
+            return refuse_unknown(parser, is_of_top ? spelling : argument);
         if (type->value)
             return apply(parser, type, spelling, at[1] ? at + 1 + (at[1] == '=') : NULL);
         result = apply(parser, type, spelling, NULL);

@@ -43,15 +43,51 @@ static char *trim(char *text)
     return text;
 }
 
-// A Ruby method has a # inside its name, so only one after a blank begins a comment.
-static void cut_comment(char *line)
+// No-break spaces, which text from a web page has, become plain ones. The caller frees it.
+static char *copy_line(const char *line)
+{
+    char *copy = mem_printf("%.*s", (int)strcspn(line, "\r\n"), line);
+
+    for (char *at = copy; (at = strstr(at, NO_BREAK_SPACE));) {
+        memmove(at, at + 1, strlen(at));
+        *at = ' ';
+    }
+    return copy;
+}
+
+static const char *first_line(const char *text)
+{
+    return strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) ? text
+                                                                   : text + strlen(BYTE_ORDER_MARK);
+}
+
+static const char *next_line(const char *line)
+{
+    line += strcspn(line, "\r\n");
+    return line + (!strncmp(line, "\r\n", 2) ? 2 : *line != '\0');
+}
+
+// Returns the comment's words, or NULL. A Ruby method has a # inside its name, so only one after a
+// blank begins a comment.
+static const char *cut_comment(char *line)
 {
     char *at = strchr(line, '#');
 
     while (at && at != line && !strchr(BLANKS, at[-1]))
         at = strchr(at + 1, '#');
-    if (at)
-        *at = '\0';
+    if (!at)
+        return NULL;
+    *at = '\0';
+    return at + 1;
+}
+
+// -1 if it is none of the screen's.
+static int find_screen_key(const char *key)
+{
+    for (int i = 0; i < SCREEN_SETTINGS; i++)
+        if (!strcasecmp(key, screen_keys[i]))
+            return i;
+    return -1;
 }
 
 static char *unquote(char *text)
@@ -99,7 +135,7 @@ static const char *check_frame(const char *frame, bool is_quoted)
     if (!frame[strspn(frame, "*")])
         return "it names no frame; give a function as perftop shows it";
     for (const unsigned char *byte = (const void *)frame; *byte; byte++)
-        if (*byte < ' ' || (*byte == 0xc2 && byte[1] == 0xa0) || (*byte == 0xe2 && byte[1] == 0x80))
+        if (*byte < ' ' || (*byte == 0xe2 && byte[1] == 0x80))
             return "the name has an invisible or typographic character; type it again";
     if (strchr(frame, '|') || has_outside_brackets(frame, length, ","))
         return "it names several frames; give each a line of its own";
@@ -136,16 +172,12 @@ static const char *parse_line(struct settings *settings, char *line)
     const struct text **frames = !strcasecmp(key, "stall")  ? &settings->stall_frames
                                  : !strcasecmp(key, "idle") ? &settings->idle_frames
                                                             : NULL;
-    for (int i = 0; i < SCREEN_SETTINGS; i++) {
-        if (!strcasecmp(key, screen_keys[i])) {
-            // As text that is copied from a web page has them.
-            for (char *at = name; (at = strstr(at, NO_BREAK_SPACE));)
-                memset(at, ' ', strlen(NO_BREAK_SPACE));
-            name = trim(name);
-            free(settings->screen[i]);
-            settings->screen[i] = *name ? parse_columns(name) : NULL;
-            return NULL;
-        }
+    int screen = find_screen_key(key);
+
+    if (screen >= 0) {
+        free(settings->screen[screen]);
+        settings->screen[screen] = *name ? parse_columns(name) : NULL;
+        return NULL;
     }
     if (!frames)
         return "there is no such setting; write stall = FRAME or idle = FRAME, or set columns, "
@@ -170,22 +202,19 @@ int settings_parse(struct settings *settings, const char *name, const char *byte
         return error_set(error, -EINVAL, "%.300s is binary, or UTF-16; save it as UTF-8", name);
 
     char *text = mem_printf("%.*s", (int)size, bytes);
-    const char *line =
-        text +
-        (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) ? 0 : strlen(BYTE_ORDER_MARK));
+    const char *line = first_line(text);
     int result = 0;
 
     for (unsigned number = 1; *line && !result; number++) {
         int length = (int)strcspn(line, "\r\n");
-        char *copy = mem_printf("%.*s", length, line);
+        char *copy = copy_line(line);
         const char *problem = parse_line(settings, copy);
 
         if (problem)
             result = error_set(error, -EINVAL, "%.200s, line %u, '%.*s': %s", name, number,
                                MIN(length, 80), line, problem);
         free(copy);
-        line += length;
-        line += !strncmp(line, "\r\n", 2) ? 2 : *line != '\0';
+        line = next_line(line);
     }
     free(text);
     if (result)
@@ -268,34 +297,28 @@ struct saving {
     const char *const *values;
 };
 
-static bool is_replaced(const char *line, const char *const *values)
-{
-    line += strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) ? 0 : strlen(BYTE_ORDER_MARK);
-    line += strspn(line, BLANKS);
-    for (int i = 0; i < SCREEN_SETTINGS; i++) {
-        size_t length = strlen(screen_keys[i]);
-
-        if (values[i] && !strncasecmp(line, screen_keys[i], length) &&
-            line[length + strspn(line + length, BLANKS)] == '=')
-            return true;
-    }
-    return false;
-}
-
+// A line that is there keeps its place and its comment.
 static void write_settings(FILE *out, const char *old, const char *const *values)
 {
     const char *ending = strstr(old, "\r\n") ? "\r\n" : "\n";
+    bool is_written[SCREEN_SETTINGS] = {0};
 
-    while (*old) {
-        int length = (int)strcspn(old, "\r\n");
+    for (const char *line = first_line(old); *line; line = next_line(line)) {
+        char *copy = copy_line(line);
+        const char *comment = cut_comment(copy);
+        int key = find_screen_key(trim(strsep(&(char *){copy}, "=")));
 
-        if (!is_replaced(old, values))
-            fprintf(out, "%.*s%s", length, old, ending);
-        old += length;
-        old += !strncmp(old, "\r\n", 2) ? 2 : *old != '\0';
+        if (key >= 0 && values[key]) {
+            fprintf(out, "%s = %s%s%s%s", screen_keys[key], values[key], comment ? "  #" : "",
+                    comment ?: "", ending);
+            is_written[key] = true;
+        } else {
+            fprintf(out, "%.*s%s", (int)strcspn(line, "\r\n"), line, ending);
+        }
+        free(copy);
     }
     for (int i = 0; i < SCREEN_SETTINGS; i++)
-        if (values[i])
+        if (values[i] && !is_written[i])
             fprintf(out, "%s = %s%s", screen_keys[i], values[i], ending);
 }
 

@@ -76,6 +76,23 @@ def test_pipeline_is_held_up_by_its_slow_stage(inquiry, spawn, cgroup, manner):
     assert inquiry.causes("-p", stages[0])[0]["root"]["pid"] == stages[3]
 
 
+@pytest.mark.raw_hooks
+def test_a_reader_whose_first_thread_has_exited(perftop, spawn):
+    shell = spawn(["sh", "-c", 'cat /dev/zero | "$@"', "sh", sys.executable, "-ISc", """
+import ctypes, os, threading, time
+threading.Thread(target=time.sleep, args=[600]).start()
+print(os.getpid(), flush=True)
+ctypes.CDLL(None).pthread_exit(0)"""])
+    reader = shell.read()
+    wait_for_state(reader, "Z")
+    (writer,) = wait_until(lambda: descendants(shell.pid, "cat"), "cat")
+    wait_in_kernel(writer, "pipe_write")
+    (thread,) = threads(perftop.total("-p", writer, "-n", 2, "-d", 0.1))
+
+    assert main_wait(thread)["waits_for"]["pid"] == reader
+
+
+@pytest.mark.raw_hooks
 def test_a_stage_that_polls_for_room_passes_the_chain_on(inquiry, spawn, cgroup):
     shell = spawn(["sh", "-c", f"cat /dev/urandom | {require_program('xz', 'xz-utils')} -0 -T1 | "
                    "sleep 600"], cgroup=cgroup)

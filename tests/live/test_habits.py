@@ -34,6 +34,7 @@ def test_a_process_goes_by_its_name(perftop, sleeper):
 
 @pytest.mark.parametrize("typed, words", [
     ("-c", "cmdline"), ("-bc", "cmdline"), ("-w 512", "never cut"), ("-1", "meter"),
+    ("-bcn1", "cmdline"), ("-bw512", "never cut"),
     ("stat -I 1000", "-d SECONDS"), ("stat -C 0", "cpus"), ("stat --per-thread", "-H"),
     ("stat -e {cycles,instructions}", "leave out the braces"), ("--tree -H", "leave out -H"),
 ])
@@ -160,7 +161,7 @@ def test_a_signal_never_reaches_the_next_owner_of_a_pid(perftop, terminal, direc
 def test_choices_are_remembered_and_batch_ignores_them(perftop, terminal, sleeper, directory):
     file = directory / "perftop" / "config"
     file.parent.mkdir()
-    file.write_bytes(b"# mine\r\nTheme = light\r\nidle = doze")
+    file.write_bytes(b"# mine\r\nTheme\xc2\xa0= light # by day\r\nidle = doze")
     env = {"XDG_CONFIG_HOME": str(directory)}
     batch = ["-b", "-n", 1, "-d", 0.01, "-p", sleeper.pid]
     heading = perftop.run(*batch, env=env).stdout.split("PID")[1].split("\n")[0]
@@ -171,13 +172,13 @@ def test_choices_are_remembered_and_batch_ignores_them(perftop, terminal, sleepe
     terminal.press("q")
     terminal.wait_for_exit()
     lines = file.read_bytes().split(b"\r\n")
-    assert lines[:2] == [b"# mine", b"idle = doze"] and lines[3:] == [b"sort = -run",
-                                                                      b"theme = mono", b""]
+    assert lines[:3] == [b"# mine", b"theme = mono  # by day", b"idle = doze"]
+    assert lines[4:] == [b"sort = -run", b""]
     terminal.start("-p", sleeper.pid, env=env)
     terminal.wait_for("RUN%▲", without="USER")
     assert heading in perftop.run(*batch, env=env).stdout
 
-    file.write_text("columns =\xa0why,\xa0pid, comand, rss\n")
+    file.write_text("columns\xa0=\xa0why,\xa0pid, comand, rss\n")
     perftop.run(*batch, env=env)
     terminal.start("-p", sleeper.pid, env=env)
     terminal.wait_for("no column 'comand'", "RSS", without="USER")

@@ -40,11 +40,10 @@ def open_waits(perftop, program, **options):
             for thread in threads(total) if not thread["switches"] and thread["blocked_ns"]}
 
 
-def test_open_waits_are_explained_alike_but_for_a_polled_socket(perftop, workload, directory):
+def test_open_waits_are_explained_alike(perftop, workload, directory):
     program = workload("reasons", "open", cwd=directory)
     new, old = open_waits(perftop, program), open_waits(perftop, program, env=OLDEST)
     assert new["client-polls"]["object"] == f"127.0.0.1:{program.ready['port']}"
-    new["client-polls"] |= {"object": None, "idle": True}
     # These two work without a pause.
     for waits in (new, old):
         waits.pop("fdatasync", None)

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from harness.causes import wait_in_kernel
 from harness.machine import CHECKOUT, SECOND, require_program
 from harness.results import find_thread, stacks, taken, threads
 
@@ -48,6 +49,7 @@ def verdict(stack):
 
 
 @pytest.mark.guest
+@pytest.mark.raw_hooks
 @pytest.mark.parametrize("waits", ["open", "ended"])
 def test_each_call_on_each_socket(perftop, spawn, waits):
     expected = {f"{situation} {family} {call}": if_open if waits == "open" else if_ended
@@ -72,6 +74,38 @@ def test_each_call_on_each_socket(perftop, spawn, waits):
         if verdict(wait) != expected[name] or (is_stalled and wait["object"] != peer):
             wrong[name] = *verdict(wait), wait["object"]
     assert not wrong, "\n".join(map(str, wrong.items()))
+
+
+CROWDED = """import os, select, socket, sys
+listener = socket.create_server(("127.0.0.1", 0))
+quiet = [os.pipe()[0] for _ in range(int(sys.argv[2]))]
+client = socket.create_connection(listener.getsockname())
+client.send(b"?")
+print(listener.getsockname()[1], flush=True)
+if sys.argv[1] == "select":
+    select.select([*quiet, client], [], [])
+poll = select.poll()
+for each in *quiet, client:
+    poll.register(each, select.POLLIN)
+poll.poll()"""
+
+
+@pytest.mark.guest
+@pytest.mark.raw_hooks
+def test_one_reply_among_many_descriptors(perftop, spawn):
+    children = {(call, count): spawn([sys.executable, "-ISc", CROWDED, call, count])
+                for call in ("poll", "select") for count in (5, 40, 90)}
+    ports = {case: child.read() for case, child in children.items()}
+    for child in children.values():
+        wait_in_kernel(child.pid, "do_sys_poll|do_select")
+    total = perftop.total("-p", ",".join(str(child.pid) for child in children.values()), "-n", 2,
+                          "-d", 0.1)
+    for (call, count), child in children.items():
+        wait = network_wait(find_thread(total, tid=child.pid))
+        # Past the limit it may miss the reply, but must not call the wait idle.
+        if count < 64 or verdict(wait) != UNSURE:
+            assert (*verdict(wait), wait["object"]) == (
+                "stalled", "reply", f"127.0.0.1:{ports[call, count]}"), (call, count)
 
 
 @pytest.mark.parametrize("detail", ["connect", "reply"])

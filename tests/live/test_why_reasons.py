@@ -58,8 +58,6 @@ def test_a_thread_for_each_reason(perftop, workload, directory, waits):
     program = workload("reasons", waits, cwd=directory)
     total = perftop.total("-p", program.pid, "--duration", margin(0.7, 3))
     expected = expected_waits(program, directory)
-    if waits == "open" and any("on raw tracepoints" in note for note in total["notes"]):
-        expected["client-polls"] = "poll", None, UNSURE
     # "mapped" also waits while it evicts its pages, which on a slow machine can take longer.
     places = dict.fromkeys(expected, "attend") | {"mapped": "handle_mm_fault"}
     found = {name: verdict(main_wait(find_thread(total, comm=name), through=places[name]))

@@ -290,7 +290,8 @@ void polled_captures_destroy(struct capture_source *source)
 
 const char *polled_captures_note(const struct capture_source *source)
 {
-    return ((const struct polled_captures *)source)->was_refused
-               ? "some threads may not be inspected, so their stalls do not show; use sudo"
-               : NULL;
+    if (!((const struct polled_captures *)source)->was_refused)
+        return NULL;
+    return geteuid() ? "some threads may not be inspected, so their stalls do not show; use sudo"
+                     : "some threads may not be inspected, so their stalls do not show";
 }

@@ -34,6 +34,7 @@ static void files_are_read_as_people_type_and_save_them(void **unused)
           "virtual thunk to A::b");
     check("stall = 'JS:*serve /app.js:1'\nidle = 'void Shop.run()'", "JS:*serve /app.js:1",
           "void Shop.run()");
+    check("stall\u00a0=\u00a0'operator\u00a0new'\u00a0#\u00a0why", "operator new", "");
 }
 
 static void a_mistake_names_its_line_and_its_cause(void **unused)
@@ -60,9 +61,7 @@ static void a_mistake_names_its_line_and_its_cause(void **unused)
         {"stall = main > a", "several words"},
         {"stall = a // why", "several words"},
         {"stall = \"a", "bare name"},
-        {"stall =\xc2\xa0"
-         "a",
-         "invisible"},
+        {"stall =\u200ba", "invisible"},
     };
 
     (void)unused;
