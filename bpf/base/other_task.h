@@ -16,21 +16,29 @@ struct {
 } other_memory;
 
 // A fault in a file of FUSE or of the network could wait for ever.
-static long note_local_mapping(struct task_struct *task, struct vm_area_struct *mapping,
-                               void *unused)
+__noinline int note_if_local(__u64 address)
 {
+    struct vm_area_struct *mapping = (void *)address;
     struct super_block *mount = BPF_CORE_READ(mapping, vm_file, f_inode, i_sb);
     __u64 magic = BPF_CORE_READ(mount, s_magic);
     bool is_on_disk =
         BPF_CORE_READ(mount, s_type, fs_flags) & FS_REQUIRES_DEV && magic != FUSE_MAGIC;
 
-    (void)task;
-    (void)unused;
     if (!mount || is_on_disk || magic == ZFS_MAGIC || magic == TMPFS_MAGIC ||
         magic == RAMFS_MAGIC || magic == HUGETLBFS_MAGIC) {
         other_memory.start = BPF_CORE_READ(mapping, vm_start);
         other_memory.end = BPF_CORE_READ(mapping, vm_end);
     }
+    return 0;
+}
+
+// The verifier follows a callback anew from each caller, but a global function only once.
+static long note_local_mapping(struct task_struct *task, struct vm_area_struct *mapping,
+                               void *unused)
+{
+    (void)task;
+    (void)unused;
+    note_if_local(address_of(mapping));
     return 0;
 }
 

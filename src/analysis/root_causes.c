@@ -300,6 +300,27 @@ static size_t heaviest_length(const struct root_causes *causes, const struct roo
     return heaviest;
 }
 
+// The heaviest chain that waits for the first thread of the cause's, and goes on alike; or NULL.
+static const struct chain_link *longer_chain(const struct root_causes *causes,
+                                             const struct root_cause *cause, uint64_t least_ns)
+{
+    const struct chain_link *links = causes->shares.links.items;
+    size_t length = chain_length(links, cause->chain) + 1;
+    const struct chain_link *found = NULL;
+
+    FOR_EACH (share, cause->shares, cause->share_count) {
+        const struct chain_link *link = link_of(causes, *share);
+
+        if ((*share)->ns > least_ns && link->next &&
+            link_next(links, link)->thread_serial == cause->chain->thread_serial &&
+            chain_length(links, link) == length && link_root(links, link) == cause->root) {
+            found = link;
+            least_ns = (*share)->ns;
+        }
+    }
+    return found;
+}
+
 // Finds the heaviest chain, and who is at the root. The chosen root gives way to one that does the
 // same if no such chain leads to it.
 static void walk_chains(struct root_causes *causes, struct root_cause *cause)
@@ -335,6 +356,10 @@ static void walk_chains(struct root_causes *causes, struct root_cause *cause)
                 note_root(causes, cause, root->process_serial);
         }
     }
+    // A client's first wait may have ended unexplained, which leaves it lighter than its server.
+    for (const struct chain_link *longer;
+         (longer = longer_chain(causes, cause, most_ns / LEAST_PART));)
+        cause->chain = longer;
     cause->root_process_count = root_processes.count;
     table_deinit(&root_processes);
 }

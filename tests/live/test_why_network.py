@@ -49,7 +49,6 @@ def verdict(stack):
 
 
 @pytest.mark.guest
-@pytest.mark.raw_hooks
 @pytest.mark.parametrize("waits", ["open", "ended"])
 def test_each_call_on_each_socket(perftop, spawn, waits):
     expected = {f"{situation} {family} {call}": if_open if waits == "open" else if_ended
@@ -74,6 +73,11 @@ def test_each_call_on_each_socket(perftop, spawn, waits):
         if verdict(wait) != expected[name] or (is_stalled and wait["object"] != peer):
             wrong[name] = *verdict(wait), wait["object"]
     assert not wrong, "\n".join(map(str, wrong.items()))
+
+
+@pytest.mark.parametrize("perftop", ["raw-hooks"], indirect=True)
+def test_open_calls_without_the_callers_memory(perftop, spawn):
+    test_each_call_on_each_socket(perftop, spawn, "open")
 
 
 CROWDED = """import os, select, socket, sys

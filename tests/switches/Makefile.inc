@@ -5,6 +5,3 @@ tests_switches_perftop_SOURCES = $(perftop_SOURCES) tests/switches/test_switch.c
 nodist_tests_switches_perftop_SOURCES = $(nodist_perftop_SOURCES)
 tests_switches_perftop_LDFLAGS = $(perftop_LDFLAGS)
 tests_switches_perftop_LDADD = $(PERFTOP_LIBS)
-
-# Whoever runs the live tests builds that target.
-workloads: tests/switches/perftop$(EXEEXT)

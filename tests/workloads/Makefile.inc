@@ -12,7 +12,9 @@ tests/workloads/%: override CFLAGS = -O2 -g -fno-optimize-sibling-calls -fno-san
 tests/workloads/%: override LDFLAGS = -Wl,-z,now
 
 .PHONY: workloads
-workloads: $(WORKLOADS)
+# In a make of its own, as `all` is: with -j, both would build the library at once.
+workloads: all
+	$(MAKE) $(AM_MAKEFLAGS) $(WORKLOADS) tests/switches/perftop$(EXEEXT)
 
 WORKLOADS += tests/workloads/idler
 tests_workloads_idler_LDADD = $(WORKLOAD_LIBS)

@@ -83,6 +83,17 @@ static void two_incidents_stay_two_and_the_worse_leads(void **state)
     assert_null(root_causes_of(causes, 11));
 }
 
+static void the_chain_begins_at_a_client_that_is_lighter_than_its_server(void **state)
+{
+    struct fake *fake = fake_of(state);
+
+    incident_waiter(fake, 14, "ssh", WAIT(AWAITS_REPLY("curl:1"), .ms = 300), incident_tiers(fake));
+
+    const struct root_cause *cause = analyse(state, 1)->list.items;
+    assert_cause(cause, ROOT_THREAD, 10, 4, 3300);
+    assert_int_equal(cause->chain->pid, 14);
+}
+
 static void backends_that_do_alike_are_one_cause(void **state)
 {
     struct fake *fake = fake_of(state);
@@ -383,6 +394,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         CAUSE_TEST(two_incidents_stay_two_and_the_worse_leads),
+        CAUSE_TEST(the_chain_begins_at_a_client_that_is_lighter_than_its_server),
         CAUSE_TEST(backends_that_do_alike_are_one_cause),
         CAUSE_TEST(holders_serve_without_links_and_each_process_has_its_own_lock),
         CAUSE_TEST(a_calm_machine_has_none),
