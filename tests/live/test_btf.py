@@ -28,7 +28,8 @@ def with_other_layout(member, successor=None):
                        for name in (member, successor or member))
         words = memoryview(bytearray(btf))[:header + types].cast("I")
         for at in range(len(words) - 6):
-            if words[at] == name and words[at + 2] >= 64 and (not successor or words[at + 3] == after):
+            is_it = words[at] == name and (not successor or words[at + 3] == after)
+            if is_it and words[at + 2] >= 64:
                 words[at + 2] -= 64
         return words.obj
     return change

@@ -81,8 +81,8 @@ def test_tree(perftop, terminal, spawn):
 
 def test_the_header_holds_still_and_keys_say_what_they_do(terminal, sleeper):
     terminal.start("-p", sleeper.pid, "-d", 0.1, "-e", "page-faults", columns=100, rows=24)
-    terminal.wait_for(r"mem \S+/\S+ +swap \S+ +load [\d.]+ +pressure (cpu|mem|io) \d+% +disk r ", "PAGE-FAULTS",
-                      sleeper.name[:15], without="note:")
+    terminal.wait_for(r"mem \S+/\S+ +swap \S+ +load [\d.]+ +pressure (cpu|mem|io) \d+% +disk r ",
+                      "PAGE-FAULTS", sleeper.name[:15], without="note:")
     line = terminal.screen().split("Processes")[0].count("\n")
     terminal.press("?")
     terminal.wait_for("The selected row", "pipe, idle: The pipe", "send a signal")
