@@ -258,10 +258,11 @@ def available_megabytes():
     return int(re.search(r"MemAvailable: +(\d+)", Path("/proc/meminfo").read_text())[1]) // 1024
 
 
-HOG = """import mmap, sys
+HOG = """import mmap, os
 print("{}", flush=True)
 pages = mmap.mmap(-1, int(input()) << 20, mmap.MAP_PRIVATE)
-pages.madvise(mmap.MADV_NOHUGEPAGE)
+if os.path.exists("/sys/kernel/mm/transparent_hugepage"):  # PREEMPT_RT has none
+    pages.madvise(mmap.MADV_NOHUGEPAGE)
 while True:
     for offset in range(0, len(pages), 4096):
         pages[offset] = 1
