@@ -4,15 +4,13 @@ EXTRA_DIST += tests/bench/hooks_shown.py tests/bench/runtime_cost.py tests/bench
 EXTRA_DIST += tests/bench/monitor_cost.py tests/bench/redis_cost.py tests/bench/stack_cost.py
 check_PROGRAMS += tests/bench/stack_bench
 tests_bench_stack_bench_LDADD = $(PERFTOP_LIBS)
-bench: tests/bench/stack_bench
 
 EXTRA_DIST += tests/bench/cause_cost.py tests/bench/mapping_cost.py tests/bench/snapshot_cost.py
-bench: tests/bench/snapshot_bench
 
 # For example: make bench BENCH_FLAGS='--rounds 3 switch-plain'
 .PHONY: bench
-# Not `all`, whose own make would build the library at the same time as this one.
-bench: all-am workloads
+bench: workloads
+	$(MAKE) $(AM_MAKEFLAGS) tests/bench/stack_bench tests/bench/snapshot_bench
 	$(AM_V_at)$(srcdir)/scripts/install-packages bench
 	$(AM_V_at)PERFTOP_BUILD=. /usr/bin/python3 -B $(srcdir)/tests/bench/bench.py $(BENCH_FLAGS)
 
