@@ -28,4 +28,5 @@ include tests/fuzz/Makefile.inc
 include tests/consumers/Makefile.inc
 include tests/install/Makefile.inc
 include tests/stress/Makefile.inc
+include tests/live/Makefile.inc
 include tests/runtimes/Makefile.inc

@@ -39,7 +39,20 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("perftop", [None, "raw-hooks"], indirect=True, ids=["typed", "raw"])
 
 
+def mark_variants(items):
+    """Each kind of hooks keeps a first case of its own."""
+    seen = set()
+    for item in items:
+        if item.get_closest_marker("matrix"):
+            test = item.function, item.callspec.params.get("perftop")
+            if test in seen:
+                item.add_marker("variant")
+            seen.add(test)
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
+    mark_variants(items)
     offered = {"guest_only": machine.GUEST, "emulated_pmu": platform.machine() == "aarch64"}
     elsewhere = [item for item in items
                  if not all(offered.get(marker.name, True) for marker in item.iter_markers())]

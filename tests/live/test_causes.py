@@ -179,6 +179,7 @@ def test_clients_of_a_stuck_fuse_daemon(inquiry, mount):
     assert sorted(pids_of(cause["victims"])) == clients
 
 
+@pytest.mark.matrix
 @pytest.mark.old_kernel
 @pytest.mark.guest
 @pytest.mark.parametrize("family, accepts", [("tcp", "accepted"), ("tcp", "queued"),
@@ -196,6 +197,7 @@ def test_sender_waits_for_the_peer_that_does_not_read(inquiry, scene, cgroup, fa
         inquiry.on_screen(rf"{PYTHON} \({staged['peer']}\) is behind in reading", *watched(cgroup))
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("name, where, detail", [
     ("full_backlog", "inet_stream_connect", "connect"),
     ("silent_resolver", "skb_wait_for_more_packets", "dns")])
@@ -209,6 +211,7 @@ def test_without_a_connection_the_peer_is_who_has_the_port(inquiry, scene, name,
     assert cause["chain"][0]["detail"] == detail
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("kind", ["flock", "read", "write", "child"])
 def test_two_processes_that_wait_for_each_other(inquiry, scene, directory, cgroup, kind):
     pids = (scene("unread_child") if kind == "child" else scene("crossed", kind, directory))["pids"]

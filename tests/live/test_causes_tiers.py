@@ -174,6 +174,7 @@ def test_a_transaction_younger_than_the_queue_gives_way_to_a_long_query(inquiry,
     assert set(pids_of(cause["victims"])) >= set(tiers.postgres.titled("waiting"))
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("query, reason", [
     ("select pg_sleep(0.25)", "sleep"),
     ("select pg_sleep(600)", "sleep"),

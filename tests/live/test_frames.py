@@ -30,6 +30,7 @@ def link(output, kind, linker, main, chain):
                chain)
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("linker", LINKERS)
 def test_every_build_has_the_same_frames(perftop, spawn, directory, objects, linker):
     require_program(f"ld.{linker}", LINKERS[linker])

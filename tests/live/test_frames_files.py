@@ -64,6 +64,7 @@ def test_program_in_another_mount_namespace(perftop, spawn, built, directory, cg
     assert inner_frame(watch.stop() if watch else glance(perftop, child.pid), child.pid) == "f"
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("place, build", [
     ("build-id", "own"), ("build-id", "twin"), ("debuglink", "own"), ("debuglink", "twin"),
     ("debugdata", "own"), ("nowhere", "twin")])
@@ -87,6 +88,7 @@ def test_stripped_library(perftop, start_user, built, library, directory, place,
         assert_is_offset_in_f(frame, built)
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("when", ["before", "during"])
 @pytest.mark.parametrize("fate", ["deleted", "replaced"])
 def test_file_that_is_gone_keeps_its_names(perftop, start_user, built, library, fate, when):
@@ -209,6 +211,7 @@ def test_perf_map_that_grows_and_is_written_anew(perftop, jit):
     assert jit.call(watch) == "replaced"
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("kind", ["fifo", "symlink", "hard link"])
 def test_perf_map_that_is_no_plain_file_is_ignored(perftop, jit, kind):
     secret = jit.map.with_name("secret")

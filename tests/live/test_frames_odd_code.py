@@ -62,6 +62,7 @@ def test_rules_that_are_only_in_debug_frame(perftop, spawn, directory):
         assert below(longest_wait(total, child.pid), "main", 3) == CHAIN_FRAMES[:3], child.argv
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("flags", [[], ["-static"], ["-static", *NO_TABLES]],
                          ids=["dynamic", "static", "no tables at all"])
 def test_musl(perftop, spawn, directory, flags):
@@ -73,6 +74,7 @@ def test_musl(perftop, spawn, directory, flags):
     assert "-static" not in flags or not stack["cut"]
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("flags", [[], ["-static"], ["-O0", "-no-pie"]], ids=str)
 def test_32_bit_program(perftop, spawn, directory, flags):
     child = start_sleeping(spawn([chain_program(directory / "old", "-m32", *flags)]))
@@ -163,6 +165,7 @@ int main(void) { other(); outer(); w++; }
 """
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("flags", [[], ["-s"]], ids=str)
 def test_a_call_that_never_returns_does_not_borrow_the_next_frame(perftop, directory, flags):
     (directory / "cold.c").write_text(COLD_PARTS)
@@ -201,6 +204,7 @@ def test_folded_functions_say_that_they_are_shared(perftop, directory):
         assert any(name in note for note in total["notes"]) == bool(flags)
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("flags", [[], ["-static"]], ids=str)
 def test_one_line_has_the_programs_own_send_and_no_startup(perftop, spawn, directory, flags):
     child = started(spawn, build_odd_code(directory / "sender", *flags), "send")

@@ -104,6 +104,7 @@ def test_cxx(perftop, spawn, directory):
     assert {"shop::Queue<long, 4>::pop", "std::thread::join"} <= compare(perftop, "C++", child.pid)
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("flags, name", [
     ([], "waiters::Queue<T>::pop"),
     (["-Csymbol-mangling-version=v0"], "<waiters::Queue<u64>>::pop")], ids=["legacy", "v0"])

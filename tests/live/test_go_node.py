@@ -37,6 +37,7 @@ def counts(interval, function, **wanted):
             if function in group["user"] and wanted.items() <= group.items()]
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("kind", BUILDS)
 def test_goroutines_are_counted_by_reason_and_stack(perftop, spawn, build, kind):
     child = started(spawn, build(kind), 100)
@@ -72,6 +73,7 @@ def hung(spawn, program):
     return child
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("kind", ["stripped", "relocatable"])
 def test_a_program_with_c_code_that_hangs_altogether(perftop, spawn, build, kind):
     watch = perftop.watch("-p", hung(spawn, build(kind, "hung", cgo=True)).pid)
@@ -96,6 +98,7 @@ def test_goroutines_on_the_screen(terminal, spawn, build):
     terminal.wait_for("49 goroutines wait for a lock", "user  runtime.gopark")
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("plot, reason, call", [("exec", "child", "execSync"),
                                                 ("fifo", "pipe", "readFileSync")])
 def test_the_function_that_blocks_nodes_loop(perftop, spawn, node, directory, plot, reason, call):

@@ -77,6 +77,7 @@ def test_run_ends_on_time_and_leaves_nothing(perftop, spawn, mount, chain):
     wait_until(lambda: has_ended(helper), "the helper to end")
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("begins", ["before", "during"])
 def test_names_come_back(perftop, spawn, mount, chain, begins):
     stuck, healthy = mount.start(chain), spawn([chain])
@@ -96,6 +97,7 @@ def test_names_come_back(perftop, spawn, mount, chain, begins):
     await_chain(watch, stuck)
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("layers", ["disk", "tmpfs"])
 def test_files_of_an_overlay_are_told_apart(perftop, spawn, chain, directory, layers):
     """Those from tmpfs stay in the helper, as a server's do. Both programs have one path."""

@@ -34,6 +34,7 @@ def service(spawn, java, class_path):
         spawn, *under, java, "-XX:-UsePerfData", *flags, "-cp", class_path, SERVICE, *plot)
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("kind, tier", [(kind, tier) for kind in CLASSES for tier in TIERS
                                         if (kind, tier) != ("reentrant", "optimized")])
 def test_a_lock_that_is_held_across_a_slow_call(inquiry, service, kind, tier):
@@ -56,6 +57,7 @@ def test_a_lock_that_is_held_across_a_slow_call(inquiry, service, kind, tier):
                      rf"\(Service.java:{line}\)", cause["summary"])
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("first, second", [("monitor", "monitor"), ("reentrant", "reentrant"),
                                            ("monitor", "reentrant")])
 def test_a_deadlock(inquiry, service, first, second):
@@ -64,6 +66,7 @@ def test_a_deadlock(inquiry, service, first, second):
         "reentrant")
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("flags", [["-XX:-UseCompressedOops", "-XX:+UseParallelGC"],
                                    ["-XX:+IgnoreUnrecognizedVMOptions", "-XX:+UseSerialGC",
                                     "-XX:+UseCompactObjectHeaders", "-Xmx8g"]],
@@ -75,6 +78,7 @@ def test_a_deadlock_in_a_container_with_another_heap(inquiry, service, flags):
     assert_deadlock(inquiry, inner, f"{SERVICE}.transfer")
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("kind", ["commons", "queue"])
 def test_two_connections_for_twelve_threads(perftop, service, kind):
     assert_exhausted_pool(perftop, service("pool", kind).pid, f"{SERVICE}.borrowAndQuery",
@@ -106,6 +110,7 @@ def test_short_waits_are_under_the_right_function_while_it_compiles_and_collects
     assert share >= 0.95
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("flags", [[], ["-Xint"]], ids=["compiled", "interpreted"])
 def test_samples(perftop, service, flags):
     watch = perftop.watch("-p", service("burn", flags=flags).pid, "-F", 499, delay=0.25)

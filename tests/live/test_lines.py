@@ -97,6 +97,7 @@ def test_missing_dwo_gives_no_line_rather_than_an_inlined_functions(perftop, dir
     check_no_lines(perftop.total("--lines", "--", program, 1), ".dwo")
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("flags", [[], ["-Wl,--build-id=none"]], ids=str)
 def test_a_rebuilt_program_lends_no_lines(perftop, directory, flags):
     program = build(directory / "program", *flags)
@@ -233,6 +234,7 @@ def test_snapshot_gets_its_names_and_lines_later(perftop, terminal, directory, s
                    "program: the file in --debug-dir is of another build")
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("linker", ["bfd", "gold"])
 def test_lines_of_dropped_code_are_never_shown(perftop, directory, linker):
     source = directory / "dropped.c"

@@ -29,6 +29,7 @@ def service(spawn, python):
     return lambda *plot, under=(): started(spawn, *under, python, SUBJECTS / "service.py", *plot)
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("kind", ["Lock", "RLock"])
 def test_a_lock_that_is_held_across_a_slow_call(inquiry, service, kind):
     cause = inquiry.causes("-p", service("lock", kind).pid, "--lines")[0]
@@ -43,6 +44,7 @@ def test_a_lock_that_is_held_across_a_slow_call(inquiry, service, kind):
         cause["summary"])
 
 
+@pytest.mark.matrix
 @pytest.mark.guest
 @pytest.mark.parametrize("kind", ["Lock", "RLock"])
 def test_the_holder_of_a_lock_that_was_taken_before_perftop_started(perftop, service, kind):
@@ -56,6 +58,7 @@ def test_the_holder_of_a_lock_that_was_taken_before_perftop_started(perftop, ser
         holder["tid"]}
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("kind", ["Lock", "RLock"])
 def test_two_locks_deadlock(inquiry, service, kind):
     locks = assert_deadlock(inquiry, service("deadlock", kind).pid, "transfer")
@@ -115,6 +118,7 @@ def test_a_blocked_asyncio_loop(perftop, service):
             for wait in stalls} == {("sleep", "event-loop", True)}
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("kind", ["sqlalchemy", "queue"])
 def test_two_connections_for_twelve_threads(perftop, service, kind):
     assert_exhausted_pool(perftop, service("pool", kind).pid, "borrow_and_query", kind != "queue")

@@ -129,6 +129,7 @@ def test_a_path_in_another_mount_namespace(perftop, spawn, directory, cgroup):
     assert watch.stop()["regions"][0]["count"] == 10
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("flags", [["-O2", "-fcf-protection=none"], ["-Os", "-no-pie", "-fno-pie"]])
 def test_every_way_out_of_optimised_code(perftop, directory, flags):
     require_program("g++", "g++")

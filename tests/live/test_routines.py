@@ -55,6 +55,7 @@ def test_one_stall_among_5000_waits_a_second_has_its_length_stack_and_cause(perf
             assert root["tid"] == program.pid and "stall" in root["user"]
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("count", [10, 50])
 def test_shares_by_stack_agree_with_the_workloads_clocks(perftop, workload, count):
     """Two of the functions differ only in a return address."""

@@ -136,6 +136,7 @@ def test_resizing_down_and_up_redraws_everything(terminal):
         wait_until(lambda: terminal.screen() == whole, terminal.screen)
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("columns, rows", [(120, 40), (38, 10), (1, 1)])
 def test_every_key_after_a_search_without_a_match(perftop, pseudo, workload, columns, rows):
     screen = pseudo(perftop.path, "-p", workload("idler").pid, columns=columns, rows=rows)

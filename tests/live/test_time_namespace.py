@@ -18,6 +18,7 @@ def shifted(seconds):
             f"--boottime={2 * DAY_S}"]
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("direction", ["ahead", "behind"])
 def test_times_and_stacks_are_right(perftop, workload, direction):
     born_s = time.time()

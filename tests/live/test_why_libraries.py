@@ -63,6 +63,7 @@ def test_timed_waits_read_as_before_after_a_stop(perftop, spawn, directory):
         stop_and_continue(child)
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("flags", [[], ["-static"]], ids=["dynamic", "static"])
 def test_musl_has_its_own_conventions(perftop, spawn, directory, flags):
     tool("musl-gcc", "-O2", *flags, "-o", directory / "waits", SUBJECTS / "sync_waits.c",
@@ -78,6 +79,7 @@ def test_musl_has_its_own_conventions(perftop, spawn, directory, flags):
     assert {wait["holder"] for wait in waits.values()} == {None}
 
 
+@pytest.mark.matrix
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="only i386's calls are known")
 @pytest.mark.parametrize("wait, reason, has_object, kind", [
     ("mutex", "lock", True, "stalled"), ("sleep", "sleep", False, "unsure"),

@@ -109,6 +109,7 @@ def test_thread_that_waits_for_itself_is_a_deadlock(perftop, workload):
     assert (deadlock["tids"], deadlock["locks"]) == ([audit], ["ledger_mu"])
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("plot", ["held plain", "held inherit", "timed plain", "timed robust"])
 def test_no_deadlock_while_the_holder_will_go_on(perftop, workload, plot):
     ledger, transfer, audit = start_ledger(workload, *plot.split())

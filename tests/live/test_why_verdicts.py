@@ -132,6 +132,7 @@ def queues(tmp_path_factory):
     return path
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("suffix", ["", "-stripped"])
 @pytest.mark.parametrize("plot, wrong", [("mutex", "idle"), ("full", "idle"), ("pool", "stalled")])
 def test_rust(perftop, spawn, queues, suffix, plot, wrong):
