@@ -97,6 +97,7 @@ def tiers(request, spawn, directory, cgroup):
         yield made
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("tiers", ["loopback", "apart"], indirect=True)
 def test_the_idle_transaction_is_the_one_cause(inquiry, terminal, tiers):
     tiers.hang()

@@ -57,6 +57,7 @@ def by_signal(number, status=None):
                         -number if status is None else status, id=number.name)
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("end, status", [
     pytest.param(lambda screen: screen.send("\003"), 0, id="Ctrl-C"),
     pytest.param(lambda screen: screen.send("\034"), -signal.SIGQUIT, id="Ctrl-backslash"),

@@ -48,6 +48,7 @@ FILTERS = {
 }
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("name", FILTERS)
 def test_live_filter(perftop, scene, name):
     options, expected = FILTERS[name](scene)

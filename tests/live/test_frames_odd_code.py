@@ -92,6 +92,7 @@ def test_callers_beyond_a_frame_that_is_larger_than_the_copy(perftop, spawn, odd
         assert below(stack, callers[0], 4) == [*callers, "doze"]
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("case, callees", [
     ("frameless", []), ("saves_registers", []), ("uses_red_zone", []),
     ("spin_in_large_frame", ["frameless"])])

@@ -42,6 +42,7 @@ def test_a_habit_is_told_its_equivalent(perftop, typed, words):
     assert words in perftop.run(*typed.split(), status=2).stderr
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("typed, warning", [
     ("--sort cpu", ""), ("--sort %CPU", ""), ("--sort mem", ""), ("-U root", ""),
     ("-F 99 --call-graph dwarf,8192", ""), ("-o %CPU", "use --sort"), ("-o x.log", "binary"),

@@ -122,6 +122,7 @@ def test_pid_that_is_used_again_starts_a_new_row(perftop, delay):
         assert life_ns(process) == approx(own["life_ns"], abs=margin(20, 60) * MS)
 
 
+@pytest.mark.matrix
 @pytest.mark.raw_hooks
 @pytest.mark.guest
 @pytest.mark.parametrize("caller", ["main", "thread"])

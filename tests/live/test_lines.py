@@ -72,6 +72,7 @@ def test_each_line_has_its_own_time(perftop, directory):
         assert ns(s for s in sleeps(total) if own_frames(s) == wanted_frames(sleep)) > least_ms * MS
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("compiler, flags", [
     ("gcc", ["-gdwarf-4"]), ("gcc", ["-gz"]), ("gcc", ["-gsplit-dwarf"]), ("gcc", ["-flto"]),
     ("gcc", ["-m32"]), ("gcc", ["-Wl,--build-id=none"]), ("clang", []),
@@ -315,6 +316,7 @@ def short_name(symbol):
     return symbol and tool("c++filt", "--no-params", "--no-verbose", symbol).strip()
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("compiler, source", [
     ("gcc", "sorter.c"), ("g++", "sorter.cc"), ("/usr/bin/rustc", "sorter.rs")])
 def test_agreement_with_addr2line(perftop, spawn, directory, compiler, source):

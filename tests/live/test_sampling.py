@@ -41,6 +41,7 @@ def sampling_descriptors(pid):
     return found
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("program, graph", [("burner", "dwarf"), ("burner_fp", "fp")])
 def test_two_functions_read_as_their_clocks_do(perftop, workload, program, graph):
     _, total, life, split = burn(perftop, workload, "-F", 997, "--call-graph", graph,

@@ -40,6 +40,7 @@ def test_a_serial_step_leads_a_parallel_build(perftop, terminal, directory):
     terminal.wait_for("PATH%", r"\d\d\.\d +\S+ +█{8,} +/usr/bin/python3 -c", "make -rj6")
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("script, first", [
     ("head -c 15000000 /dev/urandom | gzip | wc -c", "gzip"),
     ("sleep 0.1 & sleep 0.4 & wait", "sleep 0.4"),

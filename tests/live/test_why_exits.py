@@ -73,6 +73,7 @@ def ending_of(watch, child):
     return datetime.fromisoformat(last["ended"].replace("Z", "+00:00")).timestamp(), last["exit"]
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("statement, status", [
     ("os._exit(0)", 0),
     ("os._exit(137)", 137),

@@ -18,6 +18,7 @@ def throttled_ns(group):
     return stat["throttled_time"] if "throttled_time" in stat else stat["throttled_usec"] * 1000
 
 
+@pytest.mark.matrix
 @pytest.mark.old_kernel
 @pytest.mark.guest
 @pytest.mark.parametrize("count, depth", [(1, 0), (1, 1), (5, 0)],

@@ -86,6 +86,7 @@ def test_an_intervals_stalled_time_is_unbiased_when_samples_are_rare(perftop, sp
     assert rate == pytest.approx(truth, rel=0.15)
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("plot, reason", [("monitor", "lock"), ("collect", "gc")])
 def test_java(perftop, spawn, plot, reason):
     child = start(spawn, require_program("java", "default-jdk-headless"), "-XX:-UsePerfData",
@@ -150,6 +151,7 @@ def settings_in(directory, text, owner=0):
     return {"XDG_CONFIG_HOME": str(directory)}
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("text, verdict", [
     ("", "idle"), ("stall = wait_for_work\n", "stalled"), ("stall = wait_for\n", "idle"),
     ("stall = main\nidle = wait_for_*\n", "idle"), ("idle = main\nstall = *pipe_read", "stalled"),
