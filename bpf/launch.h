@@ -13,7 +13,8 @@ __noinline __u64 bperf_peek(__u32 event)
     struct cpu_record *cpu = this_cpu();
     struct bperf_reading reading;
 
-    if (!cpu || event >= event_count || !cpu->state.watching ||
+    // Not event_count: where that is 0, the verifier of Linux 6.1 learns no bound from it.
+    if (!cpu || event >= BPERF_MAX_EVENTS || !cpu->state.watching ||
         !(cpu->valid_baselines & 1 << event) || !read_event(cpu, event, 0, &reading) ||
         reading.value < cpu->baselines[event].value)
         return 0;

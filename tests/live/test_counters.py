@@ -35,6 +35,21 @@ def test_threads_on_one_cpu_get_their_own_faults(perftop, workload, cgroup):
     assert all(faults(row) == 0 for row in total["cpus"] if row["cpu"] != cpu)
 
 
+# The kernel verifies the hooks with the list of events as a constant, so each is another program.
+@pytest.mark.raw_hooks
+@pytest.mark.guest
+@pytest.mark.parametrize("names", [[], ["read-bytes"], [f"faults{n}" for n in range(12)]],
+                         ids=["none", "io", "most"])
+def test_the_hooks_load_with_any_number_of_events(perftop, names):
+    events = [re.sub(r"faults\d+", r"software/config=2,name=\g<0>/", name) for name in names]
+    total = perftop.total("-e", ",".join(events) or "none", "--", "sleep", 0.01)
+    thread = find_thread(total, comm="sleep")
+
+    assert list(thread["counters"]) == names
+    assert thread["blocked_ns"] > 0
+    assert all(count > 0 for name, count in thread["counters"].items() if "faults" in name)
+
+
 def watch_a_thread_that_keeps_its_cpu(perftop, workload, *args, **options):
     """Its row in each of several intervals, all of which it spent faulting."""
     require_cpus(2)
