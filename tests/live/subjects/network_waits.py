@@ -204,12 +204,15 @@ def main():
     # The length of the waits.
     time.sleep(0.5)
     is_ending.set()
-    for ending in endings:
+    # One at a time: in an emulator, the stacks of all at once are more than perftop's ring holds.
+    for name, thread, ending in zip(report, threads, endings):
         ending()
-    for thread, ending in zip(threads, endings):
-        while thread.join(0.02) or thread.is_alive():
-            if ending.__name__ == "drain":
+        # A connect ends only when its SYN is sent again, so those are awaited together.
+        while not name.startswith("connect") and (thread.join(0.02) or thread.is_alive()):
+            if name.startswith("send"):
                 ending()
+    for thread in threads:
+        thread.join()
 
 
 main()
