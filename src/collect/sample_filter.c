@@ -19,8 +19,8 @@
 #define MAX_RING_BYTES (16 << 20)
 // Between the program's reading of the clock and perf's. Samples are at least twice that apart.
 #define MAX_SKEW_NS (50 * NS_PER_US)
-// A virtual CPU can be descheduled between the two.
-#define MAX_LAG_NS (NS_PER_MS / 2)
+// A virtual CPU can be descheduled between the two, whose order depends on the kernel.
+#define MIN_REACH_NS (NS_PER_MS / 2)
 #define UNCLAIMED_NS (2 * NS_PER_S)
 
 // One thread's, oldest first.
@@ -33,6 +33,7 @@ struct sample_filter {
     struct sampling_bpf *bpf;
     struct ring_reader ring;
     struct table queues; // by tid
+    uint64_t half_period_ns;
 };
 
 static int load(struct sampling_bpf *filter, const struct perftop_bpf *bpf, uint32_t hz)
@@ -66,6 +67,7 @@ int sample_filter_create(struct collector *collector, const struct sample_scope 
     struct sample_filter *filter = NEW(struct sample_filter);
     int status = -ENOMEM;
 
+    filter->half_period_ns = NS_PER_S / 2 / hz;
     filter->bpf = sampling_bpf__open();
     if (filter->bpf) {
         filter->bpf->rodata->scope = *scope;
@@ -134,14 +136,24 @@ void sample_filter_drain(struct sample_filter *filter)
     ring_reader_drain(&filter->ring, enqueue, filter);
 }
 
+// The oldest that is unclaimed, unless it is later than until_ns.
+static const struct sample_supplement *claim(struct supplement_queue *queue, uint64_t until_ns)
+{
+    return queue && queue->claimed < queue->samples.count &&
+                   queue->samples.items[queue->claimed]->time_ns <= until_ns
+               ? queue->samples.items[queue->claimed++]
+               : NULL;
+}
+
 const struct sample_supplement *sample_filter_supplement(struct sample_filter *filter, pid_t tid,
                                                          uint64_t time_ns)
 {
     struct supplement_queue *queue = table_get(&filter->queues, tid);
-    const struct sample_supplement *found = NULL;
+    const struct sample_supplement *found = NULL, *next;
 
-    while (queue && queue->claimed < queue->samples.count &&
-           queue->samples.items[queue->claimed]->time_ns <= time_ns + MAX_SKEW_NS)
-        found = queue->samples.items[queue->claimed++];
-    return found && found->time_ns + MAX_LAG_NS >= time_ns ? found : NULL;
+    while ((next = claim(queue, time_ns + MAX_SKEW_NS)))
+        found = next;
+    if (found && found->time_ns + MAX(filter->half_period_ns, MIN_REACH_NS) >= time_ns)
+        return found;
+    return claim(queue, time_ns + filter->half_period_ns);
 }
