@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
+from harness.causes import wait_in_kernel
 from harness.machine import (MS, margin, require_program, steal_ns, task_state, task_status,
                              workload_path)
 from harness.results import (find_process, find_thread, life_ns, ns, pids, stacks, taken, threads,
@@ -47,6 +48,8 @@ def test_states_of_a_vfork_parent_and_a_stopped_process(perftop, workload, when)
     def enter_states():
         parent.send()
         stopped.signal(signal.SIGSTOP)
+        # A page fault on the way there is in state D too.
+        wait_in_kernel(parent.pid, "vfork|kernel_clone")
         for pid, state in states.items():
             wait_for_state(pid, state)
 

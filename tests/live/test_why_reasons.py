@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.causes import wait_in_kernel
 from harness.frames import longest_wait
 from harness.machine import margin
 from harness.results import find_thread, main_wait, ns, stacks, time_for
@@ -107,6 +108,7 @@ def test_stopped_process(perftop, workload):
 def test_vfork_parent_waits_for_its_child_and_not_for_a_disk(perftop, workload):
     vforker = workload("vforker")
     vforker.send()
+    wait_in_kernel(vforker.pid, "vfork|kernel_clone")
     wait_for_state(vforker.pid, "D")
     total = perftop.total("-p", vforker.pid, "--duration", 0.1)
     assert verdict(longest_wait(total, vforker.pid)) == ("child", "vfork", STALLED)
