@@ -29,6 +29,9 @@ def pytest_configure():
     """Under nohup or in the background these are ignored, and every child would inherit that."""
     # The settings of whoever runs the tests must not change a verdict.
     os.environ["XDG_CONFIG_HOME"] = "/dev/null"
+    # The tests' files are root's, and under sudo perftop would act for another user.
+    for name in "SUDO_UID", "SUDO_GID":
+        os.environ.pop(name, None)
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP):
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, signal.SIG_DFL)
