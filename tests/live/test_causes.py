@@ -378,6 +378,18 @@ def test_a_subscriber_of_a_server_that_works_for_others_is_no_victim(inquiry, re
     assert not find_process(inquiry.total, pid=subscriber.pid)["stalled_ns"]
 
 
+def test_a_new_subscriber_is_no_victim_of_a_sync_for_others(perftop, redis, spawn):
+    """A refresh within a second of its request finds the server in a sync every other time."""
+    redis.load(connections=1)
+    for _ in range(5):
+        subscriber = spawn(redis.client("blpop", "jobs", 0))
+        wait_in_kernel(subscriber.pid, "sk_wait_data")
+        total = perftop.run("why", "--duration", 0.6, "--format", "json",
+                            "-p", subscriber.pid).total
+
+        assert not find_process(total, pid=subscriber.pid)["stalled_ns"]
+
+
 def test_why_explains_a_command_and_passes_its_status_on(perftop, spawn, directory):
     holder = spawn([require_program("flock", "util-linux"), "-F", directory / "lock", "sh", "-c",
                     "echo; exec sleep 600"])

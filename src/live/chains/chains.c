@@ -236,6 +236,13 @@ static bool waits_on_request(const struct round *round, const struct chain_step 
            began_ns < asked_ns + MAX_SERVING_NS;
 }
 
+// Short waits, each for another client, can fill a subscriber's whole wait.
+static bool is_held_up_throughout(const struct episode *client, const struct episode *server)
+{
+    return server->is_open && !server->is_stand_in &&
+           window_ns(server->window) >= window_ns(client->window) / 2;
+}
+
 // A server with a subscriber waits for other clients meanwhile, and so neither runs nor sleeps
 // all the way to its answer.
 static bool works_on_request(struct round *round, const struct chain_step *client,
@@ -252,9 +259,11 @@ static bool works_on_request(struct round *round, const struct chain_step *clien
     if (!episode_is_stall(work))
         return has_answered && work->cause.reason == REASON_SLEEP &&
                waits_on_request(round, client, server);
-    // Any thread of a busy server may be stalled. Only a request that it has sent on ties it to
-    // this.
-    if (client->guessed && !(server->lead && server->lead->endpoint.asked_ns))
+
+    bool may_serve_others = client->guessed || (client->episode.is_open && !has_answered &&
+                                                !is_held_up_throughout(&client->episode, work));
+    // Then only a request that it has sent on ties the stall to this client.
+    if (may_serve_others && !(server->lead && server->lead->endpoint.asked_ns))
         return false;
     return (!server->lead || is_awaited(work, server->lead)) &&
            waits_on_request(round, client, server);

@@ -23,10 +23,10 @@ class Redis:
         self.pid = self.server.pid
         wait_until(lambda: "ready to accept" in self.server.read_line().lower(), "redis to start")
 
-    def load(self):
+    def load(self, connections=4):
         """Starts a client that writes until it is closed."""
         return self._spawn([require_program("redis-benchmark", "redis-tools"), "-h", LOOPBACK,
-                            "-p", self._port, "-t", "set", "-c", 4, "-l", "-q"])
+                            "-p", self._port, "-t", "set", "-c", connections, "-l", "-q"])
 
     def client(self, *words):
         """The command line of a client."""
