@@ -119,11 +119,14 @@ static void on_sync(void)
     fdatasync(the.journal);
 }
 
+// Short waits are sampled, and on a fast disk one fault a round could go unseen.
 static void on_fault(void)
 {
-    madvise(the.mapping, BLOCK_BYTES, MADV_DONTNEED);
-    posix_fadvise(the.mapped_file, 0, 0, POSIX_FADV_DONTNEED);
-    ignore(*(volatile char *)the.mapping);
+    for (int i = 0; i < 16; i++) {
+        madvise(the.mapping, BLOCK_BYTES, MADV_DONTNEED);
+        posix_fadvise(the.mapped_file, 0, 0, POSIX_FADV_DONTNEED);
+        ignore(*(volatile char *)the.mapping);
+    }
 }
 
 static void on_file_lock(void)
