@@ -14,7 +14,7 @@ ARFLAGS = cr
 noinst_LIBRARIES = libperftop.a
 libperftop_a_SOURCES =
 PERFTOP_LIBS = libperftop.a $(LIBBPF_LIBS) $(LIBDW_LIBS) $(LIBELF_LIBS) $(LIBUNWIND_LIBS) \
-	$(NCURSES_LIBS) $(ZLIB_LIBS) $(ZSTD_LIBS) $(LZMA_LIBS) $(LIBIBERTY_LIBS) $(CAPSTONE_LIBS) -lm
+	$(NCURSES_LIBS) $(ZLIB_LIBS) $(ZSTD_LIBS) $(LZMA_LIBS) $(LIBIBERTY_LIBS) -lm
 
 bin_PROGRAMS =
 check_PROGRAMS =
@@ -77,7 +77,7 @@ nodist_perftop_SOURCES = ui/term/terminfo.c
 # A warning here means a function that would load a library at run time.
 perftop_LDFLAGS = -static -Wl,--fatal-warnings \
 	-Wl,--wrap=setlocale,--wrap=getpwnam_r,--wrap=getpwuid_r,--wrap=getpwuid
-PERFTOP_LIBS += -lpfm
+PERFTOP_LIBS += $(CAPSTONE_LIBS) -lpfm
 endif
 
 BUILT_IN_TERMINALS = dumb linux screen screen-256color tmux tmux-256color vt100 xterm xterm-256color

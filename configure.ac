@@ -51,7 +51,6 @@ AS_IF([test -n "$PKG_CONFIG" && $PKG_CONFIG --exists 'libbpf < 1.1'],
       [AC_MSG_ERROR([libbpf $($PKG_CONFIG --modversion libbpf) is too old. Build 1.1 or later and set PKG_CONFIG_PATH,
 or copy the binary that scripts/build-static makes on a newer system])])
 PERFTOP_LIBRARY([LIBBPF], [libbpf >= 1.1], [libbpf-dev])
-PERFTOP_LIBRARY([CAPSTONE], [capstone], [libcapstone-dev])
 PERFTOP_LIBRARY([LIBDW], [libdw], [libdw-dev])
 PERFTOP_LIBRARY([LIBELF], [libelf], [libelf-dev])
 PERFTOP_LIBRARY([LIBUNWIND], [libunwind-generic], [libunwind-dev])
@@ -64,9 +63,9 @@ AC_CHECK_LIB([iberty], [rust_demangle_callback], [AC_SUBST([LIBIBERTY_LIBS], [-l
 dnl Before glibc 2.34 these have libraries of their own.
 AC_SEARCH_LIBS([dlopen], [dl])
 AC_SEARCH_LIBS([timer_create], [rt])
-dnl Unless the binary is static, the library is loaded at run time, for a name that needs it.
+dnl Unless the binary is static, these are loaded at run time, when they are needed.
+PERFTOP_LIBRARY([CAPSTONE], [capstone], [libcapstone-dev])
 AC_CHECK_HEADER([perfmon/pfmlib.h], [], [PERFTOP_MISSING([libpfm4], [libpfm4-dev])])
-dnl This one too, and only with --debuginfod.
 AC_CHECK_HEADER([elfutils/debuginfod.h], [],
                 [PERFTOP_MISSING([libdebuginfod], [libdebuginfod-dev])])
 

@@ -9,9 +9,9 @@ libperftop_a_SOURCES += \
 	src/base/hash.h \
 	src/base/job_thread.c src/base/job_thread.h \
 	src/base/kernel_abi.h \
+	src/base/library.h \
 	src/base/mem.c src/base/mem.h \
 	src/base/nearest.c src/base/nearest.h \
-	src/base/optional_capabilities.c src/base/optional_capabilities.h \
 	src/base/printable.c src/base/printable.h \
 	src/base/refs.h \
 	src/base/small_file.c src/base/small_file.h \

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "debuginfo/debuginfod.h"
 
-#include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 #include <errno.h>
 
+#include "base/library.h"
 #include "base/mem.h"
 #include "config.h"
 
@@ -17,8 +17,6 @@ int debuginfod_fetch(const uint8_t *build_id, size_t size, fetch_progress *progr
 }
 
 #else
-
-#define LOADED(library, name) ((__typeof__(&(name)))dlsym((library), #name))
 
 static fetch_progress *report;
 
@@ -33,18 +31,19 @@ static int note_progress(debuginfod_client *client, long bytes, long all_bytes)
 // It is loaded only now, since it brings thirty more libraries with it.
 int debuginfod_fetch(const uint8_t *build_id, size_t size, fetch_progress *progress)
 {
-    void *library = dlopen("libdebuginfod.so.1", RTLD_NOW);
-    debuginfod_client *client = library ? LOADED(library, debuginfod_begin)() : NULL;
+    void *library = LIBRARY_OPEN("libdebuginfod.so.1");
+    debuginfod_client *client = library ? LIBRARY_FUNCTION(library, debuginfod_begin)() : NULL;
 
     if (!client)
         return -ELIBACC;
     report = progress;
     // Newer libraries say nothing until a server has answered.
     report(0, 0);
-    LOADED(library, debuginfod_set_progressfn)(client, note_progress);
+    LIBRARY_FUNCTION(library, debuginfod_set_progressfn)(client, note_progress);
 
-    int fd = LOADED(library, debuginfod_find_debuginfo)(client, build_id, (int)size, NULL);
-    LOADED(library, debuginfod_end)(client);
+    int fd =
+        LIBRARY_FUNCTION(library, debuginfod_find_debuginfo)(client, build_id, (int)size, NULL);
+    LIBRARY_FUNCTION(library, debuginfod_end)(client);
     return fd;
 }
 

@@ -6,8 +6,8 @@
 #include <sys/utsname.h>
 
 #include "base/clock.h"
-#include "base/optional_capabilities.h"
 #include "config.h"
+#include "live/optional_capabilities.h"
 #include "live/stacks/budget.h"
 #include "live/threads/assemble.h"
 #include "live/threads/growth.h"

@@ -1,37 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// The names in the CPU makers' manuals, through libpfm4.
-//
-// The library is loaded only for a name that nothing else knows. Linked in, its tables would be
-// relocated at every start, and stay resident. A static binary has no relocations, and links it.
+// The names in the CPU makers' manuals, through libpfm4, which is loaded only for a name that
+// nothing else knows.
 #include "perf/event_kinds.h"
 
 #include <ctype.h>
-#include <dlfcn.h>
 #include <errno.h>
 #include <perfmon/pfmlib_perf_event.h>
 #include <string.h>
 
-#include "config.h"
-
-#ifdef STATIC_BINARY
-#define PFM(library, function) ((void)(library), (function))
-
-static bool load(void **library)
-{
-    *library = NULL;
-    return true;
-}
-#else
-// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a function's name.
-#define PFM(library, function) ((__typeof__(&function))dlsym(library, #function))
-
-// Never closed: it keeps what it allocates, and a second name finds it ready.
-static bool load(void **library)
-{
-    *library = dlopen("libpfm.so.4", RTLD_NOW);
-    return *library;
-}
-#endif
+#include "base/library.h"
 
 static void add_lowered(struct names *names, char *name)
 {
@@ -45,20 +22,21 @@ static int list_event(void *library, int index, struct names *names)
 {
     pfm_event_info_t event = {.size = sizeof(event)};
 
-    if (PFM(library, pfm_get_event_info)(index, PFM_OS_NONE, &event) != PFM_SUCCESS)
+    if (LIBRARY_FUNCTION(library, pfm_get_event_info)(index, PFM_OS_NONE, &event) != PFM_SUCCESS)
         return -1;
 
     size_t before = names->all.count;
     for (int i = 0; i < event.nattrs; i++) {
         pfm_event_attr_info_t attr = {.size = sizeof(attr)};
 
-        if (PFM(library, pfm_get_event_attr_info)(index, i, PFM_OS_NONE, &attr) == PFM_SUCCESS &&
+        if (LIBRARY_FUNCTION(library, pfm_get_event_attr_info)(index, i, PFM_OS_NONE, &attr) ==
+                PFM_SUCCESS &&
             attr.type == PFM_ATTR_UMASK)
             add_lowered(names, mem_printf("%s.%s", event.name, attr.name));
     }
     if (names->all.count == before)
         add_lowered(names, mem_strdup(event.name));
-    return PFM(library, pfm_get_event_next)(index);
+    return LIBRARY_FUNCTION(library, pfm_get_event_next)(index);
 }
 
 static void list_events(void *library, struct names *names)
@@ -66,8 +44,8 @@ static void list_events(void *library, struct names *names)
     for (pfm_pmu_t id = PFM_PMU_NONE; id < PFM_PMU_MAX; id++) {
         pfm_pmu_info_t pmu = {.size = sizeof(pmu)};
 
-        if (PFM(library, pfm_get_pmu_info)(id, &pmu) != PFM_SUCCESS || !pmu.is_present ||
-            pmu.type != PFM_PMU_TYPE_CORE)
+        if (LIBRARY_FUNCTION(library, pfm_get_pmu_info)(id, &pmu) != PFM_SUCCESS ||
+            !pmu.is_present || pmu.type != PFM_PMU_TYPE_CORE)
             continue;
         for (int index = pmu.first_event; index >= 0;)
             index = list_event(library, index, names);
@@ -78,12 +56,12 @@ static int encode(void *library, struct event_lookup *lookup, const char *name, 
 {
     struct perf_event_attr attr = {.size = sizeof(attr)};
     pfm_perf_encode_arg_t encoding = {.attr = &attr, .size = sizeof(encoding)};
-    int status = PFM(library, pfm_get_os_event_encoding)(name, PFM_PLM0 | PFM_PLM3,
-                                                         PFM_OS_PERF_EVENT, &encoding);
+    int status = LIBRARY_FUNCTION(library, pfm_get_os_event_encoding)(name, PFM_PLM0 | PFM_PLM3,
+                                                                      PFM_OS_PERF_EVENT, &encoding);
 
     if (status == PFM_ERR_ATTR_VAL || status == PFM_ERR_ATTR_SET || status == PFM_ERR_FEATCOMB)
         return error_set(lookup->error, -EINVAL, "libpfm4 refuses '%s': %s; check its qualifiers",
-                         name, PFM(library, pfm_strerror)(status));
+                         name, LIBRARY_FUNCTION(library, pfm_strerror)(status));
     // libpfm also names the kernel's software events. Those must go through perftop's own table.
     if (status != PFM_SUCCESS || attr.type == PERF_TYPE_SOFTWARE) {
         list_events(library, &lookup->known);
@@ -101,9 +79,9 @@ static int encode(void *library, struct event_lookup *lookup, const char *name, 
 
 int event_resolve_vendor(struct event_lookup *lookup, const char *name, struct event *event)
 {
-    void *library;
+    void *library = LIBRARY_OPEN("libpfm.so.4");
 
-    if (load(&library) && PFM(library, pfm_initialize)() == PFM_SUCCESS)
+    if (library && LIBRARY_FUNCTION(library, pfm_initialize)() == PFM_SUCCESS)
         return encode(library, lookup, name, event);
     if (!lookup->gap)
         lookup->gap = "if it is a vendor's name, install libpfm4; else use one such as cycles";

@@ -5,14 +5,19 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/library.h"
 #include "base/mem.h"
 
 #define ARM64_INSTRUCTION_BYTES 4
+#define QUOTED(word) #word
+#define SONAME(major) "libcapstone.so." QUOTED(major)
+#define CAPSTONE(function) LIBRARY_FUNCTION(disassembler->library, function)
 
 struct disassembler {
     enum machine machine;
+    void *library;
     csh handle;
-    cs_insn *raw; // NULL if this capstone lacks the machine
+    cs_insn *raw; // NULL if capstone is not installed, or lacks the machine
 };
 
 struct disassembler *disassembler_create(enum machine machine)
@@ -21,19 +26,22 @@ struct disassembler *disassembler_create(enum machine machine)
     bool is_x86 = machine == MACHINE_X86_64;
 
     disassembler->machine = machine;
-    if (cs_open(is_x86 ? CS_ARCH_X86 : CS_ARCH_ARM64, is_x86 ? CS_MODE_64 : CS_MODE_ARM,
-                &disassembler->handle) != CS_ERR_OK)
+    disassembler->library = LIBRARY_OPEN(SONAME(CS_API_MAJOR));
+    if (!disassembler->library ||
+        CAPSTONE(cs_open)(is_x86 ? CS_ARCH_X86 : CS_ARCH_ARM64, is_x86 ? CS_MODE_64 : CS_MODE_ARM,
+                          &disassembler->handle) != CS_ERR_OK)
         return disassembler;
-    cs_option(disassembler->handle, CS_OPT_DETAIL, CS_OPT_ON);
-    disassembler->raw = cs_malloc(disassembler->handle);
+    CAPSTONE(cs_option)(disassembler->handle, CS_OPT_DETAIL, CS_OPT_ON);
+    disassembler->raw = CAPSTONE(cs_malloc)(disassembler->handle);
     return disassembler;
 }
 
 void disassembler_destroy(struct disassembler *disassembler)
 {
     if (disassembler->raw)
-        cs_free(disassembler->raw, 1);
-    cs_close(&disassembler->handle);
+        CAPSTONE(cs_free)(disassembler->raw, 1);
+    if (disassembler->handle)
+        CAPSTONE(cs_close)(&disassembler->handle);
     free(disassembler);
 }
 
@@ -42,8 +50,10 @@ const struct cs_insn *disassembler_decode(struct disassembler *disassembler, con
 {
     cs_insn *raw = disassembler->raw;
 
-    return raw && size && cs_disasm_iter(disassembler->handle, &code, &size, &address, raw) ? raw
-                                                                                            : NULL;
+    return raw && size &&
+                   CAPSTONE(cs_disasm_iter)(disassembler->handle, &code, &size, &address, raw)
+               ? raw
+               : NULL;
 }
 
 // The length of a VEX or EVEX instruction, or 0. Capstone 4 lacks many that the C library's string
@@ -80,9 +90,9 @@ static uint64_t target_of(const struct disassembler *disassembler, const cs_insn
     const cs_x86 *x86 = &raw->detail->x86;
     const cs_arm64 *arm64 = &raw->detail->arm64;
 
-    if (!cs_insn_group(disassembler->handle, raw, CS_GRP_JUMP) &&
-        !cs_insn_group(disassembler->handle, raw, CS_GRP_CALL) &&
-        !cs_insn_group(disassembler->handle, raw, CS_GRP_BRANCH_RELATIVE))
+    if (!CAPSTONE(cs_insn_group)(disassembler->handle, raw, CS_GRP_JUMP) &&
+        !CAPSTONE(cs_insn_group)(disassembler->handle, raw, CS_GRP_CALL) &&
+        !CAPSTONE(cs_insn_group)(disassembler->handle, raw, CS_GRP_BRANCH_RELATIVE))
         return 0;
     if (disassembler->machine == MACHINE_X86_64)
         return x86->op_count == 1 && x86->operands[0].type == X86_OP_IMM ? x86->operands[0].imm : 0;
@@ -98,7 +108,7 @@ struct disassembled disassembler_describe(struct disassembler *disassembler, con
     struct disassembled out = {0};
 
     if (is_x86 && disassembler->raw)
-        cs_option(disassembler->handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
+        CAPSTONE(cs_option)(disassembler->handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
 
     const cs_insn *raw = disassembler_decode(disassembler, code, size, address);
     if (!raw) {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "base/optional_capabilities.h"
+#include "live/optional_capabilities.h"
 
 #include <errno.h>
 
