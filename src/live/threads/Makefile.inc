@@ -16,4 +16,5 @@ libperftop_a_SOURCES += \
 	src/live/threads/thread_table.c src/live/threads/thread_table.h \
 	src/live/threads/time_split.c src/live/threads/time_split.h \
 	src/live/threads/tracked.c src/live/threads/tracked.h \
-	src/live/threads/users.c src/live/threads/users.h
+	src/live/threads/users.c src/live/threads/users.h \
+	src/live/threads/wait_list.c src/live/threads/wait_list.h

@@ -453,68 +453,6 @@ static uint64_t extend_stay(struct attribution *attribution, uint64_t cgroup_id,
     return attribution->stay_since_ns;
 }
 
-static int compare_causes(const void *a, const void *b)
-{
-    const struct cause *first = &((const struct wait *)a)->cause;
-    const struct cause *second = &((const struct wait *)b)->cause;
-    uint64_t first_hash = cause_hash(first);
-    uint64_t second_hash = cause_hash(second);
-
-    if (first_hash != second_hash || !first->stack || !second->stack)
-        return COMPARE(first_hash, second_hash);
-    return COMPARE(first->stack->address_hash, second->stack->address_hash);
-}
-
-static bool is_identical_cause(const struct cause *a, const struct cause *b)
-{
-    return cause_equal(a, b) && stack_identical(a->stack, b->stack);
-}
-
-static void merge_identical_causes(struct wait_list *list)
-{
-    size_t kept = 0;
-
-    VECTOR_SORT(&list->waits, compare_causes);
-    VECTOR_FOR_EACH (wait, &list->waits) {
-        struct wait *last = kept ? &list->waits.items[kept - 1] : NULL;
-
-        if (last && is_identical_cause(&last->cause, &wait->cause)) {
-            last->ns += wait->ns;
-            last->likely_stalled_ns += wait->likely_stalled_ns;
-            last->earlier_ns += wait->earlier_ns;
-        } else {
-            list->waits.items[kept++] = *wait;
-        }
-    }
-    list->waits.count = kept;
-}
-
-static int compare_peers(const void *a, const void *b)
-{
-    uint64_t first = peer_hash(a);
-    uint64_t second = peer_hash(b);
-
-    return COMPARE(first, second);
-}
-
-static void merge_equal_peers(struct wait_list *list)
-{
-    size_t kept = 0;
-
-    VECTOR_SORT(&list->peers, compare_peers);
-    VECTOR_FOR_EACH (peer, &list->peers) {
-        struct peer *last = kept ? &list->peers.items[kept - 1] : NULL;
-
-        if (last && peer_equal(last, peer)) {
-            last->ns += peer->ns;
-            last->earlier_ns += peer->earlier_ns;
-        } else {
-            list->peers.items[kept++] = *peer;
-        }
-    }
-    list->peers.count = kept;
-}
-
 static void mark_open_wait(struct wait_list *list, const struct known_wait *open,
                            uint64_t cgroup_id)
 {
@@ -523,9 +461,7 @@ static void mark_open_wait(struct wait_list *list, const struct known_wait *open
         cause_of_kind(open->assumed ? open->assumed->causes : open->causes, kind, cgroup_id);
 
     cause.estimated = open->assumed;
-    for (size_t i = 0; i < list->waits.count; i++)
-        if (is_identical_cause(&list->waits.items[i].cause, &cause))
-            list->open_wait = i + 1;
+    wait_list_mark_open(list, &cause);
 }
 
 // Lists the waits of at least a quantum that ended in the segment, or whose stacks came late.
@@ -572,10 +508,7 @@ void attribution_close(struct attribution *attribution, struct time_segment *seg
         open = find_known(attribution, time_split_open_wait(state, cut_ns), 0, cut_ns);
     if (!open.causes)
         open.assumed = routines_assume(attribution->routines, state, cut_ns);
-    out->waits.count = 0;
-    out->peers.count = 0;
-    out->kept_waits.count = 0;
-    out->open_wait = 0;
+    wait_list_clear(out);
     FOR_EACH (segment, segments, segment_count) {
         struct segment_work work = {
             .attribution = attribution,
@@ -601,8 +534,7 @@ void attribution_close(struct attribution *attribution, struct time_segment *seg
         attribution->assumed_start_ns = open.span.start_ns;
         attribution->assumed_until_ns = cut_ns;
     }
-    merge_identical_causes(out);
-    merge_equal_peers(out);
+    wait_list_merge(out);
     if (segment_count && is_waiting(state) && segments[segment_count - 1].to_ns == cut_ns)
         mark_open_wait(out, &open, segments[segment_count - 1].cgroup_id);
 }

@@ -10,6 +10,7 @@
 #include "live/sampling/sample_list.h"
 #include "live/stacks/resolved_wait.h"
 #include "live/threads/routines.h"
+#include "live/threads/wait_list.h"
 
 // A watched stretch of one interval that the thread spent in one cgroup.
 struct time_segment {
@@ -43,13 +44,6 @@ struct attribution {
     uint64_t stay_cgroup_id;
     struct sample_list samples; // up to the cut
     bool is_sampled;            // if not, its run time gets no stacks, and none is owed
-};
-
-struct wait_list {
-    VECTOR(struct wait) waits;
-    VECTOR(struct peer) peers;
-    VECTOR(struct kept_wait) kept_waits; // without a serial, and on the monotonic clock
-    uint32_t open_wait;                  // as in struct thread
 };
 
 void attribution_deinit(struct attribution *attribution);
