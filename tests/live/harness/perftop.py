@@ -70,12 +70,16 @@ class Watch:
 
     def fresh(self):
         """An interval that began after this call, and so after all that the test has done."""
+        called_ns = time.time_ns()
         while self.child.has_output():
             self.next()
         # One may be cut but not yet printed, and the one after it is already under way.
         self.next()
         self.next()
-        return self.next()
+        # On a slow machine, more are queued for printing.
+        while results.bounds_ns(self.next())[0] < called_ns:
+            pass
+        return self.intervals[-1]
 
     def until(self, is_wanted):
         """The first fresh interval that is wanted: a stack can come some intervals late."""
