@@ -161,7 +161,8 @@ def test_static_draws(bare, terminal, workload, name, colour):
     idler = workload("idler")
     terminal.start("-d", 0.1, "-p", idler.pid, env={"TERM": name, "LC_ALL": "C.UTF-8"})
     assert terminal.wait_for(rf"{idler.pid} +0 .*idler ", "q quit").isascii()
-    assert bool(re.search(r"\[[34][0-7]m", terminal.tmux("capture-pane", "-p", "-e"))) == colour
+    drawn = terminal.tmux("capture-pane", "-p", "-e")
+    assert bool(re.search(r"\[[34]([0-7]|8;5;\d+)m", drawn)) == colour
     terminal.press("?")
     terminal.wait_for("move down")
     terminal.press("q", "q")
