@@ -8,6 +8,7 @@
 
 #include "regions/probe_decode.h"
 #include "regions/probe_parts.h"
+#include "symbols/elf/disassembly.h"
 #include "symbols/unwind/eh_frame.h"
 
 #define MAX_PARTS 64
@@ -157,10 +158,10 @@ static int walk_part(struct exit_walk *walk, struct code_range part)
 {
     struct listing listing = {0};
     size_t understood = decode(walk, part, &listing);
-    int status = understood == part.size
-                     ? 0
-                     : refuse(walk, "an unknown instruction is", part.address + understood);
+    int status = understood == part.size ? 0 : disassembler_check(walk->error);
 
+    if (!status && understood != part.size)
+        status = refuse(walk, "an unknown instruction is", part.address + understood);
     VECTOR_FOR_EACH (instruction, &listing.instructions)
         if (!status)
             status = follow(walk, &part, instruction);

@@ -56,6 +56,22 @@ def test_instructions_are_objdumps_and_the_samples_are_in_the_loop(perftop, work
     assert sum(lines[at]["samples"] for at in innermost if at in lines) > 0.95 * found["samples"]
 
 
+def test_without_capstone_the_library_is_named_and_the_rest_works(perftop, workload):
+    hidden = ["unshare", "--mount", "sh", "-ec", 'for file in /usr/lib/*/libcapstone.so.*; '
+              'do mount --bind /dev/null "$file"; done; exec "$@"', "sh"]
+    burner = workload("burner", 1000, 0)
+    burner.send()
+    watch = "-p", burner.pid, "--duration", 0.3
+    needs = [("--annotate", "heavy")]
+    if platform.machine() == "x86_64":
+        needs.append(("--region", f"{machine.workload_path('burner')}:heavy"))
+
+    assert perftop.total("-F", 999, *watch, under=hidden)["functions"][0]["name"] == "heavy"
+    for option in needs:
+        run = perftop.run(*option, *watch, under=hidden, status=None)
+        assert run.status and "; install libcapstone" in run.stderr
+
+
 def test_command_is_annotated_after_it_and_its_file_have_gone(perftop, directory):
     shutil.copy(machine.workload_path("burner"), directory / "brief")
     text = perftop.run("--annotate", "heavy", "--", "sh", "-c",

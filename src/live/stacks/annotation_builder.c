@@ -237,7 +237,7 @@ const struct annotation *annotate(struct ip_histogram *histogram, struct symbols
     struct annotation_builder builder = {.histogram = histogram,
                                          .result = annotation_create(function)};
     struct error error;
-    int status = choose(&builder, symbols, pid, &error);
+    int status = disassembler_check(&error) ?: choose(&builder, symbols, pid, &error);
 
     if (!status && code_site_is_loading(builder.chosen.site)) {
         annotation_unref(builder.result);

@@ -2,6 +2,7 @@
 #include "symbols/elf/disassembly.h"
 
 #include <capstone/capstone.h>
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -19,6 +20,15 @@ struct disassembler {
     csh handle;
     cs_insn *raw; // NULL if capstone is not installed, or lacks the machine
 };
+
+int disassembler_check(struct error *error)
+{
+    if (LIBRARY_OPEN(SONAME(CS_API_MAJOR)))
+        return 0;
+    return error_set(error, -ELIBACC,
+                     "cannot decode machine code without %s; install libcapstone%d",
+                     SONAME(CS_API_MAJOR), CS_API_MAJOR);
+}
 
 struct disassembler *disassembler_create(enum machine machine)
 {

@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/error.h"
+
 enum machine {
     MACHINE_X86_64,
     MACHINE_ARM64,
@@ -19,6 +21,8 @@ enum machine {
 struct cs_insn;
 struct disassembler;
 
+// Fails if capstone is not installed. Every instruction is then unknown.
+int disassembler_check(struct error *error);
 struct disassembler *disassembler_create(enum machine machine);
 void disassembler_destroy(struct disassembler *disassembler);
 // The first instruction, with capstone's details, until the next call. NULL if it is unknown.
