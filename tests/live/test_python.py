@@ -124,6 +124,12 @@ def test_two_connections_for_twelve_threads(perftop, service, kind):
     assert_exhausted_pool(perftop, service("pool", kind).pid, "borrow_and_query", kind != "queue")
 
 
+def test_code_in_a_heap_at_a_low_address_keeps_its_file(perftop, service):
+    """Debian's interpreter is not a PIE, so without ASLR its heap begins below 16 MB."""
+    low = service("pool", "sqlalchemy", under=["setarch", "-R"])
+    assert_exhausted_pool(perftop, low.pid, "borrow_and_query", True)
+
+
 def test_an_idle_service_has_no_stall(perftop, service):
     def at_rest(interval):
         return (len(open_waits(interval, "pool_", verdict="idle")) == 4 and

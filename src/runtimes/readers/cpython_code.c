@@ -9,7 +9,8 @@
 #define BYTES_DATA 32
 #define CODE_HANDLERS 40
 #define MAX_TABLE_BYTES (64 << 10)
-#define UNIT_BYTES 2 // of an instruction
+#define LOWEST_HEAP (4 << 20) // that of a program that is not a PIE; a count is far less
+#define UNIT_BYTES 2          // of an instruction
 
 // Of an entry in the table of locations, from 3.11 on.
 enum {
@@ -61,7 +62,7 @@ static bool is_freed(struct target_memory *memory, uint64_t object)
     uint64_t references = memory_word(memory, object);
 
     return !references || (references >> 32 && !(references >> 48) && references % 16 == 0) ||
-           references >> 24 == object >> 24;
+           (references >= LOWEST_HEAP && references >> 24 == object >> 24);
 }
 
 static struct cpython_code *read_code(const struct runtime_reader *reader,
