@@ -133,8 +133,9 @@ struct name_lock *name_lock_create(int directory, const char *name)
     struct name_lock *lock = NEW(struct name_lock);
 
     *lock = (struct name_lock){directory, name, -1};
-    if (take_lock_file(lock) && !is_piece_of_another(directory, name) &&
-        !name_lock_is_output(directory, name))
+    // It also looks first, since its lock would fail a rotation of the pieces' owner.
+    if (!is_piece_of_another(directory, name) && take_lock_file(lock) &&
+        !is_piece_of_another(directory, name) && !name_lock_is_output(directory, name))
         return lock;
     name_lock_destroy(lock);
     return NULL;

@@ -70,6 +70,13 @@ def test_pieces_are_held_through_rotation(perftop, workload, directory):
     wait_until((directory / "a.ptop.2").exists, "two rotations")
     for name in "a.ptop", "a.ptop.1", "a.ptop.899", "a.ptop":
         assert_refused(perftop.run("report", FIXTURE, "-o", name, status=1), BUSY)
+    # A refused writer that took a piece's lock even for a moment could fail a rotation. It would
+    # remove this file as it let go.
+    stale = directory / ".a.ptop.898.perftop-lock"
+    stale.touch(0o600)
+    assert_refused(perftop.run("report", FIXTURE, "-o", "a.ptop.898", status=1), BUSY)
+    assert stale.exists()
+    stale.unlink()
     perftop.run("report", FIXTURE, "-o", "a.ptop.900")
     (directory / "a.ptop.900").unlink()
     first.signal(signal.SIGINT)
